@@ -1,0 +1,44 @@
+"""The fast Anderson loop for CPU tensors. `reference.iterate` defines what it must return."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from deqlab.solvers.anderson import Anderson, rounding_allowance
+from deqlab.solvers.base import Operator, Solution, Status, apply_flat
+
+
+def iterate(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson) -> Solution:
+    """Run Anderson acceleration with one kernel call per iteration."""
+    # Importing numba takes half a second, which GPU jobs need not pay.
+    from deqlab.solvers.fused_kernel import load_kernel
+
+    batch = len(z0)
+    z = z0.detach().reshape(batch, math.prod(z0.shape[1:])).contiguous()
+    best, best_residual = z.clone(), z.new_full((batch,), math.inf)
+    iterations = torch.zeros(batch, dtype=torch.int64)
+    status = torch.full((batch,), Status.CAPPED, dtype=torch.int8)
+    state = [tensor.numpy() for tensor in (*solver.start(z), best, best_residual, iterations, status)]
+    settings = (
+        *(float(solver.tol), solver.stop == "step", solver.stop == "relative"),
+        *(float(solver.ridge), solver.ridge_mode == "scaled", float(solver.mixing), rounding_allowance(z.dtype)),
+    )
+    iterate = z.numpy()
+    advance = load_kernel(iterate.dtype)
+    rows, kept = np.arange(batch, dtype=np.int64), np.empty(batch, dtype=np.int64)
+
+    for iteration in range(solver.max_iter):
+        if len(iterate) == 0:
+            break
+        fz = apply_flat(f, torch.from_numpy(iterate), z0.shape[1:], inputs).detach().contiguous()
+        proposal = np.empty_like(iterate)
+        n_kept = advance(iteration, iterate, fz.numpy(), rows, proposal, kept, *state, *settings)
+        if n_kept < len(iterate):
+            positions = torch.from_numpy(kept[:n_kept])
+            inputs = [tensor.index_select(0, positions) for tensor in inputs]
+        iterate = proposal[:n_kept]
+
+    return Solution(best.view(z0.shape), iterations, best_residual, status)
