@@ -1,0 +1,1 @@
+"""What is measured on trained models, and the verdicts that follow."""

@@ -1,0 +1,1 @@
+"""The generalization bound for contractive implicit networks, and PAC-Bayes certificates."""

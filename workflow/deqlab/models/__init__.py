@@ -1,0 +1,1 @@
+"""Cells, and the depth policies that wrap any cell."""

@@ -1,0 +1,98 @@
+"""What the contractive cells share: each weight block lives in a Frobenius ball."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from deqlab.models.cell import Cell
+from deqlab.problem import Problem
+
+Block = tuple[tuple[int, ...], float]
+_LEAK = 0.01
+
+
+class BallCell(Cell):
+    """T(x; d) = σ(Mx + u(d)), with ‖M‖₂ ≤ `contraction()` < 1 for all weights in the balls.
+
+    Tomography uses ReLU and reads the state out as it is. Classification uses leaky ReLU and a
+    linear head without a bias.
+    """
+
+    def __init__(self, problem: Problem, state_size: int, blocks: Mapping[str, Block], head_radius: float) -> None:
+        super().__init__()
+        if problem.kind == "sequence":
+            raise ValueError(f"{type(self).__name__} needs inputs of one fixed shape, not sequences")
+        self.state_size = state_size
+        self.leak = 0.0 if problem.kind == "tomography" else _LEAK
+        if problem.kind == "classification":
+            blocks = {**blocks, "head": ((problem.n_outputs, state_size), head_radius)}
+        self.radii = {name: radius for name, (_, radius) in blocks.items()}
+        self.weights = nn.ParameterDict({name: torch.empty(shape) for name, (shape, _) in blocks.items()})
+        # Torch's usual scale, or the radius if that is smaller.
+        self.draw_weights({name: min(radius, math.sqrt(shape[0] / 3)) for name, (shape, radius) in blocks.items()})
+
+    @abstractmethod
+    def linear_part(self) -> tuple[Callable[[Tensor], Tensor], Callable[[Tensor], Tensor]]:
+        """Return the maps x ↦ Mx and v ↦ Mᵀv on batches."""
+
+    @abstractmethod
+    def contraction(self) -> float:
+        """Return L_x: a bound on ‖M‖₂ over the balls."""
+
+    @abstractmethod
+    def drive_bound(self, c_data: float) -> float:
+        """Return a bound on ‖T(0; d)‖ over the balls, for ‖d‖ ≤ `c_data`."""
+
+    @abstractmethod
+    def weight_lipschitz(self, c_state: float, c_data: float) -> float:
+        """Return L_ψ: T's Lipschitz constant in its weights, for ‖x‖ ≤ `c_state` and ‖d‖ ≤ `c_data`."""
+
+    def parameter_bound(self) -> float:
+        """Return C_params."""
+        return math.hypot(*self.radii.values())
+
+    def require_contraction(self, remedy: str) -> None:
+        if not self.contraction() < 1:
+            raise ValueError(f"the operator is no contraction: L_x may reach {self.contraction():.6g}. {remedy}")
+
+    def operator(self) -> Callable[..., Tensor]:
+        multiply, _ = self.linear_part()
+        return lambda z, drive: functional.leaky_relu(multiply(z) + drive, self.leak)
+
+    def forward(self, z: Tensor, drive: Tensor) -> Tensor:
+        return self.operator()(z, drive)
+
+    def linearize(self, z: Tensor, drive: Tensor) -> tuple[Callable[..., Tensor], Sequence[Tensor]]:
+        multiply, transposed = self.linear_part()
+        slopes = torch.ones_like(z).masked_fill_(multiply(z) + drive <= 0, self.leak)
+        return lambda v, slopes: transposed(v * slopes), [slopes]
+
+    def readout(self, z: Tensor) -> Tensor:
+        return z @ self.weights["head"].T if "head" in self.radii else z
+
+    @torch.no_grad()
+    def project(self) -> None:
+        for name, radius in self.radii.items():
+            self.weights[name].mul_((radius / _norm(self.weights[name])).clamp(max=1))
+
+    @torch.no_grad()
+    def draw_weights(self, norms: Mapping[str, float]) -> None:
+        """Give each block a random direction and its norm in `norms`."""
+        for name, norm in norms.items():
+            # The preflight sizes large cells on the meta device, where arithmetic is slow to load.
+            if not self.weights[name].is_meta:
+                self.weights[name].normal_().mul_(norm / _norm(self.weights[name]))
+
+
+def state_size(problem: Problem, width: int) -> int:
+    """In tomography the state is the image, whatever the width."""
+    return problem.n_outputs if problem.kind == "tomography" else width
+
+
+def _norm(block: Tensor) -> Tensor:
+    # By rows: one float32 sum over a paper-size block would lose most of its terms.
+    return block.norm(dim=-1).double().norm().to(block.dtype)

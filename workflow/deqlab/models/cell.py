@@ -1,0 +1,91 @@
+"""The interface of a cell: the one layer that every variant repeats."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from pydantic import BaseModel, ConfigDict, create_model
+from torch import Tensor, nn
+
+from deqlab.plugins import import_class, options_of
+from deqlab.problem import Problem
+
+
+class Cell(nn.Module, ABC):
+    """inputs → `embed` → z = `forward`(z, u), repeated → `readout` → outputs.
+
+    The constructor takes a `Problem`, then the cell's options as annotated keyword arguments,
+    which the config sets. `forward` must be deterministic and treat samples independently.
+    """
+
+    # Optional: linearize(z, *injected) returns (product, tensors), where product(v, *tensors) is
+    # Jᵀv at z. It replaces autograd in the backward solve.
+    linearize: Callable[..., tuple[Callable[..., Tensor], Sequence[Tensor]]] | None = None
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # An inherited Jacobian would be silently wrong for a new layer.
+        if ("forward" in vars(cls) or "operator" in vars(cls)) and "linearize" not in vars(cls):
+            cls.linearize = None
+
+    @abstractmethod
+    def embed(self, inputs: Tensor) -> Tensor | tuple[Tensor, ...]:
+        """Return the per-sample tensors that every application receives, batch first."""
+
+    @abstractmethod
+    def forward(self, z: Tensor, /, *injected: Any, **_: Any) -> Tensor:
+        """Apply the layer once. The result has the shape of `z`."""
+
+    @abstractmethod
+    def readout(self, z: Tensor) -> Tensor:
+        """Turn the final state into the task's outputs."""
+
+    def initial_state(self, *injected: Tensor) -> Tensor:
+        return torch.zeros_like(injected[0])
+
+    def operator(self) -> Callable[..., Tensor]:
+        """Return the function to iterate. Override it to derive weights once per pass."""
+        return self
+
+    def features(self, z: Tensor) -> Tensor:
+        """View a state as (batch, positions, channels).
+
+        By default a state is (batch, channels), (batch, positions, channels) or
+        (batch, channels, height, width).
+        """
+        if z.ndim > 3:
+            return z.flatten(2).mT
+        return z.reshape(len(z), -1, z.shape[-1])
+
+    def real_positions(self, inputs: Tensor) -> Tensor | None:
+        """Return the (batch, positions) mask of what is not padding, or None if nothing is.
+
+        `forward` must return zero at padding, so that no stopping rule counts it.
+        """
+        return None
+
+    def project(self) -> None:
+        """Restore any constraint on the weights. Training calls this after every update."""
+
+
+def cell_options(cell: type[Cell], options: Mapping[str, Any]) -> BaseModel:
+    """Validate `options` against the constructor's annotations, and fill in its defaults."""
+    _, *parameters = inspect.signature(cell, eval_str=True).parameters.values()
+    fields: dict[str, Any] = {
+        parameter.name: (
+            Any if parameter.annotation is parameter.empty else parameter.annotation,
+            ... if parameter.default is parameter.empty else parameter.default,
+        )
+        for parameter in parameters
+        if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+    }
+    model = create_model(cell.__name__, __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **fields)
+    validated: BaseModel = model(**options)
+    return validated
+
+
+def build_cell(component: Mapping[str, Any], problem: Problem) -> Cell:
+    cell = import_class(component["class"], Cell)
+    return cell(problem, **dict(cell_options(cell, options_of(component))))

@@ -1,0 +1,49 @@
+"""The DEQ: a cell solved to its fixed point."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from deqlab.models.cell import Cell
+from deqlab.models.policy import DepthPolicy, Settled
+from deqlab.solvers import Anderson, Broyden, Picard, Solution, Solver, solve
+
+_METHODS: dict[str, type[Solver]] = {"anderson": Anderson, "broyden": Broyden, "picard": Picard}
+
+
+def build_solver(settings: Mapping[str, Any]) -> Solver:
+    """Build a solver from validated settings, which also hold the other methods' defaults."""
+    method = _METHODS[settings["method"]]
+    return method(**{field.name: settings[field.name] for field in fields(method) if field.name in settings})
+
+
+class Equilibrium(DepthPolicy):
+    def __init__(self, solver: Mapping[str, Any], backward: Mapping[str, Any]) -> None:
+        self.solver, self.backward = build_solver(solver), build_solver(backward)
+
+    def run(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> Settled:
+        return _settled(solve(cell.operator(), start, injected, self.solver, self.backward, linearize=cell.linearize))
+
+    @torch.no_grad()
+    def trace(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> tuple[Settled, Tensor]:
+        f, cap = cell.operator(), self.solver.max_iter
+        iterates = start.new_empty(cap + 1, *start.shape)
+        calls = iter(range(cap))
+
+        def recording(z: Tensor, rows: Tensor, *rest: Tensor) -> Tensor:
+            iterates[next(calls), rows] = z
+            return f(z, *rest)
+
+        solution = solve(recording, start, [torch.arange(len(start), device=start.device), *injected], self.solver)
+        # A sample that has stopped keeps its result, so every step holds the same samples.
+        for step in range(1, cap + 1):
+            stopped = solution.iterations <= step
+            iterates[step, stopped] = solution.z[stopped]
+        return _settled(solution), iterates[1:]
+
+
+def _settled(solution: Solution) -> Settled:
+    return Settled(solution.z, solution.iterations, solution.diverged, solution.converged)

@@ -1,0 +1,62 @@
+"""Gradient descent on a least-squares problem with a learnt regulariser."""
+
+import math
+from collections.abc import Callable
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from deqlab.models.ball import BallCell, state_size
+from deqlab.problem import Problem
+from deqlab.radon import Geometry, radon
+
+
+class GradientDescentCell(BallCell):
+    """T(x; d) = σ(x − α(Aᵀ(Ax − d) + RᵀRx + μx)). A is the CT operator, or I in classification.
+
+    R has `rank` rows (by default it is square) and, like the head, radius `radius`. μ is `ridge`,
+    and α is `step`, by default the one with the smallest certified contraction factor.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        rank: PositiveInt | None = None,
+        radius: PositiveFloat = 1.0,
+        ridge: NonNegativeFloat = 0.01,
+        step: PositiveFloat | None = None,
+    ) -> None:
+        size = state_size(problem, math.prod(problem.input_shape))
+        super().__init__(problem, size, {"R": ((rank or size, size), radius)}, radius)
+        self.ridge = ridge
+        self.radon = None
+        if problem.kind == "tomography":
+            self.radon = radon(Geometry(math.isqrt(problem.n_outputs), *problem.input_shape))
+        # The range of the eigenvalues of AᵀA + RᵀR + μI. The CT operator may have a null space.
+        self.curvatures = (ridge if self.radon else 1 + ridge, 1 + radius**2 + ridge)
+        self.step = step or 2 / sum(self.curvatures)
+        self.require_contraction(f"Set ridge above 0, and step below {2 / self.curvatures[1]:.4g} or unset.")
+
+    def embed(self, inputs: Tensor) -> Tensor:
+        data = inputs.flatten(1)
+        return self.step * (self.radon.adjoint(data).contiguous() if self.radon else data)
+
+    def linear_part(self) -> tuple[Callable[[Tensor], Tensor], Callable[[Tensor], Tensor]]:
+        regulariser = self.weights["R"]
+
+        def multiply(x: Tensor) -> Tensor:
+            keep = 1 - self.step * (self.ridge if self.radon else 1 + self.ridge)
+            result = x.addmm(x @ regulariser.T, regulariser, beta=keep, alpha=-self.step)
+            return result.sub(self.radon.adjoint(self.radon.project(x)), alpha=self.step) if self.radon else result
+
+        return multiply, multiply
+
+    def contraction(self) -> float:
+        return max(abs(1 - self.step * curvature) for curvature in self.curvatures)
+
+    def drive_bound(self, c_data: float) -> float:
+        return self.step * c_data
+
+    def weight_lipschitz(self, c_state: float, c_data: float) -> float:
+        return 2 * self.step * self.parameter_bound() * c_state

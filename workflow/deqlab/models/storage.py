@@ -1,0 +1,47 @@
+"""Model files: the weights, and all that is needed to rebuild the network around them."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from deqlab.errors import InputError
+from deqlab.models.cell import build_cell
+from deqlab.models.network import Network
+from deqlab.models.policy import build_policy
+from deqlab.problem import Problem
+from deqlab.seeding import seed_torch
+from deqlab.tensor_files import read_tensors, write_tensors
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A network without its weights. `cell` and `policy` are mappings of a `class` and its options."""
+
+    problem: Problem
+    cell: Mapping[str, Any]
+    policy: Mapping[str, Any]
+
+    def build(self) -> Network:
+        return Network(build_cell(self.cell, self.problem), build_policy(self.policy))
+
+    def initialise(self, seed: int) -> Network:
+        """Build the network with the initial weights that every variant of `seed` shares."""
+        seed_torch("weights", seed)
+        return self.build()
+
+
+def save_network(path: Path, network: Network, blueprint: Blueprint, provenance: Mapping[str, Any]) -> None:
+    write_tensors(path, network.state_dict(), {**asdict(blueprint), **provenance})
+
+
+def load_network(path: str | PathLike[str]) -> Network:
+    weights, header = read_tensors(Path(path))
+    if "cell" not in header:
+        raise InputError(f"{path} holds no model")
+    stored = header["problem"]
+    problem = Problem(stored["kind"], tuple(stored["input_shape"]), stored["n_outputs"])
+    network = Blueprint(problem, header["cell"], header["policy"]).build()
+    network.load_state_dict(weights)
+    return network.eval()

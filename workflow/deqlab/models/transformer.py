@@ -1,0 +1,109 @@
+"""The GPT-2 block as a cell."""
+
+import functools
+from typing import Literal
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional
+
+from deqlab.models.cell import Cell
+from deqlab.problem import PADDING, Problem
+
+
+class TransformerCell(Cell):
+    """z ← LayerNorm(block(z + embedding)), where block is GPT-2's causal decoder block.
+
+    The closing LayerNorm bounds the state: a bare residual block has no fixed point.
+    `positions="distance"` subtracts slope × distance from each head's attention scores. By default
+    half the heads have slopes 2, 1/2, 1/8, ... and the rest 0. The other two kinds are added to the
+    embedding, and in training each sequence starts at a random offset below `max_positions`.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        width: PositiveInt = 64,
+        heads: PositiveInt = 4,
+        expansion: PositiveInt = 4,
+        positions: Literal["learned", "sinusoidal", "distance"] = "distance",
+        max_positions: PositiveInt = 180,
+        slopes: list[NonNegativeFloat] | None = None,
+    ) -> None:
+        super().__init__()
+        if problem.kind != "sequence":
+            raise ValueError("TransformerCell needs a sequence task")
+        if width % heads:
+            raise ValueError(f"width ({width}) must be a multiple of heads ({heads})")
+        if slopes is None:
+            slopes = [2 / 4**head if head < heads / 2 else 0.0 for head in range(heads)]
+        if len(slopes) != heads:
+            raise ValueError(f"slopes needs one value for each of the {heads} heads")
+        self.heads, self.positions, self.max_positions, self.slopes = heads, positions, max_positions, slopes
+        self.tokens = nn.Embedding(problem.n_outputs, width)
+        self.position_table: Tensor
+        if positions == "learned":
+            self.position_table = nn.Parameter(torch.randn(max_positions, width))
+        elif positions == "sinusoidal":
+            self.register_buffer("position_table", _sinusoids(max_positions, width), persistent=False)
+        self.attention_norm = nn.LayerNorm(width)
+        self.attention_in = nn.Linear(width, 3 * width)
+        self.attention_out = nn.Linear(width, width)
+        self.mlp_norm = nn.LayerNorm(width)
+        self.mlp_in = nn.Linear(width, expansion * width)
+        self.mlp_out = nn.Linear(expansion * width, width)
+        self.output_norm = nn.LayerNorm(width)
+        self.head = nn.Linear(width, problem.n_outputs)
+
+    def real_positions(self, inputs: Tensor) -> Tensor:
+        return inputs != PADDING
+
+    def embed(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        real = self.real_positions(inputs)
+        embedding = self.tokens(inputs)
+        if self.positions != "distance":
+            embedding = embedding + functional.embedding(self._position_indices(real), self.position_table)
+        return embedding, real[..., None].to(embedding.dtype)
+
+    def _position_indices(self, real: Tensor) -> Tensor:
+        if real.shape[1] > self.max_positions:
+            raise ValueError(f"a sequence of {real.shape[1]} tokens exceeds max_positions ({self.max_positions})")
+        indices = torch.arange(real.shape[1], device=real.device)
+        if self.training:
+            room = self.max_positions - real.sum(1, keepdim=True) + 1
+            indices = indices + (torch.rand(room.shape, device=real.device) * room).long()
+        return indices.clamp(max=self.max_positions - 1)
+
+    def forward(self, z: Tensor, embedding: Tensor, real: Tensor) -> Tensor:
+        batch, length, width = z.shape
+        hidden = z + embedding
+        projected = self.attention_in(self.attention_norm(hidden))
+        query, key, value = (part.view(batch, length, self.heads, -1).transpose(1, 2) for part in projected.chunk(3, -1))
+        # Padding is on the right, so the causal mask already hides it from every real position.
+        bias = None
+        if self.positions == "distance":
+            bias = _distance_bias(tuple(self.slopes), length, z.dtype, z.device)
+        attended = functional.scaled_dot_product_attention(query, key, value, attn_mask=bias, is_causal=bias is None)
+        hidden = hidden + self.attention_out(attended.transpose(1, 2).reshape(batch, length, width))
+        hidden = hidden + self.mlp_out(functional.gelu(self.mlp_in(self.mlp_norm(hidden))))
+        return self.output_norm(hidden) * real
+
+    def readout(self, z: Tensor) -> Tensor:
+        return self.head(z)
+
+
+@functools.lru_cache(maxsize=64)
+@torch.inference_mode(False)
+def _distance_bias(slopes: tuple[float, ...], length: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    indices = torch.arange(length, device=device)
+    distance = indices[:, None] - indices
+    bias = -torch.tensor(slopes, dtype=dtype, device=device)[:, None, None] * distance
+    return bias.masked_fill(distance < 0, -torch.inf)[None]
+
+
+def _sinusoids(length: int, width: int) -> Tensor:
+    channels = torch.arange(width)
+    angles = torch.arange(length)[:, None] / 10_000 ** (channels // 2 * 2 / width)
+    return torch.where(channels % 2 == 0, angles.sin(), angles.cos())

@@ -1,0 +1,29 @@
+"""Classes named by import path. Built-in ones and a user's own load the same way."""
+
+import importlib
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from deqlab.errors import InputError
+
+T = TypeVar("T")
+
+
+def import_class(path: str, base: type[T]) -> type[T]:
+    """Import `package.module:Name`, which must derive from `base`."""
+    module, _, name = path.partition(":")
+    try:
+        found = getattr(importlib.import_module(module), name)
+    except Exception as error:
+        raise InputError(
+            f"cannot import {path} ({type(error).__name__}: {error}). "
+            "Modules are looked up in the working folder and on PYTHONPATH."
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{path} must be a subclass of {base.__module__}.{base.__name__}")
+    return found
+
+
+def options_of(component: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what a config mapping holds beside its `class`."""
+    return {key: value for key, value in component.items() if key != "class"}

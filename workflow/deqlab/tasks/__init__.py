@@ -1,0 +1,1 @@
+"""A task makes its data at any shift level, and scores predictions."""

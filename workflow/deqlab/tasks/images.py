@@ -1,0 +1,114 @@
+"""Image classification under a graded shift."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from deqlab.errors import InputError
+from deqlab.problem import Problem
+from deqlab.seeding import torch_stream
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.shifts import SHIFTS, ShiftName
+from deqlab.tasks.task import Split, Task
+
+
+class ImageTask(Task):
+    """Shifts each image, then standardises it with the fixed `mean` and `std`.
+
+    `test_share` applies only to sources without a test set. The `max_*` options cap a split's size.
+    """
+
+    source: str
+    shift: ShiftName = "blur"
+    mean: float = 0.5
+    std: PositiveFloat = 0.5
+    validation_share: float = Field(0.1, gt=0, lt=1)
+    test_share: float = Field(0.2, gt=0, lt=1)
+    max_train: PositiveInt | None = None
+    max_test: PositiveInt | None = None
+
+    @abstractmethod
+    def read(self) -> tuple[Examples, Examples | None]:
+        """Return the source's images, as bytes (count, channels, height, width), and any test set."""
+
+    @property
+    def folder(self) -> Path:
+        folder = Path(self.source).expanduser()
+        if not folder.is_dir():
+            raise InputError(f"the source {folder} is not a folder. Correct the path.")
+        return folder
+
+    @cached_property
+    def splits(self) -> dict[Split, Examples]:
+        pool, test = self.read()
+        if test is None:
+            pool, test = _split_stratified(pool, self.test_share)
+        train, validation = _split_stratified(pool, self.validation_share)
+        splits: dict[Split, Examples] = {
+            "train": train[: self.max_train],
+            "validation": validation[: self.max_test],
+            "test": _shuffled(test)[: self.max_test],
+        }
+        for name, split in splits.items():
+            if len(split) < 2:
+                raise InputError(f"{self.source} has too few images to fill the {name} split. Add more.")
+        return splits
+
+    def problem(self) -> Problem:
+        classes = 1 + max(int(split.targets.max()) for split in self.splits.values())
+        return Problem("classification", tuple(self.splits["train"].inputs.shape[1:]), classes)
+
+    def examples(self, split: Split, level: float) -> Examples:
+        return self._shifted(self.splits[split], split, level)
+
+    def mixture(self, split: Split, levels: Sequence[float]) -> Examples:
+        """Give each image one level, so that an epoch is one pass over the images."""
+        images = self.splits[split]
+        shares = [(images[index :: len(levels)], level) for index, level in enumerate(levels[: len(images)])]
+        return Examples.concatenate([self._shifted(share, split, level) for share, level in shares])
+
+    def probe_batch(self, level: float) -> Examples:
+        return self._shifted(self.splits["validation"][:2], "validation", level)
+
+    def _shifted(self, images: Examples, split: Split, level: float) -> Examples:
+        shift = SHIFTS[self.shift]
+        if not 0 <= level <= shift.max_level:
+            raise ValueError(f"a level of {self.shift} lies between 0 and {shift.max_level:g}, not {level:g}")
+        shifted = shift.apply(images.inputs / 255, level, torch_stream("shift", split, level))
+        return Examples((shifted - self.mean) / self.std, images.targets)
+
+    def level_name(self) -> str:
+        return SHIFTS[self.shift].level_name
+
+    def picture(self, inputs: Tensor) -> Tensor:
+        return (inputs * self.std + self.mean).clamp(0, 1)
+
+    def input_bound(self) -> float:
+        return math.sqrt(math.prod(self.problem().input_shape)) * max(abs(self.mean), abs(1 - self.mean)) / self.std
+
+
+def as_examples(images: NDArray[np.uint8], labels: NDArray[np.integer]) -> Examples:
+    channels_first = images[:, None] if images.ndim == 3 else images
+    return Examples(torch.tensor(channels_first), torch.tensor(labels, dtype=torch.int64))
+
+
+def _shuffled(examples: Examples) -> Examples:
+    return examples[torch.randperm(len(examples), generator=torch_stream("split"))]
+
+
+def _split_stratified(examples: Examples, share: float) -> tuple[Examples, Examples]:
+    """Shuffle, and hold out `share` of every class: some sources are sorted by class."""
+    examples = _shuffled(examples)
+    held_out = torch.zeros(len(examples), dtype=torch.bool)
+    for label in examples.targets.unique():
+        rows = (examples.targets == label).nonzero()[:, 0]
+        held_out[rows[: max(1, round(share * len(rows)))]] = True
+    return _shuffled(examples[~held_out]), _shuffled(examples[held_out])

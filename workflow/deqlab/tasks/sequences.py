@@ -1,0 +1,140 @@
+"""What the sequence tasks share: source, separator and target in one causal stream."""
+
+import random
+import zlib
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from pydantic import NonNegativeInt, PositiveInt
+from torch import Tensor
+from torch.nn import functional
+
+from deqlab.problem import PADDING, Problem
+from deqlab.seeding import stream_seed
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.task import Split, Task
+
+SEPARATOR = 1
+RESERVED_TOKENS = ("<pad>", "→")
+UNSCORED = -100
+
+Pair = tuple[list[int], list[int]]
+
+_SPLIT_OF_BUCKET: tuple[Split, ...] = ("validation", "test", *("train",) * 6)
+_MAX_REJECTIONS = 5_000
+
+
+class SequenceTask(Task):
+    """Sizes count examples per level.
+
+    A hash of the source assigns every possible example to one split, so the splits are disjoint
+    however small the problem is.
+    """
+
+    train_size: PositiveInt = 20_000
+    validation_size: PositiveInt = 200
+    test_size: PositiveInt = 500
+    greedy_size: NonNegativeInt = 50
+
+    @abstractmethod
+    def vocabulary(self) -> list[str]:
+        """Return the text of each token, starting with `RESERVED_TOKENS`."""
+
+    @abstractmethod
+    def draw(self, rng: random.Random, level: int) -> Pair | None:
+        """Return a random source and its target, or None to reject the draw."""
+
+    @abstractmethod
+    def longest(self, level: int) -> int:
+        """Return the greatest length of source plus target at `level`."""
+
+    def problem(self) -> Problem:
+        return Problem("sequence", (), len(self.vocabulary()))
+
+    def examples(self, split: Split, level: float) -> Examples:
+        return self.mixture(split, [level])
+
+    def mixture(self, split: Split, levels: Sequence[float]) -> Examples:
+        size = {"train": self.train_size, "validation": self.validation_size, "test": self.test_size}[split]
+        width = max(self.longest(_whole(level)) for level in levels)
+        return Examples.concatenate([self._generate(split, _whole(level), size, width) for level in levels])
+
+    def probe_batch(self, level: float) -> Examples:
+        return self._generate("test", _whole(level), 2, self.longest(_whole(level)))
+
+    def _generate(self, split: Split, level: int, size: int, width: int) -> Examples:
+        rng = random.Random(stream_seed("sequences", split, level))
+        inputs = np.full((size, width), PADDING, dtype=np.int16)
+        targets = np.full((size, width), UNSCORED, dtype=np.int16)
+        for row in range(size):
+            source, target = self._draw_in_split(rng, split, level)
+            end = len(source) + len(target)
+            inputs[row, :end] = [*source, SEPARATOR, *target[:-1]]
+            targets[row, len(source) : end] = target
+        return Examples(torch.from_numpy(inputs), torch.from_numpy(targets))
+
+    def _draw_in_split(self, rng: random.Random, split: Split, level: int) -> Pair:
+        for _ in range(_MAX_REJECTIONS):
+            pair = self.draw(rng, level)
+            if pair and _SPLIT_OF_BUCKET[zlib.crc32(str(pair[0]).encode()) % len(_SPLIT_OF_BUCKET)] == split:
+                return pair
+        raise ValueError(f"found no {split} example at level {level}: allow more symbols or longer strings")
+
+    def collate(self, batch: Examples) -> Examples:
+        length = int((batch.inputs != PADDING).sum(1).max())
+        return Examples(batch.inputs[:, :length].long(), batch.targets[:, :length].long())
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        losses = functional.cross_entropy(
+            outputs.flatten(0, 1), targets.flatten(), ignore_index=UNSCORED, reduction="none"
+        )
+        return losses.view_as(targets).sum(1) / (targets != UNSCORED).sum(1)
+
+    def score(self, outputs: Tensor, batch: Examples) -> dict[str, Tensor]:
+        right, scored = (outputs.argmax(-1) == batch.targets).sum(1), (batch.targets != UNSCORED).sum(1)
+        return {"accuracy": right == scored, "token_accuracy": right / scored}
+
+    def score_with_model(self, predict: Callable[[Tensor], Tensor], examples: Examples) -> dict[str, Tensor]:
+        """Decode greedily: under teacher forcing an unconverged solve can see later target tokens."""
+        if self.greedy_size == 0:
+            return {}
+        batch = self.collate(examples[: self.greedy_size])
+        greedy = (decode_greedily(predict, batch) == batch.targets).all(1)
+        forced = self.score(predict(batch.inputs), batch)["accuracy"]
+        return {"greedy_accuracy": greedy, "greedy_agreement": greedy == forced}
+
+    def classify(self, outputs: Tensor, batch: Examples) -> tuple[Tensor, Tensor]:
+        scored = batch.targets != UNSCORED
+        confidence = (outputs.softmax(-1).amax(-1) * scored).sum(1) / scored.sum(1)
+        return torch.zeros_like(confidence, dtype=torch.int64), confidence
+
+    def describe(self, example: Examples, outputs: Tensor) -> tuple[str, str, str]:
+        vocabulary, scored = self.vocabulary(), example.targets != UNSCORED
+
+        def text(tokens: Tensor) -> str:
+            return " ".join(vocabulary[token] for token in tokens.tolist())
+
+        source = example.inputs[~scored & (example.inputs != PADDING)]
+        return text(source), text(example.targets[scored]), text(outputs.argmax(-1)[scored])
+
+
+def decode_greedily(predict: Callable[[Tensor], Tensor], batch: Examples) -> Tensor:
+    """Return the model's own continuation of each source, laid out like `batch.targets`."""
+    scored = batch.targets != UNSCORED
+    starts, lengths = scored.int().argmax(1), scored.sum(1)
+    columns = torch.arange(scored.shape[1] + 1, device=scored.device)
+    tokens = functional.pad(batch.inputs, (0, 1)).masked_fill(columns > starts[:, None], PADDING)
+    for step in range(int(lengths.max())):
+        rows = (lengths > step).nonzero()[:, 0]
+        positions = starts[rows] + step
+        logits = predict(tokens[rows, : int(positions.max()) + 1])
+        tokens[rows, positions + 1] = logits[torch.arange(len(rows), device=rows.device), positions].argmax(-1)
+    return tokens[:, 1:].masked_fill(~scored, UNSCORED)
+
+
+def _whole(level: float) -> int:
+    if level < 1 or level != int(level):
+        raise ValueError(f"a level of this task is a whole number from 1, not {level:g}")
+    return int(level)

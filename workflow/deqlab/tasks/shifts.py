@@ -1,0 +1,62 @@
+"""Graded shifts of images (batch, channels, height, width) in [0, 1]. Level 0 changes nothing."""
+
+import math
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Generator, Tensor
+from torch.nn import functional
+
+ShiftName = Literal["blur", "noise", "rotation", "contrast"]
+_KERNEL_REACH = 4
+
+
+def blur(images: Tensor, sigma: float, _: Generator) -> Tensor:
+    """Convolve with a Gaussian that reaches 4σ, with zeros beyond the border."""
+    radius = int(_KERNEL_REACH * sigma + 0.5)
+    if radius == 0:
+        return images
+
+    def gaussian(offsets: Tensor) -> Tensor:
+        return torch.exp(-0.5 * (offsets.double() / sigma) ** 2) * (offsets.abs() <= radius)
+
+    def along(size: int) -> Tensor:
+        pixels = torch.arange(size)
+        return (gaussian(pixels[:, None] - pixels) / gaussian(torch.arange(-radius, radius + 1)).sum()).to(images.dtype)
+
+    return along(images.shape[-2]) @ images @ along(images.shape[-1])
+
+
+def noise(images: Tensor, deviation: float, generator: Generator) -> Tensor:
+    """Add Gaussian noise, and clip to [0, 1]."""
+    return (images + deviation * torch.randn(images.shape, generator=generator)).clamp(0, 1)
+
+
+def rotation(images: Tensor, degrees: float, generator: Generator) -> Tensor:
+    """Turn each image by `degrees`, clockwise or anticlockwise at random."""
+    angles = math.radians(degrees) * (2.0 * torch.randint(2, (len(images),), generator=generator) - 1)
+    aspect = images.shape[-2] / images.shape[-1]
+    cos, sin, zero = angles.cos(), angles.sin(), torch.zeros_like(angles)
+    transform = torch.stack([cos, -sin * aspect, zero, sin / aspect, cos, zero], 1).view(-1, 2, 3)
+    grid = functional.affine_grid(transform, list(images.shape), align_corners=False)
+    return functional.grid_sample(images, grid, align_corners=False)
+
+
+def contrast(images: Tensor, loss: float, _: Generator) -> Tensor:
+    """Move each pixel the share `loss` of the way to its image's mean."""
+    return torch.lerp(images, images.mean((1, 2, 3), keepdim=True), loss)
+
+
+class Shift(NamedTuple):
+    apply: Callable[[Tensor, float, Generator], Tensor]
+    level_name: str
+    max_level: float
+
+
+SHIFTS: dict[ShiftName, Shift] = {
+    "blur": Shift(blur, "blur σ", 1000),
+    "noise": Shift(noise, "noise σ", 1000),
+    "rotation": Shift(rotation, "rotation (degrees)", 180),
+    "contrast": Shift(contrast, "contrast lost", 1),
+}

@@ -1,0 +1,63 @@
+"""Sparse-angle CT: recover an image from its noisy sinogram."""
+
+from abc import abstractmethod
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveInt
+from torch import Tensor
+
+from deqlab.problem import Problem
+from deqlab.radon import Geometry, Radon, radon
+from deqlab.seeding import torch_stream
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.task import Split, Task
+
+# Certified constants need a bounded input domain.
+_NOISE_CLIP = 4.0
+
+
+class Tomography(Task):
+    """Each measurement gets Gaussian noise of `noise` times its own size. The loss is the mean ℓ1.
+
+    The task has no shift, so it ignores the level.
+    """
+
+    size: int = Field(128, ge=4)
+    angles: PositiveInt = 30
+    beams: int = Field(183, ge=2)
+    noise: NonNegativeFloat = 0.015
+    train_size: PositiveInt
+    test_size: PositiveInt
+
+    @abstractmethod
+    def images(self, split: Split, count: int) -> Tensor:
+        """Return the first `count` images of a split, as (count, size, size) in [0, 1]."""
+
+    def operator(self) -> Radon:
+        return radon(Geometry(self.size, self.angles, self.beams))
+
+    def problem(self) -> Problem:
+        return Problem("tomography", (self.angles, self.beams), self.size**2)
+
+    def examples(self, split: Split, level: float) -> Examples:
+        return self._measure(split, self.train_size if split == "train" else self.test_size)
+
+    def probe_batch(self, level: float) -> Examples:
+        return self._measure("test", 2)
+
+    def _measure(self, split: Split, count: int) -> Examples:
+        images = self.images(split, count).flatten(1)
+        clean = self.operator().project(images).reshape(count, self.angles, self.beams)
+        noise = torch.randn(clean.shape, generator=torch_stream("ct noise", split)).clamp(-_NOISE_CLIP, _NOISE_CLIP)
+        return Examples(clean * (1 + self.noise * noise), images)
+
+    def input_bound(self) -> float:
+        # The operator is non-negative, so the white image has the largest sinogram.
+        white = self.operator().project(torch.ones(1, self.size**2, dtype=torch.float64))
+        return (1 + _NOISE_CLIP * self.noise) * float(white.norm())
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return (outputs - targets).abs().mean(1)
+
+    def score(self, outputs: Tensor, batch: Examples) -> dict[str, Tensor]:
+        return {"psnr": -10 * (outputs - batch.targets).square().mean(1).log10()}

@@ -1,0 +1,67 @@
+"""Checkpoints: written now and then, and when the job is told to stop."""
+
+import signal
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from deqlab.tensor_files import read_tensors, write_tensors
+
+# Slurm's early warning. Unlike SIGUSR1, it does not kill the processes that wrap the job.
+_WARNING = signal.SIGURG
+
+
+class Interrupted(Exception):
+    """Training was told to stop, and has saved its state."""
+
+
+class Checkpoint:
+    """One training run's state in one file. The caller's `path` must identify the run."""
+
+    def __init__(self, path: Path, every_seconds: float) -> None:
+        self.path, self.every_seconds = path, every_seconds
+        self._saved_at = time.monotonic()
+        self._warned = self._stopping = False
+
+    def restore(self, tensors: Mapping[str, Tensor]) -> dict[str, Any] | None:
+        """Fill `tensors` in place and return the saved progress, or None if nothing is saved."""
+        if not self.path.exists():
+            return None
+        saved, header = read_tensors(self.path)
+        with torch.no_grad():
+            for name, tensor in tensors.items():
+                tensor.copy_(saved[name])
+        progress: dict[str, Any] = header["progress"]
+        return progress
+
+    def due(self) -> bool:
+        return self._warned or self._stopping or time.monotonic() - self._saved_at >= self.every_seconds
+
+    def save(self, tensors: Mapping[str, Tensor], progress: Mapping[str, Any]) -> None:
+        """Write the state, and raise `Interrupted` if a signal asked the job to stop."""
+        self._warned = False
+        write_tensors(self.path, tensors, {"progress": progress})
+        self._saved_at = time.monotonic()
+        if self._stopping:
+            raise Interrupted(f"stopped by a signal after update {progress['step']}; the next attempt resumes there")
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Defer signals to the end of the current update. Slurm may send the same one twice."""
+
+        def note(number: int, _: FrameType | None) -> None:
+            self._warned = True
+            self._stopping |= number != _WARNING
+
+        previous = {number: signal.signal(number, note) for number in (signal.SIGTERM, signal.SIGINT, _WARNING)}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)

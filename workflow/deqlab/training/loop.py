@@ -1,0 +1,95 @@
+"""The training loop."""
+
+import math
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, field
+
+import torch
+from tqdm import tqdm
+
+from deqlab.config.training import Training
+from deqlab.models.network import Network
+from deqlab.seeding import seed_torch, torch_stream
+from deqlab.tasks.examples import Examples
+from deqlab.training.checkpoint import Checkpoint
+from deqlab.training.objective import Objective
+from deqlab.training.optimizer import Adam, learning_rate
+
+_CURVE_POINTS = 100
+
+
+@dataclass
+class Progress:
+    """How far training got. `curve` holds means over windows of updates."""
+
+    step: int = 0
+    curve: list[dict[str, float]] = field(default_factory=list)
+    window: list[dict[str, float]] = field(default_factory=list)
+    divergence: str | None = None
+
+    def close_window(self) -> dict[str, float]:
+        means = {name: math.fsum(row[name] for row in self.window) / len(self.window) for name in self.window[0]}
+        self.curve.append({"step": self.step, **means})
+        self.window = []
+        return means
+
+
+def fit(
+    network: Network,
+    objective: Objective,
+    examples: Examples,
+    settings: Training,
+    seed: int,
+    checkpoint: Checkpoint | None = None,
+) -> Progress:
+    """Train `network` in place, and leave it in eval mode.
+
+    Every random draw depends only on `seed` and the update's number. So all variants see the same
+    batches, and a resumed run repeats an uninterrupted one bit for bit on the CPU.
+    """
+    batch_size = min(settings.batch_size, len(examples))
+    steps_per_epoch = len(examples) // batch_size
+    total = settings.steps or (settings.epochs or 0) * steps_per_epoch
+    optimizer = Adam(network.named_parameters(), settings)
+    parameters = list(optimizer.parameters.values())
+    state = network.state_dict() | optimizer.state
+    saved = checkpoint.restore(state) if checkpoint else None
+    progress = Progress(**saved) if saved else Progress()
+    if saved:
+        print(f"Resuming after update {progress.step} of {total}", flush=True)
+
+    network.train()
+    order = None
+    bar = tqdm(total=total, initial=progress.step, unit="update", mininterval=5)
+    with bar, checkpoint.listening() if checkpoint else nullcontext():
+        for step in range(progress.step, total):
+            epoch, position = divmod(step, steps_per_epoch)
+            if order is None or position == 0:
+                order = torch.randperm(len(examples), generator=torch_stream("order", seed, epoch))
+            batch = examples[order[position * batch_size : (position + 1) * batch_size]]
+            seed_torch("update", seed, step)
+            network.zero_grad()
+            loss, logged = objective(batch.to(parameters[0].device))
+            if not loss.isfinite():
+                progress.divergence = f"the loss was not finite at update {step + 1}"
+                break
+            loss.backward()
+            norm = torch.nn.utils.get_total_norm([weight.grad for weight in parameters if weight.grad is not None])
+            if not norm.isfinite():
+                progress.divergence = f"the gradient was not finite at update {step + 1}"
+                break
+            if settings.clip_norm:
+                torch.nn.utils.clip_grads_with_norm_(parameters, settings.clip_norm, norm)
+            optimizer.step(learning_rate(settings, step, total, steps_per_epoch))
+            with torch.no_grad():
+                network.cell.project()
+
+            progress.step += 1
+            progress.window.append({name: value.item() for name, value in logged.items()})
+            if progress.step % math.ceil(total / _CURVE_POINTS) == 0 or progress.step == total:
+                bar.set_postfix(progress.close_window(), refresh=False)
+            bar.update()
+            if checkpoint and checkpoint.due():
+                checkpoint.save(network.state_dict() | optimizer.state, asdict(progress))
+    network.eval()
+    return progress
