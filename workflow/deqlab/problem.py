@@ -1,7 +1,8 @@
 """All that a cell knows about a task. Model files store it, so they load without the data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 PADDING = 0
 
@@ -19,3 +20,7 @@ class Problem:
     kind: Literal["classification", "sequence", "tomography"]
     input_shape: tuple[int, ...]
     n_outputs: int
+
+    @staticmethod
+    def from_json(stored: Mapping[str, Any]) -> "Problem":
+        return Problem(stored["kind"], tuple(stored["input_shape"]), stored["n_outputs"])

@@ -32,6 +32,7 @@ def certify(
     settings: Certificate,
     pool: Examples,
     test: Examples,
+    n_classes: int,
     policy: DepthPolicy,
     device: torch.device,
     checkpoint: Callable[[str], Checkpoint | None] = lambda _: None,
@@ -39,7 +40,7 @@ def certify(
     """Learn a posterior on `pool` and bound its error. `test` is only reported, never used."""
     pool, test = (Examples(FEATURES[settings.features](part.inputs), part.targets) for part in (pool, test))
     seed_torch("prior", _SEED)
-    cell = GaussianCell(pool.inputs.shape[1], settings.width, 1 + int(test.targets.max()), settings.prior_scale)
+    cell = GaussianCell(pool.inputs.shape[1], settings.width, n_classes, settings.prior_scale)
     network = Network(cell, policy).to(device)
     prior_examples, certifying = split_pool(pool, settings)
 

@@ -1,11 +1,11 @@
 """The constants of the bound: certified in closed form, or estimated as the paper does."""
 
 import math
-from dataclasses import dataclass
 
 import torch
 
 from deqlab.analysis.scoring import model_batches
+from deqlab.bounds.covering import Constants
 from deqlab.models.ball import BallCell
 from deqlab.models.network import Network
 from deqlab.seeding import seed_torch
@@ -14,20 +14,6 @@ from deqlab.tasks.task import Task
 
 _POWER_STEPS = 100
 _PAPER_CROSS_ENTROPY_CONSTANT = 2.0
-
-
-@dataclass(frozen=True)
-class Constants:
-    n_params: int
-    c_data: float
-    c_state: float
-    c_out: float
-    c_params: float
-    c_loss: float
-    l_x: float
-    l_psi: float
-    l_hat: float
-    l_loss: float
 
 
 def certified_constants(cell: BallCell, c_data: float) -> Constants:
@@ -74,7 +60,9 @@ def spectral_norm(cell: BallCell) -> float:
 
 def ball_cell(network: Network) -> BallCell:
     if not isinstance(network.cell, BallCell):
-        raise ValueError(f"the bound needs a subclass of deqlab.models.ball.BallCell, not {type(network.cell).__name__}")
+        raise ValueError(
+            f"the bound needs a subclass of deqlab.models.ball.BallCell, not {type(network.cell).__name__}"
+        )
     return network.cell
 
 

@@ -40,7 +40,9 @@ class GapStudy:
         excess = scores["loss"] - mean_scores(network, self.task, self.held_out, self.batch_size)["loss"]
         rows = []
         for size in sizes:
-            draws = torch.randint(len(excess), (subsamples, size), generator=torch_stream("subsamples", self.seed, size))
+            draws = torch.randint(
+                len(excess), (subsamples, size), generator=torch_stream("subsamples", self.seed, size)
+            )
             rows.append(
                 {
                     "n_samples": size,

@@ -15,7 +15,12 @@ class ContractiveCell(BallCell):
     """T(x; d) = σ(Wx + Ud + b). W has radius `state_radius`; U, b and the head have `radius`."""
 
     def __init__(
-        self, problem: Problem, *, width: PositiveInt = 128, radius: PositiveFloat = 1.0, state_radius: PositiveFloat = 0.9
+        self,
+        problem: Problem,
+        *,
+        width: PositiveInt = 128,
+        radius: PositiveFloat = 1.0,
+        state_radius: PositiveFloat = 0.9,
     ) -> None:
         size = state_size(problem, width)
         blocks: dict[str, Block] = {

@@ -40,8 +40,6 @@ def load_network(path: str | PathLike[str]) -> Network:
     weights, header = read_tensors(Path(path))
     if "cell" not in header:
         raise InputError(f"{path} holds no model")
-    stored = header["problem"]
-    problem = Problem(stored["kind"], tuple(stored["input_shape"]), stored["n_outputs"])
-    network = Blueprint(problem, header["cell"], header["policy"]).build()
+    network = Blueprint(Problem.from_json(header["problem"]), header["cell"], header["policy"]).build()
     network.load_state_dict(weights)
     return network.eval()

@@ -80,7 +80,9 @@ class TransformerCell(Cell):
         batch, length, width = z.shape
         hidden = z + embedding
         projected = self.attention_in(self.attention_norm(hidden))
-        query, key, value = (part.view(batch, length, self.heads, -1).transpose(1, 2) for part in projected.chunk(3, -1))
+        query, key, value = (
+            part.view(batch, length, self.heads, -1).transpose(1, 2) for part in projected.chunk(3, -1)
+        )
         # Padding is on the right, so the causal mask already hides it from every real position.
         bias = None
         if self.positions == "distance":

@@ -85,6 +85,9 @@ class ImageTask(Task):
         shifted = shift.apply(images.inputs / 255, level, torch_stream("shift", split, level))
         return Examples((shifted - self.mean) / self.std, images.targets)
 
+    def train_count(self) -> int:
+        return len(self.splits["train"])
+
     def level_name(self) -> str:
         return SHIFTS[self.shift].level_name
 

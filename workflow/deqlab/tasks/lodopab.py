@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from deqlab.errors import InputError
-from deqlab.tasks.examples import Examples
+from deqlab.tasks.ellipses import Ellipses
 from deqlab.tasks.task import Split
 from deqlab.tasks.tomography import Tomography
 
@@ -29,9 +29,8 @@ class Lodopab(Tomography):
     def files(self) -> list[Path]:
         return self._files("train", self.train_size) + self._files("test", self.test_size)
 
-    def probe_batch(self, level: float) -> Examples:
-        self.files()
-        return super().probe_batch(level)
+    def stand_in(self) -> Ellipses:
+        return Ellipses(**self.model_dump(exclude={"source"}))
 
     def images(self, split: Split, count: int) -> Tensor:
         parts = []

@@ -34,6 +34,9 @@ class Mnist(ImageTask):
     def files(self) -> list[Path]:
         return [] if self.source == "bundled" else sorted(idx_files(self.folder).values())
 
+    def stand_in(self) -> "Mnist":
+        return self.model_copy(update={"source": "bundled"})
+
     def read(self) -> tuple[Examples, Examples | None]:
         if self.source != "bundled":
             return self._read_checked("train"), self._read_checked("t10k")

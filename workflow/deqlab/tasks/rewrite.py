@@ -22,12 +22,14 @@ class SymbolicRewrite(SequenceTask):
     A variable matches any one letter, and the same letter wherever it recurs. Each left side
     matches the current string in exactly one place. Its right side holds the same variables,
     shuffled among as many random operators as the left has, so the string keeps its length.
+    `ordered_variables` names them A, B, C from the left and not at random, which is easier to learn.
     """
 
     length: PositiveInt = 20
     letters: int = Field(26, ge=1, le=26)
     operators: int = Field(14, ge=1, le=len(_OPERATORS))
     variables: int = Field(6, ge=1, le=26)
+    ordered_variables: bool = False
     min_pattern: PositiveInt = 3
     max_pattern: PositiveInt = 5
 
@@ -55,7 +57,10 @@ class SymbolicRewrite(SequenceTask):
     def draw(self, rng: random.Random, level: int) -> Pair | None:
         first_operator = _FIRST_SYMBOL + self.letters
         first_variable = first_operator + self.operators
-        operators, variables = range(first_operator, first_variable), range(first_variable, first_variable + self.variables)
+        operators, variables = (
+            range(first_operator, first_variable),
+            range(first_variable, first_variable + self.variables),
+        )
         current = rng.choices(range(_FIRST_SYMBOL, first_variable), k=self.length)
         source = list(current)
         for _ in range(level):
@@ -64,8 +69,9 @@ class SymbolicRewrite(SequenceTask):
             if start is None:
                 return None
             window = current[start : start + size]
-            letters = sorted({token for token in window if token not in operators})
-            variable_of = dict(zip(letters, rng.sample(variables, len(letters)), strict=True))
+            letters = dict.fromkeys(token for token in window if token not in operators)
+            names = variables[: len(letters)] if self.ordered_variables else rng.sample(variables, len(letters))
+            variable_of = dict(zip(letters, names, strict=True))
             replacement = [token if token in variable_of else rng.choice(operators) for token in window]
             rng.shuffle(replacement)
             left, right = ([variable_of.get(token, token) for token in side] for side in (window, replacement))

@@ -62,7 +62,8 @@ class SequenceTask(Task):
         return Examples.concatenate([self._generate(split, _whole(level), size, width) for level in levels])
 
     def probe_batch(self, level: float) -> Examples:
-        return self._generate("test", _whole(level), 2, self.longest(_whole(level)))
+        drawn = self._generate("test", _whole(level), 2, self.longest(_whole(level)))
+        return Examples(drawn.inputs.masked_fill(drawn.inputs == PADDING, SEPARATOR), drawn.targets)
 
     def _generate(self, split: Split, level: int, size: int, width: int) -> Examples:
         rng = random.Random(stream_seed("sequences", split, level))
@@ -110,14 +111,14 @@ class SequenceTask(Task):
         confidence = (outputs.softmax(-1).amax(-1) * scored).sum(1) / scored.sum(1)
         return torch.zeros_like(confidence, dtype=torch.int64), confidence
 
-    def describe(self, example: Examples, outputs: Tensor) -> tuple[str, str, str]:
+    def describe(self, example: Examples, predict: Callable[[Tensor], Tensor]) -> tuple[str, str, str]:
         vocabulary, scored = self.vocabulary(), example.targets != UNSCORED
 
         def text(tokens: Tensor) -> str:
             return " ".join(vocabulary[token] for token in tokens.tolist())
 
         source = example.inputs[~scored & (example.inputs != PADDING)]
-        return text(source), text(example.targets[scored]), text(outputs.argmax(-1)[scored])
+        return text(source), text(example.targets[scored]), text(decode_greedily(predict, example)[scored])
 
 
 def decode_greedily(predict: Callable[[Tensor], Tensor], batch: Examples) -> Tensor:

@@ -42,6 +42,14 @@ class Task(BaseModel, ABC):
         """Return a few examples of the largest shape at `level`, or raise ValueError if there are none."""
         return self.examples("validation", level)[:2]
 
+    def stand_in(self) -> "Task":
+        """Return a task of the same shapes that needs no download. Only the preflight uses it."""
+        return self
+
+    def train_count(self) -> int:
+        """Return the number of training examples at one level."""
+        return len(self.examples("train", 0))
+
     def level_name(self) -> str:
         return "level"
 
@@ -78,7 +86,7 @@ class Task(BaseModel, ABC):
         """Return one input as (channels, height, width) in [0, 1], if it is an image."""
         return None
 
-    def describe(self, example: Examples, outputs: Tensor) -> tuple[str, str, str] | None:
+    def describe(self, example: Examples, predict: Callable[[Tensor], Tensor]) -> tuple[str, str, str] | None:
         """Return a one-example batch as text (source, target, model's answer), if it is text."""
         return None
 

@@ -51,6 +51,9 @@ class Tomography(Task):
         noise = torch.randn(clean.shape, generator=torch_stream("ct noise", split)).clamp(-_NOISE_CLIP, _NOISE_CLIP)
         return Examples(clean * (1 + self.noise * noise), images)
 
+    def train_count(self) -> int:
+        return self.train_size
+
     def input_bound(self) -> float:
         # The operator is non-negative, so the white image has the largest sinogram.
         white = self.operator().project(torch.ones(1, self.size**2, dtype=torch.float64))

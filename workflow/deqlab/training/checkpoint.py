@@ -11,14 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from deqlab.errors import Interrupted
 from deqlab.tensor_files import read_tensors, write_tensors
 
 # Slurm's early warning. Unlike SIGUSR1, it does not kill the processes that wrap the job.
 _WARNING = signal.SIGURG
-
-
-class Interrupted(Exception):
-    """Training was told to stop, and has saved its state."""
 
 
 class Checkpoint:

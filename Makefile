@@ -1,0 +1,30 @@
+PYTHON ?= python3
+ARGS ?=
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+READY := .venv/.ready
+
+.PHONY: run setup test test-slow lint
+
+run: $(READY)
+	.venv/bin/snakemake --cores all $(ARGS)
+
+setup: $(READY)
+
+test: $(READY)
+	.venv/bin/python -m pytest $(ARGS)
+
+test-slow: $(READY)
+	.venv/bin/python -m pytest -m slow $(ARGS)
+
+lint: $(READY)
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/snakefmt --check Snakefile workflow/rules
+	.venv/bin/snakemake --lint
+
+$(READY): pyproject.toml envs/requirements.txt envs/requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "deqlab needs Python 3.11 or later: make PYTHON=python3.11")'
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet -r envs/requirements.txt -r envs/requirements-dev.txt -e .
+	touch $@

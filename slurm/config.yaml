@@ -1,0 +1,13 @@
+# The profile for `snakemake --cores all --profile slurm`.
+# Set the account, partitions and GPU model under `cluster:` in ../config.yaml, not here.
+executor: slurm
+jobs: 100
+# Tables and figures run on the login node, this many at a time.
+local-cores: 2
+# Each retry resumes from the checkpoint, so training can span this many more jobs than one.
+retries: 5
+latency-wait: 60
+# With sacct, a cancelled job can leave the controller waiting for ever.
+slurm-status-command: squeue
+slurm-init-seconds-before-status-checks: 5
+seconds-between-status-checks: 5

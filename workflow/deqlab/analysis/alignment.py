@@ -1,0 +1,25 @@
+"""Path independence (Anil et al., 2022): does a solve forget where it started?"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cosine_similarity
+
+from deqlab.analysis.scoring import model_batches
+from deqlab.models.network import Network
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.task import Task
+
+
+@torch.no_grad()
+def alignment(network: Network, task: Task, examples: Examples, batch_size: int) -> Tensor:
+    """Return the cosine between each example's fixed point from the usual start and from a batch-mate's."""
+    cosines = [torch.empty(0)]
+    for batch in model_batches(network, task, examples, batch_size):
+        if len(batch) > 1:
+            own = network.settle(batch.inputs).state
+            start = own.roll(1, dims=0)
+            if (real := network.cell.real_positions(batch.inputs)) is not None:
+                start = start * real[..., None]
+            again = network.settle(batch.inputs, start).state
+            cosines.append(cosine_similarity(own.flatten(1), again.flatten(1)).cpu())
+    return torch.cat(cosines)

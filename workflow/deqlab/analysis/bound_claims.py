@@ -1,0 +1,55 @@
+"""Verdicts on the second paper's claims."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deqlab.analysis.claims import judge, slopes_by_seed
+from deqlab.tables import Row
+
+_MIN_SUBSAMPLES = 200
+# Beyond this share of the held-out set, that set's own sampling error flattens the slope.
+_MAX_SHARE_OF_HELD_OUT = 0.1
+
+
+def guarantees(bounds: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that are proven for the networks as built: certified, corrected, at the true p."""
+    return bounds[(bounds.constants == "certified") & (bounds.form == "corrected") & bounds.actual_params]
+
+
+def bound_claims(plan: Mapping[str, Sequence[Any]], bounds: pd.DataFrame, gaps: pd.DataFrame) -> Iterator[Row]:
+    """`plan` lists the `datasets`, `architectures` and `seeds` that were to run."""
+    seeds = plan["seeds"]
+    for dataset, architecture in itertools.product(plan["datasets"], plan["architectures"]):
+        labels = {"experiment": "bounds", "dataset": dataset, "architecture": architecture}
+        own_bounds, own_gaps = (
+            table[(table.dataset == dataset) & (table.architecture == architecture)] for table in (bounds, gaps)
+        )
+        yield _bound_holds(labels, own_gaps.merge(guarantees(own_bounds), on="n_samples"), seeds)
+        random, trained = (own_gaps[own_gaps.weights == weights] for weights in ("random", "trained"))
+        unbiased = (random.n_samples <= _MAX_SHARE_OF_HELD_OUT * random.n_held_out) & (
+            random.n_subsamples >= _MIN_SUBSAMPLES
+        )
+        needs = f"two sample sizes of at most a tenth of the held-out set, with {_MIN_SUBSAMPLES} subsamples each"
+        yield _decay(labels | {"variant": "random"}, random, random[unbiased], seeds, needs)
+        yield _decay(labels | {"variant": "trained"}, trained, trained, seeds, "two sample sizes")
+        paired = trained.merge(random, on=["seed", "n_samples"], suffixes=("", "_random"))
+        effects = [(part.gap - part.gap_random).mean(skipna=False) for _, part in paired.groupby("seed")]
+        yield judge("trained_gap_larger", labels, effects, seeds)
+
+
+def _bound_holds(labels: Row, rows: pd.DataFrame, seeds: Sequence[int]) -> Row:
+    vacuity = (rows.bound / rows.c_loss).min()
+    obstacle = f"vacuous: at best {vacuity:,.1f} times the largest possible loss" if vacuity > 1 else None
+    return judge("bound_holds", labels, (rows.bound - rows.gap).groupby(rows.seed).min(), seeds, obstacle)
+
+
+def _decay(labels: Row, measured: pd.DataFrame, usable: pd.DataFrame, seeds: Sequence[int], needs: str) -> Row:
+    obstacle = f"the slope needs {needs}" if len(measured) and usable.n_samples.nunique() < 2 else None
+    log_gaps = np.log(usable.rms_gap.where(usable.rms_gap > 0))
+    return judge(
+        "gap_decays_as_root_n", labels, slopes_by_seed(usable.seed, np.log(usable.n_samples), log_gaps), seeds, obstacle
+    )

@@ -1,0 +1,64 @@
+"""Settings of the `bounds` experiment."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from deqlab.config.base import Component, Count, Entries, Natural, Positive, Probability, Settings, Several
+from deqlab.config.certificate import Certificate
+from deqlab.config.compute import Resources
+from deqlab.config.solver import DEFAULT_BACKWARD, SolverSettings
+from deqlab.config.training import Training
+
+
+class Estimation(Settings):
+    """The `estimated` constants are maxima over `draws` weights and `examples` (null: all) inputs."""
+
+    draws: Count = 100
+    examples: Count | None = None
+
+
+class Curves(Settings):
+    """The grid on which the bound is evaluated, beside the measured sizes and the true p."""
+
+    n_samples: Several[Count] = [10**power for power in range(2, 8)]
+    n_params: Several[Count] = [10**2, 10**4, 10**6]
+
+
+class Reconstruction(Settings):
+    """CT networks trained on the whole training set, once for each of an architecture's radii."""
+
+    radii: Entries[Several[Positive]] = {}
+    train: Training
+
+
+class Bounds(Settings):
+    datasets: Entries[Component]
+    architectures: Entries[Component]
+    seeds: Several[Natural] = [0, 1, 2]
+    n_samples: Several[Count]
+    subsamples: Count = 200
+    delta: Probability = 0.01
+    solver: SolverSettings = SolverSettings()
+    backward: SolverSettings = DEFAULT_BACKWARD
+    train: Training
+    eval_batch_size: Count = 250
+    estimation: Estimation = Estimation()
+    curves: Curves = Curves()
+    reconstruction: Reconstruction | None = None
+    certificates: Entries[Certificate] = {}
+    resources: Resources = Resources()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if not self.datasets or not self.architectures:
+            raise ValueError("needs at least one data set and one architecture")
+        for name, certificate in self.certificates.items():
+            if certificate.dataset not in self.datasets:
+                raise ValueError(
+                    f"certificates.{name}.dataset is {certificate.dataset!r}, which is not among `datasets`. "
+                    f"Name another, or set certificates.{name} to null."
+                )
+        for name in self.reconstruction.radii.keys() - self.architectures.keys() if self.reconstruction else ():
+            raise ValueError(f"reconstruction.radii.{name} names no architecture. Correct it, or set it to null.")
+        return self

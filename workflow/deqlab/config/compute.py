@@ -1,0 +1,28 @@
+"""Settings that decide where and how long jobs run. None of them reruns a job."""
+
+from pydantic import Field
+
+from deqlab.config.base import Count, NonNegative, Settings
+
+
+class Compute(Settings):
+    threads: Count = 1
+    gpus: bool = True
+    allow_cpu: bool = False
+    checkpoint_seconds: NonNegative = 120
+
+
+class Cluster(Settings):
+    account: str | None = None
+    cpu_partition: str | None = None
+    gpu_partition: str | None = None
+    gpu_model: str | None = Field(None, pattern=r"^[A-Za-z0-9_.]+$")
+    max_minutes: Count = 24 * 60
+
+
+class Resources(Settings):
+    """What one job of an experiment asks for at its first attempt."""
+
+    train_minutes: Count = 15
+    other_minutes: Count = 10
+    memory_mb: Count = 4000

@@ -1,0 +1,15 @@
+"""Where the workflow's own files are: in the checkout, or beside the package in a wheel."""
+
+from pathlib import Path
+
+IMPORT_ROOT = Path(__file__).resolve().parents[1]
+_PACKAGED = IMPORT_ROOT / "deqlab_project"
+ROOT = _PACKAGED if _PACKAGED.is_dir() else IMPORT_ROOT.parent
+
+DEFAULT_CONFIG = ROOT / "config.yaml"
+PRESETS = ROOT / "workflow" / "presets"
+NOTEBOOKS = ROOT / "workflow" / "notebooks"
+REPORT_FILES = ROOT / "workflow" / "report"
+
+# Relative to the working folder. Nothing in it is needed to tell what is up to date.
+SCRATCH = Path(".snakemake") / "deqlab"

@@ -1,0 +1,1 @@
+"""Figures and the HTML report. Everything here reads tables and nothing else of a run."""

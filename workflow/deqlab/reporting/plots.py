@@ -1,0 +1,132 @@
+"""The look that all figures share."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from deqlab.analysis.intervals import Interval
+from deqlab.files import atomic, write_text
+
+PALETTE = sns.color_palette("colorblind")
+_USUAL_VARIANTS = ("deq", "fixed", "stochastic")
+_MARKERS = "os^Dv<>P"
+
+
+def panels(rows: int, columns: int, width: float = 3.3, height: float = 2.5, **options: Any) -> tuple[Figure, Any]:
+    """Return a figure and its axes as a (rows, columns) array."""
+    sns.set_theme(
+        context="paper", style="ticks", font_scale=1.05, rc={"axes.spines.top": False, "axes.spines.right": False}
+    )
+    size = (max(width * columns, 4.5), height * rows + 0.35)
+    return plt.subplots(rows, columns, figsize=size, squeeze=False, layout="constrained", **options)
+
+
+def literal(text: str) -> str:
+    """Keep matplotlib from reading a user's text as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def variant_styles(experiments: Iterable[Any]) -> dict[str, dict[str, Any]]:
+    """Give each variant one colour and marker, the same in every panel."""
+    names = dict.fromkeys([*_USUAL_VARIANTS, *(name for experiment in experiments for name in experiment.variants)])
+    return {
+        name: {"label": name, "color": PALETTE[index % len(PALETTE)], "marker": _MARKERS[index % len(_MARKERS)]}
+        for index, name in enumerate(names)
+    }
+
+
+def seed_band(
+    axes: Axes, rows: pd.DataFrame, x: str, y: str, within: tuple[float, float] = (0, np.inf), **style: Any
+) -> None:
+    """Draw the mean of `y` over seeds, with its 95% t interval cut to the possible range `within`."""
+    if rows.empty:
+        return
+    per_seed = rows.groupby([x, "seed"])[y].mean()
+    intervals = {position: Interval.of(values) for position, values in per_seed.groupby(x)}
+    mean, low, high = np.array([(found.mean, found.low, found.high) for found in intervals.values()]).T
+    (line,) = axes.plot(list(intervals), mean, **{"markersize": 3.5} | style)
+    axes.fill_between(list(intervals), low.clip(*within), high.clip(*within), color=line.get_color(), alpha=0.15, lw=0)
+
+
+def variant_bands(
+    axes: Axes, rows: pd.DataFrame, x: str, y: str, styles: dict[str, dict[str, Any]], **style: Any
+) -> None:
+    for variant, own in styles.items():
+        seed_band(axes, rows[rows.variant == variant], x, y, **own | style)
+
+
+def step_bands(axes: Axes, rows: pd.DataFrame, y: str, styles: dict[str, dict[str, Any]], **style: Any) -> None:
+    """Draw Gram curves, each up to the depth that all its seeds reach."""
+    depths = rows.groupby(["variant", "seed"]).step.max().groupby("variant").min()
+    variant_bands(axes, rows[rows.step <= rows.variant.map(depths)], "step", y, styles, marker="", **style)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.set_xlabel("iterate or layer")
+
+
+def seed_lines(axes: Axes, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
+    for _, own in rows.groupby("seed"):
+        axes.plot(own[x], own[y], linewidth=0.8, alpha=0.8, **style)
+
+
+def pair_panels(table: pd.DataFrame) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+    """Return a figure with a titled panel for each data set and architecture, and each panel's rows."""
+    datasets, architectures = sorted(set(table.dataset)), sorted(set(table.architecture))
+    figure, grid = panels(len(datasets), len(architectures), height=2.6)
+    cells = []
+    for (dataset, architecture), rows in table.groupby(["dataset", "architecture"]):
+        axes = grid[datasets.index(dataset), architectures.index(architecture)]
+        axes.set_title(f"{dataset}, {architecture}")
+        cells.append((axes, rows))
+    return figure, cells
+
+
+def level_axis(axes: Axes, experiment: Any) -> None:
+    """Label the x axis with the experiment's levels, and mark where its training levels end."""
+    familiar = {
+        level: level in experiment.train_levels for level in [*experiment.train_levels, *experiment.shifted_levels]
+    }
+    levels = sorted(familiar)
+    for left, right in pairwise(levels):
+        if familiar[left] != familiar[right]:
+            axes.axvline((left + right) / 2, color="0.45", linestyle="--", linewidth=0.9)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=all(level % 1 == 0 for level in levels), steps=[1, 2, 5, 10]))
+    axes.set_xlabel(literal(experiment.level_name))
+
+
+def share_axis(axes: Axes, label: str, full: bool = True) -> None:
+    axes.set_ylabel(label)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    if full:
+        axes.set_ylim(-0.03, 1.03)
+
+
+def show_picture(axes: Axes, row: Any) -> None:
+    pixels = np.array(row.pixels).reshape(row.shape).transpose(1, 2, 0).clip(0, 1)
+    axes.imshow(pixels if pixels.shape[2] == 3 else pixels.mean(2), cmap="gray", vmin=0, vmax=1)
+    axes.set_axis_off()
+
+
+def save(figure: Figure, output: str, caption: str) -> None:
+    """Add one legend for all panels, and write the PNG `output` with its PDF and caption beside it."""
+    entries = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries |= dict(zip(labels, handles, strict=True))
+    if entries:
+        columns = min(len(entries), max(2, int(figure.get_figwidth() / 2.2)))
+        figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns, frameon=False)
+    with atomic(Path(output)) as png, atomic(Path(output).with_suffix(".pdf")) as pdf:
+        figure.savefig(png, dpi=150)
+        # The layout is settled, and solving it again would take as long as drawing.
+        figure.set_layout_engine("none")
+        figure.savefig(pdf, metadata={"CreationDate": None})
+    write_text(Path(output).with_suffix(".txt"), caption)

@@ -1,0 +1,31 @@
+"""A run's tables as data frames."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from deqlab.tables import read_table
+
+
+class Results:
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self.folder = Path(folder)
+        self._frames: dict[str, pd.DataFrame] = {}
+
+    def table(self, name: str, **equal: Any) -> pd.DataFrame:
+        """Return the rows of a table whose columns have the given values."""
+        if name not in self._frames:
+            self._frames[name] = read_table(self.folder / f"{name}.parquet").to_pandas()
+        return select(self._frames[name], **equal)
+
+    def experiments(self) -> list[Any]:
+        """Return the rows of the table `experiments`, with their columns as attributes."""
+        return list(self.table("experiments").itertuples())
+
+
+def select(rows: pd.DataFrame, **equal: Any) -> pd.DataFrame:
+    for column, value in equal.items():
+        rows = rows[rows[column] == value]
+    return rows

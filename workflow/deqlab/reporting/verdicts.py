@@ -1,0 +1,97 @@
+"""The claims table as the report shows it."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from deqlab.analysis.claims import CLAIMS, Claim
+from deqlab.reporting.captions import number
+from deqlab.reporting.results import Results
+
+VERDICTS = ("supported", "contradicted", "inconclusive", "untestable")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One row. `drawn` holds the low end, effect and high end, and `region` where the claim holds, from 0 to 100."""
+
+    subject: str
+    scale: str
+    verdict: str
+    reason: str
+    in_paper: bool
+    interval: str
+    drawn: tuple[float, float, float] | None
+    region: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class ClaimSummary:
+    claim: Claim
+    holds_if: str
+    findings: list[Finding]
+
+    @property
+    def tally(self) -> list[tuple[str, int]]:
+        counts = Counter(finding.verdict for finding in self.findings)
+        return [(verdict, counts[verdict]) for verdict in VERDICTS if counts[verdict]]
+
+
+def summarise_claims(results: Results) -> list[ClaimSummary]:
+    return [
+        ClaimSummary(claim, _holds_if(claim), [_finding(results, claim, row) for row in rows.itertuples()])
+        for name, claim in CLAIMS.items()
+        if len(rows := results.table("claims", claim=name))
+    ]
+
+
+def _shown(claim: Claim, value: float) -> str:
+    return number(value * (100 if claim.percent else 1), 2 if claim.percent else 3)
+
+
+def _holds_if(claim: Claim) -> str:
+    ends = (("above", claim.above), ("below", claim.below))
+    return " and ".join(f"{side} {_shown(claim, end)}" for side, end in ends if math.isfinite(end))
+
+
+def _finding(results: Results, claim: Claim, row: Any) -> Finding:
+    values = [value for value in (row.ci_low, row.effect, row.ci_high) if math.isfinite(value)]
+    marks = [*values, *(end for end in (claim.above, claim.below) if math.isfinite(end))]
+    margin = 0.15 * ((max(marks) - min(marks)) or 1)
+    left, span = min(marks) - margin, max(marks) - min(marks) + 2 * margin
+
+    def place(value: float) -> float:
+        return round(min(max(100 * (value - left) / span, 0), 100), 1)
+
+    interval = _shown(claim, row.effect)
+    if len(values) == 3:
+        interval += f" [{_shown(claim, row.ci_low)}, {_shown(claim, row.ci_high)}]"
+    drawn = (place(min(values)), place(row.effect), place(max(values))) if values else None
+    subject, scale = (
+        _bounds_context(results, row) if row.experiment == "bounds" else _shift_context(results, claim, row)
+    )
+    scale = ", ".join([f"{row.n_seeds} seed{'' if row.n_seeds == 1 else 's'}", *scale])
+    region = place(claim.above), place(claim.below)
+    return Finding(subject, scale, row.verdict, row.reason, row.in_paper, interval, drawn, region)
+
+
+def _shift_context(results: Results, claim: Claim, row: Any) -> tuple[str, list[str]]:
+    experiment = results.table("experiments", experiment=row.experiment).iloc[0]
+    subject = f"{experiment.title}, {row.variant}"
+    level = {"equilibria": experiment.spurious_level, "gram": experiment.claim_level}.get(claim.figure)
+    if pd.notna(level) and claim.name != "deviation_falls_in_distribution":
+        subject += f", {experiment.level_name} = {level:g}"
+    runs = results.table("runs", experiment=row.experiment, status="ok")
+    return subject, [f"{runs.n_params.max():,.0f} weights", f"{runs.n_train.max():,.0f} examples"] if len(runs) else []
+
+
+def _bounds_context(results: Results, row: Any) -> tuple[str, list[str]]:
+    subject = ", ".join(part for part in (row.dataset, row.architecture, row.variant) if pd.notna(part))
+    gaps, constants = (
+        results.table(name, dataset=row.dataset, architecture=row.architecture) for name in ("gaps", "constants")
+    )
+    scale = [f"{constants.n_params.max():,} weights"] if len(constants) else []
+    return subject, scale + ([f"N ≤ {gaps.n_samples.max():,}"] if len(gaps) else [])

@@ -1,0 +1,1 @@
+"""One thin entry point per rule: read files, call the library, write files."""

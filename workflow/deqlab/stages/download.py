@@ -1,0 +1,31 @@
+"""Download a data set into the folder of the given marker file, then write the marker."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from filelock import FileLock
+
+from deqlab.downloads import DOWNLOADERS
+from deqlab.errors import InputError
+from deqlab.files import write_text
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m deqlab.stages.download", description=__doc__)
+    parser.add_argument("dataset", choices=DOWNLOADERS)
+    parser.add_argument("marker", type=Path, help="such as data/mnist/.complete")
+    arguments = parser.parse_args()
+    folder = arguments.marker.parent
+    folder.mkdir(parents=True, exist_ok=True)
+    # Runs from several working folders may share one data folder.
+    with FileLock(folder / ".lock"):
+        try:
+            DOWNLOADERS[arguments.dataset](folder)
+        except InputError as error:
+            sys.exit(f"deqlab: {error}")
+        write_text(arguments.marker, "Delete this file to check and complete the download again.\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""Reading and writing the files that several stages share."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict
+from typing import Any, TypeVar
+
+from deqlab import tables
+from deqlab.config.job import Job
+from deqlab.files import read_json, write_json
+from deqlab.problem import Problem
+
+T = TypeVar("T")
+
+
+def write_rows(job: Job, table: str, rows: Iterable[tables.Row], **shared: Any) -> None:
+    """Write one of the job's tables. Every row also gets the job's wildcards and `shared`."""
+    labels = labels_of(job.wildcards) | shared
+    tables.write_table(job.outputs[table], tables.from_rows(table, (labels | row for row in rows)), job.provenance)
+
+
+def labels_of(wildcards: Mapping[str, str]) -> dict[str, Any]:
+    return {key: int(value) if key == "seed" else value for key, value in wildcards.items()}
+
+
+def write_problem(job: Job, problem: Problem, **more: float) -> None:
+    write_json(job.outputs["problem"], {"problem": asdict(problem), **more, **job.provenance})
+
+
+def read_problem(job: Job) -> Problem:
+    return Problem.from_json(read_json(job.input("data", "problem"))["problem"])
+
+
+def remembered(job: Job, name: str, compute: Callable[[], T]) -> T:
+    """Keep one part of a job's work, as JSON, so that a resumed job need not repeat it."""
+    path = job.checkpoints / f"{name}.json"
+    if not path.exists():
+        write_json(path, compute())
+    return read_json(path)

@@ -1,0 +1,37 @@
+# %% [markdown]
+# The bound against N for several p: Figure 1 of Wu Fung and Berkels.
+
+# %%
+from deqlab.analysis.bound_claims import guarantees
+from deqlab.reporting import captions, plots
+from deqlab.reporting.results import Results, select
+
+# %% tags=["parameters"]
+tables: str
+output: str
+
+# %%
+results = Results(tables)
+bounds = results.table("bounds")
+figure, cells = plots.pair_panels(bounds)
+for axes, rows in cells:
+    as_published = select(rows, constants="estimated", form="published")
+    for index, (n_params, curve) in enumerate(select(as_published, actual_params=False).groupby("n_params")):
+        axes.plot(curve.n_samples, curve.bound, color=plots.PALETTE[index % 10], label=f"p = {n_params:,}")
+    actual, proven = select(as_published, actual_params=True), guarantees(rows)
+    axes.plot(actual.n_samples, actual.bound, color="black", label="the network's own p")
+    axes.plot(proven.n_samples, proven.bound, color="black", linestyle="--", label="own p, certified and corrected")
+    axes.axhline(proven.c_loss.iloc[0], color="0.45", linestyle=":", label="largest possible loss (certified)")
+    axes.set(xscale="log", yscale="log", xlabel="N", ylabel="bound")
+
+# %%
+largest = select(guarantees(bounds), n_samples=bounds.n_samples.max())
+ratios = largest.bound / largest.c_loss
+plots.save(
+    figure,
+    output,
+    "Solid lines follow the paper: estimated constants and the published form, with p varied and all else held fixed. "
+    "Only the dashed line is a guarantee, and above the dotted line it says nothing. "
+    f"At N = {bounds.n_samples.max():,} it is {captions.number(ratios.min())} to {captions.number(ratios.max())} times "
+    f"the largest possible loss, and vacuous in {(ratios > 1).sum()} of {len(ratios)} panels.",
+)

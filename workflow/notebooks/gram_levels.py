@@ -1,0 +1,44 @@
+# %% [markdown]
+# The paper's mean deviation at further levels, with the share behind it: Figure 4 of Liang et al.
+
+# %%
+from deqlab.reporting import captions, plots
+from deqlab.reporting.results import Results
+
+# %% tags=["parameters"]
+tables: str
+output: str
+
+# %%
+results = Results(tables)
+experiments = results.experiments()
+styles = plots.variant_styles(experiments)
+columns = 4
+figure, grid = plots.panels(2 * len(experiments), columns, width=2.55, height=1.85)
+findings = []
+for index, experiment in enumerate(experiments):
+    levels = list(experiment.gram_levels[-columns:])
+    for column, (top, bottom) in enumerate(grid[2 * index : 2 * index + 2].T):
+        if column >= len(levels):
+            top.set_visible(False)
+            bottom.set_visible(False)
+            continue
+        rows = results.table("gram", experiment=experiment.experiment, level=levels[column])
+        plots.step_bands(top, rows, "deviation", styles)
+        plots.step_bands(bottom, rows, "share_deviating", styles, within=(0, 1))
+        title = f"{experiment.title}\n{experiment.level_name} = {levels[column]:g}"
+        top.set(title=plots.literal(title), xlabel="", ylabel="" if column else "mean deviation")
+        top.set_yscale("symlog", linthresh=0.01, linscale=0.3)
+        plots.share_axis(bottom, "" if column else "examples that deviate", full=False)
+    shares = results.table("gram", experiment=experiment.experiment).query("level in @levels").share_deviating
+    if len(shares):
+        findings.append(f"{experiment.title}: {shares.mean():.1%}.")
+
+# %%
+plots.save(
+    figure,
+    output,
+    "The plain mean deviation, which the paper plots, above the share of examples that deviate at all. "
+    f"When that share is small, the mean rests on a handful of examples. {captions.BANDS} "
+    f"The share, averaged over these panels. {' '.join(findings)}",
+)

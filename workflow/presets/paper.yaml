@@ -1,0 +1,104 @@
+# Every printed setting of both papers, for a GPU cluster. "Ours" marks what a paper leaves open.
+# The report compares each run with the keys in this file.
+name: paper
+mnist: {source: download}
+lodopab: {source: download}
+
+experiments:
+  blurry_mnist:
+    task: {class: "deqlab.tasks.mnist:Mnist", shift: blur}
+    cell: {class: "deqlab.models.dense:DenseCell", width: 90}
+    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9] # ours
+    train_levels: [2, 2.5, 3, 3.5]
+    test_levels: [2, 2.5, 3, 3.5, 4, 4.5, 5, 5.5]
+    depth: 30
+    solver: {method: anderson, memory: 5, ridge: 1.0e-4, ridge_mode: absolute, mixing: 1, stop: step, tol: 1.0e-3, max_iter: 30}
+    backward: {method: anderson, memory: 5, ridge: 1.0e-4, ridge_mode: absolute, mixing: 1, stop: step, tol: 4.2e-8, max_iter: 30}
+    train:
+      optimizer: adam
+      lr: 1.0e-3
+      weight_decay: 1.0e-3
+      batch_size: 500
+      epochs: 100 # ours
+      schedule: step
+      decay_every_epochs: 50
+      decay_factor: 0.1
+    gram: {test_examples: null}
+    min_accuracy: 0.9
+    resources: {train_minutes: 60, other_minutes: 20, memory_mb: 4000}
+
+  copy:
+    task: {class: "deqlab.tasks.copy:SequenceCopy", train_size: 250000, validation_size: 500, test_size: 2000} # sizes ours
+    cell: {class: "deqlab.models.transformer:TransformerCell", width: 384, heads: 6, expansion: 4, positions: learned, max_positions: 180}
+    seeds: &five [0, 1, 2, 3, 4] # ours
+    train_levels: [10, 20, 30, 40]
+    test_levels: [10, 20, 30, 40, 50, 60, 70, 80]
+    depth: auto
+    # The forward tolerance and both caps are ours.
+    solver: &solver {method: anderson, memory: 5, ridge: 1.0e-4, ridge_mode: absolute, mixing: 1, stop: step, tol: 0.1, max_iter: 50}
+    backward: &backward {method: anderson, memory: 5, ridge: 1.0e-4, ridge_mode: absolute, mixing: 1, stop: step, tol: 3.0e-8, max_iter: 30}
+    train: &train
+      optimizer: adamw
+      lr: 1.0e-4
+      weight_decay: 1.0e-3
+      batch_size: 60
+      steps: 200000
+      schedule: cosine
+      warmup_steps: 0
+      penalty: 0.2
+      clip_norm: null
+    pretrain: {depth: 6, train: *train}
+    search: &search
+      enabled: false
+      grid: {lr: [1.0e-4, 1.5e-4, 2.5e-4], weight_decay: [0, 1.0e-3], penalty: [0, 0.1, 0.2, 0.5]}
+    eval_batch_size: 60
+    gram: &gram {train_examples: 20000, test_examples: null}
+    resources: &resources {train_minutes: 1440, other_minutes: 120, memory_mb: 16000}
+
+  rewrite:
+    task:
+      class: "deqlab.tasks.rewrite:SymbolicRewrite"
+      letters: 26 # with the operators, 40 symbols
+      operators: 14
+      variables: 6
+      min_pattern: 3
+      max_pattern: 5
+      # The rest is ours.
+      length: 20
+      ordered_variables: false
+      train_size: 500000
+      validation_size: 500
+      test_size: 2000
+    cell: {class: "deqlab.models.transformer:TransformerCell", width: 384, heads: 6, expansion: 4, positions: learned, max_positions: 160}
+    seeds: *five
+    train_levels: [1, 2, 3, 4]
+    test_levels: [1, 2, 3, 4, 5, 6, 7, 8]
+    depth: auto
+    solver: *solver
+    backward: *backward
+    train: *train
+    pretrain: {depth: 2, train: {<<: *train, steps: 20000}}
+    search: *search
+    eval_batch_size: 60
+    gram: *gram
+    resources: *resources
+
+  bounds:
+    datasets:
+      ellipses: {class: "deqlab.tasks.ellipses:Ellipses", size: 128, angles: 30, beams: 183, noise: 0.015, train_size: 10000, test_size: 1000}
+      lodopab: {class: "deqlab.tasks.lodopab:Lodopab", size: 128, angles: 30, beams: 183, noise: 0.015, train_size: 20000, test_size: 2000}
+    architectures: # the widths on MNIST are ours
+      contractive: {width: 128, radius: 1}
+      monotone: {width: 128, radius: 1}
+      gradient_descent: {rank: null, radius: 1}
+    estimation: {draws: 100, examples: null}
+    # The rest is ours.
+    seeds: *five
+    delta: 0.01
+    n_samples: [10, 30, 100, 300, 1000, 3000, 10000]
+    train: {lr: 1.0e-3, batch_size: 100, steps: 2000}
+    curves: {n_params: [10000, 1000000, 100000000]}
+    reconstruction:
+      radii: {contractive: [1, 1000], monotone: [1, 1000]}
+      train: {lr: 1.0e-3, batch_size: 100, steps: 10000}
+    resources: {train_minutes: 480, other_minutes: 60, memory_mb: 32000}

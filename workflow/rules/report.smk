@@ -1,0 +1,62 @@
+rule tables:
+    """Gather the tables, and judge the claims."""
+    input:
+        pipeline.inputs("tables"),
+    output:
+        **pipeline.outputs("tables"),
+    log:
+        pipeline.log("tables"),
+    benchmark:
+        pipeline.benchmark("tables")
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **pipeline.params("tables"),
+    shell:
+        "python -m deqlab.stages.tables {params.job:q} > {log:q} 2>&1"
+
+
+rule figure:
+    """Execute one figure's notebook."""
+    input:
+        pipeline.inputs("figure"),
+    output:
+        **pipeline.outputs("figure", without="png"),
+        png=report(
+            pipeline.outputs("figure")["png"],
+            caption="../report/figure.rst",
+            category="Figures",
+            labels={"figure": "{figure}"},
+        ),
+    log:
+        pipeline.log("figure"),
+    benchmark:
+        pipeline.benchmark("figure")
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **pipeline.params("figure"),
+    shell:
+        "python -m deqlab.stages.figure {params.job:q} > {log:q} 2>&1"
+
+
+rule report:
+    """Write the page that people read."""
+    input:
+        pipeline.inputs("report"),
+    output:
+        **pipeline.outputs("report", without="page"),
+        page=report(str(pipeline.report), caption="../report/page.rst", category="Report"),
+    log:
+        pipeline.log("report"),
+    benchmark:
+        pipeline.benchmark("report")
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **pipeline.params("report"),
+    shell:
+        "python -m deqlab.stages.report {params.job:q} > {log:q} 2>&1"
