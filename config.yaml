@@ -92,8 +92,8 @@ experiments:
   rewrite:
     title: Symbolic Rewrite
     task:
-      {class: "deqlab.tasks.rewrite:SymbolicRewrite", length: 4, letters: 6, operators: 3, variables: 3,
-       ordered_variables: true, min_pattern: 3, max_pattern: 3, train_size: 40000, validation_size: 200, test_size: 300}
+      {class: "deqlab.tasks.rewrite:SymbolicRewrite", length: 4, letters: 6, operators: 3, variables: 2,
+       ordered_variables: true, min_pattern: 2, max_pattern: 2, train_size: 40000, validation_size: 200, test_size: 300}
     cell: *small_transformer
     variants: [deq, fixed, stochastic]
     seeds: [0, 1, 2]
@@ -103,11 +103,11 @@ experiments:
     solver: *sequence_solver
     backward: *sequence_backward
     pretrain:
-      depth: 3
+      depth: 5
       train:
-        {optimizer: adamw, lr: 5.0e-3, weight_decay: 1.0e-3, batch_size: 32, steps: 3500,
-         schedule: cosine, warmup_steps: 175, penalty: 0.2, clip_norm: 1}
-    train: *sequence_training
+        {optimizer: adamw, lr: 4.0e-3, weight_decay: 0.1, batch_size: 32, steps: 4500,
+         schedule: cosine, warmup_steps: 225, penalty: 0.2, clip_norm: 1}
+    train: {<<: *sequence_training, steps: 400, weight_decay: 0.1}
     eval_batch_size: 100
     gram: *sequence_gram
     min_accuracy: 0.5

@@ -18,7 +18,7 @@ def main() -> None:
     commands.add_parser(
         "run",
         add_help=False,
-        help="run the workflow in this folder. Takes Snakemake's options, such as --configfile smoke or --profile slurm",
+        help="run the workflow here, with Snakemake's options, such as --configfile smoke or --profile slurm",
     )
     if sys.argv[1:2] == ["run"]:
         os.execv(sys.executable, [sys.executable, "-m", "snakemake", *snakemake_arguments(sys.argv[2:])])
@@ -34,7 +34,7 @@ def main() -> None:
 
 
 def snakemake_arguments(arguments: list[str]) -> list[str]:
-    """Point Snakemake at the packaged workflow, and at the packaged presets and profile unless this folder has its own."""
+    """Point Snakemake at the packaged workflow, and at its presets and profile unless this folder has its own."""
     result, flag = ["--snakefile", str(ROOT / "Snakefile")], ""
     for argument in arguments:
         name, equals, value = argument.partition("=")

@@ -1,5 +1,6 @@
 """The bridge from a planned run to Snakemake's directives. Imports no torch."""
 
+import atexit
 import io
 import os
 import sys
@@ -27,6 +28,8 @@ from deqlab.project import SCRATCH
 _CLOCK = SCRATCH / "clock"
 # SIGURG asks training for a checkpoint shortly before the time limit.
 _EARLY_WARNING = "--signal=URG@30"
+# By default glibc hands freed tensors back to the kernel, and every update faults them in again.
+_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 
 Wildcards = Mapping[str, str]
 
@@ -36,7 +39,7 @@ class Pipeline:
 
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
-        os.environ.update(job_environment())
+        os.environ.update(_KEEP_FREED_MEMORY | dict(os.environ) | job_environment())
         try:
             inherited = None if workflow.is_main_process else Resolved.inherited()
             self.resolved = inherited or self._start()
@@ -47,6 +50,9 @@ class Pipeline:
             os._exit(2)
         self.resolved.export()
         self.config = self.resolved.config
+        if workflow.is_main_process:
+            # `onsuccess` is not called when there is nothing to do.
+            atexit.register(self._announce_report)
         self.local_gpus = len(visible_gpus()) if self.config.compute.gpus else 0
         if workflow.is_main_process and self.local_gpus and "local_gpu" not in workflow.global_resources:
             workflow.register_resource("local_gpu", self.local_gpus)
@@ -61,6 +67,10 @@ class Pipeline:
         print(f"deqlab run: {resolved.config.name} (overlays: {overlays})", file=sys.stderr)
         write_text(_CLOCK, str(time.time_ns()))
         return resolved
+
+    def _announce_report(self) -> None:
+        if self.jobs["report"].is_current():
+            print(f"Report: {self.report}", file=sys.stderr)
 
     @property
     def report(self) -> Path:

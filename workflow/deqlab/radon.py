@@ -78,6 +78,10 @@ class Radon:
         self.matrix = unscaled / self.scale
         self._copies: dict[tuple[torch.dtype, torch.device], tuple[Tensor, Tensor]] = {}
 
+    def __deepcopy__(self, _: Any) -> "Radon":
+        # It never changes, and torch cannot copy the sparse tensors in it.
+        return self
+
     def project(self, images: Tensor) -> Tensor:
         matrix, transposed = self._like(images)
         result: Tensor = _SparseProduct.apply(images, matrix, transposed)

@@ -19,7 +19,7 @@ lines = [
     for experiment in experiments
     for example in sorted(set(select(samples, experiment=experiment.experiment).example))
 ]
-figure, grid = plots.panels(len(lines), samples.groupby("experiment").level.nunique().max(), width=0.85, height=0.85)
+figure, grid = plots.panels(len(lines), samples.groupby("experiment")["level"].nunique().max(), width=0.85, height=0.85)
 for axes in grid.flat:
     axes.set_axis_off()
 for line, (experiment, example) in zip(grid, lines, strict=True):

@@ -101,4 +101,21 @@ experiments:
     reconstruction:
       radii: {contractive: [1, 1000], monotone: [1, 1000]}
       train: {lr: 1.0e-3, batch_size: 100, steps: 10000}
+    certificates:
+      data_free: &data_free
+        prior: data_free
+        width: 128
+        prior_scale: 0.03
+        train: {lr: 2.0e-3, batch_size: 250, steps: 6000, schedule: cosine}
+        draws: 20000
+      learned: &learned
+        prior: learned
+        width: 128
+        prior_scale: 0.01
+        prior_share: 0.7
+        prior_train: {lr: 3.0e-3, weight_decay: 1.0e-4, batch_size: 250, steps: 6000, schedule: cosine}
+        train: {lr: 2.0e-5, batch_size: 250, steps: 200, schedule: cosine}
+        draws: 20000
+      data_free_edges: {<<: *data_free, features: edges}
+      learned_edges: {<<: *learned, features: edges, prior_share: 0.5}
     resources: {train_minutes: 480, other_minutes: 60, memory_mb: 32000}

@@ -62,8 +62,8 @@ class _Evidence:
             return f"the variant {variant} is not part of this run"
         familiar = self._accuracy(variant, in_distribution=True).value
         accuracy = (familiar if len(familiar) else self.runs[self.runs.variant == variant].validation_accuracy).mean()
-        if accuracy < self.experiment["min_accuracy"]:
-            return f"{variant} reaches {accuracy:.1%} in distribution, below the {self.experiment['min_accuracy']:.0%} required"
+        if accuracy < (required := self.experiment["min_accuracy"]):
+            return f"{variant} reaches {accuracy:.1%} in distribution, below the {required:.0%} required"
         return None
 
     def _accuracy_difference(self, claim: str, variant: str, in_distribution: bool) -> Row:

@@ -1,6 +1,7 @@
 """Download a data set into the folder of the given marker file, then write the marker."""
 
 import argparse
+import gc
 import sys
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from deqlab.files import write_text
 
 
 def main() -> None:
+    gc.enable()
     parser = argparse.ArgumentParser(prog="python -m deqlab.stages.download", description=__doc__)
     parser.add_argument("dataset", choices=DOWNLOADERS)
     parser.add_argument("marker", type=Path, help="such as data/mnist/.complete")

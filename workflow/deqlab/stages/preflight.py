@@ -1,5 +1,6 @@
 """Check tasks and cells before any job starts. Reads requests from stdin, and writes a JSON reply."""
 
+import gc
 import json
 import sys
 from collections.abc import Iterator, Mapping
@@ -132,6 +133,8 @@ def _check_scores(task: Task, outputs: torch.Tensor, batch: Any, needs_accuracy:
 
 
 def main() -> None:
+    gc.freeze()
+    gc.enable()
     torch.set_num_threads(1)
     try:
         reply: Any = {

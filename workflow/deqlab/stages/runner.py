@@ -1,6 +1,7 @@
 """What every stage does around its work: find its job, lock it, check its inputs, and stamp it."""
 
 import argparse
+import gc
 import platform
 import shutil
 import subprocess
@@ -11,7 +12,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from deqlab.config.compute import Compute
 from deqlab.config.digests import code_digest
@@ -34,6 +35,8 @@ def run_stage(stage: str, work: Callable[[Job], None]) -> None:
 
 def run_with_compute(stage: str, work: Callable[[Job, Compute], str | None]) -> None:
     """Run the job named on the command line. `work` may return the name of the device it used."""
+    gc.freeze()
+    gc.enable()
     parser = argparse.ArgumentParser(prog=f"python -m deqlab.stages.{stage}")
     parser.add_argument("job", help="its rule and wildcards, such as train/blurry_mnist/deq/0")
     parser.add_argument("--configfile", nargs="+", type=Path, default=[], help="overlays, as for Snakemake")
@@ -53,7 +56,13 @@ def _run(job: Job, work: Callable[[Job], str | None]) -> None:
         raise InputError(f"the code of {job.name} changed after the run started. Start the run again.")
     job.stamp.parent.mkdir(parents=True, exist_ok=True)
     # A job can outlive a killed controller, and must not write beside its replacement.
-    with FileLock(job.stamp.with_suffix(".lock")):
+    lock = FileLock(job.stamp.with_suffix(".lock"))
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Waiting for another job that is working on {job.name}", flush=True)
+        held = lock.acquire()
+    with held:
         _check_inputs(job)
         job.stamp.unlink(missing_ok=True)
         commit, started = _commit(), time.monotonic()

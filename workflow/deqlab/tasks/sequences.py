@@ -1,7 +1,7 @@
 """What the sequence tasks share: source, separator and target in one causal stream."""
 
+import hashlib
 import random
-import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 
@@ -79,7 +79,7 @@ class SequenceTask(Task):
     def _draw_in_split(self, rng: random.Random, split: Split, level: int) -> Pair:
         for _ in range(_MAX_REJECTIONS):
             pair = self.draw(rng, level)
-            if pair and _SPLIT_OF_BUCKET[zlib.crc32(str(pair[0]).encode()) % len(_SPLIT_OF_BUCKET)] == split:
+            if pair and _split_of(pair[0]) == split:
                 return pair
         raise ValueError(f"found no {split} example at level {level}: allow more symbols or longer strings")
 
@@ -133,6 +133,10 @@ def decode_greedily(predict: Callable[[Tensor], Tensor], batch: Examples) -> Ten
         logits = predict(tokens[rows, : int(positions.max()) + 1])
         tokens[rows, positions + 1] = logits[torch.arange(len(rows), device=rows.device), positions].argmax(-1)
     return tokens[:, 1:].masked_fill(~scored, UNSCORED)
+
+
+def _split_of(source: list[int]) -> Split:
+    return _SPLIT_OF_BUCKET[hashlib.blake2s(str(source).encode()).digest()[0] % len(_SPLIT_OF_BUCKET)]
 
 
 def _whole(level: float) -> int:

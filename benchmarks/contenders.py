@@ -1,0 +1,174 @@
+"""Ways to take one training step with the same cell, weights and batch."""
+
+import copy
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch import Tensor
+from torchdeq import get_deq
+
+from benchmarks.cases import Case
+from deqlab.models.network import Network
+from deqlab.models.unrolled import FixedDepth
+from deqlab.solvers import Anderson, solve
+from deqlab.training.optimizer import Adam
+
+_PEER_RIDGES = (1e-4, 1e-7, 1e-10, 1e-13, 1e-16)
+_MAX_TIGHTENINGS = 12
+
+
+class Ours:
+    """`solve`, with the cell's own Jacobian product if it has one."""
+
+    def __init__(self, case: Case) -> None:
+        self.case, self.cell, self.batch = case, copy.deepcopy(case.cell), case.batch
+        self.f, self.linearize = self.cell.operator(), self.cell.linearize
+        self.solver, self.backward = case.policy.solver, case.policy.backward
+        self.optimizer = Adam(self.cell.named_parameters(), case.training)
+
+    def settle(self, injected: Sequence[Tensor]) -> Tensor:
+        start = self.cell.initial_state(*injected)
+        return solve(self.f, start, injected, self.solver, self.backward, linearize=self.linearize).z
+
+    def inject(self) -> Sequence[Tensor]:
+        return Network(self.cell, self.case.policy).inject(self.batch.inputs)
+
+    def step(self) -> None:
+        self.cell.zero_grad()
+        self.case.task.loss(self.cell.readout(self.settle(self.inject())), self.batch.targets).mean().backward()
+        # All of an update's work, at a rate that keeps the weights the same for everyone.
+        self.optimizer.step(lr=0.0)
+
+    @torch.no_grad()
+    def evaluate(self) -> Tensor:
+        return self.settle(self.inject())
+
+    @torch.no_grad()
+    def residuals(self) -> Tensor:
+        z = self.evaluate()
+        return (self.f(z, *self.inject()) - z).flatten(1).norm(dim=1)
+
+    def gradient(self) -> Tensor:
+        self.step()
+        return torch.cat(
+            [weight.grad.flatten() for weight in self.cell.parameters() if weight.grad is not None]
+        ).double()
+
+
+class PlainFunction(Ours):
+    """`solve`, with the Jacobian product left to autograd as for a user's function."""
+
+    def __init__(self, case: Case) -> None:
+        super().__init__(case)
+        self.linearize = None
+
+
+class Unrolled(Ours):
+    def settle(self, injected: Sequence[Tensor]) -> Tensor:
+        return FixedDepth(self.case.depth).run(self.cell, self.cell.initial_state(*injected), injected).state
+
+
+class Torchdeq(Ours):
+    """Anderson with memory 5 and implicit gradients, at our tolerances and caps."""
+
+    def __init__(self, case: Case, ridge: float) -> None:
+        super().__init__(case)
+        options: dict[str, Any] = {"ift": True}
+        for prefix, solver in (("f", self.solver), ("b", self.backward)):
+            options |= {
+                f"{prefix}_solver": "anderson",
+                f"{prefix}_tol": solver.tol,
+                f"{prefix}_max_iter": solver.max_iter,
+            }
+            options[f"{prefix}_stop_mode"] = "rel" if solver.stop == "relative" else "abs"
+        self.deq, self.ridge = get_deq(**options), ridge
+
+    def settle(self, injected: Sequence[Tensor]) -> Tensor:
+        self.deq.train(torch.is_grad_enabled())
+        start = self.cell.initial_state(*injected)
+        return self.deq(lambda z: self.f(z, *injected), start, solver_kwargs={"m": 5, "lam": self.ridge})[0][-1]
+
+    def step(self) -> None:
+        # torchdeq passes no options to its backward solver, so its defaults are the only way in.
+        solver = self.deq.f_solver
+        names = solver.__code__.co_varnames[solver.__code__.co_argcount - len(solver.__defaults__) :]
+        defaults = dict(zip(names, solver.__defaults__, strict=False)) | {"m": 5, "lam": self.ridge}
+        with patch.object(solver, "__defaults__", tuple(defaults.values())):
+            super().step()
+
+
+def contenders(case: Case, gradient_error: Callable[[Ours], float]) -> dict[str, Ours]:
+    """Return everyone by name. torchdeq gets the ridge at which its gradient is most accurate."""
+    errors = {}
+    for ridge in _PEER_RIDGES:
+        try:
+            errors[ridge] = gradient_error(Torchdeq(case, ridge))
+        except torch.linalg.LinAlgError:
+            break
+    best = min(errors, key=errors.__getitem__)
+    peer = Torchdeq(case, best)
+    field: dict[str, Ours] = {"deqlab": Ours(case)}
+    if case.cell.linearize:
+        field["deqlab, plain function"] = PlainFunction(case)
+    field["deqlab, matched"] = _matched(case, float(peer.residuals().mean()), errors[best], gradient_error)
+    return field | {f"torchdeq, ridge {best:g}": peer, f"unrolled, {case.depth} layers": Unrolled(case)}
+
+
+def _matched(case: Case, residual: float, error: float, gradient_error: Callable[[Ours], float]) -> Ours:
+    """Tighten our tolerances until our mean residual and gradient error are no worse than those given.
+
+    torchdeq goes on with every sample until the last one stops, so it ends below the tolerance.
+    """
+    ours = Ours(case)
+    for _ in range(_MAX_TIGHTENINGS):
+        if ours.residuals().mean() <= residual:
+            break
+        ours.solver = replace(ours.solver, tol=ours.solver.tol / 1.5)
+    for _ in range(_MAX_TIGHTENINGS):
+        if gradient_error(ours) <= error:
+            break
+        ours.backward = replace(ours.backward, tol=ours.backward.tol / 1.5)
+    return ours
+
+
+def reference_gradient(case: Case) -> Tensor:
+    """Return the gradient in float64, with both solves taken far beyond the case's tolerances."""
+    exact = PlainFunction(case)
+    exact.cell.double()
+    if case.batch.inputs.is_floating_point():
+        exact.batch = type(case.batch)(case.batch.inputs.double(), case.batch.targets)
+    exact.optimizer = Adam(exact.cell.named_parameters(), case.training)
+    exact.solver = exact.backward = Anderson(tol=1e-7, max_iter=500, stop="relative")
+    return exact.gradient()
+
+
+def timing_the_cell(entry: Ours) -> float:
+    """Return the seconds of one step that go to the cell's own calls and Jacobian products, on the CPU."""
+    spent = 0.0
+
+    def timed(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **options: Any) -> Any:
+            nonlocal spent
+            started = time.perf_counter()
+            result = function(*arguments, **options)
+            spent += time.perf_counter() - started
+            return result
+
+        return call
+
+    def linearize(*arguments: Tensor) -> Any:
+        product, tensors = timed(own)(*arguments) if own else (None, None)
+        return timed(product), tensors
+
+    own = entry.linearize
+    with (
+        patch.object(entry, "f", timed(entry.f)),
+        patch.object(entry, "linearize", linearize if own else None),
+        patch("torch.autograd.grad", timed(torch.autograd.grad)),
+    ):
+        entry.step()
+    return spent

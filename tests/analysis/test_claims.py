@@ -1,0 +1,154 @@
+"""Verdicts on simulated tables whose effects are known."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from deqlab.analysis.bound_claims import bound_claims
+from deqlab.analysis.claims import CLAIMS, judge
+from deqlab.analysis.intervals import Interval
+from deqlab.analysis.shift_claims import shift_claims
+from deqlab.tables import from_rows
+
+POLICIES = {"deq": "equilibrium", "fixed": "fixed", "stochastic": "stochastic"}
+
+
+def simulate(
+    sign=1, seeds=6, variants=tuple(POLICIES), diverged=(), familiar=0.9, shifted=0.5, converged=0.9, solved=200
+):
+    """Return verdicts by (claim, variant). With sign 1 every claim is true, and with -1 every claim is false."""
+    rng, rows = np.random.default_rng(0), {"runs": [], "metrics": [], "gram": [], "detection": []}
+    # Seeds differ by far more than variants do, so only a paired test finds the effects.
+    luck = rng.uniform(0.8, 1.1, seeds)
+    for variant, seed, level in itertools.product(variants, range(seeds), [1, 2, 3, 4]):
+        if (variant, seed) in diverged:
+            continue
+        inside, edge = level <= 2, {"deq": 1, "fixed": 0, "stochastic": -1}[variant]
+        labels = {
+            "experiment": "blurry_mnist",
+            "variant": variant,
+            "seed": seed,
+            "level": level,
+            "in_distribution": inside,
+        }
+        accuracy = familiar * (1 + 0.05 * edge * (sign < 0)) if inside else shifted * (1 + 0.04 * edge * sign)
+        values = {"accuracy": accuracy * luck[seed] * rng.normal(1, 0.002), "converged": converged}
+        values["iterations"] = 20 + sign * level + rng.normal(0, 0.1)
+        rows["metrics"] += [
+            labels | {"probe": "native", "metric": name, "value": value} for name, value in values.items()
+        ]
+        rows["metrics"].append(labels | {"probe": "long", "metric": "accuracy", "value": -10.0 * edge})
+        trend = sign * (1 if variant == "fixed" and not inside else -1)
+        rows["gram"] += [
+            labels | {"step": step, "log_deviation": 5 + trend * step + rng.normal(0, 0.1)} for step in (1, 2, 3)
+        ]
+        share = rng.normal(0.05 - 0.03 * sign, 0.002)
+        rows["detection"].append(labels | {"metric": "spurious_share", "value": share, "n": solved})
+    experiment = {"experiment": "blurry_mnist", "variants": variants, "policies": [POLICIES[name] for name in variants]}
+    experiment |= {
+        "seeds": range(seeds),
+        "shifted_levels": [3, 4],
+        "claim_level": 4,
+        "spurious_level": 3,
+        "min_accuracy": 0.5,
+    }
+    claims = shift_claims(experiment, {name: from_rows(name, table).to_pandas() for name, table in rows.items()})
+    return {(row["claim"], row["variant"]): row for row in claims}
+
+
+def verdicts(claims):
+    return {row["verdict"] for row in claims.values()}
+
+
+@pytest.mark.parametrize(("sign", "verdict"), [(1, "supported"), (-1, "contradicted")])
+def test_known_effects_get_the_right_verdicts(sign, verdict):
+    claims = simulate(sign)
+    assert verdicts(claims) == {verdict}
+    assert {claim for claim, _ in claims} == {
+        name for name, claim in CLAIMS.items() if "blurry_mnist" in claim.made_for
+    }
+    assert claims["iterations_grow", "deq"]["effect"] == pytest.approx(sign, abs=0.05)
+    assert claims["deq_better_ood", "deq"]["effect"] == pytest.approx(0.02 * sign, abs=0.003)
+
+
+@pytest.mark.parametrize("seeds", [3, 10])
+def test_without_an_effect_a_directional_claim_is_supported_one_time_in_forty(seeds):
+    trials = np.random.default_rng(1).normal(size=(6000, seeds))
+    found = [judge("deq_better_ood", {"experiment": "x"}, effects, range(seeds))["verdict"] for effects in trials]
+    assert found.count("supported") / len(found) == pytest.approx(0.025, abs=0.006)
+
+
+def test_the_interval_and_the_seed_count_are_scipys():
+    values = [0.3, 0.1, 0.7, 0.2]
+    interval = Interval.of(values)
+    assert (interval.low, interval.high) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+    needed = interval.seeds_for(0.05)
+    wide, narrow = (stats.t.ppf(0.975, n - 1) * stats.tstd(values) / n**0.5 for n in (needed - 1, needed))
+    assert wide > 0.05 >= narrow
+
+
+@pytest.mark.parametrize("seeds", [1, 2])
+def test_too_few_seeds_are_inconclusive(seeds):
+    claims = simulate(seeds=seeds)
+    assert verdicts(claims) == {"inconclusive"}
+    assert {(row["n_seeds"], row["reason"]) for row in claims.values()} == {(seeds, "fewer than 3 seeds")}
+
+
+def test_a_missing_variant_keeps_its_rows():
+    claims = simulate(variants=("deq",))
+    assert claims.keys() == simulate().keys()
+    assert claims["iterations_grow", "deq"]["verdict"] == "supported"
+    assert claims["deq_better_ood", "deq"]["reason"] == "the variant fixed is not part of this run"
+    assert claims["stochastic_worse", "stochastic"]["verdict"] == "untestable"
+
+
+def test_diverged_runs_are_counted():
+    row = simulate(diverged=[("deq", 0), ("fixed", 1)])["deq_better_ood", "deq"]
+    assert (row["n_seeds"], row["reason"]) == (4, "2 of 6 seeds have no result")
+    assert verdicts(simulate(diverged=list(itertools.product(POLICIES, range(6))))) == {"untestable"}
+
+
+@pytest.mark.parametrize(
+    ("change", "claim", "reason"),
+    [
+        ({"familiar": 0.3}, "equal_in_distribution", "below the 50% required"),
+        ({"shifted": 0.005}, "deq_better_ood", "under 1% at every shifted level"),
+        ({"converged": 0.2}, "iterations_grow", "hit the iteration cap"),
+        ({"solved": 99}, "few_spurious_equilibria", "fewer than 100 samples"),
+    ],
+)
+def test_a_run_that_could_not_refute_a_claim_says_so(change, claim, reason):
+    row = simulate(**change)[claim, "deq"]
+    assert row["verdict"] == "untestable"
+    assert reason in row["reason"]
+
+
+@pytest.mark.parametrize(
+    ("bound", "slope", "excess", "expected"),
+    [
+        (5, -0.5, 2, ["supported"] * 4),
+        (0.01, -0.1, 0.5, ["contradicted"] * 4),
+        (50, -0.5, 2, ["untestable", *["supported"] * 3]),
+    ],
+)
+def test_bound_claims(bound, slope, excess, expected):
+    rng, pair, sizes = np.random.default_rng(0), {"dataset": "d", "architecture": "a"}, [10, 100, 1000]
+    gaps = []
+    for seed, size, (weights, factor) in itertools.product(range(4), sizes, [("random", 1), ("trained", excess)]):
+        # Past a tenth of the held-out set, a random network's gap flattens.
+        gap = factor * (min(size, 100) if weights == "random" else size) ** slope * rng.normal(1, 0.01)
+        labels = {"weights": weights, "seed": seed, "n_samples": size, "n_subsamples": 200, "n_held_out": 1000}
+        gaps.append(pair | labels | {"gap": gap, "rms_gap": gap})
+    proven = pair | {"constants": "certified", "form": "corrected", "actual_params": True, "bound": bound, "c_loss": 10}
+    decoys = [
+        {},
+        {"constants": "estimated", "bound": 0},
+        {"form": "published", "bound": 0},
+        {"actual_params": False, "bound": 0},
+    ]
+    bounds = [proven | decoy | {"n_samples": size} for size in sizes for decoy in decoys]
+    plan = {"datasets": ["d"], "architectures": ["a"], "seeds": range(4)}
+    rows = bound_claims(plan, from_rows("bounds", bounds).to_pandas(), from_rows("gaps", gaps).to_pandas())
+    assert [row["verdict"] for row in rows] == expected

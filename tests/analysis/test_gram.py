@@ -1,0 +1,126 @@
+import math
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score, roc_curve
+
+from deqlab.analysis.alignment import alignment
+from deqlab.analysis.detection import auroc, tnr_at_95_tpr
+from deqlab.analysis.deviations import DeviationStudy
+from deqlab.analysis.gram import GramRanges, gram_statistics
+from deqlab.config.training import Training
+from deqlab.models.dense import DenseCell
+from deqlab.models.equilibrium import Equilibrium
+from deqlab.models.network import Network
+from deqlab.models.unrolled import FixedDepth
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.mnist import Mnist
+from deqlab.training.loop import fit
+from deqlab.training.objective import task_objective
+from examples.rings import Rings
+from tests.support.problems import PeakMemory, equilibrium
+
+DEFINITIONS = ["row_sums", "triangle"]
+
+
+def by_definition(positions, definition, orders):
+    """`positions` is a list of each real position's channels."""
+    channels, entries = range(len(positions[0])), []
+    for p in range(1, orders + 1):
+        gram = [[sum(f[i] ** p * f[j] ** p for f in positions) / len(positions) for j in channels] for i in channels]
+        values = map(sum, gram) if definition == "row_sums" else [gram[i][j] for i in channels for j in channels[i:]]
+        entries += [math.copysign(abs(value) ** (1 / p), value) for value in values]
+    return entries
+
+
+@given(st.integers(0, 1000), st.sampled_from(DEFINITIONS), st.integers(1, 4), st.integers(1, 10))
+def test_statistics_match_a_plain_loop(seed, definition, length, orders):
+    torch.manual_seed(seed)
+    features, lengths = 3 * torch.randn(3, length, 4), torch.randint(1, length + 1, (3,))
+    found = gram_statistics(features, torch.arange(length) < lengths[:, None], definition, orders)
+    for row, count in enumerate(lengths):
+        assert found[row].tolist() == pytest.approx(by_definition(features[row, :count].tolist(), definition, orders))
+
+
+@pytest.mark.parametrize("definition", DEFINITIONS)
+def test_deviations_match_a_plain_loop(definition, device):
+    train, classes, test = torch.randn(3, 12, 2, 4), torch.arange(12) % 2, 2 * torch.randn(3, 3, 2, 4)
+    ranges = GramRanges(definition, 3)
+    for rows in (slice(5), slice(5, None)):
+        ranges.update(train[:, rows].to(device), None, classes[rows].to(device))
+    # Class 2 was never predicted, so it is compared with all of training.
+    found = ranges.deviations(test.to(device), None, torch.arange(3, device=device))
+    for label in range(3):
+        seen = train[:, classes == label] if label < 2 else train
+        columns = list(zip(*(by_definition(f, definition, 3) for f in seen.flatten(0, 1).tolist()), strict=True))
+        for step in range(3):
+            expected = sum(
+                max(min(c) - g, 0) / (abs(min(c)) + 1e-6) + max(g - max(c), 0) / (abs(max(c)) + 1e-6)
+                for g, c in zip(by_definition(test[step, label].tolist(), definition, 3), columns, strict=True)
+            )
+            assert found[step, label].item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("definition", DEFINITIONS)
+@pytest.mark.parametrize("scale", [0, 1e-30, -1, 1e30])
+def test_stays_finite_with_dead_units_and_extreme_values_at_order_ten(definition, scale):
+    train, ranges = torch.randn(2, 6, 1, 5) * torch.tensor([0, 0, 1, 1, 1]), GramRanges(definition, 10)
+    ranges.update(train, None, torch.zeros(6, dtype=torch.int64))
+    assert ranges.deviations(scale * torch.rand(2, 4, 1, 5), None, torch.tensor([0, 0, 9, 9])).isfinite().all()
+    assert (ranges.deviations(train, None, torch.zeros(6, dtype=torch.int64)) == 0).all()
+
+
+def test_detection_metrics_are_scikit_learns():
+    familiar, shifted = torch.randint(40, (333,)).double(), torch.randint(10, 60, (200,)).double()
+    is_familiar, score = [1] * 333 + [0] * 200, -torch.cat([familiar, shifted])
+    assert auroc(familiar, shifted) == pytest.approx(roc_auc_score(is_familiar, score))
+    false_positive, true_positive, _ = roc_curve(is_familiar, score, drop_intermediate=False)
+    assert tnr_at_95_tpr(familiar, shifted) == pytest.approx(1 - false_positive[true_positive >= 0.95][0])
+
+
+@pytest.mark.parametrize("policy", [equilibrium(1e-3, 20), FixedDepth(6)])
+@pytest.mark.parametrize("definition", DEFINITIONS)
+def test_the_detector_finds_inputs_multiplied_by_five(policy, definition):
+    task = Mnist(max_train=1000, max_test=200)
+    train, validation, test = (task.examples(split, 2) for split in ("train", "validation", "test"))
+    network = Network(DenseCell(task.problem(), width=16), policy)
+    fit(network, task_objective(network, task, 0), train, Training(lr=3e-3, steps=80), 0)
+    study = DeviationStudy(network, task, GramRanges(definition, 10), 100)
+    study.fit(train, validation)
+    gram, detection = study.tabulate({1: test, 5: Examples(5 * test.inputs, test.targets)}, [1])
+    found = {(row["level"], row["metric"]): row["value"] for row in detection}
+    assert found[5, "gram_auroc"] > 0.95
+    assert found[1, "gram_auroc"] == pytest.approx(0.5)
+    assert {row["n"] for row in gram} == {200}
+    if isinstance(policy, Equilibrium):
+        assert found[1, "spurious_share"] < 0.05 < 0.5 < found[5, "spurious_share"]
+
+
+def test_ten_times_the_examples_needs_little_more_memory():
+    def peak(count):
+        task = Rings(size=count)
+        examples, network = task.examples("train", 0.1), Network(DenseCell(task.problem(), width=32), FixedDepth(10))
+        study = DeviationStudy(network, task, GramRanges("row_sums", 10), 100)
+        with PeakMemory() as memory:
+            study.fit(examples, examples)
+        return memory.peak
+
+    assert peak(2000) < 1.2 * peak(200)
+
+
+def test_alignment_tells_one_fixed_point_from_several():
+    class Bistable(DenseCell):
+        def forward(self, z, u):
+            return torch.tanh(3 * z + u / 100)
+
+    task, picard = Rings(size=100), {"method": "picard", "tol": 1e-6, "max_iter": 200}
+    one, several = (
+        alignment(
+            Network(cell(task.problem(), width=16), Equilibrium(picard, picard)), task, task.examples("test", 0), 50
+        )
+        for cell in (DenseCell, Bistable)
+    )
+    assert one.min() > 0.999
+    assert several.mean() < 0.7

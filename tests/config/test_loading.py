@@ -1,0 +1,94 @@
+import subprocess
+import sys
+
+import pytest
+
+from deqlab.config.loading import load_config
+from deqlab.errors import InputError
+from deqlab.project import DEFAULT_CONFIG, PRESETS
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content):
+        (tmp_path / "mine.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_config([DEFAULT_CONFIG, tmp_path / "mine.yaml"])
+
+    return load
+
+
+@pytest.mark.parametrize("preset", ["smoke", "workstation", "paper"])
+def test_presets_are_valid(preset):
+    assert load_config([DEFAULT_CONFIG, PRESETS / f"{preset}.yaml"]).name == preset
+
+
+def test_planning_imports_no_torch():
+    script = "import sys, deqlab.pipeline; sys.exit(bool({'torch', 'pandas', 'numba'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        b"experiments:\r\n  copy:\r\n    train: {lr: 0.004}\r\n",
+        "\ufeffexperiments: {copy: {train: {lr: 4e-3}}} # скорость 学习率",
+        'experiments: {copy: {train: {lr: "4e-3"}, seeds: ["0", 1.0, 2]}}',
+        '{"experiments": {"copy": {"train": {"lr": 4E-3}}}}',
+    ],
+)
+def test_any_spelling_gives_the_same_run(load, spelling):
+    config = load(spelling)
+    assert config == load("experiments: {copy: {train: {lr: 0.004}}}")
+    # The two experiments share a YAML anchor.
+    assert (config.experiment("copy").train.lr, config.experiment("rewrite").train.lr) == (0.004, 0.001)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("nmae: x", "nmae: unknown key"),
+        ("experiments: {copy: {train: {learning_rate: 1}}}", "experiments.copy.train.learning_rate: unknown key"),
+        ("experiments: {copy: {train: {lr: fast}}}", "experiments.copy.train.lr: should be a valid number"),
+        ("experiments: {copy: {train: {lr: .nan}}}", "experiments.copy.train.lr: should be a finite number"),
+        ("experiments: {copy: {train: {lr: true}}}", "experiments.copy.train.lr: must be a number"),
+        ("experiments: {copy: {train: 3}}", "experiments.copy.train: should be a mapping"),
+        ("experiments: {copy: {train: {steps: 1, epochs: 1}}}", "experiments.copy.train: set exactly one"),
+        ("experiments: {copy: {seeds: [1, 1]}}", "experiments.copy.seeds: lists 1 more than once"),
+        ("experiments: {copy: {seeds: []}}", "experiments.copy.seeds: "),
+        ("experiments: {copy: {depth: 0}}", "experiments.copy.depth: must be `auto` or"),
+        ("experiments: {copy: {variants: [dq]}}", "experiments.copy.variants: there is no 'dq'"),
+        ("experiments: {copy: {cell: {class: cell.py}}}", "experiments.copy.cell: needs a `class`"),
+        ("experiments: {copy: {solver: {method: picard, mixing: 0.5}}}", "experiments.copy.solver: `mixing` has no"),
+        ("experiments: {bounds: {delta: 2}}", "experiments.bounds.delta: should be less than 1"),
+        ("experiments: {bounds: {datasets: {mnist: null}}}", "experiments.bounds: certificates.data_free.dataset"),
+        ("experiments: {a: {like: b}, b: {like: a}}", "experiments.b.like: 'a' is not another experiment"),
+        ("experiments: {'a<b': {like: copy}}", "experiments.a<b: 'a<b' cannot name a folder"),
+        ("experiments: {'../up': {like: copy}}", "experiments.../up: '../up' cannot name a folder"),
+        ("name: it's", 'name: "it\'s" cannot name a folder'),
+        ("run: [mnist]", "run: there is no experiment 'mnist'"),
+        ("variants: {deq: {solver: {toll: 1}}}", "variants.deq.solver.toll: unknown key"),
+        ("name: a\nname: b", 'mine.yaml, line 2: found duplicate key "name"'),
+        ("name: [a", "mine.yaml, line 1: expected"),
+        ("- name", "mine.yaml: the top level must be a mapping"),
+    ],
+)
+def test_a_mistake_is_one_short_line_with_its_path(load, content, message):
+    with pytest.raises(InputError) as caught:
+        load(content)
+    assert message in str(caught.value)
+    assert "\n" not in str(caught.value)
+
+
+def test_overlays_merge_but_another_class_starts_afresh(load):
+    config = load(
+        """
+        experiments:
+          copy: {cell: {width: 8}, train: {epochs: 2}}
+          rewrite: {cell: {class: "mine:Cell", size: 3}}
+          mine: {like: copy, seeds: [9]}
+        """
+    )
+    copy, mine = config.experiment("copy"), config.experiment("mine")
+    assert (copy.cell["width"], copy.cell["heads"], copy.train.epochs, copy.train.steps) == (8, 4, 2, None)
+    assert config.experiment("rewrite").cell == {"class": "mine:Cell", "size": 3}
+    assert (mine.cell, mine.seeds, mine.title) == (copy.cell, [9], None)

@@ -1,0 +1,78 @@
+import pytest
+import torch
+from torch import nn
+
+from deqlab.models.network import Network
+from deqlab.models.transformer import TransformerCell
+from deqlab.models.unrolled import FixedDepth
+from deqlab.problem import PADDING, Problem
+from tests.support.problems import PeakMemory, equilibrium
+
+PROBLEM = Problem("sequence", (), 12)
+POSITIONS = ["learned", "sinusoidal", "distance"]
+
+
+def small_cell(positions="distance", **options):
+    return TransformerCell(PROBLEM, width=16, heads=2, positions=positions, **options).double().eval()
+
+
+@pytest.mark.parametrize("slopes", [[0, 0], [2, 0.5]])
+def test_is_torchs_pre_norm_block_with_a_closing_norm(slopes):
+    cell = small_cell(slopes=slopes)
+    block = nn.TransformerEncoderLayer(16, 2, 64, 0, "gelu", batch_first=True, norm_first=True).double()
+    block.self_attn.in_proj_weight, block.self_attn.in_proj_bias = cell.attention_in.weight, cell.attention_in.bias
+    block.self_attn.out_proj, block.linear1, block.linear2 = cell.attention_out, cell.mlp_in, cell.mlp_out
+    mask = [[[-slope * (i - j) if j <= i else -torch.inf for j in range(5)] for i in range(5)] for slope in slopes]
+    z, (embedding, real) = torch.randn(1, 5, 16).double(), cell.embed(torch.randint(1, 12, (1, 5)))
+    expected = cell.output_norm(block(z + embedding, torch.tensor(mask, dtype=torch.float64)))
+    torch.testing.assert_close(cell(z, embedding, real), expected)
+
+
+@pytest.mark.parametrize("positions", POSITIONS)
+@pytest.mark.parametrize("stop", ["residual", "step", "relative"])
+def test_padding_and_batch_mates_change_no_logits_or_iteration_count(positions, stop, device):
+    network = Network(small_cell(positions), equilibrium(1e-5, 60, stop=stop)).to(device)
+    lengths, tokens = [3, 9, 6], torch.randint(1, 12, (3, 11)).to(device)
+    for row, length in enumerate(lengths):
+        tokens[row, length:] = PADDING
+    together, logits = network.settle(tokens), network(tokens)
+    assert together.converged.all()
+    for row, length in enumerate(lengths):
+        alone = tokens[row : row + 1, :length]
+        assert network.settle(alone).iterations.item() == together.iterations[row]
+        torch.testing.assert_close(network(alone)[0], logits[row, :length], atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize("positions", POSITIONS)
+def test_a_position_sees_no_later_token(positions):
+    network, tokens = Network(small_cell(positions), FixedDepth(3)), torch.tensor([[1, 2, 3, 4], [1, 2, 3, 5]])
+    first, second = network(tokens)
+    torch.testing.assert_close(first[:3], second[:3])
+    assert not torch.allclose(first[3], second[3])
+
+
+def test_training_draws_every_offset_that_fits_and_evaluation_none():
+    cell, tokens = small_cell("learned", max_positions=6), torch.tensor([[1, 1, 1, PADDING]] * 200)
+
+    def offsets():
+        first = cell.embed(tokens)[0][:, 0] - cell.tokens.weight[1]
+        return set(torch.cdist(first, cell.position_table).argmin(1).tolist())
+
+    assert offsets() == {0}
+    cell.train()
+    assert offsets() == {0, 1, 2, 3}
+
+
+def test_memory_of_a_training_step_does_not_grow_with_the_iteration_cap():
+    cell, tokens = small_cell().train(), torch.randint(1, 12, (8, 20))
+
+    def peak(cap):
+        network = Network(cell, equilibrium(tol=0, max_iter=cap, ridge_mode="absolute"))
+        network.zero_grad()
+        with PeakMemory() as memory:
+            settled = network.settle(tokens)
+            cell.readout(settled.state).square().sum().backward()
+        assert settled.iterations.tolist() == [cap] * 8
+        return memory.peak
+
+    assert peak(100) < 1.1 * peak(10)

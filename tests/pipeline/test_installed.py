@@ -1,0 +1,81 @@
+"""The installed package, outside any checkout, and the conda environment."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from ruamel.yaml import YAML
+
+from deqlab.cli import snakemake_arguments
+from deqlab.project import DEFAULT_CONFIG, PRESETS, ROOT
+from tests.support.project import SMOKE, TINY
+
+
+def test_init_writes_the_commented_config_and_overwrites_nothing(tmp_path):
+    command, config = (
+        [sys.executable, "-m", "deqlab", "init", tmp_path / "new study"],
+        tmp_path / "new study/config.yaml",
+    )
+    subprocess.run(command, check=True)
+    assert config.read_bytes() == DEFAULT_CONFIG.read_bytes()
+    config.write_text("name: mine")
+    assert subprocess.run(command).returncode == 1
+    assert config.read_text() == "name: mine"
+
+
+def test_run_finds_packaged_presets_and_the_profile_unless_the_folder_has_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "paper.yaml").touch()
+    arguments = snakemake_arguments(["--configfile", "smoke", "paper.yaml", "--profile=slurm", "--until", "smoke"])
+    assert arguments[2:] == [
+        *(
+            "--configfile",
+            str(PRESETS / "smoke.yaml"),
+            "paper.yaml",
+            "--profile",
+            str(ROOT / "slurm"),
+            "--until",
+            "smoke",
+        )
+    ]
+
+
+def test_the_conda_environment_lists_the_pinned_requirements():
+    pins = [line for line in (ROOT / "envs/requirements.txt").read_text().splitlines() if not line.startswith("#")]
+    assert YAML(typ="safe").load(ROOT / "envs/deqlab.yaml")["dependencies"][-1]["pip"] == pins
+
+
+@pytest.fixture(scope="module")
+def new_environment(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed") / "venv"
+    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    yield folder / "bin"
+    shutil.rmtree(folder)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_runs_the_smoke_preset(source, new_environment, tmp_path):
+    pip, deqlab, study = new_environment / "pip", new_environment / "deqlab", tmp_path / "my study"
+    package = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        subprocess.run([pip, "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True)
+        (package,) = tmp_path.glob("*.whl")
+    subprocess.run([pip, "uninstall", "--quiet", "--yes", "deqlab"], check=True)
+    subprocess.run([pip, "install", "--quiet", "--constraint", ROOT / "envs/requirements.txt", package], check=True)
+    subprocess.run([deqlab, "init", study], check=True)
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    subprocess.run([deqlab, "run", "--cores", "all", "--configfile", "smoke"], cwd=study, env=environment, check=True)
+    assert "Which claims" in (study / "results/smoke/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("conda"), reason="conda is not on PATH")
+def test_a_run_in_the_conda_environment(project):
+    output = project.snakemake("--sdm", "conda", overlays=[SMOKE, project.overlay(TINY)])
+    assert "Activating conda environment" in output
+    assert project.table("runs", "tiny").status.tolist() == ["ok"]
+    assert list(project.folder.glob(".snakemake/conda/*/lib/python3.11/site-packages/torch"))
+    shutil.rmtree(project.folder / ".snakemake" / "conda")

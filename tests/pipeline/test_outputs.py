@@ -1,0 +1,117 @@
+"""What the smoke run leaves behind."""
+
+import io
+import json
+import re
+import shutil
+import zipfile
+
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+from playwright.sync_api import sync_playwright
+
+import deqlab
+from deqlab.analysis.claims import CLAIMS
+from deqlab.config.layout import RULES
+from deqlab.config.loading import load_config
+from deqlab.project import NOTEBOOKS
+from deqlab.tasks.examples import read_examples
+
+PROMISED_COLUMNS = {
+    "metrics": "experiment variant seed probe level in_distribution metric value n",
+    "runs": "experiment variant seed status reason",
+    "gram": "experiment variant seed level step deviation share_deviating n",
+    "claims": "claim experiment variant dataset architecture effect ci_low ci_high n_seeds verdict reason",
+    "bounds": "dataset architecture constants form n_samples n_params delta l_x l_hat l_loss c_out c_params c_loss bound",
+    "gaps": "dataset architecture weights seed n_samples gap",
+    "certificates": "dataset architecture prior n_samples kl delta empirical_error empirical_error_upper certificate "
+    "test_error",
+}
+FIGURES = {path.stem for path in NOTEBOOKS.glob("*.py")}
+
+
+def test_every_rule_ran_with_a_log_and_a_benchmark(smoke):
+    for folder in ("logs", "benchmarks"):
+        assert {path.stem for path in (smoke.results() / folder).iterdir()} == RULES.keys()
+    for pattern in ("figures/*.png", "figures/*.pdf", "notebooks/*.ipynb"):
+        assert {path.stem for path in smoke.results().glob(pattern)} == FIGURES
+
+
+@pytest.mark.parametrize("name", RULES["tables"].outputs)
+def test_a_table_is_versioned_and_has_no_empty_column(smoke, name):
+    table = smoke.table(name)
+    assert set(PROMISED_COLUMNS.get(name, "").split()) <= set(table.columns)
+    assert set(table.columns[table.isna().all()]) == set()
+    metadata = pq.read_schema(smoke.results() / "tables" / f"{name}.parquet").metadata[b"deqlab"]
+    assert json.loads(metadata).keys() >= {"format_version", "config_digest", "code_digest"}
+
+
+def test_metrics_cover_every_level_probe_and_claim(smoke):
+    metrics = smoke.table("metrics")
+    assert not metrics.duplicated(["experiment", "variant", "seed", "probe", "level", "metric"]).any()
+    copy = metrics.query("experiment == 'copy' and variant == 'deq'")
+    assert set(zip(copy.level, copy.in_distribution, strict=True)) == {(2, True), (3, True), (4, False)}
+    assert set(copy.probe) == {"native", "long", "relative_stop", "swapped"}
+    assert set(copy.metric) >= {"accuracy", "token_accuracy", "iterations", "converged", "greedy_accuracy", "alignment"}
+    assert set(smoke.table("claims").claim) == CLAIMS.keys()
+    assert set(smoke.table("runs").status) == {"ok"}
+
+
+def test_a_loaded_model_has_the_accuracy_in_the_table(smoke):
+    model = deqlab.load_model(smoke.results() / "models/blurry_mnist/deq/seed1/model.safetensors")
+    test = read_examples(smoke.results() / "data/blurry_mnist/test.safetensors")["3.0"]
+    query = "experiment == 'blurry_mnist' and variant == 'deq' and seed == 1 and probe == 'native' and level == 3"
+    (expected,) = smoke.table("metrics").query(f"{query} and metric == 'accuracy'").value
+    assert (model(test.inputs).argmax(1) == test.targets).double().mean() == pytest.approx(expected, abs=0.006)
+    assert expected > 0.6
+
+
+def test_auto_depth_is_the_deqs_mean_iteration_count_on_validation_data(smoke):
+    outcome = json.loads((smoke.results() / "models/copy/deq/seed0/outcome.json").read_text())
+    for variant in ("fixed", "stochastic"):
+        model = deqlab.load_model(smoke.results() / f"models/copy/{variant}/seed0/model.safetensors")
+        assert model.policy.depth == round(outcome["validation"]["iterations"])
+
+
+def test_the_search_trains_with_its_best_point(smoke):
+    search = smoke.table("search").sort_values(["validation_accuracy", "validation_loss"], ascending=[False, True])
+    assert search.chosen.tolist() == [True, False]
+    outcome = json.loads((smoke.results() / "models/rewrite/deq/seed0/outcome.json").read_text())
+    assert outcome["validation"]["loss"] == pytest.approx(search.validation_loss.iloc[0], rel=1e-4)
+
+
+def test_the_saved_config_describes_the_same_run(smoke):
+    assert load_config([smoke.results() / "config.yaml"]).name == "smoke"
+    assert smoke.planned(overlays=["results/smoke/config.yaml"]) == set()
+
+
+def test_snakemakes_own_report_lists_the_figures_with_captions(smoke):
+    smoke.snakemake("--report", "listing.zip")
+    with zipfile.ZipFile(smoke.folder / "listing.zip") as archive:
+        assert {f"{name}.png" for name in FIGURES} <= {name.rpartition("/")[2] for name in archive.namelist()}
+        assert b"Test accuracy at each level of shift" in archive.read("listing/report.html")
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+def test_the_report_opens_offline_with_no_broken_image_or_link(smoke, tmp_path):
+    alone = shutil.copy(smoke.results() / "report.html", tmp_path / "report.html")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page, requested = browser.new_context(offline=True).new_page(), []
+        page.on("request", lambda request: requested.append(request.url))
+        page.goto(alone.as_uri())
+        widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
+        links = page.eval_on_selector_all("a:not([download])", "links => links.map(link => link.getAttribute('href'))")
+        assert len(widths) == len(FIGURES)
+        assert min(widths) > 0
+        assert links
+        assert all(link.startswith("#") and page.locator(link).count() == 1 for link in links)
+        assert [url for url in requested if not url.startswith("data:")] == [alone.as_uri()]
+        assert page.locator("#claims .verdict").count() == len(smoke.table("claims"))
+        assert not re.search(r"\b(nan|None)\b", page.inner_text("body"))
+        with page.expect_download() as download:
+            page.click("a[download='claims.parquet']")
+        pd.testing.assert_frame_equal(
+            pd.read_parquet(io.BytesIO(download.value.path().read_bytes())), smoke.table("claims")
+        )

@@ -1,0 +1,92 @@
+"""The fused CPU loop, and the accelerator's way of running the reference loop, against the reference."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from deqlab.solvers import Anderson, fused, reference
+from tests.support.problems import METHODS, contraction
+
+
+def mixed_batch(dtype):
+    """Ordinary samples, and one each that is NaN, infinite, already solved, drifting and exploding."""
+    weight, u = contraction(16, dtype=dtype), torch.randn(11, 16, dtype=dtype)
+    growth = torch.zeros(11, 1, dtype=dtype)
+    u[0], u[1], u[2], growth[3], growth[4] = torch.nan, torch.inf, 0, 1, torch.finfo(dtype).max
+
+    def f(z, u, growth):
+        return torch.where(growth > 0, growth * z + 1, torch.tanh(z @ weight.T) + u)
+
+    return f, torch.zeros_like(u), (u, growth)
+
+
+def assert_same(found, expected, atol):
+    assert torch.equal(found.status, expected.status)
+    assert torch.equal(found.iterations, expected.iterations)
+    torch.testing.assert_close(found.residual, expected.residual, atol=atol, rtol=0)
+    # All iterates of the drifting sample have one residual, so rounding picks the best of them.
+    others = torch.arange(len(found.z)) != 3
+    torch.testing.assert_close(found.z[others], expected.z[others], atol=atol, rtol=0)
+
+
+@given(
+    seed=st.integers(0, 1000),
+    solver=st.builds(
+        Anderson,
+        tol=st.sampled_from([1e-2, 1e-6]),
+        max_iter=st.integers(1, 40),
+        stop=st.sampled_from(["residual", "step", "relative"]),
+        memory=st.integers(1, 7),
+        ridge=st.sampled_from([1e-4, 1e-2]),
+        ridge_mode=st.sampled_from(["scaled", "absolute"]),
+        mixing=st.sampled_from([0.5, 1.0]),
+    ),
+)
+def test_fused_agrees_with_the_reference(seed, solver):
+    torch.manual_seed(seed)
+    problem = mixed_batch(torch.float64)
+    assert_same(fused.iterate(*problem, solver), reference.iterate(*problem, solver, drop_every=1), atol=1e-8)
+
+
+def test_fused_agrees_with_the_reference_in_float32():
+    problem, solver = mixed_batch(torch.float32), Anderson()
+    found = fused.iterate(*problem, solver)
+    assert found.status.tolist() == [2, 2, 1, 0, 2, *[1] * 6]
+    assert_same(found, reference.iterate(*problem, solver, drop_every=1), atol=1e-4)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_dropping_samples_later_changes_nothing(method):
+    problem, solver = mixed_batch(torch.float64), method(tol=1e-7, max_iter=50)
+    assert_same(*(reference.iterate(*problem, solver, drop_every=every) for every in (1, 4)), atol=1e-12)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_an_iteration_reads_nothing_back_from_the_device(method):
+    class Reads(TorchDispatchMode):
+        count = 0
+
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            self.count += any(name in str(function) for name in ("_local_scalar_dense", "nonzero", "check_errors"))
+            return function(*args, **kwargs or {})
+
+    problem = mixed_batch(torch.float64)
+    with Reads() as reads:
+        reference.iterate(*problem, method(tol=0, max_iter=8), drop_every=4)
+    assert reads.count == 2
+
+
+def test_jobs_that_start_together_compile_the_kernel_once(tmp_path):
+    script = (
+        "import numpy; from deqlab.solvers.fused_kernel import _advance, load_kernel;"
+        "load_kernel(numpy.dtype('float32')); print(len(_advance.stats.cache_misses))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    jobs = [subprocess.Popen([sys.executable, "-c", script], env=environment, stdout=subprocess.PIPE) for _ in range(3)]
+    assert sorted(int(job.communicate()[0]) for job in jobs) == [0, 0, 1]

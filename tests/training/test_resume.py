@@ -1,0 +1,89 @@
+"""Training is killed for real, in forked processes, and must end with the weights of an unbroken run."""
+
+import multiprocessing
+import os
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+
+from deqlab.config.training import Training
+from deqlab.errors import Interrupted
+from deqlab.models.network import Network
+from deqlab.models.transformer import TransformerCell
+from deqlab.models.unrolled import StochasticDepth
+from deqlab.tasks.copy import SequenceCopy
+from deqlab.training.checkpoint import Checkpoint
+from deqlab.training.loop import fit
+from deqlab.training.objective import task_objective
+from tests.support.problems import equilibrium
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
+TASK = SequenceCopy(train_size=20)
+SETTINGS = Training(optimizer="adamw", lr=1e-2, steps=14, batch_size=8, schedule="cosine", penalty=0.1, clip_norm=1)
+
+
+def train(policy, checkpoint=None, at_update=lambda count: None):
+    """Return the weights, the curve and the number of updates made. Random offsets and depths are in play."""
+    torch.manual_seed(0)
+    network, calls = Network(TransformerCell(TASK.problem(), width=8, heads=2, positions="learned"), policy), []
+    objective = task_objective(network, TASK, SETTINGS.penalty)
+
+    def counted(batch):
+        calls.append(at_update(len(calls) + 1))
+        return objective(batch)
+
+    progress = fit(network, counted, TASK.mixture("train", [3, 5]), SETTINGS, 7, checkpoint)
+    return {name: tensor.tolist() for name, tensor in network.state_dict().items()}, progress.curve, len(calls)
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def die_halfway_through_the_next_write():
+    def write_half(path, content):
+        with path.open("wb") as file:
+            file.write(content[: len(content) // 2])
+        die()
+
+    Path.write_bytes = write_half
+
+
+@pytest.mark.parametrize("policy", [equilibrium(1e-3, 10), StochasticDepth(4)])
+def test_resumes_to_identical_weights_after_kills_at_several_points(policy, tmp_path):
+    path, expected = tmp_path / "state.safetensors", train(policy)
+    kills = [
+        (1, die),
+        (4, die),
+        (3, die_halfway_through_the_next_write),
+        (1, die_halfway_through_the_next_write),
+        (4, die),
+    ]
+    for update, kill in kills:
+        arguments = (policy, Checkpoint(path, 0), lambda count, update=update, kill=kill: count == update and kill())
+        process = multiprocessing.get_context("fork").Process(target=train, args=arguments)
+        process.start()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
+    assert train(policy, Checkpoint(path, 0)) == (*expected[:2], 14 - 3 - 2 - 3)
+
+
+def test_sigterm_saves_and_stops_even_when_sent_twice(tmp_path):
+    def terminate_twice(count):
+        for _ in range(2 * (count == 6)):
+            signal.raise_signal(signal.SIGTERM)
+
+    policy, path = StochasticDepth(3), tmp_path / "state.safetensors"
+    with pytest.raises(Interrupted, match="after update 6"):
+        train(policy, Checkpoint(path, 3600), terminate_twice)
+    assert train(policy, Checkpoint(path, 3600)) == (*train(policy)[:2], 8)
+
+
+def test_the_early_warning_saves_and_goes_on(tmp_path):
+    policy, path = StochasticDepth(3), tmp_path / "state.safetensors"
+    assert (
+        train(policy, Checkpoint(path, 3600), lambda count: count == 4 and signal.raise_signal(signal.SIGURG))[2] == 14
+    )
+    assert train(policy, Checkpoint(path, 3600))[2] == 10

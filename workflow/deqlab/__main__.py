@@ -1,0 +1,3 @@
+from deqlab.cli import main
+
+main()
