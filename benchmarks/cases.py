@@ -1,16 +1,18 @@
 """The benchmark's problems: trained weights and a batch, with a preset's settings."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import torch
 
 from deqlab.config.digests import digest_of
 from deqlab.config.loading import load_config
+from deqlab.config.plan_shift import EQUILIBRIUM
 from deqlab.config.training import Training
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint, load_network, save_network
+from deqlab.models.unrolled import FixedDepth
 from deqlab.project import DEFAULT_CONFIG, PRESETS, SCRATCH
 from deqlab.seeding import torch_stream
 from deqlab.tasks.examples import Examples
@@ -21,25 +23,31 @@ from deqlab.training.objective import task_objective
 
 @dataclass(frozen=True)
 class Recipe:
-    """`solvers` are the tolerances and caps of the forward and backward solve, for both libraries."""
+    """`solvers` are the forward and backward settings of both libraries, and `depth` is the baseline's.
+
+    The weights are trained as a stack for `pretraining` updates, then as a DEQ for `training`.
+    """
 
     experiment: str
     presets: tuple[str, ...]
     solvers: tuple[dict[str, Any], dict[str, Any]]
     depth: int
-    training: dict[str, Any]
+    pretraining: int
+    training: int
+    overrides: dict[str, Any] = field(default_factory=dict)
     scales: bool = True
 
 
 # The residual rule and the relative one are those that both libraries have.
+_MNIST_SOLVERS = {"tol": 1e-3, "max_iter": 30}, {"tol": 4.2e-8, "max_iter": 30}
 _SEQUENCE_SOLVERS = {"tol": 0.1, "max_iter": 24}, {"tol": 0.02, "max_iter": 12, "stop": "relative"}
 CASES = {
-    "mnist": Recipe(
-        "blurry_mnist", ("paper",), ({"tol": 1e-3, "max_iter": 30}, {"tol": 4.2e-8, "max_iter": 30}), 30, {"steps": 600}
+    "mnist": Recipe("blurry_mnist", ("paper",), _MNIST_SOLVERS, depth=30, pretraining=0, training=600),
+    "transformer": Recipe("copy", (), _SEQUENCE_SOLVERS, depth=10, pretraining=1500, training=300),
+    # A CPU cannot train this size, so its weights are only a few small updates old.
+    "transformer_paper": Recipe(
+        "copy", ("paper",), _SEQUENCE_SOLVERS, 6, pretraining=20, training=5, overrides={"batch_size": 4}, scales=False
     ),
-    "transformer": Recipe("copy", (), _SEQUENCE_SOLVERS, 8, {"steps": 800, "lr": 5e-3}),
-    # Two cores cannot train this size, so its weights are only a few updates old.
-    "transformer_paper": Recipe("copy", ("paper",), _SEQUENCE_SOLVERS, 6, {"steps": 30, "batch_size": 4}, scales=False),
 }
 
 
@@ -51,17 +59,24 @@ class Case:
         self.task = build_task(experiment.task | ({"train_size": 5000} if "train_size" in experiment.task else {}))
         self.data = self.task.mixture("train", experiment.train_levels)
         self.batch = self.examples(self.training.batch_size)
-        self.policy = Equilibrium(*({"method": "anderson", **solver} for solver in recipe.solvers))
+        forward, backward = ({"method": "anderson", **solver} for solver in recipe.solvers)
+        self.policy = Equilibrium(forward, backward)
 
-        stack = {"class": "deqlab.models.unrolled:FixedDepth", "depth": recipe.depth}
-        blueprint = Blueprint(self.task.problem(), experiment.cell, stack)
-        training = Training(**self.training.model_dump() | {"epochs": None} | recipe.training)
-        path = SCRATCH / f"benchmark-{digest_of([experiment.cell, stack, training.model_dump()])}.safetensors"
+        deq = {"class": EQUILIBRIUM, "solver": forward, "backward": backward}
+        blueprint = Blueprint(self.task.problem(), experiment.cell, deq)
+        path = SCRATCH / f"benchmark-{digest_of([experiment.model_dump(), asdict(recipe)])}.safetensors"
         if not path.exists():
-            network: Network = blueprint.initialise(0).to(device)
-            fit(network, task_objective(network, self.task, training.penalty), self.data, training, 0)
+            network = blueprint.initialise(0).to(device)
+            if pretrain := experiment.pretrain:
+                stack = Network(network.cell, FixedDepth(pretrain.depth))
+                self._train(stack, pretrain.train, recipe.overrides | {"steps": recipe.pretraining})
+            self._train(network, experiment.train, recipe.overrides | {"steps": recipe.training})
             save_network(path, network, blueprint, {})
         self.cell = load_network(path).cell.to(device)
+
+    def _train(self, network: Network, settings: Training, changes: dict[str, Any]) -> None:
+        training = Training(**settings.model_dump() | {"epochs": None} | changes)
+        fit(network, task_objective(network, self.task, training.penalty), self.data, training, 0)
 
     def examples(self, count: int) -> Examples:
         rows = torch.randint(len(self.data), (count,), generator=torch_stream("benchmark"))

@@ -14,14 +14,18 @@ from deqlab.solvers.base import Operator, Solution, Status, apply_flat
 def iterate(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson) -> Solution:
     """Run Anderson acceleration with one kernel call per iteration."""
     # Importing numba takes half a second, which GPU jobs need not pay.
-    from deqlab.solvers.fused_kernel import load_kernel
+    from deqlab.solvers.fused_kernel import ROW_MULTIPLE, load_kernel
 
     batch = len(z0)
     z = z0.detach().reshape(batch, math.prod(z0.shape[1:])).contiguous()
     best, best_residual = z.clone(), z.new_full((batch,), math.inf)
     iterations = torch.zeros(batch, dtype=torch.int64)
     status = torch.full((batch,), Status.CAPPED, dtype=torch.int8)
-    state = [tensor.numpy() for tensor in (*solver.start(z), best, best_residual, iterations, status)]
+    residuals, points, gram = solver.start(
+        z.new_empty(batch, ROW_MULTIPLE * (math.ceil(z.shape[1] / ROW_MULTIPLE) or 1))
+    )
+    residuals[..., z.shape[1] :] = points[..., z.shape[1] :] = 0
+    state = [tensor.numpy() for tensor in (residuals, points, gram, best, best_residual, iterations, status)]
     settings = (
         *(float(solver.tol), solver.stop == "step", solver.stop == "relative"),
         *(float(solver.ridge), solver.ridge_mode == "scaled", float(solver.mixing), rounding_allowance(z.dtype)),

@@ -12,35 +12,42 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
 
+# The history's rows are padded with zeros to a multiple of this, so that no loop has a scalar tail.
+ROW_MULTIPLE = 32
 # The values of `Status`. Numba's cache would not notice a change to an imported constant.
 _CONVERGED, _NON_FINITE = 1, 2
+# Samples advance in blocks of about this many bytes of history, which stay in the processor's cache.
+_BLOCK_BYTES = 1 << 18
 # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
 _jit = functools.partial(numba.njit, fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
-@_jit(inline="always")
-def _mixing_weights(system: Floats, weights: Floats, filled: int) -> bool:
-    """Solve system·w = 1 by symmetric elimination, and scale w to sum to 1. False if singular."""
-    for i in range(filled):
-        weights[i] = 1.0
+@_jit()
+def _mixing_weights(systems: Floats, weights: Floats, filled: int, count: int) -> None:
+    """Solve each system·w = 1 by symmetric elimination, and leave Σw in the last row of `weights`.
+
+    Samples are the last axis, so that each step of the elimination is one vector operation.
+    """
+    weights[:filled], weights[-1] = 1.0, 0.0
     for pivot in range(filled):
-        inverse = 1.0 / system[pivot, pivot]
-        system[pivot, pivot] = inverse
+        for s in range(count):
+            systems[pivot, pivot, s] = 1.0 / systems[pivot, pivot, s]
         for i in range(pivot + 1, filled):
-            factor = system[pivot, i] * inverse
-            weights[i] -= factor * weights[pivot]
+            for s in range(count):
+                systems[i, pivot, s] = systems[pivot, i, s] * systems[pivot, pivot, s]
+            for s in range(count):
+                weights[i, s] -= systems[i, pivot, s] * weights[pivot, s]
             for j in range(i, filled):
-                system[i, j] -= factor * system[pivot, j]
-    total = 0.0
+                for s in range(count):
+                    systems[i, j, s] -= systems[i, pivot, s] * systems[pivot, j, s]
     for i in range(filled - 1, -1, -1):
-        value = weights[i]
         for j in range(i + 1, filled):
-            value -= system[i, j] * weights[j]
-        weights[i] = value * system[i, i]
-        total += weights[i]
-    for i in range(filled):
-        weights[i] /= total
-    return bool(np.isfinite(total) and total != 0.0)
+            for s in range(count):
+                weights[i, s] -= systems[i, j, s] * weights[j, s]
+        for s in range(count):
+            weights[i, s] *= systems[i, i, s]
+        for s in range(count):
+            weights[-1, s] += weights[i, s]
 
 
 @_jit(cache=True)
@@ -72,63 +79,77 @@ def _advance(
     to `status`, which keep the whole batch. The samples that go on are packed to the front of
     `proposal` and `rows`, with their former positions in `kept`.
     """
-    memory, size = residuals.shape[1], z.shape[1]
+    (_, memory, padded), size = residuals.shape, z.shape[1]
     slot, filled = iteration % memory, min(iteration + 1, memory)
-    system, weights = np.empty((memory, memory)), np.empty(memory)
+    block = min(64, max(1, _BLOCK_BYTES // (2 * memory * padded * z.itemsize)))
+    systems, weights, mixed = (
+        np.empty((memory, memory, block)),
+        np.empty((memory + 1, block)),
+        np.empty(padded, z.dtype),
+    )
     zero, beta = z.dtype.type(0), z.dtype.type(mixing)
     n_kept = 0
-    for sample in range(z.shape[0]):
-        row = rows[sample]
-        iterations[row] += 1
-        output_square = zero
-        for d in range(size):
-            difference = fz[sample, d] - z[sample, d]
-            residuals[row, slot, d] = difference
-            points[row, slot, d] = z[sample, d] + beta * difference
-            output_square += fz[sample, d] * fz[sample, d]
-        for i in range(filled):
-            product = zero
+    for first in range(0, len(z), block):
+        count = min(block, len(z) - first)
+        for s in range(count):
+            sample, row = first + s, rows[first + s]
             for d in range(size):
-                product += residuals[row, i, d] * residuals[row, slot, d]
-            gram[row, slot, i] = gram[row, i, slot] = product
-        residual = np.sqrt(gram[row, slot, slot])
-        scale = np.sqrt(output_square) if stop_relative else 1.0
-        if not np.isfinite(residual + scale):
-            status[row], best_residual[row] = _NON_FINITE, np.inf
-            continue
-
-        converged = not stop_on_step and residual <= tol * scale
-        if not converged:
+                residuals[row, slot, d] = fz[sample, d] - z[sample, d]
+            for d in range(size):
+                points[row, slot, d] = z[sample, d] + beta * residuals[row, slot, d]
+            for i in range(filled):
+                product = zero
+                for d in range(padded):
+                    product += residuals[row, i, d] * residuals[row, slot, d]
+                gram[row, slot, i] = gram[row, i, slot] = product
             shift = ridge * gram[row, slot, slot] if scaled_ridge else ridge
             for i in range(filled):
-                for j in range(i, filled):
-                    system[i, j] = gram[row, i, j]
-                system[i, i] = system[i, i] * (1.0 + allowance) + shift
-            if not _mixing_weights(system, weights, filled):
-                weights[:] = 0.0
-                weights[slot] = 1.0
-            weight = z.dtype.type(weights[0])
-            for d in range(size):
-                proposal[n_kept, d] = weight * points[row, 0, d]
-            for i in range(1, filled):
-                weight = z.dtype.type(weights[i])
-                for d in range(size):
-                    proposal[n_kept, d] += weight * points[row, i, d]
-        if stop_on_step:
-            step_square = zero
-            for d in range(size):
-                step_square += (proposal[n_kept, d] - z[sample, d]) ** 2
-            converged = np.sqrt(step_square) <= tol
+                systems[i, i, s] = gram[row, i, i] * (1.0 + allowance) + shift
+                for j in range(i + 1, filled):
+                    systems[i, j, s] = gram[row, i, j]
 
-        if converged or residual < best_residual[row]:
-            best_residual[row] = residual
-            for d in range(size):
-                best[row, d] = z[sample, d]
-        if converged:
-            status[row] = _CONVERGED
-        else:
-            rows[n_kept], kept[n_kept] = row, sample
-            n_kept += 1
+        _mixing_weights(systems, weights, filled, count)
+
+        for s in range(count):
+            sample, row = first + s, rows[first + s]
+            iterations[row] += 1
+            distance = residual = np.sqrt(gram[row, slot, slot])
+            scale = 1.0
+            if stop_relative:
+                square = zero
+                for d in range(size):
+                    square += fz[sample, d] * fz[sample, d]
+                scale = np.sqrt(square)
+            if not np.isfinite(residual + scale):
+                status[row], best_residual[row] = _NON_FINITE, np.inf
+                continue
+
+            inverse_total = 1.0 / weights[-1, s]
+            singular = not np.isfinite(inverse_total) or not np.isfinite(weights[-1, s])
+            for d in range(padded):
+                mixed[d] = 0
+            for i in range(filled):
+                weight = z.dtype.type(i == slot if singular else weights[i, s] * inverse_total)
+                for d in range(padded):
+                    mixed[d] += weight * points[row, i, d]
+            if stop_on_step:
+                square = zero
+                for d in range(size):
+                    square += (mixed[d] - z[sample, d]) ** 2
+                distance = np.sqrt(square)
+
+            converged = distance <= tol * scale
+            if converged or residual < best_residual[row]:
+                best_residual[row] = residual
+                for d in range(size):
+                    best[row, d] = z[sample, d]
+            if converged:
+                status[row] = _CONVERGED
+            else:
+                for d in range(size):
+                    proposal[n_kept, d] = mixed[d]
+                rows[n_kept], kept[n_kept] = row, sample
+                n_kept += 1
     return n_kept
 
 
