@@ -65,7 +65,7 @@ experiments:
     train_levels: [3, 4, 5, 6] # lengths
     test_levels: [3, 4, 5, 6, 7, 8, 9, 10]
     depth: auto
-    solver: &sequence_solver {method: anderson, tol: 0.1, max_iter: 24, stop: residual, ridge_mode: scaled}
+    solver: &sequence_solver {method: anderson, tol: 0.03, max_iter: 32, stop: residual, ridge_mode: scaled}
     backward: &sequence_backward {method: anderson, tol: 0.02, max_iter: 12, stop: relative, ridge_mode: scaled}
     pretrain: # a weight-tied stack, once per seed, that every variant starts from
       depth: 6

@@ -40,10 +40,10 @@ class Recipe:
 
 # The residual rule and the relative one are those that both libraries have.
 _MNIST_SOLVERS = {"tol": 1e-3, "max_iter": 30}, {"tol": 4.2e-8, "max_iter": 30}
-_SEQUENCE_SOLVERS = {"tol": 0.1, "max_iter": 24}, {"tol": 0.02, "max_iter": 12, "stop": "relative"}
+_SEQUENCE_SOLVERS = {"tol": 0.03, "max_iter": 32}, {"tol": 0.02, "max_iter": 12, "stop": "relative"}
 CASES = {
-    "mnist": Recipe("blurry_mnist", ("paper",), _MNIST_SOLVERS, depth=30, pretraining=0, training=600),
-    "transformer": Recipe("copy", (), _SEQUENCE_SOLVERS, depth=10, pretraining=1500, training=300),
+    "mnist": Recipe("blurry_mnist", ("paper",), _MNIST_SOLVERS, depth=30, pretraining=0, training=3000),
+    "transformer": Recipe("copy", (), _SEQUENCE_SOLVERS, depth=12, pretraining=1500, training=300),
     # A CPU cannot train this size, so its weights are only a few small updates old.
     "transformer_paper": Recipe(
         "copy", ("paper",), _SEQUENCE_SOLVERS, 6, pretraining=20, training=5, overrides={"batch_size": 4}, scales=False
@@ -75,7 +75,7 @@ class Case:
         self.cell = load_network(path).cell.to(device)
 
     def _train(self, network: Network, settings: Training, changes: dict[str, Any]) -> None:
-        training = Training(**settings.model_dump() | {"epochs": None} | changes)
+        training = Training.model_validate(settings.model_dump() | {"epochs": None} | changes)
         fit(network, task_objective(network, self.task, training.penalty), self.data, training, 0)
 
     def examples(self, count: int) -> Examples:

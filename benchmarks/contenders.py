@@ -4,6 +4,7 @@ import copy
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
@@ -107,7 +108,7 @@ def contenders(case: Case, gradient_error: Callable[[Ours], float]) -> dict[str,
     for ridge in _PEER_RIDGES:
         try:
             errors[ridge] = gradient_error(Torchdeq(case, ridge))
-        except torch.linalg.LinAlgError:
+        except RuntimeError:  # its system is singular
             break
     best = min(errors, key=errors.__getitem__)
     peer = Torchdeq(case, best)
@@ -160,14 +161,13 @@ def timing_the_cell(entry: Ours) -> float:
 
         return call
 
-    def linearize(*arguments: Tensor) -> Any:
-        product, tensors = timed(own)(*arguments) if own else (None, None)
+    def linearize(own: Callable[..., Any], *arguments: Tensor) -> Any:
+        product, tensors = timed(own)(*arguments)
         return timed(product), tensors
 
-    own = entry.linearize
     with (
         patch.object(entry, "f", timed(entry.f)),
-        patch.object(entry, "linearize", linearize if own else None),
+        patch.object(entry, "linearize", entry.linearize and partial(linearize, entry.linearize)),
         patch("torch.autograd.grad", timed(torch.autograd.grad)),
     ):
         entry.step()

@@ -16,6 +16,6 @@ def peak_megabytes(work: Callable[[], object], device: torch.device) -> float:
         return (torch.cuda.max_memory_allocated(device) - before) / 1e6
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as recording:
         work()
-    events = recording.profiler.kineto_results.events()  # type: ignore[union-attr]
+    events = recording.profiler.kineto_results.events()
     changes = sorted((event.start_ns(), event.nbytes()) for event in events if event.name() == "[memory]")
     return max(itertools.accumulate(size for _, size in changes)) / 1e6

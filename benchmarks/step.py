@@ -7,7 +7,7 @@ import argparse
 import copy
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor
@@ -28,7 +28,7 @@ def seconds(work: Callable[[], object], device: torch.device) -> float:
 
 
 def interleaved_milliseconds(
-    works: dict[str, Callable[[], object]], device: torch.device, budget: float
+    works: Mapping[str, Callable[[], object]], device: torch.device, budget: float
 ) -> dict[str, float]:
     """Return each work's median time, over rounds that run them in turn for about `budget` seconds."""
     warm_up = sum(seconds(work, device) for work in works.values())
@@ -51,7 +51,8 @@ def compare(case: Case, budget: float) -> None:
     solves = interleaved_milliseconds({name: entry.evaluate for name, entry in field.items()}, device, budget / 3)
     peer = next(name for name in field if name.startswith("torchdeq"))
     print(
-        "| | step (ms) | speed-up | cell calls (ms) | solve (ms) | residual, mean | residual, worst | gradient error | peak (MB) |"
+        "| | step (ms) | speed-up | cell calls (ms) | solve (ms) | residual, mean | residual, worst "
+        "| gradient error | peak (MB) |"
     )
     print("|---" * 9 + "|")
     for name, entry in field.items():

@@ -2,8 +2,9 @@
 # Set the account, partitions and GPU model under `cluster:` in ../config.yaml, not here.
 executor: slurm
 jobs: 100
-# Tables and figures run on the login node, this many at a time.
-local-cores: 2
+# Small steps run on the login node. This many figures are drawn there at a time.
+resources:
+  kernels: 2
 # Each retry resumes from the checkpoint, so training can span this many more jobs than one.
 retries: 5
 latency-wait: 60

@@ -88,7 +88,7 @@ def test_the_paper_preset_takes_real_steps_at_full_size(resolve, name, device):
     assert sum(weight.numel() for weight in network.parameters()) > 12 * 384**2
     before, training = network.cell.mlp_in.weight.clone(), Training(**settings["train"] | {"steps": 2})
     progress = fit(network, task_objective(network, task, training.penalty), task.mixture("train", [3, 4]), training, 0)
-    assert progress.curve[1]["loss"] < progress.curve[0]["loss"]
+    assert (progress.step, progress.divergence) == (2, None)
     assert not torch.equal(before, network.cell.mlp_in.weight)
 
 

@@ -23,7 +23,8 @@ PROMISED_COLUMNS = {
     "runs": "experiment variant seed status reason",
     "gram": "experiment variant seed level step deviation share_deviating n",
     "claims": "claim experiment variant dataset architecture effect ci_low ci_high n_seeds verdict reason",
-    "bounds": "dataset architecture constants form n_samples n_params delta l_x l_hat l_loss c_out c_params c_loss bound",
+    "bounds": "dataset architecture constants form n_samples n_params delta l_x l_hat l_loss c_out c_params "
+    "c_loss bound",
     "gaps": "dataset architecture weights seed n_samples gap",
     "certificates": "dataset architecture prior n_samples kl delta empirical_error empirical_error_upper certificate "
     "test_error",

@@ -1,8 +1,8 @@
 """Small fixed-point problems and networks."""
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.multiprocessing.reductions import StorageWeakRef
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from deqlab.models.equilibrium import Equilibrium

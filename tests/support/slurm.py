@@ -64,7 +64,10 @@ class Slurm:
         self.environment = os.environ | {"SLURM_CONF": str(folder / "slurm.conf"), "PATH": path}
 
     def popen(self, *command, **options):
-        return subprocess.Popen(["ip", "netns", "exec", self.namespace, *command], env=self.environment, **options)
+        # `ip netns exec` would hide /sys/fs/cgroup, which slurmd looks for.
+        return subprocess.Popen(
+            ["nsenter", f"--net=/run/netns/{self.namespace}", *command], env=self.environment, **options
+        )
 
     def call(self, *command):
         return self.popen(*command, stdout=subprocess.PIPE, text=True).communicate()[0]

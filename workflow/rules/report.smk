@@ -36,6 +36,8 @@ rule figure:
     localrule: True
     conda:
         ENVIRONMENT
+    resources:
+        kernels=1,
     params:
         **pipeline.params("figure"),
     shell:

@@ -62,7 +62,8 @@ def resolve(config: RunConfig) -> Resolved:
     """Check every task and cell, and write their options into the config, typed and with defaults."""
     requests = {name: _request(config, name) for name in config.run}
     answers = _answers(requests)
-    settings, facts = config.model_dump(), {}
+    settings = config.model_dump()
+    facts: dict[str, Any] = {}
     for name, answer in answers.items():
         section = settings["experiments"][name]
         if name == BOUNDS:

@@ -53,7 +53,7 @@ def seed_band(
     per_seed = rows.groupby([x, "seed"])[y].mean()
     intervals = {position: Interval.of(values) for position, values in per_seed.groupby(x)}
     mean, low, high = np.array([(found.mean, found.low, found.high) for found in intervals.values()]).T
-    (line,) = axes.plot(list(intervals), mean, **{"markersize": 3.5} | style)
+    (line,) = axes.plot(list(intervals), mean, markersize=3.5, **style)
     axes.fill_between(list(intervals), low.clip(*within), high.clip(*within), color=line.get_color(), alpha=0.15, lw=0)
 
 
@@ -117,13 +117,13 @@ def show_picture(axes: Axes, row: Any) -> None:
 
 def save(figure: Figure, output: str, caption: str) -> None:
     """Add one legend for all panels, and write the PNG `output` with its PDF and caption beside it."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     if entries:
         columns = min(len(entries), max(2, int(figure.get_figwidth() / 2.2)))
-        figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns, frameon=False)
+        figure.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=columns, frameon=False)
     with atomic(Path(output)) as png, atomic(Path(output).with_suffix(".pdf")) as pdf:
         figure.savefig(png, dpi=150)
         # The layout is settled, and solving it again would take as long as drawing.

@@ -70,10 +70,10 @@ def _finding(results: Results, claim: Claim, row: Any) -> Finding:
     if len(values) == 3:
         interval += f" [{_shown(claim, row.ci_low)}, {_shown(claim, row.ci_high)}]"
     drawn = (place(min(values)), place(row.effect), place(max(values))) if values else None
-    subject, scale = (
+    subject, sizes = (
         _bounds_context(results, row) if row.experiment == "bounds" else _shift_context(results, claim, row)
     )
-    scale = ", ".join([f"{row.n_seeds} seed{'' if row.n_seeds == 1 else 's'}", *scale])
+    scale = ", ".join([f"{row.n_seeds} seed{'' if row.n_seeds == 1 else 's'}", *sizes])
     region = place(claim.above), place(claim.below)
     return Finding(subject, scale, row.verdict, row.reason, row.in_paper, interval, drawn, region)
 

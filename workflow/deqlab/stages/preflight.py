@@ -20,6 +20,7 @@ from deqlab.models.cell import Cell, build_cell, cell_options
 from deqlab.models.checks import check_cell
 from deqlab.plugins import import_class, options_of
 from deqlab.problem import Problem
+from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 
 # Float32 weights, their gradient, Adam's two moments, and as much again for temporaries.
@@ -76,14 +77,16 @@ class Preflight:
         return kind(**options), None
 
     def _try_together(self, key: str, task: Task, problem: Problem, cells: Mapping[str, Any]) -> dict[str, Any]:
-        batches = {}
+        batches: dict[float, Examples] = {}
         for levels_key, levels in self.request["levels"].items():
             with self.blame(key if self.for_bounds else levels_key):
                 batches |= {level: task.collate(task.probe_batch(level)) for level in levels}
         for cell_key, component in cells.items():
             with self.blame(cell_key, f"on {key}, " if self.for_bounds else ""):
                 cell = self._build_cell(component, problem)
-            for level, batch in batches.items() if cell else ():
+            if cell is None:
+                continue
+            for level, batch in batches.items():
                 with self.blame(cell_key, f"on {key} at level {level:g}, "):
                     outputs = check_cell(cell, problem, batch.inputs)
                 with self.blame(key):
@@ -123,7 +126,7 @@ class Preflight:
                     build_cell(cells[cell_key] | {"radius": radius}, problem)
 
 
-def _check_scores(task: Task, outputs: torch.Tensor, batch: Any, needs_accuracy: bool) -> None:
+def _check_scores(task: Task, outputs: torch.Tensor, batch: Examples, needs_accuracy: bool) -> None:
     scores = task.score(outputs, batch) | {"loss": task.loss(outputs, batch.targets)}
     if needs_accuracy and "accuracy" not in scores:
         raise ValueError("score() must return an `accuracy`")

@@ -33,7 +33,7 @@ class Lodopab(Tomography):
         return Ellipses(**self.model_dump(exclude={"source"}))
 
     def images(self, split: Split, count: int) -> Tensor:
-        parts = []
+        parts: list[Tensor] = []
         for path in self._files(split, count):
             with _slices(path) as data:
                 slices = torch.from_numpy(data[: count - sum(map(len, parts))]).float()
