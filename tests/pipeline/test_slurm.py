@@ -80,9 +80,9 @@ def assert_weights_of_an_unbroken_run(project):
 def test_the_literal_command_reaches_the_report_and_only_heavy_jobs_hold_a_gpu(slurm, project):
     configure(project)
     finish(submit(slurm, project), project)
-    held = {job["rule"]: (job["JobState"], job["Partition"], job.get("JOB_GRES")) for job in slurm.jobs()}
+    held = {job["rule"]: (job["JobState"], job["Partition"], job["JOB_GRES"]) for job in slurm.jobs()}
     assert held == {
-        "train_data": ("COMPLETED", "cpu", None),
+        "train_data": ("COMPLETED", "cpu", "(null)"),
         "train": ("COMPLETED", "gpu", "gpu:fake:1"),
         "evaluate": ("COMPLETED", "gpu", "gpu:fake:1"),
     }
@@ -93,7 +93,7 @@ def test_the_literal_command_reaches_the_report_and_only_heavy_jobs_hold_a_gpu(s
 def test_one_setting_suits_a_cluster_without_gpus(slurm, project):
     configure(project, {"compute": {"gpus": False, "allow_cpu": False}})
     finish(submit(slurm, project), project)
-    assert {(job["Partition"], job.get("JOB_GRES")) for job in slurm.jobs()} == {("cpu", None)}
+    assert {(job["Partition"], job["JOB_GRES"]) for job in slurm.jobs()} == {("cpu", "(null)")}
 
 
 @pytest.mark.slow
