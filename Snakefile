@@ -41,3 +41,7 @@ include: "workflow/rules/report.smk"
 
 onstart:
     pipeline.on_start()
+
+
+onsuccess:
+    pipeline.on_success()

@@ -1,6 +1,6 @@
 """The benchmark's problems: trained weights and a batch, with a preset's settings."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import torch
@@ -34,8 +34,7 @@ class Recipe:
     depth: int
     pretraining: int
     training: int
-    overrides: dict[str, Any] = field(default_factory=dict)
-    scales: bool = True
+    batch_size: int | None = None
 
 
 # The residual rule and the relative one are those that both libraries have.
@@ -44,9 +43,9 @@ _SEQUENCE_SOLVERS = {"tol": 0.03, "max_iter": 32}, {"tol": 0.02, "max_iter": 12,
 CASES = {
     "mnist": Recipe("blurry_mnist", ("paper",), _MNIST_SOLVERS, depth=30, pretraining=0, training=3000),
     "transformer": Recipe("copy", (), _SEQUENCE_SOLVERS, depth=12, pretraining=1500, training=300),
-    # A CPU cannot train this size, so its weights are only a few small updates old.
+    # A CPU cannot train this size, so its weights are a few updates old and its batch is small.
     "transformer_paper": Recipe(
-        "copy", ("paper",), _SEQUENCE_SOLVERS, 6, pretraining=20, training=5, overrides={"batch_size": 4}, scales=False
+        "copy", ("paper",), _SEQUENCE_SOLVERS, depth=6, pretraining=20, training=3, batch_size=6
     ),
 }
 
@@ -55,10 +54,11 @@ class Case:
     def __init__(self, recipe: Recipe, device: torch.device) -> None:
         files = [DEFAULT_CONFIG, *(PRESETS / f"{name}.yaml" for name in recipe.presets)]
         experiment = load_config(files).shift_experiments[recipe.experiment]
-        self.training, self.depth, self.scales, self.device = experiment.train, recipe.depth, recipe.scales, device
+        self.training, self.depth, self.device = experiment.train, recipe.depth, device
+        self.batch_size = recipe.batch_size or self.training.batch_size
         self.task = build_task(experiment.task | ({"train_size": 5000} if "train_size" in experiment.task else {}))
         self.data = self.task.mixture("train", experiment.train_levels)
-        self.batch = self.examples(self.training.batch_size)
+        self.batch = self.examples(self.batch_size)
         forward, backward = ({"method": "anderson", **solver} for solver in recipe.solvers)
         self.policy = Equilibrium(forward, backward)
 
@@ -69,13 +69,14 @@ class Case:
             network = blueprint.initialise(0).to(device)
             if pretrain := experiment.pretrain:
                 stack = Network(network.cell, FixedDepth(pretrain.depth))
-                self._train(stack, pretrain.train, recipe.overrides | {"steps": recipe.pretraining})
-            self._train(network, experiment.train, recipe.overrides | {"steps": recipe.training})
+                self._train(stack, pretrain.train, recipe.pretraining)
+            self._train(network, experiment.train, recipe.training)
             save_network(path, network, blueprint, {})
         self.cell = load_network(path).cell.to(device)
 
-    def _train(self, network: Network, settings: Training, changes: dict[str, Any]) -> None:
-        training = Training.model_validate(settings.model_dump() | {"epochs": None} | changes)
+    def _train(self, network: Network, settings: Training, steps: int) -> None:
+        changes = {"epochs": None, "steps": steps, "batch_size": self.batch_size}
+        training = Training.model_validate(settings.model_dump() | changes)
         fit(network, task_objective(network, self.task, training.penalty), self.data, training, 0)
 
     def examples(self, count: int) -> Examples:

@@ -14,7 +14,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from benchmarks.cases import CASES, Case
-from benchmarks.contenders import Unrolled, contenders, reference_gradient, timing_the_cell
+from benchmarks.contenders import Ours, Unrolled, contenders, reference_gradient, timing_the_cell
 from benchmarks.memory import peak_megabytes
 
 
@@ -68,12 +68,11 @@ def compare(case: Case, budget: float) -> None:
             f"| {residuals.mean():.1e} | {residuals.max():.1e} | {error} | {peak_megabytes(entry.step, device):.0f} |"
         )
 
-    if case.scales:
-        large = copy.copy(case)
-        large.batch = case.examples(10 * len(case.batch))
-        works = {"1": field["deqlab"].step, "10": type(field["deqlab"])(large).step}
-        times = interleaved_milliseconds(works, device, budget / 3)
-        print(f"\nTen times the batch takes {times['10'] / times['1']:.1f} times as long.")
+    large = copy.copy(case)
+    large.batch = case.examples(10 * len(case.batch))
+    works = {"1": field["deqlab"].step, "10": Ours(large).step}
+    times = interleaved_milliseconds(works, device, budget / 3)
+    print(f"\nTen times the batch takes {times['10'] / times['1']:.1f} times as long.")
 
 
 def main() -> None:

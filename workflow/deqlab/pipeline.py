@@ -1,7 +1,6 @@
 """The bridge from a planned run to Snakemake's directives. Imports no torch."""
 
 import atexit
-import io
 import os
 import sys
 import time
@@ -9,12 +8,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
 from snakemake.io import ancient
 
 from deqlab.config.job import Job, job_name
 from deqlab.config.layout import RULES
-from deqlab.config.loading import config_files, load_config
+from deqlab.config.loading import as_overlay, config_files, load_config
 from deqlab.config.plan import plan_experiments, plan_run
 from deqlab.config.resolve import Resolved, job_environment, resolve
 from deqlab.config.run import BOUNDS
@@ -26,6 +24,7 @@ from deqlab.project import SCRATCH
 # Rewritten at every start, and an input of every job: `ancient` while the job's stamp matches, and
 # newer than its outputs when it does not. So a change reruns a job even after .snakemake/ is lost.
 _CLOCK = SCRATCH / "clock"
+_OUTDATED_REPORT = "report.outdated.html"
 # SIGURG asks training for a checkpoint shortly before the time limit.
 _EARLY_WARNING = "--signal=URG@30"
 # By default glibc hands freed tensors back to the kernel, and every update faults them in again.
@@ -82,13 +81,13 @@ class Pipeline:
 
     def on_start(self) -> None:
         """Save the resolved config, and set aside a report that no longer describes it."""
-        text = io.StringIO()
-        yaml = YAML(typ="safe", pure=True)
-        yaml.default_flow_style = None
-        yaml.dump(self.config.model_dump(mode="json", exclude={"partial"}), text)
-        write_text(self.config.folder / "config.yaml", text.getvalue())
+        write_text(self.config.folder / "config.yaml", as_overlay(self.config))
         if self.report.exists() and not all(job.is_current() for job in self.jobs.values()):
-            self.report.replace(self.report.with_name("report.outdated.html"))
+            self.report.replace(self.report.with_name(_OUTDATED_REPORT))
+
+    def on_success(self) -> None:
+        if self.report.exists():
+            self.report.with_name(_OUTDATED_REPORT).unlink(missing_ok=True)
 
     def job(self, rule: str, wildcards: Wildcards) -> Job:
         return self.jobs[job_name(rule, {key: wildcards[key] for key in RULES[rule].wildcards})]

@@ -13,7 +13,7 @@ output: str
 results = Results(tables)
 experiments = results.experiments()
 styles = plots.variant_styles(experiments)
-columns = 4
+columns = min(4, max(1, *(len(experiment.gram_levels) for experiment in experiments)))
 figure, grid = plots.panels(2 * len(experiments), columns, width=2.55, height=1.85)
 findings = []
 for index, experiment in enumerate(experiments):
@@ -28,7 +28,9 @@ for index, experiment in enumerate(experiments):
         plots.step_bands(bottom, rows, "share_deviating", styles, within=(0, 1))
         title = f"{experiment.title}\n{experiment.level_name} = {levels[column]:g}"
         top.set(title=plots.literal(title), xlabel="", ylabel="" if column else "mean deviation")
-        top.set_yscale("symlog", linthresh=0.01, linscale=0.3)
+        if (rows.deviation > 0).any():
+            means = rows.groupby(["variant", "step"]).deviation.mean()
+            top.set(yscale="log", ylim=(means[means > 0].min() / 3, means.max() * 3))
         plots.share_axis(bottom, "" if column else "examples that deviate", full=False)
     shares = results.table("gram", experiment=experiment.experiment).query("level in @levels").share_deviating
     if len(shares):

@@ -27,13 +27,13 @@ def _compare(ours: Any, paper: Any, path: str) -> Iterator[tuple[str, str, str]]
         for key in ["class"] if other_class else paper:
             if key not in _OUR_CHOICES:
                 yield from _compare(ours.get(key), paper[key], f"{path}.{key}")
-    elif ours != paper:
+    elif _show(ours) != _show(paper):
         yield path, _show(ours), _show(paper)
 
 
 def _show(value: Any) -> str:
     if isinstance(value, list):
-        return ", ".join(map(_show, value))
+        return ", ".join(map(_show, sorted(value)))
     if isinstance(value, Mapping):
         return "used"
-    return _ABSENT if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+    return _ABSENT if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)

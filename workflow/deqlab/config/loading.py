@@ -1,5 +1,6 @@
 """From YAML files to a validated `RunConfig`."""
 
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,19 @@ def merge(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]
         both_mappings = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
         merged[key] = merge(merged[key], value) if both_mappings else value
     return merged
+
+
+def as_overlay(config: RunConfig) -> str:
+    """Return YAML that gives exactly `config` when laid over the default config."""
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.dump(_with_removals(read_yaml(DEFAULT_CONFIG), config.model_dump(mode="json", exclude={"partial"})), text)
+    return text.getvalue()
+
+
+def _with_removals(base: Any, full: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(full, Mapping)) or "class" in full:
+        return full
+    return dict.fromkeys(base) | {key: _with_removals(base.get(key), value) for key, value in full.items()}
 
 
 def _inherit(experiments: Mapping[str, Any], chain: list[str]) -> Any:

@@ -66,8 +66,8 @@ def variant_bands(
 
 def step_bands(axes: Axes, rows: pd.DataFrame, y: str, styles: dict[str, dict[str, Any]], **style: Any) -> None:
     """Draw Gram curves, each up to the depth that all its seeds reach."""
-    depths = rows.groupby(["variant", "seed"]).step.max().groupby("variant").min()
-    variant_bands(axes, rows[rows.step <= rows.variant.map(depths)], "step", y, styles, marker="", **style)
+    depths = rows.groupby(["variant", "seed"]).step.transform("max").groupby(rows.variant).transform("min")
+    variant_bands(axes, rows[rows.step <= depths], "step", y, styles, marker="", **style)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.set_xlabel("iterate or layer")
 

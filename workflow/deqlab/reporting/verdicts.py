@@ -1,7 +1,6 @@
 """The claims table as the report shows it."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ from deqlab.reporting.captions import number
 from deqlab.reporting.results import Results
 
 VERDICTS = ("supported", "contradicted", "inconclusive", "untestable")
+_MAX_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,15 @@ class ClaimSummary:
     findings: list[Finding]
 
     @property
-    def tally(self) -> list[tuple[str, int]]:
-        counts = Counter(finding.verdict for finding in self.findings)
-        return [(verdict, counts[verdict]) for verdict in VERDICTS if counts[verdict]]
+    def overview(self) -> list[tuple[str, str]]:
+        """Return each verdict with where it was reached: by name for a few rows, else as a count."""
+        entries = []
+        for verdict in VERDICTS:
+            if reached := [finding for finding in self.findings if finding.verdict == verdict]:
+                names = "; ".join(finding.subject + ("" if finding.in_paper else " †") for finding in reached)
+                by_name = "bounds" not in self.claim.made_for and len(reached) <= _MAX_NAMED
+                entries.append((verdict, names if by_name else f"{len(reached)} of {len(self.findings)} cases"))
+        return entries
 
 
 def summarise_claims(results: Results) -> list[ClaimSummary]:
@@ -80,12 +86,15 @@ def _finding(results: Results, claim: Claim, row: Any) -> Finding:
 
 def _shift_context(results: Results, claim: Claim, row: Any) -> tuple[str, list[str]]:
     experiment = results.table("experiments", experiment=row.experiment).iloc[0]
-    subject = f"{experiment.title}, {row.variant}"
+    has_siblings = len(results.table("claims", claim=claim.name, experiment=row.experiment)) > 1
+    subject = f"{experiment.title}, {row.variant}" if has_siblings else experiment.title
     level = {"equilibria": experiment.spurious_level, "gram": experiment.claim_level}.get(claim.figure)
-    if pd.notna(level) and claim.name != "deviation_falls_in_distribution":
-        subject += f", {experiment.level_name} = {level:g}"
+    at_one_level = pd.notna(level) and claim.name != "deviation_falls_in_distribution"
+    scale = [f"{experiment.level_name} = {level:g}"] if at_one_level else []
     runs = results.table("runs", experiment=row.experiment, status="ok")
-    return subject, [f"{runs.n_params.max():,.0f} weights", f"{runs.n_train.max():,.0f} examples"] if len(runs) else []
+    if len(runs):
+        scale += [f"{runs.n_params.max():,.0f} weights", f"{runs.n_train.max():,.0f} examples"]
+    return subject, scale
 
 
 def _bounds_context(results: Results, row: Any) -> tuple[str, list[str]]:
