@@ -48,36 +48,37 @@ experiments:
       lr: 3.0e-3
       weight_decay: 1.0e-3
       batch_size: 200
-      epochs: 30
+      epochs: 24
       schedule: step
-      decay_every_epochs: 22
+      decay_every_epochs: 18
     eval_batch_size: 500
     probes: [long, relative_stop, swapped]
-    gram: {levels: [5, 6, 7, 8], claim_level: 6, spurious_level: 5, test_examples: 500}
+    gram: {levels: [5, 6, 7, 8], claim_level: 6, spurious_level: 5, test_examples: 400}
     min_accuracy: 0.8 # below this in distribution, the claims are untestable
 
   copy:
     title: Sequence Copy
-    task: {class: "deqlab.tasks.copy:SequenceCopy", train_size: 12000, validation_size: 100, test_size: 300}
+    task: # sizes are per level
+      {class: "deqlab.tasks.copy:SequenceCopy", train_size: 12000, validation_size: 100, test_size: 200, greedy_size: 20}
     cell: &small_transformer {class: "deqlab.models.transformer:TransformerCell", width: 48, heads: 4, expansion: 2, positions: distance}
     variants: [deq, fixed, stochastic]
     seeds: [0, 1, 2]
     train_levels: [3, 4, 5, 6] # lengths
-    test_levels: [3, 4, 5, 6, 7, 8, 9, 10]
+    test_levels: [3, 4, 5, 6, 8, 10]
     depth: auto
     solver: &sequence_solver {method: anderson, tol: 0.03, max_iter: 32, stop: residual, ridge_mode: scaled}
     backward: &sequence_backward {method: anderson, tol: 0.02, max_iter: 12, stop: relative, ridge_mode: scaled}
     pretrain: # a weight-tied stack, once per seed, that every variant starts from
       depth: 6
       train:
-        {optimizer: adamw, lr: 5.0e-3, weight_decay: 1.0e-3, batch_size: 32, steps: 1500,
-         schedule: cosine, warmup_steps: 75, penalty: 0.2, clip_norm: 1}
+        {optimizer: adamw, lr: 5.0e-3, weight_decay: 1.0e-3, batch_size: 32, steps: 1300,
+         schedule: cosine, warmup_steps: 65, penalty: 0.2, clip_norm: 1}
     train: &sequence_training
       optimizer: adamw
       lr: 1.0e-3
       weight_decay: 1.0e-3
       batch_size: 32
-      steps: 300
+      steps: 200
       schedule: cosine
       warmup_steps: 15
       penalty: 0.2 # λ in λ·mean(z²)
@@ -86,14 +87,15 @@ experiments:
       enabled: false
       grid: {lr: [5.0e-4, 1.0e-3, 2.0e-3]}
     eval_batch_size: 100
-    gram: &sequence_gram {train_examples: 1000, test_examples: 150}
+    gram: &sequence_gram {train_examples: 600, test_examples: 120}
     min_accuracy: 0.5
 
   rewrite:
     title: Symbolic Rewrite
     task:
       {class: "deqlab.tasks.rewrite:SymbolicRewrite", length: 4, letters: 6, operators: 3, variables: 2,
-       ordered_variables: true, min_pattern: 2, max_pattern: 2, train_size: 40000, validation_size: 200, test_size: 300}
+       ordered_variables: true, min_pattern: 2, max_pattern: 2,
+       train_size: 40000, validation_size: 150, test_size: 200, greedy_size: 20}
     cell: *small_transformer
     variants: [deq, fixed, stochastic]
     seeds: [0, 1, 2]
@@ -105,9 +107,9 @@ experiments:
     pretrain:
       depth: 5
       train:
-        {optimizer: adamw, lr: 4.0e-3, weight_decay: 0.1, batch_size: 32, steps: 4500,
-         schedule: cosine, warmup_steps: 225, penalty: 0.2, clip_norm: 1}
-    train: {<<: *sequence_training, steps: 400, weight_decay: 0.1}
+        {optimizer: adamw, lr: 4.0e-3, weight_decay: 0.1, batch_size: 32, steps: 4000,
+         schedule: cosine, warmup_steps: 200, penalty: 0.2, clip_norm: 1}
+    train: {<<: *sequence_training, steps: 300, weight_decay: 0.1}
     eval_batch_size: 100
     gram: *sequence_gram
     min_accuracy: 0.5
@@ -125,11 +127,11 @@ experiments:
     delta: 0.01
     solver: {tol: 1.0e-3, max_iter: 100, stop: relative}
     backward: {tol: 1.0e-2, max_iter: 50, stop: relative}
-    train: {lr: 5.0e-3, batch_size: 50, steps: 100, schedule: cosine}
+    train: {lr: 3.0e-3, batch_size: 50, steps: 80, schedule: cosine}
     estimation: {draws: 20, examples: 500}
     reconstruction:
       radii: {contractive: [1, 100], monotone: [1, 100], gradient_descent: [1]}
-      train: {lr: 2.0e-2, batch_size: 50, steps: 600, schedule: cosine}
+      train: {lr: 2.0e-3, batch_size: 50, steps: 400, schedule: cosine, warmup_steps: 80}
     certificates:
       data_free:
         prior: data_free

@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
+from deqlab.problem import Problem
+
 _POWER_STEPS = 50
 
 
@@ -110,6 +112,10 @@ class Radon:
 @functools.cache
 def radon(geometry: Geometry) -> Radon:
     return Radon(geometry)
+
+
+def radon_of(problem: Problem) -> Radon:
+    return radon(Geometry(math.isqrt(problem.n_outputs), *problem.input_shape))
 
 
 def _to_torch(matrix: sparse.csr_array) -> Tensor:

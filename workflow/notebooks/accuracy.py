@@ -36,5 +36,5 @@ plots.save(
     figure,
     output,
     f"Test accuracy at each level; on sequences, the share that is wholly right. {captions.BANDS} {captions.BOUNDARY} "
-    f"Means over the shifted levels. {' '.join(findings)}",
+    f"Averaged over the shifted levels, on {' '.join(findings)}",
 )

@@ -35,5 +35,5 @@ plots.save(
     figure,
     output,
     "Telling each level from the pooled training levels; an AUROC of 0.5 is chance. "
-    f"{captions.BANDS} AUROC over the shifted levels and all variants. {' '.join(findings)}",
+    f"{captions.BANDS} Averaged over shifted levels and variants, the AUROC is, on {' '.join(findings)}",
 )

@@ -35,5 +35,5 @@ plots.save(
     output,
     "How far the Gram statistics of each solver iterate or layer lie outside their range on the training set. "
     f"{captions.BANDS} Each curve ends at the depth that all its seeds reach. "
-    f"The share of examples that deviate at all at the last step. {' '.join(findings)}",
+    f"At the last step, the share of examples that deviate at all is, on {' '.join(findings)}",
 )

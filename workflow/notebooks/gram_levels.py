@@ -42,5 +42,5 @@ plots.save(
     output,
     "The plain mean deviation, which the paper plots, above the share of examples that deviate at all. "
     f"When that share is small, the mean rests on a handful of examples. {captions.BANDS} "
-    f"The share, averaged over these panels. {' '.join(findings)}",
+    f"Averaged over these panels, that share is, on {' '.join(findings)}",
 )

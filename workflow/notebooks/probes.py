@@ -64,5 +64,5 @@ plots.save(
     output,
     "Probes re-evaluate the same weights. long: four times the depth or iteration cap. relative_stop: a tolerance that "
     "does not tighten with length or scale. swapped: the DEQ's cell unrolled, and the others solved to equilibrium. "
-    f"Bars and bands are 95% t intervals over seeds. The largest mean change. {' '.join(findings)}",
+    f"Bars and bands are 95% t intervals over seeds. The largest mean change is, on {' '.join(findings)}",
 )

@@ -28,7 +28,7 @@ experiments:
     resources: {train_minutes: 60, other_minutes: 20, memory_mb: 4000}
 
   copy:
-    task: {class: "deqlab.tasks.copy:SequenceCopy", train_size: 250000, validation_size: 500, test_size: 2000} # sizes ours
+    task: {class: "deqlab.tasks.copy:SequenceCopy", train_size: 250000, validation_size: 500, test_size: 2000, greedy_size: 200} # sizes ours
     cell: {class: "deqlab.models.transformer:TransformerCell", width: 384, heads: 6, expansion: 4, positions: learned, max_positions: 180}
     seeds: &five [0, 1, 2, 3, 4] # ours
     train_levels: [10, 20, 30, 40]
@@ -69,6 +69,7 @@ experiments:
       train_size: 500000
       validation_size: 500
       test_size: 2000
+      greedy_size: 200
     cell: {class: "deqlab.models.transformer:TransformerCell", width: 384, heads: 6, expansion: 4, positions: learned, max_positions: 160}
     seeds: *five
     train_levels: [1, 2, 3, 4]
@@ -100,7 +101,7 @@ experiments:
     curves: {n_params: [10000, 1000000, 100000000]}
     reconstruction:
       radii: {contractive: [1, 1000], monotone: [1, 1000]}
-      train: {lr: 1.0e-3, batch_size: 100, steps: 10000}
+      train: {lr: 1.0e-5, batch_size: 100, steps: 10000}
     certificates:
       data_free: &data_free
         prior: data_free

@@ -15,13 +15,14 @@ experiments:
     resources: &resources {train_minutes: 60, other_minutes: 20}
 
   copy:
-    task: {train_size: 50000, test_size: 500}
+    task: {train_size: 50000, test_size: 500, greedy_size: 50}
     cell: &cell {width: 64}
     seeds: &five [0, 1, 2, 3, 4]
     train_levels: [3, 6, 9, 12]
     test_levels: [3, 6, 9, 12, 15, 18, 21, 24]
     pretrain: {train: {lr: 4.0e-3, steps: 4000, warmup_steps: 200}}
     train: {steps: 800, warmup_steps: 40}
+    gram: &gram {train_examples: 5000, test_examples: null}
     resources: *resources
 
   rewrite:
@@ -30,6 +31,7 @@ experiments:
     seeds: *five
     pretrain: {train: {steps: 14000, warmup_steps: 500}}
     train: {steps: 1500, warmup_steps: 50}
+    gram: *gram
     resources: *resources
 
   bounds:
@@ -44,7 +46,7 @@ experiments:
     train: {steps: 300}
     estimation: {draws: 100, examples: 2000}
     reconstruction:
-      train: {lr: 5.0e-3, steps: 3000}
+      train: {lr: 5.0e-4, steps: 3000}
     certificates:
       data_free: &data_free
         prior: data_free

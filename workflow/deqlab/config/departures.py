@@ -8,7 +8,10 @@ from deqlab.config.run import RunConfig
 from deqlab.project import PRESETS
 
 # The papers print none of these.
-_OUR_CHOICES = {"resources", "seeds", "search", "eval_batch_size", "gram", "certificates", "reconstruction", "curves"}
+_OUR_CHOICES = {
+    *("resources", "seeds", "search", "eval_batch_size", "gram", "min_accuracy", "greedy_size", "validation_size"),
+    *("certificates", "reconstruction", "curves"),
+}
 _ABSENT = "none"
 
 

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from deqlab.models.cell import Cell
 from deqlab.problem import Problem
+from deqlab.radon import radon_of
 
 Block = tuple[tuple[int, ...], float]
 _LEAK = 0.01
@@ -34,6 +35,16 @@ class BallCell(Cell):
         self.weights = nn.ParameterDict({name: torch.empty(shape) for name, (shape, _) in blocks.items()})
         # Torch's usual scale, or the radius if that is smaller.
         self.draw_weights({name: min(radius, math.sqrt(shape[0] / 3)) for name, (shape, radius) in blocks.items()})
+        if problem.kind == "tomography" and "U" in blocks and not self.weights["U"].is_meta:
+            self._start_from_back_projection(problem)
+
+    @torch.no_grad()
+    def _start_from_back_projection(self, problem: Problem) -> None:
+        """From a random U, most pixels' ReLUs die on the all-positive sinograms."""
+        basis = torch.eye(math.prod(problem.input_shape)).view(-1, *problem.input_shape)
+        self.weights["U"].copy_(radon_of(problem).filtered_back_projection(basis).T)
+        self.weights["b"].zero_()
+        self.project()
 
     @abstractmethod
     def linear_part(self) -> tuple[Callable[[Tensor], Tensor], Callable[[Tensor], Tensor]]:

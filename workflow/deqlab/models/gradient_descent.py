@@ -8,7 +8,7 @@ from torch import Tensor
 
 from deqlab.models.ball import BallCell, state_size
 from deqlab.problem import Problem
-from deqlab.radon import Geometry, radon
+from deqlab.radon import radon_of
 
 
 class GradientDescentCell(BallCell):
@@ -30,9 +30,7 @@ class GradientDescentCell(BallCell):
         size = state_size(problem, math.prod(problem.input_shape))
         super().__init__(problem, size, {"R": ((rank or size, size), radius)}, radius)
         self.ridge = ridge
-        self.radon = None
-        if problem.kind == "tomography":
-            self.radon = radon(Geometry(math.isqrt(problem.n_outputs), *problem.input_shape))
+        self.radon = radon_of(problem) if problem.kind == "tomography" else None
         # The range of the eigenvalues of AᵀA + RᵀR + μI. The CT operator may have a null space.
         self.curvatures = (ridge if self.radon else 1 + ridge, 1 + radius**2 + ridge)
         self.step = step or 2 / sum(self.curvatures)

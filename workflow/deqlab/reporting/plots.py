@@ -50,8 +50,8 @@ def seed_band(
     """Draw the mean of `y` over seeds, with its 95% t interval cut to the possible range `within`."""
     if rows.empty:
         return
-    per_seed = rows.groupby([x, "seed"])[y].mean()
-    intervals = {position: Interval.of(values) for position, values in per_seed.groupby(x)}
+    per_seed = rows.groupby([x, "seed"])[y].mean().unstack()
+    intervals = dict(zip(per_seed.index, map(Interval.of, per_seed.to_numpy()), strict=True))
     mean, low, high = np.array([(found.mean, found.low, found.high) for found in intervals.values()]).T
     (line,) = axes.plot(list(intervals), mean, markersize=3.5, **style)
     axes.fill_between(list(intervals), low.clip(*within), high.clip(*within), color=line.get_color(), alpha=0.15, lw=0)

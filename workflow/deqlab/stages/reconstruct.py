@@ -12,7 +12,7 @@ from deqlab.config.job import Job
 from deqlab.config.training import Training
 from deqlab.files import read_json
 from deqlab.models.storage import Blueprint
-from deqlab.radon import Geometry, radon
+from deqlab.radon import radon_of
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job_files import read_problem, remembered, write_rows
 from deqlab.tables import Row
@@ -44,7 +44,7 @@ def reconstruct(job: Job, worker: Worker) -> None:
         bound = {"bound": constants.bound("corrected", len(pool), settings["delta"]), "c_loss": constants.c_loss}
         return scores | bound | {"method": "network", "radius": radius, "pictures": pictures}
 
-    back_projected = radon(Geometry(side, *problem.input_shape)).filtered_back_projection(test.inputs).clamp(0, 1)
+    back_projected = radon_of(problem).filtered_back_projection(test.inputs).clamp(0, 1)
     rows = [
         baseline("mean image", pool.targets.mean(0).expand_as(test.targets)),
         baseline("filtered back-projection", back_projected),
