@@ -67,18 +67,15 @@ def resolve(config: RunConfig) -> Resolved:
     for name, answer in answers.items():
         section = settings["experiments"][name]
         if name == BOUNDS:
-            section |= {"datasets": _in_order(section["datasets"], answer["tasks"], "datasets")}
-            section |= {"architectures": _in_order(section["architectures"], answer["cells"], "architectures")}
+            for path, component in (answer["tasks"] | answer["cells"]).items():
+                group, _, key = path.partition(".")
+                section[group][key] = component
             facts |= {key.replace("datasets.", f"{BOUNDS}/", 1): found for key, found in answer["facts"].items()}
         else:
             section |= answer["tasks"] | answer["cells"]
             facts[name] = answer["facts"]["task"]
     complete = RunConfig.model_validate(settings)
     return Resolved(config=complete, facts=facts, departures=departures(complete))
-
-
-def _in_order(entries: Mapping[str, Any], checked: Mapping[str, Any], key: str) -> dict[str, Any]:
-    return {name: checked[f"{key}.{name}"] for name in entries}
 
 
 def _request(config: RunConfig, name: str) -> dict[str, Any]:
@@ -99,15 +96,14 @@ def _request(config: RunConfig, name: str) -> dict[str, Any]:
         }
         return request | {"tasks": {"task": experiment.task}, "cells": {"cell": experiment.cell}, "levels": levels}
     bounds = config.experiments.bounds
+    radii = bounds.reconstruction.radii if bounds.reconstruction else {}
     return request | {
         "tasks": {f"datasets.{key}": task for key, task in bounds.datasets.items()},
         "cells": {f"architectures.{key}": cell for key, cell in bounds.architectures.items()},
         "levels": {"datasets": [0]},
         "max_samples": max(bounds.n_samples),
         "certified": sorted({f"datasets.{entry.dataset}" for entry in bounds.certificates.values()}),
-        "radii": {f"architectures.{k}": v for k, v in bounds.reconstruction.radii.items()}
-        if bounds.reconstruction
-        else {},
+        "radii": {f"architectures.{key}": values for key, values in radii.items()},
     }
 
 

@@ -43,7 +43,8 @@ class ImageTask(Task):
     def folder(self) -> Path:
         folder = Path(self.source).expanduser()
         if not folder.is_dir():
-            raise InputError(f"the source {folder} is not a folder. Correct the path.")
+            remedy = f"Set {self.dataset}.source to bundled, download or a folder" if self.dataset else "Correct it"
+            raise InputError(f"the source {folder} is not a folder. {remedy}.")
         return folder
 
     @cached_property

@@ -24,6 +24,7 @@ Pair = tuple[list[int], list[int]]
 
 _SPLIT_OF_BUCKET: tuple[Split, ...] = ("validation", "test", *("train",) * 6)
 _MAX_REJECTIONS = 5_000
+_MAX_TOKENS = 2_048
 
 
 class SequenceTask(Task):
@@ -58,12 +59,19 @@ class SequenceTask(Task):
 
     def mixture(self, split: Split, levels: Sequence[float]) -> Examples:
         size = {"train": self.train_size, "validation": self.validation_size, "test": self.test_size}[split]
-        width = max(self.longest(_whole(level)) for level in levels)
-        return Examples.concatenate([self._generate(split, _whole(level), size, width) for level in levels])
+        width = max(self.longest(self._checked(level)) for level in levels)
+        return Examples.concatenate([self._generate(split, self._checked(level), size, width) for level in levels])
 
     def probe_batch(self, level: float) -> Examples:
-        drawn = self._generate("test", _whole(level), 2, self.longest(_whole(level)))
+        drawn = self._generate("test", self._checked(level), 2, self.longest(self._checked(level)))
         return Examples(drawn.inputs.masked_fill(drawn.inputs == PADDING, SEPARATOR), drawn.targets)
+
+    def _checked(self, level: float) -> int:
+        if level < 1 or level != int(level):
+            raise ValueError(f"a level of this task is a whole number from 1, not {level:g}")
+        if (length := self.longest(int(level))) > _MAX_TOKENS:
+            raise ValueError(f"level {level:g} makes sequences of {length:,} tokens, and the limit is {_MAX_TOKENS:,}")
+        return int(level)
 
     def _generate(self, split: Split, level: int, size: int, width: int) -> Examples:
         rng = random.Random(stream_seed("sequences", split, level))
@@ -137,9 +145,3 @@ def decode_greedily(predict: Callable[[Tensor], Tensor], batch: Examples) -> Ten
 
 def _split_of(source: list[int]) -> Split:
     return _SPLIT_OF_BUCKET[hashlib.blake2s(str(source).encode()).digest()[0] % len(_SPLIT_OF_BUCKET)]
-
-
-def _whole(level: float) -> int:
-    if level < 1 or level != int(level):
-        raise ValueError(f"a level of this task is a whole number from 1, not {level:g}")
-    return int(level)
