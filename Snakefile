@@ -13,6 +13,7 @@ from deqlab.pipeline import Pipeline
 
 # Reads config.yaml and the overlays, checks them, and plans every job.
 pipeline = Pipeline(workflow)
+shell.prefix(pipeline.shell_prefix)
 ENVIRONMENT = str(Path(workflow.basedir) / "envs" / "deqlab.yaml")
 
 

@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import shlex
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -74,6 +75,12 @@ class Pipeline:
     @property
     def report(self) -> Path:
         return self.jobs["report"].outputs["page"]
+
+    @property
+    def shell_prefix(self) -> str:
+        """Snakemake drops PYTHONPATH before it activates a conda environment, which has no deqlab of its own."""
+        paths = shlex.quote(os.environ["PYTHONPATH"]).replace("{", "{{").replace("}", "}}")
+        return f"set -euo pipefail; export PYTHONPATH={paths}; "
 
     @property
     def download_marker(self) -> str:
