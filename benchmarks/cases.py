@@ -41,7 +41,7 @@ class Recipe:
 _MNIST_SOLVERS = {"tol": 1e-3, "max_iter": 30}, {"tol": 4.2e-8, "max_iter": 30}
 _SEQUENCE_SOLVERS = {"tol": 0.03, "max_iter": 32}, {"tol": 0.02, "max_iter": 12, "stop": "relative"}
 CASES = {
-    "mnist": Recipe("blurry_mnist", ("paper",), _MNIST_SOLVERS, depth=30, pretraining=0, training=3000),
+    "mnist": Recipe("blurry_mnist", ("paper",), _MNIST_SOLVERS, depth=30, pretraining=0, training=2500),
     "transformer": Recipe("copy", (), _SEQUENCE_SOLVERS, depth=12, pretraining=1500, training=300),
     # A CPU cannot train this size, so its weights are a few updates old and its batch is small.
     "transformer_paper": Recipe(
@@ -75,7 +75,7 @@ class Case:
         self.cell = load_network(path).cell.to(device)
 
     def _train(self, network: Network, settings: Training, steps: int) -> None:
-        changes = {"epochs": None, "steps": steps, "batch_size": self.batch_size}
+        changes = {"epochs": None, "steps": steps, "schedule": "cosine", "batch_size": self.batch_size}
         training = Training.model_validate(settings.model_dump() | changes)
         fit(network, task_objective(network, self.task, training.penalty), self.data, training, 0)
 

@@ -10,8 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from deqlab.models.dense import DenseCell
+from deqlab.models.network import Network
+from deqlab.problem import Problem
 from deqlab.solvers import Anderson, fused, reference
-from tests.support.problems import METHODS, contraction
+from tests.support.problems import METHODS, contraction, equilibrium
 
 
 def mixed_batch(dtype):
@@ -90,3 +93,19 @@ def test_jobs_that_start_together_compile_the_kernel_once(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     jobs = [subprocess.Popen([sys.executable, "-c", script], env=environment, stdout=subprocess.PIPE) for _ in range(3)]
     assert sorted(int(job.communicate()[0]) for job in jobs) == [0, 0, 1]
+
+
+@pytest.mark.parametrize("supplied", [False, True])
+def test_solving_a_large_batch_in_parts_changes_no_output_gradient_or_trace(supplied, monkeypatch):
+    cell, inputs = DenseCell(Problem("classification", (5,), 3), width=6).double(), torch.randn(11, 5).double()
+    if not supplied:
+        cell.linearize = None
+    network = Network(cell, equilibrium(1e-8, 40))
+
+    def results():
+        settled, steps = network.trace(inputs)
+        return settled.iterations, steps, torch.autograd.grad(network(inputs).square().sum(), list(cell.parameters()))
+
+    whole = results()
+    monkeypatch.setattr(fused, "_PART_SIZE", 4)
+    torch.testing.assert_close(results(), whole)

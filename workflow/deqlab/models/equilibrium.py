@@ -31,10 +31,11 @@ class Equilibrium(DepthPolicy):
     def trace(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> tuple[Settled, Tensor]:
         f, cap = cell.operator(), self.solver.max_iter
         iterates = start.new_empty(cap + 1, *start.shape)
-        calls = iter(range(cap))
+        calls = torch.zeros(len(start), dtype=torch.int64, device=start.device)
 
         def recording(z: Tensor, rows: Tensor, *rest: Tensor) -> Tensor:
-            iterates[next(calls), rows] = z
+            iterates[calls[rows], rows] = z
+            calls[rows] += 1
             return f(z, *rest)
 
         solution = solve(recording, start, [torch.arange(len(start), device=start.device), *injected], self.solver)

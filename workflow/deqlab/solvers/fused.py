@@ -10,6 +10,19 @@ from torch import Tensor
 from deqlab.solvers.anderson import Anderson, rounding_allowance
 from deqlab.solvers.base import Operator, Solution, Status, apply_flat
 
+# Beyond about this many samples for each thread, the history no longer fits the processor's cache.
+_PART_SIZE = 640
+
+
+def iterate_in_parts(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson) -> Solution:
+    """Solve a large batch part by part. Samples are independent, so the result is the same."""
+    count = math.ceil(len(z0) / (_PART_SIZE * torch.get_num_threads()))
+    if count <= 1:
+        return iterate(f, z0, inputs, solver)
+    pieces = zip(*(tensor.tensor_split(count) for tensor in (z0, *inputs)), strict=True)
+    parts = [vars(iterate(f, start, rest, solver)) for start, *rest in pieces]
+    return Solution(**{field: torch.cat([part[field] for part in parts]) for field in parts[0]})
+
 
 def iterate(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson) -> Solution:
     """Run Anderson acceleration with one kernel call per iteration."""
@@ -21,9 +34,8 @@ def iterate(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson)
     best, best_residual = z.clone(), z.new_full((batch,), math.inf)
     iterations = torch.zeros(batch, dtype=torch.int64)
     status = torch.full((batch,), Status.CAPPED, dtype=torch.int8)
-    residuals, points, gram = solver.start(
-        z.new_empty(batch, ROW_MULTIPLE * (math.ceil(z.shape[1] / ROW_MULTIPLE) or 1))
-    )
+    padded_size = ROW_MULTIPLE * (math.ceil(z.shape[1] / ROW_MULTIPLE) or 1)
+    residuals, points, gram = solver.start(z.new_empty(batch, padded_size))
     residuals[..., z.shape[1] :] = points[..., z.shape[1] :] = 0
     state = [tensor.numpy() for tensor in (residuals, points, gram, best, best_residual, iterations, status)]
     settings = (

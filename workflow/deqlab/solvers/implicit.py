@@ -62,9 +62,12 @@ def _check_arguments(z0: Tensor, inputs: Sequence[Tensor]) -> None:
 
 
 @torch.no_grad()
-def _find_fixed_point(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver) -> Solution:
+def _find_fixed_point(
+    f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver, whole: bool = False
+) -> Solution:
+    """`whole` keeps the batch in one piece, which a recorded graph needs."""
     if z0.is_cpu and type(solver) is Anderson:
-        return fused.iterate(f, z0, inputs, solver)
+        return (fused.iterate if whole else fused.iterate_in_parts)(f, z0, inputs, solver)
     return reference.iterate(f, z0, inputs, solver, drop_every=1 if z0.is_cpu else _ACCELERATOR_DROP_EVERY)
 
 
@@ -82,7 +85,9 @@ def _attach_gradient(
     def solve_adjoint(gradient: Tensor, z: Tensor, fz: Tensor) -> Tensor:
         rows = torch.arange(len(z), device=z.device)
         product, tensors = supplied or (AutogradProduct(f, z, fz, constants), [rows])
-        return _find_fixed_point(lambda v, g, *rest: product(v, *rest) + g, gradient, [gradient, *tensors], backward).z
+        return _find_fixed_point(
+            lambda v, g, *rest: product(v, *rest) + g, gradient, [gradient, *tensors], backward, whole=not supplied
+        ).z
 
     attached: Tensor = _ImplicitGradient.apply(fz, z, solve_adjoint)
     return attached
