@@ -30,7 +30,7 @@ def main() -> None:
         write_text(target, DEFAULT_CONFIG.read_text(encoding="utf-8"))
     except OSError as error:
         sys.exit(f"deqlab: cannot write {target}: {error.strerror}")
-    print(f"Wrote {target}. Edit it, then run `deqlab run` in that folder.")
+    print(f"Wrote {target}. Edit it, then run `deqlab run --cores all` in that folder.")
 
 
 def snakemake_arguments(arguments: list[str]) -> list[str]:

@@ -12,7 +12,6 @@ output: str
 # %%
 results = Results(tables)
 samples = results.table("samples")
-samples = samples[samples.example < 3]
 experiments = [experiment for experiment in results.experiments() if experiment.experiment in set(samples.experiment)]
 lines = [
     (experiment, example)

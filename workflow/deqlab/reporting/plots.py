@@ -21,13 +21,13 @@ _USUAL_VARIANTS = ("deq", "fixed", "stochastic")
 _MARKERS = "os^Dv<>P"
 
 
-def panels(rows: int, columns: int, width: float = 3.3, height: float = 2.5, **options: Any) -> tuple[Figure, Any]:
+def panels(rows: int, columns: int, width: float = 3.3, height: float = 2.5) -> tuple[Figure, Any]:
     """Return a figure and its axes as a (rows, columns) array."""
     sns.set_theme(
         context="paper", style="ticks", font_scale=1.05, rc={"axes.spines.top": False, "axes.spines.right": False}
     )
     size = (max(width * columns, 4.5), height * rows + 0.35)
-    return plt.subplots(rows, columns, figsize=size, squeeze=False, layout="constrained", **options)
+    return plt.subplots(rows, columns, figsize=size, squeeze=False, layout="constrained")
 
 
 def literal(text: str) -> str:

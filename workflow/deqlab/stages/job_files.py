@@ -1,6 +1,6 @@
 """Reading and writing the files that several stages share."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import Any, TypeVar
 
@@ -14,12 +14,8 @@ T = TypeVar("T")
 
 def write_rows(job: Job, table: str, rows: Iterable[tables.Row], **shared: Any) -> None:
     """Write one of the job's tables. Every row also gets the job's wildcards and `shared`."""
-    labels = labels_of(job.wildcards) | shared
+    labels = {key: int(value) if key == "seed" else value for key, value in job.wildcards.items()} | shared
     tables.write_table(job.outputs[table], tables.from_rows(table, (labels | row for row in rows)), job.provenance)
-
-
-def labels_of(wildcards: Mapping[str, str]) -> dict[str, Any]:
-    return {key: int(value) if key == "seed" else value for key, value in wildcards.items()}
 
 
 def write_problem(job: Job, problem: Problem, **more: float) -> None:

@@ -6,7 +6,7 @@ from deqlab.stages.runner import run_stage
 from deqlab.tasks.examples import write_examples
 from deqlab.tasks.task import build_task
 
-_PICTURES = 4
+_PICTURES = 3
 
 
 def make_test_data(job: Job) -> None:
