@@ -43,8 +43,14 @@ def test_optimizer_and_schedule_are_torchs(name, peer, schedule):
 @pytest.mark.parametrize("policy", POLICIES)
 def test_every_variant_learns(policy, device):
     network = Network(DenseCell(TASK.problem(), width=24), policy).to(device)
-    progress = fit(network, task_objective(network, TASK, 0), DATA, Training(lr=0.02, steps=250, schedule="cosine"), 0)
-    assert progress.curve[-1]["step"] == 250
+    progress = fit(
+        network,
+        task_objective(network, TASK, 0),
+        DATA,
+        Training(lr=0.005, steps=600, schedule="cosine", clip_norm=1),
+        0,
+    )
+    assert progress.curve[-1]["step"] == 600
     assert (network(DATA.inputs.to(device)).argmax(1).cpu() == DATA.targets).float().mean() > 0.9
 
 
