@@ -40,6 +40,7 @@ def assert_same(found, expected, atol):
 
 @given(
     seed=st.integers(0, 1000),
+    image=st.booleans(),
     solver=st.builds(
         Anderson,
         tol=st.sampled_from([1e-2, 1e-6]),
@@ -51,10 +52,11 @@ def assert_same(found, expected, atol):
         mixing=st.sampled_from([0.5, 1.0]),
     ),
 )
-def test_fused_agrees_with_the_reference(seed, solver):
+def test_fused_agrees_with_the_reference(seed, image, solver):
     torch.manual_seed(seed)
     problem = mixed_batch(torch.float64)
-    assert_same(fused.iterate(*problem, solver), reference.iterate(*problem, solver, drop_every=1), atol=1e-8)
+    expected = reference.iterate(*problem, solver, drop_every=1, image=image)
+    assert_same(fused.iterate(*problem, solver, image=image), expected, atol=1e-8)
 
 
 def test_fused_agrees_with_the_reference_in_float32():

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deqlab.models.cell import Cell
+from deqlab.models.leaky import LEAK, leaky_slopes
 
 _CONTRACTION = 0.9
-_LEAK = 0.01
 
 
 class GaussianBlock(nn.Module):
@@ -68,12 +68,11 @@ class GaussianCell(Cell):
         return functional.pad(inputs, (0, 1), value=1) @ self.drawn["U"].T
 
     def forward(self, z: Tensor, drive: Tensor) -> Tensor:
-        return functional.leaky_relu(torch.addmm(drive, z, self.drawn["W"].T), _LEAK)
+        return functional.leaky_relu(torch.addmm(drive, z, self.drawn["W"].T), LEAK)
 
     def linearize(self, z: Tensor, drive: Tensor) -> tuple[Callable[..., Tensor], Sequence[Tensor]]:
         matrix = self.drawn["W"]
-        slopes = torch.ones_like(z).masked_fill_(self.forward(z, drive) <= 0, _LEAK)
-        return lambda v, slopes: (v * slopes) @ matrix, [slopes]
+        return lambda v, slopes: (v * slopes) @ matrix, [leaky_slopes(self.forward(z, drive), LEAK)]
 
     def readout(self, z: Tensor) -> Tensor:
         return z @ self.drawn["head"].T

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deqlab.models.cell import Cell
+from deqlab.models.leaky import LEAK, leaky_slopes
 from deqlab.problem import Problem
 from deqlab.radon import radon_of
 
 Block = tuple[tuple[int, ...], float]
-_LEAK = 0.01
 
 
 class BallCell(Cell):
@@ -28,7 +28,7 @@ class BallCell(Cell):
         if problem.kind == "sequence":
             raise ValueError(f"{type(self).__name__} needs inputs of one fixed shape, not sequences")
         self.state_size = state_size
-        self.leak = 0.0 if problem.kind == "tomography" else _LEAK
+        self.leak = 0.0 if problem.kind == "tomography" else LEAK
         if problem.kind == "classification":
             blocks = {**blocks, "head": ((problem.n_outputs, state_size), head_radius)}
         self.radii = {name: radius for name, (_, radius) in blocks.items()}
@@ -79,8 +79,7 @@ class BallCell(Cell):
 
     def linearize(self, z: Tensor, drive: Tensor) -> tuple[Callable[..., Tensor], Sequence[Tensor]]:
         multiply, transposed = self.linear_part()
-        slopes = torch.ones_like(z).masked_fill_(multiply(z) + drive <= 0, self.leak)
-        return lambda v, slopes: transposed(v * slopes), [slopes]
+        return lambda v, slopes: transposed(v * slopes), [leaky_slopes(multiply(z) + drive, self.leak)]
 
     def readout(self, z: Tensor) -> Tensor:
         return z @ self.weights["head"].T if "head" in self.radii else z

@@ -14,17 +14,19 @@ from deqlab.solvers.base import Operator, Solution, Status, apply_flat
 _PART_SIZE = 640
 
 
-def iterate_in_parts(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson) -> Solution:
+def iterate_in_parts(
+    f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson, *, image: bool = False
+) -> Solution:
     """Solve a large batch part by part. Samples are independent, so the result is the same."""
     count = math.ceil(len(z0) / (_PART_SIZE * torch.get_num_threads()))
     if count <= 1:
-        return iterate(f, z0, inputs, solver)
+        return iterate(f, z0, inputs, solver, image=image)
     pieces = zip(*(tensor.tensor_split(count) for tensor in (z0, *inputs)), strict=True)
-    parts = [vars(iterate(f, start, rest, solver)) for start, *rest in pieces]
+    parts = [vars(iterate(f, start, rest, solver, image=image)) for start, *rest in pieces]
     return Solution(**{field: torch.cat([part[field] for part in parts]) for field in parts[0]})
 
 
-def iterate(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson) -> Solution:
+def iterate(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson, *, image: bool = False) -> Solution:
     """Run Anderson acceleration with one kernel call per iteration."""
     # Importing numba takes half a second, which GPU jobs need not pay.
     from deqlab.solvers.fused_kernel import ROW_MULTIPLE, load_kernel
@@ -39,7 +41,7 @@ def iterate(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson)
     residuals[..., z.shape[1] :] = points[..., z.shape[1] :] = 0
     state = [tensor.numpy() for tensor in (residuals, points, gram, best, best_residual, iterations, status)]
     settings = (
-        *(float(solver.tol), solver.stop == "step", solver.stop == "relative"),
+        *(float(solver.tol), solver.stop == "step", solver.stop == "relative", image),
         *(float(solver.ridge), solver.ridge_mode == "scaled", float(solver.mixing), rounding_allowance(z.dtype)),
     )
     iterate = z.numpy()

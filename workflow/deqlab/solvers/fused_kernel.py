@@ -68,6 +68,7 @@ def _advance(
     tol: float,
     stop_on_step: bool,
     stop_relative: bool,
+    image: bool,
     ridge: float,
     scaled_ridge: bool,
     mixing: float,
@@ -88,6 +89,7 @@ def _advance(
         np.empty(padded, z.dtype),
     )
     zero, beta = z.dtype.type(0), z.dtype.type(mixing)
+    outcome = fz if image else z
     n_kept = 0
     for first in range(0, len(z), block):
         count = min(block, len(z) - first)
@@ -142,7 +144,7 @@ def _advance(
             if converged or residual < best_residual[row]:
                 best_residual[row] = residual
                 for d in range(size):
-                    best[row, d] = z[sample, d]
+                    best[row, d] = outcome[sample, d]
             if converged:
                 status[row] = _CONVERGED
             else:
@@ -161,7 +163,7 @@ def load_kernel(dtype: np.dtype[np.floating]) -> Callable[..., int]:
     signature = (
         *(index, matrix, matrix, indices, matrix, indices),
         *(stack, stack, double[:, :, ::1], matrix, real[::1], indices, numba.int8[::1]),
-        *(double, flag, flag, double, flag, double, double),
+        *(double, flag, flag, flag, double, flag, double, double),
     )
     # Numba's cache index is not safe against two writers, and one compilation can serve them all.
     with FileLock(Path(_advance.stats.cache_path) / "fused_kernel.lock"):

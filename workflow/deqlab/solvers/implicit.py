@@ -63,12 +63,12 @@ def _check_arguments(z0: Tensor, inputs: Sequence[Tensor]) -> None:
 
 @torch.no_grad()
 def _find_fixed_point(
-    f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver, whole: bool = False
+    f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver, whole: bool = False, image: bool = False
 ) -> Solution:
     """`whole` keeps the batch in one piece, which a recorded graph needs."""
     if z0.is_cpu and type(solver) is Anderson:
-        return (fused.iterate if whole else fused.iterate_in_parts)(f, z0, inputs, solver)
-    return reference.iterate(f, z0, inputs, solver, drop_every=1 if z0.is_cpu else _ACCELERATOR_DROP_EVERY)
+        return (fused.iterate if whole else fused.iterate_in_parts)(f, z0, inputs, solver, image=image)
+    return reference.iterate(f, z0, inputs, solver, 1 if z0.is_cpu else _ACCELERATOR_DROP_EVERY, image=image)
 
 
 def _attach_gradient(
@@ -85,9 +85,12 @@ def _attach_gradient(
     def solve_adjoint(gradient: Tensor, z: Tensor, fz: Tensor) -> Tensor:
         rows = torch.arange(len(z), device=z.device)
         product, tensors = supplied or (AutogradProduct(f, z, fz, constants), [rows])
-        return _find_fixed_point(
-            lambda v, g, *rest: product(v, *rest) + g, gradient, [gradient, *tensors], backward, whole=not supplied
-        ).z
+
+        def adjoint(v: Tensor, g: Tensor, *rest: Tensor) -> Tensor:
+            return product(v, *rest) + g
+
+        # The stopping test has already paid for Jᵀv + g, which is one iteration further than v.
+        return _find_fixed_point(adjoint, gradient, [gradient, *tensors], backward, whole=not supplied, image=True).z
 
     attached: Tensor = _ImplicitGradient.apply(fz, z, solve_adjoint)
     return attached

@@ -10,11 +10,14 @@ from torch.linalg import vector_norm
 from deqlab.solvers.base import Operator, Solution, Solver, Status, apply_flat
 
 
-def iterate(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver, drop_every: int) -> Solution:
+def iterate(
+    f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver, drop_every: int, *, image: bool = False
+) -> Solution:
     """Run `solver` until every sample has stopped.
 
     Dropping finished samples is the only step that waits for the device, and it happens once in
     `drop_every` iterations. In between they are masked, so the result does not depend on it.
+    With `image`, the solution holds f(z) in place of z.
     """
     batch = len(z0)
     z = z0.reshape(batch, math.prod(z0.shape[1:]))
@@ -37,7 +40,7 @@ def iterate(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver, d
         failed = running & ~(residual + scale).isfinite()
         converged = running & ~failed & (distance <= solver.tol * scale)
         improved = converged | (running & ~failed & (residual < best_residual[rows]))
-        best[rows] = torch.where(improved[:, None], z, best[rows])
+        best[rows] = torch.where(improved[:, None], fz if image else z, best[rows])
         best_residual[rows] = torch.where(improved, residual, best_residual[rows]).masked_fill(failed, math.inf)
         status[rows] = status[rows].masked_fill(converged, Status.CONVERGED).masked_fill(failed, Status.NON_FINITE)
         iterations[rows] += running
