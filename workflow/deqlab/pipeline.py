@@ -21,6 +21,7 @@ from deqlab.errors import InputError
 from deqlab.files import write_text
 from deqlab.gpus import visible_gpus
 from deqlab.project import SCRATCH
+from deqlab.publication import publication_folder
 
 # Rewritten at every start, and an input of every job: `ancient` while the job's stamp matches, and
 # newer than its outputs when it does not. So a change reruns a job even after .snakemake/ is lost.
@@ -60,7 +61,10 @@ class Pipeline:
     def _start(self) -> Resolved:
         settings = self.workflow.config_settings
         files = config_files([Path(path) for path in settings.configfiles])
-        resolved = resolve(load_config(files, settings.config))
+        config = load_config(files, settings.config)
+        if self.workflow.dag_settings and "publish" in self.workflow.dag_settings.targets:
+            publication_folder(config)
+        resolved = resolve(config)
         if resolved.config.partial:
             resolved.missing = [name for name, job in plan_experiments(resolved).jobs.items() if not job.is_current()]
         overlays = ", ".join(os.path.relpath(path) for path in files[1:]) or "none"
@@ -85,6 +89,10 @@ class Pipeline:
     @property
     def download_marker(self) -> str:
         return str(Path(self.config.data_dir).expanduser() / "{download}" / ".complete")
+
+    @property
+    def publication_log(self) -> str:
+        return str(SCRATCH / "publish.log")
 
     def on_start(self) -> None:
         """Save the resolved config, and set aside a report that no longer describes it."""

@@ -1,5 +1,6 @@
-# Full MNIST at the paper's settings, and larger sequence and CT problems: about 5 hours on two cores.
-# Without internet access, name a folder of the MNIST files as mnist.source in a further overlay.
+# The published run: full MNIST at the paper's printed settings, and small sequence and CT problems.
+# It takes two to three hours on two slow cores. docs/results.md says how the sizes were chosen.
+# Without internet access, name a folder of the MNIST files as mnist.source.
 name: workstation
 mnist: {source: download}
 
@@ -9,44 +10,38 @@ experiments:
     seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
     solver: {ridge_mode: absolute, stop: step, tol: 1.0e-3}
     backward: {ridge_mode: absolute, stop: step, tol: 4.2e-8}
-    train: {lr: 1.0e-3, batch_size: 500, epochs: 100, decay_every_epochs: 50}
-    gram: {test_examples: 5000}
+    train: {lr: 1.0e-3, batch_size: 500, epochs: 60, decay_every_epochs: 50} # the paper gives no epoch count
+    gram: {test_examples: 2000}
     min_accuracy: 0.9
     resources: &resources {train_minutes: 60, other_minutes: 20}
 
   copy:
-    task: {train_size: 50000, test_size: 500, greedy_size: 50}
-    cell: &cell {width: 64}
+    task: {train_size: 20000, test_size: 200, greedy_size: 10}
+    cell: {width: 64}
     seeds: &five [0, 1, 2, 3, 4]
     train_levels: [3, 6, 9, 12]
-    test_levels: [3, 6, 9, 12, 15, 18, 21, 24]
-    pretrain: {train: {lr: 4.0e-3, steps: 4000, warmup_steps: 200}}
-    train: {steps: 800, warmup_steps: 40}
-    gram: &gram {train_examples: 5000, test_examples: null}
+    test_levels: [3, 6, 9, 12, 15, 18, 21]
+    pretrain: {train: {lr: 4.0e-3, steps: 2000, warmup_steps: 100}}
+    train: {steps: 300, warmup_steps: 20}
     resources: *resources
 
-  rewrite:
-    task: {letters: 16, operators: 8, variables: 3, min_pattern: 3, max_pattern: 3, train_size: 200000, test_size: 500}
-    cell: *cell
+  rewrite: # the default size: longer strings and patterns were not learnt in the time
     seeds: *five
-    pretrain: {train: {steps: 14000, warmup_steps: 500}}
-    train: {steps: 1500, warmup_steps: 50}
-    gram: *gram
     resources: *resources
 
   bounds:
     datasets:
-      ellipses: {size: 24, angles: 12, beams: 35, train_size: 10000, test_size: 3000}
+      ellipses: {size: 16, angles: 10, beams: 23, train_size: 5000, test_size: 3000}
     architectures:
       contractive: {width: 128}
       monotone: {width: 128}
       gradient_descent: {rank: 64}
     seeds: *five
-    n_samples: [10, 30, 100, 300, 1000, 10000]
-    train: {steps: 300}
-    estimation: {draws: 100, examples: 2000}
+    n_samples: [10, 30, 100, 300, 3000]
+    train: {steps: 200}
+    estimation: {draws: 100, examples: 1000}
     reconstruction:
-      train: {lr: 5.0e-4, steps: 3000}
+      train: {lr: 1.0e-3, steps: 800}
     certificates:
       data_free: &data_free
         prior: data_free

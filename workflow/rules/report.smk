@@ -62,3 +62,16 @@ rule report:
         **pipeline.params("report"),
     shell:
         "python -m deqlab.stages.report {params.job:q} > {log:q} 2>&1"
+
+
+rule publish:
+    """Copy the finished run to published/, beside its folder. It runs only when named, and then always."""
+    input:
+        str(pipeline.report),
+    log:
+        pipeline.publication_log,
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m deqlab.stages.publish 2>&1 | tee {log:q}"
