@@ -1,6 +1,7 @@
 """The benchmark's problems: trained weights and a batch, with a preset's settings."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from deqlab.config.digests import digest_of
 from deqlab.config.loading import load_config
 from deqlab.config.plan_shift import EQUILIBRIUM
 from deqlab.config.training import Training
+from deqlab.downloads import download_mnist
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint, load_network, save_network
@@ -35,6 +37,7 @@ class Recipe:
     pretraining: int
     training: int
     batch_size: int | None = None
+    n_batches: int = 8
 
 
 # The residual rule and the relative one are those that both libraries have.
@@ -45,26 +48,37 @@ CASES = {
     "transformer": Recipe("copy", (), _SEQUENCE_SOLVERS, depth=12, pretraining=1500, training=300),
     # A CPU cannot train this size, so its weights are a few updates old and its batch is small.
     "transformer_paper": Recipe(
-        "copy", ("paper",), _SEQUENCE_SOLVERS, depth=6, pretraining=20, training=3, batch_size=6
+        "copy", ("paper",), _SEQUENCE_SOLVERS, depth=6, pretraining=20, training=3, batch_size=6, n_batches=2
     ),
 }
 
 
+def _mnist_source(source: str) -> str:
+    if source != "download":
+        return source
+    folder = Path(load_config([DEFAULT_CONFIG]).data_dir) / "mnist"
+    download_mnist(folder)
+    return str(folder)
+
+
 class Case:
-    def __init__(self, recipe: Recipe, device: torch.device) -> None:
+    """The first of `batches` is the one that is timed. `mnist` is a source as in the config."""
+
+    def __init__(self, recipe: Recipe, device: torch.device, mnist: str = "download") -> None:
         files = [DEFAULT_CONFIG, *(PRESETS / f"{name}.yaml" for name in recipe.presets)]
         experiment = load_config(files).shift_experiments[recipe.experiment]
         self.training, self.depth, self.device = experiment.train, recipe.depth, device
         self.batch_size = recipe.batch_size or self.training.batch_size
-        self.task = build_task(experiment.task | ({"train_size": 5000} if "train_size" in experiment.task else {}))
+        options = {"source": _mnist_source(mnist)} if recipe.experiment == "blurry_mnist" else {"train_size": 5000}
+        self.task = build_task(experiment.task | options)
         self.data = self.task.mixture("train", experiment.train_levels)
-        self.batch = self.examples(self.batch_size)
+        self.batches = [self.examples(self.batch_size, index) for index in range(recipe.n_batches)]
         forward, backward = ({"method": "anderson", **solver} for solver in recipe.solvers)
         self.policy = Equilibrium(forward, backward)
 
         deq = {"class": EQUILIBRIUM, "solver": forward, "backward": backward}
         blueprint = Blueprint(self.task.problem(), experiment.cell, deq)
-        path = SCRATCH / f"benchmark-{digest_of([experiment.model_dump(), asdict(recipe)])}.safetensors"
+        path = SCRATCH / f"benchmark-{digest_of([experiment.model_dump(), asdict(recipe), options])}.safetensors"
         if not path.exists():
             network = blueprint.initialise(0).to(device)
             if pretrain := experiment.pretrain:
@@ -79,6 +93,6 @@ class Case:
         training = Training.model_validate(settings.model_dump() | changes)
         fit(network, task_objective(network, self.task, training.penalty), self.data, training, 0)
 
-    def examples(self, count: int) -> Examples:
-        rows = torch.randint(len(self.data), (count,), generator=torch_stream("benchmark"))
+    def examples(self, count: int, index: int = 0) -> Examples:
+        rows = torch.randint(len(self.data), (count,), generator=torch_stream("benchmark", index))
         return self.task.collate(self.data[rows].to(self.device))

@@ -3,9 +3,8 @@
 import copy
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 from unittest.mock import patch
 
 import torch
@@ -16,20 +15,29 @@ from benchmarks.cases import Case
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
 from deqlab.solvers import Anderson, solve
+from deqlab.tasks.examples import Examples
 from deqlab.training.optimizer import Adam
-
-_PEER_RIDGES = (1e-4, 1e-7, 1e-10, 1e-13, 1e-16)
-_MAX_TIGHTENINGS = 12
 
 
 class Ours:
     """`solve`, with the cell's own Jacobian product if it has one."""
 
     def __init__(self, case: Case) -> None:
-        self.case, self.cell, self.batch = case, copy.deepcopy(case.cell), case.batch
+        self.case, self.cell, self.batch = case, copy.deepcopy(case.cell), case.batches[0]
         self.f, self.linearize = self.cell.operator(), self.cell.linearize
         self.solver, self.backward = case.policy.solver, case.policy.backward
         self.optimizer = Adam(self.cell.named_parameters(), case.training)
+
+    def on(self, batch: Examples) -> Self:
+        other = copy.copy(self)
+        other.batch = batch
+        return other
+
+    def as_plain_function(self) -> Self:
+        """Leave the Jacobian product to autograd, as for a user's function."""
+        other = copy.copy(self)
+        other.linearize = None
+        return other
 
     def settle(self, injected: Sequence[Tensor]) -> Tensor:
         start = self.cell.initial_state(*injected)
@@ -60,12 +68,17 @@ class Ours:
         ).double()
 
 
-class PlainFunction(Ours):
-    """`solve`, with the Jacobian product left to autograd as for a user's function."""
+class Exact(Ours):
+    """Autograd in float64, with both solves taken far beyond the case's tolerances."""
 
     def __init__(self, case: Case) -> None:
         super().__init__(case)
-        self.linearize = None
+        self.cell.double()
+        self.linearize, self.optimizer = None, Adam(self.cell.named_parameters(), case.training)
+        self.solver = self.backward = Anderson(tol=1e-7, max_iter=500, stop="relative")
+
+    def on(self, batch: Examples) -> Self:
+        return super().on(Examples(batch.inputs.double(), batch.targets) if batch.inputs.is_floating_point() else batch)
 
 
 class Unrolled(Ours):
@@ -100,51 +113,6 @@ class Torchdeq(Ours):
         defaults = dict(zip(names, solver.__defaults__, strict=False)) | {"m": 5, "lam": self.ridge}
         with patch.object(solver, "__defaults__", tuple(defaults.values())):
             super().step()
-
-
-def contenders(case: Case, gradient_error: Callable[[Ours], float]) -> dict[str, Ours]:
-    """Return everyone by name. torchdeq gets the ridge at which its gradient is most accurate."""
-    errors = {}
-    for ridge in _PEER_RIDGES:
-        try:
-            errors[ridge] = gradient_error(Torchdeq(case, ridge))
-        except RuntimeError:  # its system is singular
-            break
-    best = min(errors, key=errors.__getitem__)
-    peer = Torchdeq(case, best)
-    field: dict[str, Ours] = {"deqlab": Ours(case)}
-    if case.cell.linearize:
-        field["deqlab, plain function"] = PlainFunction(case)
-    field["deqlab, matched"] = _matched(case, float(peer.residuals().mean()), errors[best], gradient_error)
-    return field | {f"torchdeq, ridge {best:g}": peer, f"unrolled, {case.depth} layers": Unrolled(case)}
-
-
-def _matched(case: Case, residual: float, error: float, gradient_error: Callable[[Ours], float]) -> Ours:
-    """Tighten our tolerances until our mean residual and gradient error are no worse than those given.
-
-    torchdeq goes on with every sample until the last one stops, so it ends below the tolerance.
-    """
-    ours = Ours(case)
-    for _ in range(_MAX_TIGHTENINGS):
-        if ours.residuals().mean() <= residual:
-            break
-        ours.solver = replace(ours.solver, tol=ours.solver.tol / 1.5)
-    for _ in range(_MAX_TIGHTENINGS):
-        if gradient_error(ours) <= error:
-            break
-        ours.backward = replace(ours.backward, tol=ours.backward.tol / 1.5)
-    return ours
-
-
-def reference_gradient(case: Case) -> Tensor:
-    """Return the gradient in float64, with both solves taken far beyond the case's tolerances."""
-    exact = PlainFunction(case)
-    exact.cell.double()
-    if case.batch.inputs.is_floating_point():
-        exact.batch = type(case.batch)(case.batch.inputs.double(), case.batch.targets)
-    exact.optimizer = Adam(exact.cell.named_parameters(), case.training)
-    exact.solver = exact.backward = Anderson(tol=1e-7, max_iter=500, stop="relative")
-    return exact.gradient()
 
 
 def timing_the_cell(entry: Ours) -> float:

@@ -4,17 +4,16 @@ Run it on an idle machine: python -m benchmarks.step [--device cuda] [case ...]
 """
 
 import argparse
-import copy
 import statistics
 import time
 from collections.abc import Callable, Mapping
 
 import torch
-from torch import Tensor
 from tqdm import tqdm
 
+from benchmarks.accuracy import Referee
 from benchmarks.cases import CASES, Case
-from benchmarks.contenders import Ours, Unrolled, contenders, reference_gradient, timing_the_cell
+from benchmarks.contenders import Ours, Unrolled, timing_the_cell
 from benchmarks.memory import peak_megabytes
 
 
@@ -39,14 +38,18 @@ def interleaved_milliseconds(
     return {name: 1000 * statistics.median(times[name] for times in rounds) for name in works}
 
 
-def relative_error(found: Tensor, expected: Tensor) -> float:
-    return float((found - expected).norm() / expected.norm())
+def contenders(case: Case, referee: Referee) -> dict[str, Ours]:
+    peer, ours = referee.best_peer(), Ours(case)
+    field = {"deqlab": ours, "deqlab, matched": referee.matched(referee.accuracy(peer))}
+    if ours.linearize:
+        field |= {f"{name}, plain function": entry.as_plain_function() for name, entry in field.items()}
+    return field | {f"torchdeq, ridge {peer.ridge:g}": peer, f"unrolled, {case.depth} layers": Unrolled(case)}
 
 
 def compare(case: Case, budget: float) -> None:
-    expected = reference_gradient(case)
-    field = contenders(case, lambda contender: relative_error(contender.gradient(), expected))
-    device = case.batch.inputs.device
+    referee, device = Referee(case), case.device
+    field = contenders(case, referee)
+    accuracies = {name: referee.accuracy(entry) for name, entry in field.items()}
     steps = interleaved_milliseconds({name: entry.step for name, entry in field.items()}, device, budget)
     solves = interleaved_milliseconds({name: entry.evaluate for name, entry in field.items()}, device, budget / 3)
     peer = next(name for name in field if name.startswith("torchdeq"))
@@ -56,23 +59,28 @@ def compare(case: Case, budget: float) -> None:
     )
     print("|---" * 9 + "|")
     for name, entry in field.items():
-        residuals = entry.residuals()
-        error = "" if isinstance(entry, Unrolled) else f"{relative_error(entry.gradient(), expected):.2%}"
-        floor = (
-            ""
-            if isinstance(entry, Unrolled)
-            else f"{1000 * statistics.median(timing_the_cell(entry) for _ in range(3)):.1f}"
-        )
+        found, error, floor = accuracies[name], "", ""
+        if not isinstance(entry, Unrolled):
+            error = f"{found.gradient_error:.2%}"
+            floor = f"{1000 * statistics.median(timing_the_cell(entry) for _ in range(3)):.1f}"
         print(
             f"| {name} | {steps[name]:.1f} | {steps[peer] / steps[name]:.1f} | {floor} | {solves[name]:.1f} "
-            f"| {residuals.mean():.1e} | {residuals.max():.1e} | {error} | {peak_megabytes(entry.step, device):.0f} |"
+            f"| {found.mean_residual:.1e} | {found.worst_residual:.1e} | {error} "
+            f"| {peak_megabytes(entry.step, device):.0f} |"
         )
 
-    large = copy.copy(case)
-    large.batch = case.examples(10 * len(case.batch))
-    works = {"1": field["deqlab"].step, "10": Ours(large).step}
+    ours, matched = field["deqlab"], field["deqlab, matched"]
+    print(f"\nGiven: {_limits(ours)}. Matched: {_limits(matched)}.")
+    if not accuracies["deqlab, matched"].no_worse_than(accuracies[peer]):
+        print("No setting that was tried is as accurate as torchdeq.")
+    works = {"1": ours.step, "10": ours.on(case.examples(10 * case.batch_size)).step}
     times = interleaved_milliseconds(works, device, budget / 3)
-    print(f"\nTen times the batch takes {times['10'] / times['1']:.1f} times as long.")
+    print(f"Ten times the batch takes {times['10'] / times['1']:.1f} times as long.")
+
+
+def _limits(entry: Ours) -> str:
+    solvers = {"forward": entry.solver, "backward": entry.backward}
+    return ", ".join(f"{name} {solver.tol:.2g} within {solver.max_iter}" for name, solver in solvers.items())
 
 
 def main() -> None:
@@ -81,12 +89,13 @@ def main() -> None:
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=10, help="to spend timing each case's steps")
+    parser.add_argument("--mnist", default="download", help="download, bundled, or a folder of IDX files")
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
     torch.set_flush_denormal(True)
     for name in arguments.cases:
-        case = Case(CASES[name], arguments.device)
-        print(f"\n### {name}: batch {len(case.batch)}, {arguments.device}, {arguments.threads} thread(s)\n")
+        case = Case(CASES[name], arguments.device, arguments.mnist)
+        print(f"\n### {name}: batch {case.batch_size}, {arguments.device}, {arguments.threads} thread(s)\n")
         compare(case, arguments.seconds)
 
 

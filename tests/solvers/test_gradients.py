@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.func import functional_call
 
-from deqlab.solvers import Anderson, solve
+from deqlab.solvers import Anderson, Picard, solve
 from tests.support.problems import METHODS, contraction, tanh_layer
 
 TIGHT = Anderson(tol=1e-12, max_iter=200)
@@ -31,6 +31,12 @@ def test_the_default_backward_solve_does_not_depend_on_the_scale_of_the_loss():
     z = solve(tanh_layer(weight), torch.zeros_like(u), (u,)).z
     large, small = (torch.autograd.grad(scale * z.sum(), weight, retain_graph=True)[0] for scale in (1, 1e-9))
     torch.testing.assert_close(large, small * 1e9)
+
+
+def test_a_capped_backward_solve_uses_every_product_it_paid_for():
+    weight, u, g = 0.5 * contraction(6), torch.randn(3, 6).double().requires_grad_(), torch.randn(3, 6).double()
+    z = solve(lambda z, u: z @ weight.T + u, torch.zeros_like(u), (u,), TIGHT, Picard(tol=0, max_iter=2)).z
+    torch.testing.assert_close(torch.autograd.grad(z, u, g)[0], g + g @ weight + g @ weight @ weight)
 
 
 def test_uses_a_supplied_jacobian_product():

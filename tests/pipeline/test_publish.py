@@ -1,0 +1,57 @@
+"""The `publish` rule."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from deqlab.config.loading import load_config
+from deqlab.errors import InputError
+from deqlab.project import DEFAULT_CONFIG
+from deqlab.publication import publication_folder
+from tests.support.project import SMOKE
+
+
+@pytest.fixture
+def published(smoke):
+    yield smoke.results("published")
+    shutil.rmtree(smoke.results("published"), ignore_errors=True)
+
+
+def test_it_replaces_an_earlier_publication_and_names_no_path_or_account(smoke, published):
+    (published / "figures").mkdir(parents=True)
+    (published / "figures/dropped.png").write_text("from the earlier publication")
+    (published / "notes.md").write_text("the user's own")
+    (published / "provenance.json").write_text(json.dumps({"sha256": {"figures/dropped.png": ""}}))
+    site = smoke.overlay({"lodopab": {"source": "/scratch/me/ct"}, "cluster": {"account": "a-lab"}})
+
+    assert "Published smoke in results/published" in smoke.snakemake("publish", overlays=[SMOKE, site])
+
+    provenance = json.loads((published / "provenance.json").read_text())
+    files = {path.relative_to(published).as_posix() for path in published.rglob("*") if path.is_file()}
+    assert files == {*provenance["sha256"], "provenance.json", "notes.md"}
+    assert "figures/dropped.png" not in files
+    for name in ("report.html", "tables/metrics.parquet", "figures/accuracy.pdf"):
+        assert (published / name).read_bytes() == (smoke.results() / name).read_bytes()
+    assert pd.read_csv(published / "tables/claims.csv").verdict.tolist() == smoke.table("claims").verdict.tolist()
+    stamp = json.loads((smoke.results() / "jobs/train/copy/deq/0.json").read_text())
+    assert provenance["jobs"]["train/copy/deq/0"]["digest"] == stamp["digest"]
+
+    saved, original = (load_config([DEFAULT_CONFIG, folder / "config.yaml"]) for folder in (published, smoke.results()))
+    assert (saved.lodopab.source, saved.cluster.account) == ("ct", None)
+    assert saved.experiments == original.experiments
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"), [({"partial": True}, "only a whole run"), ({"name": "published"}, "the folder of a run")]
+)
+def test_what_cannot_be_published(tmp_path, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        publication_folder(load_config([DEFAULT_CONFIG], settings | {"results_dir": str(tmp_path)}))
+
+
+def test_another_runs_folder_is_not_overwritten_and_no_job_starts(project):
+    (project.results("published") / "jobs").mkdir(parents=True)
+    assert "results/published is the folder of a run" in project.snakemake("publish", succeeds=False)
+    assert not project.results().exists()
