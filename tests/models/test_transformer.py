@@ -51,6 +51,32 @@ def test_a_position_sees_no_later_token(positions):
     assert not torch.allclose(first[3], second[3])
 
 
+@pytest.mark.parametrize("positions", POSITIONS)
+def test_the_jacobian_product_is_autograds_also_for_some_of_the_samples(positions, device):
+    cell, tokens = (
+        small_cell(positions).to(device),
+        torch.tensor([[1, 2, 3, 4], [5, 6, PADDING, PADDING], [7, 8, 9, 1]]),
+    )
+    for weight in cell.parameters():
+        nn.init.normal_(weight, std=0.5)
+    injected = cell.embed(tokens.to(device))
+    z, v = (torch.randn_like(injected[0]) for _ in range(2))
+    (expected,) = torch.autograd.grad(cell(z.requires_grad_(), *injected), z, v)
+    with torch.no_grad():
+        product, saved = cell.linearize(z, *injected)
+        for rows in ([0, 1, 2], [1], [0, 2]):
+            torch.testing.assert_close(product(v[rows], *(part[rows] for part in saved)), expected[rows])
+
+
+def test_a_subclass_that_may_swap_a_layer_falls_back_on_autograd():
+    class Swapped(TransformerCell):
+        def __init__(self):
+            super().__init__(PROBLEM, width=16)
+            self.output_norm = nn.RMSNorm(16)
+
+    assert Swapped().linearize is None
+
+
 def test_training_draws_every_offset_that_fits_and_evaluation_none():
     cell, tokens = small_cell("learned", max_positions=6), torch.tensor([[1, 1, 1, PADDING]] * 200)
 

@@ -1,6 +1,7 @@
 """The GPT-2 block as a cell."""
 
 import functools
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deqlab.models.cell import Cell
+from deqlab.models.transformer_jacobian import activations, transposed_product
 from deqlab.problem import PADDING, Problem
 
 
@@ -57,6 +59,12 @@ class TransformerCell(Cell):
         self.output_norm = nn.LayerNorm(width)
         self.head = nn.Linear(width, problem.n_outputs)
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # A subclass may swap a layer without touching `forward`.
+        if "linearize" not in vars(cls):
+            cls.linearize = None  # type: ignore[assignment, method-assign]
+
     def real_positions(self, inputs: Tensor) -> Tensor:
         return inputs != PADDING
 
@@ -91,6 +99,12 @@ class TransformerCell(Cell):
         hidden = hidden + self.attention_out(attended.transpose(1, 2).reshape(batch, length, width))
         hidden = hidden + self.mlp_out(functional.gelu(self.mlp_in(self.mlp_norm(hidden))))
         return self.output_norm(hidden) * real
+
+    def linearize(self, z: Tensor, embedding: Tensor, real: Tensor) -> tuple[Callable[..., Tensor], Sequence[Tensor]]:
+        # With no slopes, the bias is the causal mask alone.
+        slopes = tuple(self.slopes) if self.positions == "distance" else (0.0,)
+        bias = _distance_bias(slopes, z.shape[1], z.dtype, z.device)
+        return functools.partial(transposed_product, self), [real, *activations(self, z + embedding, bias)]
 
     def readout(self, z: Tensor) -> Tensor:
         return self.head(z)
