@@ -1,5 +1,5 @@
 # The published run: full MNIST at the paper's printed settings, and small sequence and CT problems.
-# It takes two to three hours on two slow cores. docs/results.md says how the sizes were chosen.
+# It takes under two hours on two fast cores. docs/results.md says how the sizes were chosen.
 # Without internet access, name a folder of the MNIST files as mnist.source.
 name: workstation
 mnist: {source: download}
@@ -7,11 +7,11 @@ mnist: {source: download}
 experiments:
   blurry_mnist:
     variants: [deq, deq_scaled, fixed, stochastic] # deq has the paper's absolute ridge
-    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]
     solver: {ridge_mode: absolute, stop: step, tol: 1.0e-3}
     backward: {ridge_mode: absolute, stop: step, tol: 4.2e-8}
     train: {lr: 1.0e-3, batch_size: 500, epochs: 60, decay_every_epochs: 50} # the paper gives no epoch count
-    gram: {test_examples: 2000}
+    gram: {test_examples: null}
     min_accuracy: 0.9
     resources: &resources {train_minutes: 60, other_minutes: 20}
 
