@@ -82,9 +82,11 @@ def _provenance(stamps: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         return "; ".join(sorted({value for value in values if value})) or "not recorded"
 
     seconds = pd.Series([stamp["seconds"] for stamp in stamps], [stamp["job"].partition("/")[0] for stamp in stamps])
+    drawn = [stamp for stamp in stamps if stamp["job"].startswith("figure/")]
     return {
         "facts": {
-            "Commit": distinct([stamp["commit"] for stamp in stamps]),
+            "Commit of the tables": distinct([stamp["commit"] for stamp in stamps if stamp not in drawn]),
+            "Commit of the figures": distinct([stamp["commit"] for stamp in drawn]),
             "Device": distinct([stamp["device"] for stamp in stamps]),
             "Versions": distinct([", ".join(map(" ".join, stamp["versions"].items())) for stamp in stamps]),
             "Finished": max(stamp["finished"] for stamp in stamps),
