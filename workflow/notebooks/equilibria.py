@@ -40,6 +40,7 @@ plots.save(
     output,
     "Top: the share of converged samples whose final deviation exceeds the 99th percentile of held-out in-distribution "
     "data. Bottom: the cosine between the fixed point from zero and from another example's fixed point. "
-    f"{captions.BANDS} The paper instead counts samples over 0.1 standard deviations from the mean deviation, and "
+    f"{captions.BANDS} A seed counts towards the claim only if at least 100 of its samples converge. "
+    "The paper instead counts samples over 0.1 standard deviations from the mean deviation, and "
     f"reports 1.2%, with a mean of 0.0058 without them. That count is, on {' '.join(findings)}",
 )

@@ -35,5 +35,6 @@ plots.save(
     output,
     "How far the Gram statistics of each solver iterate or layer lie outside their range on the training set. "
     f"{captions.BANDS} Each curve ends at the depth that all its seeds reach. "
+    "A solve that hits the cap ends on its best iterate. "
     f"At the last step, the share of examples that deviate at all is, on {' '.join(findings)}",
 )

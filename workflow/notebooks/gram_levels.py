@@ -28,13 +28,13 @@ for index, experiment in enumerate(experiments):
         plots.step_bands(bottom, rows, "share_deviating", styles, within=(0, 1))
         title = f"{experiment.title}\n{experiment.level_name} = {levels[column]:g}"
         top.set(title=plots.literal(title), xlabel="", ylabel="" if column else "mean deviation")
-        if (rows.deviation > 0).any():
-            means = rows.groupby(["variant", "step"]).deviation.mean()
-            top.set(yscale="log", ylim=(means[means > 0].min() / 3, means.max() * 3))
+        # One seed's outlier can make a band many times as tall as every mean.
+        if (largest := rows.groupby(["variant", "step"]).deviation.mean().max()) > 0:
+            top.set_ylim(-0.05 * largest, 1.6 * largest)
         plots.share_axis(bottom, "" if column else "examples that deviate", full=False)
     shares = results.table("gram", experiment=experiment.experiment).query("level in @levels").share_deviating
     if len(shares):
-        findings.append(f"{experiment.title}: {shares.mean():.1%}.")
+        findings.append(f"{experiment.title}: {captions.percentage(shares.mean())}.")
 
 # %%
 plots.save(
@@ -42,5 +42,6 @@ plots.save(
     output,
     "The plain mean deviation, which the paper plots, above the share of examples that deviate at all. "
     f"When that share is small, the mean rests on a handful of examples. {captions.BANDS} "
+    "The upper axes are scaled to the means, and cut off wider bands. "
     f"Averaged over these panels, that share is, on {' '.join(findings)}",
 )

@@ -33,7 +33,12 @@ def plan_run(resolved: Resolved) -> dict[str, Job]:
         name: graph.add("figure", [name], {}, {"tables": tables}, files=[str(NOTEBOOKS / f"{name}.py")])
         for name in _figures(resolved, finished)
     }
-    settings = {"name": resolved.config.name, "missing": sorted(missing), "departures": resolved.departures}
+    settings: dict[str, Any] = {
+        "name": resolved.config.name,
+        "missing": sorted(missing),
+        "departures": resolved.departures,
+    }
+    settings["overrides"] = _overrides(resolved)
     templates = sorted(str(path) for path in REPORT_FILES.iterdir() if path.suffix in (".html", ".css"))
     graph.add("report", [], settings, {"tables": tables, **figures}, files=templates)
     return graph.jobs
@@ -63,6 +68,14 @@ def _describe_bounds(resolved: Resolved) -> dict[str, list[Any]] | None:
     if bounds := resolved.config.bounds:
         return {key: sorted(getattr(bounds, key)) for key in ("datasets", "architectures", "seeds")}
     return None
+
+
+def _overrides(resolved: Resolved) -> dict[str, dict[str, Any]]:
+    """Return the policy and own settings of each variant that is more than the policy of its name."""
+    config = resolved.config
+    used = {name for experiment in config.shift_experiments.values() for name in experiment.variants}
+    own = {name: config.variants[name].model_dump(exclude_defaults=True) for name in sorted(used)}
+    return {name: found for name, found in own.items() if len(found) > 1 or name not in ("deq", "fixed", "stochastic")}
 
 
 def _figures(resolved: Resolved, finished: Mapping[str, Job]) -> list[str]:

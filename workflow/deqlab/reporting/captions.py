@@ -9,6 +9,7 @@ from deqlab.analysis.intervals import Interval
 
 BANDS = "Lines are means over seeds and bands are 95% t intervals."
 BOUNDARY = "The dashed line marks the end of the training levels."
+_SMALL_SHARE = 0.005
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -18,12 +19,32 @@ def number(value: float | None, digits: int = 3) -> str:
     return (f"{rounded:,.0f}" if 10**digits <= abs(rounded) < 1e7 else f"{rounded:.{digits}g}").replace("-", "−")
 
 
+def percentage(share: float) -> str:
+    """Keep two digits of a small share, which one decimal would show as zero."""
+    return f"{number(100 * share, 2)}%"
+
+
+def estimate(mean: float, low: float, high: float) -> str:
+    """Write `mean [low, high]`, rounded at the second digit of the interval's half-width."""
+    if not math.isfinite(high - low):
+        return number(mean)
+    if low == high:
+        return f"{number(mean)} in every seed"
+    # An interval that is far narrower than its mean would otherwise print a dozen digits.
+    scale = max((high - low) / 2, abs(mean) / 100)
+    decimals = 1 - math.floor(math.log10(scale))
+    texts = [f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}" for value in (mean, low, high)]
+    return "{} [{}, {}]".format(*texts).replace("-", "−")
+
+
 def over_seeds(rows: pd.DataFrame, column: str = "value", percent: bool = False) -> str:
     """Average each seed's rows, and give the mean of those with its 95% half-width."""
     interval = Interval.of(rows.groupby("seed")[column].mean())
     if interval.count == 0:
         return "no result"
     values = [interval.mean] if interval.count == 1 else [interval.mean, interval.high - interval.mean]
+    if percent and 0 < interval.mean < _SMALL_SHARE:
+        return " ± ".join(number(100 * value, 2) for value in values) + "%"
     if percent:
         return " ± ".join(f"{100 * value:.1f}" for value in values) + "%"
     return " ± ".join(number(value, digits) for value, digits in zip(values, (3, 2), strict=False))

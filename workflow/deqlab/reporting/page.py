@@ -39,6 +39,8 @@ def render_page(
             name: {"uri": _data_uri(files["png"], "image/png"), "caption": files["caption"].read_text(encoding="utf-8")}
             for name, files in figures.items()
         },
+        sizes=_sizes(results),
+        departures=_by_experiment(results, run["departures"]),
         failed_runs=runs[runs.status != "ok"],
         worked_examples=_worked_examples(results),
         vacuity=_vacuity(results),
@@ -53,6 +55,24 @@ def render_page(
 
 def _data_uri(path: Path, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(path.read_bytes()).decode()}"
+
+
+def _sizes(results: Results) -> dict[str, str]:
+    """Return each experiment's seeds and weights as text."""
+    finished = results.table("runs", status="ok").groupby("experiment")
+    return {
+        str(name): f"{rows.seed.nunique()} seed{'s' * (rows.seed.nunique() > 1)}, {rows.n_params.max():,.0f} weights"
+        for name, rows in finished
+    }
+
+
+def _by_experiment(results: Results, departures: Sequence[Sequence[str]]) -> dict[str, list[Sequence[str]]]:
+    titles = {experiment.experiment: experiment.title for experiment in results.experiments()}
+    titles |= {"bounds": "the bounds", "mnist": "the MNIST data"}
+    groups: dict[str, list[Sequence[str]]] = {}
+    for departure in departures:
+        groups.setdefault(titles[departure[0].partition(".")[0]], []).append(departure)
+    return groups
 
 
 def _worked_examples(results: Results) -> list[dict[str, Any]]:

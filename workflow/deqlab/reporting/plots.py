@@ -1,5 +1,6 @@
 """The look that all figures share."""
 
+import math
 from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
@@ -18,6 +19,8 @@ from deqlab.files import atomic, write_text
 
 PALETTE = sns.color_palette("colorblind")
 _USUAL_VARIANTS = ("deq", "fixed", "stochastic")
+# The palette's fourth colour is too like its second for lines that overlap.
+_VARIANT_COLOURS = [PALETTE[index] for index in (0, 1, 2, 4, 3, 5, 6, 7, 8, 9)]
 _MARKERS = "os^Dv<>P"
 
 
@@ -39,7 +42,11 @@ def variant_styles(experiments: Iterable[Any]) -> dict[str, dict[str, Any]]:
     """Give each variant one colour and marker, the same in every panel."""
     names = dict.fromkeys([*_USUAL_VARIANTS, *(name for experiment in experiments for name in experiment.variants)])
     return {
-        name: {"label": name, "color": PALETTE[index % len(PALETTE)], "marker": _MARKERS[index % len(_MARKERS)]}
+        name: {
+            "label": name,
+            "color": _VARIANT_COLOURS[index % len(PALETTE)],
+            "marker": _MARKERS[index % len(_MARKERS)],
+        }
         for index, name in enumerate(names)
     }
 
@@ -62,6 +69,13 @@ def variant_bands(
 ) -> None:
     for variant, own in styles.items():
         seed_band(axes, rows[rows.variant == variant], x, y, **own | style)
+
+
+def paired_differences(rows: pd.DataFrame, baseline: str) -> pd.DataFrame:
+    """Return the other variants' rows, less the value of `baseline` at the same seed and level."""
+    theirs = rows[rows.variant == baseline][["seed", "level", "value"]]
+    paired = rows[rows.variant != baseline].merge(theirs, on=["seed", "level"], suffixes=("", "_baseline"))
+    return paired.assign(value=paired.value - paired.value_baseline)
 
 
 def step_bands(axes: Axes, rows: pd.DataFrame, y: str, styles: dict[str, dict[str, Any]], **style: Any) -> None:
@@ -122,7 +136,8 @@ def save(figure: Figure, output: str, caption: str) -> None:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     if entries:
-        columns = min(len(entries), max(2, int(figure.get_figwidth() / 2.2)))
+        inches = sum(0.75 + 0.075 * len(label) for label in entries)
+        columns = math.ceil(len(entries) / math.ceil(inches / figure.get_figwidth()))
         figure.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=columns, frameon=False)
     with atomic(Path(output)) as png, atomic(Path(output).with_suffix(".pdf")) as pdf:
         figure.savefig(png, dpi=150)

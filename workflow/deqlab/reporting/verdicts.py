@@ -1,22 +1,26 @@
 """The claims table as the report shows it."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import pandas as pd
 
 from deqlab.analysis.claims import CLAIMS, Claim
-from deqlab.reporting.captions import number
+from deqlab.reporting.captions import estimate, number
+from deqlab.reporting.caveats import caveats
 from deqlab.reporting.results import Results
 
 VERDICTS = ("supported", "contradicted", "inconclusive", "untestable")
-_MAX_NAMED = 3
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One row. `drawn` holds the low end, effect and high end, and `region` where the claim holds, from 0 to 100."""
+    """One row. `drawn` holds the low end, effect and high end, and `region` where the claim holds, from 0 to 100.
+
+    `place` is its experiment or data set, and `variant` tells it from the claim's other rows there.
+    """
 
     subject: str
     scale: str
@@ -26,6 +30,8 @@ class Finding:
     interval: str
     drawn: tuple[float, float, float] | None
     region: tuple[float, float]
+    place: str = ""
+    variant: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,22 +39,38 @@ class ClaimSummary:
     claim: Claim
     holds_if: str
     findings: list[Finding]
+    caveats: list[str] = field(default_factory=list)
+
+    def at(self, place: str) -> Self:
+        return replace(self, findings=[finding for finding in self.findings if finding.place == place])
 
     @property
     def overview(self) -> list[tuple[str, str]]:
-        """Return each verdict with where it was reached: by name for a few rows, else as a count."""
-        entries = []
-        for verdict in VERDICTS:
-            if reached := [finding for finding in self.findings if finding.verdict == verdict]:
-                names = "; ".join(finding.subject + ("" if finding.in_paper else " †") for finding in reached)
-                by_name = "bounds" not in self.claim.made_for and len(reached) <= _MAX_NAMED
-                entries.append((verdict, names if by_name else f"{len(reached)} of {len(self.findings)} cases"))
-        return entries
+        """Return each verdict with its variant and effect, or for the bounds with a count of architectures."""
+        if "bounds" not in self.claim.made_for:
+            return [(finding.verdict, _labelled(finding.variant, finding.interval)) for finding in self.findings]
+        totals = Counter(finding.variant for finding in self.findings)
+        reached = Counter((finding.variant, finding.verdict) for finding in self.findings)
+        return [
+            (verdict, _labelled(variant and f"{variant} weights", f"{count} of {total} architectures"))
+            for variant, total in totals.items()
+            for verdict in VERDICTS
+            if (count := reached[variant, verdict])
+        ]
+
+
+def _labelled(label: str, text: str) -> str:
+    return f"{label}: {text}" if label else text
 
 
 def summarise_claims(results: Results) -> list[ClaimSummary]:
     return [
-        ClaimSummary(claim, _holds_if(claim), [_finding(results, claim, row) for row in rows.itertuples()])
+        ClaimSummary(
+            claim,
+            _holds_if(claim),
+            [_finding(results, claim, row) for row in rows.itertuples()],
+            caveats(results, name),
+        )
         for name, claim in CLAIMS.items()
         if len(rows := results.table("claims", claim=name))
     ]
@@ -72,22 +94,23 @@ def _finding(results: Results, claim: Claim, row: Any) -> Finding:
     def place(value: float) -> float:
         return round(min(max(100 * (value - left) / span, 0), 100), 1)
 
-    interval = _shown(claim, row.effect)
-    if len(values) == 3:
-        interval += f" [{_shown(claim, row.ci_low)}, {_shown(claim, row.ci_high)}]"
+    interval = estimate(*(value * (100 if claim.percent else 1) for value in (row.effect, row.ci_low, row.ci_high)))
     drawn = (place(min(values)), place(row.effect), place(max(values))) if values else None
-    subject, sizes = (
-        _bounds_context(results, row) if row.experiment == "bounds" else _shift_context(results, claim, row)
-    )
+    if row.experiment == "bounds":
+        where, variant = row.dataset, row.variant if pd.notna(row.variant) else ""
+        subject, sizes = _bounds_context(results, row)
+    else:
+        has_siblings = len(results.table("claims", claim=claim.name, experiment=row.experiment)) > 1
+        where, variant = row.experiment, row.variant if has_siblings else ""
+        subject, sizes = _shift_context(results, claim, row, variant)
     scale = ", ".join([f"{row.n_seeds} seed{'' if row.n_seeds == 1 else 's'}", *sizes])
     region = place(claim.above), place(claim.below)
-    return Finding(subject, scale, row.verdict, row.reason, row.in_paper, interval, drawn, region)
+    return Finding(subject, scale, row.verdict, row.reason, row.in_paper, interval, drawn, region, where, variant)
 
 
-def _shift_context(results: Results, claim: Claim, row: Any) -> tuple[str, list[str]]:
+def _shift_context(results: Results, claim: Claim, row: Any, variant: str) -> tuple[str, list[str]]:
     experiment = results.table("experiments", experiment=row.experiment).iloc[0]
-    has_siblings = len(results.table("claims", claim=claim.name, experiment=row.experiment)) > 1
-    subject = f"{experiment.title}, {row.variant}" if has_siblings else experiment.title
+    subject = f"{experiment.title}, {variant}" if variant else experiment.title
     level = {"equilibria": experiment.spurious_level, "gram": experiment.claim_level}.get(claim.figure)
     at_one_level = pd.notna(level) and claim.name != "deviation_falls_in_distribution"
     scale = [f"{experiment.level_name} = {level:g}"] if at_one_level else []

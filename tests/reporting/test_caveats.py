@@ -1,0 +1,101 @@
+"""Each caveat appears when the tables call for it, and only then."""
+
+import pytest
+
+from deqlab.analysis.claims import CLAIMS
+from deqlab.config.layout import RULES
+from deqlab.reporting.caveats import caveats
+from deqlab.reporting.results import Results
+from deqlab.tables import from_rows, write_table
+
+RUN = {"experiment": "digits", "variant": "deq", "seed": 0}
+PAIR = {"dataset": "mnist", "architecture": "monotone", "n_samples": 10}
+
+
+@pytest.fixture
+def remarks(tmp_path):
+    def about(claim, **tables):
+        tables["experiments"] = [{"title": "Digits", "claim_level": 6, "spurious_level": 5}]
+        for name in RULES["tables"].outputs:
+            write_table(tmp_path / f"{name}.parquet", from_rows(name, [RUN | row for row in tables.get(name, [])]), {})
+        return " ".join(caveats(Results(tmp_path), claim))
+
+    return about
+
+
+def test_empty_tables_need_none(remarks):
+    assert {remarks(claim) for claim in CLAIMS} == {""}
+
+
+def test_shared_pretraining(remarks):
+    def curves(shared):
+        return [{"phase": "pretrain", "step": shared}, {"phase": "train", "step": 300}]
+
+    assert "(Digits: 2,000 of 2,300)" in remarks("deq_better_ood", curves=curves(2000))
+    assert not remarks("deq_better_ood", curves=curves(100))
+
+
+def test_capped_solves_and_the_relative_slope(remarks):
+    def metrics(last):
+        shares = [
+            {"probe": "native", "metric": "converged", "level": level, "value": value}
+            for level, value in ((1, 0.9), (3, last))
+        ]
+        return shares + [
+            {"probe": "relative_stop", "metric": "iterations", "seed": seed, "level": level, "value": 2 * level + seed}
+            for seed in (0, 1)
+            for level in (1, 3)
+        ]
+
+    assert "(Digits: deq 90% to 10%)" in remarks("iterations_grow", metrics=metrics(0.1))
+    assert "(Digits: 2 in every seed)" in remarks("iterations_grow", metrics=metrics(0.8))
+
+
+def test_rare_deviations_at_the_claims_level(remarks):
+    def gram(share):
+        return [{"level": 6, "share_deviating": share}, {"level": 2, "share_deviating": 0.5}]
+
+    assert "(Digits: 0.02%)" in remarks("deq_deviation_falls", gram=gram(0.0002))
+    assert not remarks("deq_deviation_falls", gram=gram(0.2))
+
+
+def test_a_contradicted_curve_that_falls_from_a_peak(remarks):
+    def about(*curve):
+        claim = "deviation_falls_in_distribution"
+        gram = [
+            {"in_distribution": True, "share_deviating": 0.5, "step": step, "log_deviation": value}
+            for step, value in enumerate(curve, 1)
+        ]
+        return remarks(claim, gram=gram, claims=[{"claim": claim, "verdict": "contradicted"}])
+
+    assert "deq by 25% after step 2" in about(1, 4, 3)
+    assert not about(1, 3, 4)
+
+
+def test_a_detector_at_chance(remarks):
+    def detection(auroc):
+        return [
+            {"level": 5, "metric": "spurious_share", "value": 0},
+            {"level": 5, "metric": "gram_auroc", "value": auroc},
+        ]
+
+    assert "AUROC 0.49" in remarks("few_spurious_equilibria", detection=detection(0.49))
+    assert not remarks("few_spurious_equilibria", detection=detection(0.9))
+
+
+def test_a_vacuous_bound(remarks):
+    def bounds(bound):
+        return [
+            PAIR | {"constants": "certified", "form": "corrected", "actual_params": True, "bound": bound, "c_loss": 2}
+        ]
+
+    assert "at least 50 times" in remarks("bound_holds", gaps=[PAIR], bounds=bounds(100))
+    assert not remarks("bound_holds", gaps=[PAIR], bounds=bounds(1))
+
+
+def test_a_gap_that_falls_faster(remarks):
+    def claims(*slopes):
+        return [{"claim": "gap_decays_as_root_n", "verdict": "contradicted", "effect": slope} for slope in slopes]
+
+    assert "In 1 of the 2 contradicted" in remarks("gap_decays_as_root_n", claims=claims(-1, -0.1))
+    assert not remarks("gap_decays_as_root_n", claims=claims(-0.1))

@@ -1,0 +1,124 @@
+"""What a reader should know before quoting a verdict. A caveat appears only where the tables call for it."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from deqlab.analysis.bound_claims import guarantees
+from deqlab.analysis.claims import CLAIMS, slopes_by_seed
+from deqlab.analysis.intervals import Interval
+from deqlab.reporting.captions import estimate, number, percentage
+from deqlab.reporting.results import Results, select
+
+_RARE = 0.01
+_MOST = 0.5
+_NOTABLE_FALL = 0.05
+_BLIND_AUROC = 0.6
+
+
+class _Remark(NamedTuple):
+    point: str
+    figures: str
+
+
+def caveats(results: Results, claim: str) -> list[str]:
+    if claim in _OF_BOUNDS:
+        return list(_OF_BOUNDS[claim](results))
+    points: dict[str, list[str]] = {}
+    for check, experiment in product(_OF_AN_EXPERIMENT.get(claim, []), results.experiments()):
+        if remark := check(results, experiment):
+            points.setdefault(remark.point, []).append(f"{experiment.title}: {remark.figures}")
+    return [f"{point} ({'; '.join(figures)})." for point, figures in points.items()]
+
+
+def _shared_training(results: Results, experiment: Any) -> _Remark | None:
+    steps = results.table("curves", experiment=experiment.experiment).groupby("phase").step.max()
+    if {"pretrain", "train"} <= set(steps.index) and steps["pretrain"] > steps["train"]:
+        return _Remark(
+            "Most updates are pretraining that the variants share", f"{steps['pretrain']:,} of {steps.sum():,}"
+        )
+    return None
+
+
+def _iteration_count(results: Results, experiment: Any) -> _Remark | None:
+    metrics = results.table("metrics", experiment=experiment.experiment)
+    converged = select(metrics, probe="native", metric="converged").groupby(["variant", "level"]).value.mean()
+    if converged.min() < _MOST:
+        changes = ", ".join(
+            f"{variant} {shares.iloc[0]:.0%} to {shares.iloc[-1]:.0%}"
+            for variant, shares in converged.groupby("variant")
+        )
+        return _Remark("Where the cap hides the count, see how many solves converge from first level to last", changes)
+    relative = select(metrics, probe="relative_stop", metric="iterations")
+    slope = Interval.of(slopes_by_seed(relative.seed, relative.level, relative.value))
+    if slope.count < 2:
+        return None
+    return _Remark(
+        "An absolute tolerance tightens as states grow, so compare the slope with a relative one",
+        estimate(slope.mean, slope.low, slope.high),
+    )
+
+
+def _rare_deviations(rows: pd.DataFrame) -> _Remark | None:
+    if rows.empty or (share := rows.share_deviating.mean()) >= _RARE:
+        return None
+    return _Remark("Few states deviate at all, so the effect rests on few examples", percentage(share))
+
+
+def _rare_in_distribution(results: Results, experiment: Any) -> _Remark | None:
+    return _rare_deviations(results.table("gram", experiment=experiment.experiment, in_distribution=True))
+
+
+def _rare_under_shift(results: Results, experiment: Any) -> _Remark | None:
+    return _rare_deviations(results.table("gram", experiment=experiment.experiment, level=experiment.claim_level))
+
+
+def _early_peak(results: Results, experiment: Any) -> _Remark | None:
+    peaks = []
+    for row in results.table("claims", claim="deviation_falls_in_distribution", verdict="contradicted").itertuples():
+        if row.experiment == experiment.experiment:
+            rows = results.table("gram", experiment=row.experiment, variant=row.variant, in_distribution=True)
+            curve = rows.groupby("step").log_deviation.mean()
+            if (fall := 1 - curve.iloc[-1] / curve.max()) > _NOTABLE_FALL:
+                peaks.append(f"{row.variant} by {fall:.0%} after step {curve.idxmax()}")
+    return _Remark("The test starts at step 1; from its peak the mean does fall", ", ".join(peaks)) if peaks else None
+
+
+def _blind_detector(results: Results, experiment: Any) -> _Remark | None:
+    rows = results.table("detection", experiment=experiment.experiment, level=experiment.spurious_level)
+    solved = rows[rows.variant.isin(select(rows, metric="spurious_share").variant)]
+    if (auroc := select(solved, metric="gram_auroc").value.mean()) < _BLIND_AUROC:
+        return _Remark("A low share is weak evidence where deviations miss the shift itself", f"AUROC {auroc:.2f}")
+    return None
+
+
+def _vacuous_bound(results: Results) -> Iterator[str]:
+    keys = ["dataset", "architecture", "n_samples"]
+    paired = results.table("gaps").merge(guarantees(results.table("bounds")), on=keys)
+    if len(paired) and (ratio := (paired.bound / paired.c_loss).min()) > 1:
+        yield f"The bound is at least {number(ratio)} times the largest possible loss, so no gap could exceed it."
+
+
+def _decay(results: Results) -> Iterator[str]:
+    rows = results.table("claims", claim="gap_decays_as_root_n")
+    if (select(rows, variant="random").verdict == "supported").any():
+        yield "For weights that never saw the sample, 1/√N is the standard error of a mean."
+    contradicted = select(rows, verdict="contradicted")
+    if faster := (contradicted.effect < CLAIMS["gap_decays_as_root_n"].above).sum():
+        yield (
+            f"In {faster} of the {len(contradicted)} contradicted cases the gap falls faster, "
+            "which an upper bound allows."
+        )
+
+
+_OF_AN_EXPERIMENT: dict[str, list[Callable[[Results, Any], _Remark | None]]] = {
+    "deq_better_ood": [_shared_training],
+    "iterations_grow": [_iteration_count],
+    "deviation_falls_in_distribution": [_rare_in_distribution, _early_peak],
+    "deq_deviation_falls": [_rare_under_shift],
+    "fixed_deviation_rises": [_rare_under_shift],
+    "few_spurious_equilibria": [_blind_detector],
+}
+_OF_BOUNDS = {"bound_holds": _vacuous_bound, "gap_decays_as_root_n": _decay}
