@@ -5,7 +5,8 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -35,20 +36,26 @@ _KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THR
 Wildcards = Mapping[str, str]
 
 
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Exit on bad input. Snakemake would add a traceback to anything raised."""
+    try:
+        yield
+    except InputError as error:
+        print(f"deqlab: {error}", file=sys.stderr, flush=True)
+        os._exit(2)
+
+
 class Pipeline:
     """One run, as the Snakefile sees it. `workflow` is Snakemake's own object."""
 
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
         os.environ.update(_KEEP_FREED_MEMORY | dict(os.environ) | job_environment())
-        try:
+        with _plain_errors():
             inherited = None if workflow.is_main_process else Resolved.inherited()
             self.resolved = inherited or self._start()
             self.jobs = plan_run(self.resolved)
-        except InputError as error:
-            # Snakemake would add a traceback to anything raised here.
-            print(f"deqlab: {error}", file=sys.stderr, flush=True)
-            os._exit(2)
         self.resolved.export()
         self.config = self.resolved.config
         if workflow.is_main_process:
@@ -61,10 +68,7 @@ class Pipeline:
     def _start(self) -> Resolved:
         settings = self.workflow.config_settings
         files = config_files([Path(path) for path in settings.configfiles])
-        config = load_config(files, settings.config)
-        if self.workflow.dag_settings and "publish" in self.workflow.dag_settings.targets:
-            publication_folder(config)
-        resolved = resolve(config)
+        resolved = resolve(load_config(files, settings.config))
         if resolved.config.partial:
             resolved.missing = [name for name, job in plan_experiments(resolved).jobs.items() if not job.is_current()]
         overlays = ", ".join(os.path.relpath(path) for path in files[1:]) or "none"
@@ -93,6 +97,12 @@ class Pipeline:
     @property
     def publication_log(self) -> str:
         return str(SCRATCH / "publish.log")
+
+    def report_to_publish(self, _: Wildcards) -> str:
+        """Snakemake asks only when `publish` is a target, and before any job starts."""
+        with _plain_errors():
+            publication_folder(self.config)
+        return str(self.report)
 
     def on_start(self) -> None:
         """Save the resolved config, and set aside a report that no longer describes it."""

@@ -67,7 +67,7 @@ rule report:
 rule publish:
     """Copy the finished run to published/, beside its folder. It runs only when named, and then always."""
     input:
-        str(pipeline.report),
+        pipeline.report_to_publish,
     log:
         pipeline.publication_log,
     localrule: True
