@@ -11,7 +11,7 @@ run: $(READY)
 setup: $(READY)
 
 test: $(READY)
-	.venv/bin/python -m pytest $(ARGS)
+	.venv/bin/python -m pytest -n 2 --dist loadgroup $(ARGS)
 
 test-slow: $(READY)
 	.venv/bin/python -m pytest -m slow $(ARGS)
