@@ -1,0 +1,266 @@
+cluster: {account: null, cpu_partition: null, gpu_model: null, gpu_partition: 
+    null, max_minutes: 1440}
+compute: {allow_cpu: false, checkpoint_seconds: 120.0, gpus: true, threads: 1}
+data_dir: data
+experiments:
+  blurry_mnist:
+    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: absolute, stop: step, tol: 4.2e-08}
+    cell: {class: deqlab.models.dense:DenseCell, width: 90}
+    depth: 30
+    eval_batch_size: 500
+    gram:
+      claim_level: 6.0
+      definition: row_sums
+      levels: [5.0, 6.0, 7.0, 8.0]
+      orders: 10
+      spurious_level: 5.0
+      test_examples: null
+      train_examples: null
+    min_accuracy: 0.9
+    pretrain: null
+    probes: [long, relative_stop, swapped]
+    resources: {memory_mb: 4000, other_minutes: 20, train_minutes: 60}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]
+    solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
+    task: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
+        mean: 0.1307, shift: blur, source: data/mnist, std: 0.3081, test_share: 
+        0.2, validation_share: 0.1}
+    test_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
+    title: Blurry MNIST
+    train: {batch_size: 500, clip_norm: null, decay_every_epochs: 50, 
+        decay_factor: 0.1, epochs: 60, lr: 0.001, optimizer: adam, penalty: 0.0, 
+        schedule: step, steps: null, warmup_steps: 0, weight_decay: 0.001}
+    train_levels: [2.0, 2.5, 3.0, 3.5]
+    variants: [deq, deq_scaled, fixed, stochastic]
+  bounds:
+    architectures:
+      contractive: {class: deqlab.models.contractive:ContractiveCell, radius: 
+          1.0, state_radius: 0.9, width: 128}
+      gradient_descent: {class: 
+          deqlab.models.gradient_descent:GradientDescentCell, radius: 1.0, rank: 
+          64, ridge: 0.01, step: null}
+      monotone: {class: deqlab.models.monotone:MonotoneCell, margin: 1.0, radius: 
+          1.0, state_radius: 1.0, step: null, width: 128}
+    backward: {max_iter: 50, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
+    certificates:
+      data_free:
+        dataset: mnist
+        delta: 0.025
+        delta_monte_carlo: 0.01
+        draws: 20000
+        examples_per_draw: 64
+        features: pixels
+        prior: data_free
+        prior_scale: 0.03
+        prior_share: 0.5
+        prior_train: null
+        priors_tried: 100
+        train: {batch_size: 250, clip_norm: null, decay_every_epochs: 50, 
+            decay_factor: 0.1, epochs: null, lr: 0.002, optimizer: adam, penalty: 
+            0.0, schedule: cosine, steps: 6000, warmup_steps: 0, weight_decay: 
+            0.0}
+        width: 128
+      data_free_edges:
+        dataset: mnist
+        delta: 0.025
+        delta_monte_carlo: 0.01
+        draws: 20000
+        examples_per_draw: 64
+        features: edges
+        prior: data_free
+        prior_scale: 0.03
+        prior_share: 0.5
+        prior_train: null
+        priors_tried: 100
+        train: {batch_size: 250, clip_norm: null, decay_every_epochs: 50, 
+            decay_factor: 0.1, epochs: null, lr: 0.002, optimizer: adam, penalty: 
+            0.0, schedule: cosine, steps: 6000, warmup_steps: 0, weight_decay: 
+            0.0}
+        width: 128
+      learned:
+        dataset: mnist
+        delta: 0.025
+        delta_monte_carlo: 0.01
+        draws: 20000
+        examples_per_draw: 64
+        features: pixels
+        prior: learned
+        prior_scale: 0.01
+        prior_share: 0.7
+        prior_train: {batch_size: 250, clip_norm: null, decay_every_epochs: 50, 
+            decay_factor: 0.1, epochs: null, lr: 0.003, optimizer: adam, penalty: 
+            0.0, schedule: cosine, steps: 6000, warmup_steps: 0, weight_decay: 
+            0.0001}
+        priors_tried: 100
+        train: {batch_size: 250, clip_norm: null, decay_every_epochs: 50, 
+            decay_factor: 0.1, epochs: null, lr: 2e-05, optimizer: adam, penalty: 
+            0.0, schedule: cosine, steps: 200, warmup_steps: 0, weight_decay: 
+            0.0}
+        width: 128
+      learned_edges:
+        dataset: mnist
+        delta: 0.025
+        delta_monte_carlo: 0.01
+        draws: 20000
+        examples_per_draw: 64
+        features: edges
+        prior: learned
+        prior_scale: 0.01
+        prior_share: 0.5
+        prior_train: {batch_size: 250, clip_norm: null, decay_every_epochs: 50, 
+            decay_factor: 0.1, epochs: null, lr: 0.003, optimizer: adam, penalty: 
+            0.0, schedule: cosine, steps: 6000, warmup_steps: 0, weight_decay: 
+            0.0001}
+        priors_tried: 100
+        train: {batch_size: 250, clip_norm: null, decay_every_epochs: 50, 
+            decay_factor: 0.1, epochs: null, lr: 2e-05, optimizer: adam, penalty: 
+            0.0, schedule: cosine, steps: 200, warmup_steps: 0, weight_decay: 
+            0.0}
+        width: 128
+    curves:
+      n_params: [100, 10000, 1000000]
+      n_samples: [100, 1000, 10000, 100000, 1000000, 10000000]
+    datasets:
+      ellipses: {angles: 10, beams: 23, class: deqlab.tasks.ellipses:Ellipses, 
+          noise: 0.015, size: 16, test_size: 3000, train_size: 5000}
+      mnist: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
+          mean: 0.1307, shift: blur, source: data/mnist, std: 0.3081, test_share: 
+          0.2, validation_share: 0.1}
+    delta: 0.01
+    estimation: {draws: 100, examples: 1000}
+    eval_batch_size: 250
+    n_samples: [10, 30, 100, 300, 3000]
+    reconstruction:
+      radii:
+        contractive: [1.0, 100.0]
+        gradient_descent: [1.0]
+        monotone: [1.0, 100.0]
+      train: {batch_size: 50, clip_norm: null, decay_every_epochs: 50, 
+          decay_factor: 0.1, epochs: null, lr: 0.001, optimizer: adam, penalty: 
+          0.0, schedule: cosine, steps: 800, warmup_steps: 80, weight_decay: 0.0}
+    resources: {memory_mb: 4000, other_minutes: 20, train_minutes: 60}
+    seeds: [0, 1, 2, 3, 4]
+    solver: {max_iter: 100, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    subsamples: 200
+    train: {batch_size: 50, clip_norm: null, decay_every_epochs: 50, 
+        decay_factor: 0.1, epochs: null, lr: 0.003, optimizer: adam, penalty: 
+        0.0, schedule: cosine, steps: 200, warmup_steps: 0, weight_decay: 0.0}
+  copy:
+    backward: {max_iter: 12, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.02}
+    cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
+        4, max_positions: 180, positions: distance, slopes: null, width: 64}
+    depth: auto
+    eval_batch_size: 100
+    gram:
+      claim_level: null
+      definition: row_sums
+      levels: []
+      orders: 10
+      spurious_level: null
+      test_examples: 120
+      train_examples: 600
+    min_accuracy: 0.5
+    pretrain:
+      depth: 6
+      train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, 
+          decay_factor: 0.1, epochs: null, lr: 0.004, optimizer: adamw, penalty: 
+          0.2, schedule: cosine, steps: 2000, warmup_steps: 100, weight_decay: 
+          0.001}
+    probes: [long, relative_stop, swapped]
+    resources: {memory_mb: 4000, other_minutes: 20, train_minutes: 60}
+    search:
+      enabled: false
+      grid:
+        lr: [0.0005, 0.001, 0.002]
+        penalty: null
+        weight_decay: null
+      seed: 0
+    seeds: [0, 1, 2, 3, 4]
+    solver: {max_iter: 32, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: residual, tol: 0.03}
+    task: {class: deqlab.tasks.copy:SequenceCopy, greedy_size: 10, symbols: 26, 
+        test_size: 200, train_size: 20000, validation_size: 100}
+    test_levels: [3.0, 6.0, 9.0, 12.0, 15.0, 18.0, 21.0]
+    title: Sequence Copy
+    train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, decay_factor: 
+        0.1, epochs: null, lr: 0.001, optimizer: adamw, penalty: 0.2, schedule: 
+        cosine, steps: 300, warmup_steps: 20, weight_decay: 0.001}
+    train_levels: [3.0, 6.0, 9.0, 12.0]
+    variants: [deq, fixed, stochastic]
+  rewrite:
+    backward: {max_iter: 12, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.02}
+    cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
+        4, max_positions: 180, positions: distance, slopes: null, width: 48}
+    depth: auto
+    eval_batch_size: 100
+    gram:
+      claim_level: null
+      definition: row_sums
+      levels: []
+      orders: 10
+      spurious_level: null
+      test_examples: 120
+      train_examples: 600
+    min_accuracy: 0.5
+    pretrain:
+      depth: 5
+      train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, 
+          decay_factor: 0.1, epochs: null, lr: 0.004, optimizer: adamw, penalty: 
+          0.2, schedule: cosine, steps: 4000, warmup_steps: 200, weight_decay: 
+          0.1}
+    probes: [long, relative_stop, swapped]
+    resources: {memory_mb: 4000, other_minutes: 20, train_minutes: 60}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [0, 1, 2, 3, 4]
+    solver: {max_iter: 32, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: residual, tol: 0.03}
+    task: {class: deqlab.tasks.rewrite:SymbolicRewrite, greedy_size: 20, length: 
+        4, letters: 6, max_pattern: 2, min_pattern: 2, operators: 3, 
+        ordered_variables: true, test_size: 200, train_size: 40000, 
+        validation_size: 150, variables: 2}
+    test_levels: [1.0, 2.0, 3.0, 4.0]
+    title: Symbolic Rewrite
+    train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, decay_factor: 
+        0.1, epochs: null, lr: 0.001, optimizer: adamw, penalty: 0.2, schedule: 
+        cosine, steps: 300, warmup_steps: 15, weight_decay: 0.1}
+    train_levels: [1.0, 2.0]
+    variants: [deq, fixed, stochastic]
+lodopab: {source: download}
+mnist: {source: data/mnist}
+name: workstation
+results_dir: results
+run: [blurry_mnist, copy, rewrite, bounds]
+variants:
+  deq:
+    backward: {}
+    depth: null
+    policy: equilibrium
+    solver: {}
+  deq_scaled:
+    backward: {ridge_mode: scaled}
+    depth: null
+    policy: equilibrium
+    solver: {ridge_mode: scaled}
+  fixed:
+    backward: {}
+    depth: null
+    policy: fixed
+    solver: {}
+  stochastic:
+    backward: {}
+    depth: null
+    policy: stochastic
+    solver: {}
