@@ -8,14 +8,14 @@ from deqlab.reporting.caveats import caveats
 from deqlab.reporting.results import Results
 from deqlab.tables import from_rows, write_table
 
-RUN = {"experiment": "digits", "variant": "deq", "seed": 0}
+RUN = {"experiment": "digits", "variant": "deq", "seed": 0, "n_seeds": 3}
 PAIR = {"dataset": "mnist", "architecture": "monotone", "n_samples": 10}
 
 
 @pytest.fixture
 def remarks(tmp_path):
     def about(claim, **tables):
-        tables["experiments"] = [{"title": "Digits", "claim_level": 6, "spurious_level": 5}]
+        tables["experiments"] = [{"title": "Digits", "claim_level": 6, "spurious_level": 5, "seeds": [0, 1, 2]}]
         for name in RULES["tables"].outputs:
             write_table(tmp_path / f"{name}.parquet", from_rows(name, [RUN | row for row in tables.get(name, [])]), {})
         return " ".join(caveats(Results(tmp_path), claim))
@@ -25,6 +25,31 @@ def remarks(tmp_path):
 
 def test_empty_tables_need_none(remarks):
     assert {remarks(claim) for claim in CLAIMS} == {""}
+
+
+def test_seeds_without_a_result(remarks):
+    claim = "few_spurious_equilibria"
+    assert "(Digits: deq 2 of 3)" in remarks(claim, claims=[{"claim": claim, "n_seeds": 2}])
+    assert not remarks(claim, claims=[{"claim": claim, "n_seeds": 3}])
+
+
+def test_shifted_solves_that_hit_the_cap(remarks):
+    converged = {"probe": "native", "metric": "converged", "in_distribution": False}
+    assert "(Digits: deq 2%)" in remarks("deq_better_ood", metrics=[converged | {"value": 0.02}])
+    assert not remarks("deq_better_ood", metrics=[converged | {"value": 0.9}])
+
+
+def test_an_advantage_that_owes_nothing_to_the_shift(remarks):
+    def about(accuracy):
+        familiar = {"probe": "native", "metric": "accuracy", "in_distribution": True}
+        return remarks(
+            "deq_better_ood",
+            claims=[{"claim": "deq_better_ood", "verdict": "supported", "effect": 0.04}],
+            metrics=[familiar | {"value": accuracy}, familiar | {"variant": "fixed", "value": 0.9}],
+        )
+
+    assert "(Digits: deq 3)" in about(0.93)
+    assert not about(0.9)
 
 
 def test_shared_pretraining(remarks):

@@ -1,5 +1,5 @@
 # The published run: full MNIST at the paper's printed settings, and small sequence and CT problems.
-# It takes under two hours on two fast cores. docs/results.md says how the sizes were chosen.
+# It takes about 100 minutes on two fast cores. docs/results.md says how the sizes were chosen.
 # Without internet access, name a folder of the MNIST files as mnist.source.
 name: workstation
 mnist: {source: download}

@@ -1,6 +1,8 @@
 """What a reader should know before quoting a verdict. A caveat appears only where the tables call for it."""
 
+import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -27,10 +29,40 @@ def caveats(results: Results, claim: str) -> list[str]:
     if claim in _OF_BOUNDS:
         return list(_OF_BOUNDS[claim](results))
     points: dict[str, list[str]] = {}
-    for check, experiment in product(_OF_AN_EXPERIMENT.get(claim, []), results.experiments()):
+    checks = [*_OF_AN_EXPERIMENT.get(claim, []), partial(_missing_seeds, claim)]
+    for check, experiment in product(checks, results.experiments()):
         if remark := check(results, experiment):
             points.setdefault(remark.point, []).append(f"{experiment.title}: {remark.figures}")
     return [f"{point} ({'; '.join(figures)})." for point, figures in points.items()]
+
+
+def _missing_seeds(claim: str, results: Results, experiment: Any) -> _Remark | None:
+    short = [
+        f"{row.variant} {row.n_seeds} of {len(experiment.seeds)}"
+        for row in results.table("claims", claim=claim, experiment=experiment.experiment).itertuples()
+        if 0 < row.n_seeds < len(experiment.seeds)
+    ]
+    return _Remark("Only some seeds have a result", ", ".join(short)) if short else None
+
+
+def _unconverged(results: Results, experiment: Any) -> _Remark | None:
+    labels = {"experiment": experiment.experiment, "probe": "native", "in_distribution": False}
+    shares = results.table("metrics", metric="converged", **labels).groupby("variant").value.mean()
+    few = ", ".join(f"{variant} {share:.0%}" for variant, share in shares.items() if share < _MOST)
+    return _Remark("Few shifted solves converge within the cap", few) if few else None
+
+
+def _not_only_under_shift(claim: str, results: Results, experiment: Any) -> _Remark | None:
+    labels = {"experiment": experiment.experiment, "probe": "native", "in_distribution": True}
+    familiar = results.table("metrics", metric="accuracy", **labels).groupby("variant").value.mean()
+    supported = results.table("claims", claim=claim, experiment=experiment.experiment, verdict="supported")
+    differences = familiar - familiar.get("fixed", math.nan)
+    similar = ", ".join(
+        f"{row.variant} {number(100 * difference, 2)}"
+        for row in supported.itertuples()
+        if (difference := differences.get(row.variant, math.nan)) / row.effect > _MOST
+    )
+    return _Remark("The difference is already there in distribution", similar) if similar else None
 
 
 def _shared_training(results: Results, experiment: Any) -> _Remark | None:
@@ -114,7 +146,8 @@ def _decay(results: Results) -> Iterator[str]:
 
 
 _OF_AN_EXPERIMENT: dict[str, list[Callable[[Results, Any], _Remark | None]]] = {
-    "deq_better_ood": [_shared_training],
+    "deq_better_ood": [_unconverged, _shared_training, partial(_not_only_under_shift, "deq_better_ood")],
+    "stochastic_worse": [partial(_not_only_under_shift, "stochastic_worse")],
     "iterations_grow": [_iteration_count],
     "deviation_falls_in_distribution": [_rare_in_distribution, _early_peak],
     "deq_deviation_falls": [_rare_under_shift],

@@ -1,0 +1,93 @@
+"""The committed results, and the figures that the README and docs quote from them."""
+
+import functools
+import hashlib
+import json
+import math
+import re
+
+import pytest
+
+from deqlab.analysis.bound_claims import guarantees
+from deqlab.config.loading import load_config
+from deqlab.project import DEFAULT_CONFIG, ROOT
+from deqlab.reporting.results import Results
+from deqlab.reporting.verdicts import summarise_claims
+
+PUBLISHED = ROOT / "results/published"
+RESULTS = Results(PUBLISHED / "tables")
+README_ROWS = {
+    "more accurate under shift": ("deq_better_ood", "deq"),
+    "our change to the solver": ("deq_better_ood", "deq_scaled"),
+    "as accurate in distribution": ("equal_in_distribution", "deq"),
+    "iterates more": ("iterations_grow", "deq"),
+}
+
+
+def page(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def cells(name, label):
+    """Return the filled cells after the first, in the first table row whose first cell holds `label`."""
+    rows = (line.split("|")[1:-1] for line in page(name).splitlines() if line.startswith("| "))
+    return [cell.strip() for cell in next(row for row in rows if label in row[0])[1:] if cell.strip()]
+
+
+@functools.cache
+def summaries():
+    return {summary.claim.name: summary for summary in summarise_claims(RESULTS)}
+
+
+def findings(claim):
+    return summaries()[claim].findings
+
+
+def test_the_files_are_those_of_one_commit_small_and_free_of_machine_paths():
+    provenance = json.loads((PUBLISHED / "provenance.json").read_text())
+    files = {path.relative_to(PUBLISHED).as_posix(): path.read_bytes() for path in PUBLISHED.rglob("*.*")}
+    assert sum(map(len, files.values())) < 10_000_000
+    assert [name for name, content in files.items() if re.search(rb"""[\s"'=>]/(home|root|tmp|work)/""", content)] == []
+    del files["provenance.json"]
+    assert {name: hashlib.sha256(content).hexdigest() for name, content in files.items()} == provenance["sha256"]
+    (commit,) = provenance["table_commits"]
+    assert f"at commit `{commit}`" in page("docs/results.md")
+
+
+def test_the_published_config_still_loads():
+    config = load_config([DEFAULT_CONFIG, PUBLISHED / "config.yaml"])
+    assert config.shift_experiments["blurry_mnist"].seeds == list(RESULTS.experiments()[0].seeds)
+
+
+@pytest.mark.parametrize("label", README_ROWS)
+def test_the_readmes_verdicts(label):
+    claim, variant = README_ROWS[label]
+    expected = [finding for finding in findings(claim) if (finding.variant or "deq") == variant]
+    for cell, finding in zip(cells("README.md", label), expected, strict=True):
+        assert cell.startswith(f"**{finding.verdict}**")
+        assert finding.verdict == "untestable" or cell.endswith(f" {finding.interval}")
+
+
+def test_the_results_pages_verdicts_and_accuracies():
+    claims = re.findall(r"^\| `(\w+)` \|.*\*\*", page("docs/results.md"), re.MULTILINE)
+    assert claims
+    for claim in claims:
+        expected = [f"**{row.verdict}** {row.interval}" for row in findings(claim) if row.place == "blurry_mnist"]
+        assert cells("docs/results.md", f"`{claim}`") == expected
+    for experiment in RESULTS.experiments():
+        rows = RESULTS.table("metrics", experiment=experiment.experiment, probe="native", metric="accuracy")
+        means = 100 * rows.groupby(["variant", "in_distribution"]).value.mean()
+        quoted = [float(part) for cell in cells("docs/results.md", experiment.title) for part in cell.split("→")]
+        expected = [means[variant, inside] for variant in experiment.variants for inside in (True, False)]
+        assert quoted == pytest.approx(expected, abs=0.0501)
+
+
+def test_the_quoted_bounds_and_certificates():
+    bounds = guarantees(RESULTS.table("bounds", n_samples=3000))
+    ratios = bounds.bound / bounds.c_loss
+    for name in ("README.md", "docs/results.md"):
+        assert f"{ratios.min():.0f} to {ratios.max():.0f} times the largest possible loss" in page(name)
+    for row in RESULTS.table("certificates").itertuples():
+        rounded_up = math.ceil(10_000 * row.certificate) / 10_000
+        assert f"{row.empirical_error:.4f} | {row.test_error:.3f} | **{rounded_up:.4f}**" in page("docs/bounds.md")
+        assert row.name != "learned" or f"at most {rounded_up:.2%}" in page("README.md")
