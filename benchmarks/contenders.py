@@ -115,8 +115,8 @@ class Torchdeq(Ours):
             super().step()
 
 
-def timing_the_cell(entry: Ours) -> float:
-    """Return the seconds of one step that go to the cell's own calls and Jacobian products, on the CPU."""
+def share_in_the_cell(entry: Ours) -> float:
+    """Return the share of one step's time that goes to the cell's own calls and Jacobian products, on the CPU."""
     spent = 0.0
 
     def timed(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -138,5 +138,6 @@ def timing_the_cell(entry: Ours) -> float:
         patch.object(entry, "linearize", entry.linearize and partial(linearize, entry.linearize)),
         patch("torch.autograd.grad", timed(torch.autograd.grad)),
     ):
+        started = time.perf_counter()
         entry.step()
-    return spent
+        return spent / (time.perf_counter() - started)

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from benchmarks.accuracy import Referee
 from benchmarks.cases import CASES, Case
-from benchmarks.contenders import Ours, Unrolled, timing_the_cell
+from benchmarks.contenders import Ours, Unrolled, share_in_the_cell
 from benchmarks.memory import peak_megabytes
 
 
@@ -62,7 +62,8 @@ def compare(case: Case, budget: float) -> None:
         found, error, floor = accuracies[name], "", ""
         if not isinstance(entry, Unrolled):
             error = f"{found.gradient_error:.2%}"
-            floor = f"{1000 * statistics.median(timing_the_cell(entry) for _ in range(3)):.1f}"
+            # A share, since the machine's speed may have changed since the steps were timed.
+            floor = f"{steps[name] * statistics.median(share_in_the_cell(entry) for _ in range(5)):.1f}"
         print(
             f"| {name} | {steps[name]:.1f} | {steps[peer] / steps[name]:.1f} | {floor} | {solves[name]:.1f} "
             f"| {found.mean_residual:.1e} | {found.worst_residual:.1e} | {error} "
