@@ -66,6 +66,16 @@ def test_fused_agrees_with_the_reference_in_float32():
     assert_same(found, reference.iterate(*problem, solver, drop_every=1), atol=1e-4)
 
 
+@pytest.mark.parametrize("memory", [3, 5, 12])
+def test_fused_agrees_with_the_reference_over_several_blocks_and_a_strided_output(memory):
+    weight, u = contraction(37, 0.95), torch.randn(150, 37).double() * torch.logspace(-6, 0, 150)[:, None]
+    problem = lambda z, u: (torch.tanh(weight @ z.T) + u.T).T, torch.zeros_like(u), (u,)
+    solver = Anderson(tol=1e-9, max_iter=60, memory=memory)
+    found = fused.iterate(*problem, solver)
+    assert found.iterations.min() < found.iterations.max() > memory
+    assert_same(found, reference.iterate(*problem, solver, drop_every=1), atol=1e-8)
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_dropping_samples_later_changes_nothing(method):
     problem, solver = mixed_batch(torch.float64), method(tol=1e-7, max_iter=50)

@@ -74,14 +74,18 @@ class Solver(ABC):
 
 
 def apply_flat(f: Operator, z: Tensor, sample_shape: Sequence[int], inputs: Sequence[Tensor]) -> Tensor:
-    """Call `f` on flat iterates, and refuse an output that would only fit by broadcasting."""
-    shaped = z.view(z.shape[0], *sample_shape)
-    fz = f(shaped, *inputs)
+    """Call `f` on flat iterates."""
+    return apply_checked(f, z.view(z.shape[0], *sample_shape), inputs).reshape(z.shape)
+
+
+def apply_checked(f: Operator, z: Tensor, inputs: Sequence[Tensor]) -> Tensor:
+    """Call `f`, and refuse an output that would only fit by broadcasting."""
+    fz = f(z, *inputs)
     if not isinstance(fz, Tensor):
         raise TypeError(f"f must return a tensor, not {type(fz).__name__}")
-    if fz.shape != shaped.shape:
+    if fz.shape != z.shape:
         raise ValueError(
-            f"f returned shape {tuple(fz.shape)} for z of shape {tuple(shaped.shape)}. It must keep "
+            f"f returned shape {tuple(fz.shape)} for z of shape {tuple(z.shape)}. It must keep "
             "the shape, and take per-sample tensors through `inputs`: finished samples are dropped."
         )
-    return fz.reshape(z.shape).to(z.dtype)
+    return fz if fz.dtype == z.dtype else fz.to(z.dtype)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from deqlab.solvers.anderson import Anderson, rounding_allowance
-from deqlab.solvers.base import Operator, Solution, Status, apply_flat
+from deqlab.solvers.base import Operator, Solution, Status, apply_checked
 
 # Beyond about this many samples for each thread, the history no longer fits the processor's cache.
 _PART_SIZE = 640
@@ -31,14 +31,14 @@ def iterate(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson,
     # Importing numba takes half a second, which GPU jobs need not pay.
     from deqlab.solvers.fused_kernel import ROW_MULTIPLE, load_kernel
 
-    batch = len(z0)
-    z = z0.detach().reshape(batch, math.prod(z0.shape[1:])).contiguous()
+    batch, *sample_shape = z0.shape
+    z = z0.detach().reshape(batch, math.prod(sample_shape)).contiguous()
     best, best_residual = z.clone(), z.new_full((batch,), math.inf)
     iterations = torch.zeros(batch, dtype=torch.int64)
     status = torch.full((batch,), Status.CAPPED, dtype=torch.int8)
     padded_size = ROW_MULTIPLE * (math.ceil(z.shape[1] / ROW_MULTIPLE) or 1)
     residuals, points, gram = solver.start(z.new_empty(batch, padded_size))
-    residuals[..., z.shape[1] :] = points[..., z.shape[1] :] = 0
+    residuals[..., z.shape[1] :] = 0
     state = [tensor.numpy() for tensor in (residuals, points, gram, best, best_residual, iterations, status)]
     settings = (
         *(float(solver.tol), solver.stop == "step", solver.stop == "relative", image),
@@ -51,9 +51,11 @@ def iterate(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson,
     for iteration in range(solver.max_iter):
         if len(iterate) == 0:
             break
-        fz = apply_flat(f, torch.from_numpy(iterate), z0.shape[1:], inputs).detach().contiguous()
+        # Views are taken in numpy, where they cost less than in torch.
+        output = apply_checked(f, torch.from_numpy(iterate.reshape(len(iterate), *sample_shape)), inputs)
+        fz = np.ascontiguousarray((output.detach() if output.requires_grad else output).numpy()).reshape(iterate.shape)
         proposal = np.empty_like(iterate)
-        n_kept = advance(iteration, iterate, fz.numpy(), rows, proposal, kept, *state, *settings)
+        n_kept = advance(iteration, iterate, fz, rows, proposal, kept, *state, *settings)
         if n_kept < len(iterate):
             positions = torch.from_numpy(kept[:n_kept])
             inputs = [tensor.index_select(0, positions) for tensor in inputs]

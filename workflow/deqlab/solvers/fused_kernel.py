@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
 
-# The history's rows are padded with zeros to a multiple of this, so that no loop has a scalar tail.
+# The stored residuals are padded with zeros to a multiple of this, so that their products have no scalar tail.
 ROW_MULTIPLE = 32
 # The values of `Status`. Numba's cache would not notice a change to an imported constant.
 _CONVERGED, _NON_FINITE = 1, 2
@@ -20,6 +20,57 @@ _CONVERGED, _NON_FINITE = 1, 2
 _BLOCK_BYTES = 1 << 18
 # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
 _jit = functools.partial(numba.njit, fastmath={"reassoc", "contract"}, error_model="numpy")
+# Numba tests every signed index for counting from the end.
+_index = np.uint64
+
+
+@_jit(inline="always")
+def _five_slots(start: int, filled: int) -> tuple[np.uint64, ...]:
+    """Return five slots from `start` on, repeating the last filled one.
+
+    Rows are short, so starting a loop costs more than running it: each loop serves five slots.
+    """
+    last = filled - 1
+    return (
+        _index(start),
+        _index(min(start + 1, last)),
+        _index(min(start + 2, last)),
+        _index(min(start + 3, last)),
+        _index(min(start + 4, last)),
+    )
+
+
+@_jit()
+def _update_gram(gram: Floats, residuals: Floats, rows: Integers, slot: np.uint64, filled: int) -> None:
+    """Write the products of the residual in `slot` with all filled ones."""
+    for start in range(0, filled, 5):
+        a, b, c, d, e = _five_slots(start, filled)
+        for s in range(len(rows)):
+            row = _index(rows[s])
+            with_a = with_b = with_c = with_d = with_e = residuals.dtype.type(0)
+            for k in range(residuals.shape[2]):
+                newest = residuals[row, slot, k]
+                with_a += newest * residuals[row, a, k]
+                with_b += newest * residuals[row, b, k]
+                with_c += newest * residuals[row, c, k]
+                with_d += newest * residuals[row, d, k]
+                with_e += newest * residuals[row, e, k]
+            for other, product in ((a, with_a), (b, with_b), (c, with_c), (d, with_d), (e, with_e)):
+                gram[row, slot, other] = gram[row, other, slot] = product
+
+
+@_jit()
+def _gather_systems(
+    systems: Floats, gram: Floats, rows: Integers, slot: np.uint64, filled: int, lift: float, ridge: float, scaled: bool
+) -> None:
+    """Write each sample's Gram matrix, with its diagonal lifted and the ridge added, samples last."""
+    for i in range(filled):
+        for s in range(len(rows)):
+            row = _index(rows[s])
+            systems[i, i, s] = gram[row, i, i] * lift + (ridge * gram[row, slot, slot] if scaled else ridge)
+        for j in range(i + 1, filled):
+            for s in range(len(rows)):
+                systems[i, j, s] = gram[_index(rows[s]), i, j]
 
 
 @_jit()
@@ -48,6 +99,24 @@ def _mixing_weights(systems: Floats, weights: Floats, filled: int, count: int) -
             weights[i, s] *= systems[i, i, s]
         for s in range(count):
             weights[-1, s] += weights[i, s]
+
+
+@_jit(inline="always")
+def _mix(proposal: Floats, target: np.uint64, points: Floats, row: np.uint64, shares: Floats, filled: int) -> None:
+    """Write Σ shareᵢ·pointᵢ. `shares` has at least five entries, and zeros beyond `filled`."""
+    a, b, c, d, e = _five_slots(0, filled)
+    of_a, of_b, of_c, of_d, of_e = shares[0], shares[1], shares[2], shares[3], shares[4]
+    for k in range(proposal.shape[1]):
+        proposal[target, k] = (
+            of_a * points[row, a, k]
+            + of_b * points[row, b, k]
+            + of_c * points[row, c, k]
+            + of_d * points[row, d, k]
+            + of_e * points[row, e, k]
+        )
+    for i in range(5, filled):
+        for k in range(proposal.shape[1]):
+            proposal[target, k] += shares[i] * points[row, i, k]
 
 
 @_jit(cache=True)
@@ -81,39 +150,27 @@ def _advance(
     `proposal` and `rows`, with their former positions in `kept`.
     """
     (_, memory, padded), size = residuals.shape, z.shape[1]
-    slot, filled = iteration % memory, min(iteration + 1, memory)
+    slot, filled = _index(iteration % memory), min(iteration + 1, memory)
     block = min(64, max(1, _BLOCK_BYTES // (2 * memory * padded * z.itemsize)))
-    systems, weights, mixed = (
-        np.empty((memory, memory, block)),
-        np.empty((memory + 1, block)),
-        np.empty(padded, z.dtype),
-    )
+    systems, weights = np.empty((memory, memory, block)), np.empty((memory + 1, block))
+    shares = np.zeros(max(5, memory), z.dtype)
     zero, beta = z.dtype.type(0), z.dtype.type(mixing)
     outcome = fz if image else z
     n_kept = 0
     for first in range(0, len(z), block):
-        count = min(block, len(z) - first)
+        block_rows = rows[first : min(first + block, len(z))]
+        count = len(block_rows)
         for s in range(count):
-            sample, row = first + s, rows[first + s]
+            sample, row = _index(first + s), _index(block_rows[s])
             for d in range(size):
-                residuals[row, slot, d] = fz[sample, d] - z[sample, d]
-            for d in range(size):
-                points[row, slot, d] = z[sample, d] + beta * residuals[row, slot, d]
-            for i in range(filled):
-                product = zero
-                for d in range(padded):
-                    product += residuals[row, i, d] * residuals[row, slot, d]
-                gram[row, slot, i] = gram[row, i, slot] = product
-            shift = ridge * gram[row, slot, slot] if scaled_ridge else ridge
-            for i in range(filled):
-                systems[i, i, s] = gram[row, i, i] * (1.0 + allowance) + shift
-                for j in range(i + 1, filled):
-                    systems[i, j, s] = gram[row, i, j]
-
+                change = fz[sample, d] - z[sample, d]
+                residuals[row, slot, d], points[row, slot, d] = change, z[sample, d] + beta * change
+        _update_gram(gram, residuals, block_rows, slot, filled)
+        _gather_systems(systems, gram, block_rows, slot, filled, 1.0 + allowance, ridge, scaled_ridge)
         _mixing_weights(systems, weights, filled, count)
 
         for s in range(count):
-            sample, row = first + s, rows[first + s]
+            sample, row = _index(first + s), _index(block_rows[s])
             iterations[row] += 1
             distance = residual = np.sqrt(gram[row, slot, slot])
             scale = 1.0
@@ -128,16 +185,15 @@ def _advance(
 
             inverse_total = 1.0 / weights[-1, s]
             singular = not np.isfinite(inverse_total) or not np.isfinite(weights[-1, s])
-            for d in range(padded):
-                mixed[d] = 0
             for i in range(filled):
-                weight = z.dtype.type(i == slot if singular else weights[i, s] * inverse_total)
-                for d in range(padded):
-                    mixed[d] += weight * points[row, i, d]
+                shares[i] = i == slot if singular else weights[i, s] * inverse_total
+            # If the sample stops here, the next one overwrites its proposal.
+            target = _index(n_kept)
+            _mix(proposal, target, points, row, shares, filled)
             if stop_on_step:
                 square = zero
                 for d in range(size):
-                    square += (mixed[d] - z[sample, d]) ** 2
+                    square += (proposal[target, d] - z[sample, d]) ** 2
                 distance = np.sqrt(square)
 
             converged = distance <= tol * scale
@@ -148,8 +204,6 @@ def _advance(
             if converged:
                 status[row] = _CONVERGED
             else:
-                for d in range(size):
-                    proposal[n_kept, d] = mixed[d]
                 rows[n_kept], kept[n_kept] = row, sample
                 n_kept += 1
     return n_kept
