@@ -17,13 +17,15 @@ def small_cell(positions="distance", **options):
 
 
 @pytest.mark.parametrize("slopes", [[0, 0], [2, 0.5]])
-def test_is_torchs_pre_norm_block_with_a_closing_norm(slopes):
+@pytest.mark.parametrize("length", [5, 20])
+def test_is_torchs_pre_norm_block_with_a_closing_norm(slopes, length):
     cell = small_cell(slopes=slopes)
     block = nn.TransformerEncoderLayer(16, 2, 64, 0, "gelu", batch_first=True, norm_first=True).double()
     block.self_attn.in_proj_weight, block.self_attn.in_proj_bias = cell.attention_in.weight, cell.attention_in.bias
     block.self_attn.out_proj, block.linear1, block.linear2 = cell.attention_out, cell.mlp_in, cell.mlp_out
-    mask = [[[-slope * (i - j) if j <= i else -torch.inf for j in range(5)] for i in range(5)] for slope in slopes]
-    z, (embedding, real) = torch.randn(1, 5, 16).double(), cell.embed(torch.randint(1, 12, (1, 5)))
+    tokens = range(length)
+    mask = [[[-slope * (i - j) if j <= i else -torch.inf for j in tokens] for i in tokens] for slope in slopes]
+    z, (embedding, real) = torch.randn(1, length, 16).double(), cell.embed(torch.randint(1, 12, (1, length)))
     expected = cell.output_norm(block(z + embedding, torch.tensor(mask, dtype=torch.float64)))
     torch.testing.assert_close(cell(z, embedding, real), expected)
 
@@ -32,7 +34,7 @@ def test_is_torchs_pre_norm_block_with_a_closing_norm(slopes):
 @pytest.mark.parametrize("stop", ["residual", "step", "relative"])
 def test_padding_and_batch_mates_change_no_logits_or_iteration_count(positions, stop, device):
     network = Network(small_cell(positions), equilibrium(1e-5, 60, stop=stop)).to(device)
-    lengths, tokens = [3, 9, 6], torch.randint(1, 12, (3, 11)).to(device)
+    lengths, tokens = [3, 17, 6], torch.randint(1, 12, (3, 19)).to(device)
     for row, length in enumerate(lengths):
         tokens[row, length:] = PADDING
     together, logits = network.settle(tokens), network(tokens)

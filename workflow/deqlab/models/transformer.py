@@ -9,6 +9,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
+from deqlab.models.attention import attend
 from deqlab.models.cell import Cell
 from deqlab.models.transformer_jacobian import activations, transposed_product
 from deqlab.problem import PADDING, Problem
@@ -85,38 +86,22 @@ class TransformerCell(Cell):
         return indices.clamp(max=self.max_positions - 1)
 
     def forward(self, z: Tensor, embedding: Tensor, real: Tensor) -> Tensor:
-        batch, length, width = z.shape
         hidden = z + embedding
-        projected = self.attention_in(self.attention_norm(hidden))
-        query, key, value = (
-            part.view(batch, length, self.heads, -1).transpose(1, 2) for part in projected.chunk(3, -1)
-        )
         # Padding is on the right, so the causal mask already hides it from every real position.
-        bias = None
-        if self.positions == "distance":
-            bias = _distance_bias(tuple(self.slopes), length, z.dtype, z.device)
-        attended = functional.scaled_dot_product_attention(query, key, value, attn_mask=bias, is_causal=bias is None)
-        hidden = hidden + self.attention_out(attended.transpose(1, 2).reshape(batch, length, width))
+        attended = attend(self.attention_in(self.attention_norm(hidden)), self.heads, self._distance_slopes())
+        hidden = hidden + self.attention_out(attended)
         hidden = hidden + self.mlp_out(functional.gelu(self.mlp_in(self.mlp_norm(hidden))))
         return self.output_norm(hidden) * real
 
     def linearize(self, z: Tensor, embedding: Tensor, real: Tensor) -> tuple[Callable[..., Tensor], Sequence[Tensor]]:
-        # With no slopes, the bias is the causal mask alone.
-        slopes = tuple(self.slopes) if self.positions == "distance" else (0.0,)
-        bias = _distance_bias(slopes, z.shape[1], z.dtype, z.device)
-        return functools.partial(transposed_product, self), [real, *activations(self, z + embedding, bias)]
+        saved = activations(self, z + embedding, self._distance_slopes())
+        return functools.partial(transposed_product, self), [real, *saved]
+
+    def _distance_slopes(self) -> tuple[float, ...] | None:
+        return tuple(self.slopes) if self.positions == "distance" else None
 
     def readout(self, z: Tensor) -> Tensor:
         return self.head(z)
-
-
-@functools.lru_cache(maxsize=64)
-@torch.inference_mode(False)
-def _distance_bias(slopes: tuple[float, ...], length: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    indices = torch.arange(length, device=device)
-    distance = indices[:, None] - indices
-    bias = -torch.tensor(slopes, dtype=dtype, device=device)[:, None, None] * distance
-    return bias.masked_fill(distance < 0, -torch.inf)[None]
 
 
 def _sinusoids(length: int, width: int) -> Tensor:

@@ -11,19 +11,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from deqlab.models.attention import attention_weights, merge_heads, split_projection
+
 if TYPE_CHECKING:
     from deqlab.models.transformer import TransformerCell
 
 
-def activations(cell: "TransformerCell", hidden: Tensor, bias: Tensor) -> list[Tensor]:
+def activations(cell: "TransformerCell", hidden: Tensor, distance_slopes: tuple[float, ...] | None) -> list[Tensor]:
     """Run the block on `hidden`, and return what `transposed_product` needs, batch first."""
     normed, *attention_norm = _norm(cell.attention_norm, hidden)
-    query, key, value = (
-        _split_heads(part, cell.heads).contiguous() for part in cell.attention_in(normed).chunk(3, dim=-1)
-    )
-    scale = query.shape[-1] ** -0.5
-    weights = (scale * query @ key.mT + bias).softmax(-1)
-    hidden = hidden + cell.attention_out((weights @ value).transpose(1, 2).flatten(2))
+    query, key, value = split_projection(cell.attention_in(normed), cell.heads).contiguous()
+    weights, scale = attention_weights(query, key, distance_slopes), query.shape[-1] ** -0.5
+    hidden = hidden + cell.attention_out(merge_heads(weights.mT @ value))
     normed, *mlp_norm = _norm(cell.mlp_norm, hidden)
     expanded = cell.mlp_in(normed)
     slopes = torch.ops.aten.gelu_backward(torch.ones_like(expanded), expanded)
@@ -35,16 +34,12 @@ def transposed_product(cell: "TransformerCell", v: Tensor, real: Tensor, *saved:
     scaled_query, scaled_key, value, weights, slopes, *norms = saved
     v = _back_through_norm(cell.output_norm, v * real, norms[6:])
     v += _back_through_norm(cell.mlp_norm, (v @ cell.mlp_out.weight).mul_(slopes) @ cell.mlp_in.weight, norms[3:6])
-    attended = _split_heads(v @ cell.attention_out.weight, cell.heads).contiguous()
-    scores = (attended @ value.mT).mul_(weights)
-    scores.addcmul_(weights, scores.sum(-1, keepdim=True), value=-1)
-    parts = scores @ scaled_key, scores.mT @ scaled_query, weights.mT @ attended
-    projected = torch.stack([part.transpose(1, 2) for part in parts], dim=2).flatten(2)
+    attended = (v @ cell.attention_out.weight).unflatten(-1, (cell.heads, -1)).transpose(1, 2).contiguous()
+    scores = (value @ attended.mT).mul_(weights)
+    scores.addcmul_(weights, scores.sum(-2, keepdim=True), value=-1)
+    parts = scores.mT @ scaled_key, scores @ scaled_query, weights @ attended
+    projected = torch.stack(parts).permute(1, 3, 0, 2, 4).flatten(2)
     return v.add_(_back_through_norm(cell.attention_norm, projected @ cell.attention_in.weight, norms[:3]))
-
-
-def _split_heads(values: Tensor, heads: int) -> Tensor:
-    return values.unflatten(-1, (heads, -1)).transpose(1, 2)
 
 
 def _norm(layer: nn.LayerNorm, inputs: Tensor) -> tuple[Tensor, ...]:
