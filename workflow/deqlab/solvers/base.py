@@ -88,4 +88,5 @@ def apply_checked(f: Operator, z: Tensor, inputs: Sequence[Tensor]) -> Tensor:
             f"f returned shape {tuple(fz.shape)} for z of shape {tuple(z.shape)}. It must keep "
             "the shape, and take per-sample tensors through `inputs`: finished samples are dropped."
         )
+    # Even a conversion that does nothing is a call into torch, in every iteration.
     return fz if fz.dtype == z.dtype else fz.to(z.dtype)

@@ -51,7 +51,7 @@ def iterate(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson,
     for iteration in range(solver.max_iter):
         if len(iterate) == 0:
             break
-        # Views are taken in numpy, where they cost less than in torch.
+        # Each call into torch shows in a small cell's step, so views are taken in numpy and `detach` only if needed.
         output = apply_checked(f, torch.from_numpy(iterate.reshape(len(iterate), *sample_shape)), inputs)
         fz = np.ascontiguousarray((output.detach() if output.requires_grad else output).numpy()).reshape(iterate.shape)
         proposal = np.empty_like(iterate)
