@@ -18,6 +18,7 @@ from deqlab.gpus import visible_gpus
 from deqlab.project import SCRATCH
 from deqlab.stages.runner import run_with_compute
 from deqlab.training.checkpoint import Checkpoint
+from deqlab.training.precision import gpu_precision
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def run_on_device(stage: str, work: Callable[[Job, Worker], None]) -> None:
         def checkpoint(name: str) -> Checkpoint:
             return Checkpoint(job.checkpoints / f"{name}.safetensors", compute.checkpoint_seconds)
 
-        with claim_device(compute) as device:
+        with claim_device(compute) as device, gpu_precision("float32"):
             print(f"{job.name} on {device_name(device)}", flush=True)
             work(job, Worker(device, checkpoint))
             return device_name(device)
