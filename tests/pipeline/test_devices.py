@@ -5,6 +5,7 @@ from deqlab.config.compute import Compute
 from deqlab.errors import InputError
 from deqlab.gpus import visible_gpus
 from deqlab.stages.device import claim_device, claim_gpu
+from tests.support.project import SMOKE, Project
 
 
 def test_gpus_are_those_that_the_job_was_given(monkeypatch, tmp_path):
@@ -36,3 +37,13 @@ def test_local_jobs_take_different_gpus_and_give_them_back(monkeypatch, tmp_path
         assert (first, second) == (0, 1)
     with claim_gpu(["4", "5"]) as again:
         assert again == 0
+
+
+def test_a_job_convolves_in_float32(tmp_path):
+    project = Project(tmp_path / "project")
+    project.run("deqlab.stages.train_data", "train_data/blurry_mnist", "--configfile", SMOKE)
+    (project.folder / "report_tf32.py").write_text(
+        "import torch; from deqlab.stages.device import run_on_device;"
+        "run_on_device('train', lambda *_: print('TF32:', torch.backends.cudnn.allow_tf32))"
+    )
+    assert "TF32: False" in project.run("report_tf32", "train/blurry_mnist/deq/0", "--configfile", SMOKE)

@@ -6,8 +6,6 @@ from pydantic import model_validator
 
 from deqlab.config.base import Count, Natural, NonNegative, Positive, Settings
 
-Precision = Literal["float32", "tf32"]
-
 
 class Training(Settings):
     """`adam` adds the weight decay to the gradient, and `adamw` decouples it."""
@@ -24,7 +22,6 @@ class Training(Settings):
     decay_factor: Positive = 0.1
     penalty: NonNegative = 0.0
     clip_norm: Positive | None = None
-    precision: Precision = "float32"
 
     @model_validator(mode="after")
     def _has_one_length(self) -> Self:

@@ -18,7 +18,6 @@ from deqlab.gpus import visible_gpus
 from deqlab.project import SCRATCH
 from deqlab.stages.runner import run_with_compute
 from deqlab.training.checkpoint import Checkpoint
-from deqlab.training.precision import gpu_precision
 
 
 @dataclass(frozen=True)
@@ -34,11 +33,13 @@ def run_on_device(stage: str, work: Callable[[Job, Worker], None]) -> None:
         torch.set_num_threads(compute.threads)
         # Weight decay drives dead units' weights into the range where CPU arithmetic is very slow.
         torch.set_flush_denormal(True)
+        # Left to itself, a GPU convolves in TF32, whose rounding can keep a solve above its tolerance.
+        torch.backends.cudnn.allow_tf32 = False
 
         def checkpoint(name: str) -> Checkpoint:
             return Checkpoint(job.checkpoints / f"{name}.safetensors", compute.checkpoint_seconds)
 
-        with claim_device(compute) as device, gpu_precision("float32"):
+        with claim_device(compute) as device:
             print(f"{job.name} on {device_name(device)}", flush=True)
             work(job, Worker(device, checkpoint))
             return device_name(device)

@@ -14,7 +14,6 @@ from deqlab.tasks.examples import Examples
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.objective import Objective
 from deqlab.training.optimizer import Adam, learning_rate
-from deqlab.training.precision import gpu_precision
 
 _CURVE_POINTS = 100
 
@@ -62,7 +61,7 @@ def fit(
     network.train()
     order = None
     bar = tqdm(total=total, initial=progress.step, unit="update", mininterval=5)
-    with bar, gpu_precision(settings.precision), checkpoint.listening() if checkpoint else nullcontext():
+    with bar, checkpoint.listening() if checkpoint else nullcontext():
         for step in range(progress.step, total):
             epoch, position = divmod(step, steps_per_epoch)
             if order is None or position == 0:
