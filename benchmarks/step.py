@@ -65,7 +65,7 @@ def compare(case: Case, budget: float) -> None:
             # A share, since the machine's speed may have changed since the steps were timed.
             floor = f"{steps[name] * statistics.median(share_in_the_cell(entry) for _ in range(5)):.1f}"
         print(
-            f"| {name} | {steps[name]:.1f} | {steps[peer] / steps[name]:.1f} | {floor} | {solves[name]:.1f} "
+            f"| {name} | {steps[name]:.1f} | {steps[peer] / steps[name]:.2f} | {floor} | {solves[name]:.1f} "
             f"| {found.mean_residual:.1e} | {found.worst_residual:.1e} | {error} "
             f"| {peak_megabytes(entry.step, device):.0f} |"
         )
