@@ -40,9 +40,16 @@ def test_optimizer_and_schedule_are_torchs(name, peer, schedule):
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
+class Contracting(DenseCell):
+    """Left free, the cell loses its fixed point on this task for about half of all seeds, as rounding decides."""
+
+    def project(self):
+        self.layer.weight.mul_((0.9 / torch.linalg.matrix_norm(self.layer.weight, 2)).clamp(max=1))
+
+
 @pytest.mark.parametrize("policy", POLICIES)
 def test_every_variant_learns(policy, device):
-    network = Network(DenseCell(TASK.problem(), width=24), policy).to(device)
+    network = Network(Contracting(TASK.problem(), width=24), policy).to(device)
     progress = fit(
         network,
         task_objective(network, TASK, 0),
