@@ -5,7 +5,7 @@ from deqlab.config.compute import Compute
 from deqlab.errors import InputError
 from deqlab.gpus import visible_gpus
 from deqlab.stages.device import claim_device, claim_gpu
-from tests.support.project import SMOKE, Project
+from tests.support.project import SMOKE
 
 
 def test_gpus_are_those_that_the_job_was_given(monkeypatch, tmp_path):
@@ -39,8 +39,7 @@ def test_local_jobs_take_different_gpus_and_give_them_back(monkeypatch, tmp_path
         assert again == 0
 
 
-def test_a_job_convolves_in_float32(tmp_path):
-    project = Project(tmp_path / "project")
+def test_a_job_convolves_in_float32(project):
     project.run("deqlab.stages.train_data", "train_data/blurry_mnist", "--configfile", SMOKE)
     (project.folder / "report_tf32.py").write_text(
         "import torch; from deqlab.stages.device import run_on_device;"
