@@ -9,7 +9,7 @@ min_version("9.27")
 sys.path.insert(0, str(Path(workflow.basedir) / "workflow"))
 
 from deqlab.config.base import NAME_PATTERN
-from deqlab.pipeline import Pipeline
+from deqlab.engine.pipeline import Pipeline
 
 # Reads config.yaml and the overlays, checks them, and plans every job.
 pipeline = Pipeline(workflow)

@@ -6,17 +6,17 @@ from typing import Any
 
 import torch
 
-from deqlab.config.digests import digest_of
 from deqlab.config.loading import load_config
 from deqlab.config.plan_shift import EQUILIBRIUM
 from deqlab.config.training import Training
-from deqlab.downloads import download_mnist
+from deqlab.core.project import DEFAULT_CONFIG, PRESETS, SCRATCH
+from deqlab.core.seeding import torch_stream
+from deqlab.engine.digests import digest_of
+from deqlab.io.downloads import download_mnist
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.models.unrolled import FixedDepth
-from deqlab.project import DEFAULT_CONFIG, PRESETS, SCRATCH
-from deqlab.seeding import torch_stream
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import build_task
 from deqlab.training.loop import fit

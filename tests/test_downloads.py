@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from torchvision.datasets import MNIST
 
-from deqlab import downloads
-from deqlab.errors import InputError
+from deqlab.core.errors import InputError
+from deqlab.io import downloads
 from deqlab.tasks.mnist import Mnist
 from tests.support.idx_files import write_idx_folder
 

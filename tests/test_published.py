@@ -10,7 +10,7 @@ import pytest
 
 from deqlab.analysis.bound_claims import guarantees
 from deqlab.config.loading import load_config
-from deqlab.project import DEFAULT_CONFIG, ROOT
+from deqlab.core.project import DEFAULT_CONFIG, ROOT
 from deqlab.reporting.results import Results
 from deqlab.reporting.verdicts import summarise_claims
 

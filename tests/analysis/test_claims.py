@@ -10,7 +10,7 @@ from deqlab.analysis.bound_claims import bound_claims
 from deqlab.analysis.claims import CLAIMS, judge
 from deqlab.analysis.intervals import Interval
 from deqlab.analysis.shift_claims import shift_claims
-from deqlab.tables import from_rows
+from deqlab.io.tables import from_rows
 
 POLICIES = {"deq": "equilibrium", "fixed": "fixed", "stochastic": "stochastic"}
 

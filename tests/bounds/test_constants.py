@@ -11,13 +11,13 @@ from torch.nn.utils import parameters_to_vector
 
 from deqlab.bounds.constants import certified_constants, estimated_constants, spectral_norm
 from deqlab.bounds.covering import Constants
+from deqlab.core.problem import Problem
 from deqlab.models import monotone
 from deqlab.models.contractive import ContractiveCell
 from deqlab.models.gradient_descent import GradientDescentCell
 from deqlab.models.monotone import MonotoneCell
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
-from deqlab.problem import Problem
 from deqlab.tasks.ellipses import Ellipses
 from deqlab.tasks.mnist import Mnist
 from tests.support.problems import equilibrium

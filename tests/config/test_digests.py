@@ -1,4 +1,4 @@
-from deqlab.config import digests
+from deqlab.engine import digests
 
 FILES = {
     "mine/__init__.py": "",

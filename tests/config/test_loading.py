@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from deqlab.config.loading import load_config
-from deqlab.errors import InputError
-from deqlab.project import DEFAULT_CONFIG, PRESETS
+from deqlab.core.errors import InputError
+from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def test_presets_are_valid(preset):
 
 
 def test_planning_imports_no_torch():
-    script = "import sys, deqlab.pipeline; sys.exit(bool({'torch', 'pandas', 'numba'} & set(sys.modules)))"
+    script = "import sys, deqlab.engine.pipeline; sys.exit(bool({'torch', 'pandas', 'numba'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

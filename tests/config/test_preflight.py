@@ -7,9 +7,9 @@ from deqlab.config import resolve as resolving
 from deqlab.config.loading import load_config
 from deqlab.config.plan import plan_run
 from deqlab.config.training import Training
-from deqlab.errors import InputError
+from deqlab.core.errors import InputError
+from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.models.storage import Blueprint
-from deqlab.project import DEFAULT_CONFIG, PRESETS
 from deqlab.stages.preflight import Preflight
 from deqlab.tasks.task import build_task
 from deqlab.training.loop import fit

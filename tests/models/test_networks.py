@@ -5,13 +5,13 @@ import torch
 from safetensors.torch import save_file
 
 import deqlab
-from deqlab.errors import InputError
+from deqlab.core.errors import InputError
+from deqlab.core.problem import Problem
 from deqlab.models.checks import check_cell
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint, save_network
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
-from deqlab.problem import Problem
 from tests.support.problems import equilibrium
 
 PROBLEM = Problem("classification", (1, 3, 3), 4)

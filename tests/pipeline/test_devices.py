@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from deqlab.config.compute import Compute
-from deqlab.errors import InputError
-from deqlab.gpus import visible_gpus
+from deqlab.core.errors import InputError
+from deqlab.engine.gpus import visible_gpus
 from deqlab.stages.device import claim_device, claim_gpu
 from tests.support.project import SMOKE
 

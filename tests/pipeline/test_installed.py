@@ -9,7 +9,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from deqlab.cli import snakemake_arguments
-from deqlab.project import DEFAULT_CONFIG, PRESETS, ROOT
+from deqlab.core.project import DEFAULT_CONFIG, PRESETS, ROOT
 from tests.support.project import SMOKE, TINY
 
 

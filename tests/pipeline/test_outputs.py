@@ -15,7 +15,7 @@ import deqlab
 from deqlab.analysis.claims import CLAIMS
 from deqlab.config.layout import RULES
 from deqlab.config.loading import load_config
-from deqlab.project import NOTEBOOKS
+from deqlab.core.project import NOTEBOOKS
 from deqlab.tasks.examples import read_examples
 
 PROMISED_COLUMNS = {

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from deqlab.config.loading import load_config
-from deqlab.errors import InputError
-from deqlab.project import DEFAULT_CONFIG
-from deqlab.publication import publication_folder
+from deqlab.core.errors import InputError
+from deqlab.core.project import DEFAULT_CONFIG
+from deqlab.engine.publication import publication_folder
 from tests.support.project import SMOKE
 
 

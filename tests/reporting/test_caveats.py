@@ -4,9 +4,9 @@ import pytest
 
 from deqlab.analysis.claims import CLAIMS
 from deqlab.config.layout import RULES
+from deqlab.io.tables import from_rows, write_table
 from deqlab.reporting.caveats import caveats
 from deqlab.reporting.results import Results
-from deqlab.tables import from_rows, write_table
 
 RUN = {"experiment": "digits", "variant": "deq", "seed": 0, "n_seeds": 3}
 PAIR = {"dataset": "mnist", "architecture": "monotone", "n_samples": 10}

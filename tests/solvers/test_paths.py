@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from deqlab.core.problem import Problem
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
-from deqlab.problem import Problem
 from deqlab.solvers import Anderson, fused, reference
 from tests.support.problems import METHODS, contraction, equilibrium
 

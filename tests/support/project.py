@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 from ruamel.yaml import YAML
 
-from deqlab.project import ROOT
+from deqlab.core.project import ROOT
 
 SMOKE = "workflow/presets/smoke.yaml"
 SUMMARIES = {"tables", "figure", "report"}

@@ -4,7 +4,7 @@ import torch
 from PIL import Image
 from scipy import ndimage
 
-from deqlab.errors import InputError
+from deqlab.core.errors import InputError
 from deqlab.tasks import shifts
 from deqlab.tasks.image_folder import read_image
 from deqlab.tasks.own_images import OwnImages

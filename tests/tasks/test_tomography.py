@@ -6,8 +6,8 @@ import pytest
 import torch
 from scipy.sparse.linalg import svds
 
-from deqlab.errors import InputError
-from deqlab.radon import Geometry, Radon, radon
+from deqlab.core.errors import InputError
+from deqlab.core.radon import Geometry, Radon, radon
 from deqlab.tasks.ellipses import Ellipses
 from deqlab.tasks.lodopab import Lodopab
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from deqlab.config.training import Training
-from deqlab.errors import Interrupted
+from deqlab.core.errors import Interrupted
 from deqlab.models.network import Network
 from deqlab.models.transformer import TransformerCell
 from deqlab.models.unrolled import StochasticDepth

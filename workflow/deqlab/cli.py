@@ -5,8 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from deqlab.files import write_text
-from deqlab.project import DEFAULT_CONFIG, PRESETS, ROOT
+from deqlab.core.project import DEFAULT_CONFIG, PRESETS, ROOT
+from deqlab.io.files import write_text
 
 _CONFIG_FLAGS = ("--configfile", "--configfiles")
 

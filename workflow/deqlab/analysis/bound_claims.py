@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from deqlab.analysis.claims import judge, slopes_by_seed
-from deqlab.tables import Row
+from deqlab.io.tables import Row
 
 _MIN_SUBSAMPLES = 200
 # Beyond this share of the held-out set, that set's own sampling error flattens the slope.

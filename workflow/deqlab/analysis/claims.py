@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from deqlab.analysis.intervals import MIN_SEEDS, Interval
-from deqlab.tables import Row
+from deqlab.io.tables import Row
 
 _MNIST, _ALL_TASKS, _BOUNDS = ("blurry_mnist",), ("blurry_mnist", "copy", "rewrite"), ("bounds",)
 

@@ -10,8 +10,8 @@ from torch import Tensor
 from deqlab.analysis.detection import auroc, tnr_at_95_tpr
 from deqlab.analysis.gram import GramRanges
 from deqlab.analysis.scoring import model_batches
+from deqlab.io.tables import Row
 from deqlab.models.network import Network
-from deqlab.tables import Row
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 

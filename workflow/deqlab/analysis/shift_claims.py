@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from deqlab.analysis.claims import judge, slopes_by_seed
-from deqlab.tables import Row
+from deqlab.io.tables import Row
 
 _FLOOR_ACCURACY = 0.01
 _MIN_CONVERGED_SHARE = 0.5

@@ -15,9 +15,9 @@ from deqlab.bounds.confidence import empirical_bernstein, pac_bayes_bound
 from deqlab.bounds.features import FEATURES
 from deqlab.bounds.posterior import GaussianCell
 from deqlab.config.certificate import Certificate
+from deqlab.core.seeding import seed_torch, torch_stream
 from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy
-from deqlab.seeding import seed_torch, torch_stream
 from deqlab.tasks.examples import Examples
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.loop import fit

@@ -6,9 +6,9 @@ import torch
 
 from deqlab.analysis.scoring import model_batches
 from deqlab.bounds.covering import Constants
+from deqlab.core.seeding import seed_torch
 from deqlab.models.ball import BallCell
 from deqlab.models.network import Network
-from deqlab.seeding import seed_torch
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 

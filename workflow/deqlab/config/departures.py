@@ -5,7 +5,7 @@ from typing import Any
 
 from deqlab.config.loading import read_yaml
 from deqlab.config.run import RunConfig
-from deqlab.project import PRESETS
+from deqlab.core.project import PRESETS
 
 # The papers print none of these.
 _OUR_CHOICES = {

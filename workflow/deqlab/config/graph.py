@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from deqlab.config.digests import code_digest
 from deqlab.config.job import Job, job_name
 from deqlab.config.layout import RULES
 from deqlab.config.resolve import Resolved, modules_of
+from deqlab.engine.digests import code_digest
 
 
 class Graph:

@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from deqlab.config.digests import digest_of
-from deqlab.files import read_json
+from deqlab.engine.digests import digest_of
+from deqlab.io.files import read_json
 
 
 @dataclass(frozen=True, eq=False)

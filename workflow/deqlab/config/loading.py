@@ -11,8 +11,8 @@ from ruamel.yaml.error import YAMLError
 
 from deqlab.config.base import describe_error
 from deqlab.config.run import RunConfig
-from deqlab.errors import InputError
-from deqlab.project import DEFAULT_CONFIG
+from deqlab.core.errors import InputError
+from deqlab.core.project import DEFAULT_CONFIG
 
 _ALTERNATIVES = {"epochs": "steps", "steps": "epochs"}
 

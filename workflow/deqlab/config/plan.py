@@ -8,7 +8,7 @@ from deqlab.config.job import Job
 from deqlab.config.plan_bounds import plan_bounds
 from deqlab.config.plan_shift import ShiftPlanner
 from deqlab.config.resolve import Resolved
-from deqlab.project import NOTEBOOKS, REPORT_FILES
+from deqlab.core.project import NOTEBOOKS, REPORT_FILES
 
 _SHIFT_FIGURES = ("accuracy", "iterations", "gram", "gram_levels", "detection", "equilibria", "probes", "training")
 

@@ -12,11 +12,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from deqlab.config.departures import departures
-from deqlab.config.digests import code_digest, data_digest, digest_of
 from deqlab.config.run import BOUNDS, RunConfig
-from deqlab.errors import InputError
-from deqlab.files import read_json, write_json
-from deqlab.project import IMPORT_ROOT, SCRATCH
+from deqlab.core.errors import InputError
+from deqlab.core.project import IMPORT_ROOT, SCRATCH
+from deqlab.engine.digests import code_digest, data_digest, digest_of
+from deqlab.io.files import read_json, write_json
 
 _VARIABLE = "DEQLAB_RUN"
 _PREFLIGHT = "deqlab.stages.preflight"

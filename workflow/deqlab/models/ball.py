@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from deqlab.core.problem import Problem
+from deqlab.core.radon import radon_of
 from deqlab.models.cell import Cell
 from deqlab.models.leaky import LEAK, leaky_slopes
-from deqlab.problem import Problem
-from deqlab.radon import radon_of
 
 Block = tuple[tuple[int, ...], float]
 

@@ -3,14 +3,15 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
 from pydantic import BaseModel, ConfigDict, create_model
 from torch import Tensor, nn
 
-from deqlab.plugins import import_class, options_of
-from deqlab.problem import Problem
+from deqlab.core.plugins import import_class, options_of
+from deqlab.core.problem import Problem
 
 
 class Cell(nn.Module, ABC):
@@ -68,6 +69,10 @@ class Cell(nn.Module, ABC):
 
     def project(self) -> None:
         """Restore any constraint on the weights. Training calls this after every update."""
+
+    def files(self) -> list[Path]:
+        """Return the files and folders that the cell reads, so that a change to them reruns it."""
+        return []
 
 
 def cell_options(cell: type[Cell], options: Mapping[str, Any]) -> BaseModel:

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
+from deqlab.core.problem import Problem
 from deqlab.models.cell import Cell
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
-from deqlab.problem import Problem
 
 
 @torch.no_grad()

@@ -7,8 +7,8 @@ from typing import Any
 
 from torch import Tensor
 
+from deqlab.core.plugins import import_class, options_of
 from deqlab.models.cell import Cell
-from deqlab.plugins import import_class, options_of
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from deqlab.errors import InputError
+from deqlab.core.errors import InputError
+from deqlab.core.problem import Problem
+from deqlab.core.seeding import seed_torch
+from deqlab.io.tensors import read_tensors, write_tensors
 from deqlab.models.cell import build_cell
 from deqlab.models.network import Network
 from deqlab.models.policy import build_policy
-from deqlab.problem import Problem
-from deqlab.seeding import seed_torch
-from deqlab.tensor_files import read_tensors, write_tensors
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
+from deqlab.core.problem import PADDING, Problem
 from deqlab.models.attention import attend
 from deqlab.models.cell import Cell
 from deqlab.models.transformer_jacobian import activations, transposed_product
-from deqlab.problem import PADDING, Problem
 
 
 class TransformerCell(Cell):

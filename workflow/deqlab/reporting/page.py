@@ -9,7 +9,7 @@ import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from deqlab.analysis.bound_claims import guarantees
-from deqlab.project import REPORT_FILES
+from deqlab.core.project import REPORT_FILES
 from deqlab.reporting.captions import number
 from deqlab.reporting.results import Results
 from deqlab.reporting.verdicts import summarise_claims

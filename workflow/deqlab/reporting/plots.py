@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from deqlab.analysis.intervals import Interval
-from deqlab.files import atomic, write_text
+from deqlab.io.files import atomic, write_text
 
 PALETTE = sns.color_palette("colorblind")
 _USUAL_VARIANTS = ("deq", "fixed", "stochastic")

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from deqlab.tables import read_table
+from deqlab.io.tables import read_table
 
 
 class Results:

@@ -3,7 +3,7 @@
 import math
 
 from deqlab.config.job import Job
-from deqlab.files import read_json, write_json
+from deqlab.io.files import read_json, write_json
 from deqlab.stages.job_files import write_rows
 from deqlab.stages.runner import run_stage
 

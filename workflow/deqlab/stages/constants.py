@@ -7,7 +7,7 @@ from typing import get_args
 from deqlab.bounds.constants import ball_cell, certified_constants, estimated_constants
 from deqlab.bounds.covering import Form
 from deqlab.config.job import Job
-from deqlab.files import read_json
+from deqlab.io.files import read_json
 from deqlab.models.storage import Blueprint
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job_files import read_problem, write_rows

@@ -13,9 +13,9 @@ from filelock import FileLock, Timeout
 
 from deqlab.config.compute import Compute
 from deqlab.config.job import Job
-from deqlab.errors import InputError
-from deqlab.gpus import visible_gpus
-from deqlab.project import SCRATCH
+from deqlab.core.errors import InputError
+from deqlab.core.project import SCRATCH
+from deqlab.engine.gpus import visible_gpus
 from deqlab.stages.runner import run_with_compute
 from deqlab.training.checkpoint import Checkpoint
 

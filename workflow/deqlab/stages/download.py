@@ -7,9 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from deqlab.downloads import DOWNLOADERS
-from deqlab.errors import InputError
-from deqlab.files import write_text
+from deqlab.core.errors import InputError
+from deqlab.io.downloads import DOWNLOADERS
+from deqlab.io.files import write_text
 
 
 def main() -> None:

@@ -10,14 +10,14 @@ from deqlab.analysis.gram import GramRanges
 from deqlab.analysis.probes import probe_policies
 from deqlab.analysis.scoring import device_of, score_examples
 from deqlab.config.job import Job
-from deqlab.files import read_json
+from deqlab.core.seeding import torch_stream
+from deqlab.io.files import read_json
+from deqlab.io.tables import Row
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.storage import load_network
-from deqlab.seeding import torch_stream
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job_files import write_rows
-from deqlab.tables import Row
 from deqlab.tasks.examples import Examples, read_examples
 from deqlab.tasks.task import Task, build_task
 

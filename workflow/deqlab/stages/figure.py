@@ -9,8 +9,8 @@ import papermill
 from traitlets.config import Config
 
 from deqlab.config.job import Job
-from deqlab.files import atomic
-from deqlab.project import NOTEBOOKS
+from deqlab.core.project import NOTEBOOKS
+from deqlab.io.files import atomic
 from deqlab.stages.runner import run_stage
 
 

@@ -3,7 +3,7 @@
 from deqlab.bounds.gaps import GapStudy
 from deqlab.config.job import Job
 from deqlab.config.training import Training
-from deqlab.errors import InputError
+from deqlab.core.errors import InputError
 from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint
 from deqlab.stages.device import Worker, run_on_device

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from typing import Any, TypeVar
 
-from deqlab import tables
 from deqlab.config.job import Job
-from deqlab.files import read_json, write_json
-from deqlab.problem import Problem
+from deqlab.core.problem import Problem
+from deqlab.io import tables
+from deqlab.io.files import read_json, write_json
 
 T = TypeVar("T")
 

@@ -12,14 +12,14 @@ import torch
 from pydantic import ValidationError
 
 from deqlab.config.base import describe_error
-from deqlab.config.digests import data_digest
-from deqlab.errors import InputError
-from deqlab.files import write_json
+from deqlab.core.errors import InputError
+from deqlab.core.plugins import import_class, options_of
+from deqlab.core.problem import Problem
+from deqlab.engine.digests import data_digest
+from deqlab.io.files import write_json
 from deqlab.models.ball import BallCell
 from deqlab.models.cell import Cell, build_cell, cell_options
 from deqlab.models.checks import check_cell
-from deqlab.plugins import import_class, options_of
-from deqlab.problem import Problem
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 

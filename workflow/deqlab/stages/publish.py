@@ -8,8 +8,8 @@ from pathlib import Path
 from deqlab.config.loading import config_files, load_config
 from deqlab.config.plan import plan_run
 from deqlab.config.resolve import Resolved, resolve
-from deqlab.errors import InputError
-from deqlab.publication import publish
+from deqlab.core.errors import InputError
+from deqlab.engine.publication import publish
 
 
 def main() -> None:

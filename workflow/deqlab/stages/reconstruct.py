@@ -10,12 +10,12 @@ from deqlab.bounds.constants import ball_cell, certified_constants
 from deqlab.bounds.gaps import GapStudy
 from deqlab.config.job import Job
 from deqlab.config.training import Training
-from deqlab.files import read_json
+from deqlab.core.radon import radon_of
+from deqlab.io.files import read_json
+from deqlab.io.tables import Row
 from deqlab.models.storage import Blueprint
-from deqlab.radon import radon_of
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job_files import read_problem, remembered, write_rows
-from deqlab.tables import Row
 from deqlab.tasks.examples import read_examples
 from deqlab.tasks.task import build_task
 

@@ -1,7 +1,7 @@
 """Write the report."""
 
 from deqlab.config.job import Job
-from deqlab.files import read_json, write_text
+from deqlab.io.files import read_json, write_text
 from deqlab.reporting.page import render_page
 from deqlab.reporting.results import Results
 from deqlab.stages.runner import run_stage

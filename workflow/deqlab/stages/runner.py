@@ -15,15 +15,15 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from deqlab.config.compute import Compute
-from deqlab.config.digests import code_digest
 from deqlab.config.job import Job
 from deqlab.config.layout import RULES
 from deqlab.config.loading import config_files, load_config
 from deqlab.config.plan import plan_run
 from deqlab.config.resolve import Resolved, resolve
-from deqlab.errors import InputError, Interrupted
-from deqlab.files import write_json
-from deqlab.project import ROOT
+from deqlab.core.errors import InputError, Interrupted
+from deqlab.core.project import ROOT
+from deqlab.engine.digests import code_digest
+from deqlab.io.files import write_json
 
 _RECORDED_PACKAGES = ("torch", "numpy", "numba", "scipy", "pandas", "snakemake")
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 from deqlab.analysis.bound_claims import bound_claims
 from deqlab.analysis.shift_claims import shift_claims
 from deqlab.config.job import Job
-from deqlab.files import read_json
+from deqlab.io.files import read_json
+from deqlab.io.tables import Row, from_rows, read_table, write_table
 from deqlab.stages.runner import run_stage
-from deqlab.tables import Row, from_rows, read_table, write_table
 
 
 def make_tables(job: Job) -> None:

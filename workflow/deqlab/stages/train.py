@@ -6,13 +6,13 @@ from typing import Any
 from deqlab.analysis.scoring import mean_scores
 from deqlab.config.job import Job
 from deqlab.config.training import Training
-from deqlab.files import read_json, write_json
+from deqlab.io.files import read_json, write_json
+from deqlab.io.tensors import read_tensors
 from deqlab.models.storage import Blueprint, save_network
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job_files import read_problem, write_rows
 from deqlab.tasks.examples import read_examples
 from deqlab.tasks.task import build_task
-from deqlab.tensor_files import read_tensors
 from deqlab.training.loop import Progress, fit
 from deqlab.training.objective import task_objective
 

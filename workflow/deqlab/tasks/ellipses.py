@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt
 from torch import Tensor
 
-from deqlab.seeding import numpy_stream
+from deqlab.core.seeding import numpy_stream
 from deqlab.tasks.task import Split
 from deqlab.tasks.tomography import Tomography
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from deqlab.tensor_files import read_tensors, write_tensors
+from deqlab.io.tensors import read_tensors, write_tensors
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from deqlab.errors import InputError
+from deqlab.core.errors import InputError
 
 Part = Literal["train", "t10k"]
 Bytes = NDArray[np.uint8]

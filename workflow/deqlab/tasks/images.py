@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from deqlab.errors import InputError
-from deqlab.problem import Problem
-from deqlab.seeding import torch_stream
+from deqlab.core.errors import InputError
+from deqlab.core.problem import Problem
+from deqlab.core.seeding import torch_stream
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.shifts import SHIFTS, ShiftName
 from deqlab.tasks.task import Split, Task

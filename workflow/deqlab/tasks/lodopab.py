@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
-from deqlab.errors import InputError
+from deqlab.core.errors import InputError
 from deqlab.tasks.ellipses import Ellipses
 from deqlab.tasks.task import Split
 from deqlab.tasks.tomography import Tomography

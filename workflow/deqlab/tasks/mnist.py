@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import PositiveFloat
 
-from deqlab.errors import InputError
+from deqlab.core.errors import InputError
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.idx import Part, file_names, idx_files, read_part
 from deqlab.tasks.images import ImageTask, as_examples

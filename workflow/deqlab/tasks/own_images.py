@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import PositiveInt
 
-from deqlab.errors import InputError
+from deqlab.core.errors import InputError
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.idx import idx_files, read_part
 from deqlab.tasks.image_folder import class_files, read_image, subfolders

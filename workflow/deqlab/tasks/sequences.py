@@ -11,8 +11,8 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
-from deqlab.problem import PADDING, Problem
-from deqlab.seeding import stream_seed
+from deqlab.core.problem import PADDING, Problem
+from deqlab.core.seeding import stream_seed
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Split, Task
 

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict
 from torch import Tensor
 from torch.nn import functional
 
-from deqlab.plugins import import_class, options_of
-from deqlab.problem import Problem
+from deqlab.core.plugins import import_class, options_of
+from deqlab.core.problem import Problem
 from deqlab.tasks.examples import Examples
 
 Split = Literal["train", "validation", "test"]

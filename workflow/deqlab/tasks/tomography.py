@@ -6,9 +6,9 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from deqlab.problem import Problem
-from deqlab.radon import Geometry, Radon, radon
-from deqlab.seeding import torch_stream
+from deqlab.core.problem import Problem
+from deqlab.core.radon import Geometry, Radon, radon
+from deqlab.core.seeding import torch_stream
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Split, Task
 

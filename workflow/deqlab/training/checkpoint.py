@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from deqlab.errors import Interrupted
-from deqlab.tensor_files import read_tensors, write_tensors
+from deqlab.core.errors import Interrupted
+from deqlab.io.tensors import read_tensors, write_tensors
 
 # Slurm's early warning. Unlike SIGUSR1, it does not kill the processes that wrap the job.
 _WARNING = signal.SIGURG

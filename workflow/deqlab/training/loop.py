@@ -8,8 +8,8 @@ import torch
 from tqdm import tqdm
 
 from deqlab.config.training import Training
+from deqlab.core.seeding import seed_torch, torch_stream
 from deqlab.models.network import Network
-from deqlab.seeding import seed_torch, torch_stream
 from deqlab.tasks.examples import Examples
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.objective import Objective

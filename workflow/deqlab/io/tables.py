@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from deqlab.errors import InputError
-from deqlab.files import atomic
+from deqlab.core.errors import InputError
+from deqlab.io.files import atomic
 
 FORMAT_VERSION = 1
 

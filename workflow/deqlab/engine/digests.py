@@ -12,8 +12,8 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from deqlab.errors import InputError
-from deqlab.project import IMPORT_ROOT
+from deqlab.core.errors import InputError
+from deqlab.core.project import IMPORT_ROOT
 
 # These decide which job runs, and where. What they decide about a result is in its settings.
 _NOT_FOLLOWED = {"deqlab", "deqlab.stages.runner", "deqlab.stages.device"}

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-IMPORT_ROOT = Path(__file__).resolve().parents[1]
+IMPORT_ROOT = Path(__file__).resolve().parents[2]
 _PACKAGED = IMPORT_ROOT / "deqlab_project"
 ROOT = _PACKAGED if _PACKAGED.is_dir() else IMPORT_ROOT.parent
 

@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from deqlab.errors import InputError
-from deqlab.files import atomic
+from deqlab.core.errors import InputError
+from deqlab.io.files import atomic
 
 FORMAT_VERSION = 1
 

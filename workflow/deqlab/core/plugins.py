@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from deqlab.errors import InputError
+from deqlab.core.errors import InputError
 
 T = TypeVar("T")
 

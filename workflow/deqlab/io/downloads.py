@@ -9,8 +9,8 @@ from pathlib import Path
 import requests
 from tqdm import tqdm
 
-from deqlab.errors import InputError
-from deqlab.files import atomic
+from deqlab.core.errors import InputError
+from deqlab.io.files import atomic
 
 LODOPAB_RECORD = "https://zenodo.org/records/3384092/files"
 LODOPAB_ARCHIVES = {

@@ -18,11 +18,11 @@ from deqlab.config.loading import as_overlay, config_files, load_config
 from deqlab.config.plan import plan_experiments, plan_run
 from deqlab.config.resolve import Resolved, job_environment, resolve
 from deqlab.config.run import BOUNDS
-from deqlab.errors import InputError
-from deqlab.files import write_text
-from deqlab.gpus import visible_gpus
-from deqlab.project import SCRATCH
-from deqlab.publication import publication_folder
+from deqlab.core.errors import InputError
+from deqlab.core.project import SCRATCH
+from deqlab.engine.gpus import visible_gpus
+from deqlab.engine.publication import publication_folder
+from deqlab.io.files import write_text
 
 # Rewritten at every start, and an input of every job: `ancient` while the job's stamp matches, and
 # newer than its outputs when it does not. So a change reruns a job even after .snakemake/ is lost.

@@ -9,8 +9,8 @@ from typing import Any
 from deqlab.config.job import Job
 from deqlab.config.loading import as_overlay
 from deqlab.config.run import RunConfig
-from deqlab.errors import InputError
-from deqlab.files import atomic, read_json, write_json
+from deqlab.core.errors import InputError
+from deqlab.io.files import atomic, read_json, write_json
 
 FORMAT_VERSION = 1
 _FOLDER = "published"
@@ -51,7 +51,7 @@ def publish(config: RunConfig, jobs: Mapping[str, Job]) -> Path:
 
 def _results(run_folder: Path, jobs: Mapping[str, Job]) -> dict[str, bytes]:
     # The Snakefile imports this module, and a dry run should not wait for pandas.
-    from deqlab.tables import read_table
+    from deqlab.io.tables import read_table
 
     tables = jobs["tables"].outputs
     figures = [job.outputs[role] for job in jobs.values() if job.rule == "figure" for role in ("png", "pdf", "caption")]

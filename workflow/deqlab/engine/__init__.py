@@ -1,0 +1,1 @@
+"""What Snakemake lacks: digests, stamps, locks, reuse, the preflight and publication."""
