@@ -6,20 +6,39 @@ from typing import Any, Literal
 
 PADDING = 0
 
+Kind = Literal["classification", "regression", "sequence", "tagging", "tomography"]
+
 
 @dataclass(frozen=True)
 class Problem:
     """The shape of one input and of one output.
 
     - `classification`: a float tensor of `input_shape` becomes `n_outputs` logits.
+    - `regression`: a float tensor of `input_shape` becomes `n_outputs` numbers.
     - `sequence`: integer tokens, padded on the right with `PADDING`, become `n_outputs` logits
-      at each position. `input_shape` is empty.
+      at each position. `input_shape` is empty. Each position predicts the next, and must not see it.
+    - `tagging`: such tokens become `n_outputs` logits at each position, and every position may see
+      all others. `input_shape` is (tokens,): how many different ones there are, `PADDING` included.
     - `tomography`: a sinogram of `input_shape` (angles, beams) becomes `n_outputs` pixels.
     """
 
-    kind: Literal["classification", "sequence", "tomography"]
+    kind: Kind
     input_shape: tuple[int, ...]
     n_outputs: int
+
+    @property
+    def per_position(self) -> bool:
+        """Say whether inputs are tokens of any length, with an output at each position."""
+        return self.kind in ("sequence", "tagging")
+
+    @property
+    def n_tokens(self) -> int:
+        """Return how many different tokens a per-position problem has, `PADDING` included."""
+        if self.kind == "sequence":
+            return self.n_outputs
+        if len(self.input_shape) != 1:
+            raise ValueError(f"the input_shape of a tagging problem is (number of tokens,), not {self.input_shape}")
+        return self.input_shape[0]
 
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "Problem":

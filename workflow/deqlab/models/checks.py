@@ -2,8 +2,9 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from deqlab.core.problem import Problem
+from deqlab.core.problem import PADDING, Problem
 from deqlab.models.cell import Cell
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
@@ -12,7 +13,7 @@ from deqlab.models.unrolled import FixedDepth
 @torch.no_grad()
 def check_cell(cell: Cell, problem: Problem, inputs: Tensor) -> Tensor:
     """Pass a batch of at least two inputs through `cell`, and return its outputs. Raises ValueError."""
-    injected = Network(cell.train(), FixedDepth(1)).inject(inputs)
+    injected = _inject(cell.train(), problem, inputs)
     start = cell.initial_state(*injected)
     if any(len(tensor) != len(inputs) for tensor in (start, *injected)):
         raise ValueError("embed() and initial_state() must return tensors with the batch first")
@@ -30,10 +31,33 @@ def check_cell(cell: Cell, problem: Problem, inputs: Tensor) -> Tensor:
     if not _close(f(given[:1], *(tensor[:1] for tensor in injected)), following[:1]):
         raise ValueError("forward() must treat samples independently: use GroupNorm or LayerNorm, not BatchNorm")
     outputs = cell.readout(following)
-    expected = (*(inputs.shape if problem.kind == "sequence" else inputs.shape[:1]), problem.n_outputs)
+    expected = (*(inputs.shape if problem.per_position else inputs.shape[:1]), problem.n_outputs)
     if outputs.shape != expected:
         raise ValueError(f"readout() returned shape {tuple(outputs.shape)}, and the task needs {expected}")
+    if problem.kind == "tagging":
+        _check_padding_is_ignored(cell, inputs)
     return outputs
+
+
+def _inject(cell: Cell, problem: Problem, inputs: Tensor) -> tuple[Tensor, ...]:
+    try:
+        return Network(cell, FixedDepth(1)).inject(inputs)
+    except RuntimeError as error:
+        if problem.per_position or inputs.is_floating_point():
+            raise
+        raise ValueError(
+            f"embed() failed on the task's {inputs.dtype} inputs. Should they be float32? {error}"
+        ) from None
+
+
+def _check_padding_is_ignored(cell: Cell, inputs: Tensor) -> None:
+    """Otherwise an example's result would depend on the lengths of the others in its batch."""
+    # In eval mode, since training may draw random positions.
+    network, real = Network(cell, FixedDepth(2)).eval(), inputs != PADDING
+    plain, padded = network(inputs), network(functional.pad(inputs, (0, 1), value=PADDING))
+    cell.train()
+    if not _close(padded[:, :-1][real], plain[real]):
+        raise ValueError("the outputs must not depend on the padding: mask it before every layer that mixes positions")
 
 
 def _close(first: Tensor, second: Tensor) -> bool:

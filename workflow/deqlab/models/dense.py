@@ -16,7 +16,7 @@ class DenseCell(Cell):
 
     def __init__(self, problem: Problem, *, width: PositiveInt = 90) -> None:
         super().__init__()
-        if problem.kind == "sequence":
+        if problem.per_position:
             raise ValueError("DenseCell needs inputs of one fixed shape, not sequences")
         self.input = nn.Linear(math.prod(problem.input_shape), width, bias=False)
         self.layer = nn.Linear(width, width)

@@ -3,17 +3,17 @@
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pydantic import PositiveInt
 from torch import Tensor
 
 from deqlab.core.seeding import numpy_stream
+from deqlab.tasks.limits import ExampleCount
 from deqlab.tasks.task import Split
 from deqlab.tasks.tomography import Tomography
 
 
 class Ellipses(Tomography):
-    train_size: PositiveInt = 10_000
-    test_size: PositiveInt = 1_000
+    train_size: ExampleCount = 10_000
+    test_size: ExampleCount = 1_000
 
     def images(self, split: Split, count: int) -> Tensor:
         rng, centres = numpy_stream("ellipses", split), self.operator().geometry.pixel_centres()

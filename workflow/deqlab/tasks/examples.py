@@ -7,8 +7,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from deqlab.core.problem import PADDING
 from deqlab.io.tensors import read_tensors, write_tensors
+from deqlab.tasks.targets import UNSCORED, is_whole
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,41 @@ class Examples:
     def batches(self, size: int) -> Iterator["Examples"]:
         return (self[start : start + size] for start in range(0, len(self), size))
 
+    @property
+    def per_position(self) -> bool:
+        """Say whether these are rows of tokens, with a label at each position."""
+        whole = is_whole(self.inputs) and is_whole(self.targets)
+        return whole and self.inputs.ndim == 2 and self.inputs.shape == self.targets.shape
+
+    def padded(self, length: int) -> "Examples":
+        """Lengthen per-position examples with padding, which is not scored."""
+        extra = (0, length - self.inputs.shape[1])
+        # UNSCORED is negative.
+        targets = self.targets.to(torch.promote_types(self.targets.dtype, torch.int8))
+        return Examples(
+            functional.pad(self.inputs, extra, value=PADDING), functional.pad(targets, extra, value=UNSCORED)
+        )
+
+    def trimmed(self) -> "Examples":
+        """Drop the last positions of per-position examples, where all of them are padding."""
+        used = ((self.inputs != PADDING) | (self.targets.long() != UNSCORED)).any(0)
+        length = len(used) - int(used.flip(0).int().argmax())
+        return Examples(self.inputs[:, :length], self.targets[:, :length])
+
     @staticmethod
     def concatenate(parts: Sequence["Examples"]) -> "Examples":
+        """Join sets of examples. Per-position ones are padded to the longest, and others must agree in shape."""
+        shapes = list(dict.fromkeys((tuple(part.inputs.shape[1:]), tuple(part.targets.shape[1:])) for part in parts))
+        if len(shapes) > 1:
+            if not all(part.per_position for part in parts):
+                found = " and ".join(f"inputs {inputs} with targets {targets}" for inputs, targets in shapes[:2])
+                raise ValueError(
+                    f"the task's examples differ in shape between levels ({found}), so they cannot share a batch. "
+                    "Only integer tokens with a label at each position are padded. "
+                    "Give every training level one shape, or pad them in the task's mixture()."
+                )
+            longest = max(part.inputs.shape[1] for part in parts)
+            parts = [part.padded(longest) for part in parts]
         return Examples(torch.cat([part.inputs for part in parts]), torch.cat([part.targets for part in parts]))
 
 

@@ -89,6 +89,12 @@ class ImageTask(Task):
     def train_count(self) -> int:
         return len(self.splits["train"])
 
+    def headline(self) -> str:
+        return "accuracy"
+
+    def gram_obstacle(self) -> None:
+        return None
+
     def level_name(self) -> str:
         return SHIFTS[self.shift].level_name
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import h5py
 import torch
-from pydantic import PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
 from deqlab.core.errors import InputError
 from deqlab.tasks.ellipses import Ellipses
+from deqlab.tasks.limits import ExampleCount
 from deqlab.tasks.task import Split
 from deqlab.tasks.tomography import Tomography
 
@@ -23,8 +23,8 @@ class Lodopab(Tomography):
 
     dataset = "lodopab"
     source: str
-    train_size: PositiveInt = 20_000
-    test_size: PositiveInt = 2_000
+    train_size: ExampleCount = 20_000
+    test_size: ExampleCount = 2_000
 
     def files(self) -> list[Path]:
         return self._files("train", self.train_size) + self._files("test", self.test_size)

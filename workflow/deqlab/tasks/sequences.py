@@ -7,18 +7,19 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
 from deqlab.core.problem import PADDING, Problem
 from deqlab.core.seeding import stream_seed
 from deqlab.tasks.examples import Examples
+from deqlab.tasks.limits import MAX_EXAMPLES, ExampleCount, check_volume
+from deqlab.tasks.targets import UNSCORED as UNSCORED
 from deqlab.tasks.task import Split, Task
 
 SEPARATOR = 1
 RESERVED_TOKENS = ("<pad>", "→")
-UNSCORED = -100
 
 Pair = tuple[list[int], list[int]]
 
@@ -34,10 +35,10 @@ class SequenceTask(Task):
     however small the problem is.
     """
 
-    train_size: PositiveInt = 20_000
-    validation_size: PositiveInt = 200
-    test_size: PositiveInt = 500
-    greedy_size: NonNegativeInt = 50
+    train_size: ExampleCount = 20_000
+    validation_size: ExampleCount = 200
+    test_size: ExampleCount = 500
+    greedy_size: int = Field(50, ge=0, le=MAX_EXAMPLES)
 
     @abstractmethod
     def vocabulary(self) -> list[str]:
@@ -71,6 +72,8 @@ class SequenceTask(Task):
             raise ValueError(f"a level of this task is a whole number from 1, not {level:g}")
         if (length := self.longest(int(level))) > _MAX_TOKENS:
             raise ValueError(f"level {level:g} makes sequences of {length:,} tokens, and the limit is {_MAX_TOKENS:,}")
+        for key in ("train_size", "validation_size", "test_size"):
+            check_volume(f"{key} or the level", getattr(self, key), length)
         return int(level)
 
     def _generate(self, split: Split, level: int, size: int, width: int) -> Examples:
@@ -95,16 +98,6 @@ class SequenceTask(Task):
         length = int((batch.inputs != PADDING).sum(1).max())
         return Examples(batch.inputs[:, :length].long(), batch.targets[:, :length].long())
 
-    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        losses = functional.cross_entropy(
-            outputs.flatten(0, 1), targets.flatten(), ignore_index=UNSCORED, reduction="none"
-        )
-        return losses.view_as(targets).sum(1) / (targets != UNSCORED).sum(1)
-
-    def score(self, outputs: Tensor, batch: Examples) -> dict[str, Tensor]:
-        right, scored = (outputs.argmax(-1) == batch.targets).sum(1), (batch.targets != UNSCORED).sum(1)
-        return {"accuracy": right == scored, "token_accuracy": right / scored}
-
     def score_with_model(self, predict: Callable[[Tensor], Tensor], examples: Examples) -> dict[str, Tensor]:
         """Decode greedily: under teacher forcing an unconverged solve can see later target tokens."""
         if self.greedy_size == 0:
@@ -113,11 +106,6 @@ class SequenceTask(Task):
         greedy = (decode_greedily(predict, batch) == batch.targets).all(1)
         forced = self.score(predict(batch.inputs), batch)["accuracy"]
         return {"greedy_accuracy": greedy, "greedy_agreement": greedy == forced}
-
-    def classify(self, outputs: Tensor, batch: Examples) -> tuple[Tensor, Tensor]:
-        scored = batch.targets != UNSCORED
-        confidence = (outputs.softmax(-1).amax(-1) * scored).sum(1) / scored.sum(1)
-        return torch.zeros_like(confidence, dtype=torch.int64), confidence
 
     def describe(self, example: Examples, predict: Callable[[Tensor], Tensor]) -> tuple[str, str, str]:
         vocabulary, scored = self.vocabulary(), example.targets != UNSCORED

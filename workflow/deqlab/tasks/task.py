@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+import torch
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor
 from torch.nn import functional
@@ -12,14 +14,26 @@ from torch.nn import functional
 from deqlab.core.plugins import import_class, options_of
 from deqlab.core.problem import Problem
 from deqlab.tasks.examples import Examples
+from deqlab.tasks.targets import (
+    are_distributions,
+    position_confidence,
+    position_loss,
+    position_scores,
+    regression_loss,
+    regression_scores,
+)
 
 Split = Literal["train", "validation", "test"]
+# A number that grades a shift, or the name of a domain.
+Level = float | str
 
 
 class Task(BaseModel, ABC):
-    """Data at any shift level, a loss and scores. The defaults suit classification.
+    """Data at any shift level, a loss and scores. The defaults follow the problem's kind.
 
-    A subclass's fields are its options, which the config sets.
+    A subclass's fields are its options, which the config sets. A field `train_levels` is filled in
+    with the experiment's training levels. Methods take a level as `Any`, so that a subclass can
+    narrow it to the one type it gets: `str` if it has `domains()`, and `float` otherwise.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -31,14 +45,14 @@ class Task(BaseModel, ABC):
     def problem(self) -> Problem: ...
 
     @abstractmethod
-    def examples(self, split: Split, level: float) -> Examples:
+    def examples(self, split: Split, level: Any) -> Examples:
         """Return a split at one level: the same at every call, and disjoint from the other splits."""
 
-    def mixture(self, split: Split, levels: Sequence[float]) -> Examples:
+    def mixture(self, split: Split, levels: Sequence[Any]) -> Examples:
         """Return a split mixed evenly over `levels`."""
         return Examples.concatenate([self.examples(split, level) for level in levels])
 
-    def probe_batch(self, level: float) -> Examples:
+    def probe_batch(self, level: Any) -> Examples:
         """Return a few examples of the largest shape at `level`, or raise ValueError if there are none."""
         return self.examples("validation", level)[:2]
 
@@ -53,6 +67,18 @@ class Task(BaseModel, ABC):
     def level_name(self) -> str:
         return "level"
 
+    def domains(self) -> list[str] | None:
+        """Return the names that serve as levels, or None if levels are numbers."""
+        return None
+
+    def headline(self) -> str:
+        """Return the metric of `score` that the report shows first. Unless it is `accuracy`, lower is better."""
+        return "squared_error" if self._is_regression else "accuracy"
+
+    def summary(self) -> str | None:
+        """Return a line or two on the data that was found, to print at start-up."""
+        return None
+
     def files(self) -> list[Path]:
         """Return the files and folders that the task reads, so that a change to them reruns it."""
         return []
@@ -63,15 +89,36 @@ class Task(BaseModel, ABC):
 
     def collate(self, batch: Examples) -> Examples:
         """Turn stored examples into what the model and the loss take."""
-        return batch
+        if not batch.per_position:
+            return batch
+        batch = batch.trimmed()
+        return Examples(batch.inputs.long(), batch.targets.long())
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """Return one loss per example."""
+        if self._are_numbers(targets):
+            return regression_loss(outputs, targets)
+        if outputs.ndim == 3:
+            return position_loss(outputs, targets)
         return functional.cross_entropy(outputs, targets, reduction="none")
 
     def score(self, outputs: Tensor, batch: Examples) -> dict[str, Tensor]:
-        """Return per-example metrics, with `accuracy` among them."""
+        """Return per-example metrics, with the `headline` among them."""
+        if self._are_numbers(batch.targets):
+            return regression_scores(outputs, batch.targets)
+        if outputs.ndim == 3:
+            return position_scores(outputs, batch.targets)
+        if batch.targets.is_floating_point():
+            return {"accuracy": outputs.argmax(-1) == batch.targets.argmax(-1)}
         return {"accuracy": outputs.argmax(-1) == batch.targets}
+
+    def _are_numbers(self, targets: Tensor) -> bool:
+        # problem() may read the source, so only targets that could be soft labels make us ask it.
+        return targets.is_floating_point() and (not are_distributions(targets) or self._is_regression)
+
+    @cached_property
+    def _is_regression(self) -> bool:
+        return self.problem().kind == "regression"
 
     def score_with_model(self, predict: Callable[[Tensor], Tensor], examples: Examples) -> dict[str, Tensor]:
         """Return per-example metrics that need their own calls of the model."""
@@ -79,8 +126,18 @@ class Task(BaseModel, ABC):
 
     def classify(self, outputs: Tensor, batch: Examples) -> tuple[Tensor, Tensor]:
         """Return each example's predicted class and top softmax probability, for Gram statistics."""
+        if outputs.ndim == 3:
+            # Labels at every position make no one class.
+            confidence = position_confidence(outputs, batch.targets)
+            return torch.zeros_like(confidence, dtype=torch.int64), confidence
         confidence, predicted = outputs.softmax(-1).max(-1)
         return predicted, confidence
+
+    def gram_obstacle(self) -> str | None:
+        """Return why this task can have no Gram statistics, or None if it can."""
+        if type(self).classify is Task.classify and self._is_regression:
+            return "Gram statistics need a predicted class and its confidence, and a regression has neither"
+        return None
 
     def picture(self, inputs: Tensor) -> Tensor | None:
         """Return one input as (channels, height, width) in [0, 1], if it is an image."""

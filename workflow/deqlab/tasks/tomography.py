@@ -1,19 +1,22 @@
 """Sparse-angle CT: recover an image from its noisy sinogram."""
 
 from abc import abstractmethod
+from typing import Self
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, model_validator
 from torch import Tensor
 
 from deqlab.core.problem import Problem
 from deqlab.core.radon import Geometry, Radon, radon
 from deqlab.core.seeding import torch_stream
 from deqlab.tasks.examples import Examples
+from deqlab.tasks.limits import MAX_SIDE, ExampleCount, check_volume
 from deqlab.tasks.task import Split, Task
 
 # Certified constants need a bounded input domain.
 _NOISE_CLIP = 4.0
+_MAX_RAYS = 4_096
 
 
 class Tomography(Task):
@@ -22,12 +25,18 @@ class Tomography(Task):
     The task has no shift, so it ignores the level.
     """
 
-    size: int = Field(128, ge=4)
-    angles: PositiveInt = 30
-    beams: int = Field(183, ge=2)
+    size: int = Field(128, ge=4, le=MAX_SIDE)
+    angles: int = Field(30, gt=0, le=_MAX_RAYS)
+    beams: int = Field(183, ge=2, le=_MAX_RAYS)
     noise: NonNegativeFloat = 0.015
-    train_size: PositiveInt
-    test_size: PositiveInt
+    train_size: ExampleCount
+    test_size: ExampleCount
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        for key in ("train_size", "test_size"):
+            check_volume(f"{key}, size, angles or beams", getattr(self, key), self.size**2 + self.angles * self.beams)
+        return self
 
     @abstractmethod
     def images(self, split: Split, count: int) -> Tensor:

@@ -1,0 +1,130 @@
+"""Do a task's examples match its problem?"""
+
+import torch
+from torch import Tensor
+
+from deqlab.core.problem import PADDING, Problem
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.targets import UNSCORED, are_distributions
+from deqlab.tasks.task import Level, Task
+
+
+def checked_probe(task: Task, problem: Problem, level: Level, *, shifted: bool = False) -> Examples:
+    """Return the task's probe batch at `level`, not yet collated, once it has passed `check_examples`."""
+    stored = task.probe_batch(level)
+    _check_tensors(stored)
+    check_examples(task.collate(stored), problem, own_loss=type(task).loss is not Task.loss, shifted=shifted)
+    return stored
+
+
+def check_examples(examples: Examples, problem: Problem, *, own_loss: bool = False, shifted: bool = False) -> None:
+    """Raise a ValueError that blames the task unless a collated batch is what `problem` promises.
+
+    A task with its `own_loss` may give its targets any form. At a `shifted` level, which is never
+    trained on, the inputs may have other sizes: some cells take them.
+    """
+    _check_tensors(examples)
+    inputs, targets = examples.inputs, examples.targets
+    if inputs.is_floating_point():
+        _check_floats("inputs", inputs)
+    if problem.per_position:
+        _check_tokens(inputs, problem, own_loss)
+    elif inputs.shape[1:] != tuple(problem.input_shape) and not shifted:
+        raise ValueError(
+            f"the task's inputs have shape {tuple(inputs.shape[1:])} each, "
+            f"and its problem() says {tuple(problem.input_shape)}"
+        )
+    if own_loss:
+        return
+    if problem.per_position:
+        _check_position_labels(examples, problem)
+    elif problem.kind == "classification":
+        _check_classes(targets, problem)
+    else:
+        _check_numbers(targets, problem)
+
+
+def _check_tensors(examples: Examples) -> None:
+    if not isinstance(examples, Examples):
+        raise ValueError(f"the task must return Examples(inputs, targets), not {type(examples).__name__}")
+    for name, values in vars(examples).items():
+        if not isinstance(values, Tensor):
+            raise ValueError(
+                f"the task's {name} are a {type(values).__module__}.{type(values).__name__}, and must be a tensor: "
+                "use torch.as_tensor, with dtype=torch.float32 for real numbers"
+            )
+        if values.ndim == 0 or len(values) == 0:
+            raise ValueError(f"the task's {name} hold no examples")
+    if len(examples.inputs) != len(examples.targets):
+        raise ValueError(f"the task gives {len(examples.inputs)} inputs but {len(examples.targets)} targets")
+
+
+def _check_floats(name: str, values: Tensor) -> None:
+    if values.dtype != torch.float32:
+        raise ValueError(f"the task's {name} are {values.dtype}, and must be torch.float32: call .float() on them")
+    if not values.isfinite().all():
+        raise ValueError(f"the task's {name} hold NaN or infinity")
+
+
+def _check_range(name: str, values: Tensor, count: int) -> None:
+    if (outside := values[(values < 0) | (values >= count)]).numel():
+        raise ValueError(f"the task's {name} include {int(outside[0])}, and its problem() allows 0 to {count - 1}")
+
+
+def _check_labels(labels: Tensor, problem: Problem) -> None:
+    if labels.dtype not in (torch.int64, torch.uint8):
+        raise ValueError(
+            f"the task's targets are {labels.dtype}, and classes must be torch.int64: call .long() on them, "
+            'or give its problem() the kind "regression"'
+        )
+    _check_range("targets", labels.long(), problem.n_outputs)
+
+
+def _check_tokens(inputs: Tensor, problem: Problem, own_loss: bool) -> None:
+    if problem.kind == "sequence" and own_loss:
+        # Such a task may bring its own cell, and its own tokens with it.
+        return
+    if inputs.is_floating_point() or inputs.ndim != 2:
+        raise ValueError(
+            f"the task's inputs are {inputs.dtype} of shape {tuple(inputs.shape)}, and a {problem.kind} problem "
+            "needs integer tokens of shape (examples, positions)"
+        )
+    _check_range("tokens", inputs.long(), problem.n_tokens)
+
+
+def _check_position_labels(examples: Examples, problem: Problem) -> None:
+    inputs, targets = examples.inputs, examples.targets
+    if targets.shape != inputs.shape:
+        raise ValueError(
+            f"the task's targets have shape {tuple(targets.shape)}, and need one label at each position: "
+            f"{tuple(inputs.shape)}"
+        )
+    scored = targets != UNSCORED
+    _check_labels(targets[scored], problem)
+    if (scored & (inputs == PADDING)).any():
+        raise ValueError(
+            f"the task labels a position whose token is {PADDING}, which is padding. "
+            f"Number the tokens from 1, and give padding the target UNSCORED ({UNSCORED})."
+        )
+    if not scored.any(1).all():
+        raise ValueError("the task gives an example without any scored position")
+
+
+def _check_classes(targets: Tensor, problem: Problem) -> None:
+    if targets.is_floating_point() and targets.shape[1:] == (problem.n_outputs,) and are_distributions(targets):
+        return
+    if targets.ndim != 1:
+        raise ValueError(
+            f"the task's targets have shape {tuple(targets.shape)}, and classification needs one class per example. "
+            'For a label at each position give its problem() the kind "tagging", and for numbers "regression".'
+        )
+    _check_labels(targets, problem)
+
+
+def _check_numbers(targets: Tensor, problem: Problem) -> None:
+    _check_floats("targets", targets)
+    if (targets.shape[1:] or (1,)) not in ((problem.n_outputs,), (problem.n_outputs, 3)):
+        raise ValueError(
+            f"the task's targets have shape {tuple(targets.shape)}, "
+            f"and its problem() says ({len(targets)}, {problem.n_outputs})"
+        )

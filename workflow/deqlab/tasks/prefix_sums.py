@@ -1,0 +1,79 @@
+"""Prefix Sums (Schwarzschild et al., 2021): label each bit with the parity of the bits so far."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from deqlab.core.problem import PADDING, Problem
+from deqlab.core.seeding import numpy_stream
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.limits import ExampleCount, check_volume
+from deqlab.tasks.task import Level, Split, Task
+
+_MAX_LENGTH = 16_384
+_ENDING_BITS = 16
+
+
+class PrefixSums(Task):
+    """The level is the length, and sizes count strings per length. Tokens 1 and 2 stand for bits 0 and 1.
+
+    A string's last 16 bits decide its split: an eighth of the endings go to validation, an eighth to
+    testing, and at least one to each. Strings are drawn with replacement, so short ones repeat within
+    a split. Length 1 has two strings for three splits, and there every split draws from both.
+    """
+
+    train_size: ExampleCount = 10_000
+    validation_size: ExampleCount = 100
+    test_size: ExampleCount = 200
+
+    def problem(self) -> Problem:
+        return Problem("tagging", (3,), 2)
+
+    def level_name(self) -> str:
+        return "length"
+
+    def train_count(self) -> int:
+        return self.train_size
+
+    def examples(self, split: Split, level: Level) -> Examples:
+        return _draw(split, self._length(level), self._sizes()[split])
+
+    def probe_batch(self, level: Level) -> Examples:
+        return _draw("validation", self._length(level), 2)
+
+    def _sizes(self) -> dict[Split, int]:
+        return {"train": self.train_size, "validation": self.validation_size, "test": self.test_size}
+
+    def _length(self, level: Level) -> int:
+        if isinstance(level, str) or not 1 <= level <= _MAX_LENGTH or level != int(level):
+            raise ValueError(f"a level of this task is a whole number from 1 to {_MAX_LENGTH:,}, not {level!r}")
+        for split, size in self._sizes().items():
+            check_volume(f"{split}_size or the length", size, int(level))
+        return int(level)
+
+    def describe(self, example: Examples, predict: Callable[[Tensor], Tensor]) -> tuple[str, str, str]:
+        def text(bits: Tensor) -> str:
+            return "".join(map(str, bits[example.inputs != PADDING].tolist()))
+
+        return text(example.inputs - 1), text(example.targets), text(predict(example.inputs).argmax(-1))
+
+
+def _draw(split: Split, length: int, count: int) -> Examples:
+    rng, width = numpy_stream("prefix sums", split, length), min(length, _ENDING_BITS)
+    endings = rng.choice(_endings(split, width), count)
+    bits = rng.integers(2, size=(count, length), dtype=np.int8)
+    for place in range(width):
+        bits[:, length - width + place] = endings >> place & 1
+    return Examples(torch.from_numpy(bits + 1), torch.from_numpy(np.bitwise_xor.accumulate(bits, 1, dtype=np.int8)))
+
+
+def _endings(split: Split, width: int) -> NDArray[np.int64]:
+    endings = numpy_stream("prefix sums", "endings", width).permutation(2**width)
+    if width == 1:
+        return endings
+    held_out = max(1, len(endings) // 8)
+    validation, test, train = np.split(endings, [held_out, 2 * held_out])
+    return {"train": train, "validation": validation, "test": test}[split]
