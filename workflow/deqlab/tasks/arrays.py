@@ -1,0 +1,114 @@
+"""A user's own NumPy arrays."""
+
+import functools
+import zipfile
+import zlib
+from typing import Any, Literal
+
+import numpy as np
+from numpy.lib.npyio import NpzFile
+from numpy.typing import NDArray
+
+from deqlab.core.errors import InputError
+from deqlab.tasks.domains import DomainTask, Indices, Rows
+from deqlab.tasks.names import listed
+
+
+class Arrays(DomainTask):
+    """`source` is an .npz file. `inputs`, `target` and `domain` name arrays in it, with one row per example.
+
+    `standardise` fits a mean and a deviation to `each` entry of an input, or to all `together`. By
+    default, flat inputs get the first, and inputs with more axes, such as images, the second.
+    """
+
+    inputs: str = "x"
+    target: str = "y"
+    standardise: Literal["each", "together", "none"] | None = None
+
+    def read(self) -> Rows:
+        if self.inputs in (self.target, self.domain):
+            raise InputError("`inputs` must differ from `target` and `domain`")
+        with self._open() as archive:
+            inputs = self._array(archive, "inputs", self.inputs)
+            targets = self._column(archive, "target", self.target, len(inputs))
+            domains = self._column(archive, "domain", self.domain, len(inputs)) if self.domain else None
+        if inputs.dtype.kind == "U":
+            raise InputError(f"{self.source}: the inputs {self.inputs!r} hold text, and must be numbers.")
+        if domains is not None and domains.ndim > 1:
+            raise InputError(f"{self.source}: the domain {self.domain!r} must have one name in each row.")
+        if targets.dtype.kind in "iuf":
+            targets = targets.astype(np.float64)
+            if targets.ndim > 1 and self.kind != "regression" and np.isin(targets, (0, 1)).all():
+                targets = self._from_one_hot(targets)
+        return Rows(targets, domains, functools.partial(self._encode, inputs[:, None] if inputs.ndim == 1 else inputs))
+
+    def _open(self) -> NpzFile:
+        if not self.path.is_file():
+            raise InputError(f"the source {self.path} is not a file. Correct it.")
+        try:
+            return NpzFile(self.path, allow_pickle=False)
+        except (OSError, zipfile.BadZipFile) as error:
+            raise InputError(f"{self.source} is not an .npz file ({error}). Write it with numpy.savez.") from None
+
+    def _array(self, archive: NpzFile, key: str, name: str) -> NDArray[Any]:
+        if name not in archive.files:
+            raise InputError(
+                f"{self.source} has no array {name!r}, which `{key}` names. It has: {listed(archive.files)}"
+            )
+        try:
+            array = np.asarray(archive[name])
+            array = np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
+        except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(
+                f"{self.source}: the array {name!r} cannot be read ({error}). "
+                "Pickles are never loaded: save numbers, or text with .astype(str)."
+            ) from None
+        if array.dtype.kind not in "biufU" or array.ndim == 0 or array.size == 0:
+            raise InputError(
+                f"{self.source}: the array {name!r} is {array.dtype} of shape {array.shape}, "
+                "and must hold a row of real numbers or text for each example."
+            )
+        if array.dtype.kind == "f":
+            self._refuse(name, np.isinf(array), "infinite")
+        return array
+
+    def _column(self, archive: NpzFile, key: str, name: str, count: int) -> NDArray[Any]:
+        array = self._array(archive, key, name)
+        if len(array) != count:
+            raise InputError(f"{self.source}: {name!r} has {len(array):,} rows, and {self.inputs!r} has {count:,}.")
+        if array.dtype.kind == "U":
+            array = np.char.strip(array)
+            self._refuse(name, array == "", "blank")
+        elif array.dtype.kind == "f":
+            self._refuse(name, np.isnan(array), "NaN")
+        return array.reshape(count) if array.size == count else array.reshape(count, -1)
+
+    def _refuse(self, name: str, bad: NDArray[np.bool_], what: str) -> None:
+        if bad.any():
+            raise InputError(f"{self.source}: {name}[{np.argwhere(bad)[0, 0]}] is {what}. Correct or remove that row.")
+
+    def _from_one_hot(self, targets: NDArray[np.float64]) -> NDArray[Any]:
+        if (targets.sum(1) != 1).any():
+            raise InputError(
+                f"{self.source}: rows of {self.target!r} hold zeros and ones, but not a single one each. "
+                "Give each row one class, or set `kind` to regression."
+            )
+        # As text, so that they count as classes however many there are, and padded so that they keep their order.
+        return np.char.zfill(targets.argmax(1).astype(str), len(str(targets.shape[1] - 1)))
+
+    def _encode(self, stored: NDArray[Any], training: Indices) -> tuple[NDArray[np.float32], str]:
+        """Standardise, and put the training mean in place of NaN."""
+        how = self.standardise or ("each" if stored.ndim == 2 else "together")
+        # Wide types stay in float64 until the mean is gone: timestamps would lose their differences.
+        inputs = stored.astype(np.promote_types(stored.dtype, np.float32))
+        known = inputs[training]
+        if (unknown := np.isnan(known).all(0)).any():
+            entry = ", ".join(map(str, np.argwhere(unknown)[0]))
+            raise InputError(f"{self.source}: {self.inputs}[:, {entry}] is NaN in all training rows. Remove it.")
+        np.copyto(inputs, np.nanmean(known, 0, dtype=np.float64), where=np.isnan(inputs))
+        if how != "none":
+            axis = 0 if how == "each" else None
+            varies = np.nanmax(known, axis) > np.nanmin(known, axis)
+            inputs -= np.nanmean(known, axis, dtype=np.float64)
+            inputs /= np.where(varies, np.nanstd(known, axis, dtype=np.float64), 1)
+        return inputs.astype(np.float32, copy=False), f"Inputs: {self.inputs}, of shape {inputs.shape[1:]} each."

@@ -1,0 +1,232 @@
+"""Rows of data that belong to named domains: what tables and arrays share."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field, field_validator
+
+from deqlab.core.errors import InputError
+from deqlab.core.problem import Problem
+from deqlab.core.seeding import numpy_stream
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.names import listed
+from deqlab.tasks.targets import standardised
+from deqlab.tasks.task import Level, Split, Task
+
+ONLY_DOMAIN = "all"
+# Whole numbers that count up from 0 or 1 to at most this are taken for classes.
+_MAX_CODES = 10
+_MIN_QUANTITIES = 20
+_MAX_CLASSES = 25_000
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A source's content. `targets` are floats or text, and `domains` is None if it has only one.
+
+    `encode` takes the training rows, and returns every row's inputs and a line that describes them.
+    """
+
+    targets: NDArray[Any]
+    domains: NDArray[Any] | None
+    encode: Callable[[Indices], tuple[NDArray[np.float32], str]]
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    problem: Problem
+    examples: Examples
+    splits: dict[str, dict[Split, Indices]]
+    summary: str
+
+
+class DomainTask(Task):
+    """Each domain in `train_levels` is split three ways, and any other is all test data.
+
+    Without `train_levels`, every domain is trained on. Without a `domain`, the only level is `all`.
+    """
+
+    source: str
+    target: str
+    domain: str | None = None
+    kind: Literal["classification", "regression"] | None = None
+    train_levels: list[str] | None = Field(None, min_length=1)
+    validation_share: float = Field(0.1, gt=0, lt=1)
+    test_share: float = Field(0.2, gt=0, lt=1)
+
+    @field_validator("train_levels", mode="before")
+    @classmethod
+    def _as_names(cls, levels: Any) -> Any:
+        return [name_of(level) for level in levels] if isinstance(levels, list | tuple) else levels
+
+    @abstractmethod
+    def read(self) -> Rows: ...
+
+    @property
+    def path(self) -> Path:
+        return Path(self.source).expanduser()
+
+    def files(self) -> list[Path]:
+        return [self.path]
+
+    def domains(self) -> list[str]:
+        return list(self._members)
+
+    def level_name(self) -> str:
+        return self.domain or "domain"
+
+    def problem(self) -> Problem:
+        return self._prepared.problem
+
+    def summary(self) -> str:
+        return self._prepared.summary
+
+    def examples(self, split: Split, level: Level) -> Examples:
+        return self._prepared.examples[self._indices(split, level)]
+
+    def probe_batch(self, level: Level) -> Examples:
+        # Repeats the row of a domain that has only one.
+        return self._prepared.examples[self._indices("test", level)[[0, -1]]]
+
+    def train_count(self) -> int:
+        return min(len(splits["train"]) for splits in self._prepared.splits.values() if "train" in splits)
+
+    def _indices(self, split: Split, level: Level) -> torch.Tensor:
+        splits = self._prepared.splits[self._known(level)]
+        if split not in splits:
+            raise ValueError(f"{name_of(level)} is not among the train_levels, so all its rows are test data")
+        return torch.from_numpy(splits[split])
+
+    def _known(self, level: Level) -> str:
+        if name_of(level) not in self._members:
+            raise ValueError(f"{self.source} has no domain {name_of(level)!r}. It has: {listed(self.domains())}")
+        return name_of(level)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        if self.target == self.domain:
+            raise InputError("`target` and `domain` must differ")
+        return self.read()
+
+    @cached_property
+    def _members(self) -> dict[str, Indices]:
+        if self._rows.domains is None:
+            return {ONLY_DOMAIN: np.arange(len(self._rows.targets))}
+        names, members = _groups(self._rows.domains)
+        return dict(zip(self._names(names, self.level_name()), members, strict=True))
+
+    @cached_property
+    def _prepared(self) -> _Prepared:
+        targets, kind = self._rows.targets, self.kind or self._evident_kind()
+        trained = {self._known(level) for level in self.train_levels or self.domains()}
+        strata = targets if kind == "classification" else np.zeros(len(targets))
+        splits: dict[str, dict[Split, Indices]] = {
+            name: self._split(name, rows, strata) if name in trained else {"test": rows}
+            for name, rows in self._members.items()
+        }
+        training = np.concatenate([parts["train"] for parts in splits.values() if "train" in parts])
+        inputs, about_inputs = self._rows.encode(training)
+        encoded, n_outputs, about_targets = (self._classes if kind == "classification" else self._numbers)(training)
+        counts = [
+            f"{name} ({', '.join(f'{len(rows):,} {split}' for split, rows in parts.items())})"
+            for name, parts in splits.items()
+        ]
+        summary = f"{len(targets):,} rows in {listed(counts)}. {about_targets}.\n{about_inputs}"
+        problem = Problem(kind, inputs.shape[1:], n_outputs)
+        return _Prepared(problem, Examples(torch.from_numpy(inputs), encoded), splits, summary)
+
+    def _evident_kind(self) -> Literal["classification", "regression"]:
+        targets = self._rows.targets
+        if targets.dtype.kind != "f":
+            return "classification"
+        if targets.ndim > 1 or (targets != targets.round()).any():
+            return "regression"
+        values = np.unique(targets)
+        codes = values[0] in (0, 1) and (np.diff(values) == 1).all()
+        if len(values) <= 2 or (codes and len(values) <= _MAX_CODES):
+            return "classification"
+        if not codes and len(values) > _MIN_QUANTITIES:
+            return "regression"
+        raise InputError(
+            f"{self.source}: the target {self.target!r} holds {len(values)} whole numbers from {name_of(values[0])} to "
+            f"{name_of(values[-1])}, which may be classes or quantities. Set `kind` to classification or regression."
+        )
+
+    def _split(self, name: str, rows: Indices, strata: NDArray[Any]) -> dict[Split, Indices]:
+        """Split one domain, by a stream of its own so that no other domain affects it."""
+        rng = numpy_stream("domain split", name)
+        rows = rng.permutation(rows)
+        # Each class is spread evenly along the order, so every stretch of it has the same mix.
+        position = np.empty(len(rows))
+        for members in _groups(strata[rows])[1]:
+            position[members] = (np.arange(len(members)) + 0.5) / len(members)
+        rows = rows[np.argsort(position, kind="stable")]
+        n_test = max(1, round(self.test_share * len(rows)))
+        n_validation = max(1, round(self.validation_share * (len(rows) - n_test)))
+        test, validation, train = np.split(rows, [n_test, n_test + n_validation])
+        if len(train) < 2:
+            raise InputError(f"{self.source}: the domain {name!r} has {len(rows)} rows, too few to split for training.")
+        return {"train": rng.permutation(train), "validation": validation, "test": rng.permutation(test)}
+
+    def _classes(self, training: Indices) -> tuple[torch.Tensor, int, str]:
+        if self._rows.targets.ndim > 1:
+            raise InputError(f"{self.source}: classification needs one value of {self.target!r} in each row.")
+        values, codes = np.unique(self._rows.targets, return_inverse=True)
+        if len(values) > _MAX_CLASSES or 2 * len(values) > len(codes):
+            raise InputError(
+                f"{self.source}: the target {self.target!r} has {len(values):,} classes in {len(codes):,} rows, as "
+                f"{listed([name_of(value) for value in values[:3]])}. Each class needs several rows, and the limit is "
+                f"{_MAX_CLASSES:,} classes."
+            )
+        names = np.array(self._names(values, self.target))
+        unseen = ~np.isin(np.arange(len(values)), codes[training])
+        if (~unseen).sum() < 2:
+            raise InputError(f"{self.source}: the training rows hold only one class of {self.target!r}.")
+        # Unseen classes come last, so that they renumber no training row.
+        order = np.argsort(unseen, kind="stable")
+        about = f"Classes of {self.target}: {listed(names[~unseen].tolist())}"
+        if unseen.any():
+            about += f"; never in training: {listed(names[unseen].tolist())}"
+        return torch.from_numpy(np.argsort(order)[codes]).long(), len(values), about
+
+    def _numbers(self, training: Indices) -> tuple[torch.Tensor, int, str]:
+        targets = self._rows.targets
+        if targets.dtype.kind != "f":
+            raise InputError(f"{self.source}: regression needs numbers, and {self.target!r} holds {str(targets[0])!r}.")
+        values = torch.tensor(targets.reshape(len(targets), -1))
+        known = values[torch.from_numpy(training)]
+        if (known == known[0]).all():
+            raise InputError(f"{self.source}: {self.target!r} is the same in all training rows.")
+        scale = known.std(0, correction=0)
+        encoded = standardised(values, known.mean(0), scale.where(scale > 0, 1))
+        return encoded, values.shape[1], f"Regression on {self.target}"
+
+    def _names(self, values: NDArray[Any], column: str) -> list[str]:
+        names, first = [name_of(value) for value in values], {}
+        for name in names:
+            # Single letters may well be classes in both cases.
+            if len(name) > 1 and first.setdefault(name.casefold(), name) != name:
+                raise InputError(
+                    f"{self.source}: {column!r} holds both {first[name.casefold()]!r} and {name!r}. Spell them alike."
+                )
+        return names
+
+
+def name_of(value: Any) -> str:
+    """Return a domain's or class's name. 2019 and 2019.0 are both "2019"."""
+    return str(int(value)) if isinstance(value, float | np.floating) and float(value).is_integer() else str(value)
+
+
+def _groups(values: NDArray[Any]) -> tuple[NDArray[Any], list[Indices]]:
+    """Return the sorted distinct values, and the places of each."""
+    distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return distinct, np.split(np.argsort(codes, kind="stable"), counts.cumsum()[:-1])

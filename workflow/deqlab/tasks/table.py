@@ -1,0 +1,38 @@
+"""A user's own table."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from deqlab.tasks.domains import DomainTask, Indices, Rows
+from deqlab.tasks.names import listed
+from deqlab.tasks.table_columns import TableOptions, read_columns
+from deqlab.tasks.table_features import encode
+
+
+class Table(DomainTask, TableOptions):
+    """`source` is a CSV or Parquet file, and `target` and `domain` name two of its columns.
+
+    The inputs are the `features`, by default all other columns that are not under `ignore`.
+    `categorical` columns count as text even if they hold numbers.
+    """
+
+    def read(self) -> Rows:
+        columns = read_columns(self)
+
+        def encode_features(training: Indices) -> tuple[NDArray[np.float32], str]:
+            encoded = encode(columns.features, training, columns.chosen, self.source)
+            used = [
+                name + ("" if columns.features[name].dtype.kind == "f" else " (categories)") for name in encoded.used
+            ]
+            left_out = [f"{name} ({reason})" for name, reason in encoded.left_out.items()]
+            if unlabelled := columns.rows_without_target:
+                left_out.insert(0, f"{len(unlabelled):,} rows without {self.target} (first: row {unlabelled[0]})")
+            return encoded.inputs, f"Columns: {listed(used)}." + (f" Left out: {listed(left_out)}." if left_out else "")
+
+        domains = None if columns.domain is None else _array(columns.domain)
+        return Rows(_array(columns.target), domains, encode_features)
+
+
+def _array(cells: pd.Series) -> NDArray[np.generic]:
+    return cells.to_numpy() if cells.dtype.kind in "iuf" else np.array(cells.tolist())

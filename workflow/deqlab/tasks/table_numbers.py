@@ -1,0 +1,108 @@
+"""Numbers as people and spreadsheets write them: 1,234.5, 1.234,5, 1 234,5, 12%, $5 and (5)."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from deqlab.core.errors import InputError
+
+Decimal = Literal[".", ","]
+
+_UNIT = r"[%$€£¥₹]"
+_GAPS = " '’\u00a0\u202f\u2009"
+_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+_PLAIN = rf"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}"
+_WITH_UNIT = r"[<>~≈≤≥]?\s*[+-]?[0-9][0-9.,]*\s*[a-zA-Zµ°/²³]*"
+# Among numbers, these stand for a missing one. Among words they may be words.
+_NO_NUMBER = ("-", "--", "–", "—", ".", "none", "nan")
+
+
+def read_numbers(
+    columns: Mapping[str, pd.Series], decimal: Decimal | None, delimiter: str | None, source: str
+) -> dict[str, pd.Series]:
+    """Return the columns that hold numbers, as floats with NaN for blanks. Text columns are left out."""
+    numbers: dict[str, pd.Series] = {}
+    undecided: dict[str, dict[Decimal, pd.Series]] = {}
+    seen: set[Decimal] = set()
+    for name, cells in columns.items():
+        readings = _readings(cells, decimal, f"{source}, column {name!r}")
+        if len(readings) == 1:
+            seen |= readings.keys()
+        if len(readings) == 2 and not readings["."].equals(readings[","]):
+            undecided[name] = readings
+        elif readings:
+            numbers[name] = next(iter(readings.values()))
+    for name, readings in undecided.items():
+        example = columns[name][readings["."].fillna(0) != readings[","].fillna(0)]
+        # Where commas are decimal, spreadsheets separate cells with semicolons.
+        marks = seen or ({"."} if "." in example.iloc[0] and delimiter != ";" else set())
+        if len(marks) != 1:
+            raise InputError(
+                f"{source}, column {name!r}, row {example.index[0]}: the mark in {example.iloc[0]!r} may be decimal "
+                'or separate thousands. Set `decimal` to "." or ",".'
+            )
+        numbers[name] = readings[next(iter(marks))]
+    return numbers
+
+
+def _readings(cells: pd.Series, decimal: Decimal | None, place: str) -> dict[Decimal, pd.Series]:
+    """Return the column's values under each decimal mark that fits all of its cells."""
+    if cells.dtype.kind in "iuf":
+        values = _finite(cells.astype(float), place)
+        return {".": values, ",": values}
+    filled = cells[(cells != "") & ~cells.str.lower().isin(_NO_NUMBER)]
+    # Most columns need none of the slow rewriting.
+    bare = filled if filled.str.fullmatch(_PLAIN).all() else _undecorated(filled)
+    marks: tuple[Decimal, ...] = (decimal,) if decimal else (".", ",")
+    fitting = {mark: bare.str.fullmatch(_pattern(mark)) for mark in marks}
+    if whole := [mark for mark, fits in fitting.items() if fits.all()]:
+        _refuse_mixed_units(filled, place)
+        return {mark: _finite(_floats(bare, mark), place).reindex(cells.index) for mark in whole}
+    fits = max(fitting.values(), key=lambda fits: fits.sum())
+    if 2 * (fits | bare.str.fullmatch(_WITH_UNIT)).sum() > len(filled):
+        odd = filled[~fits]
+        raise InputError(
+            f"{place}, row {odd.index[0]}: {odd.iloc[0]!r} is not a number like the column's others, or has a unit. "
+            "Correct it, list it under `missing`, or list the column under `categorical` or `ignore`."
+        )
+    return {}
+
+
+def _pattern(decimal: Decimal) -> str:
+    separator = "," if decimal == "." else "."
+    grouped = rf"[1-9][0-9]{{0,2}}(?:[{separator}{_GAPS}][0-9]{{3}})+"
+    if decimal == ".":
+        # Indian grouping, as in 12,34,567.
+        grouped += r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
+    return rf"[+-]?(?:(?:[0-9]+|{grouped})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+){_EXPONENT}"
+
+
+def _undecorated(cells: pd.Series) -> pd.Series:
+    cells = cells.str.replace(rf"[{_GAPS}]*{_UNIT}[{_GAPS}]*", "", regex=True).str.replace("[−–]", "-", regex=True)
+    # Accountants' negatives, and the marks that keep a spreadsheet from converting a cell.
+    for pattern, plain in ((r"^\((.*)\)$", r"-\1"), (r"^(.*[0-9])-$", r"-\1"), (r'^="(.*)"$', r"\1"), ("^'", "")):
+        cells = cells.str.replace(pattern, plain, regex=True)
+    return cells
+
+
+def _floats(cells: pd.Series, decimal: Decimal) -> pd.Series:
+    plain = cells.str.replace(rf"[^0-9eE+{decimal}-]", "", regex=True).str.replace(",", ".", regex=False)
+    return plain.astype(float)
+
+
+def _finite(values: pd.Series, place: str) -> pd.Series:
+    if len(infinite := values[np.isinf(values)]):
+        raise InputError(f"{place}, row {infinite.index[0]}: the value is infinite. Correct it, or leave it blank.")
+    return values
+
+
+def _refuse_mixed_units(cells: pd.Series, place: str) -> None:
+    if not cells.str.contains(_UNIT).any():
+        return
+    units = cells.str.extract(f"({_UNIT})", expand=False).fillna("")
+    if len(other := cells[units != units.iloc[0]]):
+        raise InputError(
+            f"{place}, row {other.index[0]}: {other.iloc[0]!r} has another unit than {cells.iloc[0]!r}. Use one."
+        )
