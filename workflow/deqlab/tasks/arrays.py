@@ -26,8 +26,8 @@ class Arrays(DomainTask):
     standardise: Literal["each", "together", "none"] | None = None
 
     def read(self) -> Rows:
-        if self.inputs in (self.target, self.domain):
-            raise InputError("`inputs` must differ from `target` and `domain`")
+        if len({self.inputs, self.target, self.domain}) < 3:
+            raise InputError("`inputs`, `target` and `domain` must differ")
         with self._open() as archive:
             inputs = self._array(archive, "inputs", self.inputs)
             targets = self._column(archive, "target", self.target, len(inputs))
@@ -46,7 +46,8 @@ class Arrays(DomainTask):
         if not self.path.is_file():
             raise InputError(f"the source {self.path} is not a file. Correct it.")
         try:
-            return NpzFile(self.path, allow_pickle=False)
+            # It takes a path, as zipfile does, though its annotation does not say so.
+            return NpzFile(self.path, allow_pickle=False)  # type: ignore[arg-type]
         except (OSError, zipfile.BadZipFile) as error:
             raise InputError(f"{self.source} is not an .npz file ({error}). Write it with numpy.savez.") from None
 

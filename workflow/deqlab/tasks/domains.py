@@ -16,7 +16,7 @@ from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
 from deqlab.core.seeding import numpy_stream
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.names import listed
+from deqlab.tasks.names import listed, value_key
 from deqlab.tasks.targets import standardised
 from deqlab.tasks.task import Level, Split, Task
 
@@ -113,8 +113,6 @@ class DomainTask(Task):
 
     @cached_property
     def _rows(self) -> Rows:
-        if self.target == self.domain:
-            raise InputError("`target` and `domain` must differ")
         return self.read()
 
     @cached_property
@@ -211,12 +209,12 @@ class DomainTask(Task):
         return encoded, values.shape[1], f"Regression on {self.target}"
 
     def _names(self, values: NDArray[Any], column: str) -> list[str]:
-        names, first = [name_of(value) for value in values], {}
+        names = [name_of(value) for value in values]
+        first: dict[str, str] = {}
         for name in names:
-            # Single letters may well be classes in both cases.
-            if len(name) > 1 and first.setdefault(name.casefold(), name) != name:
+            if first.setdefault(value_key(name), name) != name:
                 raise InputError(
-                    f"{self.source}: {column!r} holds both {first[name.casefold()]!r} and {name!r}. Spell them alike."
+                    f"{self.source}: {column!r} holds both {first[value_key(name)]!r} and {name!r}. Spell them alike."
                 )
         return names
 

@@ -3,13 +3,14 @@
 from pathlib import Path
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import Field
 
 from deqlab.core.errors import InputError
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.idx import idx_files, read_part
 from deqlab.tasks.image_folder import class_files, read_image, subfolders
 from deqlab.tasks.images import ImageTask, as_examples
+from deqlab.tasks.limits import MAX_SIDE
 
 
 class OwnImages(ImageTask):
@@ -18,7 +19,7 @@ class OwnImages(ImageTask):
     `size` and `colour` apply to class folders. IDX images are used as they are.
     """
 
-    size: PositiveInt = 28
+    size: int = Field(28, gt=0, le=MAX_SIDE)
     colour: bool = False
 
     def files(self) -> list[Path]:

@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from deqlab.core.errors import InputError
-from deqlab.tasks.names import listed, name_key
+from deqlab.tasks.names import listed, name_key, natural_key
 from deqlab.tasks.table_file import read_table
 from deqlab.tasks.table_numbers import Decimal, read_numbers
 
@@ -51,12 +51,17 @@ def read_columns(options: TableOptions) -> Columns:
 
     (target,) = find("target", [options.target])
     domain = find("domain", [options.domain])[0] if options.domain else None
+    if domain == target:
+        raise InputError("`target` and `domain` must differ")
     listed_features, ignored = find("features", options.features or []), find("ignore", options.ignore)
     categorical = find("categorical", options.categorical)
     for name in listed_features:
         if name in (target, domain, *ignored):
             raise InputError(f"`features` names {name!r}, which is also the `target`, the `domain` or under `ignore`.")
-    features = listed_features or [name for name in frame if name not in (target, domain, *ignored)]
+    # By name, so that moving a column changes no result.
+    features = listed_features or sorted(
+        frame.columns.difference([target, domain or target, *ignored]), key=natural_key
+    )
 
     cells = {name: _blanked(frame[name], options.missing) for name in (target, *features)}
     labelled = ~_is_blank(cells[target])

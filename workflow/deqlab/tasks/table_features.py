@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from deqlab.core.errors import InputError
 from deqlab.tasks.limits import check_volume
+from deqlab.tasks.names import value_key
 
 _MAX_CATEGORIES = 1_000
 
@@ -34,7 +35,7 @@ def encode(
     width = 0
     for name, cells in columns.items():
         numeric = cells.dtype.kind == "f"
-        values = cells if numeric else cells.str.casefold().where(cells.str.len() > 1, cells).replace("", None)
+        values = cells if numeric else cells.map({cell: value_key(cell) for cell in cells.unique() if cell})
         known = values.iloc[training].dropna()
         distinct = known.nunique()
         if distinct == 0 or (distinct == 1 and (numeric or len(known) == len(training))):

@@ -15,6 +15,9 @@ _GAPS = " '’\u00a0\u202f\u2009"
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _PLAIN = rf"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}"
 _WITH_UNIT = r"[<>~≈≤≥]?\s*[+-]?[0-9][0-9.,]*\s*[a-zA-Zµ°/²³]*"
+_DOTTED_DATE = r"[0-9]{1,4}\.[0-9]{1,2}\.[0-9]{1,4}"
+# So few values, such as 1st, 2nd and 3rd, lose nothing as categories.
+_FEW = 10
 # Among numbers, these stand for a missing one. Among words they may be words.
 _NO_NUMBER = ("-", "--", "–", "—", ".", "none", "nan")
 
@@ -61,7 +64,9 @@ def _readings(cells: pd.Series, decimal: Decimal | None, place: str) -> dict[Dec
         _refuse_mixed_units(filled, place)
         return {mark: _finite(_floats(bare, mark), place).reindex(cells.index) for mark in whole}
     fits = max(fitting.values(), key=lambda fits: fits.sum())
-    if 2 * (fits | bare.str.fullmatch(_WITH_UNIT)).sum() > len(filled):
+    if not fits.any() and filled.nunique() <= _FEW:
+        return {}
+    if 2 * (fits | bare.str.fullmatch(_WITH_UNIT) & ~bare.str.fullmatch(_DOTTED_DATE)).sum() > len(filled):
         odd = filled[~fits]
         raise InputError(
             f"{place}, row {odd.index[0]}: {odd.iloc[0]!r} is not a number like the column's others, or has a unit. "

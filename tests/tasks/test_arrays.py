@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import torch
+
+from deqlab.core.errors import InputError
+from deqlab.core.problem import Problem
+from deqlab.tasks.arrays import Arrays
+from deqlab.tasks.checks import check_examples
+
+RNG = np.random.default_rng(0)
+CLEAN = {"x": RNG.normal([1.7e9, 0], [1, 50], (60, 2)), "y": np.arange(60) % 3, "year": np.repeat([2019, 2020], 30)}
+
+
+@pytest.fixture
+def arrays(tmp_path):
+    def build(changes, **options):
+        np.savez(tmp_path / "a.npz", **CLEAN | changes)
+        task = Arrays(source=str(tmp_path / "a.npz"), domain="year", train_levels=["2019"], **options)
+        check_examples(task.probe_batch("2020"), task.problem())
+        return task
+
+    return build
+
+
+def test_inputs_are_standardised_by_the_training_rows_alone(arrays):
+    task = arrays({"x": CLEAN["x"] + [0, 1000] * (CLEAN["year"][:, None] - 2019)})
+    train, shifted = task.examples("train", "2019"), task.examples("test", "2020")
+    assert task.problem() == Problem("classification", (2,), 3)
+    np.testing.assert_allclose([train.inputs.mean(0), train.inputs.std(0, correction=0)], [[0, 0], [1, 1]], atol=1e-5)
+    assert torch.equal(train.inputs, arrays({}).examples("train", "2019").inputs)
+    assert shifted.inputs[:, 1].mean() > 10
+    assert shifted.targets.tolist() == CLEAN["y"][30:].tolist()
+
+
+def test_images_keep_their_shape_and_their_contrast_between_pixels(arrays):
+    images = RNG.integers(0, 100, (60, 1, 2, 2), dtype=np.uint8)
+    images[:, :, 0] += 150
+    found = arrays({"x": images}).examples("test", "2020").inputs
+    assert found.shape == (30, 1, 2, 2)
+    assert np.corrcoef(found.flatten(), images[30:].flatten())[0, 1] == pytest.approx(1)
+    np.testing.assert_array_equal(
+        arrays({"x": images}, standardise="none").examples("test", "2020").inputs, images[30:]
+    )
+
+
+def test_nan_becomes_the_training_mean(arrays):
+    inputs = CLEAN["x"].copy()
+    inputs[30, 1] = np.nan
+    assert arrays({"x": inputs}).examples("test", "2020").inputs[0, 1] == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "labels", [np.eye(3)[CLEAN["y"]], CLEAN["y"][:, None] + 1.0, np.array([b"a", b"b", b"c"])[CLEAN["y"]]]
+)
+def test_classes_may_be_one_hot_a_column_or_text(arrays, labels):
+    assert arrays({"y": labels}).examples("test", "2020").targets.tolist() == CLEAN["y"][30:].tolist()
+
+
+def test_several_numbers_make_a_regression(arrays):
+    assert arrays({"y": RNG.normal(size=(60, 4))}).problem() == Problem("regression", (2,), 4)
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "message"),
+    [
+        ({"y": CLEAN["y"].astype(object)}, {}, "'y' cannot be read.*Pickles are never loaded"),
+        ({"y": CLEAN["y"][:50]}, {}, "'y' has 50 rows, and 'x' has 60"),
+        ({"y": np.where(np.arange(60) == 7, np.nan, 1)}, {}, r"y\[7\] is NaN"),
+        ({"y": np.ones((60, 2))}, {}, "not a single one each"),
+        ({"x": np.full((60, 2), np.inf)}, {}, r"x\[0\] is infinite"),
+        ({"x": CLEAN["x"] * 1j}, {}, "'x' is complex128"),
+        ({}, {"inputs": "X"}, "no array 'X', which `inputs` names. It has: x, y, year"),
+    ],
+)
+def test_a_fault_is_named(arrays, changes, options, message):
+    with pytest.raises(InputError, match=message):
+        arrays(changes, **options)
+
+
+def test_another_kind_of_file_is_named(tmp_path):
+    np.save(tmp_path / "a.npy", CLEAN["x"])
+    with pytest.raises(InputError, match=r"a\.npy is not an \.npz file"):
+        Arrays(source=str(tmp_path / "a.npy")).problem()
