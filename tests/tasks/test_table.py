@@ -178,8 +178,10 @@ def test_a_fault_is_named(table, frame, save, options, message):
 
 
 def test_numbers_name_domains_and_a_table_may_have_none(table, frame):
-    task = table(frame.assign(site=[2019.0] * 40 + [2020.0] * 20).to_parquet(), "t.parquet", train_levels=[2019])
-    assert (task.domains(), len(task.examples("test", "2020"))) == (["2019", "2020"], 20)
+    years = frame.assign(site=[2019.0] * 40 + [2020.0] * 20)
+    for content, name in ((years, "t.csv"), (years.to_parquet(), "t.parquet")):
+        task = table(content, name, train_levels=[2019])
+        assert (task.domains(), len(task.examples("test", "2020"))) == (["2019", "2020"], 20)
     assert table(frame, domain=None, train_levels=None).domains() == ["all"]
 
 

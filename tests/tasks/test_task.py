@@ -129,6 +129,7 @@ def test_built_in_tasks_pass_the_check(task):
         (PrefixSums, {"test_size": 10**12}),
         (Ellipses, {"size": 100_000}),
         (Ellipses, {"angles": 10**6}),
+        (Ellipses, {"beams": 4000, "angles": 4000, "train_size": 1, "test_size": 1}),
         (Ellipses, {"train_size": 10**7}),
         (OwnImages, {"size": 100_000, "source": "."}),
     ],

@@ -16,6 +16,7 @@ from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
 from deqlab.core.seeding import torch_stream
 from deqlab.tasks.examples import Examples
+from deqlab.tasks.names import listed
 from deqlab.tasks.shifts import SHIFTS, ShiftName
 from deqlab.tasks.task import Split, Task
 
@@ -89,6 +90,16 @@ class ImageTask(Task):
     def train_count(self) -> int:
         return len(self.splits["train"])
 
+    def class_names(self) -> list[str]:
+        return [str(label) for label in range(self.problem().n_outputs)]
+
+    def summary(self) -> str:
+        counts = ", ".join(f"{len(split):,} {name}" for name, split in self.splits.items())
+        names, trained = self.class_names(), set(self.splits["train"].targets.tolist())
+        untrained = [name for label, name in enumerate(names) if label not in trained]
+        warning = f" Never in training: {listed(untrained)}." if untrained else ""
+        return f"{len(names)} classes: {listed(names)}. Images: {counts}.{warning}"
+
     def headline(self) -> str:
         return "accuracy"
 
@@ -110,6 +121,10 @@ def as_examples(images: NDArray[np.uint8], labels: NDArray[np.integer]) -> Examp
     return Examples(torch.tensor(channels_first), torch.tensor(labels, dtype=torch.int64))
 
 
+def held_out_count(count: int, share: float) -> int:
+    return max(1, round(share * count))
+
+
 def _shuffled(examples: Examples) -> Examples:
     return examples[torch.randperm(len(examples), generator=torch_stream("split"))]
 
@@ -120,5 +135,5 @@ def _split_stratified(examples: Examples, share: float) -> tuple[Examples, Examp
     held_out = torch.zeros(len(examples), dtype=torch.bool)
     for label in examples.targets.unique():
         rows = (examples.targets == label).nonzero()[:, 0]
-        held_out[rows[: max(1, round(share * len(rows)))]] = True
+        held_out[rows[: held_out_count(len(rows), share)]] = True
     return _shuffled(examples[~held_out]), _shuffled(examples[held_out])

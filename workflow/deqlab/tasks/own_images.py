@@ -1,47 +1,88 @@
 """A user's own images."""
 
+from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 
 from deqlab.core.errors import InputError
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.idx import idx_files, read_part
-from deqlab.tasks.image_folder import class_files, read_image, subfolders
-from deqlab.tasks.images import ImageTask, as_examples
-from deqlab.tasks.limits import MAX_SIDE
+from deqlab.tasks.idx import file_names, idx_files, read_part
+from deqlab.tasks.image_file import Background, ImageReader
+from deqlab.tasks.image_layout import Layout, find_layout
+from deqlab.tasks.images import ImageTask, as_examples, held_out_count
+from deqlab.tasks.limits import MAX_SIDE, check_volume
+from deqlab.tasks.names import listed
 
 
 class OwnImages(ImageTask):
     """`source` holds IDX files, one folder per class, or `train/` and `test/` with class folders.
 
-    `size` and `colour` apply to class folders. IDX images are used as they are.
+    The options below apply to class folders. IDX images are used as they are. `train_folder` and
+    `test_folder` name splits with unusual names, and `layout: classes` says that there are none.
+    `white` is the value of white in files of more than 8 bits. `background` shows through transparent
+    images: by default black, or white behind dark ink.
     """
 
     size: int = Field(28, gt=0, le=MAX_SIDE)
     colour: bool = False
+    train_folder: str | None = None
+    test_folder: str | None = None
+    layout: Literal["classes"] | None = None
+    white: PositiveFloat | None = None
+    background: Background | None = None
 
     def files(self) -> list[Path]:
-        return [self.folder]
+        if self._idx:
+            return [self._idx[name] for name in (*file_names("train"), *file_names("t10k")) if name in self._idx]
+        return self._found.files()
 
     def read(self) -> tuple[Examples, Examples | None]:
-        if idx_files(self.folder):
+        if self._idx:
             return as_examples(*read_part(self.folder, "train")), as_examples(*read_part(self.folder, "t10k"))
-        parts = subfolders(self.folder)
-        train_folder = parts.get("train", self.folder)
-        train = class_files(train_folder)
-        if len(train) < 2:
-            raise InputError(f"{train_folder} holds neither IDX files nor at least two class folders of images.")
-        held_out = [parts[name] for name in ("test", "val", "valid", "validation") if name in parts]
-        if train_folder == self.folder or not held_out:
-            return self._load(train, list(train)), None
-        test = class_files(held_out[0])
-        if not test or test.keys() - train.keys():
-            raise InputError(f"{held_out[0]} must hold class folders of images, named as in {train_folder}.")
-        return self._load(train, list(train)), self._load(test, list(train))
+        check_volume("size", len(self.files()), self.size**2 * (3 if self.colour else 1))
+        self._refuse_small_classes()
+        return self._load(self._found.train), self._load(self._found.test) if self._found.test else None
 
-    def _load(self, files: dict[str, list[Path]], classes: list[str]) -> Examples:
-        images = [read_image(path, self.size, self.colour) for paths in files.values() for path in paths]
-        labels = [classes.index(name) for name, paths in files.items() for _ in paths]
-        return as_examples(np.stack(images), np.array(labels))
+    def class_names(self) -> list[str]:
+        return super().class_names() if self._idx else self._found.classes
+
+    def summary(self) -> str:
+        # First, since it reads the images.
+        counts = super().summary()
+        if self._idx:
+            return counts
+        notes = [f"The test images are those of {self._found.test_folder}."] if self._found.test_folder else []
+        notes += [f"White is {white:g} in {depth} files." for depth, white in self._reader.whites.items()]
+        if dark := self._reader.nearly_black:
+            notes.append(f"{len(set(dark)):,} of them come out nearly black, as {dark[0]}.")
+        if self._found.unread:
+            notes.append(f"Not read: {listed(self._found.unread)}.")
+        return f"{counts}\n{' '.join(notes)}".strip()
+
+    @cached_property
+    def _idx(self) -> dict[str, Path]:
+        return idx_files(self.folder)
+
+    @cached_property
+    def _found(self) -> Layout:
+        return find_layout(self.folder, self.train_folder, self.test_folder, self.layout == "classes")
+
+    @cached_property
+    def _reader(self) -> ImageReader:
+        return ImageReader(self.files(), self.size, self.colour, self.white, self.background)
+
+    def _refuse_small_classes(self) -> None:
+        for name, paths in zip(self._found.classes, self._found.train, strict=True):
+            left = len(paths) - (0 if self._found.test else held_out_count(len(paths), self.test_share))
+            if left <= held_out_count(left, self.validation_share):
+                raise InputError(
+                    f"the class {name!r} of {self.source} has too few images ({len(paths)}): none is left to train on "
+                    "once some are held out. Add more, or remove its folder."
+                )
+
+    def _load(self, classes: list[list[Path]]) -> Examples:
+        images = [self._reader.read(path) for paths in classes for path in paths]
+        return as_examples(np.stack(images), np.repeat(np.arange(len(classes)), [len(paths) for paths in classes]))

@@ -25,7 +25,7 @@ class SymbolicRewrite(SequenceTask):
     `ordered_variables` names them A, B, C from the left and not at random, which is easier to learn.
     """
 
-    length: int = Field(20, gt=0, le=1_000)
+    length: int = Field(20, gt=0, le=1_024)
     letters: int = Field(26, ge=1, le=26)
     operators: int = Field(14, ge=1, le=len(_OPERATORS))
     variables: int = Field(6, ge=1, le=26)

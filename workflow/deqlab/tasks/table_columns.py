@@ -73,7 +73,7 @@ def read_columns(options: TableOptions) -> Columns:
     columns = pd.DataFrame({name: numbers[name] if name in numbers else _text(cells[name]) for name in cells})
     # A dash among numbers shows as missing only now.
     columns = columns[~_is_blank(columns[target])]
-    domains = frame[domain].loc[columns.index] if domain else None
+    domains = _domain_names(frame[domain].loc[columns.index]) if domain else None
     if domains is not None and len(blank := domains[_is_blank(domains)]):
         raise InputError(f"{source}, row {blank.index[0]}: the domain {domain!r} is blank. Fill it in on every row.")
     return Columns(
@@ -83,6 +83,12 @@ def read_columns(options: TableOptions) -> Columns:
         {*listed_features, *categorical},
         frame.index.difference(columns.index).tolist(),
     )
+
+
+def _domain_names(cells: pd.Series) -> pd.Series:
+    """A column of years is often saved as 2019.0. Among versions such as 2.0 and 2.1, the zero belongs."""
+    names = cells.astype("string").fillna("")
+    return names.str.replace(r"\.0+$", "", regex=True) if names.str.fullmatch(r"-?[0-9]+(\.0+)?").all() else names
 
 
 def _blanked(cells: pd.Series, missing: list[str]) -> pd.Series:

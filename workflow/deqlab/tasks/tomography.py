@@ -17,6 +17,7 @@ from deqlab.tasks.task import Split, Task
 # Certified constants need a bounded input domain.
 _NOISE_CLIP = 4.0
 _MAX_RAYS = 4_096
+_MAX_CROSSINGS = 10**9
 
 
 class Tomography(Task):
@@ -34,6 +35,10 @@ class Tomography(Task):
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:
+        if self.size * self.angles * self.beams > _MAX_CROSSINGS:
+            raise ValueError(
+                f"size × angles × beams, which sizes the operator, exceeds the limit of {_MAX_CROSSINGS:,}"
+            )
         for key in ("train_size", "test_size"):
             check_volume(f"{key}, size, angles or beams", getattr(self, key), self.size**2 + self.angles * self.beams)
         return self
