@@ -5,12 +5,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Literal, get_args
+from typing import Any, Generic, Literal, TypeVar, get_args
 
 from torch import Tensor
 
 Operator = Callable[..., Tensor]
 StopRule = Literal["residual", "step", "relative"]
+State = TypeVar("State", Tensor, tuple[Tensor, ...])
+
+PER_SAMPLE_ADVICE = (
+    "Each sample stops by itself and is then dropped from z. Pass per-sample tensors through `inputs`, "
+    "or solve the batch as one system with `per_sample=False`."
+)
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """A derivative is inexact, because its linear solve stopped short of the tolerance."""
 
 
 class Status(IntEnum):
@@ -22,18 +32,21 @@ class Status(IntEnum):
 
 
 @dataclass(frozen=True)
-class Solution:
+class Solution(Generic[State]):
     """The outcome of a solve, with one entry per sample in every field.
 
     `z` is the iterate that met the stopping rule, or else the one with the smallest residual.
     `residual` is ‖f(z) − z‖₂ there, and infinite for a sample that turned non-finite.
-    `iterations` counts the sample's calls of `f`.
+    `iterations` counts the sample's calls of `f`. `iterates` holds the states that `keep` asked for.
+    `backward` reports on the backward solve, and is None unless `z` carries an implicit gradient.
     """
 
-    z: Tensor
+    z: State
     iterations: Tensor
     residual: Tensor
     status: Tensor
+    iterates: tuple[State, ...] = ()
+    backward: "BackwardReport | None" = None
 
     @property
     def converged(self) -> Tensor:
@@ -42,6 +55,34 @@ class Solution:
     @property
     def diverged(self) -> Tensor:
         return self.status == Status.NON_FINITE
+
+
+class BackwardReport:
+    """How the latest backward solve ended, with one entry per sample. It is filled by the backward pass.
+
+    Each of `listeners` is then called with the report. A sample whose forward solve turned
+    non-finite has no iterations, and the status NON_FINITE.
+    """
+
+    iterations: Tensor
+    residual: Tensor
+    status: Tensor
+
+    def __init__(self) -> None:
+        self.listeners: list[Callable[[BackwardReport], None]] = []
+
+    def fill(self, iterations: Tensor, residual: Tensor, status: Tensor) -> None:
+        self.iterations, self.residual, self.status = iterations, residual, status
+        for listener in self.listeners:
+            listener(self)
+
+    @property
+    def converged(self) -> Tensor:
+        return self.status == Status.CONVERGED
+
+    def __getattr__(self, name: str) -> Any:
+        waiting = name in ("iterations", "residual", "status", "converged")
+        raise AttributeError(f"`{name}` is known only after the backward pass" if waiting else name)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,8 +126,8 @@ def apply_checked(f: Operator, z: Tensor, inputs: Sequence[Tensor]) -> Tensor:
         raise TypeError(f"f must return a tensor, not {type(fz).__name__}")
     if fz.shape != z.shape:
         raise ValueError(
-            f"f returned shape {tuple(fz.shape)} for z of shape {tuple(z.shape)}. It must keep "
-            "the shape, and take per-sample tensors through `inputs`: finished samples are dropped."
+            f"f returned shape {tuple(fz.shape)} for z of shape {tuple(z.shape)}, and must keep the shape. "
+            + PER_SAMPLE_ADVICE
         )
     # Even a conversion that does nothing is a call into torch, in every iteration.
     return fz if fz.dtype == z.dtype else fz.to(z.dtype)

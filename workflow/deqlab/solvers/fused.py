@@ -16,17 +16,21 @@ _PART_SIZE = 640
 
 def iterate_in_parts(
     f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson, *, image: bool = False
-) -> Solution:
+) -> Solution[Tensor]:
     """Solve a large batch part by part. Samples are independent, so the result is the same."""
     count = math.ceil(len(z0) / (_PART_SIZE * torch.get_num_threads()))
     if count <= 1:
         return iterate(f, z0, inputs, solver, image=image)
     pieces = zip(*(tensor.tensor_split(count) for tensor in (z0, *inputs)), strict=True)
-    parts = [vars(iterate(f, start, rest, solver, image=image)) for start, *rest in pieces]
-    return Solution(**{field: torch.cat([part[field] for part in parts]) for field in parts[0]})
+    parts = [iterate(f, start, rest, solver, image=image) for start, *rest in pieces]
+    columns = zip(*((part.z, part.iterations, part.residual, part.status) for part in parts), strict=True)
+    z, iterations, residual, status = map(torch.cat, columns)
+    return Solution(z, iterations, residual, status)
 
 
-def iterate(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson, *, image: bool = False) -> Solution:
+def iterate(
+    f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Anderson, *, image: bool = False
+) -> Solution[Tensor]:
     """Run Anderson acceleration with one kernel call per iteration."""
     # Importing numba takes half a second, which GPU jobs need not pay.
     from deqlab.solvers.fused_kernel import ROW_MULTIPLE, load_kernel

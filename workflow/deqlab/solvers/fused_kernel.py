@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numba
 import numpy as np
-from filelock import FileLock
 from numpy.typing import NDArray
+
+from deqlab.solvers.kernel_cache import intact_cache
 
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
@@ -219,7 +220,7 @@ def load_kernel(dtype: np.dtype[np.floating]) -> Callable[..., int]:
         *(stack, stack, double[:, :, ::1], matrix, real[::1], indices, numba.int8[::1]),
         *(double, flag, flag, flag, double, flag, double, double),
     )
-    # Numba's cache index is not safe against two writers, and one compilation can serve them all.
-    with FileLock(Path(_advance.stats.cache_path) / "fused_kernel.lock"):
+    # Under the lock, one compilation serves all jobs that start together.
+    with intact_cache(Path(_advance.stats.cache_path), "fused_kernel"):
         kernel: Callable[..., int] = _advance.compile(signature)
     return kernel

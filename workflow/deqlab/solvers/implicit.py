@@ -1,126 +1,160 @@
-"""`solve`: find a fixed point, and differentiate through it with the implicit function theorem."""
+"""`solve`: find a fixed point, and differentiate through it."""
 
+import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from deqlab.solvers import fused, reference
+from deqlab.solvers import guards, torch_modes
+from deqlab.solvers.adjoint import Adjoint
 from deqlab.solvers.anderson import Anderson
-from deqlab.solvers.base import Operator, Solution, Solver
-from deqlab.solvers.jacobian import AutogradProduct, Linearize
+from deqlab.solvers.base import BackwardReport, Solution, Solver, State, Status, apply_checked
+from deqlab.solvers.dispatch import find_fixed_point
+from deqlab.solvers.dropout import Masks
+from deqlab.solvers.gradients import Gradient, Implicit, Surrogate
+from deqlab.solvers.iterates import Recorder
+from deqlab.solvers.jacobian import Linearize
+from deqlab.solvers.linear import scale_free, warn_if_inexact
+from deqlab.solvers.packing import Packing
+from deqlab.solvers.tangent import attach_tangent
 
-_ACCELERATOR_DROP_EVERY = 4
 
-
+@torch_modes.never_compiled
 def solve(
-    f: Operator,
-    z0: Tensor,
-    inputs: Sequence[Tensor] = (),
+    f: Callable[..., State],
+    z0: State,
+    inputs: Sequence[Any] = (),
     solver: Solver | None = None,
     backward: Solver | None = None,
     *,
-    linearize: Linearize | None = None,
-) -> Solution:
-    """Solve z = f(z, *inputs) from `z0`, each sample stopping by itself.
+    gradient: Gradient | None = None,
+    per_sample: bool = True,
+    keep: Sequence[int] = (),
+    linearize: Callable[..., Any] | None = None,
+) -> Solution[State]:
+    """Solve z = f(z, *inputs) from `z0`, a tensor or a tuple of tensors. `solver` defaults to `Anderson()`.
 
-    `f` is deterministic and treats samples independently. Per-sample tensors go through `inputs`,
-    batch first. `solver` defaults to `Anderson()`.
+    Each sample stops by itself, so `f` must treat samples independently and take its per-sample
+    tensors through `inputs`, batch first. With `per_sample=False`, the whole state is one system
+    that stops once, and `f` may couple rows and close over anything. `f` must be deterministic.
 
-    With autograd on, `solution.z` carries the gradient to the inputs and to the parameters of `f`.
-    `backward` solves v = Jᵀv + g for it, and defaults to `solver` with the relative stopping rule,
-    since the scale of g is arbitrary. `linearize` may supply Jᵀv in place of autograd. A sample that
-    turned non-finite gets no gradient.
+    With autograd on, `solution.z` carries a gradient to the inputs and to the parameters of `f`.
+    `gradient` chooses which, and never changes the value. A sample that turned non-finite gets none.
+    The default, `Implicit()`, solves v = Jᵀv + g with the solver `backward`. That defaults to
+    `solver` with the relative stopping rule, since the scale of g is arbitrary, and then warns if it
+    does not converge. `linearize` may supply Jᵀv in place of autograd.
+
+    For each count k in `keep`, `solution.iterates` holds the result of the k-th call of `f`, with
+    the gradient of that one call.
     """
-    _check_arguments(z0, inputs)
-    solver = solver or Anderson()
-    solution = _find_fixed_point(f, z0.detach(), inputs, solver)
-    if not torch.is_grad_enabled():
-        return solution
+    torch_modes.refuse_transforms()
+    solver, gradient = solver or Anderson(), gradient or Implicit()
+    _check_options(solver, backward, gradient, keep)
+    packing = Packing(z0, inputs, per_sample)
+    modules = list(guards.modules_in(f))
+    operator, start, inputs = packing.operator(guards.refusing_mutation(f)), packing.pack(z0).detach(), packing.inputs
+    operator = guards.explaining_dropped_samples(operator, len(start))
+    if low_precision := torch_modes.autocast_dtype(start.device):
+        operator, linearize = torch_modes.with_autocast(operator, start.device, low_precision), None
+    masks = Masks(len(start), per_sample)
+    if masks.may_be_needed():
+        operator, inputs = masks.held_in(operator), (*inputs, _places(start))
 
-    backward = backward or replace(solver, stop="relative")
-    finite = (~solution.diverged).nonzero()[:, 0]
-    if len(finite) == 0:
-        return solution
-    if len(finite) == len(z0):
-        return replace(solution, z=_attach_gradient(f, solution.z, inputs, backward, linearize))
-    z = _attach_gradient(f, solution.z[finite], [tensor[finite] for tensor in inputs], backward, linearize)
-    return replace(solution, z=solution.z.index_copy(0, finite, z))
+    forward = guards.FirstCall(operator, modules, per_sample)
+    if keep:
+        recorder = Recorder(forward, start, keep)
+        solution = find_fixed_point(recorder, start, [*inputs, _places(start)], solver)
+    else:
+        solution = find_fixed_point(forward, start, inputs, solver)
 
+    z, report, differentiated = solution.z, None, torch.is_grad_enabled() or forward.has_tangent
+    finite = _FiniteRows(solution) if differentiated or keep else None
+    if finite and differentiated:
+        part, given = finite.of(z), [finite.of(tensor) for tensor in inputs]
+        if isinstance(gradient, Surrogate):
+            unrolled = gradient.unroll(operator, part, given)
+            part = part + (unrolled - unrolled.detach())
+        else:
+            linear_solver, check = (backward, _accept) if backward else (scale_free(solver), warn_if_inexact)
+            if torch.is_grad_enabled():
+                report = BackwardReport()
+                product = None if masks.drawn else _on_first(len(packing.inputs), packing.linearize(linearize))
+                solved = functools.partial(_report, report, finite, check)
+                part, fz = Adjoint(operator, given, linear_solver, solved, check).attach(part, product)
+                if per_sample and not product:
+                    guards.check_repeatable(finite.of_solution(solution), fz, low_precision or fz.dtype)
+                report = report if part.requires_grad else None
+            if forward.has_tangent:
+                part = attach_tangent(operator, part, given, linear_solver, check)
+        z = finite.into(z, part)
 
-def _check_arguments(z0: Tensor, inputs: Sequence[Tensor]) -> None:
-    if z0.ndim == 0 or z0.dtype not in (torch.float32, torch.float64):
-        raise ValueError(f"z0 must be a float32 or float64 batch, not {z0.dtype} of shape {tuple(z0.shape)}")
-    if isinstance(inputs, Tensor):
-        raise TypeError("inputs must be a tuple of tensors: write inputs=(u,)")
-    for index, tensor in enumerate(inputs):
-        if not isinstance(tensor, Tensor) or tensor.shape[:1] != z0.shape[:1]:
-            raise ValueError(f"inputs[{index}] must be a tensor with one row for each of the {len(z0)} samples")
-
-
-@torch.no_grad()
-def _find_fixed_point(
-    f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver, whole: bool = False, image: bool = False
-) -> Solution:
-    """`whole` keeps the batch in one piece, which a recorded graph needs."""
-    if z0.is_cpu and type(solver) is Anderson:
-        return (fused.iterate if whole else fused.iterate_in_parts)(f, z0, inputs, solver, image=image)
-    return reference.iterate(f, z0, inputs, solver, 1 if z0.is_cpu else _ACCELERATOR_DROP_EVERY, image=image)
-
-
-def _attach_gradient(
-    f: Operator, fixed_point: Tensor, inputs: Sequence[Tensor], backward: Solver, linearize: Linearize | None
-) -> Tensor:
-    z = fixed_point.detach().requires_grad_(linearize is None)
-    fz = f(z, *inputs)
-    if not _depends_on_more_than(fz, z):
-        return fixed_point
-    constants = [tensor.detach() for tensor in inputs]
-    with torch.no_grad():
-        supplied = linearize(z, *constants) if linearize else None
-
-    def solve_adjoint(gradient: Tensor, z: Tensor, fz: Tensor) -> Tensor:
-        rows = torch.arange(len(z), device=z.device)
-        product, tensors = supplied or (AutogradProduct(f, z, fz, constants), [rows])
-
-        def adjoint(v: Tensor, g: Tensor, *rest: Tensor) -> Tensor:
-            return product(v, *rest) + g
-
-        # The stopping test has already paid for Jᵀv + g, which is one iteration further than v.
-        return _find_fixed_point(adjoint, gradient, [gradient, *tensors], backward, whole=not supplied, image=True).z
-
-    attached: Tensor = _ImplicitGradient.apply(fz, z, solve_adjoint)
-    return attached
+    iterates = [recorder.state(count, solution) for count in keep]
+    if finite and keep:
+        given = [finite.of(tensor) for tensor in inputs]
+        iterates = [finite.into(state, apply_checked(operator, finite.of(state), given)) for state in iterates]
+    return replace(solution, z=packing.unpack(z), iterates=tuple(map(packing.unpack, iterates)), backward=report)  # type: ignore[return-value]
 
 
-def _depends_on_more_than(output: Tensor, leaf: Tensor) -> bool:
-    """Say whether a gradient of `output` would reach any tensor but `leaf`."""
-    if output.grad_fn is None:
-        return output.requires_grad and output is not leaf
-    pending, seen = [output.grad_fn], {output.grad_fn}
-    while pending:
-        node = pending.pop()
-        if getattr(node, "variable", leaf) is not leaf:
-            return True
-        parents = {parent for parent, _ in node.next_functions if parent is not None} - seen
-        seen |= parents
-        pending.extend(parents)
-    return False
+def _check_options(solver: Solver, backward: Solver | None, gradient: Gradient, keep: Sequence[int]) -> None:
+    for name, value in (("solver", solver), ("backward", backward or solver)):
+        if not isinstance(value, Solver):
+            raise TypeError(f"{name} must be a solver such as Anderson(), not {value!r}")
+    if not isinstance(gradient, Gradient):
+        raise TypeError(f"gradient must be Implicit(), JacobianFree() or Phantom(), not {gradient!r}")
+    if backward and not isinstance(gradient, Implicit):
+        raise ValueError(f"`backward` has no effect on {gradient}, which solves nothing in the backward pass")
+    if not all(isinstance(count, int) and 1 <= count <= solver.max_iter for count in keep):
+        raise ValueError(f"keep must list counts from 1 to max_iter ({solver.max_iter}), not {keep}")
 
 
-class _ImplicitGradient(torch.autograd.Function):
-    """Has the value of z, and hands the solution of v = Jᵀv + g to the one recorded call of f."""
+def _places(z: Tensor) -> Tensor:
+    return torch.arange(len(z), device=z.device)
 
-    @staticmethod
-    def forward(ctx: Any, fz: Tensor, z: Tensor, solve_adjoint: Callable[..., Tensor]) -> Tensor:
-        ctx.save_for_backward(z, fz)
-        ctx.solve_adjoint = solve_adjoint
-        return z.clone()
 
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return ctx.solve_adjoint(gradient, *ctx.saved_tensors), None, None
+def _on_first(count: int, linearize: Linearize | None) -> Linearize | None:
+    """Return `linearize` for the caller's own `count` inputs, without any that `solve` has added."""
+    return None if linearize is None else lambda z, *inputs: linearize(z, *inputs[:count])
+
+
+def _accept(_: Solution[Tensor]) -> None:
+    """A caller who chose the backward solver has chosen its limits too."""
+
+
+class _FiniteRows:
+    """The samples that stayed finite. The others stay out of every graph, where they would spoil shared weights."""
+
+    def __init__(self, solution: Solution[Tensor]) -> None:
+        self.batch, diverged = len(solution.status), solution.diverged
+        self.rows = (~diverged).nonzero()[:, 0] if diverged.any() else None
+
+    def __len__(self) -> int:
+        return self.batch if self.rows is None else len(self.rows)
+
+    def of(self, tensor: Tensor) -> Tensor:
+        return tensor if self.rows is None else tensor[self.rows]
+
+    def of_solution(self, solution: Solution[Tensor]) -> Solution[Tensor]:
+        return Solution(
+            self.of(solution.z), self.of(solution.iterations), self.of(solution.residual), self.of(solution.status)
+        )
+
+    def into(self, whole: Tensor, part: Tensor) -> Tensor:
+        return part if self.rows is None else whole.index_copy(0, self.rows, part)
+
+    def padded(self, part: Tensor, value: float) -> Tensor:
+        return part if self.rows is None else self.into(part.new_full((self.batch,), value), part)
+
+
+def _report(
+    report: BackwardReport, finite: _FiniteRows, check: Callable[[Solution[Tensor]], None], solution: Solution[Tensor]
+) -> None:
+    report.fill(
+        finite.padded(solution.iterations, 0),
+        finite.padded(solution.residual, math.inf),
+        finite.padded(solution.status, Status.NON_FINITE),
+    )
+    check(solution)

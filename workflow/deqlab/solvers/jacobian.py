@@ -1,11 +1,12 @@
-"""Products with the transposed Jacobian of f at the fixed point, for the backward solve."""
+"""Products with the transposed Jacobian of f, J = ∂f/∂z."""
 
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from deqlab.solvers.base import Operator
+from deqlab.solvers.base import PER_SAMPLE_ADVICE, Operator, apply_checked
+from deqlab.solvers.torch_modes import call_twice_differentiable, uncompiled
 
 # linearize(z, *inputs) returns (product, tensors), where product(v, *tensors) = Jᵀv.
 # The tensors are per sample and batch first, like a solve's inputs.
@@ -22,28 +23,59 @@ class AutogradProduct:
     def __init__(self, f: Operator, z: Tensor, fz: Tensor, inputs: Sequence[Tensor]) -> None:
         self.f, self.z, self.fz, self.inputs = f, z, fz, inputs
         self.rows = torch.arange(len(z), device=z.device)
-        self.can_record = True
+        self.can_record, self.known_independent = True, False
 
     def __call__(self, v: Tensor, rows: Tensor) -> Tensor:
         if self.can_record and 2 * len(rows) <= len(self.rows):
-            self._record(rows)
+            self.record(rows)
         if len(rows) == len(self.rows):
             return self._product(v)
         positions = torch.searchsorted(self.rows, rows)
-        padded = v.new_zeros(self.z.shape).index_copy_(0, positions, v)
-        return self._product(padded).index_select(0, positions)
+        product = self._product(v.new_zeros(self.z.shape).index_copy_(0, positions, v))
+        if not self.known_independent:
+            if product.index_fill(0, positions, 0).nan_to_num_(0, 0, 0).any():
+                raise ValueError(f"f couples the samples: one's gradient reaches another. {PER_SAMPLE_ADVICE}")
+            self.known_independent = True
+        return product.index_select(0, positions)
 
     def _product(self, v: Tensor) -> Tensor:
+        if not self.fz.requires_grad:
+            return torch.zeros_like(v)
         return torch.autograd.grad(self.fz, self.z, v, retain_graph=True, materialize_grads=True)[0]
 
-    def _record(self, rows: Tensor) -> None:
+    def record(self, rows: Tensor) -> None:
+        """Record f again on `rows` alone, or keep the present graph if that gives another result."""
         positions = torch.searchsorted(self.rows, rows)
         z = self.z.detach()[positions].requires_grad_()
-        with torch.enable_grad():
-            fz = self.f(z, *(tensor[rows] for tensor in self.inputs))
+        try:
+            with torch.enable_grad(), uncompiled():
+                fz = apply_checked(self.f, z, [tensor[rows] for tensor in self.inputs])
+        except (RuntimeError, ValueError):
+            # f needs the whole batch, which the present graph has.
+            self.can_record = False
+            return
         # f may have changed since the forward pass: swapped parameters, or another train() mode.
         before = self.fz.detach()[positions]
-        rounding = 100 * torch.finfo(before.dtype).eps * before.norm()
-        self.can_record = fz.requires_grad and bool((fz - before).norm() <= rounding)
+        self.can_record = fz.requires_grad and same_values(fz, before, 100 * torch.finfo(before.dtype).eps)
         if self.can_record:
             self.z, self.fz, self.rows = z, fz, rows
+
+
+@torch.no_grad()
+def same_values(found: Tensor, expected: Tensor, tolerance: float) -> bool:
+    return bool((found - expected).norm() <= tolerance * expected.norm())
+
+
+def differentiable_product(f: Operator, z: Tensor, inputs: Sequence[Tensor], v: Tensor) -> Tensor:
+    """Return Jᵀv. With autograd on, it carries the gradient to z, v, the inputs and the parameters of f."""
+    create_graph = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # An alias, so that the derivative is only that by f's first argument.
+        z = z.view_as(z) if z.requires_grad else z.detach().requires_grad_()
+        fz = call_twice_differentiable(lambda z: apply_checked(f, z, inputs), z)
+    product = (
+        torch.autograd.grad(fz, z, v, create_graph=create_graph, retain_graph=True, allow_unused=True)[0]
+        if fz.requires_grad
+        else None
+    )
+    return torch.zeros_like(v) if product is None else product

@@ -12,7 +12,7 @@ from deqlab.solvers.base import Operator, Solution, Solver, Status, apply_flat
 
 def iterate(
     f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver, drop_every: int, *, image: bool = False
-) -> Solution:
+) -> Solution[Tensor]:
     """Run `solver` until every sample has stopped.
 
     Dropping finished samples is the only step that waits for the device, and it happens once in

@@ -1,0 +1,24 @@
+"""Choose the loop that suits a solver and a device."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from deqlab.solvers import fused, reference
+from deqlab.solvers.anderson import Anderson
+from deqlab.solvers.base import Operator, Solution, Solver
+from deqlab.solvers.torch_modes import without_autocast
+
+_ACCELERATOR_DROP_EVERY = 4
+
+
+@torch.no_grad()
+def find_fixed_point(
+    f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver, *, whole: bool = False, image: bool = False
+) -> Solution[Tensor]:
+    """Iterate without a gradient. `whole` keeps the batch in one piece, and `image` returns f(z) in place of z."""
+    with without_autocast(z0.device):
+        if z0.is_cpu and type(solver) is Anderson:
+            return (fused.iterate if whole else fused.iterate_in_parts)(f, z0, inputs, solver, image=image)
+        return reference.iterate(f, z0, inputs, solver, 1 if z0.is_cpu else _ACCELERATOR_DROP_EVERY, image=image)

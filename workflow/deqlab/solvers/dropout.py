@@ -1,0 +1,85 @@
+"""Dropout whose mask holds through one solve."""
+
+import weakref
+from collections import Counter
+from contextvars import ContextVar
+
+import torch
+from torch import Tensor, nn
+
+from deqlab.solvers.base import Operator
+
+_EXISTING: weakref.WeakSet["Dropout"] = weakref.WeakSet()
+_CALL: ContextVar[tuple["Masks", Tensor, Counter["Dropout"]] | None] = ContextVar("call of f", default=None)
+
+
+class Dropout(nn.Module):
+    """Zeroes each entry with probability `p` in training, and scales the others by 1/(1 − p).
+
+    With a new mask at every call, f would have no fixed point. This one is drawn once for each
+    `solve`, and serves all its iterations and its backward pass. Outside a solve, it is ordinary
+    dropout. The mask is the same along `shared_dims`: (2, 3) drops an image's channels whole.
+    """
+
+    def __init__(self, p: float = 0.5, shared_dims: tuple[int, ...] = ()) -> None:
+        super().__init__()
+        if not 0 <= p < 1:
+            raise ValueError(f"p must be at least 0 and below 1, not {p}")
+        self.p, self.shared_dims, self._last_in_a_solve = p, shared_dims, False
+        _EXISTING.add(self)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        super().__setstate__(state)
+        _EXISTING.add(self)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or self.p == 0:
+            return x
+        call = _CALL.get()
+        if call is None and self._last_in_a_solve and torch._C._current_graph_task_id() != -1:
+            raise NotImplementedError("a checkpoint inside f would lose Dropout's mask: checkpoint the whole solve")
+        self._last_in_a_solve = call is not None
+        if call is None:
+            return x * self.draw(x, x.shape)
+        masks, rows, uses = call
+        uses[self] += 1
+        return x * masks.get(self, uses[self], x, rows)
+
+    def draw(self, like: Tensor, shape: tuple[int, ...]) -> Tensor:
+        shared = {dim % len(shape) for dim in self.shared_dims}
+        sizes = [1 if dim in shared else size for dim, size in enumerate(shape)]
+        return like.new_empty(sizes).bernoulli_(1 - self.p).div_(1 - self.p).expand(shape)
+
+    def extra_repr(self) -> str:
+        return f"p={self.p}, shared_dims={self.shared_dims}"
+
+
+class Masks:
+    """The masks of one solve: one for each use of a `Dropout` within a call of f."""
+
+    def __init__(self, batch: int, per_sample: bool) -> None:
+        self.batch, self.per_sample = batch, per_sample
+        self.drawn: dict[tuple[Dropout, int], Tensor] = {}
+
+    @staticmethod
+    def may_be_needed() -> bool:
+        return any(module.training for module in _EXISTING)
+
+    def held_in(self, f: Operator) -> Operator:
+        """Return `f` with one more input at the end: the samples' places in the whole batch."""
+
+        def call(z: Tensor, *inputs: Tensor) -> Tensor:
+            token = _CALL.set((self, inputs[-1], Counter()))
+            try:
+                return f(z, *inputs[:-1])
+            finally:
+                _CALL.reset(token)
+
+        return call
+
+    def get(self, module: Dropout, use: int, x: Tensor, rows: Tensor) -> Tensor:
+        if self.per_sample and x.shape[:1] != rows.shape:
+            raise ValueError("Dropout needs the batch as its input's first dimension, unless `per_sample=False`")
+        if (module, use) not in self.drawn:
+            self.drawn[module, use] = module.draw(x, (self.batch, *x.shape[1:]) if self.per_sample else x.shape)
+        return self.drawn[module, use][rows] if self.per_sample else self.drawn[module, use]

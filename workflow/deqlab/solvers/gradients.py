@@ -1,0 +1,55 @@
+"""The ways in which a gradient passes through a fixed point z = f(z, θ). J is ∂f/∂z there."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from deqlab.solvers.base import Operator, apply_checked
+
+
+@dataclass(frozen=True)
+class Implicit:
+    """The exact gradient, dz/dθ = (I − J)⁻¹·∂f/∂θ. It costs a second, linear solve in the backward pass."""
+
+
+class Surrogate(ABC):
+    """An inexact gradient: that of a few calls of f which start at the fixed point."""
+
+    @abstractmethod
+    def unroll(self, f: Operator, z: Tensor, inputs: Sequence[Tensor]) -> Tensor:
+        """Return the state whose gradient stands in for the fixed point's. `z` carries none."""
+
+
+@dataclass(frozen=True)
+class JacobianFree(Surrogate):
+    """dz/dθ ≈ ∂f/∂θ: the gradient of one call, which puts I for (I − J)⁻¹ (Wu Fung et al., 2022)."""
+
+    def unroll(self, f: Operator, z: Tensor, inputs: Sequence[Tensor]) -> Tensor:
+        return apply_checked(f, z, inputs)
+
+
+@dataclass(frozen=True)
+class Phantom(Surrogate):
+    """The gradient of `steps` calls z ← (1 − λ)z + λf(z), where λ is `damping` (Geng et al., 2021).
+
+    That puts λ·Σₖ((1 − λ)I + λJ)ᵏ, for k below `steps`, for (I − J)⁻¹. Memory grows with `steps`.
+    """
+
+    steps: int = 5
+    damping: float = 0.5
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.steps, int) or self.steps < 1:
+            raise ValueError(f"steps must be a whole number from 1, not {self.steps}")
+        if not 0 < self.damping <= 1:
+            raise ValueError(f"damping must be above 0 and at most 1, not {self.damping}")
+
+    def unroll(self, f: Operator, z: Tensor, inputs: Sequence[Tensor]) -> Tensor:
+        for _ in range(self.steps):
+            z = z.lerp(apply_checked(f, z, inputs), self.damping)
+        return z
+
+
+Gradient = Implicit | Surrogate

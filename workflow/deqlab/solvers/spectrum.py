@@ -1,0 +1,92 @@
+"""The spectral radius of f's Jacobian: the factor by which plain iteration shrinks an error near z."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.linalg import vector_norm
+
+from deqlab.solvers.base import State, apply_checked
+from deqlab.solvers.jacobian import AutogradProduct
+from deqlab.solvers.packing import Packing
+from deqlab.solvers.torch_modes import never_compiled, refuse_transforms, uncompiled, without_autocast
+
+
+@never_compiled
+@torch.no_grad()
+def spectral_radius(
+    f: Callable[..., State],
+    z: State,
+    inputs: Sequence[Any] = (),
+    *,
+    steps: int = 40,
+    per_sample: bool = True,
+    linearize: Callable[..., Any] | None = None,
+) -> Tensor:
+    """Estimate the largest |eigenvalue| of J = ∂f/∂z at `z`, for each sample, from `steps` products with Jᵀ.
+
+    Below 1, a fixed point at `z` attracts plain iteration. The power method never settles when the
+    leading eigenvalues are a complex or a ± pair, as is usual for a network. So half the products
+    are power steps, which damp the small eigenvalues, and the other half are Arnoldi's method: it
+    builds an orthonormal basis from them, and takes the eigenvalues of Jᵀ within that basis.
+
+    The start is a fixed pseudo-random vector, so torch's generator is left alone. The result has no
+    gradient, and is NaN for a sample whose Jacobian is not finite.
+    """
+    refuse_transforms()
+    if steps < 2:
+        raise ValueError(f"steps must be at least 2, not {steps}")
+    packing = Packing(z, inputs, per_sample)
+    state = packing.pack(z).detach()
+    if supplied := packing.linearize(linearize):
+        product, tensors = supplied(state, *packing.inputs)
+    elif torch.is_inference_mode_enabled():
+        raise RuntimeError("spectral_radius needs autograd, which torch.inference_mode rules out: use torch.no_grad")
+    else:
+        with torch.enable_grad(), uncompiled():
+            fz = apply_checked(packing.operator(f), state.requires_grad_(), packing.inputs)
+        product = AutogradProduct(packing.operator(f), state, fz, packing.inputs)
+        tensors = [product.rows]
+
+    batch, size = len(state), math.prod(state.shape[1:])
+
+    def multiply(v: Tensor) -> Tensor:
+        return product(v.reshape(state.shape), *tensors).reshape(batch, size).to(state.dtype)
+
+    v = torch.randn(size, generator=torch.Generator().manual_seed(0)).to(state).repeat(batch, 1)
+    for _ in range(steps // 2):
+        v = multiply(_normalised(v))
+    return _largest_modulus(_arnoldi(multiply, _normalised(v), min(steps - steps // 2, size))).to(state)
+
+
+def _normalised(v: Tensor) -> Tensor:
+    return v / vector_norm(v, dim=1, keepdim=True).clamp(min=torch.finfo(v.dtype).tiny)
+
+
+def _arnoldi(multiply: Callable[[Tensor], Tensor], v: Tensor, order: int) -> Tensor:
+    """Return each sample's matrix in an orthonormal basis of v, Av, A²v and so on, transposed."""
+    basis, projected = v.new_zeros(len(v), order, v.shape[1]), v.new_zeros(len(v), order, order + 1)
+    for step in range(order):
+        basis[:, step] = v
+        v, known = multiply(v)[:, None], basis[:, : step + 1]
+        before = vector_norm(v, dim=2)
+        with without_autocast(v.device):
+            # Twice, because once leaves rounding errors that look like new directions.
+            for _ in range(2):
+                overlaps = v @ known.mT
+                v = torch.baddbmm(v, overlaps, known, alpha=-1)
+                projected[:, step, : step + 1] += overlaps[:, 0]
+        # With only rounding left, the basis spans an invariant subspace, and its eigenvalues are exact.
+        v = v[:, 0] * (vector_norm(v, dim=2) > 100 * torch.finfo(v.dtype).eps * before)
+        projected[:, step, step + 1] = vector_norm(v, dim=1)
+        v = _normalised(v)
+    return projected[:, :, :order]
+
+
+def _largest_modulus(matrices: Tensor) -> Tensor:
+    matrices = matrices.cpu().double()
+    finite = matrices.isfinite().flatten(1).all(1)
+    radii = torch.linalg.eigvals(matrices.nan_to_num(0, 0, 0).mT).abs().amax(1)
+    return radii.masked_fill(~finite, math.nan)
