@@ -9,6 +9,7 @@ from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
 from deqlab.models.checks import check_cell
 from deqlab.models.dense import DenseCell
+from deqlab.models.jacobian_check import check_linearize
 from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint, save_network
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
@@ -94,3 +95,37 @@ def test_a_broken_cell_is_told_what_is_wrong(method, body, message):
 def test_a_new_layer_does_not_inherit_its_parents_jacobian():
     assert type("Tanh", (DenseCell,), {"forward": lambda self, z, u: z.tanh()}).linearize is None
     assert type("Renamed", (DenseCell,), {}).linearize is DenseCell.linearize
+
+
+class TanhMixin:
+    def forward(self, z, drive):
+        return torch.tanh(z @ self.layer.weight.T + drive)
+
+
+def hooked(cell):
+    cell.register_forward_hook(lambda module, arguments, output: output.tanh())
+    return cell
+
+
+@pytest.mark.parametrize(
+    "build",
+    [lambda: type("Mixed", (TanhMixin, DenseCell), {})(PROBLEM, width=6), lambda: hooked(DenseCell(PROBLEM, width=6))],
+)
+def test_a_layer_changed_by_a_mixin_or_a_hook_gets_the_right_gradient(build):
+    cell, x = build().double(), torch.randn(5, 1, 3, 3).double()
+    outputs = [Network(cell, policy)(x).square().sum() for policy in (equilibrium(), FixedDepth(150))]
+    torch.testing.assert_close(*(torch.autograd.grad(output, list(cell.parameters())) for output in outputs))
+
+
+def test_a_wrong_jacobian_product_is_refused():
+    cell = DenseCell(PROBLEM, width=6)
+    injected, weight = [cell.embed(torch.randn(4, 1, 3, 3))], cell.layer.weight
+    check_linearize(cell, torch.zeros(4, 6), injected)
+    for linearize, message in (
+        (lambda z, u: (lambda v, active: (v * active) @ weight.T, [cell(z, u).sign()]), "off autograd"),
+        (lambda z, u: (lambda v, active: (v * active) @ weight, [(u > 0).float()]), "off autograd"),
+        (lambda z, u: (lambda v: (v * cell(z, u).sign()) @ weight, []), "finished samples"),
+    ):
+        cell.linearize = linearize
+        with pytest.raises(ValueError, match=message):
+            check_linearize(cell, torch.zeros(4, 6), injected)

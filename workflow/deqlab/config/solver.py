@@ -1,11 +1,15 @@
 """Settings of a fixed-point solver."""
 
-from typing import Literal, Self
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
 from deqlab.config.base import Count, NonNegative, Positive, Settings
 
+# Broyden starts afresh when its memory is full, so it needs more than Anderson.
+_BROYDEN_MEMORY = 30
+_OWN_KEYS = {"memory", "ridge", "ridge_mode", "mixing"}
 _UNUSED = {
     "anderson": (),
     "broyden": ("ridge", "ridge_mode", "mixing"),
@@ -23,6 +27,13 @@ class SolverSettings(Settings):
     ridge_mode: Literal["scaled", "absolute"] = "scaled"
     mixing: Positive = 1.0
 
+    @model_validator(mode="before")
+    @classmethod
+    def _default_memory(cls, given: Any) -> Any:
+        if isinstance(given, Mapping) and given.get("method") == "broyden":
+            return {"memory": _BROYDEN_MEMORY, **given}
+        return given
+
     @model_validator(mode="after")
     def _ignores_nothing(self) -> Self:
         for key in _UNUSED[self.method]:
@@ -30,6 +41,11 @@ class SolverSettings(Settings):
             if getattr(self, key) != default:
                 raise ValueError(f"`{key}` has no effect on {self.method}: leave it at {default}")
         return self
+
+    def overridden(self, changes: Mapping[str, Any]) -> "SolverSettings":
+        """Lay `changes` over these settings. Another `method` inherits only `tol`, `max_iter` and `stop`."""
+        same_method = changes.get("method", self.method) == self.method
+        return SolverSettings.model_validate({**self.model_dump(exclude=None if same_method else _OWN_KEYS), **changes})
 
 
 DEFAULT_BACKWARD = SolverSettings(stop="relative")

@@ -28,8 +28,16 @@ class Cell(nn.Module, ABC):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         # An inherited Jacobian would be silently wrong for a new layer.
-        if ("forward" in vars(cls) or "operator" in vars(cls)) and "linearize" not in vars(cls):
+        nearest = next(base for base in cls.__mro__ if vars(base).keys() & {"forward", "operator", "linearize"})
+        if "linearize" not in vars(nearest):
             cls.linearize = None
+
+    def trusted_linearize(self) -> Callable[..., tuple[Callable[..., Tensor], Sequence[Tensor]]] | None:
+        """Return `linearize`, unless a hook or an attribute of this instance may have changed the layer."""
+        for module in self.modules():
+            if module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module):
+                return None
+        return None if "operator" in vars(self) else self.linearize
 
     @abstractmethod
     def embed(self, inputs: Tensor) -> Tensor | tuple[Tensor, ...]:

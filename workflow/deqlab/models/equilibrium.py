@@ -7,9 +7,22 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from deqlab.config.gradient import GradientSettings
 from deqlab.models.cell import Cell
 from deqlab.models.policy import DepthPolicy, Settled
-from deqlab.solvers import Anderson, Broyden, Picard, Solution, Solver, solve
+from deqlab.solvers import (
+    Anderson,
+    BackwardReport,
+    Broyden,
+    Gradient,
+    Implicit,
+    JacobianFree,
+    Phantom,
+    Picard,
+    Solution,
+    Solver,
+    solve,
+)
 
 _METHODS: dict[str, type[Solver]] = {"anderson": Anderson, "broyden": Broyden, "picard": Picard}
 
@@ -20,12 +33,29 @@ def build_solver(settings: Mapping[str, Any]) -> Solver:
     return method(**{field.name: settings[field.name] for field in fields(method) if field.name in settings})
 
 
+def build_gradient(options: Mapping[str, Any]) -> Gradient:
+    settings = GradientSettings(**options)
+    if settings.method == "truncated":
+        raise ValueError("the truncated gradient needs an unrolled network: an equilibrium's counterpart is `phantom`")
+    if settings.method == "phantom":
+        return Phantom(**settings.model_dump(exclude={"method"}))
+    return Implicit() if settings.method == "implicit" else JacobianFree()
+
+
 class Equilibrium(DepthPolicy):
-    def __init__(self, solver: Mapping[str, Any], backward: Mapping[str, Any]) -> None:
+    """Solves z = cell(z) with `solver`. Only the implicit gradient, the default, uses `backward`."""
+
+    def __init__(
+        self, solver: Mapping[str, Any], backward: Mapping[str, Any], gradient: Mapping[str, Any] | None = None
+    ) -> None:
         self.solver, self.backward = build_solver(solver), build_solver(backward)
+        self.gradient = build_gradient(gradient or {})
 
     def run(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> Settled:
-        return _settled(solve(cell.operator(), start, injected, self.solver, self.backward, linearize=cell.linearize))
+        f = cell.operator()
+        if not isinstance(self.gradient, Implicit):
+            return _settled(solve(f, start, injected, self.solver, gradient=self.gradient))
+        return _settled(solve(f, start, injected, self.solver, self.backward, linearize=cell.trusted_linearize()))
 
     @torch.no_grad()
     def trace(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> tuple[Settled, Tensor]:
@@ -46,5 +76,13 @@ class Equilibrium(DepthPolicy):
         return _settled(solution), iterates[1:]
 
 
-def _settled(solution: Solution) -> Settled:
-    return Settled(solution.z, solution.iterations, solution.diverged, solution.converged)
+def _settled(solution: Solution[Tensor]) -> Settled:
+    log: dict[str, Tensor] = {}
+
+    def note(report: BackwardReport) -> None:
+        log["backward_iterations"] = report.iterations.float().mean()
+        log["backward_converged"] = report.converged.float().mean()
+
+    if solution.backward is not None:
+        solution.backward.listeners.append(note)
+    return Settled(solution.z, solution.iterations, solution.diverged, solution.converged, log)

@@ -1,10 +1,13 @@
 """Model files: the weights, and all that is needed to rebuild the network around them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
@@ -24,12 +27,22 @@ class Blueprint:
     policy: Mapping[str, Any]
 
     def build(self) -> Network:
-        return Network(build_cell(self.cell, self.problem), build_policy(self.policy))
+        network = Network(build_cell(self.cell, self.problem), build_policy(self.policy))
+        # A cell may need other inputs than these made-up ones. Its policy then adapts to the first real batch.
+        with suppress(Exception):
+            network.policy.adapt(network.cell, _made_up_inputs(self.problem))
+        return network
 
     def initialise(self, seed: int) -> Network:
         """Build the network with the initial weights that every variant of `seed` shares."""
         seed_torch("weights", seed)
         return self.build()
+
+
+def _made_up_inputs(problem: Problem) -> torch.Tensor:
+    if problem.kind == "sequence":
+        return torch.ones(2, 4, dtype=torch.int64)
+    return torch.zeros(2, *problem.input_shape)
 
 
 def save_network(path: Path, network: Network, blueprint: Blueprint, provenance: Mapping[str, Any]) -> None:

@@ -1,32 +1,51 @@
 """The baselines: a weight-tied stack of the cell."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from deqlab.config.gradient import GradientSettings
 from deqlab.models.cell import Cell
 from deqlab.models.policy import DepthPolicy, Settled
 
 
 @dataclass(frozen=True)
 class FixedDepth(DepthPolicy):
-    """Applies the cell `depth` times."""
+    """Applies the cell `depth` times.
+
+    The gradient passes through all layers, or with `{"method": "truncated", "steps": k}` through the last k.
+    """
 
     depth: int
+    gradient: Mapping[str, Any] | None = field(default=None, hash=False)
+
+    def __post_init__(self) -> None:
+        if self.gradient is not None:
+            settings = GradientSettings(**self.gradient)
+            if settings.method != "truncated":
+                raise ValueError(
+                    f"the {settings.method} gradient needs a fixed point: an unrolled net takes `truncated`"
+                )
+            object.__setattr__(self, "gradient", settings.model_dump())
 
     def run(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> Settled:
         f, z, depth = cell.operator(), start, self._depth(cell.training)
-        for _ in range(depth):
+        untracked = depth - self.gradient["steps"] if self.gradient else 0
+        for layer in range(depth):
             z = f(z, *injected)
-        return _settled(z, depth)
+            # Not `no_grad`, under which a weight that torch caches on first use would lose its gradient.
+            if layer < untracked:
+                z = z.detach()
+        return Settled.after(z, depth)
 
     def trace(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> tuple[Settled, Tensor]:
         f, z, states = cell.operator(), start, start.new_empty(self.depth, *start.shape)
         for layer in range(self.depth):
             states[layer] = z = f(z, *injected)
-        return _settled(z, self.depth), states
+        return Settled.after(z, self.depth), states
 
     def _depth(self, training: bool) -> int:
         return self.depth
@@ -37,7 +56,3 @@ class StochasticDepth(FixedDepth):
 
     def _depth(self, training: bool) -> int:
         return int(torch.randint(1, self.depth + 1, ())) if training else self.depth
-
-
-def _settled(z: Tensor, depth: int) -> Settled:
-    return Settled(z, torch.full((len(z),), depth, device=z.device), ~z.detach().flatten(1).sum(1).isfinite())

@@ -1,6 +1,7 @@
 """The training loop."""
 
 import math
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 
@@ -28,7 +29,10 @@ class Progress:
     divergence: str | None = None
 
     def close_window(self) -> dict[str, float]:
-        means = {name: math.fsum(row[name] for row in self.window) / len(self.window) for name in self.window[0]}
+        # Updates from before a resume may lack some of the names.
+        names = dict.fromkeys(name for row in self.window for name in row)
+        columns = {name: [row[name] for row in self.window if name in row] for name in names}
+        means = {name: math.fsum(values) / len(values) for name, values in columns.items()}
         self.curve.append({"step": self.step, **means})
         self.window = []
         return means
@@ -41,11 +45,14 @@ def fit(
     settings: Training,
     seed: int,
     checkpoint: Checkpoint | None = None,
+    on_step: Callable[[int, int], None] | None = None,
 ) -> Progress:
     """Train `network` in place, and leave it in eval mode.
 
     Every random draw depends only on `seed` and the update's number. So all variants see the same
     batches, and a resumed run repeats an uninterrupted one bit for bit on the CPU.
+
+    `on_step(step, total)` is called after each update, counted from 1, and before that update's checkpoint.
     """
     batch_size = min(settings.batch_size, len(examples))
     steps_per_epoch = len(examples) // batch_size
@@ -82,13 +89,17 @@ def fit(
                 torch.nn.utils.clip_grads_with_norm_(parameters, settings.clip_norm, norm)
             optimizer.step(learning_rate(settings, step, total, steps_per_epoch))
             with torch.no_grad():
-                network.cell.project()
+                network.project()
 
             progress.step += 1
             progress.window.append({name: value.item() for name, value in logged.items()})
             if progress.step % math.ceil(total / _CURVE_POINTS) == 0 or progress.step == total:
                 bar.set_postfix(progress.close_window(), refresh=False)
             bar.update()
+            if on_step:
+                on_step(progress.step, total)
+                # It may have evaluated the network.
+                network.train()
             if checkpoint and checkpoint.due():
                 checkpoint.save(network.state_dict() | optimizer.state, asdict(progress))
     network.eval()

@@ -1,0 +1,28 @@
+"""The spectral radius at a network's final state: below 1, plain iteration would stay there."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from deqlab import solvers
+from deqlab.analysis.scoring import device_of, model_batches
+from deqlab.models.network import Network
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.task import Task
+
+
+@torch.no_grad()
+def spectral_radius(network: Network, task: Task, examples: Examples, batch_size: int) -> Tensor:
+    """Return the largest |eigenvalue| of the last layer's Jacobian for each example, or NaN if it diverged."""
+    device, layer = device_of(network), network.layers()[-1]
+    radii = [torch.empty(0, dtype=torch.float64)]
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        for batch in model_batches(network, task, examples, batch_size):
+            injected = network.inject(batch.inputs)
+            settled = network.settle_injected(injected)
+            found = solvers.spectral_radius(
+                layer.operator(), settled.state, injected, linearize=layer.trusted_linearize()
+            )
+            radii.append(found.masked_fill(settled.diverged, math.nan).double().cpu())
+    return torch.cat(radii)
