@@ -14,7 +14,13 @@ from deqlab.core.problem import Problem
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
 from deqlab.solvers import Anderson, fused, reference
+from deqlab.solvers.kernel_cache import intact_cache
 from tests.support.problems import METHODS, contraction, equilibrium
+
+COUNT_COMPILATIONS = (
+    "import numpy; from deqlab.solvers.fused_kernel import _advance, load_kernel;"
+    "load_kernel(numpy.dtype('float32')); print(len(_advance.stats.cache_misses))"
+)
 
 
 def mixed_batch(dtype):
@@ -98,12 +104,11 @@ def test_an_iteration_reads_nothing_back_from_the_device(method):
 
 
 def test_jobs_that_start_together_compile_the_kernel_once(tmp_path):
-    script = (
-        "import numpy; from deqlab.solvers.fused_kernel import _advance, load_kernel;"
-        "load_kernel(numpy.dtype('float32')); print(len(_advance.stats.cache_misses))"
-    )
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    jobs = [subprocess.Popen([sys.executable, "-c", script], env=environment, stdout=subprocess.PIPE) for _ in range(3)]
+    jobs = [
+        subprocess.Popen([sys.executable, "-c", COUNT_COMPILATIONS], env=environment, stdout=subprocess.PIPE)
+        for _ in range(3)
+    ]
     assert sorted(int(job.communicate()[0]) for job in jobs) == [0, 0, 1]
 
 
@@ -121,3 +126,30 @@ def test_solving_a_large_batch_in_parts_changes_no_output_gradient_or_trace(supp
     whole = results()
     monkeypatch.setattr(fused, "_PART_SIZE", 4)
     torch.testing.assert_close(results(), whole)
+
+
+def test_a_damaged_kernel_cache_is_emptied_and_a_sound_one_kept(tmp_path):
+    index, code = tmp_path / "kernel.advance-1.py311.nbi", tmp_path / "kernel.advance-1.py311.1.nbc"
+
+    def found_after(damage):
+        with intact_cache(tmp_path, "kernel"):
+            index.write_bytes(b"index"), code.write_bytes(b"code")
+        damage()
+        with intact_cache(tmp_path, "kernel"):
+            return index.exists(), code.exists()
+
+    assert found_after(lambda: None) == (True, True)
+    for damage in (lambda: index.write_bytes(b""), lambda: code.write_bytes(b"cods"), code.unlink):
+        assert found_after(damage) == (False, False)
+
+
+@pytest.mark.slow
+def test_a_job_compiles_the_kernel_again_after_damage_and_the_next_one_loads_it(tmp_path):
+    def compilations():
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return int(subprocess.check_output([sys.executable, "-c", COUNT_COMPILATIONS], env=environment))
+
+    assert compilations() == 1
+    for file in tmp_path.rglob("*.nb[ic]"):
+        file.write_bytes(file.read_bytes()[:100])
+    assert [compilations(), compilations()] == [1, 0]

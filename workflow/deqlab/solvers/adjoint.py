@@ -17,7 +17,7 @@ from deqlab.solvers.base import Operator, Solution, Solver, apply_checked
 from deqlab.solvers.dispatch import find_fixed_point
 from deqlab.solvers.graphs import depends_on_more_than, reroute
 from deqlab.solvers.jacobian import AutogradProduct, Linearize, differentiable_product, same_values
-from deqlab.solvers.linear import solve_in_range
+from deqlab.solvers.linear import solve_linear
 from deqlab.solvers.torch_modes import (
     call_twice_differentiable,
     never_compiled,
@@ -68,12 +68,11 @@ class Adjoint:
         def step(v: Tensor, g: Tensor, *rest: Tensor) -> Tensor:
             return product(v, *rest) + g
 
-        def run(unit: Tensor | None) -> Solution[Tensor]:
-            g = gradient if unit is None else gradient / unit
+        def run(g: Tensor, _: Tensor | None) -> Solution[Tensor]:
             # The stopping test has already paid for Jᵀv + g, which is one iteration further than v.
             return find_fixed_point(step, g, [g, *tensors], self.solver, whole=not self.supplied, image=True)
 
-        solution = solve_in_range(run, gradient, self.solver)
+        solution = solve_linear(run, gradient, self.solver)
         self.solved(solution)
         return solution.z
 

@@ -24,11 +24,12 @@ class ConvergenceWarning(RuntimeWarning):
 
 
 class Status(IntEnum):
-    """Why a sample stopped."""
+    """Why a sample stopped. Only a backward solve can end ILL_CONDITIONED: see `linear.solve_linear`."""
 
     CAPPED = 0
     CONVERGED = 1
     NON_FINITE = 2
+    ILL_CONDITIONED = 3
 
 
 @dataclass(frozen=True)

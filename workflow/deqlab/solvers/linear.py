@@ -7,9 +7,12 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.linalg import vector_norm
 
 from deqlab.solvers.anderson import Anderson
-from deqlab.solvers.base import ConvergenceWarning, Solution, Solver
+from deqlab.solvers.base import ConvergenceWarning, Solution, Solver, Status
+
+_HARMLESS_ERROR = 0.01
 
 
 def scale_free(solver: Solver) -> Solver:
@@ -18,30 +21,44 @@ def scale_free(solver: Solver) -> Solver:
     return replace(solver, ridge_mode="scaled") if isinstance(solver, Anderson) else solver
 
 
-def solve_in_range(run: Callable[[Tensor | None], Solution[Tensor]], b: Tensor, solver: Solver) -> Solution[Tensor]:
-    """Return `run(None)`, unless the squares in a sample's norms would overflow or underflow.
+def solve_linear(
+    run: Callable[[Tensor, Tensor | None], Solution[Tensor]], b: Tensor, solver: Solver
+) -> Solution[Tensor]:
+    """Return `run(b, None)`, which solves for x, with two safeguards.
 
-    Then `run(unit)` must solve for x/unit, where `unit` holds a power of two for each sample.
+    Where the squares in a sample's norms would overflow or underflow, `run(b/unit, unit)` solves for
+    x/unit instead. `unit` holds a power of two for each sample, so nothing is lost to rounding.
+
+    The relative rule compares the residual with ‖x‖, but x's relative error is nearer to residual/‖b‖.
+    When A has an eigenvalue near 1, x is far larger than b, and the rule stops too soon. Such a
+    sample is reported as ILL_CONDITIONED.
     """
     if b.numel() == 0:
-        return run(None)
+        return run(b, None)
+    unit = _unit(b, solver)
+    b = b if unit is None else b / unit
+    solution = run(b, unit)
+    if solver.stop == "relative":
+        limit = max(10 * solver.tol, _HARMLESS_ERROR) * vector_norm(b.reshape(len(b), -1), dim=1)
+        solution.status.masked_fill_(solution.converged & (solution.residual > limit), Status.ILL_CONDITIONED)
+    if unit is None:
+        return solution
+    return replace(solution, z=solution.z * unit, residual=solution.residual * unit.flatten())
+
+
+def _unit(b: Tensor, solver: Solver) -> Tensor | None:
     limit = math.frexp(torch.finfo(b.dtype).max)[1] // 4
     exponent = torch.frexp(b.reshape(len(b), -1).abs().amax(1)).exponent
     # An absolute tolerance is met at once by a tiny b, and rightly so.
     excess = exponent - exponent.clamp(-limit if solver.stop == "relative" else None, limit)
-    if not excess.any():
-        return run(None)
-    unit = torch.exp2(excess.to(b.dtype))
-    broadcast = unit.view(-1, *[1] * (b.ndim - 1))
-    solution = run(broadcast)
-    return replace(solution, z=solution.z * broadcast, residual=solution.residual * unit)
+    return torch.exp2(excess.to(b.dtype)).view(-1, *[1] * (b.ndim - 1)) if excess.any() else None
 
 
 def warn_if_inexact(solution: Solution[Tensor]) -> None:
     if not solution.converged.all():
         warnings.warn(
             "the backward solve did not converge for some samples, so their derivatives are inexact. See "
-            "`solution.backward`, and pass `backward=` a solver with a higher max_iter, or with limits you accept.",
+            "`solution.backward`, and pass `backward=` a solver with a lower tol and a higher max_iter.",
             ConvergenceWarning,
             stacklevel=1,
         )

@@ -13,8 +13,8 @@ from torch.autograd import forward_ad
 from deqlab.solvers.adjoint import Adjoint
 from deqlab.solvers.base import Operator, Solution, Solver, apply_checked
 from deqlab.solvers.dispatch import find_fixed_point
-from deqlab.solvers.linear import solve_in_range
-from deqlab.solvers.torch_modes import call_twice_differentiable
+from deqlab.solvers.linear import solve_linear
+from deqlab.solvers.torch_modes import call_twice_differentiable, refuse_batched
 
 
 def attach_tangent(
@@ -30,13 +30,14 @@ def attach_tangent(
     def scaled_step(w: Tensor, unit: Tensor, *rest: Tensor) -> Tensor:
         return step(w * unit, *rest) / unit
 
-    def run(unit: Tensor | None) -> Solution[Tensor]:
+    def run(push: Tensor, unit: Tensor | None) -> Solution[Tensor]:
         if unit is None:
             return find_fixed_point(step, push, [z, *inputs], solver, image=True)
-        return find_fixed_point(scaled_step, push / unit, [unit, z, *inputs], solver, image=True)
+        return find_fixed_point(scaled_step, push, [unit, z, *inputs], solver, image=True)
 
-    push = step(torch.zeros_like(z), z, *inputs).detach()
-    solution = solve_in_range(run, push, solver)
+    push = step(torch.zeros_like(z), z, *inputs)
+    refuse_batched(push)
+    solution = solve_linear(run, push.detach(), solver)
     solved(solution)
     w = solution.z
     if torch.is_grad_enabled():

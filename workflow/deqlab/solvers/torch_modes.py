@@ -40,7 +40,7 @@ def refuse_transforms() -> None:
 def refuse_batched(gradient: Tensor) -> None:
     if torch._C._functorch.is_legacy_batchedtensor(gradient) or torch._C._are_functorch_transforms_active():
         raise NotImplementedError(
-            "the backward pass of `solve` does not run under vmap: leave out `is_grads_batched` or `vectorize`"
+            "the derivatives of `solve` do not run under vmap: leave out `is_grads_batched` or `vectorize`"
         )
 
 
