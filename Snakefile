@@ -1,20 +1,29 @@
 # deqlab: data → train → evaluate → tables → figures → report. docs/architecture.md explains the design.
 
+import re
 import sys
 from pathlib import Path
 
 from snakemake.utils import min_version
 
 min_version("9.27")
-sys.path.insert(0, str(Path(workflow.basedir) / "workflow"))
+PROJECT = Path(str(workflow.current_basedir))
+sys.path.insert(0, str(PROJECT / "workflow"))
 
 from deqlab.config.base import NAME_PATTERN
+from deqlab.core.project import SCRATCH
+from deqlab.engine.controller import CLOCK
 from deqlab.engine.pipeline import Pipeline
+from deqlab.experiments import summaries
+from deqlab.experiments.bounds import jobs as bounds
+from deqlab.experiments.shift import jobs as shift
 
-# Reads config.yaml and the overlays, checks them, and plans every job.
+# Reads config.yaml and the overlays, and checks them.
 pipeline = Pipeline(workflow)
 shell.prefix(pipeline.shell_prefix)
-ENVIRONMENT = str(Path(workflow.basedir) / "envs" / "deqlab.yaml")
+RUN = pipeline.config.folder
+DOWNLOADS = Path(pipeline.config.data_dir).expanduser()
+ENVIRONMENT = str(PROJECT / "envs" / "deqlab.yaml")
 
 
 report: "workflow/report/workflow.rst"
@@ -23,6 +32,7 @@ report: "workflow/report/workflow.rst"
 wildcard_constraints:
     experiment=NAME_PATTERN,
     variant=NAME_PATTERN,
+    shift=NAME_PATTERN,
     dataset=NAME_PATTERN,
     architecture=NAME_PATTERN,
     seed=r"\d+",
@@ -30,19 +40,39 @@ wildcard_constraints:
 
 rule all:
     input:
-        str(pipeline.report),
+        RUN / "report.html",
+        pipeline.damaged,
 
 
+include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/evaluate.smk"
 include: "workflow/rules/bounds.smk"
+
+
+for own_rules in pipeline.own_rules:
+
+    include: own_rules
+
+
 include: "workflow/rules/report.smk"
 
 
+# From here on, a job's stamp decides whether it is up to date.
+FETCHED = pipeline.settle(rules.report)
+if FETCHED:
+
+    include: "workflow/rules/reuse.smk"
+
+
 onstart:
-    pipeline.on_start()
+    pipeline.controller.on_start(workflow)
 
 
 onsuccess:
-    pipeline.on_success()
+    pipeline.controller.on_finish()
+
+
+onerror:
+    pipeline.controller.on_finish()

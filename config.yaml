@@ -5,7 +5,7 @@
 name: laptop # results go to <results_dir>/<name>/
 results_dir: results
 data_dir: data # downloads, shared between runs
-run: [blurry_mnist, copy, rewrite, bounds]
+run: [blurry_mnist, copy, rewrite, prefix_sums, bounds]
 
 mnist:
   source: bundled # bundled (5,000 digits, offline), download, or a folder of IDX files
@@ -25,10 +25,11 @@ cluster: # for --profile slurm; null leaves the choice to Slurm
   gpu_model: null
   max_minutes: 1440 # the site's time limit; longer training spans several jobs
 
-variants: # depth policies around the same cell; add your own here
+variants: # ways to repeat and train a cell; add your own here
   deq: {policy: equilibrium}
   fixed: {policy: fixed}
   stochastic: {policy: stochastic}
+  shallow: {policy: fixed, depth: 1} # the control: no recurrence at all
   deq_scaled: {policy: equilibrium, solver: {ridge_mode: scaled}, backward: {ridge_mode: scaled}}
 
 experiments:
@@ -36,7 +37,7 @@ experiments:
     title: Blurry MNIST
     task: {class: "deqlab.tasks.mnist:Mnist", shift: blur}
     cell: {class: "deqlab.models.dense:DenseCell", width: 90}
-    variants: [deq, fixed, stochastic]
+    variants: [deq, fixed, stochastic, shallow]
     seeds: [0, 1, 2, 3, 4]
     train_levels: [2, 2.5, 3, 3.5] # the blur's σ, in pixels
     test_levels: [2, 2.5, 3, 3.5, 4, 4.5, 5, 5.5]
@@ -113,6 +114,30 @@ experiments:
     eval_batch_size: 100
     gram: *sequence_gram
     min_accuracy: 0.5
+
+  prefix_sums: # the positive control: here more iterations do solve longer inputs
+    title: Prefix Sums
+    task: {class: "deqlab.tasks.prefix_sums:PrefixSums", train_size: 4000, validation_size: 100, test_size: 100}
+    cell: {class: "deqlab.models.convolution1d:Convolution1dCell", width: 24}
+    variants: [deq, fixed]
+    seeds: [0, 1, 2]
+    train_levels: [2, 4, 6, 8] # lengths
+    test_levels: [8, 16, 32, 64]
+    depth: 10
+    solver: {method: picard, tol: 1.0e-3, max_iter: 24, stop: relative}
+    backward: {method: picard, tol: 1.0e-2, max_iter: 20, stop: relative}
+    pretrain:
+      depth: 10
+      train:
+        {optimizer: adamw, lr: 1.0e-2, weight_decay: 1.0e-3, batch_size: 32, steps: 700,
+         schedule: cosine, warmup_steps: 35, clip_norm: 1}
+    train:
+      {optimizer: adamw, lr: 1.0e-3, weight_decay: 1.0e-3, batch_size: 32, steps: 100,
+       schedule: cosine, warmup_steps: 5, clip_norm: 1}
+    budgets: [1, 2, 4, 8, 16, 32, 64, 128, 256] # iterations allowed at test time
+    eval_batch_size: 100
+    probes: []
+    gram: null
 
   bounds:
     datasets:

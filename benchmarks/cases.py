@@ -7,11 +7,11 @@ from typing import Any
 import torch
 
 from deqlab.config.loading import load_config
-from deqlab.config.plan_shift import EQUILIBRIUM
 from deqlab.config.training import Training
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS, SCRATCH
 from deqlab.core.seeding import torch_stream
 from deqlab.engine.digests import digest_of
+from deqlab.experiments.shift.variants import POLICIES
 from deqlab.io.downloads import download_mnist
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
@@ -76,8 +76,8 @@ class Case:
         forward, backward = ({"method": "anderson", **solver} for solver in recipe.solvers)
         self.policy = Equilibrium(forward, backward)
 
-        deq = {"class": EQUILIBRIUM, "solver": forward, "backward": backward}
-        blueprint = Blueprint(self.task.problem(), experiment.cell, deq)
+        deq = {"class": POLICIES["equilibrium"], "solver": forward, "backward": backward}
+        blueprint = Blueprint(self.task.problem(), experiment.cell or {}, deq)
         path = SCRATCH / f"benchmark-{digest_of([experiment.model_dump(), asdict(recipe), options])}.safetensors"
         if not path.exists():
             network = blueprint.initialise(0).to(device)

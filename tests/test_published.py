@@ -8,9 +8,9 @@ import re
 
 import pytest
 
-from deqlab.analysis.bound_claims import guarantees
 from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG, ROOT
+from deqlab.experiments.bounds.claims import guarantees
 from deqlab.reporting.results import Results
 from deqlab.reporting.verdicts import summarise_claims
 

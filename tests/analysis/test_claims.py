@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from deqlab.analysis.bound_claims import bound_claims
 from deqlab.analysis.claims import CLAIMS, judge
 from deqlab.analysis.intervals import Interval
-from deqlab.analysis.shift_claims import shift_claims
+from deqlab.experiments.bounds.claims import bound_claims
+from deqlab.experiments.shift.claims import shift_claims
 from deqlab.io.tables import from_rows
 
 POLICIES = {"deq": "equilibrium", "fixed": "fixed", "stochastic": "stochastic"}

@@ -2,10 +2,10 @@
 
 import pytest
 import torch
+from deqlab.config.plan import plan_run
 
 from deqlab.config import resolve as resolving
 from deqlab.config.loading import load_config
-from deqlab.config.plan import plan_run
 from deqlab.config.training import Training
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS

@@ -9,11 +9,11 @@ import zipfile
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from deqlab.config.layout import RULES
 from playwright.sync_api import sync_playwright
 
 import deqlab
 from deqlab.analysis.claims import CLAIMS
-from deqlab.config.layout import RULES
 from deqlab.config.loading import load_config
 from deqlab.core.project import NOTEBOOKS
 from deqlab.tasks.examples import read_examples

@@ -1,11 +1,11 @@
 """Each caveat appears when the tables call for it, and only then."""
 
 import pytest
+from deqlab.config.layout import RULES
+from deqlab.reporting.caveats import caveats
 
 from deqlab.analysis.claims import CLAIMS
-from deqlab.config.layout import RULES
 from deqlab.io.tables import from_rows, write_table
-from deqlab.reporting.caveats import caveats
 from deqlab.reporting.results import Results
 
 RUN = {"experiment": "digits", "variant": "deq", "seed": 0, "n_seeds": 3}

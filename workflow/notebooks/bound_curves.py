@@ -1,8 +1,18 @@
+# ---
+# jupyter:
+#   deqlab:
+#     title: The bound
+#     description: The generalization bound against the sample size, for several parameter counts.
+#     section: bounds
+#     order: 10
+#     needs: [bounds]
+# ---
+
 # %% [markdown]
 # The bound against N for several p: Figure 1 of Wu Fung and Berkels.
 
 # %%
-from deqlab.analysis.bound_claims import guarantees
+from deqlab.experiments.bounds.claims import guarantees
 from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results, select
 

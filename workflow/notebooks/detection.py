@@ -1,3 +1,13 @@
+# ---
+# jupyter:
+#   deqlab:
+#     title: Detecting shift
+#     description: Gram deviations as a detector of shift, beside the maximum softmax probability.
+#     section: gram
+#     order: 30
+#     needs: [detection]
+# ---
+
 # %% [markdown]
 # Gram deviations as a detector of shift, beside the maximum softmax probability.
 
@@ -11,8 +21,8 @@ output: str
 
 # %%
 results = Results(tables)
-experiments = results.experiments()
-styles = plots.variant_styles(experiments)
+experiments = results.experiments(having=results.table("detection"))
+styles = plots.variant_styles(results.experiments())
 figure, grid = plots.panels(2, len(experiments), height=2.3)
 findings = []
 for column, experiment in zip(grid.T, experiments, strict=True):

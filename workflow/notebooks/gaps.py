@@ -1,8 +1,18 @@
+# ---
+# jupyter:
+#   deqlab:
+#     title: Measured gaps
+#     description: The bound beside the measured gaps of random and trained networks.
+#     section: bounds
+#     order: 20
+#     needs: [bounds, gaps]
+# ---
+
 # %% [markdown]
 # The bound beside the measured gaps: Figure 2 of Wu Fung and Berkels.
 
 # %%
-from deqlab.analysis.bound_claims import guarantees
+from deqlab.experiments.bounds.claims import guarantees
 from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results, select
 

@@ -1,3 +1,13 @@
+# ---
+# jupyter:
+#   deqlab:
+#     title: Deviation against depth
+#     description: Gram deviations against depth, in distribution and under shift.
+#     section: gram
+#     order: 10
+#     needs: [gram]
+# ---
+
 # %% [markdown]
 # Gram deviations against depth, in distribution and under shift: Figure 3 of Liang et al.
 
@@ -11,14 +21,14 @@ output: str
 
 # %%
 results = Results(tables)
-experiments = results.experiments()
-styles = plots.variant_styles(experiments)
+experiments = results.experiments(having=results.table("gram"))
+styles = plots.variant_styles(results.experiments())
 figure, grid = plots.panels(2, len(experiments))
 findings = []
 for (top, bottom), experiment in zip(grid.T, experiments, strict=True):
     gram = results.table("gram", experiment=experiment.experiment)
     shifted = select(gram, level=experiment.claim_level)
-    at_level = f"{experiment.level_name} = {captions.number(experiment.claim_level)}"
+    at_level = f"{experiment.level_name} = {captions.level_text(experiment, experiment.claim_level)}"
     for axes, rows, place in (
         (top, select(gram, in_distribution=True), "training levels"),
         (bottom, shifted, at_level),

@@ -1,3 +1,13 @@
+# ---
+# jupyter:
+#   deqlab:
+#     title: Deviation at further levels
+#     description: Mean Gram deviations at further levels, with the share of examples that deviate.
+#     section: gram
+#     order: 20
+#     needs: [gram]
+# ---
+
 # %% [markdown]
 # The paper's mean deviation at further levels, with the share behind it: Figure 4 of Liang et al.
 
@@ -11,8 +21,8 @@ output: str
 
 # %%
 results = Results(tables)
-experiments = results.experiments()
-styles = plots.variant_styles(experiments)
+experiments = results.experiments(having=results.table("gram"))
+styles = plots.variant_styles(results.experiments())
 columns = min(4, max(1, *(len(experiment.gram_levels) for experiment in experiments)))
 figure, grid = plots.panels(2 * len(experiments), columns, width=2.55, height=1.85)
 findings = []
@@ -26,7 +36,7 @@ for index, experiment in enumerate(experiments):
         rows = results.table("gram", experiment=experiment.experiment, level=levels[column])
         plots.step_bands(top, rows, "deviation", styles)
         plots.step_bands(bottom, rows, "share_deviating", styles, within=(0, 1))
-        title = f"{experiment.title}\n{experiment.level_name} = {levels[column]:g}"
+        title = f"{experiment.title}\n{experiment.level_name} = {captions.level_text(experiment, levels[column])}"
         top.set(title=plots.literal(title), xlabel="", ylabel="" if column else "mean deviation")
         # One seed's outlier can make a band many times as tall as every mean.
         if (largest := rows.groupby(["variant", "step"]).deviation.mean().max()) > 0:

@@ -1,3 +1,13 @@
+# ---
+# jupyter:
+#   deqlab:
+#     title: Iterations
+#     description: The solver's mean iteration count and the share of solves that converge, at each level.
+#     section: shift
+#     order: 50
+#     needs: [equilibria]
+# ---
+
 # %% [markdown]
 # Solver iterations at every level: Figure 2 of Liang et al.
 
@@ -11,8 +21,8 @@ output: str
 
 # %%
 results = Results(tables)
-experiments = results.experiments()
-styles = plots.variant_styles(experiments)
+experiments = results.experiments(having=results.table("metrics", probe="native", metric="converged"))
+styles = plots.variant_styles(results.experiments())
 figure, grid = plots.panels(2, len(experiments), height=2.2)
 findings = []
 for (top, bottom), experiment in zip(grid.T, experiments, strict=True):
@@ -27,7 +37,7 @@ for (top, bottom), experiment in zip(grid.T, experiments, strict=True):
         plots.level_axis(axes, experiment)
     for variant, rows in iterations.groupby("variant"):
         ends = [
-            f"{captions.over_seeds(select(rows, level=level))} at {level:g} "
+            f"{captions.over_seeds(select(rows, level=level))} at {captions.level_text(experiment, level)} "
             f"({select(converged, variant=variant, level=level).value.mean():.0%} converged)"
             for level in (rows.level.min(), rows.level.max())
         ]

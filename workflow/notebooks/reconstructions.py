@@ -1,3 +1,13 @@
+# ---
+# jupyter:
+#   deqlab:
+#     title: CT reconstructions
+#     description: CT reconstructions beside filtered back-projection and the mean image.
+#     section: bounds
+#     order: 30
+#     needs: [reconstructions]
+# ---
+
 # %% [markdown]
 # CT reconstructions beside filtered back-projection and the mean image.
 

@@ -1,8 +1,18 @@
+# ---
+# jupyter:
+#   deqlab:
+#     title: Inputs
+#     description: Test inputs at each level.
+#     section: shift
+#     order: 60
+#     needs: [samples]
+# ---
+
 # %% [markdown]
 # Test inputs at every level.
 
 # %%
-from deqlab.reporting import plots
+from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results, select
 
 # %% tags=["parameters"]
@@ -27,7 +37,10 @@ for line, (experiment, example) in zip(grid, lines, strict=True):
     ):
         plots.show_picture(axes, row)
         if example == 0:
-            axes.set_title(f"{row.level:g}", fontweight="bold" if row.level in experiment.train_levels else "normal")
+            axes.set_title(
+                plots.literal(captions.level_text(experiment, row.level)),
+                fontweight="bold" if row.level in experiment.train_levels else "normal",
+            )
 
 # %%
 blocks = "; ".join(f"{experiment.title}, by {experiment.level_name}" for experiment in experiments)

@@ -1,11 +1,13 @@
 # Every printed setting of both papers, for a GPU cluster. "Ours" marks what a paper leaves open.
 # The report compares each run with the keys in this file.
 name: paper
+run: [blurry_mnist, copy, rewrite, bounds]
 mnist: {source: download}
 lodopab: {source: download}
 
 experiments:
   blurry_mnist:
+    variants: [deq, fixed, stochastic]
     task: {class: "deqlab.tasks.mnist:Mnist", shift: blur}
     cell: {class: "deqlab.models.dense:DenseCell", width: 90}
     seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9] # ours

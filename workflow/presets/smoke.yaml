@@ -1,10 +1,12 @@
-# For tests: every rule runs on tiny problems. Its verdicts mean nothing.
+# For tests: both papers' experiments on tiny problems. Its verdicts mean nothing.
 name: smoke
+run: [blurry_mnist, copy, rewrite, bounds]
 
 experiments:
   blurry_mnist:
     task: {max_train: 1000, max_test: 200}
     cell: {width: 32}
+    variants: [deq, fixed, stochastic]
     seeds: [0, 1]
     train_levels: [2, 3]
     test_levels: [2, 3, 5]

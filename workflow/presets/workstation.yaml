@@ -2,6 +2,7 @@
 # It takes about 100 minutes on two fast cores. docs/results.md says how the sizes were chosen.
 # Without internet access, name a folder of the MNIST files as mnist.source.
 name: workstation
+run: [blurry_mnist, copy, rewrite, bounds]
 mnist: {source: download}
 
 experiments:

@@ -1,107 +1,139 @@
 rule bounds_data:
     """Make a data set of the bounds experiment."""
     input:
-        pipeline.inputs("bounds_data"),
+        download=bounds_download,
     output:
-        **pipeline.outputs("bounds_data"),
+        data=RUN / "bounds/{dataset}/train.safetensors",
+        problem=RUN / "bounds/{dataset}/problem.json",
+        stamp=RUN / "jobs/bounds_data/{dataset}.json",
     log:
-        pipeline.log("bounds_data"),
+        RUN / "logs/bounds_data/{dataset}.log",
     benchmark:
-        pipeline.benchmark("bounds_data")
+        RUN / "benchmarks/bounds_data/{dataset}.tsv"
     priority: 1
     conda:
         ENVIRONMENT
     threads: pipeline.config.compute.threads
     resources:
-        **pipeline.resources("bounds_data", gpu=False, trains=False),
+        **pipeline.queued(gpu=False, trains=False),
     params:
-        **pipeline.params("bounds_data"),
+        **pipeline.job(bounds.Data),
     shell:
-        "python -m deqlab.stages.bounds_data {params.job:q} > {log:q} 2>&1"
+        "python -m deqlab.stages.bounds_data {params.job:q}"
+        " --data={output.data:q} --problem={output.problem:q}"
+        " > {log:q} 2>&1"
 
 
 rule constants:
     """Compute an architecture's constants and its bound."""
     input:
-        pipeline.inputs("constants"),
+        data=RUN / "bounds/{dataset}/train.safetensors",
+        problem=RUN / "bounds/{dataset}/problem.json",
     output:
-        **pipeline.outputs("constants"),
+        constants=RUN / "bounds/{dataset}/{architecture}/constants.parquet",
+        bounds=RUN / "bounds/{dataset}/{architecture}/bounds.parquet",
+        stamp=RUN / "jobs/constants/{dataset}/{architecture}.json",
     log:
-        pipeline.log("constants"),
+        RUN / "logs/constants/{dataset}/{architecture}.log",
     benchmark:
-        pipeline.benchmark("constants")
+        RUN / "benchmarks/constants/{dataset}/{architecture}.tsv"
     conda:
         ENVIRONMENT
     threads: pipeline.config.compute.threads
     resources:
-        **pipeline.resources("constants", gpu=True, trains=True),
+        **pipeline.queued(gpu=True, trains=True),
     params:
-        **pipeline.params("constants"),
+        **pipeline.job(bounds.Constants),
     shell:
-        "python -m deqlab.stages.constants {params.job:q} > {log:q} 2>&1"
+        "python -m deqlab.stages.constants {params.job:q}"
+        " --data={input.data:q} --problem={input.problem:q}"
+        " --constants={output.constants:q} --bounds={output.bounds:q}"
+        " > {log:q} 2>&1"
 
 
 rule gaps:
     """Measure one seed's gaps, for random and trained weights."""
     input:
-        pipeline.inputs("gaps"),
+        data=RUN / "bounds/{dataset}/train.safetensors",
+        problem=RUN / "bounds/{dataset}/problem.json",
     output:
-        **pipeline.outputs("gaps"),
+        gaps=RUN / "bounds/{dataset}/{architecture}/seed{seed}/gaps.parquet",
+        stamp=RUN / "jobs/gaps/{dataset}/{architecture}/{seed}.json",
     log:
-        pipeline.log("gaps"),
+        RUN / "logs/gaps/{dataset}/{architecture}/{seed}.log",
     benchmark:
-        pipeline.benchmark("gaps")
+        RUN / "benchmarks/gaps/{dataset}/{architecture}/{seed}.tsv"
     priority: 1
     conda:
         ENVIRONMENT
     threads: pipeline.config.compute.threads
     resources:
-        **pipeline.resources("gaps", gpu=True, trains=True),
+        **pipeline.queued(gpu=True, trains=True),
     params:
-        **pipeline.params("gaps"),
+        **pipeline.job(bounds.Gaps),
     shell:
-        "python -m deqlab.stages.gaps {params.job:q} > {log:q} 2>&1"
+        "python -m deqlab.stages.gaps {params.job:q}"
+        " --data={input.data:q} --problem={input.problem:q}"
+        " --gaps={output.gaps:q}"
+        " > {log:q} 2>&1"
 
 
 rule reconstruct:
     """Train a CT network at several radii."""
     input:
-        pipeline.inputs("reconstruct"),
+        data=RUN / "bounds/{dataset}/train.safetensors",
+        problem=RUN / "bounds/{dataset}/problem.json",
     output:
-        **pipeline.outputs("reconstruct"),
+        reconstructions=RUN / "bounds/{dataset}/{architecture}/reconstructions.parquet",
+        ct_images=RUN / "bounds/{dataset}/{architecture}/ct_images.parquet",
+        stamp=RUN / "jobs/reconstruct/{dataset}/{architecture}.json",
     log:
-        pipeline.log("reconstruct"),
+        RUN / "logs/reconstruct/{dataset}/{architecture}.log",
     benchmark:
-        pipeline.benchmark("reconstruct")
+        RUN / "benchmarks/reconstruct/{dataset}/{architecture}.tsv"
     priority: 1
     conda:
         ENVIRONMENT
     threads: pipeline.config.compute.threads
     resources:
-        **pipeline.resources("reconstruct", gpu=True, trains=True),
+        **pipeline.queued(gpu=True, trains=True),
     params:
-        **pipeline.params("reconstruct"),
+        **pipeline.job(bounds.Reconstruct),
     shell:
-        "python -m deqlab.stages.reconstruct {params.job:q} > {log:q} 2>&1"
+        "python -m deqlab.stages.reconstruct {params.job:q}"
+        " --data={input.data:q} --problem={input.problem:q}"
+        " --reconstructions={output.reconstructions:q} --ct-images={output.ct_images:q}"
+        " > {log:q} 2>&1"
 
 
 rule certificate:
     """Compute a PAC-Bayes certificate."""
     input:
-        pipeline.inputs("certificate"),
+        data=certified_data("train.safetensors"),
+        problem=certified_data("problem.json"),
     output:
-        **pipeline.outputs("certificate"),
+        certificates=RUN / "certificates/{certificate}/certificates.parquet",
+        stamp=RUN / "jobs/certificate/{certificate}.json",
     log:
-        pipeline.log("certificate"),
+        RUN / "logs/certificate/{certificate}.log",
     benchmark:
-        pipeline.benchmark("certificate")
+        RUN / "benchmarks/certificate/{certificate}.tsv"
     priority: 1
     conda:
         ENVIRONMENT
     threads: pipeline.config.compute.threads
     resources:
-        **pipeline.resources("certificate", gpu=True, trains=True),
+        **pipeline.queued(gpu=True, trains=True),
     params:
-        **pipeline.params("certificate"),
+        **pipeline.job(bounds.Certify),
     shell:
-        "python -m deqlab.stages.certificate {params.job:q} > {log:q} 2>&1"
+        "python -m deqlab.stages.certificate {params.job:q}"
+        " --data={input.data:q} --problem={input.problem:q}"
+        " --certificates={output.certificates:q}"
+        " > {log:q} 2>&1"
+
+
+pipeline.gather(rules.constants, bounds.pairs(pipeline.run))
+pipeline.gather(rules.gaps, bounds.gap_studies(pipeline.run))
+pipeline.gather(rules.reconstruct, bounds.reconstructions(pipeline.run))
+pipeline.gather(rules.certificate, bounds.certificates(pipeline.run))

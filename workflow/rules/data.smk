@@ -1,11 +1,11 @@
 rule download:
     """Fetch a public data set. Compute nodes are often offline, so this stays on the login node."""
     output:
-        pipeline.download_marker,
+        DOWNLOADS / "{download}/.complete",
     log:
-        pipeline.download_marker + ".log",
+        DOWNLOADS / "{download}/.complete.log",
     benchmark:
-        pipeline.download_marker + ".tsv"
+        DOWNLOADS / "{download}/.complete.tsv"
     wildcard_constraints:
         download="mnist|lodopab",
     priority: 4
@@ -19,39 +19,70 @@ rule download:
 rule train_data:
     """Make the training and validation data."""
     input:
-        pipeline.inputs("train_data"),
+        download=experiment_download,
     output:
-        **pipeline.outputs("train_data"),
+        data=RUN / "data/{experiment}/train.safetensors",
+        problem=RUN / "data/{experiment}/problem.json",
+        stamp=RUN / "jobs/train_data/{experiment}.json",
     log:
-        pipeline.log("train_data"),
+        RUN / "logs/train_data/{experiment}.log",
     benchmark:
-        pipeline.benchmark("train_data")
+        RUN / "benchmarks/train_data/{experiment}.tsv"
     priority: 3
     conda:
         ENVIRONMENT
     threads: pipeline.config.compute.threads
     resources:
-        **pipeline.resources("train_data", gpu=False, trains=False),
+        **pipeline.queued(gpu=False, trains=False),
     params:
-        **pipeline.params("train_data"),
+        **pipeline.job(shift.TrainData),
     shell:
-        "python -m deqlab.stages.train_data {params.job:q} > {log:q} 2>&1"
+        "python -m deqlab.stages.train_data {params.job:q}"
+        " --data={output.data:q} --problem={output.problem:q}"
+        " > {log:q} 2>&1"
 
 
 rule test_data:
     """Make the test data. It is a job of its own, so that a new test level reruns no training."""
     input:
-        pipeline.inputs("test_data"),
+        download=experiment_download,
     output:
-        **pipeline.outputs("test_data"),
+        data=RUN / "data/{experiment}/test.safetensors",
+        samples=RUN / "data/{experiment}/samples.parquet",
+        stamp=RUN / "jobs/test_data/{experiment}.json",
     log:
-        pipeline.log("test_data"),
+        RUN / "logs/test_data/{experiment}.log",
     benchmark:
-        pipeline.benchmark("test_data")
+        RUN / "benchmarks/test_data/{experiment}.tsv"
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        **pipeline.params("test_data"),
+        **pipeline.job(shift.TestData),
     shell:
-        "python -m deqlab.stages.test_data {params.job:q} > {log:q} 2>&1"
+        "python -m deqlab.stages.test_data {params.job:q}"
+        " --data={output.data:q} --samples={output.samples:q}"
+        " > {log:q} 2>&1"
+
+
+rule shift_data:
+    """Make the test data of a further shift."""
+    input:
+        download=experiment_download,
+    output:
+        data=RUN / "data/{experiment}/shifts/{shift}.safetensors",
+        stamp=RUN / "jobs/shift_data/{experiment}/{shift}.json",
+    log:
+        RUN / "logs/shift_data/{experiment}/{shift}.log",
+    benchmark:
+        RUN / "benchmarks/shift_data/{experiment}/{shift}.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        **pipeline.job(shift.ShiftData),
+    shell:
+        "python -m deqlab.stages.test_data {params.job:q}" " --data={output.data:q}" " > {log:q} 2>&1"
+
+
+pipeline.gather(rules.test_data, shift.experiments(pipeline.run))

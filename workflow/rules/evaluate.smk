@@ -1,19 +1,127 @@
 rule evaluate:
     """Measure one model at every level, with its probes and Gram statistics."""
     input:
-        pipeline.inputs("evaluate"),
+        model=RUN / "models/{experiment}/{variant}/seed{seed}/model.safetensors",
+        outcome=RUN / "models/{experiment}/{variant}/seed{seed}/outcome.json",
+        train_data=RUN / "data/{experiment}/train.safetensors",
+        test_data=RUN / "data/{experiment}/test.safetensors",
     output:
-        **pipeline.outputs("evaluate"),
+        metrics=RUN / "evaluations/{experiment}/{variant}/seed{seed}/metrics.parquet",
+        examples=RUN / "evaluations/{experiment}/{variant}/seed{seed}/examples.parquet",
+        gram=RUN / "evaluations/{experiment}/{variant}/seed{seed}/gram.parquet",
+        detection=RUN / "evaluations/{experiment}/{variant}/seed{seed}/detection.parquet",
+        validation=RUN / "evaluations/{experiment}/{variant}/seed{seed}/validation.json",
+        stamp=RUN / "jobs/evaluate/{experiment}/{variant}/{seed}.json",
     log:
-        pipeline.log("evaluate"),
+        RUN / "logs/evaluate/{experiment}/{variant}/{seed}.log",
     benchmark:
-        pipeline.benchmark("evaluate")
+        RUN / "benchmarks/evaluate/{experiment}/{variant}/{seed}.tsv"
     conda:
         ENVIRONMENT
     threads: pipeline.config.compute.threads
     resources:
-        **pipeline.resources("evaluate", gpu=True, trains=False),
+        **pipeline.queued(gpu=True, trains=False),
     params:
-        **pipeline.params("evaluate"),
+        **pipeline.job(shift.Evaluate),
     shell:
-        "python -m deqlab.stages.evaluate {params.job:q} > {log:q} 2>&1"
+        "python -m deqlab.stages.evaluate {params.job:q}"
+        " --model={input.model:q} --outcome={input.outcome:q} --train-data={input.train_data:q}"
+        " --test-data={input.test_data:q}"
+        " --metrics={output.metrics:q} --examples={output.examples:q} --gram={output.gram:q}"
+        " --detection={output.detection:q} --validation={output.validation:q}"
+        " > {log:q} 2>&1"
+
+
+pipeline.gather(rules.evaluate, shift.models(pipeline.run))
+
+
+rule evaluate_shift:
+    """Score one model under a further shift."""
+    input:
+        model=RUN / "models/{experiment}/{variant}/seed{seed}/model.safetensors",
+        outcome=RUN / "models/{experiment}/{variant}/seed{seed}/outcome.json",
+        data=RUN / "data/{experiment}/shifts/{shift}.safetensors",
+    output:
+        shifts=RUN / "evaluations/{experiment}/{variant}/seed{seed}/{shift}/shifts.parquet",
+        stamp=RUN / "jobs/evaluate_shift/{experiment}/{variant}/{seed}/{shift}.json",
+    log:
+        RUN / "logs/evaluate_shift/{experiment}/{variant}/{seed}/{shift}.log",
+    benchmark:
+        RUN / "benchmarks/evaluate_shift/{experiment}/{variant}/{seed}/{shift}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: pipeline.config.compute.threads
+    resources:
+        **pipeline.queued(gpu=True, trains=False),
+    params:
+        **pipeline.job(shift.EvaluateShift),
+    shell:
+        "python -m deqlab.stages.evaluate_shift {params.job:q}"
+        " --model={input.model:q} --outcome={input.outcome:q} --data={input.data:q}"
+        " --shifts={output.shifts:q}"
+        " > {log:q} 2>&1"
+
+
+pipeline.gather(rules.evaluate_shift, shift.shifted_models(pipeline.run))
+
+
+rule sweep_budgets:
+    """Score one model with each number of iterations allowed at test time."""
+    input:
+        model=RUN / "models/{experiment}/{variant}/seed{seed}/model.safetensors",
+        outcome=RUN / "models/{experiment}/{variant}/seed{seed}/outcome.json",
+        data=RUN / "data/{experiment}/test.safetensors",
+    output:
+        budgets=RUN / "evaluations/{experiment}/{variant}/seed{seed}/budgets.parquet",
+        stamp=RUN / "jobs/sweep_budgets/{experiment}/{variant}/{seed}.json",
+    log:
+        RUN / "logs/sweep_budgets/{experiment}/{variant}/{seed}.log",
+    benchmark:
+        RUN / "benchmarks/sweep_budgets/{experiment}/{variant}/{seed}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: pipeline.config.compute.threads
+    resources:
+        **pipeline.queued(gpu=True, trains=False),
+    params:
+        **pipeline.job(shift.SweepBudgets),
+    shell:
+        "python -m deqlab.stages.sweep_budgets {params.job:q}"
+        " --model={input.model:q} --outcome={input.outcome:q} --data={input.data:q}"
+        " --budgets={output.budgets:q}"
+        " > {log:q} 2>&1"
+
+
+pipeline.gather(rules.sweep_budgets, shift.models(pipeline.run, Study.has_budgets))
+
+
+rule evaluate_snapshots:
+    """Score one model as it was along its training."""
+    input:
+        model=RUN / "models/{experiment}/{variant}/seed{seed}/model.safetensors",
+        outcome=RUN / "models/{experiment}/{variant}/seed{seed}/outcome.json",
+        weights=RUN / "models/{experiment}/{variant}/seed{seed}/snapshots.safetensors",
+        data=RUN / "data/{experiment}/test.safetensors",
+    output:
+        snapshots=RUN / "evaluations/{experiment}/{variant}/seed{seed}/snapshots.parquet",
+        stamp=RUN / "jobs/evaluate_snapshots/{experiment}/{variant}/{seed}.json",
+    log:
+        RUN / "logs/evaluate_snapshots/{experiment}/{variant}/{seed}.log",
+    benchmark:
+        RUN / "benchmarks/evaluate_snapshots/{experiment}/{variant}/{seed}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: pipeline.config.compute.threads
+    resources:
+        **pipeline.queued(gpu=True, trains=False),
+    params:
+        **pipeline.job(shift.Measure),
+    shell:
+        "python -m deqlab.stages.evaluate_snapshots {params.job:q}"
+        " --model={input.model:q} --outcome={input.outcome:q} --weights={input.weights:q}"
+        " --data={input.data:q}"
+        " --snapshots={output.snapshots:q}"
+        " > {log:q} 2>&1"
+
+
+pipeline.gather(rules.evaluate_snapshots, shift.models(pipeline.run, Study.has_snapshots))

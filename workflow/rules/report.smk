@@ -1,75 +1,90 @@
 rule tables:
-    """Gather the tables, and judge the claims."""
+    """Join the gathered jobs' rows, and judge the claims. A job's stamp lists its files."""
     input:
-        pipeline.inputs("tables"),
+        stamps=pipeline.gathered,
     output:
-        **pipeline.outputs("tables"),
+        **{name: RUN / f"tables/{name}.parquet" for name in pipeline.table_names},
+        experiments=RUN / "tables/experiments.parquet",
+        runs=RUN / "tables/runs.parquet",
+        hypotheses=RUN / "tables/hypotheses.parquet",
+        sources=RUN / "tables/sources.parquet",
+        claims=RUN / "tables/claims.parquet",
+        stamp=RUN / "jobs/tables.json",
     log:
-        pipeline.log("tables"),
+        RUN / "logs/tables.log",
     benchmark:
-        pipeline.benchmark("tables")
+        RUN / "benchmarks/tables.tsv"
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        **pipeline.params("tables"),
+        **pipeline.job(summaries.Tables),
     shell:
-        "python -m deqlab.stages.tables {params.job:q} > {log:q} 2>&1"
+        "python -m deqlab.stages.tables {params.job:q} --claims={output.claims:q} > {log:q} 2>&1"
 
 
 rule figure:
     """Execute one figure's notebook."""
     input:
-        pipeline.inputs("figure"),
+        claims=RUN / "tables/claims.parquet",
+        tables=rules.tables.output,
     output:
-        **pipeline.outputs("figure", without="png"),
         png=report(
-            pipeline.outputs("figure")["png"],
+            RUN / "figures/{figure}.png",
             caption="../report/figure.rst",
             category="Figures",
             labels={"figure": "{figure}"},
         ),
+        pdf=RUN / "figures/{figure}.pdf",
+        caption=RUN / "figures/{figure}.txt",
+        notebook=RUN / "notebooks/{figure}.ipynb",
+        stamp=RUN / "jobs/figure/{figure}.json",
     log:
-        pipeline.log("figure"),
+        RUN / "logs/figure/{figure}.log",
     benchmark:
-        pipeline.benchmark("figure")
+        RUN / "benchmarks/figure/{figure}.tsv"
     localrule: True
     conda:
         ENVIRONMENT
     resources:
         kernels=1,
     params:
-        **pipeline.params("figure"),
+        **pipeline.job(summaries.Figure),
+        description=figure_description,
     shell:
-        "python -m deqlab.stages.figure {params.job:q} > {log:q} 2>&1"
+        "python -m deqlab.stages.figure {params.job:q} --claims={input.claims:q}"
+        " --png={output.png:q} --notebook={output.notebook:q} > {log:q} 2>&1"
 
 
 rule report:
     """Write the page that people read."""
     input:
-        pipeline.inputs("report"),
+        claims=RUN / "tables/claims.parquet",
+        tables=rules.tables.output,
+        figures=drawn_figures,
     output:
-        **pipeline.outputs("report", without="page"),
-        page=report(str(pipeline.report), caption="../report/page.rst", category="Report"),
+        page=report(RUN / "report.html", caption="../report/page.rst", category="Report"),
+        stamp=RUN / "jobs/report.json",
     log:
-        pipeline.log("report"),
+        RUN / "logs/report.log",
     benchmark:
-        pipeline.benchmark("report")
+        RUN / "benchmarks/report.tsv"
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        **pipeline.params("report"),
+        **pipeline.job(summaries.Report),
     shell:
-        "python -m deqlab.stages.report {params.job:q} > {log:q} 2>&1"
+        "python -m deqlab.stages.report {params.job:q} --claims={input.claims:q} --page={output.page:q} > {log:q} 2>&1"
 
 
 rule publish:
     """Copy the finished run to published/, beside its folder. It runs only when named, and then always."""
     input:
-        pipeline.report_to_publish,
+        pipeline.publishable,
+        page=RUN / "report.html",
     log:
-        pipeline.publication_log,
+        SCRATCH / "publish.log",
     localrule: True
     conda:
         ENVIRONMENT

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cosine_similarity
 
-from deqlab.analysis.scoring import model_batches
 from deqlab.models.network import Network
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
+from deqlab.training.measuring import model_batches
 
 
 @torch.no_grad()

@@ -2,18 +2,18 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from deqlab.analysis.detection import auroc, tnr_at_95_tpr
 from deqlab.analysis.gram import GramRanges
-from deqlab.analysis.scoring import model_batches
 from deqlab.io.tables import Row
 from deqlab.models.network import Network
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
+from deqlab.training.measuring import model_batches
 
 _NORMALISER_FLOOR = 1e-6
 _SPURIOUS_QUANTILE = 0.99
@@ -79,14 +79,14 @@ class DeviationStudy:
         means = {name: total / len(final) for name, total in sums.items()}
         return Measurement(means, gram_score, softmax_score, final, final[converged > 0] if solves else None)
 
-    def tabulate(self, tests: Mapping[float, Examples], train_levels: Collection[float]) -> tuple[list[Row], list[Row]]:
+    def tabulate(self, tests: Mapping[Any, Examples], train_levels: Collection[Any]) -> tuple[list[Row], list[Row]]:
         """Return the rows of the tables `gram` and `detection`."""
         measured = {level: found for level, examples in tests.items() if (found := self.measure(examples))}
         familiar = [found for level, found in measured.items() if level in train_levels]
         gram, detection = [], []
         for level, found in measured.items():
             for step in range(len(found.means["deviation"])):
-                means = {name: values[step].item() for name, values in found.means.items()}
+                means = {name: values[step].item() for name, values in found.means.items() if name != "over_confidence"}
                 gram.append(means | {"level": level, "step": step + 1, "n": len(found.final)})
             rows = [*_detector_rows(familiar, found), *self._equilibrium_rows(found.final_if_converged)]
             detection += [row | {"level": level} for row in rows]

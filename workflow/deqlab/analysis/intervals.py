@@ -1,14 +1,15 @@
 """t intervals over seeds, and the verdict that an interval gives."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 MIN_SEEDS = 3
-_UPPER_QUANTILE = 0.975
+LEVEL = 0.05
+_UPPER_QUANTILE = 1 - LEVEL / 2
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,17 @@ class Interval:
             return "contradicted"
         return "inconclusive"
 
+    def distance(self, above: float, below: float) -> float:
+        """Return how far the mean lies from the nearer bound."""
+        return min(abs(self.mean - above), abs(self.mean - below))
+
+    def p_value(self, above: float, below: float) -> float | None:
+        """Return the two-sided t test's, against the nearer bound. It is below 5% just when the verdict is decided."""
+        if self.count < MIN_SEEDS:
+            return None
+        distance, error = self.distance(above, below), self.deviation / math.sqrt(self.count)
+        return float(2 * stdtr(self.count - 1, -distance / error)) if error else float(distance == 0)
+
     def seeds_for(self, half_width: float) -> int | None:
         """Return the seed count that would give ± `half_width` at the present spread."""
         if not math.isfinite(self.deviation):
@@ -47,6 +59,14 @@ class Interval:
         while count < 1e12 and _half_width(self.deviation, count) > half_width:
             count += 1
         return count
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Return adjusted p-values: the chance that any true null hypothesis gets one below α is at most α."""
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(np.argsort(p_values)):
+        adjusted[index] = highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[index]))
+    return adjusted
 
 
 def _half_width(deviation: float, count: int) -> float:

@@ -6,17 +6,20 @@ from dataclasses import replace
 from typing import Any
 
 from deqlab.models.equilibrium import Equilibrium
+from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy, build_policy
-from deqlab.models.unrolled import FixedDepth
+from deqlab.models.unrolled import FixedDepth, StochasticDepth
 
 _LONGER = 4
 
 
 def probe_policies(
-    native: DepthPolicy, wanted: Collection[str], swapped: Mapping[str, Any], validation: Mapping[str, float]
+    network: Network, wanted: Collection[str], swapped: Mapping[str, Any], validation: Mapping[str, float]
 ) -> dict[str, DepthPolicy]:
     """Return the wanted probes that apply. `swapped` is the other kind of variant's policy."""
-    depth = round(validation["iterations"])
+    if len(network.layers()) > 1:
+        return {}
+    native, depth = network.policy, round(validation["iterations"])
     policies = {"swapped": build_policy({**swapped, "depth": depth} if swapped.get("depth") == "auto" else swapped)}
     if isinstance(native, Equilibrium):
         solver = native.solver
@@ -24,9 +27,42 @@ def probe_policies(
         tol = solver.tol if solver.stop == "relative" else solver.tol / (validation["state_norm"] or 1)
         policies["long"] = _with_solver(native, max_iter=_LONGER * solver.max_iter)
         policies["relative_stop"] = _with_solver(native, stop="relative", tol=tol)
-    else:
-        policies["long"] = FixedDepth(_LONGER * depth)
+    elif isinstance(native, FixedDepth):
+        policies["long"] = replace(native, depth=_LONGER * depth)
     return {name: policy for name, policy in policies.items() if name in wanted}
+
+
+def budget_policies(
+    network: Network, solvers: Mapping[str, Mapping[str, Any]], budget: int
+) -> list[tuple[DepthPolicy, list[str]]]:
+    """Return the policies that call the cell at most `budget` times, each with the probes that it stands for.
+
+    `native` is the model's own way. `picard` is plain iteration that never stops early: an unrolled network.
+    """
+    if len(network.layers()) > 1:
+        return []
+    policies: dict[str, DepthPolicy] = {}
+    for name, settings in solvers.items():
+        capped = {**settings, "max_iter": budget}
+        policies[name] = FixedDepth(budget) if name == "picard" else Equilibrium(capped, capped)
+    native, found = network.policy, [(policy, [name]) for name, policy in policies.items()]
+    if isinstance(native, Equilibrium):
+        native = _with_solver(native, max_iter=budget)
+    elif isinstance(native, FixedDepth):
+        native = replace(native, depth=budget)
+    else:
+        return found
+    for policy, probes in found:
+        if _act_alike(policy, native):
+            probes.append("native")
+            return found
+    return [*found, (native, ["native"])]
+
+
+def _act_alike(ours: DepthPolicy, native: DepthPolicy) -> bool:
+    if type(native) is Equilibrium:
+        return isinstance(ours, Equilibrium) and ours.solver == native.solver
+    return type(native) in (FixedDepth, StochasticDepth) and isinstance(ours, FixedDepth)
 
 
 def _with_solver(policy: Equilibrium, **changes: Any) -> Equilibrium:

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from deqlab import solvers
-from deqlab.analysis.scoring import device_of, model_batches
 from deqlab.models.network import Network
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
+from deqlab.training.measuring import device_of, model_batches
 
 
 @torch.no_grad()

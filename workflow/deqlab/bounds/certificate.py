@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import trange
 
-from deqlab.analysis.scoring import device_of
 from deqlab.bounds.confidence import empirical_bernstein, pac_bayes_bound
 from deqlab.bounds.features import FEATURES
 from deqlab.bounds.posterior import GaussianCell
@@ -21,6 +20,7 @@ from deqlab.models.policy import DepthPolicy
 from deqlab.tasks.examples import Examples
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.loop import fit
+from deqlab.training.measuring import device_of
 
 _SEED = 0
 _TEST_DRAWS = 2_000

@@ -4,13 +4,13 @@ import math
 
 import torch
 
-from deqlab.analysis.scoring import model_batches
 from deqlab.bounds.covering import Constants
 from deqlab.core.seeding import seed_torch
 from deqlab.models.ball import BallCell
 from deqlab.models.network import Network
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
+from deqlab.training.measuring import model_batches
 
 _POWER_STEPS = 100
 _PAPER_CROSS_ENTROPY_CONSTANT = 2.0

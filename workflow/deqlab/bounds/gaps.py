@@ -59,7 +59,7 @@ class GapStudy:
     ) -> dict[str, float]:
         """Train `network` on the sample of `size`. Return its held-out scores and its gap, NaN if it diverged."""
         sample = self.pool[self.sample_rows(size)]
-        objective = task_objective(network, self.task, training.penalty)
+        objective = task_objective(network, self.task, training)
         progress = fit(network, objective, sample, training, self.seed, checkpoint)
         seen, unseen = (mean_scores(network, self.task, part, self.batch_size) for part in (sample, self.held_out))
         gap = math.nan if progress.divergence else abs(unseen["loss"] - seen["loss"])

@@ -5,8 +5,10 @@ import reprlib
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
 
 NAME_PATTERN = r"\w[\w.-]{0,63}"
+IMPORT_PATH = r"(?!.*\.py:)\w+(\.\w+)*:\w+"
 
 
 def _refuse_boolean(value: Any) -> Any:
@@ -43,8 +45,7 @@ def _check_folder(path: str) -> str:
 
 
 def _check_component(component: dict[str, Any]) -> dict[str, Any]:
-    path = str(component.get("class"))
-    if not re.fullmatch(r"\w+(\.\w+)*:\w+", path) or ".py:" in path:
+    if not re.fullmatch(IMPORT_PATH, str(component.get("class"))):
         raise ValueError("needs a `class` of the form package.module:Name, such as my_cell:MyCell for my_cell.py")
     return component
 
@@ -72,19 +73,25 @@ Several = Annotated[list[T], Field(min_length=1), AfterValidator(_check_distinct
 Entries = Annotated[dict[Name, T], BeforeValidator(_drop_nulls)]
 
 
-def describe_error(error: ValidationError, prefix: str = "") -> str:
-    """Return the first problem as one line that starts with the key's path."""
+def describe_errors(error: ValidationError, prefix: str = "") -> list[str]:
+    """Return each problem as one line that starts with the key's path."""
+    problems = error.errors()
     # A misspelt key also leaves a required one missing, and the former is the cause.
-    first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-    path = ".".join(str(part) for part in (prefix, *first["loc"]) if part not in ("", "[key]"))
-    if first["type"] == "extra_forbidden":
+    misspelt = {problem["loc"][:-1] for problem in problems if problem["type"] == "extra_forbidden"}
+    causes = (problem for problem in problems if problem["type"] != "missing" or problem["loc"][:-1] not in misspelt)
+    return list(dict.fromkeys(_describe(problem, prefix) for problem in causes))
+
+
+def _describe(problem: ErrorDetails, prefix: str) -> str:
+    path = ".".join(str(part) for part in (prefix, *problem["loc"]) if part not in ("", "[key]"))
+    if problem["type"] == "extra_forbidden":
         cause = "unknown key"
-    elif first["type"] == "missing":
+    elif problem["type"] == "missing":
         cause = "this key is required"
-    elif first["type"] == "value_error":
-        cause = str(first["ctx"]["error"])
-    elif first["type"] == "model_type":
-        cause = f"should be a mapping, not {reprlib.repr(first['input'])}"
+    elif problem["type"] == "value_error":
+        cause = str(problem["ctx"]["error"])
+    elif problem["type"] == "model_type":
+        cause = f"should be a mapping, not {reprlib.repr(problem['input'])}"
     else:
-        cause = f"{first['msg'].removeprefix('Input ')} (got {reprlib.repr(first['input'])})"
+        cause = f"{problem['msg'].removeprefix('Input ')} (got {reprlib.repr(problem['input'])})"
     return f"{path}: {cause}" if path else cause

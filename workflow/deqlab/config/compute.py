@@ -9,6 +9,7 @@ class Compute(Settings):
     threads: Count = 1
     gpus: bool = True
     allow_cpu: bool = False
+    warm_start: bool = True
     checkpoint_seconds: NonNegative = 120
 
 

@@ -1,63 +1,71 @@
-"""One job of the pipeline, and the files it writes below the run's folder."""
+"""The typed settings of one job: its slice of the config."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Literal, Self
 
-from deqlab.engine.digests import digest_of
-from deqlab.io.files import read_json
+from pydantic import Field
+
+from deqlab.config.base import Settings
+from deqlab.config.resolved import Resolved, TaskFacts
+from deqlab.config.training import Training
+
+Product = Literal["data", "model", "choice", "rows", "summary"]
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    """All that a stage may use: its own `settings`, and the outputs of its `upstream` jobs.
+class JobSettings(Settings):
+    """All that a stage may know, beside its files. A subclass's `of` takes the rule's wildcards by name.
 
-    A finished job leaves a stamp with its digest. The digest covers the settings, the code and the
-    upstream digests, so an output is up to date exactly when its stamp matches.
+    `product` says how the job's outputs last:
+
+    - `data` can always be made again, and that outdates nothing made from it.
+    - A `model` is costly, so the run warns before it replaces one.
+    - A `choice` outdates what was made from it only if it comes out differently.
+    - `rows` go into the tables.
+    - A `summary` is never taken from another run.
     """
 
-    rule: str
-    wildcards: Mapping[str, str]
-    run_folder: Path
-    outputs: Mapping[str, Path]
-    settings: Mapping[str, Any]
-    upstream: Mapping[str, "Job"]
-    code_roots: tuple[str, ...]
-    code_digest: str
+    product: ClassVar[Product] = "rows"
+    # Modules that the stage imports, and that cannot change what later jobs read from it.
+    uncovered: ClassVar[tuple[str, ...]] = ()
 
-    @property
-    def name(self) -> str:
-        return job_name(self.rule, self.wildcards)
+    @classmethod
+    def of(cls, run: Resolved, /, *_: Any, **wildcards: Any) -> Self:
+        return cls()
 
-    @property
-    def stamp(self) -> Path:
-        return self.run_folder / "jobs" / f"{self.name}.json"
+    def code(self) -> list[str]:
+        """Return the code that is loaded by name: modules, `module:name` or absolute paths."""
+        return [value["class"] for _, value in self if isinstance(value, dict) and "class" in value]
 
-    @property
-    def checkpoints(self) -> Path:
-        """Named by the digest, so that no other config, code, data or seed resumes from it."""
-        return self.run_folder / "checkpoints" / self.name / self.digest
+    def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any] | None:
+        """Return the columns that tell this job's rows from all others, or None if no table holds them."""
+        return {key: int(value) if key == "seed" else value for key, value in wildcards.items()}
 
-    @cached_property
-    def digest(self) -> str:
-        upstream = {role: job.digest for role, job in self.upstream.items()}
-        return digest_of([self.name, self.settings, self.code_digest, upstream])
-
-    @property
-    def provenance(self) -> dict[str, str]:
-        return {"digest": self.digest, "config_digest": digest_of(self.settings), "code_digest": self.code_digest}
-
-    def input(self, role: str, output: str) -> Path:
-        return self.upstream[role].outputs[output]
-
-    def is_current(self) -> bool:
-        try:
-            return read_json(self.stamp)["digest"] == self.digest and all(map(Path.exists, self.outputs.values()))
-        except FileNotFoundError:
-            return False
+    def contents(self, tables: set[str]) -> set[str]:
+        """Return what figures can count on: those of the job's `tables` that will have rows, and kinds of rows."""
+        return tables
 
 
-def job_name(rule: str, wildcards: Mapping[str, str]) -> str:
-    return "/".join([rule, *wildcards.values()])
+def code_of_loss(training: Training) -> list[str]:
+    """Return the code that the further terms of the loss load by name."""
+    return [*filter(None, [training.extra_loss]), *["deqlab.solvers.penalty"] * bool(training.jacobian_penalty)]
+
+
+class DataSettings(JobSettings):
+    """`data_digest` stands for the files that the task reads, and `download` names a data set to fetch first."""
+
+    product = "data"
+    task: dict[str, Any]
+    data_digest: str
+    download: str | None
+    facts: TaskFacts | None = Field(None, exclude=True)
+
+    @classmethod
+    def from_task(cls, task: Mapping[str, Any], facts: TaskFacts, **more: Any) -> Self:
+        return cls(
+            task=dict(task), data_digest=facts.public or facts.data_digest, download=facts.download, facts=facts, **more
+        )
+
+    def sample(self) -> list[float]:
+        """Return a few numbers computed from the data, by which another run's data is told from this."""
+        levels = getattr(self, "levels", [0.0])
+        return [value for level in levels for value in self.facts.samples.get(str(level), [])] if self.facts else []

@@ -9,12 +9,15 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from deqlab.config.base import describe_error
+from deqlab.config.base import describe_errors
+from deqlab.config.merging import merge
 from deqlab.config.run import RunConfig
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG
 
-_ALTERNATIVES = {"epochs": "steps", "steps": "epochs"}
+# This built-in experiment came after users could give its name to one of their own.
+_LATER_EXPERIMENT = "prefix_sums"
+_SIGNS_OF_OWN = ({"like"}, {"task", "cell", "train", "train_levels", "test_levels"})
 
 
 def config_files(overlays: Sequence[Path]) -> list[Path]:
@@ -26,13 +29,22 @@ def config_files(overlays: Sequence[Path]) -> list[Path]:
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> RunConfig:
     merged: dict[str, Any] = {}
     for layer in (*map(read_yaml, files), overrides or {}):
+        _drop_namesake(merged, layer)
         merged = merge(merged, layer)
     if isinstance(experiments := merged.get("experiments"), dict):
         merged["experiments"] = {name: _inherit(experiments, [name]) for name in experiments}
     try:
         return RunConfig.model_validate(merged)
     except ValidationError as error:
-        raise InputError(describe_error(error)) from None
+        raise InputError.listing(describe_errors(error)) from None
+
+
+def _drop_namesake(merged: dict[str, Any], overlay: Mapping[str, Any]) -> None:
+    """An overlay that defines that experiment from scratch inherits nothing of ours."""
+    ours, theirs = merged.get("experiments"), overlay.get("experiments")
+    own = theirs.get(_LATER_EXPERIMENT) if isinstance(theirs, Mapping) else None
+    if isinstance(ours, dict) and isinstance(own, Mapping) and any(keys <= own.keys() for keys in _SIGNS_OF_OWN):
+        ours.pop(_LATER_EXPERIMENT, None)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -48,21 +60,6 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict | None):
         raise InputError(f"{path}: the top level must be a mapping of keys to values")
     return content or {}
-
-
-def merge(base: Mapping[str, Any], overlay: Mapping[str, Any]) -> dict[str, Any]:
-    """Merge mappings key by key; anything else replaces.
-
-    Naming another `class` drops the old one's options, and `steps` and `epochs` replace each other.
-    """
-    if "class" in overlay and overlay["class"] != base.get("class"):
-        return dict(overlay)
-    replaced = {other for key, other in _ALTERNATIVES.items() if overlay.get(key) is not None}
-    merged = {key: value for key, value in base.items() if key not in replaced}
-    for key, value in overlay.items():
-        both_mappings = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = merge(merged[key], value) if both_mappings else value
-    return merged
 
 
 def as_overlay(config: RunConfig) -> str:

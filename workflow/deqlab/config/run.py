@@ -1,14 +1,16 @@
 """The settings of a whole run."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-from pydantic import ConfigDict, Field, ValidationError, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
-from deqlab.config.base import Entries, Folder, Name, Settings, Several, describe_error
-from deqlab.config.bounds import Bounds
+from deqlab.config.base import Distinct, Entries, Folder, Name, Settings, Several
 from deqlab.config.compute import Cluster, Compute
-from deqlab.config.experiment import Experiment, Variant
+from deqlab.core.errors import InputError
+from deqlab.experiments.bounds.settings import Bounds
+from deqlab.experiments.shift.settings import Experiment, Variant
 
 BOUNDS = "bounds"
 
@@ -31,6 +33,9 @@ class RunConfig(Settings):
     data_dir: Folder
     run: Several[Name]
     partial: bool = False
+    reuse: Distinct[Folder] = []
+    rules: Distinct[Folder] = []
+    figures: Distinct[Folder] = []
     mnist: Source
     lodopab: Source
     compute: Compute = Compute()
@@ -51,27 +56,26 @@ class RunConfig(Settings):
     def bounds(self) -> Bounds | None:
         return self.experiments.bounds if BOUNDS in self.run else None
 
+    def kind(self, name: str) -> str:
+        """Return the experiment's folder under `deqlab.experiments`."""
+        return "bounds" if name == BOUNDS else "shift"
+
     def experiment(self, name: str) -> Experiment | Bounds:
         return self.experiments.bounds if name == BOUNDS else self.experiments.__pydantic_extra__[name]
 
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
-        known = [*self.experiments.__pydantic_extra__, BOUNDS]
-        for name in self.run:
-            if name not in known:
-                raise ValueError(f"run: there is no experiment {name!r}. Choose from {', '.join(known)}.")
+        if mistakes := list(self._mistakes()):
+            raise InputError.listing(mistakes)
+        return self
+
+    def _mistakes(self) -> Iterator[str]:
         for name, policy in (("deq", "equilibrium"), ("fixed", "fixed"), ("stochastic", "stochastic")):
             if name not in self.variants or self.variants[name].policy != policy:
-                raise ValueError(f"variants.{name}: must keep the policy `{policy}`, since the claims refer to it")
-        for name, experiment in self.shift_experiments.items():
-            for variant in experiment.variants:
-                if variant not in self.variants:
-                    choices = ", ".join(self.variants)
-                    raise ValueError(f"experiments.{name}.variants: there is no {variant!r}. Choose from {choices}.")
-            for variant in {"deq", *experiment.variants}:
-                for key in ("solver", "backward"):
-                    try:
-                        experiment.solver_for(self.variants[variant], key)
-                    except ValidationError as error:
-                        raise ValueError(describe_error(error, f"variants.{variant}.{key}")) from None
-        return self
+                yield f"variants.{name}: must keep the policy `{policy}`, since the claims refer to it"
+        experiments = self.experiments.__pydantic_extra__
+        for name in self.run:
+            if name in experiments:
+                yield from experiments[name].mistakes(name, self.variants)
+            elif name != BOUNDS:
+                yield f"run: there is no experiment {name!r}. Choose from {', '.join([*experiments, BOUNDS])}."

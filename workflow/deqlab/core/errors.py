@@ -1,8 +1,21 @@
 """The errors that users see without a traceback."""
 
+from collections.abc import Iterable
+from typing import Self
+
 
 class InputError(ValueError):
     """A setting or a file is wrong. The message names it and says what to do."""
+
+    @classmethod
+    def listing(cls, mistakes: Iterable[str]) -> Self:
+        """Return one error for several mistakes."""
+        distinct = list(dict.fromkeys(mistakes))
+        return cls(distinct[0] if len(distinct) == 1 else "\n- ".join([f"{len(distinct)} mistakes:", *distinct]))
+
+
+class DamagedFile(InputError):
+    """A file of ours is not as it was written."""
 
 
 class Interrupted(Exception):

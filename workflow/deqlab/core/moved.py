@@ -7,7 +7,12 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 MOVED = {
+    "deqlab.analysis.bound_claims": "deqlab.experiments.bounds.claims",
+    "deqlab.analysis.shift_claims": "deqlab.experiments.shift.claims",
+    "deqlab.config.bounds": "deqlab.experiments.bounds.settings",
     "deqlab.config.digests": "deqlab.engine.digests",
+    "deqlab.config.experiment": "deqlab.experiments.shift.settings",
+    "deqlab.config.resolve": "deqlab.engine.preflight",
     "deqlab.downloads": "deqlab.io.downloads",
     "deqlab.errors": "deqlab.core.errors",
     "deqlab.files": "deqlab.io.files",

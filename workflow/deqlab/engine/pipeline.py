@@ -1,88 +1,82 @@
-"""The bridge from a planned run to Snakemake's directives. Imports no torch."""
+"""What the Snakefile adds to Snakemake: a checked config, and stamps that decide what is up to date.
+
+It imports no torch.
+"""
 
 import atexit
+import json
 import os
 import shlex
 import sys
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from snakemake.io import ancient
-
-from deqlab.config.job import Job, job_name
-from deqlab.config.layout import RULES
-from deqlab.config.loading import as_overlay, config_files, load_config
-from deqlab.config.plan import plan_experiments, plan_run
-from deqlab.config.resolve import Resolved, job_environment, resolve
-from deqlab.config.run import BOUNDS
+from deqlab.config.job import JobSettings
+from deqlab.config.loading import config_files, load_config
+from deqlab.config.resolved import Resolved
 from deqlab.core.errors import InputError
-from deqlab.core.project import SCRATCH
+from deqlab.engine import tickets, warm_start
+from deqlab.engine.controller import Controller, plain_errors
+from deqlab.engine.digests import Checksums
 from deqlab.engine.gpus import visible_gpus
+from deqlab.engine.graph import Graph
+from deqlab.engine.preflight import job_environment, resolve
 from deqlab.engine.publication import publication_folder
-from deqlab.io.files import write_text
+from deqlab.engine.resources import Wildcards, requests
 
-# Rewritten at every start, and an input of every job: `ancient` while the job's stamp matches, and
-# newer than its outputs when it does not. So a change reruns a job even after .snakemake/ is lost.
-_CLOCK = SCRATCH / "clock"
-_OUTDATED_REPORT = "report.outdated.html"
-# SIGURG asks training for a checkpoint shortly before the time limit.
-_EARLY_WARNING = "--signal=URG@30"
 # By default glibc hands freed tensors back to the kernel, and every update faults them in again.
 _KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 
-Wildcards = Mapping[str, str]
 
+class _SettingsParameter:
+    """A job's settings as sorted JSON, since Snakemake takes another order of keys for a change."""
 
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    """Exit on bad input. Snakemake would add a traceback to anything raised."""
-    try:
-        yield
-    except InputError as error:
-        print(f"deqlab: {error}", file=sys.stderr, flush=True)
-        os._exit(2)
+    def __init__(self, kind: type[JobSettings], run: Resolved) -> None:
+        self.kind, self.run = kind, run
+
+    def typed(self, wildcards: Wildcards) -> JobSettings:
+        return self.kind.of(self.run, **dict(wildcards.items()))
+
+    def __call__(self, wildcards: Wildcards) -> str:
+        return json.dumps(self.typed(wildcards).model_dump(mode="json"), sort_keys=True)
 
 
 class Pipeline:
-    """One run, as the Snakefile sees it. `workflow` is Snakemake's own object."""
+    """One run, as the Snakefile sees it. `workflow` is Snakemake's own object.
+
+    A cluster job reads the Snakefile again. It has no `controller`, and gets the run from its ticket's folder.
+    """
 
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
         os.environ.update(_KEEP_FREED_MEMORY | dict(os.environ) | job_environment())
-        with _plain_errors():
-            inherited = None if workflow.is_main_process else Resolved.inherited()
-            self.resolved = inherited or self._start()
-            self.jobs = plan_run(self.resolved)
-        self.resolved.export()
-        self.config = self.resolved.config
-        if workflow.is_main_process:
-            # `onsuccess` is not called when there is nothing to do.
-            atexit.register(self._announce_report)
+        # A queued job must work within its own allocation.
+        os.environ.pop(warm_start.VARIABLE, None)
+        self.controller: Controller | None = None
+        with plain_errors():
+            checksums = Checksums() if workflow.is_main_process else None
+            self.run = self._resolve(checksums) if checksums else tickets.read_run()
+            self.config = self.run.config
+            self.graph = Graph(workflow, self.config.folder, _settings_function)
+            if checksums:
+                self.controller = Controller(self.run, self.graph, checksums)
         self.local_gpus = len(visible_gpus()) if self.config.compute.gpus else 0
         if workflow.is_main_process and self.local_gpus and "local_gpu" not in workflow.global_resources:
             workflow.register_resource("local_gpu", self.local_gpus)
+        self._gathered: list[tuple[Any, list[Mapping[str, Any]]]] = []
 
-    def _start(self) -> Resolved:
+    def _resolve(self, checksums: Checksums) -> Resolved:
         settings = self.workflow.config_settings
         files = config_files([Path(path) for path in settings.configfiles])
-        resolved = resolve(load_config(files, settings.config))
-        if resolved.config.partial:
-            resolved.missing = [name for name, job in plan_experiments(resolved).jobs.items() if not job.is_current()]
+        run = resolve(load_config(files, settings.config), checksums)
         overlays = ", ".join(os.path.relpath(path) for path in files[1:]) or "none"
-        print(f"deqlab run: {resolved.config.name} (overlays: {overlays})", file=sys.stderr)
-        write_text(_CLOCK, str(time.time_ns()))
-        return resolved
-
-    def _announce_report(self) -> None:
-        if self.jobs["report"].is_current():
-            print(f"Report: {self.report}", file=sys.stderr)
-
-    @property
-    def report(self) -> Path:
-        return self.jobs["report"].outputs["page"]
+        print(f"deqlab run: {run.config.name} (overlays: {overlays})", file=sys.stderr)
+        for name, facts in run.tasks.items():
+            if facts.summary:
+                print(f"{name}: {facts.summary}", file=sys.stderr)
+        return run
 
     @property
     def shell_prefix(self) -> str:
@@ -91,88 +85,89 @@ class Pipeline:
         return f"set -euo pipefail; export PYTHONPATH={paths}; "
 
     @property
-    def download_marker(self) -> str:
-        return str(Path(self.config.data_dir).expanduser() / "{download}" / ".complete")
+    def own_rules(self) -> list[str]:
+        """The user's files of rules."""
+        paths = [Path(name).expanduser() for name in self.config.rules]
+        with plain_errors():
+            for path in (path for path in paths if not path.is_file()):
+                raise InputError(f"rules: there is no file {path}")
+        return [str(path.absolute()) for path in paths]
+
+    def job(self, settings: type[JobSettings]) -> dict[str, Callable[[Wildcards], str]]:
+        """Return the `params` of a rule with a stamp: the job's name, its settings, and a digest that adds its code."""
+        parameter = _SettingsParameter(settings, self.run)
+
+        def name(wildcards: Wildcards) -> str:
+            return self.graph.name(self._rule_with[parameter], dict(wildcards.items()))
+
+        def digest(wildcards: Wildcards) -> str:
+            if not self.controller:
+                return tickets.read_ticket(name(wildcards)).stamp.digest
+            return self.controller.ledger[self.graph.job(self._rule_with[parameter], dict(wildcards.items()))].digest
+
+        return {"job": name, "settings": parameter, "digest": digest}
+
+    @cached_property
+    def _rule_with(self) -> dict[_SettingsParameter, Any]:
+        return {rule.params.settings: rule for rule in self.graph.rules()}
+
+    def queued(self, *, gpu: bool, trains: bool) -> dict[str, Any]:
+        """Return the `resources` of a rule that a cluster queues."""
+        return requests(self.config, lambda: bool(self.local_gpus) and self.workflow.local_exec, gpu=gpu, trains=trains)
+
+    def gather(self, rule: Any, jobs: Iterable[Mapping[str, Any]]) -> None:
+        """Run `rule` at each of these wildcards, and put its Parquet outputs into the tables of their names."""
+        self._gathered.append((rule.rule, [{key: str(value) for key, value in job.items()} for job in jobs]))
 
     @property
-    def publication_log(self) -> str:
-        return str(SCRATCH / "publish.log")
+    def table_names(self) -> list[str]:
+        outputs = (Path(output) for rule, _ in self._gathered for output in rule.output)
+        return sorted({path.stem for path in outputs if path.suffix == ".parquet"})
 
-    def report_to_publish(self, _: Wildcards) -> str:
-        """Snakemake asks only when `publish` is a target, and before any job starts."""
-        with _plain_errors():
-            publication_folder(self.config)
-        return str(self.report)
+    @cached_property
+    def _progress(self) -> tuple[list[Any], list[str]]:
+        if not self.controller:
+            return [], []
+        jobs = [self.graph.job(rule, wildcards) for rule, listed in self._gathered for wildcards in listed]
+        missing = {job.name for job in jobs if self.config.partial and not self.controller.ledger[job].stamp}
+        return [job for job in jobs if job.name not in missing], sorted(missing)
 
-    def on_start(self) -> None:
-        """Save the resolved config, and set aside a report that no longer describes it."""
-        write_text(self.config.folder / "config.yaml", as_overlay(self.config))
-        if self.report.exists() and not all(job.is_current() for job in self.jobs.values()):
-            self.report.replace(self.report.with_name(_OUTDATED_REPORT))
+    def gathered(self, _: Wildcards) -> list[Path]:
+        """Return the stamps of the gathered jobs. A partial report takes only those that are finished."""
+        return [job.outputs["stamp"] for job in self._progress[0]]
 
-    def on_success(self) -> None:
-        if self.report.exists():
-            self.report.with_name(_OUTDATED_REPORT).unlink(missing_ok=True)
-
-    def job(self, rule: str, wildcards: Wildcards) -> Job:
-        return self.jobs[job_name(rule, {key: wildcards[key] for key in RULES[rule].wildcards})]
-
-    def _path(self, folder: str, rule: str, suffix: str) -> str:
-        name = job_name(rule, {key: f"{{{key}}}" for key in RULES[rule].wildcards})
-        return str(self.config.folder / folder / f"{name}{suffix}")
-
-    def log(self, rule: str) -> str:
-        return self._path("logs", rule, ".log")
-
-    def benchmark(self, rule: str) -> str:
-        return self._path("benchmarks", rule, ".tsv")
-
-    def outputs(self, rule: str, without: str | None = None) -> dict[str, str]:
-        patterns = {role: str(self.config.folder / pattern) for role, pattern in RULES[rule].outputs.items()}
-        patterns.pop(without or "", None)
-        return patterns | {"stamp": self._path("jobs", rule, ".json")}
-
-    def inputs(self, rule: str) -> Callable[[Wildcards], list[Any]]:
-        def paths(wildcards: Wildcards) -> list[Any]:
-            job = self.job(rule, wildcards)
-            found = [ancient(str(_CLOCK)) if job.is_current() else str(_CLOCK)]
-            if download := job.settings.get("download"):
-                found.append(ancient(self.download_marker.format(download=download)))
-            # A partial report takes what there is, and must start no job upstream.
-            if not (rule == "tables" and self.config.partial):
-                found += [str(path) for source in job.upstream.values() for path in source.outputs.values()]
-            return found
-
-        return paths
-
-    def params(self, rule: str) -> dict[str, Callable[[Wildcards], str]]:
-        """The job's name, and the digest of its own settings and code."""
-        return {"job": lambda w: self.job(rule, w).name, "digest": lambda w: self.job(rule, w).digest}
-
-    def resources(self, rule: str, *, gpu: bool, trains: bool) -> dict[str, Any]:
-        """Return a queued rule's requests. Time grows with each attempt, and memory up to double."""
-        cluster = self.config.cluster
-        gpu = gpu and self.config.compute.gpus
-
-        def asked(wildcards: Wildcards) -> Any:
-            return self.config.experiment(self.job(rule, wildcards).wildcards.get("experiment", BOUNDS)).resources
-
-        def minutes(wildcards: Wildcards, attempt: int) -> int:
-            first = asked(wildcards).train_minutes if trains else asked(wildcards).other_minutes
-            return min(first * attempt, cluster.max_minutes)
-
-        def memory(wildcards: Wildcards, attempt: int) -> int:
-            return asked(wildcards).memory_mb * min(attempt + 1, 4) // 2
-
-        requests = {
-            "runtime": minutes,
-            "mem_mb": memory,
-            "cpus_per_task": self.config.compute.threads,
-            "slurm_account": cluster.account,
-            "slurm_partition": cluster.gpu_partition if gpu else cluster.cpu_partition,
-            "slurm_extra": _EARLY_WARNING if trains else None,
+    def _contents(self) -> set[str]:
+        return {
+            name
+            for job in self._progress[0]
+            for name in job.settings.contents({path.stem for path in job.outputs.values() if path.suffix == ".parquet"})
         }
-        if gpu:
-            requests |= {"gpu": 1, "gpu_model": cluster.gpu_model}
-            requests["local_gpu"] = lambda _: int(bool(self.local_gpus) and self.workflow.local_exec)
-        return {name: value for name, value in requests.items() if value is not None}
+
+    def settle(self, last_rule: Any) -> list[Path]:
+        """Judge every job by its stamp, once all rules are declared. Return the files that `reuse` must bring."""
+        if not self.controller:
+            return []
+        with plain_errors():
+            self.run.missing = self._progress[1]
+            self.run.tables = self.table_names
+            self.run.contents = sorted(self._contents())
+            fetched = self.controller.settle(self.graph.job(last_rule.rule, {}))
+        for rule in self.graph.rules():
+            rule.set_input(partial(self.controller.verdict, rule))
+        atexit.register(self.controller.on_exit, self.workflow)
+        return fetched
+
+    def damaged(self, _: Wildcards) -> list[Path]:
+        """Return the stamps of jobs with a damaged file, which is made again even if no job reads it."""
+        return self.controller.damaged() if self.controller else []
+
+    def publishable(self, _: Wildcards) -> list[Path]:
+        """Snakemake asks only when `publish` is a target, and before any job starts."""
+        with plain_errors():
+            publication_folder(self.config)
+        return []
+
+
+def _settings_function(rule: Any) -> Callable[[Wildcards], JobSettings] | None:
+    parameter = rule.params.get("settings")
+    return parameter.typed if isinstance(parameter, _SettingsParameter) else None

@@ -3,24 +3,29 @@
 import hashlib
 import shlex
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
-from deqlab.config.job import Job
 from deqlab.config.loading import as_overlay
 from deqlab.config.run import RunConfig
 from deqlab.core.errors import InputError
+from deqlab.engine.stamps import Stamp, history, read_stamp
 from deqlab.io.files import atomic, read_json, write_json
 
 FORMAT_VERSION = 1
+MANIFEST = "provenance.json"
 _FOLDER = "published"
-_MANIFEST = "provenance.json"
-_STAMP_FIELDS = ("digest", "commit", "device", "seconds", "finished")
+_STAMP_FIELDS = {"digest", "commit", "device", "seconds", "finished", "upstream"}
+
+
+def published_folder(config: RunConfig) -> Path:
+    return config.folder.with_name(_FOLDER)
 
 
 def publication_folder(config: RunConfig) -> Path:
     """Return where `config`'s run is published, or say why it cannot be."""
-    folder = config.folder.with_name(_FOLDER)
+    folder = published_folder(config)
     if config.partial:
         raise InputError(
             "partial: only a whole run can be published. Finish the run, or leave experiments out of `run`."
@@ -30,14 +35,24 @@ def publication_folder(config: RunConfig) -> Path:
     return folder
 
 
-def publish(config: RunConfig, jobs: Mapping[str, Job]) -> Path:
+def read_manifest(folder: Path) -> dict[str, Any]:
+    try:
+        manifest: dict[str, Any] = read_json(folder / MANIFEST)
+    except ValueError as error:
+        raise InputError(f"{folder / MANIFEST} is damaged ({error})") from None
+    if manifest.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+        raise InputError(f"{folder / MANIFEST} has format version {manifest['format_version']}: upgrade deqlab")
+    return manifest
+
+
+def publish(config: RunConfig, report: Stamp) -> Path:
     """Replace the earlier publication's files, and keep any others in its folder."""
     folder = publication_folder(config)
-    if stale := [name for name, job in jobs.items() if not job.is_current()]:
-        raise InputError(f"{stale[0]} is missing or out of date. Finish the run before publishing it.")
-    portable = RunConfig.model_validate(_without_machine_paths(config.model_dump(exclude={"cluster"})))
-    contents = _results(config.folder, jobs) | {"config.yaml": as_overlay(portable).encode()}
-    earlier = read_json(folder / _MANIFEST)["sha256"] if (folder / _MANIFEST).exists() else {}
+    stamps = {stamp.job: stamp for stamp in history(report, partial(read_stamp, config.folder))}
+    portable = RunConfig.model_validate(without_machine_paths(config.model_dump(exclude={"cluster", "reuse"})))
+    contents = _results(config.folder, [stamps[name] for name in (report.job, *report.upstream)])
+    contents["config.yaml"] = as_overlay(portable).encode()
+    earlier = _earlier_files(folder)
     for name, content in contents.items():
         with atomic(folder / name) as temporary:
             temporary.write_bytes(content)
@@ -45,42 +60,52 @@ def publish(config: RunConfig, jobs: Mapping[str, Job]) -> Path:
         if (name := path.relative_to(folder).as_posix()) in earlier and name not in contents:
             path.unlink()
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
-    write_json(folder / _MANIFEST, _provenance(portable, jobs) | {"sha256": checksums})
+    write_json(folder / MANIFEST, _provenance(portable, stamps) | {"sha256": checksums})
     return folder
 
 
-def _results(run_folder: Path, jobs: Mapping[str, Job]) -> dict[str, bytes]:
+def _earlier_files(folder: Path) -> Mapping[str, str]:
+    try:
+        return read_json(folder / MANIFEST)["sha256"] if (folder / MANIFEST).exists() else {}
+    except ValueError:
+        print(f"{folder / MANIFEST} is damaged, and is written again. No earlier file is removed.")
+        return {}
+
+
+def _results(run_folder: Path, summaries: list[Stamp]) -> dict[str, bytes]:
     # The Snakefile imports this module, and a dry run should not wait for pandas.
     from deqlab.io.tables import read_table
 
-    tables = jobs["tables"].outputs
-    figures = [job.outputs[role] for job in jobs.values() if job.rule == "figure" for role in ("png", "pdf", "caption")]
-    copied = [jobs["report"].outputs["page"], *tables.values(), *figures]
-    contents = {path.relative_to(run_folder).as_posix(): path.read_bytes() for path in copied}
-    return contents | {"tables/claims.csv": read_table(tables["claims"]).to_pandas().to_csv(index=False).encode()}
+    copied = [name for stamp in summaries for name in stamp.outputs if not name.endswith(".ipynb")]
+    claims = read_table(run_folder / "tables/claims.parquet").to_pandas().to_csv(index=False)
+    return {name: (run_folder / name).read_bytes() for name in copied} | {"tables/claims.csv": claims.encode()}
 
 
-def _without_machine_paths(value: Any) -> Any:
+def without_machine_paths(value: Any) -> Any:
     """Cut every absolute path in the settings to its last part."""
     if isinstance(value, dict):
-        return {key: _without_machine_paths(item) for key, item in value.items()}
+        return {key: without_machine_paths(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without_machine_paths(item) for item in value]
+        return [without_machine_paths(item) for item in value]
     if isinstance(value, str) and value.startswith(("/", "~/")):
         return PurePath(value).name or "."
     return value
 
 
-def _provenance(config: RunConfig, jobs: Mapping[str, Job]) -> dict[str, Any]:
-    stamps = {name: read_json(job.stamp) for name, job in jobs.items()}
-    behind_tables = [stamps[name] for name in ("tables", *jobs["tables"].upstream)]
+def _provenance(config: RunConfig, stamps: Mapping[str, Stamp]) -> dict[str, Any]:
+    behind_tables = history(stamps["tables"], stamps.get)
     saved_config = PurePath(config.results_dir, _FOLDER, "config.yaml")
-    versions = {tuple(stamp["versions"].items()) for stamp in stamps.values()}
+    versions = sorted({tuple(stamp.versions.items()) for stamp in stamps.values()})
+    settings = {name: stored for stamp in stamps.values() for name, stored in stamp.lineage.items()}
     return {
         "format_version": FORMAT_VERSION,
         "name": config.name,
         "command": shlex.join(["snakemake", "--cores", "all", "--configfile", str(saved_config)]),
-        "table_commits": sorted({stamp["commit"] or "not recorded" for stamp in behind_tables}),
-        "versions": [dict(found) for found in sorted(versions)],
-        "jobs": {name: {field: stamp[field] for field in _STAMP_FIELDS} for name, stamp in stamps.items()},
+        "table_commits": sorted({stamp.commit or "not recorded" for stamp in behind_tables}),
+        "versions": [dict(found) for found in versions],
+        "jobs": {
+            name: stamp.model_dump(include=_STAMP_FIELDS) | {"versions": versions.index(tuple(stamp.versions.items()))}
+            for name, stamp in stamps.items()
+        },
+        "settings": without_machine_paths(settings),
     }

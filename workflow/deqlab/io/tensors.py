@@ -1,25 +1,29 @@
 """Safetensors files with a JSON header and a format version: data, weights and checkpoints."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from deqlab.core.errors import InputError
+from deqlab.core.errors import DamagedFile, InputError
 from deqlab.io.files import atomic
 
 FORMAT_VERSION = 1
 
 
-def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
-    # One metadata key, because safetensors writes several in a random order.
-    metadata = {"deqlab": json.dumps({"format_version": FORMAT_VERSION, **header}, sort_keys=True)}
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any], checked: bool = False) -> None:
+    """`checked` adds a checksum, for a file that no stamp covers."""
     # Copies, because safetensors refuses tensors that share memory, as tied weights do.
     copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
+    header = {"format_version": FORMAT_VERSION, **header} | ({"crc32": _crc32(copies)} if checked else {})
+    # One metadata key, because safetensors writes several in a random order.
+    metadata = {"deqlab": json.dumps(header, sort_keys=True)}
     with atomic(path) as temporary:
         temporary.write_bytes(save(copies, metadata))
 
@@ -29,8 +33,17 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         with safe_open(path, framework="pt") as file:
             header = json.loads((file.metadata() or {})["deqlab"])
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, KeyError) as error:
-        raise InputError(f"{path} is damaged, or was not written by deqlab ({error})") from error
+    except (SafetensorError, KeyError, ValueError) as error:
+        raise DamagedFile(f"{path} is damaged, or was not written by deqlab ({error})") from error
     if header["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path} has format version {header['format_version']}: upgrade deqlab to read it")
+    if "crc32" in header and header["crc32"] != _crc32(tensors):
+        raise DamagedFile(f"{path} is damaged (its checksum differs)")
     return tensors, header
+
+
+def _crc32(tensors: Mapping[str, Tensor]) -> int:
+    value = 0
+    for name in sorted(tensors):
+        value = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, value)
+    return value

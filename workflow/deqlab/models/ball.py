@@ -25,7 +25,7 @@ class BallCell(Cell):
 
     def __init__(self, problem: Problem, state_size: int, blocks: Mapping[str, Block], head_radius: float) -> None:
         super().__init__()
-        if problem.kind == "sequence":
+        if problem.per_position:
             raise ValueError(f"{type(self).__name__} needs inputs of one fixed shape, not sequences")
         self.state_size = state_size
         self.leak = 0.0 if problem.kind == "tomography" else LEAK

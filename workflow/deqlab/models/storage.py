@@ -40,7 +40,7 @@ class Blueprint:
 
 
 def _made_up_inputs(problem: Problem) -> torch.Tensor:
-    if problem.kind == "sequence":
+    if problem.per_position:
         return torch.ones(2, 4, dtype=torch.int64)
     return torch.zeros(2, *problem.input_shape)
 

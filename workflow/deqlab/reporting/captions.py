@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import pandas as pd
 
+from deqlab.analysis.claims import is_share
 from deqlab.analysis.intervals import Interval
 
 BANDS = "Lines are means over seeds and bands are 95% t intervals."
@@ -17,6 +19,11 @@ def number(value: float | None, digits: int = 3) -> str:
         return "–"
     rounded = float(f"{value:.{digits}g}")
     return (f"{rounded:,.0f}" if 10**digits <= abs(rounded) < 1e7 else f"{rounded:.{digits}g}").replace("-", "−")
+
+
+def level_text(experiment: Any, level: float) -> str:
+    """Write a level of one row of the table `experiments`: a number, or the name of the domain that it stands for."""
+    return str(experiment.domains[int(level)]) if len(experiment.domains) and not math.isnan(level) else number(level)
 
 
 def percentage(share: float) -> str:
@@ -48,6 +55,10 @@ def over_seeds(rows: pd.DataFrame, column: str = "value", percent: bool = False)
     if percent:
         return " ± ".join(f"{100 * value:.1f}" for value in values) + "%"
     return " ± ".join(number(value, digits) for value, digits in zip(values, (3, 2), strict=False))
+
+
+def metric_by_variant(rows: pd.DataFrame, variants: Iterable[str], metric: str) -> str:
+    return by_variant(rows[rows.metric == metric], variants, percent=is_share(metric))
 
 
 def by_variant(rows: pd.DataFrame, variants: Iterable[str], column: str = "value", percent: bool = False) -> str:

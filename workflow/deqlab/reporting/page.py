@@ -8,20 +8,21 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from deqlab.analysis.bound_claims import guarantees
 from deqlab.core.project import REPORT_FILES
 from deqlab.reporting.captions import number
+from deqlab.reporting.notebooks import Header
 from deqlab.reporting.results import Results
-from deqlab.reporting.verdicts import summarise_claims
+from deqlab.reporting.verdicts import Section
 
 
 def render_page(
     results: Results,
-    figures: Mapping[str, Mapping[str, Path]],
+    sections: Mapping[str, Section],
+    figures: Mapping[str, tuple[Header, Path]],
     stamps: Sequence[Mapping[str, Any]],
     run: Mapping[str, Any],
 ) -> str:
-    """`figures` maps a name to its `png` and `caption` files. `stamps` are those of the run's jobs."""
+    """`sections` go by their templates' names, and `figures` have a header and a PNG. `stamps` are the jobs'."""
     environment = Environment(
         loader=FileSystemLoader(REPORT_FILES),
         autoescape=True,
@@ -31,19 +32,21 @@ def render_page(
     )
     environment.filters |= {"number": number, "rows": lambda table: list(table.itertuples())}
     runs = results.table("runs")
+    sections = {kind: section for kind, section in sections.items() if section.is_present()}
     return environment.get_template("report.html").render(
         run=run,
         results=results,
-        claims=summarise_claims(results),
+        sections=sections,
+        hypotheses=[summary for section in sections.values() for summary in section.hypotheses()],
+        groups=[(section, group) for section in sections.values() for group in section.groups() if group.places],
         figures={
-            name: {"uri": _data_uri(files["png"], "image/png"), "caption": files["caption"].read_text(encoding="utf-8")}
-            for name, files in figures.items()
+            name: header.model_dump()
+            | {"uri": _data_uri(png, "image/png"), "caption": png.with_suffix(".txt").read_text(encoding="utf-8")}
+            for name, (header, png) in sorted(figures.items(), key=lambda item: (item[1][0].order, item[0]))
         },
-        sizes=_sizes(results),
-        departures=_by_experiment(results, run["departures"]),
+        departures=_by_experiment(sections, run["departures"]),
         failed_runs=runs[runs.status != "ok"],
-        worked_examples=_worked_examples(results),
-        vacuity=_vacuity(results),
+        reused=_reused(results),
         downloads={
             path.name: _data_uri(path, "application/vnd.apache.parquet")
             for path in sorted(results.folder.glob("[!.]*.parquet"))
@@ -57,44 +60,29 @@ def _data_uri(path: Path, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(path.read_bytes()).decode()}"
 
 
-def _sizes(results: Results) -> dict[str, str]:
-    """Return each experiment's seeds and weights as text."""
-    finished = results.table("runs", status="ok").groupby("experiment")
-    return {
-        str(name): f"{rows.seed.nunique()} seed{'s' * (rows.seed.nunique() > 1)}, {rows.n_params.max():,.0f} weights"
-        for name, rows in finished
-    }
-
-
-def _by_experiment(results: Results, departures: Sequence[Sequence[str]]) -> dict[str, list[Sequence[str]]]:
-    titles = {experiment.experiment: experiment.title for experiment in results.experiments()}
-    titles |= {"bounds": "the bounds", "mnist": "the MNIST data"}
+def _by_experiment(
+    sections: Mapping[str, Section], departures: Sequence[Sequence[str]]
+) -> dict[str, list[Sequence[str]]]:
+    titles = {name: title for section in sections.values() for name, title in section.titles().items()}
+    titles |= {"mnist": "the MNIST data"}
     groups: dict[str, list[Sequence[str]]] = {}
     for departure in departures:
         groups.setdefault(titles[departure[0].partition(".")[0]], []).append(departure)
     return groups
 
 
-def _worked_examples(results: Results) -> list[dict[str, Any]]:
-    """Return the first test example at the last training level and at the first and last shifted ones."""
+def _reused(results: Results) -> list[dict[str, Any]]:
+    """Return the jobs of each source and commit, grouped by all but the last part of their names."""
+    rows = results.table("sources").dropna(subset="source").fillna({"commit": "not recorded"})
     shown = []
-    for experiment in results.experiments():
-        examples = results.table("examples", experiment=experiment.experiment)
-        levels = {*experiment.train_levels[-1:], *experiment.shifted_levels[:1], *experiment.shifted_levels[-1:]}
-        for level, rows in examples[(examples.seed == examples.seed.min()) & examples.level.isin(levels)].groupby(
-            "level"
-        ):
-            shown.append({"experiment": experiment, "level": level, "outputs": list(rows.itertuples())})
+    for (source, commit), own in rows.groupby(["source", "commit"]):
+        places: dict[str, list[str]] = {}
+        for job in own.job:
+            place, _, last = job.rpartition("/")
+            places.setdefault(place, []).append(last)
+        jobs = {place: sorted(names, key=lambda name: (len(name), name)) for place, names in places.items()}
+        shown.append({"source": source, "commit": commit, "count": len(own), "jobs": jobs})
     return shown
-
-
-def _vacuity(results: Results) -> pd.DataFrame:
-    """Return each network's guarantee at the largest measured N, beside the paper's kind of bound and the gap."""
-    bounds, gaps = results.table("bounds", actual_params=True), results.table("gaps", weights="trained")
-    keys = ["dataset", "architecture", "n_samples"]
-    measured = gaps[gaps.n_samples == gaps.n_samples.max()].groupby(keys, as_index=False).gap.mean()
-    published = bounds[(bounds.constants == "estimated") & (bounds.form == "published")]
-    return guarantees(bounds).merge(measured, on=keys).merge(published, on=keys, suffixes=("", "_published"))
 
 
 def _provenance(stamps: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

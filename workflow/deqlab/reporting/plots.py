@@ -1,7 +1,7 @@
 """The look that all figures share."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from deqlab.analysis.claims import is_share
 from deqlab.analysis.intervals import Interval
 from deqlab.io.files import atomic, write_text
 
@@ -22,6 +23,7 @@ _USUAL_VARIANTS = ("deq", "fixed", "stochastic")
 # The palette's fourth colour is too like its second for lines that overlap.
 _VARIANT_COLOURS = [PALETTE[index] for index in (0, 1, 2, 4, 3, 5, 6, 7, 8, 9)]
 _MARKERS = "os^Dv<>P"
+_DODGE = 0.07
 
 
 def panels(rows: int, columns: int, width: float = 3.3, height: float = 2.5) -> tuple[Figure, Any]:
@@ -60,6 +62,14 @@ def seed_band(
     per_seed = rows.groupby([x, "seed"])[y].mean().unstack()
     intervals = dict(zip(per_seed.index, map(Interval.of, per_seed.to_numpy()), strict=True))
     mean, low, high = np.array([(found.mean, found.low, found.high) for found in intervals.values()]).T
+    if x == "level" and "domain" in rows and rows.domain.notna().any():
+        # Domains have no order, so nothing joins them. Each series stands a little beside the last.
+        places = np.array(list(intervals)) + _DODGE * ((len(axes.containers) + 1) // 2) * (-1) ** len(axes.containers)
+        errors = np.abs([low.clip(*within) - mean, high.clip(*within) - mean])
+        axes.errorbar(
+            places, mean, errors, markersize=3.5, **{**style, "linestyle": "", "marker": style.get("marker") or "x"}
+        )
+        return
     (line,) = axes.plot(list(intervals), mean, markersize=3.5, **style)
     axes.fill_between(list(intervals), low.clip(*within), high.clip(*within), color=line.get_color(), alpha=0.15, lw=0)
 
@@ -112,8 +122,37 @@ def level_axis(axes: Axes, experiment: Any) -> None:
     for left, right in pairwise(levels):
         if familiar[left] != familiar[right]:
             axes.axvline((left + right) / 2, color="0.45", linestyle="--", linewidth=0.9)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=all(level % 1 == 0 for level in levels), steps=[1, 2, 5, 10]))
+    if len(domains := getattr(experiment, "domains", ())):
+        name_ticks(axes, domains)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(integer=all(level % 1 == 0 for level in levels), steps=[1, 2, 5, 10]))
     axes.set_xlabel(literal(experiment.level_name))
+
+
+def name_ticks(axes: Axes, names: Sequence[str]) -> None:
+    slanted: dict[str, Any] = {"rotation": 40, "ha": "right"} if len(names) * max(map(len, names)) > 32 else {}
+    axes.set_xticks(range(len(names)), list(map(literal, names)), **slanted)
+    axes.set_xlim(-0.5, len(names) - 0.5)
+
+
+def metric_bands(
+    axes: Axes, rows: pd.DataFrame, x: str, metric: str, styles: dict[str, dict[str, Any]], **style: Any
+) -> None:
+    """Draw one metric of each variant, and label the y axis."""
+    within = (0, 1) if is_share(metric) else (-np.inf, np.inf)
+    variant_bands(axes, rows[rows.metric == metric], x, "value", styles, within=within, **style)
+    if is_share(metric):
+        share_axis(axes, literal(metric))
+    else:
+        axes.set_ylabel(literal(metric))
+
+
+def wrapped_panels(count: int, columns: int = 3, **size: float) -> tuple[Figure, list[Axes]]:
+    """Return a figure with `count` panels, in rows of at most `columns`."""
+    figure, grid = panels(math.ceil(max(count, 1) / columns), min(max(count, 1), columns), **size)
+    for axes in grid.flat[count:]:
+        axes.set_visible(False)
+    return figure, list(grid.flat[:count])
 
 
 def share_axis(axes: Axes, label: str, full: bool = True) -> None:

@@ -20,9 +20,13 @@ class Results:
             self._frames[name] = read_table(self.folder / f"{name}.parquet").to_pandas()
         return select(self._frames[name], **equal)
 
-    def experiments(self) -> list[Any]:
-        """Return the rows of the table `experiments`, with their columns as attributes."""
-        return list(self.table("experiments").itertuples())
+    def experiments(self, having: pd.DataFrame | None = None) -> list[Any]:
+        """Return the rows of the table `experiments`, with their columns as attributes.
+
+        With `having`, return those that have some of its rows, unless none has: a figure needs a panel.
+        """
+        every = list(self.table("experiments").itertuples())
+        return [row for row in every if having is not None and row.experiment in set(having.experiment)] or every
 
 
 def select(rows: pd.DataFrame, **equal: Any) -> pd.DataFrame:

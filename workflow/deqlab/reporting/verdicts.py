@@ -1,79 +1,103 @@
 """The claims table as the report shows it."""
 
 import math
-from collections import Counter
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from deqlab.analysis.claims import CLAIMS, Claim
+from deqlab.analysis.claims import Claim
+from deqlab.analysis.intervals import LEVEL
 from deqlab.reporting.captions import estimate, number
-from deqlab.reporting.caveats import caveats
 from deqlab.reporting.results import Results
 
 VERDICTS = ("supported", "contradicted", "inconclusive", "untestable")
 
 
+class Context(NamedTuple):
+    """`place` is a row's experiment or data set, and `variant` tells it from the claim's other rows there."""
+
+    place: str
+    variant: str
+    subject: str
+    scale: list[str]
+
+
 @dataclass(frozen=True)
 class Finding:
-    """One row. `drawn` holds the low end, effect and high end, and `region` where the claim holds, from 0 to 100.
+    """One row. `drawn` holds the low end, effect and high end, and `region` where the claim holds, from 0 to 100."""
 
-    `place` is its experiment or data set, and `variant` tells it from the claim's other rows there.
-    """
-
+    place: str
+    variant: str
     subject: str
     scale: str
     verdict: str
     reason: str
-    in_paper: bool
+    beyond_paper: bool
     interval: str
+    significance: str
     drawn: tuple[float, float, float] | None
     region: tuple[float, float]
-    place: str = ""
-    variant: str = ""
 
 
 @dataclass(frozen=True)
 class ClaimSummary:
     claim: Claim
+    anchor: str
     holds_if: str
     findings: list[Finding]
-    caveats: list[str] = field(default_factory=list)
-
-    def at(self, place: str) -> Self:
-        return replace(self, findings=[finding for finding in self.findings if finding.place == place])
-
-    @property
-    def overview(self) -> list[tuple[str, str]]:
-        """Return each verdict with its variant and effect, or for the bounds with a count of architectures."""
-        if "bounds" not in self.claim.made_for:
-            return [(finding.verdict, _labelled(finding.variant, finding.interval)) for finding in self.findings]
-        totals = Counter(finding.variant for finding in self.findings)
-        reached = Counter((finding.variant, finding.verdict) for finding in self.findings)
-        return [
-            (verdict, _labelled(variant and f"{variant} weights", f"{count} of {total} architectures"))
-            for variant, total in totals.items()
-            for verdict in VERDICTS
-            if (count := reached[variant, verdict])
-        ]
+    caveats: list[str]
 
 
-def _labelled(label: str, text: str) -> str:
-    return f"{label}: {text}" if label else text
+class Group(NamedTuple):
+    """A grid of claims by `places`, each of which has a name, a title and a size. `credit` names their source."""
+
+    heading: str
+    credit: str
+    places: list[tuple[str, str, str]]
+    summaries: list[ClaimSummary]
 
 
-def summarise_claims(results: Results) -> list[ClaimSummary]:
-    return [
-        ClaimSummary(
-            claim,
-            _holds_if(claim),
-            [_finding(results, claim, row) for row in rows.itertuples()],
-            caveats(results, name),
+class Section(ABC):
+    """What a kind of experiment gives the page. Its template can call its other methods."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+
+    @abstractmethod
+    def is_present(self) -> bool: ...
+
+    @abstractmethod
+    def titles(self) -> dict[str, str]:
+        """Return the title of each of its experiments."""
+
+    @abstractmethod
+    def groups(self) -> list[Group]:
+        """Return its built-in claims."""
+
+    @abstractmethod
+    def context(self, claim: Claim, row: Any) -> Context: ...
+
+    def hypotheses(self) -> list[ClaimSummary]:
+        """Return the user's own claims."""
+        return []
+
+    def overview(self, findings: Sequence[Finding]) -> list[tuple[str, str]]:
+        """Return the verdicts and details in one cell of a grid."""
+        return [(finding.verdict, labelled(finding.variant, finding.interval)) for finding in findings]
+
+    def summary(self, claim: Claim, caveats: list[str], **equal: str) -> ClaimSummary:
+        rows = self.results.table("claims", claim=claim.name, **equal).itertuples()
+        findings = [_finding(claim, row, self.context(claim, row)) for row in rows]
+        return ClaimSummary(
+            claim, "-".join(["claim", *equal.values(), claim.name]), _holds_if(claim), findings, caveats
         )
-        for name, claim in CLAIMS.items()
-        if len(rows := results.table("claims", claim=name))
-    ]
+
+
+def labelled(label: str, text: str) -> str:
+    return f"{label}: {text}" if label else text
 
 
 def _shown(claim: Claim, value: float) -> str:
@@ -85,7 +109,19 @@ def _holds_if(claim: Claim) -> str:
     return " and ".join(f"{side} {_shown(claim, end)}" for side, end in ends if math.isfinite(end))
 
 
-def _finding(results: Results, claim: Claim, row: Any) -> Finding:
+def _significance(row: Any) -> str:
+    if pd.isna(row.p_value):
+        return "primary" if row.primary else ""
+    if not row.primary:
+        return _p(row.p_value)
+    return f"{_p(row.p_value)}; primary, corrected {_p(row.p_adjusted)}{': established' * (row.p_adjusted < LEVEL)}"
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {number(value, 2)}"
+
+
+def _finding(claim: Claim, row: Any, context: Context) -> Finding:
     values = [value for value in (row.ci_low, row.effect, row.ci_high) if math.isfinite(value)]
     marks = [*values, *(end for end in (claim.above, claim.below) if math.isfinite(end))]
     margin = 0.15 * ((max(marks) - min(marks)) or 1)
@@ -96,34 +132,16 @@ def _finding(results: Results, claim: Claim, row: Any) -> Finding:
 
     interval = estimate(*(value * (100 if claim.percent else 1) for value in (row.effect, row.ci_low, row.ci_high)))
     drawn = (place(min(values)), place(row.effect), place(max(values))) if values else None
-    if row.experiment == "bounds":
-        where, variant = row.dataset, row.variant if pd.notna(row.variant) else ""
-        subject, sizes = _bounds_context(results, row)
-    else:
-        has_siblings = len(results.table("claims", claim=claim.name, experiment=row.experiment)) > 1
-        where, variant = row.experiment, row.variant if has_siblings else ""
-        subject, sizes = _shift_context(results, claim, row, variant)
-    scale = ", ".join([f"{row.n_seeds} seed{'' if row.n_seeds == 1 else 's'}", *sizes])
-    region = place(claim.above), place(claim.below)
-    return Finding(subject, scale, row.verdict, row.reason, row.in_paper, interval, drawn, region, where, variant)
-
-
-def _shift_context(results: Results, claim: Claim, row: Any, variant: str) -> tuple[str, list[str]]:
-    experiment = results.table("experiments", experiment=row.experiment).iloc[0]
-    subject = f"{experiment.title}, {variant}" if variant else experiment.title
-    level = {"equilibria": experiment.spurious_level, "gram": experiment.claim_level}.get(claim.figure)
-    at_one_level = pd.notna(level) and claim.name != "deviation_falls_in_distribution"
-    scale = [f"{experiment.level_name} = {level:g}"] if at_one_level else []
-    runs = results.table("runs", experiment=row.experiment, status="ok")
-    if len(runs):
-        scale += [f"{runs.n_params.max():,.0f} weights", f"{runs.n_train.max():,.0f} examples"]
-    return subject, scale
-
-
-def _bounds_context(results: Results, row: Any) -> tuple[str, list[str]]:
-    subject = ", ".join(part for part in (row.dataset, row.architecture, row.variant) if pd.notna(part))
-    gaps, constants = (
-        results.table(name, dataset=row.dataset, architecture=row.architecture) for name in ("gaps", "constants")
+    return Finding(
+        context.place,
+        context.variant,
+        context.subject,
+        ", ".join([f"{row.n_seeds} seed{'' if row.n_seeds == 1 else 's'}", *context.scale]),
+        row.verdict,
+        row.reason,
+        bool(claim.made_for) and not row.in_paper,
+        interval,
+        _significance(row),
+        drawn,
+        (place(claim.above), place(claim.below)),
     )
-    scale = [f"{constants.n_params.max():,} weights"] if len(constants) else []
-    return subject, scale + ([f"N ≤ {gaps.n_samples.max():,}"] if len(gaps) else [])

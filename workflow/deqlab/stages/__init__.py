@@ -3,7 +3,10 @@
 import gc
 import sys
 
-# Importing torch makes a great many lasting objects, and collecting among them is a third of a
-# job's start-up. The runner switches the collector on again.
+from deqlab.engine.warm_start import hand_over
+
 if sys.argv[0] == "-m":
+    hand_over()
+    # Importing torch makes a great many lasting objects, and collecting among them is a third of a
+    # job's start-up. The runner switches the collector on again.
     gc.disable()

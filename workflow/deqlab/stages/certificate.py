@@ -1,22 +1,25 @@
 """Compute one PAC-Bayes certificate."""
 
+from pathlib import Path
+
 from deqlab.bounds.certificate import certify
-from deqlab.config.certificate import Certificate
-from deqlab.config.job import Job
+from deqlab.experiments.bounds.jobs import Certify
+from deqlab.experiments.bounds.tables import CERTIFICATES
 from deqlab.models.policy import build_policy
 from deqlab.stages.device import Worker, run_on_device
-from deqlab.stages.job_files import read_problem, write_rows
+from deqlab.stages.job import Job
+from deqlab.stages.problem_file import read_problem
 from deqlab.tasks.examples import read_examples
 
 
-def compute_certificate(job: Job, worker: Worker) -> None:
-    settings, data = Certificate(**job.settings["certificate"]), read_examples(job.input("data", "data"))
-    policy, n_classes = build_policy(job.settings["policy"]), read_problem(job).n_outputs
-    result = certify(settings, data["train"], data["test"], n_classes, policy, worker.device, worker.checkpoint)
+def compute_certificate(job: Job[Certify], worker: Worker, *, data: Path, problem: Path, certificates: Path) -> None:
+    settings, sets = job.settings.certificate, read_examples(data)
+    policy, n_classes = build_policy(job.settings.policy), read_problem(problem).n_outputs
+    result = certify(settings, sets["train"], sets["test"], n_classes, policy, worker.device, worker.checkpoint)
     print(result)
     labels = settings.model_dump(include={"dataset", "prior", "features"})
-    write_rows(job, "certificates", [result], name=job.wildcards["certificate"], architecture="contractive", **labels)
+    job.write_rows(certificates, CERTIFICATES, [result], architecture="contractive", **labels)
 
 
 if __name__ == "__main__":
-    run_on_device("certificate", compute_certificate)
+    run_on_device(compute_certificate)

@@ -1,23 +1,36 @@
 """Pick a variant's point of the grid: the best validation accuracy, then the lowest loss."""
 
 import math
+from pathlib import Path
 
-from deqlab.config.job import Job
+from deqlab.analysis.scoring import mean_scores
+from deqlab.experiments.shift.jobs import Choose
+from deqlab.experiments.shift.tables import SEARCH
 from deqlab.io.files import read_json, write_json
-from deqlab.stages.job_files import write_rows
-from deqlab.stages.runner import run_stage
+from deqlab.models.storage import load_network
+from deqlab.stages.device import Worker, run_on_device
+from deqlab.stages.job import Job
+from deqlab.tasks.examples import read_examples
+from deqlab.tasks.task import build_task
 
 
-def choose(job: Job) -> None:
-    rows = []
+def choose(job: Job[Choose], worker: Worker, *, data: Path, choice: Path, search: Path) -> None:
+    """The trials are scored here, so that a change to the scores repeats none of them."""
+    task, validation, rows = build_task(job.settings.task), read_examples(data)["validation"], []
     for trial in job.upstream.values():
-        outcome = read_json(trial.outputs["outcome"])
-        scores = {f"validation_{name}": value for name, value in outcome["validation"].items()}
-        rows.append(trial.settings["train"] | scores | {"seed": trial.settings["seed"], "status": outcome["status"]})
+        model, outcome = (trial.output(job.run_folder, name) for name in ("model.safetensors", "outcome.json"))
+        if model and outcome:
+            training = trial.settings["train"]
+            row = SEARCH.pick(training) | {"seed": trial.settings["seed"], "status": read_json(outcome)["status"]}
+            if row["status"] == "ok":
+                scores = mean_scores(load_network(model).to(worker.device), task, validation, training["batch_size"])
+                row |= SEARCH.pick({f"validation_{name}": value for name, value in scores.items()})
+            rows.append(row)
     best = max(rows, key=lambda row: (row.get("validation_accuracy", -1), -row.get("validation_loss", math.inf)))
-    write_rows(job, "search", (row | {"chosen": row is best} for row in rows))
-    write_json(job.outputs["choice"], {"point": {key: best[key] for key in job.settings["keys"]}, **job.provenance})
+    job.write_rows(search, SEARCH, (row | {"chosen": row is best} for row in rows))
+    # Nothing but the point, so that the same choice gives the same bytes.
+    write_json(choice, {"point": {key: best[key] for key in job.settings.keys}})
 
 
 if __name__ == "__main__":
-    run_stage("choose", choose)
+    run_on_device(choose)

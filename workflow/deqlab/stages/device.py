@@ -1,22 +1,15 @@
-"""Running a stage on the GPU it was given, and on the CPU otherwise."""
+"""Running a stage on its device. Torch's numeric switches are set here, and so are part of such a job's digest."""
 
-import platform
-import socket
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 
-from deqlab.config.compute import Compute
-from deqlab.config.job import Job
-from deqlab.core.errors import InputError
-from deqlab.core.project import SCRATCH
-from deqlab.engine.gpus import visible_gpus
-from deqlab.stages.runner import run_with_compute
+from deqlab.engine.devices import claim_device, device_name
+from deqlab.stages.job import Job
+from deqlab.stages.runner import run_stage
 from deqlab.training.checkpoint import Checkpoint
 
 
@@ -28,64 +21,22 @@ class Worker:
     checkpoint: Callable[[str], Checkpoint]
 
 
-def run_on_device(stage: str, work: Callable[[Job, Worker], None]) -> None:
-    def with_worker(job: Job, compute: Compute) -> str:
-        torch.set_num_threads(compute.threads)
-        # Weight decay drives dead units' weights into the range where CPU arithmetic is very slow.
-        torch.set_flush_denormal(True)
-        # Left to itself, a GPU convolves in TF32, whose rounding can keep a solve above its tolerance.
-        torch.backends.cudnn.allow_tf32 = False
-
-        def checkpoint(name: str) -> Checkpoint:
-            return Checkpoint(job.checkpoints / f"{name}.safetensors", compute.checkpoint_seconds)
-
-        with claim_device(compute) as device:
-            print(f"{job.name} on {device_name(device)}", flush=True)
-            work(job, Worker(device, checkpoint))
-            return device_name(device)
-
-    run_with_compute(stage, with_worker)
+def run_on_device(work: Callable[..., None]) -> None:
+    """As `run_stage`, for `work(job, worker, *, a_path, ...)`."""
+    run_stage(work, _with_worker)
 
 
-@contextmanager
-def claim_device(compute: Compute) -> Iterator[torch.device]:
-    gpus = visible_gpus() if compute.gpus else []
-    if not gpus:
-        yield torch.device("cpu")
-        return
-    with claim_gpu(gpus) as index:
-        device = torch.device("cuda", index)
-        try:
-            torch.ones(1, device=device).add(1).item()
-            torch.cuda.set_device(device)
-        # A build of torch without CUDA raises AssertionError.
-        except (RuntimeError, AssertionError) as error:
-            problem = f"this job was given GPU {gpus[index]}, but torch {torch.__version__} cannot use it: {error}"
-            if not compute.allow_cpu:
-                remedy = "Mend the driver or torch, or set compute.gpus: false (or compute.allow_cpu: true)."
-                raise InputError(f"{problem}\n{remedy}") from None
-            print(f"Using the CPU: {problem}")
-            device = torch.device("cpu")
-        yield device
+def _with_worker(work: Callable[..., None], job: Job[Any], paths: dict[str, Path | None]) -> str:
+    torch.set_num_threads(job.compute.threads)
+    # Weight decay drives dead units' weights into the range where CPU arithmetic is very slow.
+    torch.set_flush_denormal(True)
+    # Left to itself, a GPU convolves in TF32, whose rounding can keep a solve above its tolerance.
+    torch.backends.cudnn.allow_tf32 = False
 
+    def checkpoint(name: str) -> Checkpoint:
+        return Checkpoint(job.checkpoints / f"{name}.safetensors", job.compute.checkpoint_seconds)
 
-@contextmanager
-def claim_gpu(gpus: list[str]) -> Iterator[int]:
-    """Yield the index of a GPU that no other job of this folder holds."""
-    if len(gpus) == 1:
-        yield 0
-        return
-    SCRATCH.mkdir(parents=True, exist_ok=True)
-    while True:
-        for index, gpu in enumerate(gpus):
-            lock = FileLock(SCRATCH / f"{socket.gethostname()}-gpu-{Path(gpu).name}.lock", blocking=False)
-            with suppress(Timeout), lock:
-                yield index
-                return
-        time.sleep(1)
-
-
-def device_name(device: torch.device) -> str:
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    return f"CPU ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, threads: {torch.get_num_threads()})"
+    with claim_device(job.compute) as device:
+        print(f"{job.name} on {device_name(device)}", flush=True)
+        work(job, Worker(device, checkpoint), **paths)
+        return device_name(device)

@@ -2,24 +2,28 @@
 
 import argparse
 import gc
+import os
 import sys
-from pathlib import Path
 
-from deqlab.config.loading import config_files, load_config
-from deqlab.config.plan import plan_run
-from deqlab.config.resolve import Resolved, resolve
 from deqlab.core.errors import InputError
-from deqlab.engine.publication import publish
+from deqlab.engine import tickets
+from deqlab.engine.publication import publication_folder, publish
+from deqlab.engine.stamps import read_stamp
 
 
 def main() -> None:
     gc.enable()
     parser = argparse.ArgumentParser(prog="python -m deqlab.stages.publish", description=__doc__)
-    parser.add_argument("--configfile", nargs="+", type=Path, default=[], help="overlays, as for Snakemake")
-    arguments = parser.parse_args()
+    parser.add_argument("--configfile", nargs="+", default=[], help="overlays, as for Snakemake")
+    by_hand = tickets.FOLDER_VARIABLE not in os.environ
+    with tickets.issued("report", "deqlab.stages.report", parser.parse_args().configfile):
+        config, ticket = tickets.read_run().config, tickets.read_ticket("report")
     try:
-        resolved = Resolved.inherited() or resolve(load_config(config_files(arguments.configfile)))
-        print(f"Published {resolved.config.name} in {publish(resolved.config, plan_run(resolved))}")
+        publication_folder(config)
+        report = read_stamp(config.folder, "report")
+        if report is None or report.digest != ticket.stamp.digest or (by_hand and not ticket.is_current):
+            raise InputError("the report is missing or out of date. Finish the run before publishing it.")
+        print(f"Published {config.name} in {publish(config, report)}")
     except InputError as error:
         sys.exit(f"deqlab: {error}")
 

@@ -1,19 +1,29 @@
 """Write the report."""
 
-from deqlab.config.job import Job
-from deqlab.io.files import read_json, write_text
+from functools import partial
+from pathlib import Path
+
+from deqlab.engine.stamps import history, read_stamp
+from deqlab.experiments import KINDS, part_of
+from deqlab.experiments.summaries import Report
+from deqlab.io.files import write_text
 from deqlab.reporting.page import render_page
 from deqlab.reporting.results import Results
+from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage
 
 
-def write_report(job: Job) -> None:
-    figures = {name: source.outputs for name, source in job.upstream.items() if source.rule == "figure"}
-    jobs = [*job.upstream["tables"].upstream.values(), *job.upstream.values()]
-    stamps = [read_json(source.stamp) for source in jobs]
-    results = Results(job.input("tables", "claims").parent)
-    write_text(job.outputs["page"], render_page(results, figures, stamps, {**job.settings, **job.provenance}))
+def write_report(job: Job[Report], *, claims: Path, page: Path) -> None:
+    """The other tables are beside `claims`."""
+    tables, *drawn = job.upstream.values()
+    stamps = [stamp.model_dump() for stamp in (*history(tables, partial(read_stamp, job.run_folder)), *drawn)]
+    figures = {
+        name: (header, job.run_folder / "figures" / f"{name}.png") for name, header in job.settings.figures.items()
+    }
+    sections = {kind: part_of(kind, "section").Section(Results(claims.parent)) for kind in KINDS}
+    run = {**job.settings.model_dump(), **job.provenance}
+    write_text(page, render_page(Results(claims.parent), sections, figures, stamps, run))
 
 
 if __name__ == "__main__":
-    run_stage("report", write_report)
+    run_stage(write_report)

@@ -1,93 +1,160 @@
-"""What every stage does around its work: find its job, lock it, check its inputs, and stamp it."""
+"""What every stage does around its work: read its ticket, lock the job, check its inputs, and stamp it."""
 
 import argparse
 import gc
+import inspect
 import platform
+import resource
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any, get_args
 
 from filelock import FileLock, Timeout
 
-from deqlab.config.compute import Compute
-from deqlab.config.job import Job
-from deqlab.config.layout import RULES
-from deqlab.config.loading import config_files, load_config
-from deqlab.config.plan import plan_run
-from deqlab.config.resolve import Resolved, resolve
 from deqlab.core.errors import InputError, Interrupted
 from deqlab.core.project import ROOT
-from deqlab.engine.digests import code_digest
-from deqlab.io.files import write_json
+from deqlab.engine import tickets
+from deqlab.engine.code import code_of
+from deqlab.engine.digests import checksum
+from deqlab.engine.loaded import edited_files, watch_loading
+from deqlab.engine.stamps import Stamp, read_stamp, stamp_path
+from deqlab.engine.tickets import Ticket
+from deqlab.io.files import read_json, write_json
+from deqlab.stages.job import Job
 
 _RECORDED_PACKAGES = ("torch", "numpy", "numba", "scipy", "pandas", "snakemake")
+_RSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
+
+# Calls a stage's function with its job and its paths, and returns the name of the device that it used.
+Caller = Callable[[Callable[..., None], Job[Any], dict[str, Path | None]], str | None]
 
 
-def run_stage(stage: str, work: Callable[[Job], None]) -> None:
-    """Run a stage that needs no device."""
-    run_with_compute(stage, lambda job, _: work(job))
+def run_stage(work: Callable[..., None], call: Caller = lambda work, job, paths: work(job, **paths)) -> None:
+    """Run `work(job: Job[SomeSettings], *, a_path: Path, ...)` for the job named on the command line.
 
-
-def run_with_compute(stage: str, work: Callable[[Job, Compute], str | None]) -> None:
-    """Run the job named on the command line. `work` may return the name of the device it used."""
+    Each keyword-only parameter is a flag, and the rule's input or output of that name if the flag is left out.
+    """
     gc.freeze()
     gc.enable()
-    parser = argparse.ArgumentParser(prog=f"python -m deqlab.stages.{stage}")
+    stage = getattr(sys.modules["__main__"].__spec__, "name", "")
+    first, *others = inspect.signature(work, eval_str=True).parameters.values()
+    roles = [parameter.name for parameter in others if parameter.kind is parameter.KEYWORD_ONLY]
+    parser = argparse.ArgumentParser(prog=f"python -m {stage}", description=sys.modules["__main__"].__doc__)
     parser.add_argument("job", help="its rule and wildcards, such as train/blurry_mnist/deq/0")
-    parser.add_argument("--configfile", nargs="+", type=Path, default=[], help="overlays, as for Snakemake")
-    arguments = parser.parse_args()
+    parser.add_argument("--configfile", nargs="+", default=[], help="overlays, as for Snakemake")
+    for role in roles:
+        parser.add_argument(f"--{role.replace('_', '-')}", metavar="PATH", help="by default, as in the rule")
+    arguments = vars(parser.parse_args())
+    with tickets.issued(arguments["job"], stage, arguments["configfile"]):
+        ticket = tickets.read_ticket(arguments["job"])
+    paths = {role: Path(arguments[role]) if arguments[role] else ticket.paths.get(role) for role in roles}
     try:
-        resolved = Resolved.inherited() or resolve(load_config(config_files(arguments.configfile)))
-        jobs = {name: job for name, job in plan_run(resolved).items() if RULES[job.rule].stage == stage}
-        if arguments.job not in jobs:
-            raise InputError(f"there is no job {arguments.job!r}. This stage has: {', '.join(jobs) or 'none'}")
-        _run(jobs[arguments.job], lambda job: work(job, resolved.config.compute))
+        _run(ticket, get_args(first.annotation)[0], lambda job: call(work, job, paths))
     except (InputError, Interrupted) as error:
         sys.exit(f"deqlab: {error}")
 
 
-def _run(job: Job, work: Callable[[Job], str | None]) -> None:
-    if code_digest(job.code_roots) != job.code_digest:
-        raise InputError(f"the code of {job.name} changed after the run started. Start the run again.")
-    job.stamp.parent.mkdir(parents=True, exist_ok=True)
-    # A job can outlive a killed controller, and must not write beside its replacement.
-    lock = FileLock(job.stamp.with_suffix(".lock"))
-    try:
-        held = lock.acquire(blocking=False)
-    except Timeout:
-        print(f"Waiting for another job that is working on {job.name}", flush=True)
-        held = lock.acquire()
-    with held:
-        _check_inputs(job)
-        job.stamp.unlink(missing_ok=True)
+def _run(ticket: Ticket, settings: Any, work: Callable[[Job[Any]], str | None]) -> None:
+    planned, folder = ticket.stamp, ticket.folder
+    _check_code(ticket)
+    checkpoints = folder / "checkpoints" / planned.job / planned.digest
+    with _locked(folder, planned.job):
+        upstream = _upstream_stamps(ticket)
+        stamp_path(folder, planned.job).unlink(missing_ok=True)
+        loaded = _watch_users_code(ticket, checkpoints)
         commit, started = _commit(), time.monotonic()
-        device = work(job)
-        _check_inputs(job)
+        reused = frozenset(name for name, needed in ticket.upstream.items() if needed.is_reused)
+        typed = settings.model_validate(planned.settings)
+        device = work(
+            Job(
+                planned.job,
+                ticket.wildcards,
+                ticket.labels,
+                typed,
+                planned.provenance,
+                ticket.compute,
+                folder,
+                checkpoints,
+                upstream,
+                reused,
+            )
+        )
+        if _upstream_stamps(ticket) != upstream:
+            raise InputError(f"an input of {planned.job} was made again while it ran. Start the run again.")
+        for name, source in upstream.items():
+            # Making data again outdates nothing, so what the data's job loaded must count here too.
+            loaded |= source.loaded if ticket.upstream[name].is_data else {}
+        read = {path.relative_to(folder).as_posix() for needed in ticket.upstream.values() for path in needed.files}
         record = {
-            "job": job.name,
+            "loaded": loaded,
+            "upstream": {name: source.execution for name, source in upstream.items()},
+            "inputs": {
+                path: found for source in upstream.values() for path, found in source.outputs.items() if path in read
+            },
+            "outputs": {path.relative_to(folder).as_posix(): checksum(path) for path in ticket.outputs},
             "seconds": round(time.monotonic() - started, 2),
+            "cpu_seconds": round(time.process_time(), 2),
+            "peak_mb": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / _RSS_PER_MB),
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
             "device": device,
             "commit": commit,
             "versions": {"python": platform.python_version()} | {name: version(name) for name in _RECORDED_PACKAGES},
-            "settings": job.settings,
         }
-        write_json(job.stamp, job.provenance | record)
-        shutil.rmtree(job.checkpoints.parent, ignore_errors=True)
+        planned.model_copy(update=record).write(folder)
+        shutil.rmtree(checkpoints.parent, ignore_errors=True)
 
 
-def _check_inputs(job: Job) -> None:
-    for source in job.upstream.values():
-        if not source.is_current():
+def _check_code(ticket: Ticket) -> None:
+    untouched = all(path.is_file() and checksum(path) == found for path, found in ticket.code_files.items())
+    if not untouched and code_of(ticket.code_roots, ticket.uncovered).digest != ticket.stamp.code_digest:
+        raise InputError(f"the code of {ticket.stamp.job} changed after the run started. Start the run again.")
+
+
+@contextmanager
+def _locked(folder: Path, job: str) -> Iterator[None]:
+    """A job can outlive a killed controller, and must not write beside its replacement."""
+    stamp_path(folder, job).parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(stamp_path(folder, job).with_suffix(".lock"))
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Waiting for another job that is working on {job}", flush=True)
+        held = lock.acquire()
+    with held:
+        yield
+
+
+def _upstream_stamps(ticket: Ticket) -> dict[str, Stamp]:
+    stamps = {}
+    for name, needed in ticket.upstream.items():
+        stamp = read_stamp(ticket.folder, name)
+        if stamp is None or stamp.digest != needed.digest or not all(map(Path.exists, needed.files)):
             raise InputError(
-                f"{job.name} needs {source.name}, which is missing or was made from other settings or code. "
-                f"Start the run again, or run: python -m deqlab.stages.{RULES[source.rule].stage} {source.name}"
+                f"{ticket.stamp.job} needs {name}, which is missing or was made from other settings or code. "
+                f"Start the run again, or run: python -m {needed.stage} {name}"
             )
+        stamps[name] = stamp
+    return stamps
+
+
+def _watch_users_code(ticket: Ticket, checkpoints: Path) -> dict[str, str]:
+    """Record the code that the digest could not foresee, and resume no checkpoint that other such code wrote."""
+    record, earlier = checkpoints / "loaded code.json", {}
+    with suppress(FileNotFoundError, ValueError):
+        earlier = read_json(record)
+    if edited_files(earlier):
+        shutil.rmtree(checkpoints)
+        earlier = {}
+    loaded = watch_loading(ticket.code_files, lambda loaded: write_json(record, loaded))
+    loaded |= earlier
+    return loaded
 
 
 def _commit() -> str | None:

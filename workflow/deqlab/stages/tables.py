@@ -1,50 +1,76 @@
 """Gather every job's rows into the run's tables, and judge the claims."""
 
-import itertools
+from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
-from deqlab.analysis.bound_claims import bound_claims
-from deqlab.analysis.shift_claims import shift_claims
-from deqlab.config.job import Job
+from deqlab.analysis.claims import CLAIMS_TABLE, corrected
+from deqlab.core.errors import InputError
+from deqlab.engine.publication import without_machine_paths
+from deqlab.experiments import KINDS, part_of
+from deqlab.experiments.summaries import Tables
 from deqlab.io.files import read_json
-from deqlab.io.tables import Row, from_rows, read_table, write_table
+from deqlab.io.tables import Row, Table, read_table, write_table
+from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage
 
+SOURCES = Table("sources", "job:text rule:text source:text commit:text device:text finished:text")
 
-def make_tables(job: Job) -> None:
-    tables = {}
-    for name in job.outputs:
-        parts = [
-            read_table(source.outputs[name])
-            for _, source in sorted(job.upstream.items())
-            if name in source.outputs and source.rule != "search_trial"
-        ]
-        tables[name] = pa.concat_tables([from_rows(name, []), *parts]).combine_chunks()
-    tables["experiments"] = from_rows("experiments", job.settings["experiments"])
-    tables["runs"] = from_rows("runs", _runs(job))
 
-    frames = {name: table.to_pandas() for name, table in tables.items()}
-    claims = [row for experiment in job.settings["experiments"] for row in shift_claims(experiment, frames)]
-    if bounds := job.settings["bounds"]:
-        claims += bound_claims(bounds, frames["bounds"], frames["gaps"])
-    tables["claims"] = from_rows("claims", claims)
+def make_tables(job: Job[Tables], *, claims: Path) -> None:
+    """Every table goes beside `claims`."""
+    _check_choices(job)
+    parts: dict[str, list[pa.Table]] = defaultdict(list)
+    records = {}
+    for _, stamp in sorted(job.upstream.items()):
+        for name in stamp.outputs:
+            if name.endswith(".parquet"):
+                parts[Path(name).stem].append(read_table(job.run_folder / name))
+            elif name.endswith(".json"):
+                records[name] = read_json(job.run_folder / name)
+    declared = {
+        table.name: table
+        for kind in KINDS
+        for table in vars(part_of(kind, "tables")).values()
+        if isinstance(table, Table)
+    }
+    tables = {name: _joined(declared.get(name), parts[name]) for name in job.settings.names}
+
+    rows: list[Row] = []
+    for kind, plan in job.settings.plans.items():
+        more, judged = part_of(kind, "claims").summarise(plan, tables, records, set(job.upstream))
+        tables |= more
+        rows += judged
+    tables |= {"claims": CLAIMS_TABLE.of(corrected(rows)), "sources": SOURCES.of(_sources(job))}
     for name, table in tables.items():
-        write_table(job.outputs[name], table, job.provenance)
+        write_table(claims.with_stem(name), table, job.provenance)
 
 
-def _runs(job: Job) -> Iterator[Row]:
-    for experiment in job.settings["experiments"]:
-        for variant, seed in itertools.product(experiment["variants"], experiment["seeds"]):
-            row = {"experiment": experiment["experiment"], "variant": variant, "seed": seed}
-            name = f"{experiment['experiment']}/{variant}/{seed}"
-            if unfinished := [rule for rule in ("train", "evaluate") if f"{rule}/{name}" not in job.upstream]:
-                yield row | {"status": "missing", "reason": f"{unfinished[0]} has not finished"}
-            else:
-                outcome = read_json(job.input(f"train/{name}", "outcome"))
-                yield row | outcome | {"validation_accuracy": outcome["validation"].get("accuracy")}
+def _joined(declared: Table | None, parts: list[pa.Table]) -> pa.Table:
+    """Rows that an earlier release wrote get nulls in the later columns."""
+    empty = declared.of([]) if declared else pa.table({})
+    return pa.concat_tables([empty, *parts], promote_options="default").combine_chunks()
+
+
+def _check_choices(job: Job[Any]) -> None:
+    for name, stamp in job.upstream.items():
+        for source in (job.upstream[source] for source in stamp.upstream if source in job.upstream):
+            if source.output(job.run_folder, "choice.json") and not stamp.made_from(source):
+                raise InputError(f"{source.job} now chooses other settings than {name} had. Start the run again.")
+
+
+def _sources(job: Job[Any]) -> Iterator[Row]:
+    own = without_machine_paths(str(job.run_folder))
+    for name, stamp in sorted(job.upstream.items()):
+        source = stamp.source or (own if name in job.reused else None)
+        yield stamp.model_dump(include={"job", "commit", "device", "finished"}) | {
+            "rule": name.partition("/")[0],
+            "source": source,
+        }
 
 
 if __name__ == "__main__":
-    run_stage("tables", make_tables)
+    run_stage(make_tables)

@@ -1,66 +1,72 @@
 """Train one network: a pretrained stack, a trial of the search, or a variant."""
 
-import math
-from typing import Any
+import shutil
+from pathlib import Path
 
-from deqlab.analysis.scoring import mean_scores
-from deqlab.config.job import Job
-from deqlab.config.training import Training
+from deqlab.experiments.shift.jobs import Train
+from deqlab.experiments.shift.tables import CURVES
 from deqlab.io.files import read_json, write_json
 from deqlab.io.tensors import read_tensors
 from deqlab.models.storage import Blueprint, save_network
 from deqlab.stages.device import Worker, run_on_device
-from deqlab.stages.job_files import read_problem, write_rows
+from deqlab.stages.job import Job
+from deqlab.stages.outcome import judge_model
+from deqlab.stages.problem_file import read_problem
 from deqlab.tasks.examples import read_examples
 from deqlab.tasks.task import build_task
 from deqlab.training.loop import Progress, fit
 from deqlab.training.objective import task_objective
+from deqlab.training.snapshots import Snapshots
 
-_INHERITED_DIVERGENCE = {"start": "pretraining diverged", "depth": "the DEQ that sets its depth diverged"}
 
-
-def train(job: Job, worker: Worker) -> None:
-    settings, seed = job.settings, job.settings["seed"]
-    task, data = build_task(settings["task"]), read_examples(job.input("data", "data"))
-    chosen = read_json(job.input("choice", "choice"))["point"] if "choice" in job.upstream else {}
-    training = Training(**settings["train"] | chosen)
-    earlier = {role: read_json(job.input(role, "outcome")) for role in _INHERITED_DIVERGENCE if role in job.upstream}
-    inherited = [f"{_INHERITED_DIVERGENCE[role]}: {was['reason']}" for role, was in earlier.items() if was["reason"]]
-    policy = dict(settings["policy"])
-    if "depth" in earlier:
-        policy["depth"] = earlier["depth"]["depth"] or 1
-    blueprint = Blueprint(read_problem(job), settings["cell"], policy)
+def train(
+    job: Job[Train],
+    worker: Worker,
+    *,
+    data: Path,
+    problem: Path,
+    start: Path | None,
+    start_outcome: Path | None,
+    depth: Path | None,
+    choice: Path | None,
+    model: Path,
+    outcome: Path,
+    curves: Path,
+    snapshots: Path | None,
+) -> None:
+    """`start` is a pretrained model, `depth` the outcome of the DEQ that sets the depth, and `choice` the search's."""
+    settings, seed = job.settings, job.settings.seed
+    task, sets = build_task(settings.task), read_examples(data)
+    training = settings.train.model_copy(update=read_json(choice)["point"] if choice else {})
+    policy = settings.policy | ({"depth": read_json(depth)["depth"] or 1} if depth else {})
+    blueprint = Blueprint(read_problem(problem), settings.cell, policy)
     network = blueprint.initialise(seed)
-    if "start" in earlier:
-        network.load_state_dict(read_tensors(job.input("start", "model"))[0])
+    if start:
+        network.start_from(read_tensors(start)[0])
     network.to(worker.device)
 
-    validation: dict[str, float] = {}
+    kept = Snapshots(network, settings.snapshots, job.checkpoints)
+    if not kept.are_whole():
+        shutil.rmtree(job.checkpoints)
+    earlier = {"pretraining diverged": start_outcome, "the DEQ that sets its depth diverged": depth}
+    inherited = [
+        f"{cause}: {reason}" for cause, path in earlier.items() if path and (reason := read_json(path)["reason"])
+    ]
     if inherited:
         progress = Progress(divergence=inherited[0])
     else:
-        objective = task_objective(network, task, training.penalty)
-        progress = fit(network, objective, data["train"], training, seed, worker.checkpoint("train"))
-    if not progress.divergence:
-        validation = mean_scores(network, task, data["validation"], training.batch_size)
-        if not math.isfinite(validation["loss"]) or validation["diverged"] == 1:
-            progress.divergence, validation = "the validation loss was not finite", {}
+        objective = task_objective(network, task, training)
+        progress = fit(network, objective, sets["train"], training, seed, worker.checkpoint("train"), on_step=kept)
 
-    outcome: dict[str, Any] = {
-        "status": "diverged" if progress.divergence else "ok",
-        "reason": progress.divergence or "",
-        # For a DEQ, its mean iteration count: what `depth: auto` means.
-        "depth": round(validation["iterations"]) if validation else None,
-        "updates": progress.step,
-        "n_params": sum(weight.numel() for weight in network.parameters()),
-        "n_train": len(data["train"]),
-        "validation": validation,
-    }
-    print(outcome)
-    save_network(job.outputs["model"], network, blueprint, job.provenance | {"status": outcome["status"]})
-    write_rows(job, "curves", progress.curve, phase=job.rule, seed=seed)
-    write_json(job.outputs["outcome"], outcome | job.provenance)
+    result = judge_model(network, task, sets["validation"], training.batch_size, progress.divergence)
+    result |= {"updates": progress.step, "n_train": len(sets["train"])}
+    print(result)
+    save_network(model, network, blueprint, {**job.provenance, "status": result["status"]})
+    job.write_rows(curves, CURVES, progress.curve, seed=seed)
+    if snapshots:
+        kept.write(snapshots, job.provenance)
+    write_json(outcome, {**result, **job.provenance})
 
 
 if __name__ == "__main__":
-    run_on_device("train", train)
+    run_on_device(train)

@@ -34,6 +34,13 @@ class Mnist(ImageTask):
     def files(self) -> list[Path]:
         return [] if self.source == "bundled" else sorted(idx_files(self.folder).values())
 
+    def public_name(self) -> str | None:
+        # Files of the full size have passed the checksums.
+        counts = (
+            [] if self.source == "bundled" else [len(read_part(self.folder, part)[1]) for part in ("train", "t10k")]
+        )
+        return self.dataset if counts == list(_FULL_COUNTS.values()) else None
+
     def stand_in(self) -> "Mnist":
         return self.model_copy(update={"source": "bundled"})
 

@@ -31,8 +31,8 @@ Level = float | str
 class Task(BaseModel, ABC):
     """Data at any shift level, a loss and scores. The defaults follow the problem's kind.
 
-    A subclass's fields are its options, which the config sets. A field `train_levels` is filled in
-    with the experiment's training levels. Methods take a level as `Any`, so that a subclass can
+    A subclass's fields are its options, which the config sets. With `domains()`, a field `train_levels`
+    is filled in with the experiment's training levels. Methods take a level as `Any`, so that a subclass can
     narrow it to the one type it gets: `str` if it has `domains()`, and `float` otherwise.
     """
 
@@ -82,6 +82,10 @@ class Task(BaseModel, ABC):
     def files(self) -> list[Path]:
         """Return the files and folders that the task reads, so that a change to them reruns it."""
         return []
+
+    def public_name(self) -> str | None:
+        """Return the `dataset` if the source is known to hold all of it, as a download would."""
+        return None
 
     def input_bound(self) -> float:
         """Return a bound on the norm of every possible input. Only the bounds experiment asks."""

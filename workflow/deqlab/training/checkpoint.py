@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from deqlab.core.errors import Interrupted
+from deqlab.core.errors import DamagedFile, Interrupted
 from deqlab.io.tensors import read_tensors, write_tensors
 
 # Slurm's early warning. Unlike SIGUSR1, it does not kill the processes that wrap the job.
@@ -30,7 +30,11 @@ class Checkpoint:
         """Fill `tensors` in place and return the saved progress, or None if nothing is saved."""
         if not self.path.exists():
             return None
-        saved, header = read_tensors(self.path)
+        try:
+            saved, header = read_tensors(self.path)
+        except DamagedFile as error:
+            print(f"{error}, so training starts over.", flush=True)
+            return None
         with torch.no_grad():
             for name, tensor in tensors.items():
                 tensor.copy_(saved[name])
@@ -43,7 +47,7 @@ class Checkpoint:
     def save(self, tensors: Mapping[str, Tensor], progress: Mapping[str, Any]) -> None:
         """Write the state, and raise `Interrupted` if a signal asked the job to stop."""
         self._warned = False
-        write_tensors(self.path, tensors, {"progress": progress})
+        write_tensors(self.path, tensors, {"progress": progress}, checked=True)
         self._saved_at = time.monotonic()
         if self._stopping:
             raise Interrupted(f"stopped by a signal after update {progress['step']}; the next attempt resumes there")

@@ -1,15 +1,14 @@
 """What a reader should know before quoting a verdict. A caveat appears only where the tables call for it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from deqlab.analysis.bound_claims import guarantees
-from deqlab.analysis.claims import CLAIMS, slopes_by_seed
+from deqlab.analysis.claims import slopes_by_seed
 from deqlab.analysis.intervals import Interval
 from deqlab.reporting.captions import estimate, number, percentage
 from deqlab.reporting.results import Results, select
@@ -26,11 +25,11 @@ class _Remark(NamedTuple):
 
 
 def caveats(results: Results, claim: str) -> list[str]:
-    if claim in _OF_BOUNDS:
-        return list(_OF_BOUNDS[claim](results))
     points: dict[str, list[str]] = {}
+    tested = set(results.table("claims", claim=claim).experiment)
+    experiments = [experiment for experiment in results.experiments() if experiment.experiment in tested]
     checks = [*_OF_AN_EXPERIMENT.get(claim, []), partial(_missing_seeds, claim)]
-    for check, experiment in product(checks, results.experiments()):
+    for check, experiment in product(checks, experiments):
         if remark := check(results, experiment):
             points.setdefault(remark.point, []).append(f"{experiment.title}: {remark.figures}")
     return [f"{point} ({'; '.join(figures)})." for point, figures in points.items()]
@@ -126,27 +125,9 @@ def _blind_detector(results: Results, experiment: Any) -> _Remark | None:
     return None
 
 
-def _vacuous_bound(results: Results) -> Iterator[str]:
-    keys = ["dataset", "architecture", "n_samples"]
-    paired = results.table("gaps").merge(guarantees(results.table("bounds")), on=keys)
-    if len(paired) and (ratio := (paired.bound / paired.c_loss).min()) > 1:
-        yield f"The bound is at least {number(ratio)} times the largest possible loss, so no gap could exceed it."
-
-
-def _decay(results: Results) -> Iterator[str]:
-    rows = results.table("claims", claim="gap_decays_as_root_n")
-    if (select(rows, variant="random").verdict == "supported").any():
-        yield "For weights that never saw the sample, 1/√N is the standard error of a mean."
-    contradicted = select(rows, verdict="contradicted")
-    if faster := (contradicted.effect < CLAIMS["gap_decays_as_root_n"].above).sum():
-        yield (
-            f"In {faster} of the {len(contradicted)} contradicted cases the gap falls faster, "
-            "which an upper bound allows."
-        )
-
-
 _OF_AN_EXPERIMENT: dict[str, list[Callable[[Results, Any], _Remark | None]]] = {
     "deq_better_ood": [_unconverged, _shared_training, partial(_not_only_under_shift, "deq_better_ood")],
+    "deq_better_at_equal_budget": [_shared_training],
     "stochastic_worse": [partial(_not_only_under_shift, "stochastic_worse")],
     "iterations_grow": [_iteration_count],
     "deviation_falls_in_distribution": [_rare_in_distribution, _early_peak],
@@ -154,4 +135,3 @@ _OF_AN_EXPERIMENT: dict[str, list[Callable[[Results, Any], _Remark | None]]] = {
     "fixed_deviation_rises": [_rare_under_shift],
     "few_spurious_equilibria": [_blind_detector],
 }
-_OF_BOUNDS = {"bound_holds": _vacuous_bound, "gap_decays_as_root_n": _decay}

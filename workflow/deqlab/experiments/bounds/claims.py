@@ -6,13 +6,32 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from deqlab.analysis.claims import judge, slopes_by_seed
+from deqlab.analysis.claims import Claim, judge, slopes_by_seed
 from deqlab.io.tables import Row
 
 _MIN_SUBSAMPLES = 200
 # Beyond this share of the held-out set, that set's own sampling error flattens the slope.
 _MAX_SHARE_OF_HELD_OUT = 0.1
+_BOUNDS = ("bounds",)
+
+# fmt: off
+CLAIMS = {claim.name: claim for claim in (
+    Claim("bound_holds", "The bound is above the generalization gap.",
+          "certified, corrected bound − measured gap, at its smallest", "gaps", _BOUNDS, 0.1, above=0),
+    Claim("gap_decays_as_root_n", "The gap decays as 1/√N.",
+          "slope of log RMS gap against log N", "gaps", _BOUNDS, 0.075, above=-0.65, below=-0.35),
+    Claim("trained_gap_larger", "Trained networks have a larger gap than random ones.",
+          "trained − random gap, mean over N", "gaps", _BOUNDS, 0.01, above=0),
+)}
+# fmt: on
+
+
+def summarise(
+    plan: Mapping[str, Sequence[Any]] | None, tables: Mapping[str, pa.Table], *_: object
+) -> tuple[dict[str, pa.Table], list[Row]]:
+    return {}, list(bound_claims(plan, tables["bounds"].to_pandas(), tables["gaps"].to_pandas())) if plan else []
 
 
 def guarantees(bounds: pd.DataFrame) -> pd.DataFrame:
@@ -38,18 +57,22 @@ def bound_claims(plan: Mapping[str, Sequence[Any]], bounds: pd.DataFrame, gaps: 
         yield _decay(labels | {"variant": "trained"}, trained, trained, seeds, "two sample sizes")
         paired = trained.merge(random, on=["seed", "n_samples"], suffixes=("", "_random"))
         effects = [(part.gap - part.gap_random).mean(skipna=False) for _, part in paired.groupby("seed")]
-        yield judge("trained_gap_larger", labels, effects, seeds)
+        yield judge(CLAIMS["trained_gap_larger"], labels, effects, seeds)
 
 
 def _bound_holds(labels: Row, rows: pd.DataFrame, seeds: Sequence[int]) -> Row:
     vacuity = (rows.bound / rows.c_loss).min()
     obstacle = f"vacuous: at best {vacuity:,.1f} times the largest possible loss" if vacuity > 1 else None
-    return judge("bound_holds", labels, (rows.bound - rows.gap).groupby(rows.seed).min(), seeds, obstacle)
+    return judge(CLAIMS["bound_holds"], labels, (rows.bound - rows.gap).groupby(rows.seed).min(), seeds, obstacle)
 
 
 def _decay(labels: Row, measured: pd.DataFrame, usable: pd.DataFrame, seeds: Sequence[int], needs: str) -> Row:
     obstacle = f"the slope needs {needs}" if len(measured) and usable.n_samples.nunique() < 2 else None
     log_gaps = np.log(usable.rms_gap.where(usable.rms_gap > 0))
     return judge(
-        "gap_decays_as_root_n", labels, slopes_by_seed(usable.seed, np.log(usable.n_samples), log_gaps), seeds, obstacle
+        CLAIMS["gap_decays_as_root_n"],
+        labels,
+        slopes_by_seed(usable.seed, np.log(usable.n_samples), log_gaps),
+        seeds,
+        obstacle,
     )

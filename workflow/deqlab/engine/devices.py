@@ -1,0 +1,60 @@
+"""Taking the GPU that a job was given, or the CPU."""
+
+import platform
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+
+from deqlab.config.compute import Compute
+from deqlab.core.errors import InputError
+from deqlab.core.project import SCRATCH
+from deqlab.engine.gpus import visible_gpus
+
+
+@contextmanager
+def claim_device(compute: Compute) -> Iterator[torch.device]:
+    gpus = visible_gpus() if compute.gpus else []
+    if not gpus:
+        yield torch.device("cpu")
+        return
+    with claim_gpu(gpus) as index:
+        device = torch.device("cuda", index)
+        try:
+            torch.ones(1, device=device).add(1).item()
+            torch.cuda.set_device(device)
+        # A build of torch without CUDA raises AssertionError.
+        except (RuntimeError, AssertionError) as error:
+            problem = f"this job was given GPU {gpus[index]}, but torch {torch.__version__} cannot use it: {error}"
+            if not compute.allow_cpu:
+                remedy = "Mend the driver or torch, or set compute.gpus: false (or compute.allow_cpu: true)."
+                raise InputError(f"{problem}\n{remedy}") from None
+            print(f"Using the CPU: {problem}")
+            device = torch.device("cpu")
+        yield device
+
+
+@contextmanager
+def claim_gpu(gpus: list[str]) -> Iterator[int]:
+    """Yield the index of a GPU that no other job of this folder holds."""
+    if len(gpus) == 1:
+        yield 0
+        return
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    while True:
+        for index, gpu in enumerate(gpus):
+            lock = FileLock(SCRATCH / f"{socket.gethostname()}-gpu-{Path(gpu).name}.lock", blocking=False)
+            with suppress(Timeout), lock:
+                yield index
+                return
+        time.sleep(1)
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"CPU ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, threads: {torch.get_num_threads()})"

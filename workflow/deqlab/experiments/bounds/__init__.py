@@ -1,0 +1,1 @@
+"""The generalization bound of contractive implicit networks, measured gaps, and PAC-Bayes certificates."""

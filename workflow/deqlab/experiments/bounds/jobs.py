@@ -1,0 +1,154 @@
+"""The settings of each job of the `bounds` experiment, and which jobs there are."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from deqlab.config.certificate import Certificate
+from deqlab.config.job import DataSettings, JobSettings, code_of_loss
+from deqlab.config.resolved import Resolved, TaskFacts
+from deqlab.config.run import BOUNDS, RunConfig
+from deqlab.config.training import Training
+
+_EQUILIBRIUM = "deqlab.models.equilibrium:Equilibrium"
+
+
+class Data(DataSettings):
+    @classmethod
+    def of(cls, run: Resolved, dataset: str) -> Self:
+        return cls.from_task(run.config.experiments.bounds.datasets[dataset], run.tasks[f"{BOUNDS}/{dataset}"])
+
+    def labels(self, wildcards: Mapping[str, str]) -> None:
+        return None
+
+
+class _OfANetwork(JobSettings):
+    task: dict[str, Any]
+    cell: dict[str, Any]
+    cell_files: str | None = None
+    policy: dict[str, Any]
+    batch_size: int
+
+
+def _policy(run: Resolved) -> dict[str, Any]:
+    bounds = run.config.experiments.bounds
+    return {"class": _EQUILIBRIUM, "solver": bounds.solver.model_dump(), "backward": bounds.backward.model_dump()}
+
+
+def _network(run: Resolved, dataset: str, architecture: str) -> dict[str, Any]:
+    bounds = run.config.experiments.bounds
+    cell = run.cell(BOUNDS, bounds.architectures[architecture])
+    return cell | {"task": bounds.datasets[dataset], "policy": _policy(run), "batch_size": bounds.eval_batch_size}
+
+
+class Constants(_OfANetwork):
+    n_samples: list[int]
+    n_params: list[int]
+    delta: float
+    draws: int
+    examples: int | None
+
+    @classmethod
+    def of(cls, run: Resolved, dataset: str, architecture: str) -> Self:
+        bounds = run.config.experiments.bounds
+        return cls(
+            **_network(run, dataset, architecture),
+            **bounds.estimation.model_dump(),
+            n_samples=sorted({*bounds.curves.n_samples, *bounds.n_samples}),
+            n_params=sorted(bounds.curves.n_params),
+            delta=bounds.delta,
+        )
+
+
+class Gaps(_OfANetwork):
+    n_samples: list[int]
+    subsamples: int
+    train: Training
+    seed: int
+
+    @classmethod
+    def of(cls, run: Resolved, dataset: str, architecture: str, seed: str) -> Self:
+        bounds = run.config.experiments.bounds
+        study: dict[str, Any] = {
+            "n_samples": sorted(bounds.n_samples),
+            "subsamples": bounds.subsamples,
+            "train": bounds.train,
+        }
+        return cls(**_network(run, dataset, architecture) | study, seed=int(seed))
+
+    def code(self) -> list[str]:
+        return [*super().code(), *code_of_loss(self.train)]
+
+
+class Reconstruct(_OfANetwork):
+    radii: list[float]
+    train: Training
+    delta: float
+
+    @classmethod
+    def of(cls, run: Resolved, dataset: str, architecture: str) -> Self:
+        bounds = run.config.experiments.bounds
+        assert bounds.reconstruction
+        radii, train = sorted(bounds.reconstruction.radii[architecture]), bounds.reconstruction.train
+        return cls(**_network(run, dataset, architecture), radii=radii, train=train, delta=bounds.delta)
+
+    def code(self) -> list[str]:
+        return [*super().code(), *code_of_loss(self.train)]
+
+
+class Certify(JobSettings):
+    certificate: Certificate
+    policy: dict[str, Any]
+
+    @classmethod
+    def of(cls, run: Resolved, certificate: str) -> Self:
+        return cls(certificate=run.config.experiments.bounds.certificates[certificate], policy=_policy(run))
+
+    def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any]:
+        return {"name": wildcards["certificate"]}
+
+
+def pairs(run: Resolved) -> list[dict[str, Any]]:
+    bounds = run.config.bounds
+    combined = itertools.product(bounds.datasets, bounds.architectures) if bounds else ()
+    return [{"dataset": dataset, "architecture": architecture} for dataset, architecture in combined]
+
+
+def gap_studies(run: Resolved) -> list[dict[str, Any]]:
+    return [pair | {"seed": seed} for pair in pairs(run) for seed in run.config.experiments.bounds.seeds]
+
+
+def reconstructions(run: Resolved) -> list[dict[str, Any]]:
+    plan = run.config.experiments.bounds.reconstruction
+    trained = [pair for pair in pairs(run) if plan and pair["architecture"] in plan.radii]
+    return [pair for pair in trained if run.tasks[f"{BOUNDS}/{pair['dataset']}"].kind == "tomography"]
+
+
+def certificates(run: Resolved) -> list[dict[str, Any]]:
+    return [{"certificate": name} for name in run.config.bounds.certificates] if run.config.bounds else []
+
+
+def to_check(config: RunConfig, _: str) -> dict[str, Any]:
+    bounds = config.experiments.bounds
+    trainings = {"train": bounds.train, "reconstruction.train": bounds.reconstruction and bounds.reconstruction.train}
+    return {
+        "losses": {key: training.extra_loss for key, training in trainings.items() if training and training.extra_loss},
+        "datasets": bounds.datasets,
+        "architectures": bounds.architectures,
+        "code": [component["class"] for component in (*bounds.datasets.values(), *bounds.architectures.values())],
+        "max_samples": max(bounds.n_samples),
+        "certified": sorted({entry.dataset for entry in bounds.certificates.values()}),
+        "radii": bounds.reconstruction.radii if bounds.reconstruction else {},
+    }
+
+
+def mistakes(config: RunConfig, name: str, tasks: Mapping[str, TaskFacts]) -> Iterator[str]:
+    """Yield what is wrong with the config, given the facts of its tasks."""
+    for certificate, settings in config.experiments.bounds.certificates.items():
+        if any(training and code_of_loss(training) for training in (settings.train, settings.prior_train)):
+            yield f"experiments.{name}.certificates.{certificate}: its loss takes no further term"
+
+
+def plan(run: Resolved) -> dict[str, list[Any]] | None:
+    bounds = run.config.bounds
+    return {key: sorted(getattr(bounds, key)) for key in ("datasets", "architectures", "seeds")} if bounds else None

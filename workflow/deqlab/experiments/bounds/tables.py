@@ -1,0 +1,28 @@
+"""The tables of the `bounds` experiment. docs/tables.md explains each column."""
+
+from deqlab.io.tables import Table
+
+_PAIR = "dataset:text architecture:text"
+
+CONSTANTS = Table(
+    "constants",
+    f"{_PAIR} constants:text n_params:int c_data c_state c_out c_params c_loss l_x l_psi l_hat l_loss",
+)
+BOUNDS = Table(
+    "bounds",
+    f"{_PAIR} constants:text form:text n_samples:int n_params:int delta l_x l_hat l_loss c_out c_params c_loss bound "
+    "actual_params:bool",
+)
+GAPS = Table(
+    "gaps",
+    f"{_PAIR} weights:text seed:int n_samples:int gap rms_gap n_subsamples:int n_held_out:int converged accuracy psnr",
+)
+RECONSTRUCTIONS = Table(
+    "reconstructions", f"{_PAIR} method:text radius psnr loss gap converged n_samples:int bound c_loss"
+)
+CT_IMAGES = Table("ct_images", f"{_PAIR} method:text radius example:int shape:ints pixels:floats")
+CERTIFICATES = Table(
+    "certificates",
+    f"{_PAIR} prior:text n_samples:int kl delta empirical_error empirical_error_upper certificate test_error name:text "
+    "features:text draws:int delta_pac_bayes delta_monte_carlo",
+)

@@ -1,0 +1,1 @@
+"""Distribution shift: task × cell × variants × seeds, tested beyond the training levels."""

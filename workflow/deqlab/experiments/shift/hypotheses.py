@@ -1,0 +1,53 @@
+"""Settings of a hypothesis: one variant against another, paired by seed."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+
+from deqlab.config.base import Count, Name, Number, Positive, Settings, Several
+from deqlab.experiments.shift.levels import Level
+
+PAPER_CLAIMS = (
+    *("equal_in_distribution", "deq_better_ood", "stochastic_worse", "iterations_grow"),
+    *("deviation_falls_in_distribution", "deq_deviation_falls", "fixed_deviation_rises", "few_spurious_equilibria"),
+)
+CONTROL_CLAIMS = ("beats_depth_one", "deq_better_at_equal_budget")
+
+
+def _one_levels_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError(f"must be `shifted`, `training` or a list of distinct levels, not {value!r}") from None
+
+
+class Hypothesis(Settings):
+    """It holds if `variant` − `baseline` in `metric`, averaged over `levels`, lies `above` and `below` its bounds.
+
+    A null `metric` is the task's headline. `half_width` is the precision for which the seeds needed are given.
+    """
+
+    variant: Name
+    baseline: Name
+    metric: str | None = None
+    levels: Annotated[Literal["shifted", "training"] | Several[Level], WrapValidator(_one_levels_error)] = "shifted"
+    above: Number | None = None
+    below: Number | None = None
+    shift: Name | None = None
+    budget: Count | None = None
+    probe: str = "native"
+    statement: str | None = None
+    half_width: Positive | None = None
+    primary: bool = False
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if self.above is None and self.below is None:
+            raise ValueError("needs `above`, `below` or both: without a bound it could not fail")
+        if self.above is not None and self.below is not None and self.above >= self.below:
+            raise ValueError("`above` must be less than `below`, or it could not hold")
+        if self.variant == self.baseline:
+            raise ValueError("`variant` and `baseline` must differ")
+        if self.shift and (self.budget or self.probe != "native" or self.levels == "training"):
+            raise ValueError("a `shift` is measured without budgets or probes, and has no training levels")
+        return self

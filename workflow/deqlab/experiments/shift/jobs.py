@@ -1,0 +1,260 @@
+"""The settings of each job of an experiment on distribution shift, and which jobs there are."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+from pydantic import Field
+
+from deqlab.config.job import DataSettings, JobSettings, code_of_loss
+from deqlab.config.resolved import Resolved
+from deqlab.config.training import Training
+from deqlab.experiments.shift.plan import mistakes, plan, to_check
+from deqlab.experiments.shift.study import Study, weights_path
+from deqlab.experiments.shift.variants import POLICIES
+
+__all__ = ["mistakes", "plan", "to_check"]
+
+Levels = list[float | str]
+
+
+class _AtLevels(DataSettings):
+    """`domains` numbers the levels, if they are names."""
+
+    levels: Levels
+    domains: list[str] = []
+
+    def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any] | None:
+        return None
+
+
+class TrainData(_AtLevels):
+    @classmethod
+    def of(cls, run: Resolved, experiment: str) -> Self:
+        study = Study(run, experiment)
+        return cls.from_task(study.config.task, study.facts, levels=study.levels(study.config.train_levels))
+
+
+class TestData(_AtLevels):
+    @classmethod
+    def of(cls, run: Resolved, experiment: str) -> Self:
+        study = Study(run, experiment)
+        levels = study.levels(study.config.all_levels())
+        return cls.from_task(study.config.task, study.facts, levels=levels, domains=study.domains())
+
+    def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any]:
+        return dict(wildcards)
+
+    def contents(self, tables: set[str]) -> set[str]:
+        return tables if self.facts and self.facts.has_pictures else set()
+
+
+class ShiftData(_AtLevels):
+    @classmethod
+    def of(cls, run: Resolved, experiment: str, shift: str) -> Self:
+        study, facts = Study(run, experiment), run.tasks[f"{experiment}/{shift}"]
+        return cls.from_task(facts.component, facts, levels=study.levels(study.config.shifts[shift].levels, shift))
+
+
+class _OfAModel(JobSettings):
+    task: dict[str, Any]
+    cell: dict[str, Any]
+    cell_files: str | None = None
+    policy: dict[str, Any]
+    seed: int
+
+
+class Train(_OfAModel):
+    product = "model"
+    # The scores in outcome.json are for people. Evaluations and the search compute their own.
+    uncovered = ("deqlab.analysis.scoring",)
+    phase: ClassVar[str] = "train"
+
+    train: Training
+    snapshots: int = 0
+
+    @classmethod
+    def of(cls, run: Resolved, experiment: str, variant: str, seed: str) -> Self:
+        study = Study(run, experiment)
+        return cls(
+            **study.cell(variant),
+            task=study.config.task,
+            policy=study.policy(variant),
+            train=study.config.training_for(study.variant(variant)),
+            seed=int(seed),
+            snapshots=study.config.snapshots,
+        )
+
+    def code(self) -> list[str]:
+        return [*super().code(), *code_of_loss(self.train)]
+
+    def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any] | None:
+        return {"variant": None, **(super().labels(wildcards) or {}), "phase": self.phase}
+
+
+class Pretrain(Train):
+    phase = "pretrain"
+
+    @classmethod
+    def of(cls, run: Resolved, experiment: str, seed: str, variant: str | None = None) -> Self:  # type: ignore[override]
+        study = Study(run, experiment)
+        assert study.config.pretrain
+        stack, train = {"class": POLICIES["fixed"], "depth": study.config.pretrain.depth}, study.config.pretrain.train
+        return cls(**study.cell(variant), task=study.config.task, policy=stack, train=train, seed=int(seed))
+
+
+class Trial(Train):
+    @classmethod
+    def of(cls, run: Resolved, experiment: str, variant: str, trial: str) -> Self:
+        study = Study(run, experiment)
+        final = super().of(run, experiment, variant, str(study.config.search.seed))
+        return final.model_copy(
+            update={"train": final.train.model_copy(update=study.trials(variant)[trial]), "snapshots": 0}
+        )
+
+    def labels(self, wildcards: Mapping[str, str]) -> None:
+        return None
+
+
+class Choose(JobSettings):
+    product = "choice"
+    keys: list[str]
+    task: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, run: Resolved, experiment: str, variant: str) -> Self:
+        study = Study(run, experiment)
+        return cls(keys=list(study.config.grid_for(study.variant(variant))), task=study.config.task)
+
+
+class ImportWeights(_OfAModel):
+    """The file counts by its `checksum`, wherever it lies."""
+
+    checksum: str
+    batch_size: int
+
+    @classmethod
+    def of(cls, run: Resolved, experiment: str, variant: str, seed: str) -> Self:
+        study = Study(run, experiment)
+        return cls(
+            **study.cell(variant),
+            task=study.config.task,
+            policy=study.policy(variant),
+            seed=int(seed),
+            checksum=run.weights[weights_path(study.variant(variant), seed)],
+            batch_size=study.config.eval_batch_size,
+        )
+
+
+class Measure(JobSettings):
+    """What any stage that measures one model needs. `domains` numbers the levels, if they are names."""
+
+    task: dict[str, Any]
+    train_levels: Levels
+    test_levels: Levels
+    domains: list[str] = []
+    batch_size: int
+
+    @classmethod
+    def of(cls, run: Resolved, experiment: str, **_: str) -> Self:
+        return cls(**_measuring(Study(run, experiment)))
+
+
+def _measuring(study: Study) -> dict[str, Any]:
+    return {
+        "task": study.config.task,
+        "train_levels": study.levels(study.config.train_levels),
+        "test_levels": study.levels(study.config.test_levels),
+        "domains": study.domains(),
+        "batch_size": study.config.eval_batch_size,
+    }
+
+
+class Evaluate(Measure):
+    """`swapped` is the other kind of variant's policy."""
+
+    probes: list[str]
+    swapped: dict[str, Any]
+    gram: dict[str, Any] | None
+    has_own_metrics: bool = Field(False, exclude=True)
+
+    @classmethod
+    def of(cls, run: Resolved, experiment: str, **wildcards: str) -> Self:
+        study = Study(run, experiment)
+        measured = {"definition", "orders", "train_examples", "test_examples"}
+        gram = study.gram.model_dump(include=measured) if study.gram else None
+        swapped = study.policy("fixed" if study.solves(wildcards["variant"]) else "deq")
+        return cls(
+            **_measuring(study),
+            probes=sorted(study.config.probes),
+            swapped=swapped,
+            gram=gram,
+            has_own_metrics=bool(study.own_metrics()),
+        )
+
+    def contents(self, tables: set[str]) -> set[str]:
+        present = {"probes": self.probes, "equilibria": "depth" in self.swapped, "own_metrics": self.has_own_metrics}
+        return (tables if self.gram else tables - {"gram", "detection"}) | {kind for kind in present if present[kind]}
+
+
+class EvaluateShift(Measure):
+    @classmethod
+    def of(cls, run: Resolved, experiment: str, **wildcards: str) -> Self:
+        data = ShiftData.of(run, experiment, wildcards["shift"])
+        domains = [level for level in data.levels if isinstance(level, str)]
+        batch_size = Study(run, experiment).config.eval_batch_size
+        return cls(task=data.task, train_levels=[], test_levels=data.levels, domains=domains, batch_size=batch_size)
+
+
+class SweepBudgets(Measure):
+    """`solvers` holds the settings of each solver that every model's cell is tried with."""
+
+    budgets: list[int]
+    solvers: dict[str, dict[str, Any]]
+
+    @classmethod
+    def of(cls, run: Resolved, experiment: str, **_: str) -> Self:
+        study = Study(run, experiment)
+        solver = study.config.solver_for(study.variant("deq"), "solver")
+        solvers: dict[str, Any] = {
+            method: solver.overridden({"method": method}).model_dump() for method in study.config.budget_solvers
+        }
+        return cls(**_measuring(study), budgets=sorted(study.config.budgets), solvers=solvers)
+
+
+Wanted = Callable[[Study, str], object]
+
+
+def _studies(run: Resolved) -> list[Study]:
+    return [Study(run, name) for name in run.config.shift_experiments]
+
+
+def experiments(run: Resolved) -> list[dict[str, Any]]:
+    return [{"experiment": study.name} for study in _studies(run)]
+
+
+def models(run: Resolved, wanted: Wanted = lambda *_: True, unlisted: bool = False) -> Iterator[dict[str, Any]]:
+    """Yield the wildcards of each listed model that is `wanted`, and with `unlisted` of those that only set a depth."""
+    for study in _studies(run):
+        for variant in study.made_variants() if unlisted else study.config.variants:
+            if wanted(study, variant):
+                yield from ({"experiment": study.name, "variant": variant, "seed": seed} for seed in study.config.seeds)
+
+
+def searches(run: Resolved) -> Iterator[dict[str, Any]]:
+    for study in _studies(run):
+        yield from ({"experiment": study.name, "variant": name} for name in study.made_variants() if study.trials(name))
+
+
+def stacks(run: Resolved, own_cells: bool) -> Iterator[dict[str, Any]]:
+    """Yield the pretrained stacks: those of the experiments' cells, or those of variants with their own."""
+    for study in (study for study in _studies(run) if study.config.pretrain):
+        for name in study.made_variants():
+            variant = study.variant(name)
+            seeds = [*study.config.seeds, *[study.config.search.seed] * bool(study.trials(name))]
+            for seed in seeds if not variant.weights and bool(variant.cell) == own_cells else ():
+                yield {"experiment": study.name, "seed": seed} | ({"variant": name} if own_cells else {})
+
+
+def shifted_models(run: Resolved) -> Iterator[dict[str, Any]]:
+    for model in models(run):
+        yield from (model | {"shift": shift} for shift in Study(run, model["experiment"]).config.shifts)

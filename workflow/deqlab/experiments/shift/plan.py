@@ -1,0 +1,173 @@
+"""What the preflight and the tables must know about an experiment on distribution shift."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from deqlab.config.merging import merge
+from deqlab.config.resolved import Resolved, TaskFacts
+from deqlab.config.run import RunConfig
+from deqlab.experiments.shift.hypotheses import Hypothesis
+from deqlab.experiments.shift.levels import columns, shown
+from deqlab.experiments.shift.study import Study, offered_to_policy, weights_path
+from deqlab.experiments.shift.variants import POLICIES, Variant
+
+_OF_EVERY_MODEL = ("loss", "iterations", "diverged", "state_norm")
+_OF_A_DEQ = ("converged", "alignment", "spectral_radius")
+
+
+def to_check(config: RunConfig, name: str) -> dict[str, Any]:
+    experiment = config.shift_experiments[name]
+    # `deq` may be needed for its depth, and `fixed` lends its policy to a probe.
+    used = {variant: config.variants[variant] for variant in ("deq", *experiment.variants)}
+    shifts: dict[str, Any] = {
+        key: {"task": merge(experiment.task, shift.task), "levels": shift.levels}
+        for key, shift in experiment.shifts.items()
+    }
+    variants = {
+        key: {
+            "variant": variant.model_dump(mode="json", exclude={"train"}),
+            "offered": offered_to_policy(experiment, variant),
+            "weights": [weights_path(variant, seed) for seed in experiment.seeds if variant.weights],
+        }
+        for key, variant in used.items()
+        if variant.cell or variant.weights or variant.policy not in ("equilibrium", "fixed", "stochastic")
+    }
+    losses = {
+        "train": experiment.train.extra_loss,
+        "pretrain.train": experiment.pretrain and experiment.pretrain.train.extra_loss,
+    }
+    losses |= {f"variants.{key}.train": variant.train.get("extra_loss") for key, variant in used.items()}
+    components = [experiment.task, experiment.cell or {}, *(shift["task"] for shift in shifts.values())]
+    components += [part for variant in used.values() for part in (variant.cell, {"class": variant.policy})]
+    others = set(experiment.all_levels()) - {*experiment.train_levels, *experiment.test_levels}
+    return {
+        "task": experiment.task,
+        "cell": experiment.cell,
+        "levels": {
+            "train_levels": experiment.train_levels,
+            "test_levels": experiment.test_levels,
+            "gram": sorted(others, key=str),
+        },
+        "gram": experiment.gram is not None,
+        "shifts": shifts,
+        "variants": variants,
+        "losses": {key: path for key, path in losses.items() if path},
+        "weights": [path for variant in variants.values() for path in variant["weights"]],
+        "code": sorted(
+            {path for path in (*(str(part.get("class")) for part in components), *losses.values()) if ":" in str(path)}
+        ),
+    }
+
+
+def mistakes(config: RunConfig, name: str, tasks: Mapping[str, TaskFacts]) -> Iterator[str]:
+    """Yield what is wrong with the config, given the facts of those of its tasks that could be built."""
+    experiment = config.shift_experiments[name]
+    for key, level in zip(("claim_level", "spurious_level"), experiment.claim_levels(), strict=True):
+        if experiment.paper_claims and level in experiment.train_levels:
+            yield (
+                f"experiments.{name}.gram.{key}: {shown(level)} is a training level, and the claim is about shift. "
+                "Name a shifted level, or null to have one chosen."
+            )
+    for key, hypothesis in experiment.hypotheses.items():
+        facts = tasks.get(f"{name}/{hypothesis.shift}" if hypothesis.shift else name)
+        if facts and facts.metrics and (mistake := _unmeasurable(hypothesis, facts, config.variants)):
+            yield f"experiments.{name}.hypotheses.{key}.{mistake}"
+
+
+def _unmeasurable(hypothesis: Hypothesis, facts: TaskFacts, variants: Mapping[str, Variant]) -> str | None:
+    metric, known = hypothesis.metric or facts.headline, [*facts.metrics, *_OF_EVERY_MODEL, *_OF_A_DEQ]
+    if metric not in known:
+        return f"metric: there is no {metric!r}. Choose from {', '.join(known)}."
+    for name in (hypothesis.variant, hypothesis.baseline):
+        policy = variants[name].policy
+        if policy == "untied" and (hypothesis.budget or hypothesis.probe != "native"):
+            return f"{'budget' if hypothesis.budget else 'probe'}: {name} is untied, so it runs only at its own depth."
+        if policy in POLICIES and policy != "equilibrium":
+            if hypothesis.probe == "relative_stop":
+                return f"probe: {name} has no solver to stop."
+            if hypothesis.probe == "native" and metric in _OF_A_DEQ:
+                return f"metric: {name} is no DEQ, and has no {metric}."
+    return None
+
+
+def plan(run: Resolved) -> list[dict[str, Any]]:
+    """Return each experiment's row of the table `experiments`, and what its claims need beside that."""
+    return [_plan(Study(run, name)) for name in run.config.shift_experiments]
+
+
+def _plan(study: Study) -> dict[str, Any]:
+    config, domains = study.config, study.domains()
+    variants = {name: study.variant(name) for name in config.variants}
+
+    def numbers(levels: list[Any]) -> list[float]:
+        return [
+            columns(level, domains)["level"] for level in study.levels(level for level in levels if level is not None)
+        ]
+
+    claim_level, spurious_level = (next(iter(numbers([level])), None) for level in config.claim_levels())
+    gram_levels = [level for level in study.gram.levels if level not in config.train_levels] if study.gram else []
+    baselines = [hypothesis.baseline for hypothesis in config.hypotheses.values()]
+    row = {
+        "experiment": study.name,
+        "title": config.title or study.name,
+        "level_name": study.facts.level_name,
+        "variants": config.variants,
+        "policies": [variant.policy for variant in variants.values()],
+        "seeds": sorted(config.seeds),
+        "train_levels": numbers(config.train_levels),
+        "shifted_levels": numbers(config.shifted_levels()),
+        "gram_levels": numbers(gram_levels or config.shifted_levels()),
+        "claim_level": claim_level,
+        "spurious_level": spurious_level,
+        "min_accuracy": config.min_accuracy,
+        "domains": domains,
+        "headline": study.facts.headline,
+        "own_metrics": study.own_metrics(),
+        "baseline": next(name for name in (*baselines, "fixed", *config.variants) if name in variants),
+        "descriptions": [_describe(study, name) for name in variants],
+        "shifts": sorted(config.shifts),
+        "shift_level_names": [study.run.tasks[f"{study.name}/{shift}"].level_name for shift in sorted(config.shifts)],
+    }
+    hypotheses = {name: hypothesis.model_dump() for name, hypothesis in config.hypotheses.items()}
+    for hypothesis in hypotheses.values():
+        facts = study.run.tasks[f"{study.name}/{hypothesis['shift']}"] if hypothesis["shift"] else study.facts
+        hypothesis["metric"] = hypothesis["metric"] or facts.headline
+        if isinstance(hypothesis["levels"], list):
+            hypothesis["levels"] = study.levels(hypothesis["levels"], hypothesis["shift"])
+    twins = {
+        name: variant for name, variant in variants.items() if variant.is_twin or name in ("deq", "fixed", "stochastic")
+    }
+    return {
+        "row": row,
+        "hypotheses": hypotheses,
+        "primary": sorted(config.primary),
+        "paper_claims": config.paper_claims,
+        "has_accuracy": "accuracy" in study.facts.metrics,
+        "has_gram": study.gram is not None,
+        "twins": {name: variant.policy for name, variant in twins.items()},
+        "depth_one": next(
+            (name for name, variant in twins.items() if (variant.policy, variant.depth) == ("fixed", 1)), None
+        ),
+        "equal_budget": max(config.budgets) if config.budgets and "picard" in config.budget_solvers else None,
+    }
+
+
+def _describe(study: Study, name: str) -> str:
+    """Say in words how a variant is built, and then which settings it has of its own."""
+    variant, depth = study.variant(name), study.policy(name).get("depth")
+    times = (
+        "as often as the DEQ's solver does on average"
+        if depth == "auto"
+        else "once"
+        if depth == 1
+        else f"{depth} times"
+    )
+    built = {
+        "equilibrium": "Solves for the cell's fixed point",
+        "fixed": f"Applies the cell {times}",
+        "stochastic": f"Trains at random depths, and at test time applies the cell {times}",
+        "untied": f"Applies the cell {times}, with its own weights each time",
+    }.get(variant.policy, f"The policy {variant.policy}")
+    own = variant.model_dump(exclude_defaults=True, exclude={"policy", "depth", "weights"})
+    settings = [f"{part}.{key}: {value}" for part, values in own.items() for key, value in sorted(values.items())]
+    return "; ".join([built, *["trained elsewhere"] * bool(variant.weights), *filter(None, [", ".join(settings)])])

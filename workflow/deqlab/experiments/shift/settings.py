@@ -1,0 +1,181 @@
+"""Settings of an experiment on distribution shift: task × cell × variants × seeds."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, Self
+
+from pydantic import ValidationError, model_validator
+
+from deqlab.config.base import (
+    Component,
+    Count,
+    Distinct,
+    Entries,
+    Name,
+    Natural,
+    NonNegative,
+    Positive,
+    Settings,
+    Several,
+    Share,
+    describe_errors,
+)
+from deqlab.config.compute import Resources
+from deqlab.config.merging import merge
+from deqlab.config.solver import DEFAULT_BACKWARD, SolverSettings
+from deqlab.config.training import Training
+from deqlab.experiments.shift.hypotheses import CONTROL_CLAIMS, PAPER_CLAIMS, Hypothesis
+from deqlab.experiments.shift.levels import Level, ordered, shown
+from deqlab.experiments.shift.variants import Depth, Variant
+
+__all__ = ["Experiment", "Variant"]
+
+
+class Pretraining(Settings):
+    depth: Count
+    train: Training
+
+
+class Grid(Settings):
+    lr: Several[Positive] | None = None
+    weight_decay: Several[NonNegative] | None = None
+    penalty: Several[NonNegative] | None = None
+
+
+class Search(Settings):
+    """Each variant tries the grid on one seed, and keeps the best point on validation data."""
+
+    enabled: bool = False
+    seed: Natural = 0
+    grid: Grid = Grid()
+
+    @model_validator(mode="after")
+    def _has_a_grid(self) -> Self:
+        if self.enabled and not self.grid.model_dump(exclude_none=True):
+            raise ValueError("is enabled, but its grid is empty")
+        return self
+
+
+class Gram(Settings):
+    """`levels` are measured beside the training and test levels. A null count means all examples."""
+
+    definition: Literal["row_sums", "triangle"] = "row_sums"
+    orders: Count = 10
+    levels: Distinct[Level] = []
+    claim_level: Level | None = None
+    spurious_level: Level | None = None
+    train_examples: Count | None = None
+    test_examples: Count | None = None
+
+
+class Shift(Settings):
+    """Other test data for the same models. `task` is laid over the experiment's."""
+
+    task: dict[str, Any] = {}
+    levels: Several[Level]
+
+
+class Experiment(Settings):
+    """A null `cell` is the built-in one that suits the task."""
+
+    title: str | None = None
+    task: Component
+    cell: Component | None = None
+    variants: Several[Name] = ["deq", "fixed", "stochastic"]
+    seeds: Several[Natural] = [0, 1, 2]
+    train_levels: Several[Level]
+    test_levels: Several[Level]
+    depth: Depth = "auto"
+    solver: SolverSettings = SolverSettings()
+    backward: SolverSettings = DEFAULT_BACKWARD
+    pretrain: Pretraining | None = None
+    train: Training = Training(lr=3e-3, weight_decay=1e-3, steps=600, schedule="cosine")
+    search: Search = Search()
+    eval_batch_size: Count = 250
+    probes: Distinct[Literal["long", "relative_stop", "swapped"]] = ["long", "relative_stop", "swapped"]
+    gram: Gram | None = Gram()
+    shifts: Entries[Shift] = {}
+    budgets: Distinct[Count] = []
+    budget_solvers: Distinct[Literal["picard", "anderson", "broyden"]] = ["picard", "anderson"]
+    snapshots: Natural = 0
+    paper_claims: bool = True
+    hypotheses: Entries[Hypothesis] = {}
+    primary: Distinct[str] = []
+    min_accuracy: Share = 0.5
+    resources: Resources = Resources()
+
+    def shifted_levels(self) -> list[Any]:
+        return ordered(set(self.test_levels) - set(self.train_levels))
+
+    def claim_levels(self) -> tuple[Any, Any]:
+        """Return the levels of the deviation claims and of the claim on spurious equilibria."""
+        if self.gram is None:
+            return None, None
+        shifted = self.shifted_levels() or [None]
+        claim, spurious = self.gram.claim_level, self.gram.spurious_level
+        return shifted[-1] if claim is None else claim, shifted[0] if spurious is None else spurious
+
+    def all_levels(self) -> list[Any]:
+        named = [level for level in self.claim_levels() if level is not None]
+        return ordered({*self.train_levels, *self.test_levels, *(self.gram.levels if self.gram else ()), *named})
+
+    def solver_for(self, variant: Variant, key: Literal["solver", "backward"]) -> SolverSettings:
+        return getattr(self, key).overridden(getattr(variant, key))
+
+    def training_for(self, variant: Variant) -> Training:
+        return Training(**merge(self.train.model_dump(), variant.train))
+
+    def grid_for(self, variant: Variant) -> dict[str, list[float]]:
+        """Return what the search tries for a variant: nothing that the variant sets itself."""
+        grid = self.search.grid.model_dump(exclude_none=True) if self.search.enabled and not variant.weights else {}
+        return {key: sorted(values) for key, values in grid.items() if key not in variant.train}
+
+    def mistakes(self, name: str, variants: Mapping[str, Variant]) -> Iterator[str]:
+        """Yield each name that leads nowhere, and each variant that does not fit this experiment."""
+        here = f"experiments.{name}"
+        for variant in dict.fromkeys(["deq", *self.variants]):
+            if variant not in variants:
+                yield f"{here}.variants: there is no {variant!r}. Choose from {', '.join(variants)}."
+                continue
+            own = variants[variant]
+            for key in ("solver", "backward", "train"):
+                try:
+                    self.training_for(own) if key == "train" else getattr(self, key).overridden(getattr(own, key))
+                except ValidationError as error:
+                    yield from describe_errors(error, f"variants.{variant}.{key}")
+            if own.weights and "{seed}" not in own.weights and len(self.seeds) > 1:
+                yield (
+                    f"variants.{variant}.weights: one file would count as {len(self.seeds)} seeds, and make intervals "
+                    f"too narrow. Put {{seed}} in the path, or give {here}.seeds a single seed."
+                )
+        built_in = (*PAPER_CLAIMS, *CONTROL_CLAIMS)
+        for claim in self.primary:
+            if claim.partition("/")[0] not in (*built_in, *self.hypotheses):
+                known = ", ".join([*self.hypotheses, *built_in])
+                yield f"{here}.primary: there is no claim {claim!r}. Choose from {known}."
+            elif claim.partition("/")[2] not in ("", *self.variants):
+                yield f"{here}.primary: {claim!r} names a variant that is not among the experiment's."
+        for key, hypothesis in self.hypotheses.items():
+            if key in built_in:
+                yield f"{here}.hypotheses.{key}: a built-in claim has this name. Choose another."
+            yield from (f"{here}.hypotheses.{key}.{mistake}" for mistake in self._unmeasured(hypothesis))
+
+    def _unmeasured(self, hypothesis: Hypothesis) -> Iterator[str]:
+        shift = self.shifts.get(hypothesis.shift or "")
+        choices: list[tuple[str, Any, list[Any]]] = [
+            ("variant", hypothesis.variant, self.variants),
+            ("baseline", hypothesis.baseline, self.variants),
+            ("shift", hypothesis.shift, list(self.shifts)),
+            ("budget", hypothesis.budget, self.budgets),
+            ("probe", hypothesis.probe, ["native", *(self.budget_solvers if hypothesis.budget else self.probes)]),
+        ]
+        if isinstance(hypothesis.levels, list) and (shift or not hypothesis.shift):
+            choices += [("levels", level, shift.levels if shift else self.test_levels) for level in hypothesis.levels]
+        for key, value, measured in choices:
+            if value is not None and value not in measured:
+                known = ", ".join(map(shown, measured)) or "none"
+                yield f"{key}: the experiment does not measure {shown(value)}. It has: {known}."
+        wanted = (
+            self.shifted_levels() if hypothesis.levels == "shifted" else set(self.train_levels) & set(self.test_levels)
+        )
+        if isinstance(hypothesis.levels, str) and not hypothesis.shift and not wanted:
+            yield f"levels: `test_levels` has no {hypothesis.levels} level."

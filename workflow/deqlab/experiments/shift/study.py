@@ -1,0 +1,114 @@
+"""One experiment's config, read together with what the preflight found."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from deqlab.config.merging import merge
+from deqlab.config.resolved import PolicyFacts, Resolved, TaskFacts
+from deqlab.experiments.shift.levels import as_task_takes
+from deqlab.experiments.shift.settings import Experiment, Gram
+from deqlab.experiments.shift.variants import POLICIES, Variant
+
+_SHOWN_ELSEWHERE = (
+    *("accuracy", "token_accuracy", "floor_accuracy", "floor_token_accuracy", "greedy_accuracy", "greedy_agreement"),
+    *("converged", "alignment", "spectral_radius"),
+)
+
+
+@dataclass(frozen=True)
+class Study:
+    run: Resolved
+    name: str
+
+    @property
+    def config(self) -> Experiment:
+        return self.run.config.shift_experiments[self.name]
+
+    @property
+    def facts(self) -> TaskFacts:
+        return self.run.tasks[self.name]
+
+    @property
+    def gram(self) -> Gram | None:
+        return None if self.facts.gram_obstacle else self.config.gram
+
+    def variant(self, name: str) -> Variant:
+        return self.run.config.variants[name]
+
+    def levels(self, levels: Iterable[Any], shift: str | None = None) -> list[Any]:
+        return as_task_takes(list(levels), (self.run.tasks[f"{self.name}/{shift}"] if shift else self.facts).domains)
+
+    def domains(self) -> list[str]:
+        """Return the named levels in the order that numbers them: the training levels come first."""
+        ordered = [*self.levels(self.config.train_levels), *self.levels(self.config.all_levels())]
+        return [] if self.facts.domains is None else list(dict.fromkeys(ordered))
+
+    def cell(self, variant: str | None) -> dict[str, Any]:
+        return self.run.cell(self.name, merge(self.config.cell or {}, self.variant(variant).cell if variant else {}))
+
+    def policy(self, name: str) -> dict[str, Any]:
+        variant = self.variant(name)
+        return policy_of(variant, offered_to_policy(self.config, variant), self.run.policies.get(variant.policy))
+
+    def solves(self, variant: str) -> bool:
+        own = self.run.policies.get(policy := self.variant(variant).policy)
+        return own.solves if own else policy == "equilibrium"
+
+    def has_auto_depth(self, variant: str) -> bool:
+        return bool(self.policy(variant).get("depth") == "auto")
+
+    def own_metrics(self) -> list[str]:
+        """Return the metrics that the task adds, or that a hypothesis is about, and that no other figure shows."""
+        asked = (hypothesis.metric for hypothesis in self.config.hypotheses.values() if hypothesis.metric)
+        return sorted({*self.facts.metrics, *asked} - {self.facts.headline, *_SHOWN_ELSEWHERE})
+
+    def is_imported(self, variant: str) -> bool:
+        return self.variant(variant).weights is not None
+
+    def is_trained(self, variant: str) -> bool:
+        return not self.is_imported(variant)
+
+    def has_budgets(self, variant: str) -> bool:
+        """An untied network runs only at its own depth."""
+        return bool(self.config.budgets) and self.variant(variant).policy != "untied"
+
+    def has_snapshots(self, variant: str) -> bool:
+        return bool(self.config.snapshots) and self.is_trained(variant)
+
+    def trials(self, variant: str) -> dict[str, dict[str, float]]:
+        """Return the search's points, named by their values so that widening the grid repeats no trial."""
+        grid = self.config.grid_for(self.variant(variant))
+        points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())] if grid else []
+        return {"".join(f"_{key}{value!r}" for key, value in point.items()).replace("+", ""): point for point in points}
+
+    def made_variants(self) -> list[str]:
+        """Return the variants that need a model. `deq` sets an `auto` depth even if it is not listed."""
+        needs_deq = any(map(self.has_auto_depth, self.config.variants))
+        return list(dict.fromkeys([*self.config.variants, *["deq"] * needs_deq]))
+
+
+def weights_path(variant: Variant, seed: int | str) -> str:
+    return str(Path((variant.weights or "").replace("{seed}", str(seed))).expanduser())
+
+
+def offered_to_policy(experiment: Experiment, variant: Variant) -> dict[str, Any]:
+    """Return the settings that a policy's constructor may take, by name."""
+    offered = {key: experiment.solver_for(variant, key).model_dump() for key in ("solver", "backward")}
+    gradient = {"gradient": variant.gradient.model_dump()} if variant.gradient else {}
+    return {**offered, **gradient, "depth": variant.depth or experiment.depth}
+
+
+def policy_of(variant: Variant, offered: Mapping[str, Any], own: PolicyFacts | None) -> dict[str, Any]:
+    """Return a policy's class and options. A user's own gets what the variant sets, and what it cannot do without."""
+    if own:
+        taken = [key for key in offered if key in own.needs or getattr(variant, key)]
+    else:
+        taken = [key for key in offered if key == "gradient" or (key == "depth") != (variant.policy == "equilibrium")]
+    return {
+        "class": POLICIES.get(variant.policy, variant.policy),
+        **{key: offered[key] for key in taken},
+        **variant.options,
+    }

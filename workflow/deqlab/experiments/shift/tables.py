@@ -1,0 +1,34 @@
+"""The tables of the experiments on distribution shift. docs/tables.md explains each column."""
+
+from deqlab.io.tables import Table
+
+_RUN = "experiment:text variant:text seed:int"
+_METRIC = f"{_RUN} probe:text level in_distribution:bool metric:text value n:int domain:text"
+
+EXPERIMENTS = Table(
+    "experiments",
+    "experiment:text title:text level_name:text variants:texts policies:texts seeds:ints train_levels:floats "
+    "shifted_levels:floats gram_levels:floats claim_level spurious_level min_accuracy domains:texts headline:text "
+    "own_metrics:texts baseline:text descriptions:texts shifts:texts shift_level_names:texts",
+)
+RUNS = Table(
+    "runs", f"{_RUN} status:text reason:text depth:int updates:int n_params:int n_train:int validation_accuracy"
+)
+HYPOTHESES = Table(
+    "hypotheses",
+    "experiment:text claim:text statement:text effect:text metric:text shift:text budget:int probe:text percent:bool",
+)
+METRICS = Table("metrics", _METRIC)
+SHIFTS = Table("shifts", f"{_METRIC} shift:text")
+BUDGETS = Table("budgets", f"{_METRIC} budget:int")
+SNAPSHOTS = Table("snapshots", f"{_METRIC} update:int")
+CURVES = Table("curves", f"{_RUN} phase:text step:int loss iterations converged backward_iterations backward_converged")
+SEARCH = Table("search", f"{_RUN} lr weight_decay penalty status:text validation_accuracy validation_loss chosen:bool")
+SAMPLES = Table("samples", "experiment:text level example:int shape:ints pixels:floats domain:text")
+EXAMPLES = Table("examples", f"{_RUN} level source:text target:text output:text domain:text")
+GRAM = Table(
+    "gram",
+    f"{_RUN} level step:int deviation share_deviating n:int log_deviation in_distribution:bool definition:text "
+    "domain:text",
+)
+DETECTION = Table("detection", f"{_RUN} level in_distribution:bool metric:text value n:int domain:text")

@@ -1,0 +1,78 @@
+"""Settings of a variant: one way to build and train the models that an experiment compares."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+
+from deqlab.config.base import IMPORT_PATH, Count, Settings
+from deqlab.config.gradient import GradientSettings
+
+POLICIES = {
+    "equilibrium": "deqlab.models.equilibrium:Equilibrium",
+    "fixed": "deqlab.models.unrolled:FixedDepth",
+    "stochastic": "deqlab.models.unrolled:StochasticDepth",
+    "untied": "deqlab.models.untied:Untied",
+}
+_GRADIENTS = {"equilibrium": ("implicit", "jacobian_free", "phantom"), "fixed": ("truncated",), "untied": ()}
+
+
+def _one_depth_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError(f"must be `auto` or a whole number from 1, not {value!r}") from None
+
+
+def _check_policy(policy: str) -> str:
+    if policy not in POLICIES and not re.fullmatch(IMPORT_PATH, policy):
+        raise ValueError(f"should be {', '.join(POLICIES)} or a class such as my_module:MyPolicy, not {policy!r}")
+    return policy
+
+
+def _check_weights(path: str) -> str:
+    if set(path.replace("{seed}", "")) & set("{}\n\0") or not path.endswith(".safetensors"):
+        raise ValueError("must be the path of a .safetensors file, in which only {seed} stands in braces")
+    return path
+
+
+Depth = Annotated[Count | Literal["auto"], WrapValidator(_one_depth_error)]
+
+
+class Variant(Settings):
+    """`solver`, `backward`, `depth`, `cell` and `train` are laid over the experiment's.
+
+    `options` go to a policy of the user's own. With `weights` the cell is loaded, and never trained.
+    """
+
+    policy: Annotated[str, AfterValidator(_check_policy)]
+    solver: dict[str, Any] = {}
+    backward: dict[str, Any] = {}
+    depth: Depth | None = None
+    gradient: GradientSettings | None = None
+    cell: dict[str, Any] = {}
+    train: dict[str, Any] = {}
+    options: dict[str, Any] = {}
+    weights: Annotated[str, AfterValidator(_check_weights)] | None = None
+
+    @model_validator(mode="after")
+    def _ignores_nothing(self) -> Self:
+        if self.weights and (self.train or self.gradient or self.backward):
+            raise ValueError("`weights` are never trained, so `train`, `gradient` and `backward` would have no effect")
+        if self.policy not in POLICIES:
+            return self
+        if self.options:
+            raise ValueError("`options` belong to a policy of your own")
+        if self.depth if self.policy == "equilibrium" else self.solver or self.backward:
+            raise ValueError("`solver` and `backward` belong to the equilibrium policy, and `depth` to the others")
+        allowed = _GRADIENTS.get(self.policy, _GRADIENTS["fixed"])
+        if self.gradient and self.gradient.method not in allowed:
+            raise ValueError(f"the {self.policy} policy's `gradient.method` can be {', '.join(allowed) or 'nothing'}")
+        if self.backward and self.gradient and self.gradient.method != "implicit":
+            raise ValueError("only the implicit gradient solves `backward`")
+        return self
+
+    @property
+    def is_twin(self) -> bool:
+        """Say whether it shares its cell and its training with the others, as the paper's comparisons need."""
+        return not (self.cell or self.train or self.weights)

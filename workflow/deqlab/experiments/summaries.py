@@ -1,0 +1,68 @@
+"""The settings of the jobs that sum up every kind of experiment: the tables, the figures and the report."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from deqlab.config.departures import departures
+from deqlab.config.job import JobSettings
+from deqlab.config.resolved import Resolved
+from deqlab.core.project import REPORT_FILES
+from deqlab.experiments import KINDS, part_of
+from deqlab.reporting.notebooks import Header, notebooks
+
+
+class Tables(JobSettings):
+    """`plans` holds what each kind's claims need, and `names` the tables that jobs fill."""
+
+    product = "summary"
+    plans: dict[str, Any]
+    names: list[str]
+    missing: list[str]
+
+    @classmethod
+    def of(cls, run: Resolved) -> Self:
+        plans = {kind: part_of(kind, "jobs").plan(run) for kind in KINDS}
+        return cls(plans=plans, names=run.tables, missing=run.missing)
+
+    def code(self) -> list[str]:
+        return [f"deqlab.experiments.{kind}.{part}" for kind in KINDS for part in ("tables", "claims")]
+
+
+class Figure(JobSettings):
+    """`own` is the user's notebook of this name, if there is one."""
+
+    product = "summary"
+    name: str
+    description: str
+    own: list[str]
+
+    @classmethod
+    def of(cls, run: Resolved, figure: str) -> Self:
+        notebook = notebooks(tuple(run.config.figures))[figure]
+        own = [name for name in run.config.figures if Path(name).stem == figure]
+        return cls(name=figure, description=notebook.header.description or notebook.header.title, own=own)
+
+    def code(self) -> list[str]:
+        return [str(notebooks(tuple(self.own))[self.name].path)]
+
+
+class Report(JobSettings):
+    product = "summary"
+    name: str
+    missing: list[str]
+    departures: list[tuple[str, str, str]]
+    figures: dict[str, Header]
+
+    @classmethod
+    def of(cls, run: Resolved) -> Self:
+        return cls(name=run.config.name, missing=run.missing, departures=departures(run.config), figures=drawable(run))
+
+    def code(self) -> list[str]:
+        templates = sorted(str(path) for path in REPORT_FILES.iterdir() if path.suffix in (".html", ".css"))
+        return [*templates, *(f"deqlab.experiments.{kind}.section" for kind in KINDS)]
+
+
+def drawable(run: Resolved) -> dict[str, Header]:
+    """Return the figures whose tables will have rows."""
+    found = notebooks(tuple(run.config.figures))
+    return {name: notebook.header for name, notebook in found.items() if {*notebook.header.needs} <= {*run.contents}}

@@ -1,0 +1,57 @@
+"""Figures are notebooks. The YAML header of each says where it goes in the report, and when it can be drawn."""
+
+import functools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from deqlab.config.base import NAME_PATTERN, Settings, describe_errors
+from deqlab.core.errors import InputError
+from deqlab.core.project import NOTEBOOKS
+
+_HEADER = re.compile(r"\A\s*# ---\n(.*?)^# ---$", re.DOTALL | re.MULTILINE)
+
+
+class Header(Settings):
+    """The figure is drawn if every table in `needs` will have rows. A `section` is named in a template."""
+
+    title: str
+    description: str = ""
+    section: str = "more"
+    order: float = 100
+    needs: list[str] = []
+
+
+@dataclass(frozen=True)
+class Notebook:
+    path: Path
+    header: Header
+
+
+@functools.cache
+def notebooks(own: tuple[str, ...]) -> dict[str, Notebook]:
+    """Return every figure by name. A user's `own` notebook replaces the built-in one of its name."""
+    found = {path.stem: _read(path, Header(title=path.stem)) for path in sorted(NOTEBOOKS.glob("*.py"))}
+    for path in (Path(name).expanduser() for name in own):
+        if path.suffix != ".py" or not re.fullmatch(NAME_PATTERN, path.stem) or not path.is_file():
+            raise InputError(
+                f"figures: {path} must be a .py file whose name has only letters, digits, '_', '-' and '.'"
+            )
+        found[path.stem] = _read(path, found[path.stem].header if path.stem in found else Header(title=path.stem))
+    return found
+
+
+def _read(path: Path, defaults: Header) -> Notebook:
+    match = _HEADER.match(path.read_text(encoding="utf-8-sig"))
+    try:
+        given = YAML(typ="safe", pure=True).load(re.sub(r"^# ?", "", match[1], flags=re.MULTILINE)) if match else {}
+        own = given.get("jupyter", {}).get("deqlab", {})
+        return Notebook(path.absolute(), Header(**defaults.model_dump() | own))
+    except ValidationError as error:
+        raise InputError.listing(describe_errors(error, f"{path}: deqlab")) from None
+    except (YAMLError, AttributeError, TypeError) as error:
+        raise InputError(f"{path}: its header must be YAML with a mapping under jupyter.deqlab ({error})") from None

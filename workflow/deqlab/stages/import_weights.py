@@ -1,0 +1,48 @@
+"""Wrap weights that were trained elsewhere as a model, which is then evaluated like any other."""
+
+from pathlib import Path
+
+from deqlab.core.errors import InputError
+from deqlab.engine.digests import checksum
+from deqlab.experiments.shift.jobs import ImportWeights
+from deqlab.io.files import read_json, write_json
+from deqlab.models.foreign import load_foreign_weights
+from deqlab.models.storage import Blueprint, save_network
+from deqlab.stages.device import Worker, run_on_device
+from deqlab.stages.job import Job
+from deqlab.stages.outcome import judge_model
+from deqlab.stages.problem_file import read_problem
+from deqlab.tasks.examples import read_examples
+from deqlab.tasks.task import build_task
+
+
+def import_weights(
+    job: Job[ImportWeights],
+    worker: Worker,
+    *,
+    weights: Path,
+    data: Path,
+    problem: Path,
+    depth: Path | None,
+    model: Path,
+    outcome: Path,
+) -> None:
+    settings = job.settings
+    if checksum(weights) != settings.checksum:
+        raise InputError(f"{weights} changed after the run started. Start the run again.")
+    solved = read_json(depth) if depth else None
+    policy = settings.policy | ({"depth": solved["depth"] or 1} if solved else {})
+    blueprint = Blueprint(read_problem(problem), settings.cell, policy)
+    network = blueprint.initialise(settings.seed)
+    load_foreign_weights(network, weights)
+    network.to(worker.device).eval()
+    divergence = "the DEQ that sets its depth diverged" if solved and solved["reason"] else None
+    validation = read_examples(data)["validation"]
+    result = judge_model(network, build_task(settings.task), validation, settings.batch_size, divergence)
+    print(result)
+    save_network(model, network, blueprint, {**job.provenance, "status": result["status"]})
+    write_json(outcome, {**result, "updates": None, "n_train": None, **job.provenance})
+
+
+if __name__ == "__main__":
+    run_on_device(import_weights)

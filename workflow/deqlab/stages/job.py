@@ -1,0 +1,50 @@
+"""What a stage's function is given, beside its paths."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from deqlab.config.compute import Compute
+from deqlab.config.job import JobSettings
+from deqlab.engine.stamps import Stamp
+from deqlab.io.files import read_json, write_json
+from deqlab.io.tables import Row, Table, write_table
+
+S = TypeVar("S", bound=JobSettings)
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Job(Generic[S]):
+    """`upstream` holds the stamps of the jobs that it reads from, and `reused` names those that `reuse` supplied.
+
+    `checkpoints` is named by the job's digest, so that no other config, code, data or seed resumes from it.
+    """
+
+    name: str
+    wildcards: Mapping[str, str]
+    labels: dict[str, Any]
+    settings: S
+    provenance: Mapping[str, str]
+    compute: Compute
+    run_folder: Path
+    checkpoints: Path
+    upstream: Mapping[str, Stamp]
+    reused: frozenset[str]
+
+    def write_rows(self, path: Path, table: Table, rows: Iterable[Row], **shared: Any) -> None:
+        """Write one of the job's tables. Every row also gets the job's labels and `shared`."""
+        labels = self.labels | shared
+        write_table(path, table.of(labels | row for row in rows), self.provenance)
+
+    def remembered(self, name: str, compute: Callable[[], T]) -> T:
+        """Keep one part of the work, as JSON, so that a resumed job need not repeat it."""
+        path = self.checkpoints / f"{name}.json"
+        if path.exists():
+            with suppress(ValueError):
+                return read_json(path)
+            print(f"{path} is damaged, so that part is computed again.", flush=True)
+        write_json(path, compute())
+        return read_json(path)

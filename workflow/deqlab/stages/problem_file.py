@@ -1,0 +1,17 @@
+"""The file in which a data job tells later jobs the shapes of its task."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from deqlab.core.problem import Problem
+from deqlab.io.files import read_json, write_json
+
+
+def write_problem(path: Path, problem: Problem, more: Mapping[str, Any]) -> None:
+    write_json(path, {"problem": asdict(problem), **more})
+
+
+def read_problem(path: Path) -> Problem:
+    return Problem.from_json(read_json(path)["problem"])

@@ -1,0 +1,75 @@
+from deqlab.experiments.shift.study import Study, weights_path
+
+
+def study(wildcards):
+    return Study(pipeline.run, wildcards.experiment)
+
+
+def variant(wildcards):
+    return study(wildcards).variant(wildcards.variant)
+
+
+def download_marker(facts):
+    """The marker of the data set that a task must wait for, if any."""
+    return ancient(DOWNLOADS / facts.download / ".complete") if facts.download else []
+
+
+def experiment_download(wildcards):
+    shift = wildcards.get("shift")
+    return download_marker(pipeline.run.tasks[f"{wildcards.experiment}/{shift}" if shift else wildcards.experiment])
+
+
+def bounds_download(wildcards):
+    return download_marker(pipeline.run.tasks[f"bounds/{wildcards.dataset}"])
+
+
+def pretrained(file):
+    """A file of the stack that a model starts from. A variant with its own cell has its own stack."""
+
+    def path(wildcards):
+        if not study(wildcards).config.pretrain:
+            return []
+        owner = "{experiment}/{variant}" if variant(wildcards).cell else "{experiment}"
+        return RUN / "pretrained" / owner / f"seed{seed_of(wildcards)}" / file
+
+    return path
+
+
+def seed_of(wildcards):
+    return wildcards.get("seed", study(wildcards).config.search.seed)
+
+
+def depth_source(wildcards):
+    """The outcome of the same seed's DEQ, whose mean iteration count is what `depth: auto` means."""
+    if study(wildcards).has_auto_depth(wildcards.variant):
+        return RUN / "models/{experiment}/deq" / f"seed{seed_of(wildcards)}" / "outcome.json"
+    return []
+
+
+def is_searched(wildcards):
+    return bool(study(wildcards).trials(wildcards.variant))
+
+
+def trial_files(wildcards):
+    trials = study(wildcards).trials(wildcards.variant)
+    files = ["model.safetensors", "outcome.json"]
+    return expand(RUN / "search/{{experiment}}/{{variant}}/trial{trial}/{file}", trial=trials, file=files)
+
+
+def foreign_weights(wildcards):
+    return ancient(weights_path(variant(wildcards), wildcards.seed))
+
+
+def certified_data(file):
+    def path(wildcards):
+        return RUN / "bounds" / pipeline.config.experiments.bounds.certificates[wildcards.certificate].dataset / file
+
+    return path
+
+
+def drawn_figures(wildcards):
+    return expand(RUN / "figures/{figure}.{suffix}", figure=summaries.drawable(pipeline.run), suffix=["png", "txt"])
+
+
+def figure_description(wildcards):
+    return summaries.Figure.of(pipeline.run, wildcards.figure).description
