@@ -23,7 +23,8 @@ def test_presets_are_valid(preset):
 
 
 def test_planning_imports_no_torch():
-    script = "import sys, deqlab.engine.pipeline; sys.exit(bool({'torch', 'pandas', 'numba'} & set(sys.modules)))"
+    modules = "deqlab.engine.pipeline, deqlab.experiments.summaries, deqlab.experiments.shift.jobs"
+    script = f"import sys, {modules}; " + "sys.exit(bool({'torch', 'pandas', 'numba'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

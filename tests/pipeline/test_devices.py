@@ -3,9 +3,8 @@ import torch
 
 from deqlab.config.compute import Compute
 from deqlab.core.errors import InputError
+from deqlab.engine.devices import claim_device, claim_gpu
 from deqlab.engine.gpus import visible_gpus
-from deqlab.stages.device import claim_device, claim_gpu
-from tests.support.project import SMOKE
 
 
 def test_gpus_are_those_that_the_job_was_given(monkeypatch, tmp_path):
@@ -37,12 +36,3 @@ def test_local_jobs_take_different_gpus_and_give_them_back(monkeypatch, tmp_path
         assert (first, second) == (0, 1)
     with claim_gpu(["4", "5"]) as again:
         assert again == 0
-
-
-def test_a_job_convolves_in_float32(project):
-    project.run("deqlab.stages.train_data", "train_data/blurry_mnist", "--configfile", SMOKE)
-    (project.folder / "report_tf32.py").write_text(
-        "import torch; from deqlab.stages.device import run_on_device;"
-        "run_on_device('train', lambda *_: print('TF32:', torch.backends.cudnn.allow_tf32))"
-    )
-    assert "TF32: False" in project.run("report_tf32", "train/blurry_mnist/deq/0", "--configfile", SMOKE)

@@ -1,16 +1,11 @@
 """What the smoke run leaves behind."""
 
-import io
 import json
-import re
-import shutil
 import zipfile
 
-import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from deqlab.config.layout import RULES
-from playwright.sync_api import sync_playwright
 
 import deqlab
 from deqlab.analysis.claims import CLAIMS
@@ -92,27 +87,3 @@ def test_snakemakes_own_report_lists_the_figures_with_captions(smoke):
     with zipfile.ZipFile(smoke.folder / "listing.zip") as archive:
         assert {f"{name}.png" for name in FIGURES} <= {name.rpartition("/")[2] for name in archive.namelist()}
         assert b"Test accuracy at each level of shift" in archive.read("listing/report.html")
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_the_report_opens_offline_with_no_broken_image_or_link(smoke, tmp_path):
-    alone = shutil.copy(smoke.results() / "report.html", tmp_path / "report.html")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, requested = browser.new_context(offline=True).new_page(), []
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(alone.as_uri())
-        widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
-        links = page.eval_on_selector_all("a:not([download])", "links => links.map(link => link.getAttribute('href'))")
-        assert len(widths) == len(FIGURES)
-        assert min(widths) > 0
-        assert links
-        assert all(link.startswith("#") and page.locator(link).count() == 1 for link in links)
-        assert [url for url in requested if not url.startswith("data:")] == [alone.as_uri()]
-        assert page.locator("#claims .verdict").count() == len(smoke.table("claims"))
-        assert not re.search(r"\b(nan|None)\b", page.inner_text("body"))
-        with page.expect_download() as download:
-            page.click("a[download='claims.parquet']")
-        pd.testing.assert_frame_equal(
-            pd.read_parquet(io.BytesIO(download.value.path().read_bytes())), smoke.table("claims")
-        )

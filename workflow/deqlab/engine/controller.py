@@ -22,6 +22,7 @@ from deqlab.engine.digests import Checksums, digest_of
 from deqlab.engine.file_times import restore_order
 from deqlab.engine.graph import Graph, Job
 from deqlab.engine.ledger import Ledger
+from deqlab.engine.resources import compute_for
 from deqlab.engine.sources import Publication, RunFolder, open_sources
 from deqlab.engine.stamps import Stamp, read_stamp
 from deqlab.io.files import write_text
@@ -163,7 +164,7 @@ class Controller:
                 wildcards=dict(job.wildcards),
                 labels=job.settings.labels(job.wildcards) or {},
                 folder=self.graph.folder,
-                compute=self.run.config.compute,
+                compute=compute_for(self.run.config, job.wildcards),
                 paths={**job.named_inputs, **outputs},
                 outputs=list(outputs.values()),
                 upstream=self._needed(job),

@@ -3,13 +3,18 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from deqlab.config.compute import Resources
+from deqlab.config.compute import Compute, Resources
 from deqlab.config.run import BOUNDS, RunConfig
 
 # SIGURG asks training for a checkpoint shortly before the time limit.
 _EARLY_WARNING = "--signal=URG@30"
 
 Wildcards = Mapping[str, str]
+
+
+def compute_for(config: RunConfig, wildcards: Wildcards) -> Compute:
+    """Return where and how one job computes."""
+    return config.compute
 
 
 def requests(config: RunConfig, has_local_gpu: Callable[[], bool], *, gpu: bool, trains: bool) -> dict[str, Any]:

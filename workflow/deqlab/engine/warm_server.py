@@ -66,7 +66,7 @@ def _serve(listener: socket.socket, lifeline: int) -> None:
         importlib.import_module(module)
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while lifeline not in select.select([listener, lifeline], [], [])[0]:
+    while lifeline not in select.select([listener.fileno(), lifeline], [], [])[0]:
         with listener.accept()[0] as connection:
             if os.fork() == 0:
                 listener.close()

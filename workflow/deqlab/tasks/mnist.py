@@ -34,6 +34,9 @@ class Mnist(ImageTask):
     def files(self) -> list[Path]:
         return [] if self.source == "bundled" else sorted(idx_files(self.folder).values())
 
+    def summary(self) -> None:
+        """Everyone knows what it holds."""
+
     def public_name(self) -> str | None:
         # Files of the full size have passed the checksums.
         counts = (
