@@ -1,6 +1,5 @@
 """The committed results, and the figures that the README and docs quote from them."""
 
-import functools
 import hashlib
 import json
 import math
@@ -11,8 +10,9 @@ import pytest
 from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG, ROOT
 from deqlab.experiments.bounds.claims import guarantees
+from deqlab.experiments.shift.paper import CLAIMS
+from deqlab.reporting.captions import estimate
 from deqlab.reporting.results import Results
-from deqlab.reporting.verdicts import summarise_claims
 
 PUBLISHED = ROOT / "results/published"
 RESULTS = Results(PUBLISHED / "tables")
@@ -34,13 +34,11 @@ def cells(name, label):
     return [cell.strip() for cell in next(row for row in rows if label in row[0])[1:] if cell.strip()]
 
 
-@functools.cache
-def summaries():
-    return {summary.claim.name: summary for summary in summarise_claims(RESULTS)}
-
-
 def findings(claim):
-    return summaries()[claim].findings
+    """Return a claim's rows, each with its interval as the report writes it."""
+    rows, scale = RESULTS.table("claims", claim=claim), 100 if CLAIMS[claim].percent else 1
+    intervals = [estimate(*scale * row) for row in rows[["effect", "ci_low", "ci_high"]].to_numpy()]
+    return list(rows.assign(interval=intervals).itertuples())
 
 
 def test_the_files_are_those_of_one_commit_small_and_free_of_machine_paths():
@@ -62,7 +60,7 @@ def test_the_published_config_still_loads():
 @pytest.mark.parametrize("label", README_ROWS)
 def test_the_readmes_verdicts(label):
     claim, variant = README_ROWS[label]
-    expected = [finding for finding in findings(claim) if (finding.variant or "deq") == variant]
+    expected = [finding for finding in findings(claim) if finding.variant == variant]
     for cell, finding in zip(cells("README.md", label), expected, strict=True):
         assert cell.startswith(f"**{finding.verdict}**")
         assert finding.verdict == "untestable" or cell.endswith(f" {finding.interval}")
@@ -72,7 +70,7 @@ def test_the_results_pages_verdicts_and_accuracies():
     claims = re.findall(r"^\| `(\w+)` \|.*\*\*", page("docs/results.md"), re.MULTILINE)
     assert claims
     for claim in claims:
-        expected = [f"**{row.verdict}** {row.interval}" for row in findings(claim) if row.place == "blurry_mnist"]
+        expected = [f"**{row.verdict}** {row.interval}" for row in findings(claim) if row.experiment == "blurry_mnist"]
         assert cells("docs/results.md", f"`{claim}`") == expected
     for experiment in RESULTS.experiments():
         rows = RESULTS.table("metrics", experiment=experiment.experiment, probe="native", metric="accuracy")

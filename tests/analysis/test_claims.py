@@ -6,20 +6,34 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from deqlab.analysis.claims import CLAIMS, judge
-from deqlab.analysis.intervals import Interval
+from deqlab.analysis.claims import corrected, judge
+from deqlab.analysis.intervals import Interval, holm
 from deqlab.experiments.bounds.claims import bound_claims
+from deqlab.experiments.bounds.tables import BOUNDS, GAPS
+from deqlab.experiments.shift import tables
 from deqlab.experiments.shift.claims import shift_claims
-from deqlab.io.tables import from_rows
+from deqlab.experiments.shift.hypotheses import Hypothesis
+from deqlab.experiments.shift.paper import CLAIMS
 
 POLICIES = {"deq": "equilibrium", "fixed": "fixed", "stochastic": "stochastic"}
 
 
 def simulate(
-    sign=1, seeds=6, variants=tuple(POLICIES), diverged=(), familiar=0.9, shifted=0.5, converged=0.9, solved=200
+    sign=1,
+    seeds=6,
+    variants=tuple(POLICIES),
+    diverged=(),
+    familiar=0.9,
+    shifted=0.5,
+    converged=0.9,
+    solved=200,
+    **planned,
 ):
     """Return verdicts by (claim, variant). With sign 1 every claim is true, and with -1 every claim is false."""
-    rng, rows = np.random.default_rng(0), {"runs": [], "metrics": [], "gram": [], "detection": []}
+    rng, rows = (
+        np.random.default_rng(0),
+        {"runs": [], "metrics": [], "gram": [], "detection": [], "shifts": [], "budgets": []},
+    )
     # Seeds differ by far more than variants do, so only a paired test finds the effects.
     luck = rng.uniform(0.8, 1.1, seeds)
     for variant, seed, level in itertools.product(variants, range(seeds), [1, 2, 3, 4]):
@@ -53,8 +67,13 @@ def simulate(
         "claim_level": 4,
         "spurious_level": 3,
         "min_accuracy": 0.5,
+        "domains": [],
+        "headline": "accuracy",
     }
-    claims = shift_claims(experiment, {name: from_rows(name, table).to_pandas() for name, table in rows.items()})
+    plan = {"row": experiment, "hypotheses": {}, "primary": [], "twins": {name: POLICIES[name] for name in variants}}
+    plan |= {"paper_claims": True, "has_accuracy": True, "has_gram": True, "depth_one": None, "equal_budget": None}
+    frames = {name: getattr(tables, name.upper()).of(table).to_pandas() for name, table in rows.items()}
+    claims = shift_claims(plan | planned, frames)
     return {(row["claim"], row["variant"]): row for row in claims}
 
 
@@ -76,7 +95,9 @@ def test_known_effects_get_the_right_verdicts(sign, verdict):
 @pytest.mark.parametrize("seeds", [3, 10])
 def test_without_an_effect_a_directional_claim_is_supported_one_time_in_forty(seeds):
     trials = np.random.default_rng(1).normal(size=(6000, seeds))
-    found = [judge("deq_better_ood", {"experiment": "x"}, effects, range(seeds))["verdict"] for effects in trials]
+    found = [
+        judge(CLAIMS["deq_better_ood"], {"experiment": "x"}, effects, range(seeds))["verdict"] for effects in trials
+    ]
     assert found.count("supported") / len(found) == pytest.approx(0.025, abs=0.006)
 
 
@@ -125,6 +146,76 @@ def test_a_run_that_could_not_refute_a_claim_says_so(change, claim, reason):
     assert reason in row["reason"]
 
 
+def own(**settings):
+    hypothesis = Hypothesis(**{"variant": "deq", "baseline": "fixed", "metric": "accuracy", "above": 0} | settings)
+    return {"hypotheses": {"mine": hypothesis.model_dump()}}
+
+
+def test_the_papers_comparison_is_a_hypothesis_like_any_other():
+    claims = simulate(**own())
+    mine, papers = claims["mine", "deq"], claims["deq_better_ood", "deq"]
+    assert {key for key in mine if mine[key] != papers[key]} == {"claim", "in_paper"}
+    assert (mine["baseline"], mine["verdict"]) == ("fixed", "supported")
+    assert simulate(**own(), paper_claims=False).keys() == {("mine", "deq")}
+
+
+@pytest.mark.parametrize(
+    ("settings", "effect"),
+    [
+        ({"levels": "training"}, 0),
+        ({"levels": [2, 3]}, 0.01),
+        ({"baseline": "stochastic"}, 0.04),
+        ({"probe": "long"}, -10),
+        ({"metric": "iterations"}, 0),
+    ],
+)
+def test_a_hypothesis_measures_what_it_names(settings, effect):
+    row = simulate(**own(**settings))["mine", "deq"]
+    assert row["effect"] == pytest.approx(effect, rel=0.1, abs=0.1 if "metric" in settings else 0.002)
+
+
+def test_switches_leave_claims_out():
+    assert {claim for claim, _ in simulate(has_gram=False)} == {
+        *("equal_in_distribution", "deq_better_ood", "stochastic_worse", "iterations_grow")
+    }
+    assert {claim for claim, _ in simulate(has_gram=False, has_accuracy=False)} == {"iterations_grow"}
+
+
+@pytest.mark.parametrize(("above", "below"), [(0.1, np.inf), (-np.inf, 0.9), (0.1, 0.9), (0.5, 2)])
+def test_the_p_value_is_scipys_and_agrees_with_the_verdict(above, below):
+    for values in np.random.default_rng(2).normal(0.4, 0.3, size=(100, 6)):
+        interval = Interval.of(values)
+        expected = max(stats.ttest_1samp(values, bound).pvalue for bound in (above, below) if np.isfinite(bound))
+        assert interval.p_value(above, below) == pytest.approx(expected)
+        assert (expected < 0.05) == (interval.verdict(above, below) != "inconclusive")
+
+
+def test_holms_correction_by_hand():
+    assert holm([0.04, 0.01, 0.03, 0.005]) == pytest.approx([0.06, 0.03, 0.06, 0.02])
+    assert holm([0.9, 0.6]) == [1, 1]
+
+
+def test_only_primary_rows_are_corrected_and_an_untestable_one_still_counts():
+    rows = [
+        {"primary": primary, "p_value": p, "reason": ""} for primary, p in [(True, 0.03), (True, None), (False, 0.01)]
+    ]
+    first, untestable, secondary = corrected(rows)
+    assert (first["p_adjusted"], first["reason"]) == (0.06, "does not survive the correction for 2 primary claims")
+    assert "p_adjusted" not in untestable | secondary
+
+
+def test_without_an_effect_some_primary_claim_survives_in_at_most_one_trial_in_twenty():
+    """Five variants against one baseline, so the tests are correlated, as they are in a study."""
+    rng, trials, survived, decided = np.random.default_rng(3), 4000, 0, 0
+    for scores in rng.normal(size=(trials, 6, 5)):
+        labels = {"experiment": "x", "primary": True}
+        rows = corrected([judge(CLAIMS["deq_better_ood"], labels, own - scores[0], range(5)) for own in scores[1:]])
+        survived += any(row["p_adjusted"] < 0.05 for row in rows)
+        decided += any(row["verdict"] != "inconclusive" for row in rows)
+    assert 0.02 < survived / trials <= 0.05
+    assert decided / trials > 0.15
+
+
 @pytest.mark.parametrize(
     ("bound", "slope", "excess", "expected"),
     [
@@ -150,5 +241,5 @@ def test_bound_claims(bound, slope, excess, expected):
     ]
     bounds = [proven | decoy | {"n_samples": size} for size in sizes for decoy in decoys]
     plan = {"datasets": ["d"], "architectures": ["a"], "seeds": range(4)}
-    rows = bound_claims(plan, from_rows("bounds", bounds).to_pandas(), from_rows("gaps", gaps).to_pandas())
+    rows = bound_claims(plan, BOUNDS.of(bounds).to_pandas(), GAPS.of(gaps).to_pandas())
     assert [row["verdict"] for row in rows] == expected

@@ -1,20 +1,68 @@
 """The checks that need torch, called in this process."""
 
+import json
+import sys
+
 import pytest
 import torch
-from deqlab.config.plan import plan_run
+from safetensors.torch import save_file
 
-from deqlab.config import resolve as resolving
+from deqlab.config.departures import departures
 from deqlab.config.loading import load_config
 from deqlab.config.training import Training
 from deqlab.core.errors import InputError
+from deqlab.core.plugins import options_of
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
+from deqlab.engine import preflight as resolving
+from deqlab.experiments.shift.jobs import Train, TrainData
+from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.storage import Blueprint
-from deqlab.stages.preflight import Preflight
+from deqlab.solvers import Broyden
+from deqlab.stages.preflight import answer
 from deqlab.tasks.task import build_task
 from deqlab.training.loop import fit
 from deqlab.training.objective import task_objective
 from tests.support.idx_files import write_idx_folder
+
+OWN_CODE = """
+import torch
+from deqlab.models.dense import DenseCell
+from deqlab.models.policy import DepthPolicy
+from deqlab.problem import Problem
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.task import Task
+
+class Ragged(Task):
+    def problem(self):
+        return Problem("classification", (2,), 2)
+    def examples(self, split, level):
+        return Examples(torch.ones(4, int(level)), torch.zeros(4, dtype=torch.int64))
+
+class Double(Ragged):
+    def examples(self, split, level):
+        return Examples(torch.ones(4, 2, dtype=torch.float64), torch.zeros(4, dtype=torch.int64))
+
+class Unclassifiable(Ragged):
+    def classify(self, outputs, batch):
+        return outputs.max(5)
+
+class Tagging(Task):
+    def problem(self):
+        return Problem("tagging", (3,), 2)
+    def examples(self, split, level):
+        return Examples(torch.ones(4, int(level), dtype=torch.int64), torch.zeros(4, int(level), dtype=torch.int64))
+
+class WrongJacobian(DenseCell):
+    def linearize(self, z, drive):
+        return lambda v: 0.5 * v, []
+
+class Forgetful(DepthPolicy):
+    def run(self, cell, start, injected):
+        return start
+
+def matrix(network, batch, settled):
+    return settled.state
+"""
 
 
 @pytest.fixture
@@ -22,14 +70,18 @@ def resolve(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(
-        resolving, "_run_preflight", lambda asked: {r["experiment"]: Preflight(r).answer() for r in asked}
+        resolving,
+        "_run_preflight",
+        lambda asked: {r["experiment"]: json.loads(json.dumps(answer(r))) | {"loaded": {}} for r in asked},
     )
 
     def resolve(name, settings, preset="smoke", **top):
         overrides = {"run": [name], "experiments": {name: settings}, **top}
         return resolving.resolve(load_config([DEFAULT_CONFIG, PRESETS / f"{preset}.yaml"], overrides))
 
-    return resolve
+    (tmp_path / "own.py").write_text(OWN_CODE)
+    yield resolve
+    sys.modules.pop("own", None)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +110,7 @@ def test_a_data_file_is_checked_again_when_it_changes(resolve, tmp_path):
     folder = write_idx_folder(tmp_path / "digits")
 
     def digest():
-        return plan_run(resolve("blurry_mnist", {}, mnist={"source": "digits"}))["train/blurry_mnist/deq/0"].digest
+        return TrainData.of(resolve("blurry_mnist", {}, mnist={"source": "digits"}), "blurry_mnist").data_digest
 
     before, labels = digest(), folder / "train-labels-idx1-ubyte"
     labels.touch()
@@ -70,19 +122,11 @@ def test_a_data_file_is_checked_again_when_it_changes(resolve, tmp_path):
         digest()
 
 
-def test_checkpoints_of_other_settings_or_seeds_lie_elsewhere(resolve):
-    changes = [{}, {"train": {"lr": 0.5}}, {"train_levels": [1]}, {"test_levels": [9]}]
-    plans = [plan_run(resolve("blurry_mnist", change)) for change in changes]
-    same, *others, retested = (plan["train/blurry_mnist/deq/0"].checkpoints for plan in plans)
-    assert same == retested
-    assert len({same, *others, plans[0]["train/blurry_mnist/deq/1"].checkpoints}) == 4
-
-
 @pytest.mark.parametrize("name", ["copy", "rewrite"])
 def test_the_paper_preset_takes_real_steps_at_full_size(resolve, name, device):
     resolved = resolve(name, {}, "paper")
-    assert resolved.departures == []
-    settings = plan_run(resolved)[f"train/{name}/deq/0"].settings
+    assert departures(resolved.config) == []
+    settings = Train.of(resolved, name, "deq", "0").model_dump()
     task = build_task(settings["task"] | {"train_size": 1})
     network = Blueprint(task.problem(), settings["cell"], settings["policy"]).initialise(0).to(device)
     assert sum(weight.numel() for weight in network.parameters()) > 12 * 384**2
@@ -93,6 +137,109 @@ def test_the_paper_preset_takes_real_steps_at_full_size(resolve, name, device):
 
 
 def test_departures_from_the_paper_are_listed(resolve):
-    assert resolve("blurry_mnist", {"train": {"lr": 0.01}}, "paper").departures == [
+    assert departures(resolve("blurry_mnist", {"train": {"lr": 0.01}}, "paper").config) == [
         ("blurry_mnist.train.lr", "0.01", "0.001")
     ]
+
+
+def own_task(name, train_levels=(2,), **more):
+    return {"task": {"class": f"own:{name}"}, "train_levels": train_levels, "test_levels": [2], **more}
+
+
+def hypothesis(**settings):
+    return {"hypotheses": {"mine": {"variant": "deq", "baseline": "fixed", "above": 0, **settings}}}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (own_task("Ragged", [2, 3]), r"mine.task: the task's inputs have shape \(3,\)"),
+        (own_task("Double"), "^experiments.mine.task: .*float64"),
+        (own_task("Unclassifiable"), "mine.gram: set it to null"),
+        (own_task("Ragged", ["oslo"]), "mine.train_levels: this task's levels are numbers"),
+        (
+            {"like": "blurry_mnist", "train_levels": [2, 4, 5, 6]},
+            r"(?s)claim_level: 6 is a training.*spurious_level: 5 is",
+        ),
+        ({"like": "blurry_mnist", "cell": {"class": "own:WrongJacobian"}}, "mine.cell: .*linearize"),
+        (
+            {"like": "blurry_mnist", "train": {"extra_loss": "own:matrix"}},
+            "mine.train.extra_loss: .*must return a scalar",
+        ),
+        (
+            {"like": "blurry_mnist", "shifts": {"a": {"task": {"shift": "contrast"}, "levels": [2]}}},
+            "shifts.a.levels: a level of",
+        ),
+        (
+            {"like": "blurry_mnist", "shifts": {"a": {"task": {"class": "own:Ragged"}, "levels": [2]}}},
+            "shifts.a.task: the models are",
+        ),
+        ({"like": "blurry_mnist", **hypothesis(metric="acuracy")}, "hypotheses.mine.metric: there is no 'acuracy'"),
+        ({"like": "blurry_mnist", **hypothesis(metric="converged")}, "fixed is no DEQ"),
+        (
+            {"like": "blurry_mnist", **hypothesis(levels=[7])},
+            "hypotheses.mine.levels: the experiment does not measure 7",
+        ),
+        ({"like": "blurry_mnist", **hypothesis(budget=4)}, "hypotheses.mine.budget: the experiment does not measure 4"),
+        (
+            {"like": "blurry_mnist", **hypothesis(baseline="untied")},
+            "hypotheses.mine.baseline: the experiment does not",
+        ),
+        ({"like": "blurry_mnist", **hypothesis(above=None)}, "without a bound it could not fail"),
+        ({"like": "blurry_mnist", "primary": ["deq_beter_ood"]}, "mine.primary: there is no claim"),
+    ],
+)
+def test_what_would_fail_late_or_mislead_is_refused_up_front(resolve, settings, message):
+    with pytest.raises(InputError, match=message):
+        resolve("mine", settings)
+
+
+@pytest.mark.parametrize(
+    ("variant", "message"),
+    [
+        ({"policy": "own:Forgetful"}, "variants.mine.policy: "),
+        ({"policy": "own:Ragged"}, "variants.mine.policy: .*must be a subclass"),
+        ({"policy": "fixed", "cell": {"widht": 3}}, "variants.mine.cell.widht: unknown key"),
+        ({"policy": "fixed", "train": {"lr": 0}}, "variants.mine.train.lr: should be greater"),
+        ({"policy": "fixed", "gradient": {"method": "phantom"}}, "`gradient.method` can be truncated"),
+        ({"policy": "fixed", "weights": "small0.safetensors"}, "one file would count as 2 seeds"),
+        (
+            {"policy": "fixed", "weights": "small{seed}.safetensors"},
+            r"(?s)small0.safetensors does not fit.*small1.safetensors does not exist",
+        ),
+    ],
+)
+def test_a_variant_is_tried_up_front(resolve, variant, message):
+    save_file({"head.weight": torch.ones(1)}, "small0.safetensors")
+    with pytest.raises(InputError, match=message):
+        resolve("blurry_mnist", {"variants": ["mine"]}, variants={"mine": variant})
+
+
+def test_all_mistakes_are_listed_at_once(resolve):
+    experiments = {
+        "a": own_task("Double"),
+        "b": own_task("Ragged", [2, 3]),
+        "c": {"like": "blurry_mnist", "train_levels": [5]},
+    }
+    with pytest.raises(InputError, match=r"(?s)^3 mistakes:\n- experiments.a.*\n- experiments.b.*\n- experiments.c"):
+        resolve("a", {}, run=["a", "b", "c"], experiments=experiments)
+    with pytest.raises(InputError, match=r"(?s)^2 mistakes:.*copy.seeds.*copy.train.lr"):
+        resolve("copy", {"seeds": [], "train": {"lr": -1}})
+
+
+def test_a_per_position_task_of_several_lengths_gets_a_cell_and_gram_statistics(resolve):
+    resolved = resolve("mine", own_task("Tagging", [2, 5]))
+    assert resolved.config.experiment("mine").cell["class"].endswith(":Convolution1dCell")
+    assert resolved.tasks["mine"].gram_obstacle is None
+
+
+def test_a_variant_may_change_the_solvers_method_on_the_workstation_preset(resolve):
+    variants = {"broyden": {"policy": "equilibrium", "solver": {"method": "broyden"}}}
+    resolved = resolve("blurry_mnist", {"variants": ["broyden"]}, "workstation", variants=variants)
+    solver = Equilibrium(**options_of(Train.of(resolved, "blurry_mnist", "broyden", "0").policy)).solver
+    assert solver == Broyden(tol=1e-3, max_iter=30, stop="step")
+
+
+def test_a_users_experiment_that_shares_a_later_built_in_name_inherits_nothing(resolve):
+    experiment = resolve("prefix_sums", {"like": "blurry_mnist"}).config.experiment("prefix_sums")
+    assert (experiment.budgets, experiment.pretrain) == ([], None)

@@ -3,43 +3,46 @@
 import json
 import zipfile
 
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from deqlab.config.layout import RULES
 
 import deqlab
-from deqlab.analysis.claims import CLAIMS
 from deqlab.config.loading import load_config
-from deqlab.core.project import NOTEBOOKS
+from deqlab.core.project import ROOT
+from deqlab.experiments.bounds import claims as bounds
+from deqlab.experiments.shift import paper
 from deqlab.tasks.examples import read_examples
 
-PROMISED_COLUMNS = {
-    "metrics": "experiment variant seed probe level in_distribution metric value n",
-    "runs": "experiment variant seed status reason",
-    "gram": "experiment variant seed level step deviation share_deviating n",
-    "claims": "claim experiment variant dataset architecture effect ci_low ci_high n_seeds verdict reason",
-    "bounds": "dataset architecture constants form n_samples n_params delta l_x l_hat l_loss c_out c_params "
-    "c_loss bound",
-    "gaps": "dataset architecture weights seed n_samples gap",
-    "certificates": "dataset architecture prior n_samples kl delta empirical_error empirical_error_upper certificate "
-    "test_error",
+RULES = {
+    *("train_data", "test_data", "pretrain", "search_trial", "choose", "train", "evaluate", "bounds_data"),
+    *("constants", "gaps", "reconstruct", "certificate", "tables", "figure", "report"),
 }
-FIGURES = {path.stem for path in NOTEBOOKS.glob("*.py")}
+FIGURES = {
+    *("accuracy", "iterations", "samples", "gram", "gram_levels", "detection", "equilibria", "probes", "training"),
+    *("bound_curves", "gaps", "reconstructions"),
+}
+PUBLISHED = ROOT / "results/published/tables"
+# Only named domains, primary claims and a third seed fill these.
+UNUSED_COLUMNS = {"domain", "p_adjusted", "p_value"}
 
 
 def test_every_rule_ran_with_a_log_and_a_benchmark(smoke):
     for folder in ("logs", "benchmarks"):
-        assert {path.stem for path in (smoke.results() / folder).iterdir()} == RULES.keys()
+        assert {path.stem for path in (smoke.results() / folder).iterdir()} == RULES
     for pattern in ("figures/*.png", "figures/*.pdf", "notebooks/*.ipynb"):
         assert {path.stem for path in smoke.results().glob(pattern)} == FIGURES
 
 
-@pytest.mark.parametrize("name", RULES["tables"].outputs)
-def test_a_table_is_versioned_and_has_no_empty_column(smoke, name):
+@pytest.mark.parametrize("name", sorted(path.stem for path in PUBLISHED.glob("*.parquet")))
+def test_a_table_is_versioned_and_has_its_released_columns_and_no_empty_one(smoke, name):
     table = smoke.table(name)
-    assert set(PROMISED_COLUMNS.get(name, "").split()) <= set(table.columns)
-    assert set(table.columns[table.isna().all()]) == set()
-    metadata = pq.read_schema(smoke.results() / "tables" / f"{name}.parquet").metadata[b"deqlab"]
+    released, schema = (
+        pq.read_schema(folder / f"{name}.parquet") for folder in (PUBLISHED, smoke.results() / "tables")
+    )
+    assert list(schema)[: len(released)] == list(released)
+    assert set(table.columns[table.isna().all()]) <= UNUSED_COLUMNS
+    metadata = schema.metadata[b"deqlab"]
     assert json.loads(metadata).keys() >= {"format_version", "config_digest", "code_digest"}
 
 
@@ -49,8 +52,19 @@ def test_metrics_cover_every_level_probe_and_claim(smoke):
     copy = metrics.query("experiment == 'copy' and variant == 'deq'")
     assert set(zip(copy.level, copy.in_distribution, strict=True)) == {(2, True), (3, True), (4, False)}
     assert set(copy.probe) == {"native", "long", "relative_stop", "swapped"}
-    assert set(copy.metric) >= {"accuracy", "token_accuracy", "iterations", "converged", "greedy_accuracy", "alignment"}
-    assert set(smoke.table("claims").claim) == CLAIMS.keys()
+    assert set(copy.metric) >= {
+        "accuracy",
+        "token_accuracy",
+        "iterations",
+        "converged",
+        "greedy_accuracy",
+        "alignment",
+        "spectral_radius",
+    }
+    assert set(smoke.table("claims").claim) == {
+        *bounds.CLAIMS,
+        *(name for name, claim in paper.CLAIMS.items() if claim.made_for),
+    }
     assert set(smoke.table("runs").status) == {"ok"}
 
 
@@ -75,6 +89,17 @@ def test_the_search_trains_with_its_best_point(smoke):
     assert search.chosen.tolist() == [True, False]
     outcome = json.loads((smoke.results() / "models/rewrite/deq/seed0/outcome.json").read_text())
     assert outcome["validation"]["loss"] == pytest.approx(search.validation_loss.iloc[0], rel=1e-4)
+
+
+def test_a_deqs_curves_show_its_backward_solves(smoke):
+    curves = smoke.table("curves").query("experiment == 'blurry_mnist'").groupby("variant")
+    assert (curves.backward_iterations.min() > 1).to_dict() == {"deq": True, "fixed": False, "stochastic": False}
+    assert 0 < curves.backward_converged.mean()["deq"] <= 1
+
+
+def test_a_benchmark_has_the_memory_of_the_job_and_not_of_its_launcher(smoke):
+    (row,) = pd.read_csv(smoke.results() / "benchmarks/train/copy/deq/0.tsv", sep="\t").itertuples()
+    assert row.max_rss > 100
 
 
 def test_the_saved_config_describes_the_same_run(smoke):

@@ -33,6 +33,11 @@ class Project:
         for part in _PARTS:
             (shutil.copytree if (ROOT / part).is_dir() else shutil.copy2)(ROOT / part, folder / part)
 
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(text, encoding="utf-8")
+        return name
+
     def overlay(self, settings, name="overlay.yaml"):
         YAML(typ="safe").dump(settings, self.folder / name)
         return name
@@ -55,8 +60,7 @@ class Project:
 
     def planned(self, settings=None, overlays=(SMOKE,)):
         """Return the names of the jobs that a run would start."""
-        output = self.snakemake("-n", overlays=[*overlays, *([self.overlay(settings)] if settings else [])])
-        return set(re.findall(r"^ +log: .*?/logs/(.*)\.log$", output, re.MULTILINE))
+        return jobs_in(self.snakemake("-n", overlays=[*overlays, *([self.overlay(settings)] if settings else [])]))
 
     @contextmanager
     def edited(self, path, change):
@@ -84,6 +88,16 @@ class Project:
 
     def table(self, table, name="smoke"):
         return pd.read_parquet(self.results(name) / "tables" / f"{table}.parquet")
+
+
+def jobs_in(output):
+    """Return the names of the jobs that Snakemake's output lists."""
+    return set(re.findall(r"^ +log: .*?/logs/(.*)\.log$", output, re.MULTILINE))
+
+
+def code_blocks(page, language):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
 def rules_of(jobs):

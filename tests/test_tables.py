@@ -1,0 +1,21 @@
+import pytest
+
+from deqlab.core.errors import DamagedFile
+from deqlab.io.tables import Table, read_table, write_table
+
+TABLE = Table("scores", "seed:int value")
+
+
+def test_a_misspelt_key_is_an_error_and_a_missing_one_is_null():
+    assert TABLE.of([{"seed": 1}]).to_pylist() == [{"seed": 1, "value": None}]
+    with pytest.raises(ValueError, match="the table scores has no column 'valeu'"):
+        TABLE.of([{"seed": 1, "value": 2}, {"seed": 2, "valeu": 3}])
+
+
+@pytest.mark.parametrize("kept", [0, 4, 100, -1])
+def test_a_truncated_table_is_named(tmp_path, kept):
+    path = tmp_path / "scores.parquet"
+    write_table(path, TABLE.of([{"seed": 1}]), {})
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(DamagedFile, match=r"scores\.parquet is damaged"):
+        read_table(path)
