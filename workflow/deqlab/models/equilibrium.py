@@ -80,8 +80,8 @@ def _settled(solution: Solution[Tensor]) -> Settled:
     log: dict[str, Tensor] = {}
 
     def note(report: BackwardReport) -> None:
-        log["backward_iterations"] = report.iterations.float().mean()
-        log["backward_converged"] = report.converged.float().mean()
+        log["backward_iterations"] = report.iterations.mean(dtype=torch.float32)
+        log["backward_converged"] = report.converged.mean(dtype=torch.float32)
 
     if solution.backward is not None:
         solution.backward.listeners.append(note)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from deqlab.solvers.anderson import Anderson, rounding_allowance
@@ -36,28 +37,31 @@ def iterate(
     from deqlab.solvers.fused_kernel import ROW_MULTIPLE, load_kernel
 
     batch, *sample_shape = z0.shape
-    z = z0.detach().reshape(batch, math.prod(sample_shape)).contiguous()
-    best, best_residual = z.clone(), z.new_full((batch,), math.inf)
-    iterations = torch.zeros(batch, dtype=torch.int64)
-    status = torch.full((batch,), Status.CAPPED, dtype=torch.int8)
-    padded_size = ROW_MULTIPLE * (math.ceil(z.shape[1] / ROW_MULTIPLE) or 1)
-    residuals, points, gram = solver.start(z.new_empty(batch, padded_size))
-    residuals[..., z.shape[1] :] = 0
-    state = [tensor.numpy() for tensor in (residuals, points, gram, best, best_residual, iterations, status)]
+    # Each call into torch shows in a small cell's step, so the loop's own arrays are numpy's.
+    size = math.prod(sample_shape)
+    iterate = np.ascontiguousarray(_as_array(z0)).reshape(batch, size)
+    best, best_residual = (
+        _as_array(z0.clone(memory_format=torch.contiguous_format)).reshape(batch, size),
+        np.full(batch, np.inf, iterate.dtype),
+    )
+    iterations, status = np.zeros(batch, np.int64), np.full(batch, Status.CAPPED.value, np.int8)
+    padded_size = ROW_MULTIPLE * (math.ceil(size / ROW_MULTIPLE) or 1)
+    # From torch's allocator, whose alignment suits vector loads.
+    residuals, points = torch.empty(2, batch, solver.memory, padded_size, dtype=z0.dtype, device="cpu").numpy()
+    residuals[..., size:] = 0
+    state = residuals, points, np.empty((batch, solver.memory, solver.memory)), best, best_residual, iterations, status
     settings = (
         *(float(solver.tol), solver.stop == "step", solver.stop == "relative", image),
-        *(float(solver.ridge), solver.ridge_mode == "scaled", float(solver.mixing), rounding_allowance(z.dtype)),
+        *(float(solver.ridge), solver.ridge_mode == "scaled", float(solver.mixing), rounding_allowance(z0.dtype)),
     )
-    iterate = z.numpy()
     advance = load_kernel(iterate.dtype)
     rows, kept = np.arange(batch, dtype=np.int64), np.empty(batch, dtype=np.int64)
 
     for iteration in range(solver.max_iter):
         if len(iterate) == 0:
             break
-        # Each call into torch shows in a small cell's step, so views are taken in numpy and `detach` only if needed.
         output = apply_checked(f, torch.from_numpy(iterate.reshape(len(iterate), *sample_shape)), inputs)
-        fz = np.ascontiguousarray((output.detach() if output.requires_grad else output).numpy()).reshape(iterate.shape)
+        fz = np.ascontiguousarray(_as_array(output)).reshape(iterate.shape)
         proposal = np.empty_like(iterate)
         n_kept = advance(iteration, iterate, fz, rows, proposal, kept, *state, *settings)
         if n_kept < len(iterate):
@@ -65,4 +69,9 @@ def iterate(
             inputs = [tensor.index_select(0, positions) for tensor in inputs]
         iterate = proposal[:n_kept]
 
-    return Solution(best.view(z0.shape), iterations, best_residual, status)
+    z, counts, residual, reasons = map(torch.from_numpy, (best.reshape(z0.shape), iterations, best_residual, status))
+    return Solution(z, counts, residual, reasons)
+
+
+def _as_array(tensor: Tensor) -> NDArray[np.floating]:
+    return (tensor.detach() if tensor.requires_grad else tensor).numpy()

@@ -23,6 +23,7 @@ class AutogradProduct:
     def __init__(self, f: Operator, z: Tensor, fz: Tensor, inputs: Sequence[Tensor]) -> None:
         self.f, self.z, self.fz, self.inputs = f, z, fz, inputs
         self.rows = torch.arange(len(z), device=z.device)
+        self.positions, self.padded = self.rows, z
         self.can_record, self.known_independent = True, False
 
     def __call__(self, v: Tensor, rows: Tensor) -> Tensor:
@@ -30,8 +31,11 @@ class AutogradProduct:
             self.record(rows)
         if len(rows) == len(self.rows):
             return self._product(v)
-        positions = torch.searchsorted(self.rows, rows)
-        product = self._product(v.new_zeros(self.z.shape).index_copy_(0, positions, v))
+        # Samples only ever leave, so the same number means the same samples.
+        if len(self.positions) != len(rows):
+            self.positions, self.padded = torch.searchsorted(self.rows, rows), v.new_zeros(self.z.shape)
+        positions = self.positions
+        product = self._product(self.padded.index_copy_(0, positions, v))
         if not self.known_independent:
             if product.index_fill(0, positions, 0).nan_to_num_(0, 0, 0).any():
                 raise ValueError(f"f couples the samples: one's gradient reaches another. {PER_SAMPLE_ADVICE}")
@@ -41,7 +45,8 @@ class AutogradProduct:
     def _product(self, v: Tensor) -> Tensor:
         if not self.fz.requires_grad:
             return torch.zeros_like(v)
-        return torch.autograd.grad(self.fz, self.z, v, retain_graph=True, materialize_grads=True)[0]
+        (product,) = torch.autograd.grad(self.fz, self.z, v, retain_graph=True, allow_unused=True)
+        return torch.zeros_like(v) if product is None else product
 
     def record(self, rows: Tensor) -> None:
         """Record f again on `rows` alone, or keep the present graph if that gives another result."""

@@ -35,23 +35,28 @@ def solve_linear(
     """
     if b.numel() == 0:
         return run(b, None)
-    unit = _unit(b, solver)
-    b = b if unit is None else b / unit
+    size, unit = vector_norm(b.reshape(len(b), -1), dim=1), None
+    limit = math.frexp(torch.finfo(b.dtype).max)[1] // 4
+    smallest, largest = size.aminmax()
+    if not 2.0**-limit <= smallest.item() <= largest.item() <= 2.0**limit:
+        unit = _unit(b, limit, solver)
+        b = b / unit
+        size = vector_norm(b.reshape(len(b), -1), dim=1)
     solution = run(b, unit)
     if solver.stop == "relative":
-        limit = max(10 * solver.tol, _HARMLESS_ERROR) * vector_norm(b.reshape(len(b), -1), dim=1)
-        solution.status.masked_fill_(solution.converged & (solution.residual > limit), Status.ILL_CONDITIONED)
+        loose = solution.residual > size.mul_(max(10 * solver.tol, _HARMLESS_ERROR))
+        solution.status.masked_fill_(loose.logical_and_(solution.converged), Status.ILL_CONDITIONED.value)
     if unit is None:
         return solution
     return replace(solution, z=solution.z * unit, residual=solution.residual * unit.flatten())
 
 
-def _unit(b: Tensor, solver: Solver) -> Tensor | None:
-    limit = math.frexp(torch.finfo(b.dtype).max)[1] // 4
+def _unit(b: Tensor, limit: int, solver: Solver) -> Tensor:
+    """Return the powers of two that bring each sample's largest entry within 2^±`limit`."""
     exponent = torch.frexp(b.reshape(len(b), -1).abs().amax(1)).exponent
     # An absolute tolerance is met at once by a tiny b, and rightly so.
     excess = exponent - exponent.clamp(-limit if solver.stop == "relative" else None, limit)
-    return torch.exp2(excess.to(b.dtype)).view(-1, *[1] * (b.ndim - 1)) if excess.any() else None
+    return torch.exp2(excess.to(b.dtype)).view(-1, *[1] * (b.ndim - 1))
 
 
 def warn_if_inexact(solution: Solution[Tensor]) -> None:

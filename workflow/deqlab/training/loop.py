@@ -75,14 +75,15 @@ def fit(
                 order = torch.randperm(len(examples), generator=torch_stream("order", seed, epoch))
             batch = examples[order[position * batch_size : (position + 1) * batch_size]]
             seed_torch("update", seed, step)
-            network.zero_grad()
+            for weight in parameters:
+                weight.grad = None
             loss, logged = objective(batch.to(parameters[0].device))
-            if not loss.isfinite():
+            if not math.isfinite(loss.item()):
                 progress.divergence = f"the loss was not finite at update {step + 1}"
                 break
             loss.backward()
-            norm = torch.nn.utils.get_total_norm([weight.grad for weight in parameters if weight.grad is not None])
-            if not norm.isfinite():
+            norm = _gradient_norm(parameters)
+            if not math.isfinite(norm.item()):
                 progress.divergence = f"the gradient was not finite at update {step + 1}"
                 break
             if settings.clip_norm:
@@ -104,3 +105,9 @@ def fit(
                 checkpoint.save(network.state_dict() | optimizer.state, asdict(progress))
     network.eval()
     return progress
+
+
+def _gradient_norm(parameters: list[torch.Tensor]) -> torch.Tensor:
+    """Return what `get_total_norm` does, without its sorting by device, which shows in a small cell's step."""
+    gradients = [weight.grad for weight in parameters if weight.grad is not None]
+    return torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients))) if gradients else torch.zeros(())

@@ -4,6 +4,7 @@ import importlib
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 
+import torch
 from torch import Tensor
 
 from deqlab.config.training import Training
@@ -48,9 +49,9 @@ def task_objective(
         loss = task.loss(network.cell.readout(settled.state), batch.targets).mean()
         # A solver hands back a finite state for a failed sample, which would hide a wrecked model.
         loss = loss.masked_fill(settled.diverged.all(), float("nan"))
-        logged = {"loss": loss, "iterations": settled.iterations.float().mean()}
+        logged = {"loss": loss, "iterations": settled.iterations.mean(dtype=torch.float32)}
         if settled.converged is not None:
-            logged["converged"] = settled.converged.float().mean()
+            logged["converged"] = settled.converged.mean(dtype=torch.float32)
         if state_weight or jacobian_weight:
             real = network.cell.real_positions(batch.inputs)
             real_share = 1.0 if real is None else real.float().mean()
