@@ -15,6 +15,7 @@ from benchmarks.cases import Case
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
 from deqlab.solvers import Anderson, solve
+from deqlab.solvers.jacobian import AutogradProduct
 from deqlab.tasks.examples import Examples
 from deqlab.training.optimizer import Adam
 
@@ -136,7 +137,7 @@ def share_in_the_cell(entry: Ours) -> float:
     with (
         patch.object(entry, "f", timed(entry.f)),
         patch.object(entry, "linearize", entry.linearize and partial(linearize, entry.linearize)),
-        patch("torch.autograd.grad", timed(torch.autograd.grad)),
+        patch.object(AutogradProduct, "_product", timed(AutogradProduct._product)),
     ):
         started = time.perf_counter()
         entry.step()

@@ -63,7 +63,7 @@ class Masks:
 
     @staticmethod
     def may_be_needed() -> bool:
-        return any(module.training for module in _EXISTING)
+        return bool(_EXISTING) and any(module.training for module in _EXISTING)
 
     def held_in(self, f: Operator) -> Operator:
         """Return `f` with one more input at the end: the samples' places in the whole batch."""

@@ -7,12 +7,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from deqlab.solvers.anderson import Anderson, rounding_allowance
 from deqlab.solvers.base import Operator, Solution, Status, apply_checked
 
 # Beyond about this many samples for each thread, the history no longer fits the processor's cache.
 _PART_SIZE = 640
+_NUMPY_DTYPES = (torch.float32, torch.float64, torch.int64)
 
 
 def iterate_in_parts(
@@ -56,6 +58,7 @@ def iterate(
     )
     advance = load_kernel(iterate.dtype)
     rows, kept = np.arange(batch, dtype=np.int64), np.empty(batch, dtype=np.int64)
+    sources = [_as_array(tensor) if _is_plain(tensor) else tensor for tensor in inputs]
 
     for iteration in range(solver.max_iter):
         if len(iterate) == 0:
@@ -65,12 +68,22 @@ def iterate(
         proposal = np.empty_like(iterate)
         n_kept = advance(iteration, iterate, fz, rows, proposal, kept, *state, *settings)
         if n_kept < len(iterate):
-            positions = torch.from_numpy(kept[:n_kept])
-            inputs = [tensor.index_select(0, positions) for tensor in inputs]
+            sources = [_take(source, kept[:n_kept]) for source in sources]
+            inputs = [source if isinstance(source, Tensor) else torch.from_numpy(source) for source in sources]
         iterate = proposal[:n_kept]
 
     z, counts, residual, reasons = map(torch.from_numpy, (best.reshape(z0.shape), iterations, best_residual, status))
     return Solution(z, counts, residual, reasons)
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    """Say whether numpy can hold all that `tensor` is, outside autograd."""
+    dense = type(tensor) is Tensor and tensor.is_cpu and tensor.layout == torch.strided and tensor.is_contiguous()
+    return dense and tensor.dtype in _NUMPY_DTYPES and not tensor.is_neg() and forward_ad._current_level < 0
+
+
+def _take(source: Tensor | NDArray[np.floating], rows: NDArray[np.int64]) -> Tensor | NDArray[np.floating]:
+    return source.index_select(0, torch.from_numpy(rows)) if isinstance(source, Tensor) else source.take(rows, 0)
 
 
 def _as_array(tensor: Tensor) -> NDArray[np.floating]:

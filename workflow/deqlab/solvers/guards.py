@@ -1,8 +1,8 @@
 """Refuse an f that has no fixed point to speak of: one that mutates, draws at random, or couples samples."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -41,43 +41,42 @@ def explaining_dropped_samples(f: Operator, batch: int) -> Operator:
 
 
 class FirstCall:
-    """`f` for the forward solve, which inspects the first call and adds none.
+    """`f` for the forward solve, which inspects the first call and adds none. That call goes to `first`.
 
     If the caller wants gradients, that call is recorded, and its graph dropped. A weight that is
     derived on first use and then cached, as under `parametrize.cached()`, thereby keeps its gradient.
     """
 
-    def __init__(self, f: Operator, modules: Sequence[nn.Module], per_sample: bool) -> None:
-        self.f, self.modules, self.per_sample = f, modules, per_sample
+    def __init__(self, f: Operator, first: Operator, modules: Iterable[nn.Module], per_sample: bool) -> None:
+        self.f, self.first, self.modules, self.per_sample = f, first, modules, per_sample
         self.wants_gradient, self.called, self.has_tangent = torch.is_grad_enabled(), False, False
 
-    def __call__(self, z: Tensor, *inputs: Tensor) -> Tensor:
+    def call(self, z: Tensor, *inputs: Tensor) -> Tensor:
         fz = self.f(z, *inputs) if self.called else self._inspect(z, inputs)
         return fz.detach() if self.has_tangent else fz
 
     def _inspect(self, z: Tensor, inputs: Sequence[Tensor]) -> Tensor:
         self.called = True
-        with ExitStack() as stack:
-            for module in self.modules:
-                if reason := _objection(module, self.per_sample):
-                    stack.enter_context(module.register_forward_pre_hook(functools.partial(_refuse, reason)))
-            if self.wants_gradient:
-                stack.enter_context(torch.enable_grad())
-                stack.enter_context(uncompiled())
-            fz = apply_checked(self.f, z, inputs)
+        # Hooks, because a module that f can reach need not be one that it calls.
+        hooks = [
+            module.register_forward_pre_hook(functools.partial(_refuse, reason))
+            for module in self.modules
+            if (reason := _objection(module, self.per_sample))
+        ]
+        try:
+            with torch.set_grad_enabled(self.wants_gradient), uncompiled() if self.wants_gradient else nullcontext():
+                fz = apply_checked(self.first, z, inputs)
+        finally:
+            for hook in hooks:
+                hook.remove()
         self.has_tangent = forward_ad.unpack_dual(fz).tangent is not None
         return fz.detach() if fz.requires_grad else fz
 
 
 def refusing_mutation(f: Callable[..., Any]) -> Callable[..., Any]:
-    """Return `f`, which raises if its first call changes an argument in place. That call gets a copy of z."""
-    checked = False
+    """Return `f`, which raises if it changes an argument in place. It gets a copy of z."""
 
     def call(state: Any, *inputs: Any) -> Any:
-        nonlocal checked
-        if checked:
-            return f(state, *inputs)
-        checked = True
         is_tuple = isinstance(state, tuple)
         parts = [_counted_copy(part) for part in (state if is_tuple else [state])]
         inputs = tuple(_counted_copy(x) if isinstance(x, Tensor) and x.is_inference() else x for x in inputs)

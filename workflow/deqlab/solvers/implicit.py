@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -12,7 +11,7 @@ from torch import Tensor
 from deqlab.solvers import guards, torch_modes
 from deqlab.solvers.adjoint import Adjoint
 from deqlab.solvers.anderson import Anderson
-from deqlab.solvers.base import BackwardReport, Solution, Solver, State, Status, apply_checked
+from deqlab.solvers.base import BackwardReport, Operator, Solution, Solver, State, Status, apply_checked
 from deqlab.solvers.dispatch import find_fixed_point
 from deqlab.solvers.dropout import Masks
 from deqlab.solvers.gradients import Gradient, Implicit, Surrogate
@@ -55,21 +54,25 @@ def solve(
     solver, gradient = solver or Anderson(), gradient or Implicit()
     _check_options(solver, backward, gradient, keep)
     packing = Packing(z0, inputs, per_sample)
-    modules = list(guards.modules_in(f))
-    operator, start, inputs = packing.operator(guards.refusing_mutation(f)), packing.pack(z0).detach(), packing.inputs
-    operator = guards.explaining_dropped_samples(operator, len(start))
-    if low_precision := torch_modes.autocast_dtype(start.device):
-        operator, linearize = torch_modes.with_autocast(operator, start.device, low_precision), None
-    masks = Masks(len(start), per_sample)
-    if masks.may_be_needed():
-        operator, inputs = masks.held_in(operator), (*inputs, _places(start))
+    start, inputs = packing.pack(z0).detach(), packing.inputs
+    low_precision = torch_modes.autocast_dtype(start.device)
+    masks = Masks(len(start), per_sample) if Masks.may_be_needed() else None
+    if masks:
+        inputs = (*inputs, _places(start))
 
-    forward = guards.FirstCall(operator, modules, per_sample)
+    def prepared(f: Callable[..., State]) -> Operator:
+        operator = guards.explaining_dropped_samples(packing.operator(f), len(start))
+        if low_precision:
+            operator = torch_modes.with_autocast(operator, start.device, low_precision)
+        return masks.held_in(operator) if masks else operator
+
+    operator = prepared(f)
+    forward = guards.FirstCall(operator, prepared(guards.refusing_mutation(f)), guards.modules_in(f), per_sample)
     if keep:
-        recorder = Recorder(forward, start, keep)
+        recorder = Recorder(forward.call, start, keep)
         solution = find_fixed_point(recorder, start, [*inputs, _places(start)], solver)
     else:
-        solution = find_fixed_point(forward, start, inputs, solver)
+        solution = find_fixed_point(forward.call, start, inputs, solver)
 
     z, report, differentiated = solution.z, None, torch.is_grad_enabled() or forward.has_tangent
     finite = _FiniteRows(solution) if differentiated or keep else None
@@ -82,7 +85,12 @@ def solve(
             linear_solver, check = (backward, _accept) if backward else (scale_free(solver), warn_if_inexact)
             if torch.is_grad_enabled():
                 report = BackwardReport()
-                product = None if masks.drawn else _on_first(len(packing.inputs), packing.linearize(linearize))
+                # A supplied product knows of neither casts nor masks.
+                product = (
+                    None
+                    if low_precision or (masks and masks.drawn)
+                    else _on_first(len(packing.inputs), packing.linearize(linearize))
+                )
                 solved = functools.partial(_report, report, finite, check)
                 part, fz = Adjoint(operator, given, linear_solver, solved, check).attach(part, product)
                 if per_sample and not product:
@@ -96,7 +104,8 @@ def solve(
     if finite and keep:
         given = [finite.of(tensor) for tensor in inputs]
         iterates = [finite.into(state, apply_checked(operator, finite.of(state), given)) for state in iterates]
-    return replace(solution, z=packing.unpack(z), iterates=tuple(map(packing.unpack, iterates)), backward=report)  # type: ignore[return-value]
+    kept = tuple(map(packing.unpack, iterates))
+    return Solution(packing.unpack(z), solution.iterations, solution.residual, solution.status, kept, report)
 
 
 def _check_options(solver: Solver, backward: Solver | None, gradient: Gradient, keep: Sequence[int]) -> None:
@@ -128,8 +137,9 @@ class _FiniteRows:
     """The samples that stayed finite. The others stay out of every graph, where they would spoil shared weights."""
 
     def __init__(self, solution: Solution[Tensor]) -> None:
-        self.batch, diverged = len(solution.status), solution.diverged
-        self.rows = (~diverged).nonzero()[:, 0] if diverged.any() else None
+        statuses = solution.status.tolist()
+        self.batch = len(statuses)
+        self.rows = (~solution.diverged).nonzero()[:, 0] if Status.NON_FINITE.value in statuses else None
 
     def __len__(self) -> int:
         return self.batch if self.rows is None else len(self.rows)

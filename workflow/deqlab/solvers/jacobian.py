@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
+from torch.autograd.graph import _engine_run_backward
 
 from deqlab.solvers.base import PER_SAMPLE_ADVICE, Operator, apply_checked
 from deqlab.solvers.torch_modes import call_twice_differentiable, uncompiled
@@ -45,7 +46,8 @@ class AutogradProduct:
     def _product(self, v: Tensor) -> Tensor:
         if not self.fz.requires_grad:
             return torch.zeros_like(v)
-        (product,) = torch.autograd.grad(self.fz, self.z, v, retain_graph=True, allow_unused=True)
+        # torch.autograd.grad without its checks of the arguments, which cost as much as a small cell's product.
+        (product,) = _engine_run_backward((self.fz,), (v,), True, False, (self.z,), True, accumulate_grad=False)
         return torch.zeros_like(v) if product is None else product
 
     def record(self, rows: Tensor) -> None:

@@ -35,20 +35,28 @@ def solve_linear(
     """
     if b.numel() == 0:
         return run(b, None)
-    size, unit = vector_norm(b.reshape(len(b), -1), dim=1), None
+    # Lists, because each further kind of torch operation shows in a small cell's step.
+    sizes, unit = _norms(b), None
     limit = math.frexp(torch.finfo(b.dtype).max)[1] // 4
-    smallest, largest = size.aminmax()
-    if not 2.0**-limit <= smallest.item() <= largest.item() <= 2.0**limit:
+    if not 2.0**-limit <= min(sizes) <= max(sizes) <= 2.0**limit:
         unit = _unit(b, limit, solver)
         b = b / unit
-        size = vector_norm(b.reshape(len(b), -1), dim=1)
+        sizes = _norms(b)
     solution = run(b, unit)
     if solver.stop == "relative":
-        loose = solution.residual > size.mul_(max(10 * solver.tol, _HARMLESS_ERROR))
-        solution.status.masked_fill_(loose.logical_and_(solution.converged), Status.ILL_CONDITIONED.value)
+        allowed, converged = max(10 * solver.tol, _HARMLESS_ERROR), Status.CONVERGED.value
+        rows = enumerate(zip(solution.status.tolist(), solution.residual.tolist(), sizes, strict=True))
+        if loose := [
+            row for row, (status, residual, size) in rows if status == converged and residual > allowed * size
+        ]:
+            solution.status[loose] = Status.ILL_CONDITIONED
     if unit is None:
         return solution
     return replace(solution, z=solution.z * unit, residual=solution.residual * unit.flatten())
+
+
+def _norms(b: Tensor) -> list[float]:
+    return vector_norm(b if b.ndim == 2 else b.reshape(len(b), -1), dim=1).tolist()
 
 
 def _unit(b: Tensor, limit: int, solver: Solver) -> Tensor:

@@ -73,7 +73,7 @@ def fit(
             epoch, position = divmod(step, steps_per_epoch)
             if order is None or position == 0:
                 order = torch.randperm(len(examples), generator=torch_stream("order", seed, epoch))
-            batch = examples[order[position * batch_size : (position + 1) * batch_size]]
+            batch = _gather(examples, order[position * batch_size : (position + 1) * batch_size])
             seed_torch("update", seed, step)
             for weight in parameters:
                 weight.grad = None
@@ -105,6 +105,11 @@ def fit(
                 checkpoint.save(network.state_dict() | optimizer.state, asdict(progress))
     network.eval()
     return progress
+
+
+def _gather(examples: Examples, rows: torch.Tensor) -> Examples:
+    """Return `examples[rows]`, by whole rows, which is several times faster than indexing."""
+    return Examples(*(tensor.index_select(0, rows.to(tensor.device)) for tensor in (examples.inputs, examples.targets)))
 
 
 def _gradient_norm(parameters: list[torch.Tensor]) -> torch.Tensor:
