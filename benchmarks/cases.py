@@ -53,7 +53,7 @@ CASES = {
 }
 
 
-def _mnist_source(source: str) -> str:
+def mnist_source(source: str) -> str:
     if source != "download":
         return source
     folder = Path(load_config([DEFAULT_CONFIG]).data_dir) / "mnist"
@@ -69,7 +69,7 @@ class Case:
         experiment = load_config(files).shift_experiments[recipe.experiment]
         self.training, self.depth, self.device = experiment.train, recipe.depth, device
         self.batch_size = recipe.batch_size or self.training.batch_size
-        options = {"source": _mnist_source(mnist)} if recipe.experiment == "blurry_mnist" else {"train_size": 5000}
+        options = {"source": mnist_source(mnist)} if recipe.experiment == "blurry_mnist" else {"train_size": 5000}
         self.task = build_task(experiment.task | options)
         self.data = self.task.mixture("train", experiment.train_levels)
         self.batches = [self.examples(self.batch_size, index) for index in range(recipe.n_batches)]
@@ -91,7 +91,7 @@ class Case:
     def _train(self, network: Network, settings: Training, steps: int) -> None:
         changes = {"epochs": None, "steps": steps, "schedule": "cosine", "batch_size": self.batch_size}
         training = Training.model_validate(settings.model_dump() | changes)
-        fit(network, task_objective(network, self.task, training.penalty), self.data, training, 0)
+        fit(network, task_objective(network, self.task, training), self.data, training, 0)
 
     def examples(self, count: int, index: int = 0) -> Examples:
         rows = torch.randint(len(self.data), (count,), generator=torch_stream("benchmark", index))

@@ -62,6 +62,8 @@ def compare(case: Case, budget: float) -> None:
         found, error, floor = accuracies[name], "", ""
         if not isinstance(entry, Unrolled):
             error = f"{found.gradient_error:.2%}"
+        # A GPU works behind the calls that launch its kernels, so their time says nothing there.
+        if not isinstance(entry, Unrolled) and device.type == "cpu":
             # A share, since the machine's speed may have changed since the steps were timed.
             floor = f"{steps[name] * statistics.median(share_in_the_cell(entry) for _ in range(5)):.1f}"
         print(

@@ -1,4 +1,4 @@
-"""The fused CPU loop, and the accelerator's way of running the reference loop, against the reference."""
+"""The fused CPU loop and the accelerators' loop, against the reference."""
 
 import os
 import subprocess
@@ -13,7 +13,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from deqlab.core.problem import Problem
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
-from deqlab.solvers import Anderson, fused, reference
+from deqlab.solvers import Anderson, Broyden, Picard, fused, reference
+from deqlab.solvers import device as device_loop
 from deqlab.solvers.kernel_cache import intact_cache
 from tests.support.problems import METHODS, contraction, equilibrium
 
@@ -23,11 +24,12 @@ COUNT_COMPILATIONS = (
 )
 
 
-def mixed_batch(dtype):
+def mixed_batch(dtype, device="cpu"):
     """Ordinary samples, and one each that is NaN, infinite, already solved, drifting and exploding."""
     weight, u = contraction(16, dtype=dtype), torch.randn(11, 16, dtype=dtype)
     growth = torch.zeros(11, 1, dtype=dtype)
     u[0], u[1], u[2], growth[3], growth[4] = torch.nan, torch.inf, 0, 1, torch.finfo(dtype).max
+    weight, u, growth = weight.to(device), u.to(device), growth.to(device)
 
     def f(z, u, growth):
         return torch.where(growth > 0, growth * z + 1, torch.tanh(z @ weight.T) + u)
@@ -58,11 +60,12 @@ def assert_same(found, expected, atol):
         mixing=st.sampled_from([0.5, 1.0]),
     ),
 )
-def test_fused_agrees_with_the_reference(seed, image, solver):
+def test_the_fast_loops_agree_with_the_reference(seed, image, solver):
     torch.manual_seed(seed)
     problem = mixed_batch(torch.float64)
     expected = reference.iterate(*problem, solver, drop_every=1, image=image)
-    assert_same(fused.iterate(*problem, solver, image=image), expected, atol=1e-8)
+    for loop in (fused, device_loop):
+        assert_same(loop.iterate(*problem, solver, image=image), expected, atol=1e-8)
 
 
 def test_fused_agrees_with_the_reference_in_float32():
@@ -153,3 +156,52 @@ def test_a_job_compiles_the_kernel_again_after_damage_and_the_next_one_loads_it(
     for file in tmp_path.rglob("*.nb[ic]"):
         file.write_bytes(file.read_bytes()[:100])
     assert [compilations(), compilations()] == [1, 0]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("stop", ["residual", "step", "relative"])
+@pytest.mark.parametrize(("dtype", "tol", "cap"), [(torch.float64, 1e-8, 61), (torch.float32, 1e-2, 6)])
+def test_the_device_loop_agrees_with_the_reference(method, stop, dtype, tol, cap, device):
+    problem, solver = mixed_batch(dtype, device), method(tol=tol, max_iter=cap, stop=stop)
+    assert_same(device_loop.iterate(*problem, solver), reference.iterate(*problem, solver, 1), atol=tol / 100)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (4,), (2, 3, 4, 5)])
+def test_the_device_loop_takes_any_shape_and_a_singular_system(shape, device):
+    u = torch.randn(shape, device=device)
+    for solver in (Anderson(ridge=0, tol=1e-5, stop="step"), Broyden(tol=1e-5), Picard(tol=1e-5)):
+        for start in (0 * u, 2 * u):
+            solution = device_loop.iterate(lambda z, u: z / 2 + u, start, (u,), solver)
+            assert solution.converged.all()
+            torch.testing.assert_close(solution.z, 2 * u, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("stop", ["residual", "step", "relative"])
+@pytest.mark.parametrize(("method", "limit"), [(Anderson, 35), (Picard, 25)])
+def test_the_device_loop_issues_few_operations_and_seldom_waits(method, limit, stop, device):
+    """Views, setting up and dropping samples all count."""
+
+    class Operations(TorchDispatchMode):
+        names, in_f, batches = [], False, []
+
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            self.names += [] if self.in_f else [str(function)]
+            return function(*args, **kwargs or {})
+
+    def f(z, rates):
+        seen.in_f = True
+        seen.batches.append(len(z))
+        fz = rates * z + 1
+        seen.in_f = False
+        return fz
+
+    rates = (torch.logspace(-2, 0, 40)[:, None] * torch.linspace(-0.95, 0.95, 30)).to(device)
+    problem, seen = (f, torch.zeros_like(rates), (rates,), method(tol=1e-4, stop=stop)), Operations()
+    device_loop.iterate(*problem)
+    seen.batches.clear()
+    with seen:
+        device_loop.iterate(*problem)
+    assert len(seen.batches) == 30 and len(set(seen.batches)) > 2
+    assert len(seen.names) <= limit * 30
+    waits = [name for name in seen.names if any(word in name for word in ("_local_scalar", "nonzero", "check_errors"))]
+    assert len(waits) == 30 // 4

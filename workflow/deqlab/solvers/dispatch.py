@@ -5,12 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from deqlab.solvers import fused, reference
+from deqlab.solvers import device, fused, reference
 from deqlab.solvers.anderson import Anderson
 from deqlab.solvers.base import Operator, Solution, Solver
 from deqlab.solvers.torch_modes import without_autocast
-
-_ACCELERATOR_DROP_EVERY = 4
 
 
 @torch.no_grad()
@@ -19,6 +17,8 @@ def find_fixed_point(
 ) -> Solution[Tensor]:
     """Iterate without a gradient. `whole` keeps the batch in one piece, and `image` returns f(z) in place of z."""
     with without_autocast(z0.device):
-        if z0.is_cpu and type(solver) is Anderson:
+        if not z0.is_cpu:
+            return device.iterate(f, z0, inputs, solver, image=image)
+        if type(solver) is Anderson:
             return (fused.iterate if whole else fused.iterate_in_parts)(f, z0, inputs, solver, image=image)
-        return reference.iterate(f, z0, inputs, solver, 1 if z0.is_cpu else _ACCELERATOR_DROP_EVERY, image=image)
+        return reference.iterate(f, z0, inputs, solver, drop_every=1, image=image)

@@ -1,4 +1,4 @@
-"""The solver loop in plain torch: any solver, any device."""
+"""The solver loop in plain torch, for any solver. It defines what the faster loops must return."""
 
 import math
 from collections.abc import Sequence
