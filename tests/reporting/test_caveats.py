@@ -1,13 +1,14 @@
 """Each caveat appears when the tables call for it, and only then."""
 
 import pytest
-from deqlab.config.layout import RULES
-from deqlab.reporting.caveats import caveats
 
-from deqlab.analysis.claims import CLAIMS
-from deqlab.io.tables import from_rows, write_table
-from deqlab.reporting.results import Results
+from deqlab.experiments.bounds import caveats as bounds_caveats
+from deqlab.experiments.bounds.claims import CLAIMS as BOUND_CLAIMS
+from deqlab.experiments.shift import caveats as shift_caveats
+from deqlab.experiments.shift.paper import CLAIMS as SHIFT_CLAIMS
+from tests.support.tables import TABLES, write_tables
 
+CLAIMS = SHIFT_CLAIMS | BOUND_CLAIMS
 RUN = {"experiment": "digits", "variant": "deq", "seed": 0, "n_seeds": 3}
 PAIR = {"dataset": "mnist", "architecture": "monotone", "n_samples": 10}
 
@@ -16,9 +17,10 @@ PAIR = {"dataset": "mnist", "architecture": "monotone", "n_samples": 10}
 def remarks(tmp_path):
     def about(claim, **tables):
         tables["experiments"] = [{"title": "Digits", "claim_level": 6, "spurious_level": 5, "seeds": [0, 1, 2]}]
-        for name in RULES["tables"].outputs:
-            write_table(tmp_path / f"{name}.parquet", from_rows(name, [RUN | row for row in tables.get(name, [])]), {})
-        return " ".join(caveats(Results(tmp_path), claim))
+        tables.setdefault("claims", [{"claim": claim}])
+        rows = {name: [TABLES[name].pick(RUN) | row for row in own] for name, own in tables.items()}
+        kind = bounds_caveats if claim in BOUND_CLAIMS else shift_caveats
+        return " ".join(kind.caveats(write_tables(tmp_path, rows), claim))
 
     return about
 

@@ -61,8 +61,10 @@ def bound_claims(plan: Mapping[str, Sequence[Any]], bounds: pd.DataFrame, gaps: 
 
 
 def _bound_holds(labels: Row, rows: pd.DataFrame, seeds: Sequence[int]) -> Row:
-    vacuity = (rows.bound / rows.c_loss).min()
-    obstacle = f"vacuous: at best {vacuity:,.1f} times the largest possible loss" if vacuity > 1 else None
+    ratios, obstacle = rows.bound / rows.c_loss, None
+    if ratios.min() > 1:
+        best = rows.n_samples[ratios.idxmin()]
+        obstacle = f"vacuous: at best {ratios.min():,.1f} times the largest possible loss, at N = {best:,}"
     return judge(CLAIMS["bound_holds"], labels, (rows.bound - rows.gap).groupby(rows.seed).min(), seeds, obstacle)
 
 

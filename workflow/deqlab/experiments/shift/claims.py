@@ -30,7 +30,7 @@ def summarise(
 ) -> tuple[dict[str, pa.Table], list[Row]]:
     """`records` are the `finished` jobs' JSON files, by path."""
     added = {
-        "experiments": EXPERIMENTS.of(plan["row"] for plan in plans),
+        "experiments": EXPERIMENTS.of(plan["row"] | {"depth_one": plan["depth_one"]} for plan in plans),
         "runs": RUNS.of(row for plan in plans for row in _runs(plan["row"], records, finished)),
         "hypotheses": HYPOTHESES.of(row for plan in plans for row in _stated(plan)),
     }
@@ -74,7 +74,9 @@ def _own_claims(plan: Mapping[str, Any]) -> Iterator[tuple[Claim, Hypothesis]]:
 def _stated(plan: Mapping[str, Any]) -> Iterator[Row]:
     for claim, hypothesis in _own_claims(plan):
         stated = {"claim": claim.name, "statement": claim.statement, "effect": claim.effect, "percent": claim.percent}
-        yield HYPOTHESES.pick(vars(hypothesis)) | stated | {"experiment": plan["row"]["experiment"]}
+        levels = hypothesis.levels
+        where = {"scope": levels, "levels": []} if isinstance(levels, str) else {"levels": list(map(shown, levels))}
+        yield HYPOTHESES.pick(vars(hypothesis)) | stated | where | {"experiment": plan["row"]["experiment"]}
 
 
 def shift_claims(plan: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> list[Row]:

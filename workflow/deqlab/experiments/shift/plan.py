@@ -7,6 +7,7 @@ from deqlab.config.merging import merge
 from deqlab.config.resolved import Resolved, TaskFacts
 from deqlab.config.run import RunConfig
 from deqlab.experiments.shift.hypotheses import Hypothesis
+from deqlab.experiments.shift.labels import labels
 from deqlab.experiments.shift.levels import columns, shown
 from deqlab.experiments.shift.study import Study, offered_to_policy, weights_path
 from deqlab.experiments.shift.variants import POLICIES, Variant
@@ -25,7 +26,7 @@ def to_check(config: RunConfig, name: str) -> dict[str, Any]:
     }
     variants = {
         key: {
-            "variant": variant.model_dump(mode="json", exclude={"train"}),
+            "variant": variant.model_dump(mode="json", exclude={"train", "label"}),
             "offered": offered_to_policy(experiment, variant),
             "weights": [weights_path(variant, seed) for seed in experiment.seeds if variant.weights],
         }
@@ -92,10 +93,12 @@ def _unmeasurable(hypothesis: Hypothesis, facts: TaskFacts, variants: Mapping[st
 
 def plan(run: Resolved) -> list[dict[str, Any]]:
     """Return each experiment's row of the table `experiments`, and what its claims need beside that."""
-    return [_plan(Study(run, name)) for name in run.config.shift_experiments]
+    experiments = run.config.shift_experiments
+    named = labels({name: run.config.variants[name] for own in experiments.values() for name in own.variants})
+    return [_plan(Study(run, name), named) for name in experiments]
 
 
-def _plan(study: Study) -> dict[str, Any]:
+def _plan(study: Study, named: Mapping[str, str]) -> dict[str, Any]:
     config, domains = study.config, study.domains()
     variants = {name: study.variant(name) for name in config.variants}
 
@@ -112,6 +115,7 @@ def _plan(study: Study) -> dict[str, Any]:
         "title": config.title or study.name,
         "level_name": study.facts.level_name,
         "variants": config.variants,
+        "labels": [named[name] for name in variants],
         "policies": [variant.policy for variant in variants.values()],
         "seeds": sorted(config.seeds),
         "train_levels": numbers(config.train_levels),
@@ -168,6 +172,6 @@ def _describe(study: Study, name: str) -> str:
         "stochastic": f"Trains at random depths, and at test time applies the cell {times}",
         "untied": f"Applies the cell {times}, with its own weights each time",
     }.get(variant.policy, f"The policy {variant.policy}")
-    own = variant.model_dump(exclude_defaults=True, exclude={"policy", "depth", "weights"})
+    own = variant.model_dump(exclude_defaults=True, exclude={"policy", "label", "depth", "weights"})
     settings = [f"{part}.{key}: {value}" for part, values in own.items() for key, value in sorted(values.items())]
     return "; ".join([built, *["trained elsewhere"] * bool(variant.weights), *filter(None, [", ".join(settings)])])

@@ -9,14 +9,16 @@ EXPERIMENTS = Table(
     "experiments",
     "experiment:text title:text level_name:text variants:texts policies:texts seeds:ints train_levels:floats "
     "shifted_levels:floats gram_levels:floats claim_level spurious_level min_accuracy domains:texts headline:text "
-    "own_metrics:texts baseline:text descriptions:texts shifts:texts shift_level_names:texts",
+    "own_metrics:texts baseline:text descriptions:texts shifts:texts shift_level_names:texts labels:texts "
+    "depth_one:text",
 )
 RUNS = Table(
     "runs", f"{_RUN} status:text reason:text depth:int updates:int n_params:int n_train:int validation_accuracy"
 )
 HYPOTHESES = Table(
     "hypotheses",
-    "experiment:text claim:text statement:text effect:text metric:text shift:text budget:int probe:text percent:bool",
+    "experiment:text claim:text statement:text effect:text metric:text shift:text budget:int probe:text percent:bool "
+    "scope:text levels:texts",
 )
 METRICS = Table("metrics", _METRIC)
 SHIFTS = Table("shifts", f"{_METRIC} shift:text")

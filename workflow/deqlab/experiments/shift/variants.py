@@ -3,7 +3,14 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    StringConstraints,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from deqlab.config.base import IMPORT_PATH, Count, Settings
 from deqlab.config.gradient import GradientSettings
@@ -43,9 +50,11 @@ class Variant(Settings):
     """`solver`, `backward`, `depth`, `cell` and `train` are laid over the experiment's.
 
     `options` go to a policy of the user's own. With `weights` the cell is loaded, and never trained.
+    `label` is its name in the report.
     """
 
     policy: Annotated[str, AfterValidator(_check_policy)]
+    label: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)] | None = None
     solver: dict[str, Any] = {}
     backward: dict[str, Any] = {}
     depth: Depth | None = None
