@@ -15,6 +15,7 @@ lodopab:
 compute:
   threads: 1 # per job; results repeat exactly only at the same count
   gpus: true # use this machine's GPUs, or ask Slurm for them; false on a cluster without any
+  jobs_per_gpu: 1 # jobs that share a GPU at one time
   allow_cpu: false # go on with the CPU when torch cannot use the GPU a job was given
   checkpoint_seconds: 120
 
@@ -24,6 +25,7 @@ cluster: # for --profile slurm; null leaves the choice to Slurm
   gpu_partition: null
   gpu_model: null
   max_minutes: 1440 # the site's time limit; longer training spans several jobs
+  pack_minutes: 120 # small jobs share a submission, until together they ask for this long
 
 variants: # ways to repeat and train a cell; add your own here
   deq: {policy: equilibrium}

@@ -5,10 +5,9 @@ jobs: 100
 # Small steps run on the login node. This many figures are drawn there at a time.
 resources:
   kernels: 2
-# Each retry resumes from the checkpoint, so training can span this many more jobs than one.
+# Each retry resumes from the checkpoint, so training can span this many more submissions than one.
 retries: 5
 latency-wait: 60
-# With sacct, a cancelled job can leave the controller waiting for ever.
 slurm-status-command: squeue
+# The shortest pause between two looks at the queue. It grows to a minute while nothing changes.
 slurm-init-seconds-before-status-checks: 5
-seconds-between-status-checks: 5

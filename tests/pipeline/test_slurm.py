@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pytest
 from safetensors.torch import load_file
 
 from deqlab.config.loading import merge, read_yaml
-from tests.support.project import SMOKE, TINY
+from tests.support.project import SMOKE, TINY, before_the_summaries
 from tests.support.slurm import Slurm, wait_for, why_unavailable
 
 MODEL = "models/blurry_mnist/deq/seed0/model.safetensors"
@@ -20,105 +22,239 @@ SITE = {
 }
 # Each update waits until the test lets it go, so that the test decides when training can end.
 GATED_CELL = """
+import os
 import time
 from pathlib import Path
 from deqlab.models.dense import DenseCell
 
 class Gated(DenseCell):
     def project(self):
-        if not Path("go").exists():
-            time.sleep(3)
+        if "SLURM_JOB_ID" in os.environ and not Path("go").exists():
+            Path(f"training in {os.getpid()}").touch()
+            time.sleep(2)
 """
-GATED = {"experiments": {"blurry_mnist": {"cell": {"class": "gated:Gated", "width": 32}}}}
+GATED_CONFIG = {"cell": {"class": "gated:Gated", "width": 32}}
+GATED = {"experiments": {"blurry_mnist": GATED_CONFIG}}
 
 
 @pytest.fixture
-def slurm():
+def slurm(request):
     if reason := why_unavailable():
         (pytest.fail if os.environ.get("DEQLAB_REQUIRE_SLURM") else pytest.skip)(reason)
     # Short, because the paths of sockets are.
     cluster = Slurm(Path(tempfile.mkdtemp(prefix="slurm")))
     try:
-        cluster.start()
+        cluster.start(**getattr(request, "param", {}))
         yield cluster
     finally:
         cluster.stop()
         shutil.rmtree(cluster.folder, ignore_errors=True)
 
 
-def configure(project, *changes):
+def configure(project, *changes, base=(SMOKE, TINY)):
     """Edit config.yaml, since the literal command names no overlay."""
     config = read_yaml(project.folder / "config.yaml")
-    for change in (read_yaml(project.folder / SMOKE), TINY, SITE, *changes):
-        config = merge(config, change)
+    for change in (*base, SITE, *changes):
+        config = merge(config, read_yaml(project.folder / change) if isinstance(change, str) else change)
     project.overlay(config, "config.yaml")
     (project.folder / "gated.py").write_text(GATED_CELL)
 
 
 def submit(slurm, project, *more):
-    with (project.folder / "controller.log").open("a") as log:
+    with (project.folder / "controller.log").open("w") as log:
         command = ("snakemake", "--cores", "all", "--profile", "slurm", *more)
+        slurm.environment["PYTHONPATH"] = str(project.folder / "workflow")
         return slurm.popen(*command, cwd=project.folder, stdout=log, stderr=log)
 
 
+def console(project):
+    return (project.folder / "controller.log").read_text()
+
+
 def finish(controller, project, status=0):
-    assert controller.wait(900) == status, (project.folder / "controller.log").read_text()[-6000:]
-    assert (project.results("tiny") / "report.html").exists() == (status == 0)
+    assert controller.wait(1500) == status, console(project)[-6000:]
 
 
-def train_log(project):
-    log = project.results("tiny") / "logs/train/blurry_mnist/deq/0.log"
+def job_log(project, job="train/blurry_mnist/deq/0"):
+    log = project.results("tiny") / f"logs/{job}.log"
     return log.read_text() if log.exists() else ""
 
 
-def assert_weights_of_an_unbroken_run(project):
-    found = load_file(project.results("tiny") / MODEL)
-    project.snakemake(f"results/unbroken/{MODEL}", overlays=[project.overlay({"name": "unbroken"})])
-    assert all((found[name] == tensor).all() for name, tensor in load_file(project.results("unbroken") / MODEL).items())
+def stamps(project):
+    folder = project.results("tiny") / "jobs"
+    return {str(path.relative_to(folder).with_suffix("")): path.read_text() for path in folder.rglob("*.json")}
 
 
-def test_the_literal_command_reaches_the_report_and_only_heavy_jobs_hold_a_gpu(slurm, project):
-    configure(project)
-    finish(submit(slurm, project), project)
-    held = {job["rule"]: (job["JobState"], job["Partition"], job["JOB_GRES"]) for job in slurm.jobs()}
-    assert held == {
-        "train_data": ("COMPLETED", "cpu", "(null)"),
-        "train": ("COMPLETED", "gpu", "gpu:fake:1"),
-        "evaluate": ("COMPLETED", "gpu", "gpu:fake:1"),
+def trainings(project):
+    return len(list(project.folder.glob("training in *")))
+
+
+def evaluations(*models):
+    return [f"results/tiny/jobs/evaluate/blurry_mnist/{model}.json" for model in models]
+
+
+def assert_weights_of_an_unbroken_run(project, model=MODEL):
+    found = load_file(project.results("tiny") / model)
+    project.snakemake(f"results/unbroken/{model}", overlays=[project.overlay({"name": "unbroken"})])
+    assert all((found[name] == tensor).all() for name, tensor in load_file(project.results("unbroken") / model).items())
+
+
+def test_the_literal_command_reaches_the_report_with_two_seeds_on_one_gpu(slurm, project):
+    project.folder = project.folder.rename(project.folder.with_name("it's a project"))
+    on_cpu = {"like": "blurry_mnist", "seeds": [0], "cell": {"class": "deqlab.models.dense:DenseCell", "width": 8}}
+    experiments = {
+        "blurry_mnist": GATED_CONFIG | {"seeds": [0, 1], "gram": None},
+        "small": on_cpu | {"resources": {"gpus": False}},
     }
-    assert "this job was given GPU" in train_log(project)
+    configure(project, {"run": list(experiments), "experiments": experiments, "compute": {"jobs_per_gpu": 2}})
+    controller = submit(slurm, project)
+    wait_for(lambda: trainings(project) == 2 or controller.poll() is not None)
+    (project.folder / "go").touch()
+    finish(controller, project)
+    assert (project.results("tiny") / "report.html").exists()
+    fields = ("JobState", "Partition", "JOB_GRES", "CPUs/Task", "MinMemoryNode", "TimeLimit")
+    assert {job["pack"]: tuple(job[field] for field in fields) for job in slurm.jobs()} == {
+        "train_data.blurry_mnist": ("COMPLETED", "cpu", "(null)", "1", "4000M", "00:10:00"),
+        "train.blurry_mnist.deq.0+3": ("COMPLETED", "gpu", "gpu:fake:1", "2", "8000M", "00:25:00"),
+        "train_data.small+2": ("COMPLETED", "cpu", "(null)", "1", "4000M", "00:35:00"),
+    }
+    assert "this job was given GPU" in job_log(project)
+    assert "GPU" not in job_log(project, "train/small/deq/0")
+
+    # Where a job ran is no part of its result.
+    moved = {"blurry_mnist": {"seeds": [0, 1, 2], "resources": {"gpus": False}}, "small": {"resources": {"gpus": True}}}
+    planned = project.planned({"experiments": moved, "compute": {"jobs_per_gpu": 3}}, overlays=())
+    assert before_the_summaries(planned) == {"train/blurry_mnist/deq/2", "evaluate/blurry_mnist/deq/2"}
+
+
+@pytest.mark.parametrize("slurm", [{"min_job_age": 2, "gpu_flags": "no_gpu_env"}], indirect=True)
+def test_a_preempted_pack_resumes_where_slurm_forgets_jobs_and_names_no_gpu(slurm, project):
+    variants = {"variants": {"slow": {"policy": "fixed"} | GATED_CONFIG}}
+    configure(project, variants, {"experiments": {"blurry_mnist": {"variants": ["deq", "slow"]}}})
+    controller = submit(slurm, project, *evaluations("deq/0", "slow/0"), "--config", "compute={jobs_per_gpu: 2}")
+    wait_for(lambda: trainings(project) and "evaluate/blurry_mnist/deq/0" in stamps(project))
+    finished = stamps(project)
+    slurm.call("sbatch", "--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=true")
+    wait_for(lambda: "stopped by a signal" in job_log(project, "train/blurry_mnist/slow/0"))
+    (project.folder / "go").touch()
+    finish(controller, project)
+    assert re.search("ended as (PREEMPTED|FORGOTTEN)", console(project))
+    assert stamps(project).items() > finished.items()
+    log = job_log(project, "train/blurry_mnist/slow/0")
+    assert "Resuming after update" in log
+    assert "Using the CPU: this job was given GPU" in log
+
+
+def test_the_default_run_makes_at_most_25_submissions_and_ctrl_c_cancels_them(slurm, project):
+    configure(project, base=())
+    slurm.call("scontrol", "update", "PartitionName=cpu", "State=DOWN")
+    controller = submit(slurm, project, "--local-cores=1")
+    wait_for(lambda: "for the reason PartitionDown" in console(project) or controller.poll() is not None)
+    controller.send_signal(signal.SIGINT)
+    finish(controller, project, status=1)
+    jobs, submissions = map(int, re.search(r"jobs to queue: (\d+), in submissions: (\d+)", console(project)).groups())
+    assert submissions <= 25 < 100 < jobs
+    assert {job["JobState"] for job in slurm.jobs()} == {"CANCELLED"}
+    assert not list((project.folder / ".snakemake/locks").iterdir())
+
+
+def test_what_slurm_refuses_is_said_once_before_any_submission(slurm, project):
+    configure(
+        project, {"cluster": {"gpu_partition": "gpus"}, "experiments": {"blurry_mnist": {"seeds": list(range(9))}}}
+    )
+    finish(submit(slurm, project), project, status=1)
+    assert console(project).count("Slurm refuses") == 1
+    assert re.search("slurm_partition=gpus.*nvalid partition", console(project))
+    assert not slurm.jobs()
+
+
+@pytest.mark.slow
+def test_the_default_runs_jobs_all_finish_in_at_most_25_submissions(slurm, project):
+    default, sizes = read_yaml(project.folder / "config.yaml"), read_yaml(project.folder / SMOKE)["experiments"]
+    kept = {
+        name: {key: own[key] for key in ("seeds", "variants") if key in own}
+        for name, own in default["experiments"].items()
+    }
+    kept["rewrite"]["search"] = {"enabled": False}
+    kept["bounds"]["reconstruction"] = {"radii": default["experiments"]["bounds"]["reconstruction"]["radii"]}
+    kept["prefix_sums"] |= {"pretrain": {"train": {"steps": 40}}, "train": {"steps": 10}, "test_levels": [8, 16]}
+    configure(project, {"experiments": sizes}, {"experiments": kept}, base=())
+    finish(submit(slurm, project, "tables"), project)
+    assert len(slurm.jobs()) <= 25
+    assert {job["JobState"] for job in slurm.jobs()} == {"COMPLETED"}
+    assert f"in submissions: {len(slurm.jobs())}\n" in console(project)
+
+
+@pytest.mark.slow
+def test_failures_are_retried_only_if_that_can_help_and_cost_no_finished_job(slurm, project):
+    failing = """
+import os
+from deqlab.core.errors import InputError
+from deqlab.models.dense import DenseCell
+
+class Crashes(DenseCell):
+    error = ZeroDivisionError
+
+    def project(self):
+        if "SLURM_JOB_ID" in os.environ and self.training and self.weights_are_trained():
+            with open(type(self).__name__, "a") as attempts:
+                attempts.write("x")
+            raise self.error("on purpose")
+
+    def weights_are_trained(self):
+        return any(weight.grad is not None for weight in self.parameters())
+
+class Refuses(Crashes):
+    error = InputError
+"""
+    project.write("failing.py", failing)
+    variants = {
+        name: {"policy": "fixed", "cell": {"class": f"failing:{name.title()}", "width": 8}}
+        for name in ("crashes", "refuses")
+    }
+    configure(project, {"variants": variants, "experiments": {"blurry_mnist": {"variants": ["deq", *variants]}}})
+    finish(submit(slurm, project), project, status=1)
+    assert [(project.folder / name).read_text() for name in ("Crashes", "Refuses")] == ["xx", "x"]
+    assert len([job for job in slurm.jobs() if job["Partition"] == "gpu"]) == 2
+    assert before_the_summaries(project.planned({"name": "tiny"}, overlays=())) == {
+        f"{rule}/blurry_mnist/{variant}/0" for rule in ("train", "evaluate") for variant in variants
+    }
 
 
 @pytest.mark.slow
 def test_one_setting_suits_a_cluster_without_gpus(slurm, project):
     configure(project, {"compute": {"gpus": False, "allow_cpu": False}})
-    finish(submit(slurm, project), project)
+    finish(submit(slurm, project, *evaluations("deq/0")), project)
     assert {(job["Partition"], job["JOB_GRES"]) for job in slurm.jobs()} == {("cpu", "(null)")}
 
 
 @pytest.mark.slow
-def test_training_resumes_after_scancel_and_a_time_limit(slurm, project):
-    limits = {"cluster": {"max_minutes": 1}, "compute": {"checkpoint_seconds": 3600}}
-    configure(project, GATED, limits)
-    controller = submit(slurm, project)
-    wait_for(lambda: "update/s" in train_log(project) or "s/update" in train_log(project))
+def test_training_resumes_after_scancel_and_the_partitions_time_limit(slurm, project):
+    configure(project, GATED, {"cluster": {"gpu_partition": "short"}, "compute": {"checkpoint_seconds": 3600}})
+    controller = submit(slurm, project, *evaluations("deq/0"))
+    wait_for(lambda: trainings(project))
     slurm.call("scancel", slurm.jobs("train")[0]["JobId"])
+    wait_for(lambda: trainings(project) == 2)
+    (checkpoint,) = (project.results("tiny") / "checkpoints").rglob("train.safetensors")
+    saved = checkpoint.stat().st_mtime_ns
+    wait_for(lambda: checkpoint.stat().st_mtime_ns > saved)
+    assert slurm.jobs("train")[1]["JobState"] == "RUNNING", "the early warning brought no checkpoint"
     wait_for(lambda: "TIMEOUT" in [job["JobState"] for job in slurm.jobs("train")])
     (project.folder / "go").touch()
     finish(controller, project)
     jobs = slurm.jobs("train")
     assert [job["JobState"] for job in jobs] == ["CANCELLED", "TIMEOUT", "COMPLETED"]
     assert [job["MinMemoryNode"] for job in jobs] == ["4000M", "6000M", "8000M"]
-    assert "Resuming after update" in train_log(project)
+    assert "Resuming after update" in job_log(project)
     assert not list((project.results("tiny") / "checkpoints").rglob("*.safetensors"))
     assert_weights_of_an_unbroken_run(project)
 
 
 @pytest.mark.slow
 def test_edits_while_a_job_is_queued(slurm, project):
-    def hold_training_and(edit, *more):
+    def hold_training_and(edit):
         slurm.call("scontrol", "update", "PartitionName=gpu", "State=DOWN")
-        controller = submit(slurm, project, *more)
+        controller = submit(slurm, project, *evaluations("deq/0"))
         wait_for(lambda: "PENDING" in [job["JobState"] for job in slurm.jobs("train")])
         edit()
         slurm.call("scontrol", "update", "PartitionName=gpu", "State=UP")
@@ -126,33 +262,27 @@ def test_edits_while_a_job_is_queued(slurm, project):
 
     configure(project, GATED)
     (project.folder / "go").touch()
-    finish(
-        hold_training_and(lambda: configure(project, {"experiments": {"blurry_mnist": {"train": {"lr": 0.1}}}})),
-        project,
-    )
-    stamp = json.loads((project.results("tiny") / "jobs/train/blurry_mnist/deq/0.json").read_text())
-    assert stamp["settings"]["train"]["lr"] == 3e-3
+    faster = {"experiments": {"blurry_mnist": {"train": {"lr": 0.1}}}}
+    finish(hold_training_and(lambda: configure(project, faster, base=())), project)
+    assert json.loads(stamps(project)["train/blurry_mnist/deq/0"])["settings"]["train"]["lr"] == 3e-3
 
     # The next run takes up the new rate. Its code then changes under it.
-    controller = hold_training_and(
-        lambda: (project.folder / "gated.py").write_text(GATED_CELL + "EDITED = 1"), "--retries=0"
-    )
-    finish(controller, project, status=1)
-    assert "changed after the run started" in train_log(project)
+    finish(hold_training_and(lambda: project.write("gated.py", GATED_CELL + "EDITED = 1")), project, status=1)
+    assert "changed after the run started" in job_log(project)
     assert not (project.results("tiny") / MODEL).exists()
+    assert [job["JobState"] for job in slurm.jobs("train")] == ["COMPLETED", "FAILED"]
 
 
 @pytest.mark.slow
 def test_a_job_that_outlives_its_killed_controller_does_no_harm(slurm, project):
     configure(project, GATED)
-    controller = submit(slurm, project)
-    wait_for(lambda: "update" in train_log(project))
+    controller = submit(slurm, project, *evaluations("deq/0"))
+    wait_for(lambda: trainings(project))
     controller.kill()
     controller.wait()
     assert submit(slurm, project, "--unlock").wait(120) == 0
-    controller = submit(slurm, project)
-    wait_for(lambda: [job["JobState"] for job in slurm.jobs("train")] == ["RUNNING", "RUNNING"])
-    wait_for(lambda: "Waiting for another job" in train_log(project))
+    controller = submit(slurm, project, *evaluations("deq/0"))
+    wait_for(lambda: "Waiting for another job" in job_log(project))
     (project.folder / "go").touch()
     finish(controller, project)
     assert_weights_of_an_unbroken_run(project)

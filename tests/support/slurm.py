@@ -1,4 +1,7 @@
-"""A real one-node Slurm with two fake GPUs, inside a network namespace of its own."""
+"""A real one-node Slurm with two fake GPUs, inside a network namespace of its own.
+
+Like some sites, it is found only through SLURM_CONF, has no accounting, and cancels the jobs that it preempts.
+"""
 
 import os
 import re
@@ -29,7 +32,9 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 ReturnToService=2
 KillWait=10
-MinJobAge=3600
+MinJobAge={min_job_age}
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
 GresTypes=gpu
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool
@@ -40,6 +45,8 @@ SlurmdLogFile={folder}/slurmd.log
 NodeName={host} NodeAddr=127.0.0.1 CPUs=16 RealMemory=64000 Gres=gpu:fake:2
 PartitionName=cpu Nodes=ALL Default=YES State=UP
 PartitionName=gpu Nodes=ALL State=UP
+PartitionName=short Nodes=ALL State=UP MaxTime=1
+PartitionName=urgent Nodes=ALL State=UP PriorityTier=2
 """
 
 
@@ -60,7 +67,7 @@ def wait_for(condition, seconds=240):
 class Slurm:
     def __init__(self, folder):
         self.folder, self.namespace, self.daemons = folder, f"deqlab-{folder.name}", []
-        path = os.pathsep.join([str(folder / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         self.environment = os.environ | {"SLURM_CONF": str(folder / "slurm.conf"), "PATH": path}
 
     def popen(self, *command, **options):
@@ -72,19 +79,14 @@ class Slurm:
     def call(self, *command):
         return self.popen(*command, stdout=subprocess.PIPE, text=True).communicate()[0]
 
-    def start(self):
-        folder = self.folder
-        (folder / "slurm.conf").write_text(_CONFIG.format(folder=folder, host=socket.gethostname().partition(".")[0]))
-        (folder / "gres.conf").write_text(f"Name=gpu Type=fake File={folder}/gpu[0-1]\n")
+    def start(self, min_job_age=3600, gpu_flags="nvidia_gpu_env"):
+        folder, host = self.folder, socket.gethostname().partition(".")[0]
+        (folder / "slurm.conf").write_text(_CONFIG.format(folder=folder, host=host, min_job_age=min_job_age))
+        (folder / "gres.conf").write_text(f"Name=gpu Type=fake File={folder}/gpu[0-1] Flags={gpu_flags}\n")
         for name in ("gpu0", "gpu1"):
             os.mknod(folder / name, stat.S_IFCHR | 0o666, os.makedev(1, 3))
-        for name in ("state", "spool", "bin"):
+        for name in ("state", "spool"):
             (folder / name).mkdir()
-        # Snakemake's job-step plugin drops SLURM_CONF before it calls srun.
-        (folder / "bin/srun").write_text(
-            f'#!/bin/sh\nSLURM_CONF={folder}/slurm.conf exec {shutil.which("srun")} "$@"\n'
-        )
-        (folder / "bin/srun").chmod(0o755)
         (folder / "munge.key").write_bytes(os.urandom(128))
         (folder / "munge.key").chmod(0o400)
 
@@ -108,10 +110,11 @@ class Slurm:
             daemon.wait()
         subprocess.run(["ip", "netns", "delete", self.namespace])
 
-    def jobs(self, rule=None):
-        """Return Slurm's own record of each job, oldest first, with the Snakemake `rule` added."""
+    def jobs(self, first_rule=None):
+        """Return Slurm's own record of each job, oldest first, with its `pack` added."""
         lines = self.call("scontrol", "--oneliner", "--details", "show", "job").splitlines()
         records = [dict(re.findall(r"(\S+?)=(\S*)", line)) for line in lines if line.startswith("JobId")]
         for record in records:
-            record["rule"] = re.match(r"rule_(.*?)(_wildcards.*)?$", record["Comment"])[1]
-        return sorted((r for r in records if rule in (None, r["rule"])), key=lambda record: int(record["JobId"]))
+            record["pack"] = record.get("Comment", "").removeprefix("rule_")
+        chosen = (record for record in records if first_rule in (None, record["pack"].partition(".")[0]))
+        return sorted(chosen, key=lambda record: int(record["JobId"]))

@@ -31,7 +31,7 @@ from deqlab.io.files import write_text
 # newer than its outputs when it does not. So a change reruns a job even after .snakemake/ is lost.
 CLOCK = SCRATCH / "clock"
 # Snakemake leaves a file alone when the rule that makes it has an input that nothing can make.
-_NEVER_MADE = SCRATCH / "this job is kept as it is, with the files that it has"
+NEVER_MADE = SCRATCH / "this job is kept as it is, with the files that it has"
 _OUTDATED_REPORT = "report.outdated.html"
 _SECONDS_TO_OBJECT = 10
 
@@ -89,7 +89,7 @@ class Controller:
             job = self.graph.job(rule, dict(wildcards.items()))
             finished = self.ledger[job].stamp is not None
         if self.ledger.is_kept(job) or (finished and self.run.config.partial and job.settings.product != "summary"):
-            return str(_NEVER_MADE)
+            return str(NEVER_MADE)
         return ancient(str(CLOCK)) if finished else str(CLOCK)
 
     def damaged(self) -> list[Path]:

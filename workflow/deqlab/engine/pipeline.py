@@ -18,6 +18,8 @@ from deqlab.config.loading import config_files, load_config
 from deqlab.config.resolved import Resolved
 from deqlab.core.errors import InputError
 from deqlab.engine import tickets, warm_start
+from deqlab.engine.cluster.allocation import Allocation
+from deqlab.engine.cluster.executor import SlurmExecutor
 from deqlab.engine.controller import Controller, plain_errors
 from deqlab.engine.digests import Checksums
 from deqlab.engine.gpus import visible_gpus
@@ -64,7 +66,8 @@ class Pipeline:
                 self.controller = Controller(self.run, self.graph, checksums)
         self.local_gpus = len(visible_gpus()) if self.config.compute.gpus else 0
         if workflow.is_main_process and self.local_gpus and "local_gpu" not in workflow.global_resources:
-            workflow.register_resource("local_gpu", self.local_gpus)
+            workflow.register_resource("local_gpu", self.local_gpus * self.config.compute.jobs_per_gpu)
+        SlurmExecutor.install(self.config, self.graph)
         self._gathered: list[tuple[Any, list[Mapping[str, Any]]]] = []
 
     def _resolve(self, checksums: Checksums) -> Resolved:
@@ -82,7 +85,9 @@ class Pipeline:
     def shell_prefix(self) -> str:
         """Snakemake drops PYTHONPATH before it activates a conda environment, which has no deqlab of its own."""
         paths = shlex.quote(os.environ["PYTHONPATH"]).replace("{", "{{").replace("}", "}}")
-        return f"set -euo pipefail; export PYTHONPATH={paths}; "
+        # Slurm signals every process of a job. The shell must outlast a stage that is saving its checkpoint.
+        patient = "trap : TERM; " if self.workflow.remote_exec else ""
+        return f"set -euo pipefail; {patient}export PYTHONPATH={paths}; "
 
     @property
     def own_rules(self) -> list[str]:
@@ -145,6 +150,8 @@ class Pipeline:
 
     def settle(self, last_rule: Any) -> list[Path]:
         """Judge every job by its stamp, once all rules are declared. Return the files that `reuse` must bring."""
+        if self.workflow.remote_exec:
+            Allocation(self.graph, self.config.compute)
         if not self.controller:
             return []
         with plain_errors():

@@ -61,6 +61,8 @@ def start(threads: int) -> None:
 
 
 def _serve(listener: socket.socket, lifeline: int) -> None:
+    # Slurm signals every process of a job. A worker that is saving its checkpoint needs its supervisor.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     gc.disable()
     for module in _PRELOADED:
         importlib.import_module(module)

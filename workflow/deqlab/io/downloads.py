@@ -17,6 +17,8 @@ LODOPAB_ARCHIVES = {
     "ground_truth_train.zip": "f06829ccf2b9bb817abd093ce490b2c7",
     "ground_truth_test.zip": "ecc655767fbe3d40908ca823921f4c7f",
 }
+# Zenodo is known to refuse the default of `requests`.
+_USER_AGENT = "deqlab"
 _CHUNK_BYTES = 1 << 16
 _TIMEOUT_SECONDS = 60
 
@@ -52,7 +54,7 @@ def fetch(url: str, path: Path, md5: str) -> None:
     partial.parent.mkdir(parents=True, exist_ok=True)
     partial.touch()
     try:
-        headers = {"Range": f"bytes={partial.stat().st_size}-"}
+        headers = {"Range": f"bytes={partial.stat().st_size}-", "User-Agent": _USER_AGENT}
         with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
             # That status means that an earlier attempt got every byte.
             if response.status_code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:

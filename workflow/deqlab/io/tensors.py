@@ -1,6 +1,8 @@
 """Safetensors files with a JSON header and a format version: data, weights and checkpoints."""
 
 import json
+import os
+import re
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save_file
 from torch import Tensor
 
 from deqlab.core.errors import DamagedFile, InputError
@@ -19,13 +21,32 @@ FORMAT_VERSION = 1
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any], checked: bool = False) -> None:
     """`checked` adds a checksum, for a file that no stamp covers."""
-    # Copies, because safetensors refuses tensors that share memory, as tied weights do.
-    copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
-    header = {"format_version": FORMAT_VERSION, **header} | ({"crc32": _crc32(copies)} if checked else {})
+    stored = _apart(tensors)
+    header = {"format_version": FORMAT_VERSION, **header} | ({"crc32": _crc32(stored)} if checked else {})
     # One metadata key, because safetensors writes several in a random order.
     metadata = {"deqlab": json.dumps(header, sort_keys=True)}
     with atomic(path) as temporary:
-        temporary.write_bytes(save(copies, metadata))
+        temporary.touch()
+        usual_mode = temporary.stat().st_mode
+        try:
+            save_file(stored, temporary, metadata)
+        except SafetensorError as error:
+            if number := re.search(r"os error (\d+)", str(error)):
+                raise OSError(int(number[1]), os.strerror(int(number[1])), str(path)) from error
+            raise
+        # safetensors leaves a file that only its owner can read.
+        temporary.chmod(usual_mode)
+
+
+def _apart(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Return the tensors on the CPU. Those that share memory, which safetensors refuses, are copied."""
+    found, storages = {}, set()
+    for name, tensor in tensors.items():
+        local = tensor.detach().cpu().contiguous()
+        storage = local.untyped_storage()
+        found[name] = local.clone() if storage.data_ptr() in storages else local
+        storages.add(storage.data_ptr())
+    return found
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:

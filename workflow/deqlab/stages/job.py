@@ -40,11 +40,15 @@ class Job(Generic[S]):
         write_table(path, table.of(labels | row for row in rows), self.provenance)
 
     def remembered(self, name: str, compute: Callable[[], T]) -> T:
-        """Keep one part of the work, as JSON, so that a resumed job need not repeat it."""
+        """Keep one part of the work, as JSON, so that a resumed job need not repeat it.
+
+        The checkpoint of the same name is then of no more use, and is deleted.
+        """
         path = self.checkpoints / f"{name}.json"
         if path.exists():
             with suppress(ValueError):
                 return read_json(path)
             print(f"{path} is damaged, so that part is computed again.", flush=True)
         write_json(path, compute())
+        path.with_suffix(".safetensors").unlink(missing_ok=True)
         return read_json(path)

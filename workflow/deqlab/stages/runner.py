@@ -21,6 +21,8 @@ from filelock import FileLock, Timeout
 from deqlab.core.errors import InputError, Interrupted
 from deqlab.core.project import ROOT
 from deqlab.engine import tickets
+from deqlab.engine.checkpoints import prune_checkpoints
+from deqlab.engine.cluster import causes
 from deqlab.engine.code import code_of
 from deqlab.engine.digests import checksum
 from deqlab.engine.loaded import edited_files, watch_loading
@@ -58,6 +60,7 @@ def run_stage(work: Callable[..., None], call: Caller = lambda work, job, paths:
     try:
         _run(ticket, get_args(first.annotation)[0], lambda job: call(work, job, paths))
     except (InputError, Interrupted) as error:
+        causes.leave(ticket.stamp.job, causes.INTERRUPTED if isinstance(error, Interrupted) else causes.REFUSED)
         sys.exit(f"deqlab: {error}")
 
 
@@ -68,6 +71,7 @@ def _run(ticket: Ticket, settings: Any, work: Callable[[Job[Any]], str | None]) 
     with _locked(folder, planned.job):
         upstream = _upstream_stamps(ticket)
         stamp_path(folder, planned.job).unlink(missing_ok=True)
+        prune_checkpoints(checkpoints)
         loaded = _watch_users_code(ticket, checkpoints)
         commit, started = _commit(), time.monotonic()
         reused = frozenset(name for name, needed in ticket.upstream.items() if needed.is_reused)

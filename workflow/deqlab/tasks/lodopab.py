@@ -6,16 +6,18 @@ from pathlib import Path
 
 import h5py
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
 from deqlab.core.errors import InputError
 from deqlab.tasks.ellipses import Ellipses
-from deqlab.tasks.limits import ExampleCount
 from deqlab.tasks.task import Split
 from deqlab.tasks.tomography import Tomography
 
 _SIDE = 362
+# The last file of each split is padded with blank slices beyond these counts.
+_TRAIN_SLICES, _TEST_SLICES = 35_820, 3_553
 
 
 class Lodopab(Tomography):
@@ -23,8 +25,8 @@ class Lodopab(Tomography):
 
     dataset = "lodopab"
     source: str
-    train_size: ExampleCount = 20_000
-    test_size: ExampleCount = 2_000
+    train_size: int = Field(20_000, gt=0, le=_TRAIN_SLICES)
+    test_size: int = Field(2_000, gt=0, le=_TEST_SLICES)
 
     def files(self) -> list[Path]:
         return self._files("train", self.train_size) + self._files("test", self.test_size)
@@ -36,7 +38,8 @@ class Lodopab(Tomography):
         parts: list[Tensor] = []
         for path in self._files(split, count):
             with _slices(path) as data:
-                slices = torch.from_numpy(data[: count - sum(map(len, parts))]).float()
+                # The files index a slice by (x, y), and an image goes by (row, column).
+                slices = torch.from_numpy(data[: count - sum(map(len, parts))]).float().mT
             if not ((slices >= 0) & (slices <= 1)).all():
                 raise InputError(f"{path} holds values outside [0, 1], so it is not LoDoPaB-CT. Unpack it again.")
             parts.append(functional.interpolate(slices[:, None], self.size, mode="bilinear", antialias=True)[:, 0])

@@ -16,14 +16,19 @@ from deqlab.io.tensors import read_tensors, write_tensors
 
 # Slurm's early warning. Unlike SIGUSR1, it does not kill the processes that wrap the job.
 _WARNING = signal.SIGURG
+# The work between two checkpoints lasts at least this many times as long as writing one.
+_WORK_PER_WRITE = 20
 
 
 class Checkpoint:
-    """One training run's state in one file. The caller's `path` must identify the run."""
+    """One training run's state in one file. The caller's `path` must identify the run.
+
+    With `every_seconds` at 0, every update is saved, whatever that costs.
+    """
 
     def __init__(self, path: Path, every_seconds: float) -> None:
         self.path, self.every_seconds = path, every_seconds
-        self._saved_at = time.monotonic()
+        self._due_at = time.monotonic() + every_seconds
         self._warned = self._stopping = False
 
     def restore(self, tensors: Mapping[str, Tensor]) -> dict[str, Any] | None:
@@ -42,13 +47,14 @@ class Checkpoint:
         return progress
 
     def due(self) -> bool:
-        return self._warned or self._stopping or time.monotonic() - self._saved_at >= self.every_seconds
+        return self._warned or self._stopping or time.monotonic() >= self._due_at
 
     def save(self, tensors: Mapping[str, Tensor], progress: Mapping[str, Any]) -> None:
         """Write the state, and raise `Interrupted` if a signal asked the job to stop."""
-        self._warned = False
+        self._warned, started = False, time.monotonic()
         write_tensors(self.path, tensors, {"progress": progress}, checked=True)
-        self._saved_at = time.monotonic()
+        now = time.monotonic()
+        self._due_at = now + (self.every_seconds and max(self.every_seconds, _WORK_PER_WRITE * (now - started)))
         if self._stopping:
             raise Interrupted(f"stopped by a signal after update {progress['step']}; the next attempt resumes there")
 
