@@ -35,6 +35,8 @@ def test_planning_imports_no_torch():
         "\ufeffexperiments: {copy: {train: {lr: 4e-3}}} # скорость 学习率",
         'experiments: {copy: {train: {lr: "4e-3"}, seeds: ["0", 1.0, 2]}}',
         '{"experiments": {"copy": {"train": {"lr": 4E-3}}}}',
+        "experiments: {copy: {train: {lr: 0.004}}}".encode("utf-16"),
+        "compute:\n  # threads: 2\nexperiments: {copy: {train: {lr: 0.004}}}",
     ],
 )
 def test_any_spelling_gives_the_same_run(load, spelling):
@@ -70,6 +72,11 @@ def test_any_spelling_gives_the_same_run(load, spelling):
         ("variants: {deq: {solver: {toll: 1}}}", "variants.deq.solver.toll: unknown key"),
         ("name: a\nname: b", 'mine.yaml, line 2: found duplicate key "name"'),
         ("name: [a", "mine.yaml, line 1: expected"),
+        ("run: [copy,\nname: a\n", "flow sequence that starts on line 1"),
+        ("compute:\n\tthreads: 2", "mine.yaml, line 2: YAML allows no tab here"),
+        ("name: café".encode("latin-1"), "mine.yaml: cannot be read as text at position 9"),
+        ("name: !!int a", "mine.yaml, line 1: cannot read this value"),
+        ("{[a]: b}", "mine.yaml, line 1: a key must be a name"),
         ("- name", "mine.yaml: the top level must be a mapping"),
     ],
 )
@@ -93,3 +100,8 @@ def test_overlays_merge_but_another_class_starts_afresh(load):
     assert (copy.cell["width"], copy.cell["heads"], copy.train.epochs, copy.train.steps) == (8, 4, 2, None)
     assert config.experiment("rewrite").cell == {"class": "mine:Cell", "size": 3}
     assert (mine.cell, mine.seeds, mine.title) == (copy.cell, [9], None)
+
+
+def test_a_date_is_a_name_and_a_file_of_comments_changes_nothing(load):
+    assert load("name: 2026-03-01").name == "2026-03-01"
+    assert load("# name: mine\n") == load_config([DEFAULT_CONFIG])

@@ -2,6 +2,7 @@
 
 import re
 import reprlib
+from collections import Counter
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -52,7 +53,7 @@ def _check_component(component: dict[str, Any]) -> dict[str, Any]:
 
 def _check_distinct(values: list[Any]) -> list[Any]:
     if len(set(values)) < len(values):
-        raise ValueError(f"lists {max(values, key=values.count)} more than once")
+        raise ValueError(f"lists {Counter(values).most_common(1)[0][0]} more than once")
     return values
 
 

@@ -7,13 +7,17 @@ from typing import Any
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from deqlab.config.base import describe_errors
+from deqlab.config.copies import original_of
+from deqlab.config.limits import MAX_EXPERIMENTS, excesses
 from deqlab.config.merging import merge
 from deqlab.config.run import RunConfig
+from deqlab.config.yaml_file import read_yaml
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG
+
+__all__ = ["as_overlay", "config_files", "load_config", "read_yaml"]
 
 # This built-in experiment came after users could give its name to one of their own.
 _LATER_EXPERIMENT = "prefix_sums"
@@ -23,20 +27,28 @@ _SIGNS_OF_OWN = ({"like"}, {"task", "cell", "train", "train_levels", "test_level
 def config_files(overlays: Sequence[Path]) -> list[Path]:
     """Return the default config, the working folder's config.yaml if that is another file, and the overlays."""
     own = Path("config.yaml")
-    return [DEFAULT_CONFIG, *([own] if own.is_file() and not own.samefile(DEFAULT_CONFIG) else []), *overlays]
+    is_another = own.is_file() and not own.samefile(DEFAULT_CONFIG)
+    return [DEFAULT_CONFIG, *[own] * is_another, *map(original_of, overlays)]
 
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> RunConfig:
     merged: dict[str, Any] = {}
     for layer in (*map(read_yaml, files), overrides or {}):
         _drop_namesake(merged, layer)
-        merged = merge(merged, layer)
+        # A section whose lines are all commented out changes nothing.
+        emptied = {key for key, value in layer.items() if value is None and isinstance(merged.get(key), Mapping)}
+        merged = merge(merged, {key: value for key, value in layer.items() if key not in emptied})
     if isinstance(experiments := merged.get("experiments"), dict):
+        if len(experiments) > MAX_EXPERIMENTS:
+            raise InputError(f"experiments: may have at most {MAX_EXPERIMENTS} entries (got {len(experiments):,})")
         merged["experiments"] = {name: _inherit(experiments, [name]) for name in experiments}
     try:
-        return RunConfig.model_validate(merged)
+        config = RunConfig.model_validate(merged)
     except ValidationError as error:
         raise InputError.listing(describe_errors(error)) from None
+    if found := excesses(config):
+        raise InputError.listing(found)
+    return config
 
 
 def _drop_namesake(merged: dict[str, Any], overlay: Mapping[str, Any]) -> None:
@@ -45,21 +57,6 @@ def _drop_namesake(merged: dict[str, Any], overlay: Mapping[str, Any]) -> None:
     own = theirs.get(_LATER_EXPERIMENT) if isinstance(theirs, Mapping) else None
     if isinstance(ours, dict) and isinstance(own, Mapping) and any(keys <= own.keys() for keys in _SIGNS_OF_OWN):
         ours.pop(_LATER_EXPERIMENT, None)
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    """Read YAML 1.2, in which 1e-3 is a number and a duplicate key is an error."""
-    try:
-        content = YAML(typ="safe", pure=True).load(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        cause = str(getattr(error, "problem", None) or error).split(" with value ")[0]
-        raise InputError(f"{path}{f', line {mark.line + 1}' if mark else ''}: {cause}") from None
-    if not isinstance(content, dict | None):
-        raise InputError(f"{path}: the top level must be a mapping of keys to values")
-    return content or {}
 
 
 def as_overlay(config: RunConfig) -> str:

@@ -1,0 +1,120 @@
+"""Upper limits on a run's settings, so that a slip of the finger is refused before it fills the memory or a queue.
+
+A limit goes by the key's name, wherever that stands. Tasks check their own options, and a user's classes have none.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from deqlab.config.run import RunConfig
+
+MAX_EXPERIMENTS = 200
+MAX_JOBS = 20_000
+MAX_CELL_WEIGHTS = 10**8
+MAX_UNTIED_DEPTH = 1_000
+MAX_GRADIENT_STEPS = 10_000
+MAX_SUBSAMPLED = 10**8
+
+# The largest number that a key, or an entry of its list, may be.
+LARGEST = {
+    "depth": 10_000,
+    **dict.fromkeys(["max_iter", "budgets", "budget"], 100_000),
+    **dict.fromkeys(["memory", "snapshots", "heads", "expansion", "kernel"], 1_000),
+    **dict.fromkeys(["steps", "warmup_steps"], 10**8),
+    **dict.fromkeys(["epochs", "decay_every_epochs"], 10**6),
+    **dict.fromkeys(["batch_size", "eval_batch_size", "examples_per_draw", "draws", "subsamples"], 10**7),
+    **dict.fromkeys(["width", "rank", "max_positions"], 20_000),
+    **dict.fromkeys(["n_samples", "n_params", "priors_tried", "train_examples", "test_examples", "examples"], 10**15),
+    **dict.fromkeys(["max_minutes", "train_minutes", "other_minutes", "memory_mb"], 10**8),
+    "orders": 100,
+    "threads": 1_024,
+}
+# The most entries that any list or mapping may have.
+MAX_ENTRIES = 1_000
+# Below these keys stand names of the user's choice, which may be spelt like a setting.
+_NAMED = {"variants", "experiments", "shifts", "hypotheses", "architectures", "datasets", "certificates", "radii"}
+_FREE = {"task", "datasets", "options"}
+
+
+def excesses(config: RunConfig) -> list[str]:
+    """Return a line for each setting of the run that is past its limit."""
+    settings = config.model_dump()
+    settings["experiments"] = {name: settings["experiments"][name] for name in config.run}
+    return list(_too_large(settings, (), is_setting=False)) or list(_too_large_together(config))
+
+
+def _number(value: Any) -> float:
+    """A cell's options and a variant's are not yet typed here, and their own checks name what is no number."""
+    if isinstance(value, int | float):
+        return value
+    with suppress(TypeError, ValueError):
+        return float(value)
+    return 0
+
+
+def _too_large(value: Any, keys: tuple[str, ...], is_setting: bool) -> Iterator[str]:
+    path, key = ".".join(keys), keys[-1] if is_setting else ""
+    if key in _FREE or (isinstance(value, Mapping) and not _is_ours(value)):
+        return
+    if isinstance(value, Mapping | list) and len(value) > MAX_ENTRIES:
+        yield f"{path}: may have at most {MAX_ENTRIES:,} entries (got {len(value):,})"
+    elif isinstance(value, Mapping):
+        for name, part in value.items():
+            yield from _too_large(part, (*keys, str(name)), is_setting=key not in _NAMED)
+    elif key in LARGEST:
+        limit = MAX_GRADIENT_STEPS if keys[-2:] == ("gradient", "steps") else LARGEST[key]
+        largest = max(value if isinstance(value, list) else [value], key=_number, default=0)
+        if _number(largest) > limit:
+            yield f"{path}: should be at most {limit:,} (got {largest})"
+
+
+def _is_ours(component: Mapping[str, Any]) -> bool:
+    return str(component.get("class", "deqlab.")).startswith("deqlab.")
+
+
+def _too_large_together(config: RunConfig) -> Iterator[str]:
+    for name, experiment in config.shift_experiments.items():
+        for variant in experiment.variants:
+            own, depth = config.variants[variant], config.variants[variant].depth or experiment.depth
+            layers = int(depth) if own.policy == "untied" and depth != "auto" else 1
+            key = f"variants.{variant}" if own.cell or layers > 1 else f"experiments.{name}"
+            if layers > MAX_UNTIED_DEPTH:
+                yield f"{key}.depth: an untied network may have at most {MAX_UNTIED_DEPTH:,} layers (got {layers})"
+            elif (weights := layers * _square_weights({**(experiment.cell or {}), **own.cell})) > MAX_CELL_WEIGHTS:
+                yield (
+                    f"{key}.cell: its layers would have {weights:,.0f} weights, and the limit is "
+                    f"{MAX_CELL_WEIGHTS:,}. Lower its `width`."
+                )
+    if config.bounds and (drawn := config.bounds.subsamples * max(config.bounds.n_samples)) > MAX_SUBSAMPLED:
+        yield f"experiments.bounds: `subsamples` × `n_samples` should be at most {MAX_SUBSAMPLED:,} (got {drawn:,})"
+    if (total := sum((jobs := job_counts(config)).values())) > MAX_JOBS:
+        most = max(jobs, key=jobs.__getitem__)
+        yield (
+            f"experiments.{most}: its seeds, variants and grids make {jobs[most]:,} of the run's {total:,} jobs, "
+            f"and the limit is {MAX_JOBS:,}. Lower them, or split the run."
+        )
+
+
+def _square_weights(cell: Mapping[str, Any]) -> float:
+    """Count the weights that grow with the square of a built-in cell's width, since the preflight builds the cell."""
+    matrices = {
+        "deqlab.models.transformer:TransformerCell": 4 + 2 * _number(cell.get("expansion", 4)),
+        "deqlab.models.convolution1d:Convolution1dCell": 2 * _number(cell.get("kernel", 3)),
+    }.get(str(cell.get("class")), 1)
+    return matrices * max(_number(cell.get("width")), 0) ** 2 if _is_ours(cell) else 0
+
+
+def job_counts(config: RunConfig) -> dict[str, int]:
+    """Count each experiment's jobs that come once per seed or per point of a grid, without listing them."""
+    counts = {}
+    for name, experiment in config.shift_experiments.items():
+        variants = [config.variants[variant] for variant in experiment.variants]
+        per_model = 2 + len(experiment.shifts) + bool(experiment.budgets) + bool(experiment.snapshots)
+        stacks = 1 + sum(bool(variant.cell) for variant in variants) if experiment.pretrain else 0
+        trials = sum(math.prod(map(len, grid.values())) for grid in map(experiment.grid_for, variants) if grid)
+        counts[name] = len(experiment.seeds) * (per_model * len(variants) + stacks) + trials
+    if bounds := config.bounds:
+        counts["bounds"] = len(bounds.datasets) * len(bounds.architectures) * len(bounds.seeds)
+    return counts
