@@ -6,7 +6,7 @@ READY := .venv/.ready
 .PHONY: run setup test test-slow lint
 
 run: $(READY)
-	.venv/bin/snakemake --cores all $(ARGS)
+	@.venv/bin/deqlab run --cores all $(ARGS)
 
 setup: $(READY)
 

@@ -1,53 +1,90 @@
-"""`deqlab init` and `deqlab run`: the packaged workflow, from any folder."""
+"""The `deqlab` command: the packaged workflow, from any folder."""
 
 import argparse
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
-from deqlab.core.project import DEFAULT_CONFIG, PRESETS, ROOT
+from deqlab.core.errors import InputError
+from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.io.files import write_text
+from deqlab.launcher.arguments import packaged, snakemake_arguments
+from deqlab.monitor import full_disk
 
-_CONFIG_FLAGS = ("--configfile", "--configfiles")
+__all__ = ["main", "snakemake_arguments"]
+
+# Each command imports what it needs: Snakemake and torch take seconds to load.
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="deqlab", description="Test what two papers claim about DEQs.")
-    commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("init", help="write a commented config.yaml to start from").add_argument("folder", type=Path)
-    commands.add_parser(
-        "run",
-        add_help=False,
-        help="run the workflow here, with Snakemake's options, such as --configfile smoke or --profile slurm",
+    try:
+        if sys.argv[1:2] == ["run"]:
+            from deqlab.launcher.run import run
+
+            sys.exit(0 if run(sys.argv[2:]) else 1)
+        options = _parser().parse_args()
+        options.act(options)
+    except InputError as error:
+        print(f"deqlab: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        if not full_disk.is_about_space(str(error)):
+            raise
+        sys.exit(f"deqlab: {full_disk.advice(error.filename or Path.cwd())}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _parser() -> argparse.ArgumentParser:
+    of_a_run = argparse.ArgumentParser(add_help=False)
+    of_a_run.add_argument(
+        "--configfile", "--configfiles", nargs="+", default=[], metavar="FILE", help="the run's overlays or presets"
     )
-    if sys.argv[1:2] == ["run"]:
-        os.execv(sys.executable, [sys.executable, "-m", "snakemake", *snakemake_arguments(sys.argv[2:])])
-    folder = parser.parse_args().folder
-    target = folder / "config.yaml"
+    of_a_run.add_argument("--config", "-C", nargs="+", default=[], metavar="KEY=VALUE", help="as for the run")
+    of_a_run.add_argument("--directory", "-d", type=Path, default=Path(), help="the run's working folder")
+
+    parser = argparse.ArgumentParser(prog="deqlab", description="Test claims about deep equilibrium models.")
+    commands = parser.add_subparsers(required=True, metavar="command")
+    init = commands.add_parser("init", help="write a commented config.yaml to start from")
+    init.add_argument("folder", type=Path)
+    init.set_defaults(act=_init)
+    commands.add_parser("run", help="run the workflow here, with Snakemake's options, such as --configfile smoke or -n")
+    status = commands.add_parser("status", parents=[of_a_run], help="say where a run stands, and how long it will take")
+    # So that the run's own command line can be pasted.
+    for flag in (["--cores", "-c"], ["--profile"]):
+        status.add_argument(*flag, help=argparse.SUPPRESS)
+    status.set_defaults(act=_status)
+    return parser
+
+
+def _init(options: argparse.Namespace) -> None:
+    target = options.folder / "config.yaml"
     if target.exists():
         sys.exit(f"deqlab: {target} exists already, and was left as it is.")
     try:
         write_text(target, DEFAULT_CONFIG.read_text(encoding="utf-8"))
     except OSError as error:
         sys.exit(f"deqlab: cannot write {target}: {error.strerror}")
-    print(f"Wrote {target}. Edit it, then run `deqlab run --cores all` in that folder.")
+    print(f"Wrote {target}. Edit it, then run `deqlab run` in that folder.")
 
 
-def snakemake_arguments(arguments: list[str]) -> list[str]:
-    """Point Snakemake at the packaged workflow, and at its presets and profile unless this folder has its own."""
-    result, flag = ["--snakefile", str(ROOT / "Snakefile")], ""
-    for argument in arguments:
-        name, equals, value = argument.partition("=")
-        for word in (name, value) if equals and name in (*_CONFIG_FLAGS, "--profile") else (argument,):
-            flag = word if word.startswith("-") else flag
-            result.append(_packaged(flag, word))
-    return result
+def _enter_run(options: argparse.Namespace) -> list[Path]:
+    """Change to the run's working folder, and return its overlays."""
+    overlays = [Path(packaged("--configfile", name)).absolute() for name in options.configfile]
+    try:
+        os.chdir(options.directory)
+    except OSError as error:
+        raise InputError(f"--directory {options.directory}: {error.strerror}") from None
+    return overlays
 
 
-def _packaged(flag: str, word: str) -> str:
-    if flag == "--profile" and word == "slurm" and not Path("slurm/config.yaml").is_file():
-        return str(ROOT / "slurm")
-    for preset in PRESETS.glob("*.yaml") if flag in _CONFIG_FLAGS and not Path(word).is_file() else ():
-        if word in (preset.stem, preset.name, f"workflow/presets/{preset.name}"):
-            return str(preset)
-    return word
+def _status(options: argparse.Namespace) -> None:
+    from deqlab.config.loading import run_folder
+    from deqlab.launcher.status import status_of
+
+    _print(status_of(run_folder(_enter_run(options), options.config)))
+
+
+def _print(lines: Iterable[str]) -> None:
+    print("\n".join(lines).rstrip())

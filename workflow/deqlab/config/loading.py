@@ -12,12 +12,12 @@ from deqlab.config.base import describe_errors
 from deqlab.config.copies import original_of
 from deqlab.config.limits import MAX_EXPERIMENTS, excesses
 from deqlab.config.merging import merge
-from deqlab.config.run import RunConfig
+from deqlab.config.run import Place, RunConfig
 from deqlab.config.yaml_file import read_yaml
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG
 
-__all__ = ["as_overlay", "config_files", "load_config", "read_yaml"]
+__all__ = ["as_overlay", "config_files", "load_config", "read_yaml", "run_folder"]
 
 # This built-in experiment came after users could give its name to one of their own.
 _LATER_EXPERIMENT = "prefix_sums"
@@ -49,6 +49,22 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = Non
     if found := excesses(config):
         raise InputError.listing(found)
     return config
+
+
+def run_folder(overlays: Sequence[Path], assignments: Sequence[str]) -> Path:
+    """Return a run's folder, even while other settings are being edited. `assignments` are as for --config."""
+    merged: dict[str, Any] = {}
+    for layer in map(read_yaml, config_files(overlays)):
+        merged |= layer
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--config takes KEY=VALUE, not {assignment!r}")
+        merged[key] = value
+    try:
+        return Place.model_validate({key: merged[key] for key in Place.model_fields}).folder
+    except ValidationError as error:
+        raise InputError.listing(describe_errors(error)) from None
 
 
 def _drop_namesake(merged: dict[str, Any], overlay: Mapping[str, Any]) -> None:

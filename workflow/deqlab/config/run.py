@@ -27,9 +27,16 @@ class Experiments(Settings):
     bounds: Bounds
 
 
-class RunConfig(Settings):
+class Place(Settings):
     name: Name
     results_dir: Folder
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.results_dir).expanduser() / self.name
+
+
+class RunConfig(Place):
     data_dir: Folder
     run: Several[Name]
     partial: bool = False
@@ -42,10 +49,6 @@ class RunConfig(Settings):
     cluster: Cluster = Cluster()
     variants: Entries[Variant]
     experiments: Experiments
-
-    @property
-    def folder(self) -> Path:
-        return Path(self.results_dir).expanduser() / self.name
 
     @property
     def shift_experiments(self) -> dict[str, Experiment]:

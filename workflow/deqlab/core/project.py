@@ -13,3 +13,5 @@ REPORT_FILES = ROOT / "workflow" / "report"
 
 # Relative to the working folder. Nothing in it is needed to tell what is up to date.
 SCRATCH = Path(".snakemake") / "deqlab"
+# In a run's folder: the latest command that started any of its jobs, as one line for a shell.
+COMMAND_FILE = "command.txt"

@@ -15,7 +15,7 @@ from snakemake.io import ancient
 from deqlab.config.loading import as_overlay
 from deqlab.config.resolved import Resolved
 from deqlab.core.errors import InputError
-from deqlab.core.project import SCRATCH
+from deqlab.core.project import COMMAND_FILE, SCRATCH
 from deqlab.engine import notices, tickets, warm_server, warm_start
 from deqlab.engine.benchmarks import correct_benchmark
 from deqlab.engine.digests import Checksums, digest_of
@@ -26,6 +26,10 @@ from deqlab.engine.resources import compute_for
 from deqlab.engine.sources import Publication, RunFolder, open_sources
 from deqlab.engine.stamps import Stamp, read_stamp
 from deqlab.io.files import write_text
+from deqlab.monitor import full_disk
+from deqlab.monitor.invocation import CURRENT
+from deqlab.monitor.roster import Roster
+from deqlab.monitor.watcher import Watcher
 
 # Rewritten at every start, and an input of every job: `ancient` while the job's stamp matches, and
 # newer than its outputs when it does not. So a change reruns a job even after .snakemake/ is lost.
@@ -38,11 +42,13 @@ _SECONDS_TO_OBJECT = 10
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Exit on bad input. Snakemake would add a traceback to anything raised."""
+    """Exit on bad input or a full disk. Snakemake would add a traceback to anything raised."""
     try:
         yield
     except Exception as error:
         cause = error if isinstance(error, InputError) else error.__context__
+        if isinstance(error, OSError) and full_disk.is_about_space(str(error)):
+            cause = InputError(full_disk.advice(error.filename or Path.cwd()))
         if not isinstance(cause, InputError):
             raise
         _say(str(cause))
@@ -60,6 +66,7 @@ class Controller:
         self.ledger = Ledger(run, own, open_sources(run, graph, own))
         self.started: list[Job] | None = None
         self.last: Job
+        self.watcher = Watcher(graph.workflow, graph.folder, lambda: Roster(graph, self.ledger, self.last))
 
     def settle(self, last: Job) -> list[Path]:
         self.last = last
@@ -110,6 +117,8 @@ class Controller:
                 _say(f"Starting in {_SECONDS_TO_OBJECT} seconds. Ctrl-C keeps everything as it is.")
                 time.sleep(_SECONDS_TO_OBJECT)
         write_text(self.graph.folder / "config.yaml", as_overlay(self.run.config))
+        if starting:
+            write_text(self.graph.folder / COMMAND_FILE, f"{CURRENT}\n")
         page = self.last.outputs["page"]
         if page.exists() and (
             not self.ledger[self.last].stamp or any(job.name in self.last.ancestry for job in starting)
@@ -118,6 +127,13 @@ class Controller:
         self._write_tickets(list(self.graph.jobs.values()))
         if self.run.config.compute.warm_start:
             warm_server.start(self.run.config.compute.threads)
+        self.watcher.start(self._slots(workflow))
+
+    def _slots(self, workflow: Any) -> int | None:
+        """Return how many jobs run at once. A queue, or the GPUs, make that known only as they run."""
+        if not workflow.local_exec or "local_gpu" in workflow.global_resources:
+            return None
+        return max(workflow.cores // self.run.config.compute.threads, 1)
 
     def on_finish(self) -> None:
         for job in (self.started or []) if warm_start.VARIABLE in os.environ else ():
@@ -132,6 +148,7 @@ class Controller:
         is_dry = self.started is None and workflow.dag is not None
         if is_dry and (warning := notices.about_retraining(self.ledger, self._starting(workflow))):
             _say(warning)
+        self.watcher.end()
         if (page := self.last.outputs["page"]).exists() and (self.started is not None or self.ledger[self.last].stamp):
             print(f"Report: {page}", file=sys.stderr)
 

@@ -6,10 +6,7 @@ from collections.abc import Iterable, Iterator
 from deqlab.engine.graph import Job
 from deqlab.engine.ledger import Ledger
 from deqlab.engine.sources import RunFolder
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+from deqlab.monitor.troubles import counted
 
 
 def about_sources(ledger: Ledger, last: Job) -> Iterator[str]:
@@ -20,9 +17,9 @@ def about_sources(ledger: Ledger, last: Job) -> Iterator[str]:
             yield from (f"{path} is damaged, and is not reused." for paths in source.damaged.values() for path in paths)
         taken = [job for job in last.ancestry.values() if ledger[job].source is source]
         models = sum(job.settings.product == "model" for job in taken)
-        line = f"Reusing {_counted(len(taken), 'job')} from {source.folder}, with {_counted(models, 'model')}."
+        line = f"Reusing {counted(len(taken), 'job')} from {source.folder}, with {counted(models, 'model')}."
         if keys := sorted({key for found in mismatches.values() for key in found}):
-            line += f" Left out, as they differ in {', '.join(keys)}: {_counted(len(mismatches), 'job')}."
+            line += f" Left out, as they differ in {', '.join(keys)}: {counted(len(mismatches), 'job')}."
         yield line
 
 
@@ -31,7 +28,7 @@ def about_retraining(ledger: Ledger, starting: Iterable[Job]) -> str | None:
     finished = (job for job in models if ledger.own.stamp(job.name) or job.outputs["model"].exists())
     if not (reasons := Counter(map(ledger.why_again, finished))):
         return None
-    lines = [f"{_counted(reasons.total(), 'finished model')} will be trained again:"]
+    lines = [f"{counted(reasons.total(), 'finished model')} will be trained again:"]
     lines += [f"  {count:,}: {reason}" for reason, count in reasons.most_common()]
     lines.append(
         f"To keep those whose settings and data are unchanged, add `reuse: [{ledger.own.folder}]` to your config. "
