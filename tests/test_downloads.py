@@ -14,6 +14,7 @@ from deqlab.core.errors import InputError
 from deqlab.io import downloads
 from deqlab.tasks.mnist import Mnist
 from tests.support.idx_files import write_idx_folder
+from tests.support.project import SMOKE, TINY, Project
 
 CONTENT = random.Random(0).randbytes(400_000)
 
@@ -24,6 +25,8 @@ def md5(content):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.headers["User-Agent"].startswith("python-requests"):
+            return self.send_error(403)
         if self.path not in self.server.files:
             return self.send_error(404)
         start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if self.server.resumes else 0
@@ -93,3 +96,20 @@ def test_downloaded_mnist_is_a_source(server, tmp_path, monkeypatch):
 def test_a_failed_mnist_download_names_the_file_and_the_remedy(server, tmp_path):
     with pytest.raises(InputError, match=r"(?s)train-images-idx3-ubyte\.gz.*set mnist\.source to `bundled`"):
         downloads.download_mnist(tmp_path)
+
+
+def test_the_download_rule_feeds_a_run_once_the_server_has_the_files(server, tmp_path):
+    served = {path.name: path.read_bytes() for path in write_idx_folder(tmp_path / "mirror", ".gz").iterdir()}
+    project = Project(tmp_path / "project")
+    resources = [(name, md5(content)) for name, content in served.items()]
+    module = "workflow/deqlab/io/downloads.py"
+    line = "    from torchvision.datasets import MNIST\n"
+    ours = f"{line}    MNIST.mirrors, MNIST.resources = [{server.url + '/'!r}], {resources!r}\n"
+    overlays = [SMOKE, project.overlay(TINY | {"mnist": {"source": "download"}})]
+    with project.edited(module, lambda text: text.replace(line, ours)):
+        assert "set mnist.source to" in project.snakemake("--until=train_data", overlays=overlays, succeeds=False)
+        assert not (project.folder / "data/mnist/.complete").exists()
+        server.files = {f"/{name}": content for name, content in served.items()}
+        project.snakemake("--until=train_data", overlays=overlays)
+    assert (project.results("tiny") / "data/blurry_mnist/train.safetensors").exists()
+    assert len(server.starts) == len(served)

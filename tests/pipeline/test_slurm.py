@@ -62,7 +62,8 @@ def configure(project, *changes, base=(SMOKE, TINY)):
 
 def submit(slurm, project, *more):
     with (project.folder / "controller.log").open("w") as log:
-        command = ("snakemake", "--cores", "all", "--profile", "slurm", *more)
+        # A test run in the background would hand on that it ignores Ctrl-C.
+        command = ("env", "--default-signal=INT", "snakemake", "--cores", "all", "--profile", "slurm", *more)
         slurm.environment["PYTHONPATH"] = str(project.folder / "workflow")
         return slurm.popen(*command, cwd=project.folder, stdout=log, stderr=log)
 

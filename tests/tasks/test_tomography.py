@@ -90,3 +90,18 @@ def test_lodopab_names_a_missing_or_damaged_file(lodopab, tmp_path):
     (tmp_path / "test" / "ground_truth_test_000.hdf5").write_bytes(b"cut")
     with pytest.raises(InputError, match=r"test_000\.hdf5 is damaged"):
         lodopab.files()
+
+
+def test_lodopab_is_turned_upright(lodopab, tmp_path):
+    with h5py.File(tmp_path / "test" / "ground_truth_test_000.hdf5", "r+") as file:
+        file["data"][0] = np.linspace(0, 1, 362)[:, None] * np.ones(362)
+    image = lodopab.images("test", 1)[0]
+    assert (image.diff(dim=1) > 0).all()
+    assert image.diff(dim=0).abs().max() < 1e-6
+
+
+@pytest.mark.parametrize(("key", "slices"), [("train_size", 35_820), ("test_size", 3_553)])
+def test_lodopab_never_reads_the_padding_of_its_last_files(key, slices):
+    assert getattr(Lodopab(source="anywhere", **{key: slices}), key) == slices
+    with pytest.raises(ValueError, match=f"(?s){key}.*{slices}"):
+        Lodopab(source="anywhere", **{key: slices + 1})

@@ -3,13 +3,14 @@
 import multiprocessing
 import os
 import signal
-from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import save
 
 from deqlab.config.training import Training
 from deqlab.core.errors import Interrupted
+from deqlab.io import tensors
 from deqlab.models.network import Network
 from deqlab.models.transformer import TransformerCell
 from deqlab.models.unrolled import StochasticDepth
@@ -43,12 +44,12 @@ def die():
 
 
 def die_halfway_through_the_next_write():
-    def write_half(path, content):
-        with path.open("wb") as file:
-            file.write(content[: len(content) // 2])
+    def write_half(stored, path, metadata):
+        content = save(stored, metadata)
+        path.write_bytes(content[: len(content) // 2])
         die()
 
-    Path.write_bytes = write_half
+    tensors.save_file = write_half
 
 
 @pytest.mark.parametrize("policy", [equilibrium(1e-3, 10), StochasticDepth(4)])

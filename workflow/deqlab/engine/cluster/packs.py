@@ -8,6 +8,8 @@ from typing import Any
 
 from snakemake.iocontainers import ResourceList
 from snakemake.jobs import GroupJob, GroupJobFactory
+from snakemake.logging import logger
+from snakemake_interface_logger_plugins.common import LogEvent
 
 from deqlab.config.run import BOUNDS, RunConfig
 from deqlab.engine.cluster import causes, packing
@@ -31,7 +33,7 @@ class Pack(GroupJob):  # type: ignore[misc]
         super().__init__(name, frozenset(items), graph.workflow.global_resources)
         self.items, self.folder, self.partitions = items, graph.folder, partitions
         self.names = {job: graph.name(job.rule, job.wildcards_dict) for job in items}
-        self.unfinished, self.pending = list(items), list(items)
+        self.unfinished = self.pending = self._announced = list(items)
         self._before = {job: self._execution(job) for job in items}
         self._states: Counter[str] = Counter()
 
@@ -109,7 +111,16 @@ class Pack(GroupJob):  # type: ignore[misc]
         if not error:
             await super().postprocess(**options)
 
+    def log_info(self) -> None:
+        for job in self.pending:
+            job.log_info()
+        self._announced = self.pending
+
     def log_error(self, msg: str | None = None, **details: Any) -> None:
+        """Blame no job that has finished, and none that only waited for a failed one."""
+        for job in (job for job in self._announced if job not in self.unfinished):
+            event = {"event": LogEvent.JOB_FINISHED, "job_id": job.jobid}
+            logger.info(f"Finished before its pack failed: {self.names[job]}", extra=event)
         failed = {self.items[job] for job in self.unfinished}
         for job in self.unfinished:
             if failed.isdisjoint(self.items[job].needs):

@@ -1,0 +1,87 @@
+"""Whatever Slurm answers, the controller goes on or ends, and says why."""
+
+import os
+import shutil
+
+import pytest
+import torch
+
+from tests.support.mock_slurm import MockSlurm
+from tests.support.project import SMOKE, TINY, Project
+
+pytestmark = pytest.mark.xdist_group("mock Slurm")
+
+DATA = "results/tiny/jobs/train_data/blurry_mnist.json"
+OWN_RULE = """
+rule note:
+    output: RUN / "note.txt"
+    resources: runtime=1, mem_mb=100
+    shell: "echo made > {output:q}"
+"""
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    return Project(tmp_path_factory.mktemp("answers") / "project")
+
+
+@pytest.fixture
+def run(project, tmp_path):
+    def run(target=DATA, *, succeeds=False, settings=None, environment=None, **answers):
+        shutil.rmtree(project.results("tiny"), ignore_errors=True)
+        slurm = MockSlurm(tmp_path / "bin", **answers)
+        output = project.snakemake(
+            *(target, "--profile=slurm", "--retries=1", "--slurm-init-seconds-before-status-checks=1"),
+            overlays=[SMOKE, project.overlay(TINY | (settings or {}))],
+            succeeds=succeeds,
+            PATH=f"{slurm.folder}{os.pathsep}{os.environ['PATH']}",
+            **environment or {},
+        )
+        return slurm, output
+
+    return run
+
+
+def test_preemption_uses_up_no_retry_and_a_failed_launch_is_not_awaited(run):
+    states = ["PREEMPTED|None", "PREEMPTED|None", "PENDING|launch failed requeued held", "NODE_FAIL|NodeDown"]
+    slurm, output = run(squeue=[f"1|{state}" for state in states])
+    assert len(slurm.calls("sbatch")) == 4
+    assert len(slurm.calls("scancel")) == 1
+    assert "ended as NODE_FAIL" in output
+
+
+def test_a_job_that_can_never_start_is_cancelled_and_not_retried(run):
+    inside_an_allocation = {"SLURM_JOB_ID": "7", "SLURM_CONF": "site.conf"}
+    slurm, output = run(squeue=["1|PENDING|QOSMaxWallDurationPerJobLimit"], environment=inside_an_allocation)
+    assert "cannot start: QOSMaxWallDurationPerJobLimit" in output
+    assert slurm.calls("scancel") == ["1 SLURM_CONF=site.conf"]
+    assert len(slurm.calls("sbatch")) == 1
+
+
+def test_a_full_queue_is_waited_for_and_a_refusal_is_not(run):
+    slurm, output = run(
+        sbatch=[*["error: QOSMaxSubmitJobPerUserLimit"] * 3, "error: your budget is spent"], squeue=[""]
+    )
+    assert len(slurm.calls("sbatch")) == 4
+    assert output.count("Submitting again later") == 1
+    assert "your budget is spent" in output
+
+
+def test_a_users_plain_rule_succeeds_although_squeue_fails_and_then_forgets_it(run, project):
+    slurm, output = run(
+        "results/tiny/note.txt",
+        succeeds=True,
+        settings={"rules": [project.write("own.smk", OWN_RULE)]},
+        sbatch=["run"],
+        squeue=["error: Socket timed out", "1|RUNNING|None", ""],
+    )
+    assert (project.results("tiny") / "note.txt").read_text() == "made\n"
+    assert len(slurm.calls("sbatch")) == 1
+    assert "squeue failed, and is tried again" in output
+
+
+@pytest.mark.skipif(int((torch.version.cuda or "13").partition(".")[0]) < 13, reason="this torch can use a V100")
+def test_gpus_that_torch_cannot_use_are_refused_before_any_submission(run):
+    slurm, output = run("all", sinfo=["main*|infinite|64000|gpu:v100:4"])
+    assert output.count("or set compute.gpus: false") == 1
+    assert not slurm.calls("sbatch")

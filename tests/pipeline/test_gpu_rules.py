@@ -1,0 +1,137 @@
+"""Every rule that asks for a GPU runs on a stand-in for one, and gives what the CPU gives."""
+
+import json
+import re
+import shutil
+
+import pandas as pd
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from deqlab.core.problem import Problem
+from deqlab.core.project import ROOT
+from deqlab.models.dense import DenseCell
+from tests.support.project import SMOKE, Project
+
+pytestmark = pytest.mark.xdist_group("stand-in GPU")
+
+FEW = {"steps": 2, "warmup_steps": 0}
+SHORT = {"solver": {"max_iter": 5}, "backward": {"max_iter": 4}}
+ONE_SEED = {"seeds": [0], "paper_claims": False, **SHORT}
+CONFIG = {
+    "run": ["blurry_mnist", "copy", "prefix_sums", "bounds"],
+    "variants": {
+        "trained": {"policy": "equilibrium", "weights": "weights.safetensors"},
+        "phantom": {"policy": "equilibrium", "gradient": {"method": "phantom"}, "train": {"jacobian_penalty": 0.1}},
+        "untied": {"policy": "untied", "depth": 2, "cell": {"class": "deqlab.models.convolution1d:Convolution1dCell"}},
+    },
+    "experiments": {
+        "blurry_mnist": ONE_SEED
+        | {
+            "task": {"max_train": 200, "max_test": 40},
+            "variants": ["phantom", "trained"],
+            "train_levels": [2],
+            "test_levels": [2, 5],
+            "train": {"epochs": 1},
+            "probes": ["swapped"],
+            "shifts": {"turned": {"task": {"shift": "rotation"}, "levels": [15]}},
+            "budgets": [1, 3],
+            "snapshots": 2,
+        },
+        "copy": ONE_SEED
+        | {
+            "task": {"greedy_size": 2},
+            "variants": ["deq", "stochastic"],
+            "train_levels": [2],
+            "test_levels": [2, 3],
+            "pretrain": {"train": FEW},
+            "train": FEW,
+            "probes": [],
+            "gram": {"train_examples": 20, "test_examples": 10},
+        },
+        "prefix_sums": ONE_SEED
+        | {
+            "task": {"train_size": 40, "validation_size": 10, "test_size": 10},
+            "variants": ["untied"],
+            "test_levels": [8, 16],
+            "pretrain": {"depth": 2, "train": FEW},
+            "train": FEW,
+            "search": {"enabled": True, "grid": {"lr": [1e-5, 1e-2]}},
+            "budgets": [],
+        },
+        "bounds": SHORT
+        | {
+            "datasets": {"mnist": {"max_train": 200, "max_test": 40}},
+            "n_samples": [10],
+            "train": FEW,
+            "reconstruction": {"train": FEW},
+            "certificates": {"data_free": None, "learned": {"prior_train": FEW, "train": FEW, "draws": 3}},
+        },
+    },
+}
+# They name a run, or time it.
+NOT_RESULTS = {"runs", "sources", "experiments"}
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("devices") / "project")
+    torch.manual_seed(0)
+    cell = DenseCell(Problem("classification", (1, 28, 28), 10), width=32)
+    save_file(cell.state_dict(), project.folder / "weights.safetensors")
+    project.snakemake("tables", overlays=[SMOKE, project.overlay(CONFIG | {"name": "cpu", "compute": {"gpus": False}})])
+    shutil.copy(ROOT / "tests/support/stand_in_gpu.py", project.folder / "workflow/deqlab/engine")
+    stand_in = "from deqlab.engine.stand_in_gpu import claim_device, device_name\n"
+    project.write("workflow/deqlab/engine/devices.py", stand_in)
+    project.snakemake("tables", overlays=[SMOKE, project.overlay(CONFIG | {"name": "gpu"})])
+    return project
+
+
+def test_every_rule_that_asks_for_a_gpu_ran_on_the_stand_in(runs):
+    text = "".join(path.read_text() for path in (ROOT / "workflow/rules").glob("*.smk"))
+    bodies = dict(re.findall(r"^rule (\w+):\n((?:(?: .*)?\n)*)", text, re.MULTILINE))
+    bodies |= {name: bodies[base] for base, name in re.findall(r"^use rule (\w+) as (\w+)", text, re.MULTILINE)}
+    stamps = [json.loads(path.read_text()) for path in (runs.results("gpu") / "jobs").rglob("*.json")]
+    ran = {stamp["job"].partition("/")[0] for stamp in stamps if stamp["device"] == "standin"}
+    assert ran == {name for name, body in bodies.items() if "gpu=True" in body} > {"train", "choose"}
+
+
+def test_the_weights_match_the_cpus(runs):
+    paths = list(runs.results("cpu").rglob("model.safetensors"))
+    assert len(paths) > 5
+    for path in paths:
+        found = load_file(runs.results("gpu") / path.relative_to(runs.results("cpu")))
+        torch.testing.assert_close(
+            found, load_file(path), rtol=1e-3, atol=1e-4, msg=lambda text, path=path: f"{path}: {text}"
+        )
+
+
+def test_the_tables_match_the_cpus(runs):
+    names = {path.stem for path in (runs.results("cpu") / "tables").glob("*.parquet")} - NOT_RESULTS
+    assert names > {"metrics", "shifts", "budgets", "snapshots", "search", "gaps", "certificates"}
+    for name in sorted(names):
+        found, expected = (runs.table(name, run) for run in ("gpu", "cpu"))
+        pd.testing.assert_frame_equal(found, expected, rtol=1e-3, atol=1e-4, obj=name)
+
+
+def test_the_stand_in_refuses_what_cuda_refuses(runs):
+    script = """
+import pytest, torch
+from deqlab.engine.stand_in_gpu import claim_device
+
+with claim_device() as gpu:
+    there, here = torch.arange(3.0, device=gpu), torch.arange(3.0)
+    assert (there * torch.tensor(2.0))[torch.tensor([2])].cpu().tolist() == [4]
+    for mistake in (
+        lambda: there + here,
+        lambda: torch.cat([here, there]),
+        lambda: here[there.long()],
+        lambda: torch.tensor(0.0).add_(there.sum()),
+        lambda: torch.randn(3, device=gpu, generator=torch.Generator()),
+        there.numpy,
+    ):
+        pytest.raises((RuntimeError, TypeError), mistake)
+"""
+    runs.write("mistakes.py", script)
+    runs.run("mistakes")
