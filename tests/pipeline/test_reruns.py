@@ -1,8 +1,12 @@
 """Exactly which jobs an edit reruns: dry runs against the shared smoke run."""
 
+import importlib.util
+import shutil
+from pathlib import Path
+
 import pytest
 
-from tests.support.project import before_the_summaries, rules_of
+from tests.support.project import SMOKE, TINY, before_the_summaries, jobs_in, rules_of
 
 VARIANTS = ("deq", "fixed", "stochastic")
 
@@ -68,6 +72,96 @@ def test_a_solver_edit(smoke):
     assert not rules_of(jobs).keys() & {"pretrain", "train_data", "test_data", "bounds_data"}
 
 
+def test_a_new_table_and_reworded_errors_train_nothing(smoke):
+    with (
+        smoke.edited("workflow/deqlab/experiments/shift/tables.py", lambda s: s + 'NEW = Table("new", "seed:int")\n'),
+        smoke.edited("workflow/deqlab/io/tensors.py", lambda s: s.replace("raise ", "raise  ") + "\nEDITED = True\n"),
+        smoke.edited("workflow/deqlab/training/objective.py", lambda s: s.replace("cannot import", "cannot load")),
+    ):
+        assert before_the_summaries(smoke.planned()) == set()
+
+
+@pytest.mark.parametrize("switch", ["set_flush_denormal(True)", "allow_tf32 = False"])
+def test_a_numeric_switch_retrains_and_the_run_says_so_first(smoke, switch):
+    flipped = switch.replace("True", "False") if "True" in switch else switch.replace("False", "True")
+    with smoke.edited("workflow/deqlab/stages/device.py", lambda source: source.replace(switch, flipped)):
+        output = smoke.snakemake("-n")
+    counts = rules_of(jobs_in(output))
+    assert (counts["pretrain"], counts["search_trial"], counts["train"], counts["train_data"]) == (2, 2, 10, 0)
+    assert "14 finished models will be trained again:\n  14: the code changed in deqlab.stages.device" in output
+    assert "add `reuse: [results/smoke]`" in output
+
+
+def test_a_new_metric_reruns_evaluations_and_no_trial_of_a_search(smoke):
+    with smoke.edited("workflow/deqlab/tasks/sequences.py", lambda s: s.replace('"greedy_agreement"', '"agreement"')):
+        jobs = before_the_summaries(smoke.planned())
+    assert jobs == {"evaluate/rewrite/deq/0", *(f"evaluate/copy/{name}/0" for name in VARIANTS)}
+
+
+def test_torch_on_the_python_path(smoke, tmp_path):
+    (tmp_path / "torch").symlink_to(Path(importlib.util.find_spec("torch").origin).parent)
+    paths = f"{smoke.folder / 'workflow'}:{tmp_path}"
+    with smoke.without(".snakemake"):
+        assert "Nothing to be done" in smoke.snakemake("-n", PYTHONPATH=paths)
+
+
+def test_a_copied_run_is_finished_and_its_damaged_files_are_named_and_made_again(smoke, project):
+    shutil.copytree(smoke.results(), project.results(), copy_function=shutil.copyfile)
+    assert project.planned() == set()
+
+    damaged = [
+        "models/blurry_mnist/deq/seed1/model.safetensors",
+        "evaluations/copy/fixed/seed0/metrics.parquet",
+        "jobs/certificate/learned.json",
+        "tables/claims.parquet",
+    ]
+    for path in (project.results() / name for name in damaged):
+        path.write_bytes(path.read_bytes()[:100])
+    output = project.snakemake("results/smoke/tables/claims.parquet")
+    assert all(f"results/smoke/{name} is damaged" in output for name in damaged)
+    assert "Report:" not in output
+    assert not (project.results() / "report.html").exists()
+    assert jobs_in(output) == {
+        *("train/blurry_mnist/deq/1", "evaluate/blurry_mnist/deq/1"),
+        *("evaluate/copy/fixed/0", "certificate/learned", "tables"),
+    }
+    for name in ("metrics", "claims", "certificates"):
+        assert project.table(name).equals(smoke.table(name))
+
+
+HIDDEN_CELL = """
+import sys
+from pathlib import Path
+
+from deqlab.models.dense import DenseCell
+
+sys.path.insert(0, "elsewhere")
+import helper
+
+
+class Hidden(DenseCell):
+    def readout(self, z):
+        return super().readout(z) * helper.GAIN * float(Path("gain.txt").read_text())
+
+    def files(self):
+        return [Path("gain.txt")]
+"""
+
+
+def test_what_a_cell_loads_by_a_changed_path_or_reads(project):
+    project.write("hidden.py", HIDDEN_CELL)
+    project.write("elsewhere/helper.py", "GAIN = 1\n")
+    project.write("gain.txt", "1")
+    cell = change("blurry_mnist", cell={"class": "hidden:Hidden", "width": 8}, train={"epochs": 1})
+    overlays = [SMOKE, project.overlay(TINY, "tiny.yaml"), project.overlay(cell)]
+    target = "results/tiny/models/blurry_mnist/deq/seed0/model.safetensors"
+    project.snakemake(target, overlays=overlays)
+    assert jobs_in(project.snakemake(target, "-n", overlays=overlays)) == set()
+    for name in ("elsewhere/helper.py", "gain.txt"):
+        with project.edited(name, lambda text: text.replace("1", "2")):
+            assert jobs_in(project.snakemake(target, "-n", overlays=overlays)) == {"train/blurry_mnist/deq/0"}
+
+
 def test_comments_touches_key_order_spelling_and_resources(smoke):
     def reorder(config):
         return config.replace("name: laptop", "# moved:", 1).replace("width: 90", "width: 90, ") + "\nname: laptop\n"
@@ -100,3 +194,12 @@ def test_the_paper_preset_resolves_with_its_search(project):
     counts = rules_of(project.planned(settings, overlays=["workflow/presets/paper.yaml"]))
     assert (counts["train"], counts["pretrain"], counts["search_trial"]) == (3 * (10 + 5 + 5), 10, 3 * 24)
     assert not (project.folder / "data").exists()
+
+
+@pytest.mark.slow
+def test_a_partial_report_of_the_paper_preset_with_150_seeds(project):
+    seeds = {name: {"seeds": list(range(150))} for name in ("blurry_mnist", "copy", "rewrite", "bounds")}
+    overlays = ["workflow/presets/paper.yaml", project.overlay({"partial": True, "experiments": seeds})]
+    project.snakemake(overlays=overlays)
+    assert project.table("runs", "paper").status.tolist() == ["missing"] * 3 * 3 * 150
+    assert (project.results("paper") / "report.html").exists()

@@ -1,0 +1,116 @@
+"""`reuse`: finished jobs come from other run folders and from publications, of this release and of the first."""
+
+import shutil
+
+import pandas as pd
+import pytest
+
+from deqlab.core.project import ROOT
+from tests.support.idx_files import write_idx_folder
+from tests.support.project import SMOKE, before_the_summaries, jobs_in, rules_of
+from tests.support.released import unpack
+
+MEASURED = ("metrics", "gram", "detection", "curves", "search", "runs", "gaps", "constants", "certificates")
+
+
+def assert_same_rows(ours, theirs):
+    def ordered(table):
+        return table[theirs.columns].sort_values(list(theirs.columns)).reset_index(drop=True)
+
+    assert len(theirs)
+    pd.testing.assert_frame_equal(ordered(ours), ordered(theirs))
+
+
+def make_tables(project, overlays, name):
+    return project.snakemake(f"results/{name}/tables/claims.parquet", overlays=overlays)
+
+
+def reusing(project, config, *sources, **settings):
+    return [config, project.overlay({"name": "new", "results_dir": "results", "reuse": list(sources)} | settings)]
+
+
+@pytest.mark.parametrize("source", ["run", "publication"])
+def test_what_the_first_release_wrote_is_reused_whole(project, source):
+    unpack(project, "publication")
+    overlays = reusing(project, unpack(project, source), source)
+    assert jobs_in(make_tables(project, overlays, "new")) == {"reuse", "tables"}
+
+    for name in MEASURED:
+        assert_same_rows(
+            project.table(name, "new"), pd.read_parquet(project.folder / f"publication/tables/{name}.parquet")
+        )
+    assert set(project.table("sources", "new").source) == {source}
+    assert project.table("sources", "new").commit.str.startswith("f69021c").all()
+    assert rules_of(project.planned(overlays=overlays)).keys() == {"figure", "report"}
+
+
+def test_after_an_upgrade_the_run_warns_and_its_own_folder_can_be_reused(project):
+    config = unpack(project, "run")
+    in_place = {"name": "run", "results_dir": "."}
+    warning = project.snakemake("-n", overlays=[config, project.overlay(in_place)])
+    assert "12 finished models will be trained again" in warning
+    assert "12: other code made them" in warning
+    assert "add `reuse: [run]`" in warning
+
+    more = {"reuse": ["run"], "experiments": {"blurry_mnist": {"budgets": [2]}}}
+    output = project.snakemake("run/tables/claims.parquet", overlays=[config, project.overlay(in_place | more)])
+    assert "trained again" not in output
+    assert rules_of(jobs_in(output)).keys() - {"reuse"} == {"test_data", "sweep_budgets", "tables"}
+    assert set(pd.read_parquet(project.folder / "run/tables/budgets.parquet").seed) == {0, 1}
+
+
+@pytest.mark.parametrize("source", ["run", "publication"])
+def test_other_settings_or_data_are_never_mixed_in(project, source):
+    changed = {"experiments": {"blurry_mnist": {"train": {"lr": 0.5}}, "copy": {"test_levels": [2, 7]}}}
+    overlays = reusing(project, unpack(project, source), source, **changed)
+    write_idx_folder(project.folder / "digits", counts=(110, 40))
+    output = project.snakemake("-n", overlays=overlays)
+    trained = {job.split("/")[1] for job in jobs_in(output) if job.startswith("train/")}
+    # A publication has no weights to evaluate at the new level.
+    assert trained == {"blurry_mnist", "own", *["copy"] * (source == "publication")}
+    assert "evaluate/copy/deq/0" in jobs_in(output)
+    assert not rules_of(jobs_in(output)).keys() & {"gaps", "constants", "certificate"}
+    assert all(cause in output for cause in ("train.lr", "the data", "test_levels"))
+
+
+def test_a_publication_is_extended_by_a_seed_and_then_stands_alone(project):
+    more = {"run": ["blurry_mnist"], "experiments": {"blurry_mnist": {"seeds": [0, 1, 2]}}}
+    config = unpack(project, "publication")
+    unpack(project, "run")
+    jobs = jobs_in(project.snakemake("publish", overlays=reusing(project, config, "publication", "run", **more)))
+    assert {job for job in jobs if job.startswith("train/")} == {f"train/blurry_mnist/{v}/2" for v in ("deq", "fixed")}
+    metrics = project.table("metrics", "new")
+    assert not metrics.duplicated(["variant", "seed", "probe", "level", "metric"]).any()
+    assert set(project.table("claims", "new").query("claim == 'deq_better_ood'").n_seeds) == {3}
+
+    for folder in ("publication", "run", "results/new"):
+        shutil.rmtree(project.folder / folder)
+    overlays = reusing(project, "results/published/config.yaml", "results/published")
+    assert jobs_in(make_tables(project, overlays, "new")) == {"reuse", "tables"}
+    assert_same_rows(project.table("metrics", "new"), metrics)
+    sources = project.table("sources", "new").set_index("job").source
+    assert sources["train/blurry_mnist/deq/2"] == "results/published"
+
+
+def test_seeds_from_another_machine_are_taken_whichever_code_made_them(smoke, project):
+    shutil.copytree(smoke.results(), project.folder / "theirs")
+    (project.folder / "theirs/models/blurry_mnist/deq/seed1/model.safetensors").write_bytes(b"cut short")
+    with project.edited("workflow/deqlab/training/loop.py", lambda source: source + "\nEDITED = True\n"):
+        output = project.snakemake("-n", overlays=reusing(project, SMOKE, "theirs"))
+    assert "theirs/models/blurry_mnist/deq/seed1/model.safetensors is damaged, and is not reused" in output
+    assert {job for job in before_the_summaries(jobs_in(output)) if "_data/" not in job} == {
+        "reuse",
+        "train/blurry_mnist/deq/1",
+        "evaluate/blurry_mnist/deq/1",
+    }
+
+
+def test_the_published_study_is_redrawn_without_its_run_folder(project):
+    shutil.copytree(ROOT / "results/published", project.results("published"))
+    overlays = ["results/published/config.yaml", project.overlay({"reuse": ["results/published"]})]
+    assert before_the_summaries(project.planned(overlays=overlays)) == {"reuse"}
+
+
+def test_a_folder_that_holds_no_run_is_refused(project):
+    output = project.snakemake(overlays=reusing(project, SMOKE, "examples"), succeeds=False)
+    assert "reuse: examples is neither a run's folder" in output
