@@ -74,7 +74,7 @@ def test_four_gradient_methods_and_a_hypothesis(study):
 
 def test_two_cells_and_an_untied_baseline_differ_in_size_and_it_is_said(study):
     sizes = study.table("runs", "all").query("experiment == 'two_cells'").set_index("variant").n_params
-    assert sizes["untied"] - sizes["deq"] == 3 * (90 * 90 + 90)
+    assert sizes["untied"] - sizes["deq"] == 3 * 90 * 90
     assert f"gated has {sizes['gated']:,} weights" in claims(study, "two_cells").reason["gating_helps"]
     along = values(study, "two_cells", "loss", "snapshots", by=("variant", "level", "update"))["gated", 2.0]
     assert len(along) == 4
