@@ -12,6 +12,8 @@ MOVED = {
     "deqlab.config.bounds": "deqlab.experiments.bounds.settings",
     "deqlab.config.digests": "deqlab.engine.digests",
     "deqlab.config.experiment": "deqlab.experiments.shift.settings",
+    "deqlab.config.layout": "deqlab.engine.graph",
+    "deqlab.config.plan": "deqlab.engine.graph",
     "deqlab.config.resolve": "deqlab.engine.preflight",
     "deqlab.downloads": "deqlab.io.downloads",
     "deqlab.errors": "deqlab.core.errors",
@@ -22,7 +24,7 @@ MOVED = {
     "deqlab.project": "deqlab.core.project",
     "deqlab.publication": "deqlab.engine.publication",
     "deqlab.radon": "deqlab.core.radon",
-    "deqlab.tables": "deqlab.io.tables",
+    "deqlab.tables": "deqlab.experiments.schemas",
     "deqlab.tensor_files": "deqlab.io.tensors",
 }
 

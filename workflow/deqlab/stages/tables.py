@@ -10,7 +10,8 @@ import pyarrow as pa
 from deqlab.analysis.claims import CLAIMS_TABLE, corrected
 from deqlab.core.errors import InputError
 from deqlab.engine.publication import without_machine_paths
-from deqlab.experiments import KINDS, part_of
+from deqlab.experiments import part_of
+from deqlab.experiments.schemas import declared_tables
 from deqlab.experiments.summaries import Tables
 from deqlab.io.files import read_json
 from deqlab.io.tables import Row, Table, read_table, write_table
@@ -31,12 +32,7 @@ def make_tables(job: Job[Tables], *, claims: Path) -> None:
                 parts[Path(name).stem].append(read_table(job.run_folder / name))
             elif name.endswith(".json"):
                 records[name] = read_json(job.run_folder / name)
-    declared = {
-        table.name: table
-        for kind in KINDS
-        for table in vars(part_of(kind, "tables")).values()
-        if isinstance(table, Table)
-    }
+    declared = declared_tables()
     tables = {name: _joined(declared.get(name), parts[name]) for name in job.settings.names}
 
     rows: list[Row] = []

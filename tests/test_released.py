@@ -1,0 +1,73 @@
+"""Programs and configs that were written against the first release keep working.
+
+tests/pipeline runs its examples and commands, and checks its output paths and table columns.
+"""
+
+import importlib
+import json
+import pkgutil
+import tarfile
+
+import pytest
+import torch
+
+from deqlab.config.loading import load_config
+from deqlab.core.moved import MOVED
+from deqlab.core.project import DEFAULT_CONFIG
+from deqlab.solvers import Anderson, Broyden, Picard, solve
+from tests.support.released import STORED
+
+# What its docs, examples, notebooks and stored files name, under `deqlab.`.
+NAMES = """
+    analysis.bound_claims:guarantees analysis.intervals:Interval config.digests:digest_of config.layout config.plan
+    config.loading:load_config config.resolve:resolve config.training:Training downloads:download_mnist
+    models.ball:BallCell models.cell:Cell models.contractive:ContractiveCell models.dense:DenseCell
+    models.equilibrium:Equilibrium models.gradient_descent:GradientDescentCell models.monotone:MonotoneCell
+    models.network:Network models.storage:Blueprint models.storage:load_network models.storage:save_network
+    models.transformer:TransformerCell models.unrolled:FixedDepth models.unrolled:StochasticDepth pipeline:Pipeline
+    problem:Problem project:DEFAULT_CONFIG project:PRESETS reporting.captions reporting.plots
+    reporting.results:Results reporting.results:select seeding:torch_stream solvers:Solver solvers.reference
+    stages.preflight stages.runner:run_stage stages.train tables:from_rows tables:read_table tables:schema
+    tasks.copy:SequenceCopy tasks.ellipses:Ellipses tasks.examples:Examples tasks.lodopab:Lodopab tasks.mnist:Mnist
+    tasks.own_images:OwnImages tasks.rewrite:SymbolicRewrite tasks.sequences:SequenceTask tasks.task:Split
+    tasks.task:Task tasks.task:build_task training.loop:fit training.objective:task_objective training.optimizer:Adam
+"""
+
+
+def test_released_names_import():
+    for name in NAMES.split():
+        assert pkgutil.resolve_name(f"deqlab.{name}") is not None
+
+
+def test_a_moved_module_is_the_same_module():
+    for old, new in MOVED.items():
+        assert importlib.import_module(old) is importlib.import_module(new)
+
+
+def as_far_as(released, ours):
+    """Leave out the keys that were added since."""
+    if not isinstance(released, dict):
+        return ours
+    return {key: as_far_as(value, ours[key]) for key, value in released.items()}
+
+
+@pytest.mark.parametrize("name", ["config", "smoke", "workstation", "paper", "conv_cell", "own_images", "rings"])
+def test_a_released_config_means_what_it_meant(tmp_path, name):
+    with tarfile.open(STORED / "configs.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    folder = tmp_path / "configs"
+    ours = load_config([DEFAULT_CONFIG, folder / "config.yaml", folder / f"{name}.yaml"]).model_dump(mode="json")
+    released = json.loads((folder / f"{name}.json").read_text())
+    assert as_far_as(released, ours) == released
+
+
+@pytest.mark.parametrize("method", [Anderson, Broyden, Picard])
+def test_the_released_call_of_the_solver(method):
+    u = torch.randn(3, 4, requires_grad=True)
+    solvers = {"solver": method(tol=1e-3, max_iter=30), "backward": method(tol=1e-6, max_iter=30)}
+    solution = solve(lambda z, u: z / 2 + u, torch.zeros(3, 4), inputs=(u,), **solvers)
+    solution.z.sum().backward()
+    torch.testing.assert_close(u.grad, torch.full((3, 4), 2.0))
+    assert solution.converged.all()
+    assert not solution.diverged.any()
+    assert solution.iterations.shape == solution.residual.shape == (3,)
