@@ -6,6 +6,7 @@ import math
 import re
 
 import pytest
+from scipy import stats
 
 from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG, ROOT
@@ -78,6 +79,15 @@ def test_the_results_pages_verdicts_and_accuracies():
         quoted = [float(part) for cell in cells("docs/results.md", experiment.title) for part in cell.split("→")]
         expected = [means[variant, inside] for variant in experiment.variants for inside in (True, False)]
         assert quoted == pytest.approx(expected, abs=0.0501)
+
+
+def test_the_quoted_correction():
+    rows = RESULTS.table("claims", claim="deq_better_ood")
+    errors = (rows.ci_high - rows.effect) / stats.t.ppf(0.975, rows.n_seeds - 1)
+    smallest = min(2 * stats.t.sf(abs(rows.effect) / errors, rows.n_seeds - 1))
+    assert len(rows) == 4
+    assert len(rows) * smallest > 0.05
+    assert f"has p = {len(rows) * smallest:.3f}" in page("docs/results.md")
 
 
 def test_the_quoted_bounds_and_certificates():
