@@ -3,10 +3,13 @@ ARGS ?=
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 READY := .venv/.ready
 
-.PHONY: run setup test test-slow lint
+.PHONY: run status estimate setup test test-slow lint
 
 run: $(READY)
 	@.venv/bin/deqlab run --cores all $(ARGS)
+
+status estimate: $(READY)
+	@.venv/bin/deqlab $@ $(ARGS)
 
 setup: $(READY)
 

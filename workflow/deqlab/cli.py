@@ -55,7 +55,25 @@ def _parser() -> argparse.ArgumentParser:
     for flag in (["--cores", "-c"], ["--profile"]):
         status.add_argument(*flag, help=argparse.SUPPRESS)
     status.set_defaults(act=_status)
+    estimate = commands.add_parser(
+        "estimate", parents=[of_a_run], help="time a little of each kind of job here, and say what the run still needs"
+    )
+    estimate.add_argument("--cores", "-c", type=_cores, help="that the run will have (default: all)")
+    estimate.add_argument(
+        "--seconds", type=_at_least_one, default=100, help="the longest that this may take (default: 100)"
+    )
+    estimate.set_defaults(act=_estimate)
     return parser
+
+
+def _at_least_one(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number from 1, not {text!r}")
+    return int(text)
+
+
+def _cores(text: str) -> int | None:
+    return None if text == "all" else _at_least_one(text)
 
 
 def _init(options: argparse.Namespace) -> None:
@@ -84,6 +102,12 @@ def _status(options: argparse.Namespace) -> None:
     from deqlab.launcher.status import status_of
 
     _print(status_of(run_folder(_enter_run(options), options.config)))
+
+
+def _estimate(options: argparse.Namespace) -> None:
+    from deqlab.launcher.estimate import estimate
+
+    _print(estimate(_enter_run(options), options.config, options.cores, options.seconds))
 
 
 def _print(lines: Iterable[str]) -> None:

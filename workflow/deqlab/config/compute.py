@@ -8,6 +8,7 @@ from deqlab.config.base import Count, NonNegative, Settings
 class Compute(Settings):
     threads: Count = 1
     gpus: bool = True
+    jobs_per_gpu: Count = Field(default=1, le=64)
     allow_cpu: bool = False
     warm_start: bool = True
     checkpoint_seconds: NonNegative = 120

@@ -25,6 +25,7 @@ from deqlab.engine.ledger import Ledger
 from deqlab.engine.resources import compute_for
 from deqlab.engine.sources import Publication, RunFolder, open_sources
 from deqlab.engine.stamps import Stamp, read_stamp
+from deqlab.estimating.plan import WHOLE_PLAN, Plan
 from deqlab.io.files import write_text
 from deqlab.monitor import full_disk
 from deqlab.monitor.invocation import CURRENT
@@ -153,7 +154,11 @@ class Controller:
             print(f"Report: {page}", file=sys.stderr)
 
     def _answer(self, stage: str, name: str) -> None:
-        """Write the ticket of a stage that is run by hand, and end this process."""
+        """Write the ticket of a stage that is run by hand, or those for an estimate, and end this process."""
+        if stage == WHOLE_PLAN:
+            tickets.write("plan", plan := Plan.of(self.last, self.ledger))
+            self._write_tickets([self.graph.jobs[job.name] for job in plan.samples().values()])
+            os._exit(0)
         jobs = {job.name: job for job in self.last.ancestry.values() if job.stage == stage}
         if name not in jobs:
             raise InputError(f"there is no job {name!r}. This stage has: {', '.join(jobs) or 'none'}")

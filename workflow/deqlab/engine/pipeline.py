@@ -27,7 +27,7 @@ from deqlab.engine.publication import publication_folder
 from deqlab.engine.resources import Wildcards, requests
 
 # By default glibc hands freed tensors back to the kernel, and every update faults them in again.
-_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 
 
 class _SettingsParameter:
@@ -51,7 +51,7 @@ class Pipeline:
 
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
-        os.environ.update(_KEEP_FREED_MEMORY | dict(os.environ) | job_environment())
+        os.environ.update(KEEP_FREED_MEMORY | dict(os.environ) | job_environment())
         # A queued job must work within its own allocation.
         os.environ.pop(warm_start.VARIABLE, None)
         self.controller: Controller | None = None

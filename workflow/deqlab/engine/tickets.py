@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
@@ -18,6 +18,8 @@ from deqlab.engine.stamps import Stamp
 
 # The folder of the controller's tickets, and the one job that a stage run by hand asks for.
 FOLDER_VARIABLE, ASKED_VARIABLE = "DEQLAB_TICKETS", "DEQLAB_ASKED_JOB"
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class Needed(BaseModel):
@@ -72,16 +74,20 @@ def write(name: str, content: BaseModel) -> None:
     path.write_text(content.model_dump_json(), encoding="utf-8")
 
 
+def read(name: str, kind: type[M]) -> M:
+    return kind.model_validate_json((_folder() / f"{name}.json").read_bytes())
+
+
 def read_run() -> Resolved:
-    return Resolved.model_validate_json((_folder() / "run.json").read_bytes())
+    return read("run", Resolved)
 
 
 def read_ticket(job: str) -> Ticket:
-    return Ticket.model_validate_json((_folder() / "jobs" / f"{job}.json").read_bytes())
+    return read(f"jobs/{job}", Ticket)
 
 
 def read_fetches() -> list[Fetch]:
-    return Fetches.model_validate_json((_folder() / "fetches.json").read_bytes()).jobs
+    return read("fetches", Fetches).jobs
 
 
 @contextmanager

@@ -22,13 +22,13 @@ from typing import Any, NoReturn
 from deqlab.engine.warm_start import FORWARDED, VARIABLE
 
 # Libraries and plumbing only. Code that a digest covers is read by each job, as it is then.
-_PRELOADED = (
+PRELOADED = (
     *("torch", "safetensors.torch", "numba", "scipy.linalg", "scipy.sparse", "tqdm", "pyarrow.parquet"),
     *("pandas", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "seaborn"),
     *("jupytext", "IPython.core.interactiveshell"),
     *("deqlab.stages.runner", "deqlab.experiments.shift.jobs", "deqlab.experiments.bounds.jobs"),
 )
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _MAX_ADDRESS_BYTES = 100
 
 
@@ -48,7 +48,7 @@ def start(threads: int) -> None:
         listener.listen(socket.SOMAXCONN)
         subprocess.Popen(
             [sys.executable, "-m", __name__, str(listener.fileno()), str(lifeline)],
-            env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(threads)) | {"MPLBACKEND": "agg"},
+            env=os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads)) | {"MPLBACKEND": "agg"},
             pass_fds=(listener.fileno(), lifeline),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -62,7 +62,7 @@ def start(threads: int) -> None:
 
 def _serve(listener: socket.socket, lifeline: int) -> None:
     gc.disable()
-    for module in _PRELOADED:
+    for module in PRELOADED:
         importlib.import_module(module)
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
