@@ -41,7 +41,7 @@ def run(arguments: list[str]) -> bool:
         # Snakemake says this before the Snakefile can have a say.
         logger.addFilter(lambda event: not event.getMessage().startswith("Assuming unrestricted shared filesystem"))
     working_folder = Path(options.directory or "")
-    options.configfile = [copy_for_snakemake(Path(name), working_folder) for name in options.configfile or ()] or None
+    options.configfile = [copy_for_snakemake(Path(name), working_folder) for name in options.configfile]
     try:
         return bool(args_to_api(options, parser))
     except Exception as error:
