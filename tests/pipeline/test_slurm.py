@@ -156,7 +156,7 @@ def test_the_default_run_makes_at_most_25_submissions_and_ctrl_c_cancels_them(sl
     jobs, submissions = map(int, re.search(r"jobs to queue: (\d+), in submissions: (\d+)", console(project)).groups())
     assert submissions <= 25 < 100 < jobs
     assert {job["JobState"] for job in slurm.jobs()} == {"CANCELLED"}
-    assert not list((project.folder / ".snakemake/locks").iterdir())
+    assert not list(project.folder.glob(".snakemake/locks/*"))
 
 
 def test_what_slurm_refuses_is_said_once_before_any_submission(slurm, project):
