@@ -12,6 +12,7 @@ from torch.nn import functional
 from deqlab.core.problem import PADDING, Problem
 from deqlab.models.attention import attend
 from deqlab.models.cell import Cell
+from deqlab.models.transformer_fused import fused_block
 from deqlab.models.transformer_jacobian import activations, transposed_product
 
 
@@ -87,6 +88,8 @@ class TransformerCell(Cell):
 
     def forward(self, z: Tensor, embedding: Tensor, real: Tensor) -> Tensor:
         hidden = z + embedding
+        if block := fused_block(self, hidden, real):
+            return block.apply(hidden, real)
         # Padding is on the right, so the causal mask already hides it from every real position.
         attended = attend(self.attention_in(self.attention_norm(hidden)), self.heads, self._distance_slopes())
         hidden = hidden + self.attention_out(attended)
@@ -94,7 +97,10 @@ class TransformerCell(Cell):
         return self.output_norm(hidden) * real
 
     def linearize(self, z: Tensor, embedding: Tensor, real: Tensor) -> tuple[Callable[..., Tensor], Sequence[Tensor]]:
-        saved = activations(self, z + embedding, self._distance_slopes())
+        hidden = z + embedding
+        if block := fused_block(self, hidden, real):
+            return block.linearize(hidden, real)
+        saved = activations(self, hidden, self._distance_slopes())
         return functools.partial(transposed_product, self), [real, *saved]
 
     def _distance_slopes(self) -> tuple[float, ...] | None:
