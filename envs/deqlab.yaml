@@ -27,6 +27,7 @@ dependencies:
       - seaborn==0.13.2
       - snakemake==9.27.2
       - snakemake-executor-plugin-slurm==2.8.0
+      - threadpoolctl==3.8.0
       - torch==2.14.1; platform_machine != "aarch64"
       - torch==2.9.1; platform_machine == "aarch64"
       - torchvision==0.29.1; platform_machine != "aarch64"
