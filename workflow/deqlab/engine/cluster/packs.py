@@ -39,7 +39,7 @@ class Pack(GroupJob):  # type: ignore[misc]
 
     def _execution(self, job: Any) -> str | None:
         stamp = read_stamp(self.folder, self.names[job])
-        return stamp and stamp.execution
+        return stamp.execution if stamp else None
 
     def _with_dependents(self, jobs: Sequence[Any]) -> list[Any]:
         found = {self.items[job] for job in jobs}
