@@ -112,4 +112,4 @@ def test_the_download_rule_feeds_a_run_once_the_server_has_the_files(server, tmp
         server.files = {f"/{name}": content for name, content in served.items()}
         project.snakemake("--until=train_data", overlays=overlays)
     assert (project.results("tiny") / "data/blurry_mnist/train.safetensors").exists()
-    assert len(server.starts) == len(served)
+    assert (project.folder / "data/mnist/.complete").exists()
