@@ -30,7 +30,7 @@ variants: # ways to repeat and train a cell; add your own here
   fixed: {policy: fixed}
   stochastic: {policy: stochastic}
   shallow: {policy: fixed, depth: 1} # the control: no recurrence at all
-  deq_scaled: {policy: equilibrium, solver: {ridge_mode: scaled}, backward: {ridge_mode: scaled}}
+  deq_scaled: {policy: equilibrium, label: DEQ with our solver, solver: {ridge_mode: scaled}, backward: {ridge_mode: scaled}}
 
 experiments:
   blurry_mnist:

@@ -1,33 +1,77 @@
-"""The smoke run's report, in a browser."""
+"""The smoke run's report in a browser, and a user's figures in it."""
 
+import copy
 import io
-import re
 import shutil
 
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
+
+from deqlab.config.loading import load_config
+from deqlab.core.project import DEFAULT_CONFIG
+from tests.support import browser
+from tests.support.project import SMOKE, SUMMARIES, code_blocks, jobs_in, rules_of
+
+pytestmark = browser.needs_a_browser
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_the_report_opens_offline_with_no_broken_image_or_link(smoke, tmp_path):
-    alone = shutil.copy(smoke.results() / "report.html", tmp_path / "report.html")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, requested = browser.new_context(offline=True).new_page(), []
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(alone.as_uri())
-        widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
-        links = page.eval_on_selector_all("a:not([download])", "links => links.map(link => link.getAttribute('href'))")
-        assert len(widths) == len(list(smoke.results().glob("figures/*.png")))
-        assert min(widths) > 0
-        assert links
-        assert all(link.startswith("#") and page.locator(link).count() == 1 for link in links)
-        assert [url for url in requested if not url.startswith("data:")] == [alone.as_uri()]
-        assert page.locator("#claims .verdict").count() == len(smoke.table("claims"))
-        assert not re.search(r"\b(nan|None)\b", page.inner_text("body"))
-        with page.expect_download() as download:
-            page.click("a[download='claims.parquet']")
-        pd.testing.assert_frame_equal(
-            pd.read_parquet(io.BytesIO(download.value.path().read_bytes())), smoke.table("claims")
-        )
+@pytest.fixture
+def finished(smoke, tmp_path):
+    """A copy of the smoke run, which a test may change."""
+    project = copy.copy(smoke)
+    project.folder = shutil.copytree(smoke.folder, tmp_path / "copy")
+    return project
+
+
+def check_in_a_browser(project, page):
+    browser.check_links_and_text(page, len(list(project.results().glob("figures/*.svg"))), len(project.table("claims")))
+    browser.check_downloads(page, project.results() / "tables")
+    browser.check_phone(page)
+    browser.check_print(page)
+
+
+def test_the_smoke_report(smoke, tmp_path):
+    with browser.opened(smoke.results() / "report.html", tmp_path) as page:
+        for size in (browser.PHONE, browser.DESKTOP):
+            page.set_viewport_size(size)
+            answers = page.locator("#answers").bounding_box()
+            assert answers["y"] + answers["height"] < size["height"]
+        assert page.locator("#answers li").count() == 5
+        assert all(name in page.inner_text("#references + ul") for name in ("Liang", "Berkels"))
+
+        scores = pd.read_csv(io.BytesIO(browser.download(page, "blurry_mnist-accuracy.csv")))
+        rows = smoke.table("metrics").query("experiment == 'blurry_mnist' and probe == 'native' and level == 5")
+        expected = rows.query("metric == 'accuracy' and variant == 'deq'").value.mean()
+        assert scores.query("level == '5.0' and variant == 'deq'")["mean"].item() == pytest.approx(expected)
+        assert page.locator(".sheets tr").filter(has_text=f"{100 * expected:.1f}").count()
+
+        (config := tmp_path / "again.yaml").write_bytes(browser.download(page, "smoke.yaml"))
+        again, original = (load_config([DEFAULT_CONFIG, path]) for path in (config, smoke.results() / "config.yaml"))
+        assert again.experiments == original.experiments
+        check_in_a_browser(smoke, page)
+
+
+def test_the_documented_notebook_joins_the_report_and_can_replace_a_figure(finished, tmp_path):
+    (notebook,), (overlay,) = code_blocks("report.md", "python"), code_blocks("report.md", "yaml")[-1:]
+    for name in ("test_loss.py", "iterations.py"):
+        finished.write(name, notebook)
+    finished.write("mine.yaml", overlay.replace("test_loss.py", "test_loss.py, iterations.py"))
+
+    output = finished.snakemake(overlays=[SMOKE, "mine.yaml"])
+
+    assert jobs_in(output) == {"figure/test_loss", "figure/iterations", "report"}
+    with browser.opened(finished.results() / "report.html", tmp_path) as page:
+        for figure in ("#more + #figure-test_loss", "#iterations ~ #figure-iterations"):
+            assert "Test loss. The loss at each level." in page.inner_text(figure)
+    relabelled = finished.planned({"variants": {"deq": {"label": "Ours"}}}, overlays=[SMOKE, "mine.yaml"])
+    assert rules_of(relabelled).keys() == SUMMARIES
+
+
+@pytest.mark.slow
+def test_the_report_of_a_run_that_lacks_a_seed_and_a_bound(finished, tmp_path):
+    shutil.rmtree(finished.results() / "jobs/constants/mnist")
+    more = {"partial": True, "experiments": {"blurry_mnist": {"seeds": [0, 1, 2]}}}
+    finished.snakemake(overlays=[SMOKE, finished.overlay(more)])
+    with browser.opened(finished.results() / "report.html", tmp_path) as page:
+        assert "train/blurry_mnist/deq/2" in page.inner_text("#missing")
+        check_in_a_browser(finished, page)

@@ -16,7 +16,8 @@ PAIR = {"dataset": "mnist", "architecture": "monotone", "n_samples": 10}
 @pytest.fixture
 def remarks(tmp_path):
     def about(claim, **tables):
-        tables["experiments"] = [{"title": "Digits", "claim_level": 6, "spurious_level": 5, "seeds": [0, 1, 2]}]
+        named = {"title": "Digits", "variants": ["deq"], "labels": ["DEQ"]}
+        tables["experiments"] = [named | {"claim_level": 6, "spurious_level": 5, "seeds": [0, 1, 2]}]
         tables.setdefault("claims", [{"claim": claim}])
         rows = {name: [TABLES[name].pick(RUN) | row for row in own] for name, own in tables.items()}
         kind = bounds_caveats if claim in BOUND_CLAIMS else shift_caveats
@@ -31,13 +32,13 @@ def test_empty_tables_need_none(remarks):
 
 def test_seeds_without_a_result(remarks):
     claim = "few_spurious_equilibria"
-    assert "(Digits: deq 2 of 3)" in remarks(claim, claims=[{"claim": claim, "n_seeds": 2}])
+    assert "(Digits: DEQ 2 of 3)" in remarks(claim, claims=[{"claim": claim, "n_seeds": 2}])
     assert not remarks(claim, claims=[{"claim": claim, "n_seeds": 3}])
 
 
 def test_shifted_solves_that_hit_the_cap(remarks):
     converged = {"probe": "native", "metric": "converged", "in_distribution": False}
-    assert "(Digits: deq 2%)" in remarks("deq_better_ood", metrics=[converged | {"value": 0.02}])
+    assert "(Digits: DEQ 2%)" in remarks("deq_better_ood", metrics=[converged | {"value": 0.02}])
     assert not remarks("deq_better_ood", metrics=[converged | {"value": 0.9}])
 
 
@@ -50,7 +51,7 @@ def test_an_advantage_that_owes_nothing_to_the_shift(remarks):
             metrics=[familiar | {"value": accuracy}, familiar | {"variant": "fixed", "value": 0.9}],
         )
 
-    assert "(Digits: deq 3)" in about(0.93)
+    assert "(Digits: DEQ 3 points)" in about(0.93)
     assert not about(0.9)
 
 
@@ -74,7 +75,7 @@ def test_capped_solves_and_the_relative_slope(remarks):
             for level in (1, 3)
         ]
 
-    assert "(Digits: deq 90% to 10%)" in remarks("iterations_grow", metrics=metrics(0.1))
+    assert "(Digits: DEQ 90% to 10%)" in remarks("iterations_grow", metrics=metrics(0.1))
     assert "(Digits: 2 in every seed)" in remarks("iterations_grow", metrics=metrics(0.8))
 
 
@@ -95,7 +96,7 @@ def test_a_contradicted_curve_that_falls_from_a_peak(remarks):
         ]
         return remarks(claim, gram=gram, claims=[{"claim": claim, "verdict": "contradicted"}])
 
-    assert "deq by 25% after step 2" in about(1, 4, 3)
+    assert "DEQ by 25% after step 2" in about(1, 4, 3)
     assert not about(1, 3, 4)
 
 

@@ -13,9 +13,9 @@ def test_a_label_follows_the_settings_unless_they_say_too_little():
         jfb={"policy": "equilibrium", "gradient": {"method": "jacobian_free"}},
         gated={"policy": "equilibrium", "cell": {"width": 3}},
         mine={"policy": "equilibrium", "label": " Ours "},
-    ) == {"deq": "DEQ", "shallow": "depth 2", "jfb": "DEQ, Jacobian-free", "gated": "gated", "mine": "Ours"}
+    ) == {"deq": "DEQ", "shallow": "depth 2", "jfb": "Jacobian-free DEQ", "gated": "gated", "mine": "Ours"}
 
 
 def test_two_variants_never_share_a_label():
     phantom = {"policy": "equilibrium", "gradient": {"method": "phantom"}}
-    assert labelled(a=phantom, b=phantom) == {"a": "DEQ, phantom gradient (a)", "b": "DEQ, phantom gradient (b)"}
+    assert labelled(a=phantom, b=phantom) == {"a": "phantom-gradient DEQ (a)", "b": "phantom-gradient DEQ (b)"}

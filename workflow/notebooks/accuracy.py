@@ -9,7 +9,7 @@
 # ---
 
 # %% [markdown]
-# Accuracy at every level: Figure 1 of Liang et al.
+# The test score at every level. On the built-in tasks, this is Figure 1 of Liang et al.
 
 # %%
 import math
@@ -24,39 +24,34 @@ output: str
 
 # %%
 results = Results(tables)
-experiments = results.experiments()
-styles = plots.variant_styles(experiments)
-figure, grid = plots.panels(2, len(experiments), height=2.3)
-findings = []
-for (top, bottom), experiment in zip(grid.T, experiments, strict=True):
-    metric, baseline = experiment.headline, experiment.baseline
-    native = results.table("metrics", experiment=experiment.experiment, probe="native")
-    accuracy, tokens, floor = (select(native, metric=name) for name in (metric, "token_accuracy", "floor_accuracy"))
-    plots.metric_bands(top, accuracy, "level", metric, styles)
-    for variant, rows in tokens.groupby("variant"):
-        top.plot(rows.groupby("level").value.mean(), color=styles[variant]["color"], linestyle="-.", linewidth=0.8)
-    if len(tokens):
-        top.plot([], color="0.4", linestyle="-.", linewidth=0.8, label="per token")
-    plots.seed_band(top, floor, "level", "value", color="0.4", linestyle=":", label="source unchanged")
-    top.set_title(plots.literal(experiment.title))
+styles = plots.variant_styles(results.experiments())
 
-    scale, limit, unit = (100, 100, " (points)") if is_share(metric) else (1, math.inf, "")
-    differences = plots.paired_differences(accuracy, baseline)
-    bottom.axhline(0, color=styles[baseline]["color"])
-    differences = differences.assign(value=scale * differences.value)
-    plots.variant_bands(bottom, differences, "level", "value", styles, within=(-limit, limit))
-    bottom.set_ylabel(f"minus {baseline}{unit}")
-    bottom.sharex(top)
-    for axes in (top, bottom):
-        plots.level_axis(axes, experiment)
-    shifted = select(accuracy, in_distribution=False)
-    findings.append(f"{experiment.title}: {captions.metric_by_variant(shifted, experiment.variants, metric)}.")
+scores, differences = [], []
+for experiment in results.experiments(having=results.table("metrics")):
+    native = results.table("metrics", experiment=experiment.experiment, probe="native")
+    scores.append((experiment, native, False))
+    if len(paired := plots.paired_differences(select(native, metric=experiment.headline), experiment.baseline)):
+        differences.append((experiment, paired, True))
+figure, cells = plots.panel_rows([scores, differences])
+for axes, (experiment, rows, is_difference) in cells:
+    metric, baseline = experiment.headline, experiment.baseline
+    if is_difference:
+        scale, limit, unit = (100, 100, "points") if is_share(metric) else (1, math.inf, captions.words(metric))
+        axes.axhline(0, color=styles[baseline]["color"])
+        plots.variant_bands(
+            axes, rows.assign(value=scale * rows.value), "level", "value", styles, within=(-limit, limit)
+        )
+        axes.set_ylabel(plots.wrapped(f"minus {captions.labels_of(experiment)[baseline]} ({unit})", 27))
+    else:
+        plots.metric_bands(axes, rows, "level", metric, styles)
+        floor = select(rows, metric="floor_accuracy")
+        plots.seed_band(axes, floor, "level", "value", color="0.4", linestyle=":", label="input returned unchanged")
+    axes.set_title(plots.wrapped(experiment.title))
+    plots.level_axis(axes, experiment)
 
 # %%
-plots.save(
-    figure,
-    output,
-    "Top: the test score at each level; on sequences, accuracy is the share that is wholly right. Bottom: each variant "
-    f"minus the baseline of the same seed. {captions.BANDS} {captions.BOUNDARY} "
-    f"Averaged over the shifted levels, on {' '.join(findings)}",
-)
+caption = "Each model's test score at each level"
+caption += ", and its difference from the baseline of the same seed." if differences else "."
+if len(results.table("metrics", metric="token_accuracy")):
+    caption += " A sequence counts only if all of it is right."
+plots.save(figure, output, f"{caption} {captions.BANDS} {captions.BOUNDARY}")

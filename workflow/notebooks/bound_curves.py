@@ -1,9 +1,9 @@
 # ---
 # jupyter:
 #   deqlab:
-#     title: The bound
+#     title: The bound at other sizes
 #     description: The generalization bound against the sample size, for several parameter counts.
-#     section: bounds
+#     section: bound_details
 #     order: 10
 #     needs: [bounds]
 # ---
@@ -32,7 +32,7 @@ for axes, rows in cells:
     axes.plot(actual.n_samples, actual.bound, color="black", label="the network's own p")
     axes.plot(proven.n_samples, proven.bound, color="black", linestyle="--", label="own p, certified and corrected")
     axes.axhline(proven.c_loss.iloc[0], color="0.45", linestyle=":", label="largest possible loss (certified)")
-    axes.set(xscale="log", yscale="log", xlabel="N", ylabel="bound")
+    axes.set(xscale="log", yscale="log", xlabel="training examples, N", ylabel="bound")
 
 # %%
 largest = select(guarantees(bounds), n_samples=bounds.n_samples.max())

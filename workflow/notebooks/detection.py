@@ -3,8 +3,8 @@
 #   deqlab:
 #     title: Detecting shift
 #     description: Gram deviations as a detector of shift, beside the maximum softmax probability.
-#     section: gram
-#     order: 30
+#     section: diagnostics
+#     order: 50
 #     needs: [detection]
 # ---
 
@@ -21,29 +21,34 @@ output: str
 
 # %%
 results = Results(tables)
-experiments = results.experiments(having=results.table("detection"))
 styles = plots.variant_styles(results.experiments())
-figure, grid = plots.panels(2, len(experiments), height=2.3)
-findings = []
-for column, experiment in zip(grid.T, experiments, strict=True):
-    detection = results.table("detection", experiment=experiment.experiment)
-    column[0].set_title(plots.literal(experiment.title))
-    for axes, metric, label in zip(column, ("auroc", "tnr"), ("AUROC", "TNR at 95% TPR"), strict=True):
-        for variant in experiment.variants:
-            for detector, style in (("gram", {}), ("softmax", {"linestyle": ":", "marker": ""})):
-                rows = select(detection, variant=variant, metric=f"{detector}_{metric}")
-                named = styles[variant] | style | {"label": f"{variant}, {detector}"}
-                plots.seed_band(axes, rows, "level", "value", within=(0, 1), **named)
-        plots.level_axis(axes, experiment)
-        axes.set(ylabel=label, ylim=(-0.03, 1.03))
-    shifted = select(detection, in_distribution=False)
-    gram, softmax = (captions.over_seeds(select(shifted, metric=f"{name}_auroc")) for name in ("gram", "softmax"))
-    findings.append(f"{experiment.title}: Gram {gram}, softmax {softmax}.")
+
+detectors = {"gram": "Gram deviation", "softmax": "top softmax probability"}
+detection = results.table("detection")
+figure, cells = plots.panel_rows(
+    [
+        [
+            (experiment, detector, rows)
+            for experiment in results.experiments()
+            if len(rows := select(detection, experiment=experiment.experiment, metric=f"{detector}_auroc"))
+        ]
+        for detector in detectors
+    ]
+)
+findings: dict[str, list[str]] = {}
+for axes, (experiment, detector, rows) in cells:
+    plots.variant_bands(axes, rows, "level", "value", styles, within=(0, 1))
+    axes.axhline(0.5, color="0.4", linestyle=":", label="chance")
+    plots.level_axis(axes, experiment)
+    axes.set(title=plots.wrapped(f"{experiment.title}\n{detectors[detector]}"), ylabel="AUROC", ylim=(-0.03, 1.03))
+    if len(shifted := select(rows, in_distribution=False)):
+        findings.setdefault(experiment.title, []).append(f"{shifted.value.mean():.2f} by the {detectors[detector]}")
 
 # %%
-plots.save(
-    figure,
-    output,
-    "Telling each level from the pooled training levels; an AUROC of 0.5 is chance. "
-    f"{captions.BANDS} Averaged over shifted levels and variants, the AUROC is, on {' '.join(findings)}",
+caption = (
+    "AUROC is the chance that a detector finds an input of this level less familiar than one of the training levels. "
+    + captions.BANDS
 )
+for title, means in findings.items():
+    caption += f" On {title}, it averages {captions.listing(means)} under shift."
+plots.save(figure, output, caption)

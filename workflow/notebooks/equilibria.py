@@ -2,7 +2,7 @@
 # jupyter:
 #   deqlab:
 #     title: Equilibria
-#     description: The share of spurious equilibria, path independence, and the spectral radius.
+#     description: Path independence, the spectral radius, and the share of spurious equilibria.
 #     section: diagnostics
 #     order: 10
 #     needs: [equilibria]
@@ -21,48 +21,57 @@ output: str
 
 # %%
 results = Results(tables)
-experiments = results.experiments(having=results.table("metrics", probe="native", metric="converged"))
 styles = plots.variant_styles(results.experiments())
-has_gram = len(results.table("detection", metric="spurious_share")) > 0
-figure, grid = plots.panels(2 + has_gram, len(experiments), height=2.1)
-findings = []
-for column, experiment in zip(grid.T, experiments, strict=True):
-    detection = results.table("detection", experiment=experiment.experiment)
-    metrics = results.table("metrics", experiment=experiment.experiment)
-    column[0].set_title(plots.literal(experiment.title))
-    plots.variant_bands(column[0], select(metrics, metric="alignment"), "level", "value", styles, within=(-1, 1))
-    column[0].set(ylabel="alignment (cosine)", ylim=(min(0.9, column[0].get_ylim()[0]), 1.005))
-    # Rows that an earlier release computed have no radius.
-    radius, spurious = select(metrics, metric="spectral_radius"), select(detection, metric="spurious_share")
-    plots.variant_bands(column[1], radius, "level", "value", styles)
-    column[1].axhline(1, color="0.4", linewidth=0.8)
-    column[1].set(ylabel="spectral radius", visible=len(radius) > 0)
-    if has_gram:
-        plots.variant_bands(column[2], spurious, "level", "value", styles, within=(0, 1))
-        column[2].axhline(0.05, color="0.4", linestyle=":", label="the claim's limit")
-        column[2].set_visible(len(spurious) > 0)
-        plots.share_axis(column[2], "spurious equilibria", full=False)
-    for axes in column:
-        plots.level_axis(axes, experiment)
-    for variant, rows in select(detection, level=experiment.spurious_level).groupby("variant"):
-        if len(outliers := select(rows, metric="outlier_share")):
-            findings.append(
-                f"{experiment.title}, {variant} at {captions.level_text(experiment, experiment.spurious_level)}: "
-                f"{captions.over_seeds(outliers, percent=True)}, and a mean deviation of "
-                f"{captions.over_seeds(select(rows, metric='deviation_without_outliers'))} without them."
-            )
+
+meanings = {
+    "alignment": "Alignment is the cosine between the fixed point found from zero and that found from another "
+    "example's: at 1, the start does not matter.",
+    "spectral_radius": "The spectral radius is the size of the largest eigenvalue of the cell's Jacobian at the final "
+    "state: below 1, plain iteration would stay there.",
+    "spurious_share": "Spurious equilibria are converged samples whose final Gram deviation exceeds the 99th "
+    "percentile of held-out data at the training levels.",
+}
+metrics, detection = results.table("metrics", probe="native"), results.table("detection")
+figure, cells = plots.panel_rows(
+    [
+        [
+            (experiment, metric, rows)
+            for experiment in results.experiments()
+            if len(rows := select(table, experiment=experiment.experiment, metric=metric).dropna(subset="value"))
+        ]
+        for metric, table in zip(meanings, (metrics, metrics, detection), strict=True)
+    ],
+    height=2.1,
+)
+for axes, (experiment, metric, rows) in cells:
+    within = {"alignment": (-1, 1), "spurious_share": (0, 1)}.get(metric, (0, float("inf")))
+    plots.variant_bands(axes, rows, "level", "value", styles, within=within)
+    plots.level_axis(axes, experiment)
+    axes.set(title=plots.wrapped(experiment.title), ylabel=captions.words(metric))
+    if metric == "alignment":
+        axes.set_ylim(min(0.9, axes.get_ylim()[0]), 1.005)
+    elif metric == "spectral_radius":
+        axes.axhline(1, color="0.4", linewidth=0.8)
+    else:
+        if len(results.table("claims", claim="few_spurious_equilibria", experiment=experiment.experiment)):
+            axes.axhline(0.05, color="0.4", linestyle=":", label="the claim's limit")
+        plots.share_axis(axes, "spurious equilibria", full=False)
 
 # %%
-caption = (
-    "Alignment is the cosine between the fixed point from zero and that from another example's fixed point. "
-    "The spectral radius is the size of the largest eigenvalue of the cell's Jacobian at the final state: below 1, "
-    f"plain iteration would stay there. {captions.BANDS}"
-)
-if has_gram:
+findings = []
+for row in results.table("claims", claim="few_spurious_equilibria", in_paper=True).itertuples():
+    experiment = results.experiment(row.experiment)
+    rows = select(detection, experiment=row.experiment, variant=row.variant, level=experiment.spurious_level)
+    if len(outliers := select(rows, metric="outlier_share")):
+        findings.append(
+            f" On {experiment.title}, that count is {captions.over_seeds(outliers, percent=True)} for "
+            f"{captions.labels_of(experiment)[row.variant]}, with a mean of "
+            f"{captions.over_seeds(select(rows, metric='deviation_without_outliers'))} without them."
+        )
+caption = " ".join([*dict.fromkeys(meanings[metric] for _, (_, metric, _) in cells), captions.BANDS])
+if findings:
     caption += (
-        " Spurious equilibria are converged samples whose final Gram deviation exceeds the 99th percentile of held-out "
-        "in-distribution data. A seed counts towards the claim only if at least 100 of its samples converge. "
-        "The paper instead counts samples over 0.1 standard deviations from the mean deviation, and "
-        f"reports 1.2%, with a mean of 0.0058 without them. That count is, on {' '.join(findings)}"
+        " The paper instead counts samples over 0.1 standard deviations from the mean deviation, and "
+        f"reports 1.2%, with a mean of 0.0058 without them.{''.join(findings)}"
     )
 plots.save(figure, output, caption)

@@ -1,7 +1,7 @@
 # ---
 # jupyter:
 #   deqlab:
-#     title: Measured gaps
+#     title: The bound and the measured gaps
 #     description: The bound beside the measured gaps of random and trained networks.
 #     section: bounds
 #     order: 20
@@ -28,22 +28,23 @@ figure, cells = plots.pair_panels(gaps)
 for axes, rows in cells:
     own = select(bounds, dataset=rows.dataset.iloc[0], architecture=rows.architecture.iloc[0])
     published, proven = select(own, constants="estimated", form="published"), guarantees(own)
-    axes.plot(published.n_samples, published.bound, color=plots.PALETTE[0], label="bound, as in the paper")
+    axes.plot(published.n_samples, published.bound, color="black", label="bound, as in the paper")
     axes.plot(proven.n_samples, proven.bound, color="black", linestyle="--", label="bound, certified and corrected")
-    for colour, weights in zip(plots.PALETTE[1:], ("random", "trained"), strict=False):
+    axes.plot(proven.n_samples, proven.c_loss, color="0.45", linestyle=":", label="largest possible loss (certified)")
+    for colour, weights in (("#8c564b", "random"), ("#17becf", "trained")):
         measured = select(rows, weights=weights)
         axes.plot(measured.n_samples, measured.rms_gap, ".", color=colour, alpha=0.5)
         means = measured.groupby("n_samples").rms_gap.mean()
         axes.plot(means.index, means, color=colour, label=f"gap, {weights} weights")
-    axes.set(xscale="log", yscale="log", xlabel="N", ylabel="loss")
+    axes.set(xscale="log", yscale="log", xlabel="training examples, N", ylabel="loss")
+    axes.minorticks_off()
 
 # %%
-paired = gaps.merge(guarantees(bounds), on=["dataset", "architecture", "n_samples"])
-plots.save(
-    figure,
-    output,
-    "The gap is |held-out loss − loss on N samples|; for random weights, its RMS over subsamples. Dots are seeds and "
-    f"lines their means. The certified bound is at least {captions.number((paired.bound / paired.gap).min())} times "
-    f"every measured gap, and {captions.number((paired.bound / paired.c_loss).min())} to "
-    f"{captions.number((paired.bound / paired.c_loss).max())} times the largest possible loss.",
+caption = (
+    "The gap is |held-out loss − loss on the N examples|; for random weights, its root mean square over subsamples. "
+    "Dots are seeds and lines their means. Only the dashed bound is a guarantee, and above the dotted line it says "
+    "nothing."
 )
+if len(paired := gaps.merge(guarantees(bounds), on=["dataset", "architecture", "n_samples"]).dropna(subset="gap")):
+    caption += f" The certified bound is at least {captions.number((paired.bound / paired.gap).min())} times every gap."
+plots.save(figure, output, caption)

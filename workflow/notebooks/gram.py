@@ -9,7 +9,7 @@
 # ---
 
 # %% [markdown]
-# Gram deviations against depth, in distribution and under shift: Figure 3 of Liang et al.
+# Gram deviations against depth. On the built-in tasks, this is Figure 3 of Liang et al.
 
 # %%
 from deqlab.reporting import captions, plots
@@ -21,30 +21,30 @@ output: str
 
 # %%
 results = Results(tables)
-experiments = results.experiments(having=results.table("gram"))
 styles = plots.variant_styles(results.experiments())
-figure, grid = plots.panels(2, len(experiments))
-findings = []
-for (top, bottom), experiment in zip(grid.T, experiments, strict=True):
+
+familiar, shifted, findings = [], [], []
+for experiment in results.experiments(having=results.table("gram")):
     gram = results.table("gram", experiment=experiment.experiment)
-    shifted = select(gram, level=experiment.claim_level)
-    at_level = f"{experiment.level_name} = {captions.level_text(experiment, experiment.claim_level)}"
-    for axes, rows, place in (
-        (top, select(gram, in_distribution=True), "training levels"),
-        (bottom, shifted, at_level),
-    ):
-        plots.step_bands(axes, rows, "log_deviation", styles)
-        axes.set(title=plots.literal(f"{experiment.title}: {place}"), ylabel="mean log(1 + deviation)")
-    last = shifted[shifted.step == shifted.groupby(["variant", "seed"]).step.transform("max")]
-    shares = captions.by_variant(last, experiment.variants, "share_deviating", percent=True)
-    findings.append(f"{experiment.title}, {at_level}: {shares}.")
+    if len(rows := select(gram, in_distribution=True)):
+        familiar.append((f"{experiment.title}\ntraining levels", rows))
+    if len(rows := select(gram, level=experiment.claim_level)):
+        at_level = f"{experiment.level_name} {captions.level_text(experiment, experiment.claim_level)}"
+        shifted.append((f"{experiment.title}\n{at_level}", rows))
+        last = rows[rows.step == rows.groupby(["variant", "seed"]).step.transform("max")]
+        shares = captions.span(last.groupby("variant").share_deviating.mean(), captions.percentage)
+        findings.append(f"{shares} on {experiment.title} at {at_level}")
+figure, cells = plots.panel_rows([familiar, shifted], height=2.4)
+for axes, (title, rows) in cells:
+    plots.step_bands(axes, rows, "log_deviation", styles)
+    axes.set(title=plots.wrapped(title), ylabel="mean log(1 + deviation)")
 
 # %%
-plots.save(
-    figure,
-    output,
+caption = (
     "How far the Gram statistics of each solver iterate or layer lie outside their range on the training set. "
     f"{captions.BANDS} Each curve ends at the depth that all its seeds reach. "
-    "A solve that hits the cap ends on its best iterate. "
-    f"At the last step, the share of examples that deviate at all is, on {' '.join(findings)}",
+    "A solve that hits its limit ends on its best iterate."
 )
+if findings:
+    caption += f" At the last step, the share of examples that deviate at all is {captions.listing(findings)}."
+plots.save(figure, output, caption)

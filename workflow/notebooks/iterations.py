@@ -3,13 +3,13 @@
 #   deqlab:
 #     title: Iterations
 #     description: The solver's mean iteration count and the share of solves that converge, at each level.
-#     section: shift
-#     order: 50
+#     section: iterations
+#     order: 10
 #     needs: [equilibria]
 # ---
 
 # %% [markdown]
-# Solver iterations at every level: Figure 2 of Liang et al.
+# Solver iterations at every level. On the built-in tasks, this is Figure 2 of Liang et al.
 
 # %%
 from deqlab.reporting import captions, plots
@@ -21,32 +21,25 @@ output: str
 
 # %%
 results = Results(tables)
-experiments = results.experiments(having=results.table("metrics", probe="native", metric="converged"))
 styles = plots.variant_styles(results.experiments())
-figure, grid = plots.panels(2, len(experiments), height=2.2)
-findings = []
-for (top, bottom), experiment in zip(grid.T, experiments, strict=True):
-    native = results.table("metrics", experiment=experiment.experiment, probe="native")
-    converged = select(native, metric="converged")
-    iterations = select(native[native.variant.isin(converged.variant)], metric="iterations")
-    plots.variant_bands(top, iterations, "level", "value", styles)
-    plots.variant_bands(bottom, converged, "level", "value", styles, within=(0, 1))
-    top.set(title=plots.literal(experiment.title), ylabel="mean iterations")
-    plots.share_axis(bottom, "solves that converge")
-    for axes in (top, bottom):
-        plots.level_axis(axes, experiment)
-    for variant, rows in iterations.groupby("variant"):
-        ends = [
-            f"{captions.over_seeds(select(rows, level=level))} at {captions.level_text(experiment, level)} "
-            f"({select(converged, variant=variant, level=level).value.mean():.0%} converged)"
-            for level in (rows.level.min(), rows.level.max())
-        ]
-        findings.append(f"{experiment.title}, {variant}: from {ends[0]} to {ends[1]}.")
+
+converged = results.table("metrics", probe="native", metric="converged")
+experiments = results.experiments(having=converged)
+figure, cells = plots.panel_rows(
+    [[(own, metric) for own in experiments] for metric in ("iterations", "converged")], 2.2
+)
+for axes, (experiment, metric) in cells:
+    rows = results.table("metrics", experiment=experiment.experiment, probe="native", metric=metric)
+    solving = rows[rows.variant.isin(select(converged, experiment=experiment.experiment).variant)]
+    plots.metric_bands(axes, solving, "level", metric, styles)
+    label = "mean iterations" if metric == "iterations" else "solves that converge"
+    axes.set(title=plots.wrapped(experiment.title), ylabel=label)
+    plots.level_axis(axes, experiment)
 
 # %%
 plots.save(
     figure,
     output,
-    "Calls of the cell per sample, and the share of solves that stop before the cap. "
-    f"Where that share is low, the mean measures the cap. {captions.BANDS} {captions.BOUNDARY} {' '.join(findings)}",
+    "How often a DEQ applies its cell to an input, and the share of inputs on which it stops before its limit. "
+    f"Where that share is low, the mean measures the limit. {captions.BANDS} {captions.BOUNDARY}",
 )

@@ -22,18 +22,22 @@ output: str
 # %%
 results = Results(tables)
 styles = plots.variant_styles(results.experiments())
-shown = [(experiment, metric) for experiment in results.experiments() for metric in experiment.own_metrics]
-figure, panels = plots.wrapped_panels(len(shown))
-findings = []
-for axes, (experiment, metric) in zip(panels, shown, strict=True):
-    native = results.table("metrics", experiment=experiment.experiment, probe="native")
-    plots.metric_bands(axes, native, "level", metric, styles)
+
+native = results.table("metrics", probe="native")
+figure, cells = plots.panel_rows(
+    [
+        [
+            (experiment, metric, rows)
+            for experiment in results.experiments()
+            for metric in experiment.own_metrics
+            if len(rows := select(native, experiment=experiment.experiment, metric=metric))
+        ]
+    ]
+)
+for axes, (experiment, metric, rows) in cells:
+    plots.metric_bands(axes, rows, "level", metric, styles)
     plots.level_axis(axes, experiment)
-    axes.set_title(plots.literal(experiment.title))
-    means = captions.metric_by_variant(select(native, in_distribution=False), experiment.variants, metric)
-    findings.append(f"{experiment.title}, {metric}: {means}.")
+    axes.set_title(plots.wrapped(experiment.title))
 
 # %%
-plots.save(
-    figure, output, f"{captions.BANDS} {captions.BOUNDARY} Averaged over the shifted levels, on {' '.join(findings)}"
-)
+plots.save(figure, output, f"{captions.BANDS} {captions.BOUNDARY}")

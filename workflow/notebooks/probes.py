@@ -1,7 +1,7 @@
 # ---
 # jupyter:
 #   deqlab:
-#     title: Probes
+#     title: The same weights, run otherwise
 #     description: The trained weights under other depth policies.
 #     section: diagnostics
 #     order: 20
@@ -12,8 +12,6 @@
 # The trained weights under other depth policies.
 
 # %%
-import numpy as np
-
 from deqlab.analysis.claims import is_share
 from deqlab.analysis.intervals import Interval
 from deqlab.reporting import captions, plots
@@ -25,60 +23,50 @@ output: str
 
 # %%
 results = Results(tables)
-experiments = results.experiments(having=results.table("metrics").query("probe != 'native'"))
 styles = plots.variant_styles(results.experiments())
-probes = ["long", "relative_stop", "swapped"]
-figure, grid = plots.panels(3, len(experiments), height=2.1)
-findings = []
-for (*upper, bottom), experiment in zip(grid.T, experiments, strict=True):
-    metrics = results.table("metrics", experiment=experiment.experiment)
-    upper[0].set_title(plots.literal(experiment.title))
-    changes = {}
-    scale, unit = (100, " points") if is_share(experiment.headline) else (1, "")
-    change_label = f"{experiment.headline} change{' (points)' * bool(unit)}"
-    for axes, familiar in zip(upper, (True, False), strict=True):
-        rows = select(metrics, metric=experiment.headline, in_distribution=familiar)
-        for offset, variant in zip(np.linspace(-0.2, 0.2, len(experiment.variants)), experiment.variants, strict=True):
-            own = select(rows, variant=variant)
-            means = {probe: part.groupby("seed").value.mean() for probe, part in own.groupby("probe")}
-            for probe in sorted(means.keys() - {"native"}):
-                change = Interval.of(scale * (means[probe] - means["native"]))
-                axes.errorbar(
-                    probes.index(probe) + offset,
-                    change.mean,
-                    change.high - change.mean,
-                    linestyle="",
-                    **styles[variant],
-                )
-                changes[f"{variant} under {probe}, {'in distribution' if familiar else 'shifted'}"] = change.mean
-        axes.axhline(0, color="0.6", linewidth=0.8)
-        axes.set_xticks(range(len(probes)), probes)
-        axes.set(
-            xlim=(-0.5, 2.5),
-            ylabel=plots.literal(f"{change_label}\n{'training' if familiar else 'shifted'} levels"),
-        )
-    iterations = select(metrics, metric="iterations")
-    relative = select(iterations, probe="relative_stop")
-    plots.variant_bands(
-        bottom,
-        select(iterations[iterations.variant.isin(relative.variant)], probe="native"),
-        "level",
-        "value",
-        styles,
-        label=None,
-    )
-    plots.variant_bands(bottom, relative, "level", "value", styles, linestyle=":", marker="", label="relative_stop")
-    plots.level_axis(bottom, experiment)
-    bottom.set_ylabel("mean iterations")
-    if changes:
-        largest = max(changes, key=lambda name: abs(changes[name]))
-        findings.append(f"{experiment.title}: {captions.number(changes[largest], 2)}{unit} ({largest}).")
+
+names = {"long": "longer", "relative_stop": "relative\nstop", "swapped": "swapped"}
+metrics = results.table("metrics")
+probed = metrics[metrics.probe != "native"]
+experiments = results.experiments(having=probed)
+lines = [
+    [(own, place) for own in experiments if len(select(probed, experiment=own.experiment, in_distribution=familiar))]
+    for place, familiar in (("training", True), ("shifted", False))
+]
+lines.append([(own, "") for own in results.experiments(having=select(probed, probe="relative_stop"))])
+figure, cells = plots.panel_rows(lines, height=2.2)
+for axes, (experiment, place) in cells:
+    own = select(metrics, experiment=experiment.experiment)
+    if not place:
+        iterations = select(own, metric="iterations")
+        relative = select(iterations, probe="relative_stop")
+        native = select(iterations[iterations.variant.isin(relative.variant)], probe="native")
+        plots.variant_bands(axes, native, "level", "value", styles, label=None)
+        plots.variant_bands(axes, relative, "level", "value", styles, linestyle=":", marker="", label=None)
+        plots.level_axis(axes, experiment)
+        axes.set(title=plots.wrapped(f"{experiment.title}\ndotted: relative stop"), ylabel="mean iterations")
+        continue
+    rows = select(own, metric=experiment.headline, in_distribution=place == "training")
+    probes, count = [name for name in names if name in set(rows.probe)], len(experiment.variants)
+    scale, unit = (100, " (points)") if is_share(experiment.headline) else (1, "")
+    for index, variant in enumerate(experiment.variants):
+        means = {
+            probe: part.groupby("seed").value.mean() for probe, part in select(rows, variant=variant).groupby("probe")
+        }
+        for probe in (name for name in probes if name in means):
+            change = Interval.of(scale * (means[probe] - means["native"]))
+            x = probes.index(probe) + 0.7 * (index - (count - 1) / 2) / count
+            axes.errorbar(x, change.mean, change.high - change.mean, linestyle="", markersize=4, **styles[variant])
+    axes.axhline(0, color="0.6", linewidth=0.8)
+    axes.set_xticks(range(len(probes)), [names[probe] for probe in probes])
+    axes.set(title=plots.wrapped(f"{experiment.title}\n{place} levels"), xlim=(-0.5, len(probes) - 0.5))
+    axes.set_ylabel(plots.wrapped(f"change in {captions.words(experiment.headline)}{unit}", 20))
 
 # %%
 plots.save(
     figure,
     output,
-    "Probes re-evaluate the same weights. long: four times the depth or iteration cap. relative_stop: a tolerance that "
-    "does not tighten with length or scale. swapped: the DEQ's cell unrolled, and the others solved to equilibrium. "
-    f"Bars and bands are 95% t intervals over seeds. The largest mean change is, on {' '.join(findings)}",
+    "Longer: four times the depth or iteration limit. Relative stop: a tolerance that does not tighten with length or "
+    "scale. Swapped: a DEQ's cell is applied a set number of times, and the others' is solved to equilibrium. "
+    "Bars and bands are 95% t intervals over seeds.",
 )

@@ -3,7 +3,7 @@
 #   deqlab:
 #     title: CT reconstructions
 #     description: CT reconstructions beside filtered back-projection and the mean image.
-#     section: bounds
+#     section: reconstructions
 #     order: 30
 #     needs: [reconstructions]
 # ---
@@ -23,7 +23,7 @@ output: str
 results = Results(tables)
 images, scores = results.table("ct_images"), results.table("reconstructions")
 for table in (images, scores):
-    networks = table.architecture + "\nradius " + table.radius.map(captions.number)
+    networks = table.architecture.str.replace("_", " ") + "\nradius " + table.radius.map(captions.number)
     table["label"] = networks.where(table.method == "network", table.method.str.replace(" back", "\nback"))
 lines = images.drop_duplicates(["dataset", "label", "example"]).groupby(["dataset", "example"])
 figure, grid = plots.panels(len(lines), images.label.nunique(), width=1.3, height=1.4)
@@ -34,14 +34,18 @@ for line, ((dataset, example), rows) in zip(grid, lines, strict=True):
         plots.show_picture(axes, row)
         if example == 0:
             psnr = select(scores, dataset=dataset, label=row.label).psnr
-            axes.set_title(f"{row.label}\n{psnr.iloc[0]:.1f} dB" if len(psnr) else f"{dataset}\ntruth", fontsize=8.5)
+            axes.set_title(
+                f"{row.label}\n{psnr.iloc[0]:.1f} dB" if len(psnr) else f"{captions.dataset_text(dataset)}\ntruth",
+                fontsize=8.5,
+            )
 
 # %%
 findings = []
 for dataset, rows in scores.groupby("dataset"):
     best = select(rows, method="network").sort_values("psnr", ascending=False).iloc[0]
     findings.append(
-        f"On {dataset} the best network ({best.architecture}, radius {best.radius:g}) reaches {best.psnr:.1f} dB, "
+        f"On {captions.dataset_text(dataset)}, the best network ({captions.words(best.architecture)}, "
+        f"radius {best.radius:g}) reaches {best.psnr:.1f} dB, "
         f"with a certified bound of {captions.number(best.bound / best.c_loss)} times the largest possible loss."
     )
 plots.save(

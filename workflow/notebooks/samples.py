@@ -3,7 +3,7 @@
 #   deqlab:
 #     title: Inputs
 #     description: Test inputs at each level.
-#     section: shift
+#     section: inputs
 #     order: 60
 #     needs: [samples]
 # ---
@@ -22,7 +22,7 @@ output: str
 # %%
 results = Results(tables)
 samples = results.table("samples")
-experiments = [experiment for experiment in results.experiments() if experiment.experiment in set(samples.experiment)]
+experiments = results.experiments(having=samples)
 lines = [
     (experiment, example)
     for experiment in experiments

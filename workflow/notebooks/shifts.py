@@ -12,8 +12,9 @@
 # The same models under each further shift.
 
 # %%
+from deqlab.experiments.shift.scores import shift_scores
 from deqlab.reporting import captions, plots
-from deqlab.reporting.results import Results, select
+from deqlab.reporting.results import Results
 
 # %% tags=["parameters"]
 tables: str
@@ -22,27 +23,12 @@ output: str
 # %%
 results = Results(tables)
 styles = plots.variant_styles(results.experiments())
-shown = [
-    (experiment, shift, level_name)
-    for experiment in results.experiments()
-    for shift, level_name in zip(experiment.shifts, experiment.shift_level_names, strict=True)
-]
-figure, panels = plots.wrapped_panels(len(shown))
-findings = []
-for axes, (experiment, shift, level_name) in zip(panels, shown, strict=True):
-    rows = select(results.table("shifts", experiment=experiment.experiment), shift=shift)
-    plots.metric_bands(axes, rows, "level", experiment.headline, styles)
-    axes.set(title=plots.literal(f"{experiment.title}: {shift}"), xlabel=plots.literal(level_name))
-    if rows.domain.notna().any():
-        plots.name_ticks(axes, rows.sort_values("level").domain.unique())
-    findings.append(
-        f"{experiment.title}, {shift}: {captions.metric_by_variant(rows, experiment.variants, experiment.headline)}."
-    )
+
+figure, cells = plots.panel_rows([list(shift_scores(results))])
+for axes, scores in cells:
+    plots.metric_bands(axes, scores.rows, "level", scores.metric, styles)
+    plots.level_ticks(axes, scores.rows.level, scores.rows.sort_values("level").domain.dropna().unique())
+    axes.set(title=plots.wrapped(scores.title), xlabel=plots.literal(scores.level_name))
 
 # %%
-plots.save(
-    figure,
-    output,
-    "The same trained models on other test data. None was trained on these shifts. "
-    f"{captions.BANDS} Averaged over each shift's levels, on {' '.join(findings)}",
-)
+plots.save(figure, output, f"The same trained models on other test data. {captions.BANDS}")

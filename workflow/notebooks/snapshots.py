@@ -12,6 +12,8 @@
 # The test score at snapshots along training, in distribution and under shift.
 
 # %%
+from matplotlib.ticker import MaxNLocator
+
 from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results, select
 
@@ -22,15 +24,23 @@ output: str
 # %%
 results = Results(tables)
 styles = plots.variant_styles(results.experiments())
-experiments = results.experiments(having=results.table("snapshots"))
-figure, grid = plots.panels(2, len(experiments), height=2.2)
-for column, experiment in zip(grid.T, experiments, strict=True):
-    rows = results.table("snapshots", experiment=experiment.experiment)
-    for axes, familiar in zip(column, (True, False), strict=True):
-        plots.metric_bands(axes, select(rows, in_distribution=familiar), "update", experiment.headline, styles)
-        title = f"{experiment.title}: {'training' if familiar else 'shifted'} levels"
-        axes.set(title=plots.literal(title), xlabel="update")
-        axes.autoscale(axis="y")
+
+snapshots = results.table("snapshots")
+figure, cells = plots.panel_rows(
+    [
+        [
+            (experiment, place, rows)
+            for experiment in results.experiments()
+            if len(rows := select(snapshots, experiment=experiment.experiment, in_distribution=place == "training"))
+        ]
+        for place in ("training", "shifted")
+    ]
+)
+for axes, (experiment, place, rows) in cells:
+    plots.metric_bands(axes, rows, "update", experiment.headline, styles)
+    axes.set(title=plots.wrapped(f"{experiment.title}\n{place} levels"), xlabel="update")
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    axes.autoscale(axis="y")
 
 # %%
 plots.save(

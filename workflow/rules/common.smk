@@ -68,7 +68,8 @@ def certified_data(file):
 
 
 def drawn_figures(wildcards):
-    return expand(RUN / "figures/{figure}.{suffix}", figure=summaries.drawable(pipeline.run), suffix=["png", "txt"])
+    figures = summaries.drawable(pipeline.run)
+    return expand(RUN / "figures/{figure}.{suffix}", figure=figures, suffix=["svg", "pdf", "txt"])
 
 
 def figure_description(wildcards):

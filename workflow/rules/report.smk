@@ -36,6 +36,7 @@ rule figure:
             labels={"figure": "{figure}"},
         ),
         pdf=RUN / "figures/{figure}.pdf",
+        svg=RUN / "figures/{figure}.svg",
         caption=RUN / "figures/{figure}.txt",
         notebook=RUN / "notebooks/{figure}.ipynb",
         stamp=RUN / "jobs/figure/{figure}.json",

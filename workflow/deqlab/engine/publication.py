@@ -49,7 +49,7 @@ def publish(config: RunConfig, report: Stamp) -> Path:
     """Replace the earlier publication's files, and keep any others in its folder."""
     folder = publication_folder(config)
     stamps = {stamp.job: stamp for stamp in history(report, partial(read_stamp, config.folder))}
-    portable = RunConfig.model_validate(without_machine_paths(config.model_dump(exclude={"cluster", "reuse"})))
+    portable = portable_config(config)
     contents = _results(config.folder, [stamps[name] for name in (report.job, *report.upstream)])
     contents["config.yaml"] = as_overlay(portable).encode()
     earlier = _earlier_files(folder)
@@ -64,6 +64,10 @@ def publish(config: RunConfig, report: Stamp) -> Path:
     return folder
 
 
+def portable_config(config: RunConfig) -> RunConfig:
+    return RunConfig.model_validate(without_machine_paths(config.model_dump(exclude={"cluster", "reuse"})))
+
+
 def _earlier_files(folder: Path) -> Mapping[str, str]:
     try:
         return read_json(folder / MANIFEST)["sha256"] if (folder / MANIFEST).exists() else {}
@@ -76,7 +80,8 @@ def _results(run_folder: Path, summaries: list[Stamp]) -> dict[str, bytes]:
     # The Snakefile imports this module, and a dry run should not wait for pandas.
     from deqlab.io.tables import read_table
 
-    copied = [name for stamp in summaries for name in stamp.outputs if not name.endswith(".ipynb")]
+    # The page holds each figure's SVG.
+    copied = [name for stamp in summaries for name in stamp.outputs if not name.endswith((".ipynb", ".svg"))]
     claims = read_table(run_folder / "tables/claims.parquet").to_pandas().to_csv(index=False)
     return {name: (run_folder / name).read_bytes() for name in copied} | {"tables/claims.csv": claims.encode()}
 

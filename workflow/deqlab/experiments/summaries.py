@@ -6,9 +6,13 @@ from typing import Any, Self
 from deqlab.config.departures import departures
 from deqlab.config.job import JobSettings
 from deqlab.config.resolved import Resolved
+from deqlab.core.errors import InputError
 from deqlab.core.project import REPORT_FILES
 from deqlab.experiments import KINDS, part_of
 from deqlab.reporting.notebooks import Header, notebooks
+
+_ALWAYS_WRITTEN = ("claims", "experiments", "hypotheses", "runs", "sources")
+_KINDS_OF_ROWS = ("equilibria", "own_metrics", "probes")
 
 
 class Tables(JobSettings):
@@ -64,5 +68,11 @@ class Report(JobSettings):
 
 def drawable(run: Resolved) -> dict[str, Header]:
     """Return the figures whose tables will have rows."""
-    found = notebooks(tuple(run.config.figures))
-    return {name: notebook.header for name, notebook in found.items() if {*notebook.header.needs} <= {*run.contents}}
+    found, known = notebooks(tuple(run.config.figures)), sorted({*run.tables, *_KINDS_OF_ROWS, *_ALWAYS_WRITTEN})
+    for notebook in found.values():
+        for name in sorted({*notebook.header.needs} - {*known}):
+            raise InputError(
+                f"{notebook.path}: deqlab.needs: there is no table {name!r}. Choose from {', '.join(known)}."
+            )
+    present = {*run.contents, *_ALWAYS_WRITTEN}
+    return {name: notebook.header for name, notebook in found.items() if {*notebook.header.needs} <= present}

@@ -1,7 +1,7 @@
-"""Numbers as text, for captions and tables."""
+"""Numbers and names as text, for captions, sentences and tables."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -9,9 +9,39 @@ import pandas as pd
 from deqlab.analysis.claims import is_share
 from deqlab.analysis.intervals import Interval
 
-BANDS = "Lines are means over seeds and bands are 95% t intervals."
-BOUNDARY = "The dashed line marks the end of the training levels."
+BANDS = "Values are means over seeds, and bands or bars are 95% t intervals."
+BOUNDARY = "A dashed line parts the training levels from the shifted ones."
 _SMALL_SHARE = 0.005
+_DATASETS = {"mnist": "MNIST", "ellipses": "CT of ellipses", "lodopab": "LoDoPaB-CT"}
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ").strip()
+
+
+def dataset_text(name: str) -> str:
+    return _DATASETS.get(name, name)
+
+
+def labels_of(experiment: Any) -> dict[str, str]:
+    """Return the label of each variant in one row of the table `experiments`. Older tables have only names."""
+    labels = getattr(experiment, "labels", None)
+    return dict(zip(experiment.variants, experiment.variants if labels is None else labels, strict=True))
+
+
+def listing(items: Iterable[str]) -> str:
+    *rest, last = items
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def span(values: Iterable[float], write: Callable[[float], str] | None = None) -> str:
+    """Write the smallest and largest value as `a to b`, or once if they read the same."""
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys(map(write or number, (ordered[0], ordered[-1]))))
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -41,7 +71,7 @@ def estimate(mean: float, low: float, high: float) -> str:
     scale = max((high - low) / 2, abs(mean) / 100)
     decimals = 1 - math.floor(math.log10(scale))
     texts = [f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}" for value in (mean, low, high)]
-    return "{} [{}, {}]".format(*texts).replace("-", "−")
+    return (texts[0] if len(set(texts)) == 1 else "{} [{}, {}]".format(*texts)).replace("-", "−")
 
 
 def over_seeds(rows: pd.DataFrame, column: str = "value", percent: bool = False) -> str:
@@ -62,4 +92,8 @@ def metric_by_variant(rows: pd.DataFrame, variants: Iterable[str], metric: str) 
 
 
 def by_variant(rows: pd.DataFrame, variants: Iterable[str], column: str = "value", percent: bool = False) -> str:
-    return ", ".join(f"{variant} {over_seeds(rows[rows.variant == variant], column, percent)}" for variant in variants)
+    """`variants` are names, or map each name to its label."""
+    labels = variants if isinstance(variants, Mapping) else {name: name for name in variants}
+    return "; ".join(
+        f"{label} {over_seeds(rows[rows.variant == name], column, percent)}" for name, label in labels.items()
+    )

@@ -4,6 +4,7 @@ import functools
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML
@@ -14,14 +15,18 @@ from deqlab.core.errors import InputError
 from deqlab.core.project import NOTEBOOKS
 
 _HEADER = re.compile(r"\A\s*# ---\n(.*?)^# ---$", re.DOTALL | re.MULTILINE)
+Place = Literal[
+    "answer", "shift", "budgets", "iterations", "gram", "bounds", "bound_details", "reconstructions", "more",
+    "inputs", "diagnostics",
+]  # fmt: skip
 
 
 class Header(Settings):
-    """The figure is drawn if every table in `needs` will have rows. A `section` is named in a template."""
+    """The figure is drawn if every table in `needs` will have rows. Its `section` is a place on the page."""
 
     title: str
     description: str = ""
-    section: str = "more"
+    section: Place = "more"
     order: float = 100
     needs: list[str] = []
 
@@ -36,7 +41,10 @@ class Notebook:
 def notebooks(own: tuple[str, ...]) -> dict[str, Notebook]:
     """Return every figure by name. A user's `own` notebook replaces the built-in one of its name."""
     found = {path.stem: _read(path, Header(title=path.stem)) for path in sorted(NOTEBOOKS.glob("*.py"))}
-    for path in (Path(name).expanduser() for name in own):
+    paths = [Path(name).expanduser() for name in own]
+    for path in paths:
+        if len(namesakes := [str(other) for other in paths if other.stem == path.stem]) > 1:
+            raise InputError(f"figures: {' and '.join(namesakes)} would both be the figure {path.stem!r}. Rename one.")
         if path.suffix != ".py" or not re.fullmatch(NAME_PATTERN, path.stem) or not path.is_file():
             raise InputError(
                 f"figures: {path} must be a .py file whose name has only letters, digits, '_', '-' and '.'"

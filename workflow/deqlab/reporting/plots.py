@@ -1,12 +1,12 @@
 """The look that all figures share."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import seaborn as sns
@@ -17,68 +17,95 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from deqlab.analysis.claims import is_share
 from deqlab.analysis.intervals import Interval
 from deqlab.io.files import atomic, write_text
+from deqlab.reporting.captions import dataset_text, labels_of, words
+from deqlab.reporting.fonts import add_fallbacks
+from deqlab.reporting.layout import blank_figure as blank_figure
+from deqlab.reporting.layout import make_room_for_turned_ticks
+from deqlab.reporting.layout import panel_rows as panel_rows
+from deqlab.reporting.layout import panels as panels
 
 PALETTE = sns.color_palette("colorblind")
-_USUAL_VARIANTS = ("deq", "fixed", "stochastic")
-# The palette's fourth colour is too like its second for lines that overlap.
-_VARIANT_COLOURS = [PALETTE[index] for index in (0, 1, 2, 4, 3, 5, 6, 7, 8, 9)]
-_MARKERS = "os^Dv<>P"
-_DODGE = 0.07
-
-
-def panels(rows: int, columns: int, width: float = 3.3, height: float = 2.5) -> tuple[Figure, Any]:
-    """Return a figure and its axes as a (rows, columns) array."""
-    sns.set_theme(
-        context="paper", style="ticks", font_scale=1.05, rc={"axes.spines.top": False, "axes.spines.right": False}
-    )
-    size = (max(width * columns, 4.5), height * rows + 0.35)
-    return plt.subplots(rows, columns, figsize=size, squeeze=False, layout="constrained")
+_USUAL_VARIANTS = {"deq": 0, "fixed": 1, "stochastic": 2}
+# Okabe and Ito's colours without their yellow, then three more.
+_COLOURS = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#222222",
+    "#d55e00",
+    "#56b4e9",
+    "#6a3d9a",
+    "#999933",
+    "#999999",
+)
+_MARKERS = "os^Dv<>PX"
+_DOMAIN_SPREAD = 0.6
+_FEW_BANDS = 4
 
 
 def literal(text: str) -> str:
-    """Keep matplotlib from reading a user's text as mathematics."""
-    return text.replace("$", r"\$")
+    """Keep matplotlib from reading a user's text as mathematics, or a leading underscore as "no legend"."""
+    return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text.replace("$", r"\$")
+
+
+def wrapped(text: str, width: int = 30) -> str:
+    """Return a user's text in lines that fit over one panel."""
+    return literal("\n".join(textwrap.fill(line, width) for line in text.splitlines()))
 
 
 def variant_styles(experiments: Iterable[Any]) -> dict[str, dict[str, Any]]:
-    """Give each variant one colour and marker, the same in every panel."""
-    names = dict.fromkeys([*_USUAL_VARIANTS, *(name for experiment in experiments for name in experiment.variants)])
+    """Give each variant its label, and one colour and marker, the same in every panel."""
+    labels = {name: label for experiment in experiments for name, label in labels_of(experiment).items()}
+    taken = {place for name, place in _USUAL_VARIANTS.items() if name in labels}
+    free = (place for place in count() if place not in taken)
+    places = {name: _USUAL_VARIANTS[name] if name in _USUAL_VARIANTS else next(free) for name in labels}
     return {
         name: {
-            "label": name,
-            "color": _VARIANT_COLOURS[index % len(PALETTE)],
-            "marker": _MARKERS[index % len(_MARKERS)],
+            "label": literal(labels[name]),
+            "color": _COLOURS[place % len(_COLOURS)],
+            "marker": _MARKERS[place % len(_MARKERS)],
         }
-        for index, name in enumerate(names)
+        for name, place in places.items()
     }
 
 
 def seed_band(
-    axes: Axes, rows: pd.DataFrame, x: str, y: str, within: tuple[float, float] = (0, np.inf), **style: Any
+    axes: Axes,
+    rows: pd.DataFrame,
+    x: str,
+    y: str,
+    within: tuple[float, float] = (0, np.inf),
+    series: tuple[int, int] = (0, 1),
+    **style: Any,
 ) -> None:
-    """Draw the mean of `y` over seeds, with its 95% t interval cut to the possible range `within`."""
+    """Draw the mean of `y` over seeds, with its 95% t interval cut to the possible range `within`.
+
+    `series` is this one's index among those in the panel, and their number.
+    """
     if rows.empty:
         return
-    per_seed = rows.groupby([x, "seed"])[y].mean().unstack()
-    intervals = dict(zip(per_seed.index, map(Interval.of, per_seed.to_numpy()), strict=True))
+    index, total = series
+    intervals = {place: Interval.of(own) for place, own in rows.groupby([x, "seed"])[y].mean().groupby(level=0)}
     mean, low, high = np.array([(found.mean, found.low, found.high) for found in intervals.values()]).T
-    if x == "level" and "domain" in rows and rows.domain.notna().any():
+    places, low, high = np.array(list(intervals)), low.clip(*within), high.clip(*within)
+    named = x == "level" and "domain" in rows and rows.domain.notna().any()
+    if named or len(places) == 1:
         # Domains have no order, so nothing joins them. Each series stands a little beside the last.
-        places = np.array(list(intervals)) + _DODGE * ((len(axes.containers) + 1) // 2) * (-1) ** len(axes.containers)
-        errors = np.abs([low.clip(*within) - mean, high.clip(*within) - mean])
-        axes.errorbar(
-            places, mean, errors, markersize=3.5, **{**style, "linestyle": "", "marker": style.get("marker") or "x"}
-        )
+        offset = named * min(0.12, _DOMAIN_SPREAD / total) * (index - (total - 1) / 2)
+        style |= {"linestyle": "", "marker": style.get("marker") or "x"}
+        axes.errorbar(places + offset, mean, np.abs([low - mean, high - mean]), markersize=4, **style)
         return
-    (line,) = axes.plot(list(intervals), mean, markersize=3.5, **style)
-    axes.fill_between(list(intervals), low.clip(*within), high.clip(*within), color=line.get_color(), alpha=0.15, lw=0)
+    (line,) = axes.plot(places, mean, markersize=3.5, **style)
+    axes.fill_between(places, low, high, color=line.get_color(), alpha=0.15 if total <= _FEW_BANDS else 0.07, lw=0)
 
 
 def variant_bands(
     axes: Axes, rows: pd.DataFrame, x: str, y: str, styles: dict[str, dict[str, Any]], **style: Any
 ) -> None:
-    for variant, own in styles.items():
-        seed_band(axes, rows[rows.variant == variant], x, y, **own | style)
+    present = [variant for variant in styles if (rows.variant == variant).any()]
+    for index, variant in enumerate(present):
+        seed_band(axes, rows[rows.variant == variant], x, y, series=(index, len(present)), **styles[variant] | style)
 
 
 def paired_differences(rows: pd.DataFrame, baseline: str) -> pd.DataFrame:
@@ -103,13 +130,11 @@ def seed_lines(axes: Axes, rows: pd.DataFrame, x: str, y: str, **style: Any) -> 
 
 def pair_panels(table: pd.DataFrame) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
     """Return a figure with a titled panel for each data set and architecture, and each panel's rows."""
-    datasets, architectures = sorted(set(table.dataset)), sorted(set(table.architecture))
-    figure, grid = panels(len(datasets), len(architectures), height=2.6)
-    cells = []
-    for (dataset, architecture), rows in table.groupby(["dataset", "architecture"]):
-        axes = grid[datasets.index(dataset), architectures.index(architecture)]
-        axes.set_title(f"{dataset}, {architecture}")
-        cells.append((axes, rows))
+    figure, cells = panel_rows(
+        [[rows for _, rows in own.groupby("architecture")] for _, own in table.groupby("dataset")], height=2.5
+    )
+    for axes, rows in cells:
+        axes.set_title(wrapped(f"{dataset_text(rows.dataset.iloc[0])}, {words(rows.architecture.iloc[0])}", 34))
     return figure, cells
 
 
@@ -122,16 +147,20 @@ def level_axis(axes: Axes, experiment: Any) -> None:
     for left, right in pairwise(levels):
         if familiar[left] != familiar[right]:
             axes.axvline((left + right) / 2, color="0.45", linestyle="--", linewidth=0.9)
-    if len(domains := getattr(experiment, "domains", ())):
-        name_ticks(axes, domains)
-    else:
-        axes.xaxis.set_major_locator(MaxNLocator(integer=all(level % 1 == 0 for level in levels), steps=[1, 2, 5, 10]))
+    level_ticks(axes, levels, getattr(experiment, "domains", ()))
     axes.set_xlabel(literal(experiment.level_name))
 
 
-def name_ticks(axes: Axes, names: Sequence[str]) -> None:
-    slanted: dict[str, Any] = {"rotation": 40, "ha": "right"} if len(names) * max(map(len, names)) > 32 else {}
-    axes.set_xticks(range(len(names)), list(map(literal, names)), **slanted)
+def level_ticks(axes: Axes, levels: Iterable[float], domains: Sequence[str]) -> None:
+    if not len(domains):
+        whole = all(level % 1 == 0 for level in levels)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10]))
+        return
+    names = [name if len(name) <= 20 else name[:12] + "…" + name[-7:] for name in domains]
+    turned: dict[str, Any] = {"rotation": 90} if len(names) > 8 else {"rotation": 40, "ha": "right"}
+    crowded = len(names) * max(map(len, names)) > 24
+    size = min(9.0, 130 / len(names))
+    axes.set_xticks(range(len(names)), list(map(literal, names)), fontsize=size, **(turned if crowded else {}))
     axes.set_xlim(-0.5, len(names) - 0.5)
 
 
@@ -142,17 +171,9 @@ def metric_bands(
     within = (0, 1) if is_share(metric) else (-np.inf, np.inf)
     variant_bands(axes, rows[rows.metric == metric], x, "value", styles, within=within, **style)
     if is_share(metric):
-        share_axis(axes, literal(metric))
+        share_axis(axes, literal(words(metric)))
     else:
-        axes.set_ylabel(literal(metric))
-
-
-def wrapped_panels(count: int, columns: int = 3, **size: float) -> tuple[Figure, list[Axes]]:
-    """Return a figure with `count` panels, in rows of at most `columns`."""
-    figure, grid = panels(math.ceil(max(count, 1) / columns), min(max(count, 1), columns), **size)
-    for axes in grid.flat[count:]:
-        axes.set_visible(False)
-    return figure, list(grid.flat[:count])
+        axes.set_ylabel(literal(words(metric)))
 
 
 def share_axis(axes: Axes, label: str, full: bool = True) -> None:
@@ -169,18 +190,34 @@ def show_picture(axes: Axes, row: Any) -> None:
 
 
 def save(figure: Figure, output: str, caption: str) -> None:
-    """Add one legend for all panels, and write the PNG `output` with its PDF and caption beside it."""
+    """Add one legend for all panels, and write the PNG `output`, with its PDF, SVG and caption beside it."""
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     if entries:
-        inches = sum(0.75 + 0.075 * len(label) for label in entries)
-        columns = math.ceil(len(entries) / math.ceil(inches / figure.get_figwidth()))
-        figure.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=columns, frameon=False)
-    with atomic(Path(output)) as png, atomic(Path(output).with_suffix(".pdf")) as pdf:
-        figure.savefig(png, dpi=150)
-        # The layout is settled, and solving it again would take as long as drawing.
-        figure.set_layout_engine("none")
-        figure.savefig(pdf, metadata={"CreationDate": None})
-    write_text(Path(output).with_suffix(".txt"), caption)
+        _legend(figure, entries)
+    add_fallbacks(figure)
+    make_room_for_turned_ticks(figure)
+    png = Path(output)
+    with atomic(png) as temporary:
+        figure.savefig(temporary, dpi=150)
+    # The layout is settled, and solving it again would take as long as drawing.
+    figure.set_layout_engine("none")
+    for suffix, date in ((".pdf", "CreationDate"), (".svg", "Date")):
+        with atomic(png.with_suffix(suffix)) as temporary:
+            figure.savefig(temporary, metadata={date: None})
+    write_text(png.with_suffix(".txt"), caption)
+
+
+def _legend(figure: Figure, entries: dict[str, Any]) -> None:
+    """Use as few rows as fit the figure's width, and make the figure taller for each beyond the first."""
+    for rows in range(1, len(entries) + 1):
+        columns = math.ceil(len(entries) / rows)
+        legend = figure.legend(
+            list(entries.values()), list(entries), loc="outside upper center", ncols=columns, frameon=False
+        )
+        if columns == 1 or legend.get_window_extent().width <= figure.bbox.width:
+            break
+        legend.remove()
+    figure.set_figheight(figure.get_figheight() + 0.2 * (rows - 1))

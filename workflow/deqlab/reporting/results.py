@@ -23,10 +23,13 @@ class Results:
     def experiments(self, having: pd.DataFrame | None = None) -> list[Any]:
         """Return the rows of the table `experiments`, with their columns as attributes.
 
-        With `having`, return those that have some of its rows, unless none has: a figure needs a panel.
+        With `having`, return those that have some of its rows.
         """
-        every = list(self.table("experiments").itertuples())
-        return [row for row in every if having is not None and row.experiment in set(having.experiment)] or every
+        every = self.table("experiments").itertuples()
+        return [row for row in every if having is None or row.experiment in set(having.experiment)]
+
+    def experiment(self, name: str) -> Any:
+        return next(self.table("experiments", experiment=name).itertuples())
 
 
 def select(rows: pd.DataFrame, **equal: Any) -> pd.DataFrame:

@@ -1,8 +1,6 @@
 """The claims table as the report shows it."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,138 +8,111 @@ import pandas as pd
 
 from deqlab.analysis.claims import Claim
 from deqlab.analysis.intervals import LEVEL
-from deqlab.reporting.captions import estimate, number
-from deqlab.reporting.results import Results
+from deqlab.reporting.captions import counted, estimate, number
+from deqlab.reporting.sheets import Sheet
 
 VERDICTS = ("supported", "contradicted", "inconclusive", "untestable")
 
 
 class Context(NamedTuple):
-    """`place` is a row's experiment or data set, and `variant` tells it from the claim's other rows there."""
+    """`place` is a row's task or data set, and `model` tells it from the claim's other rows there."""
 
     place: str
-    variant: str
-    subject: str
+    model: str
     scale: list[str]
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One row. `drawn` holds the low end, effect and high end, and `region` where the claim holds, from 0 to 100."""
+    """One row of the claims table."""
 
-    place: str
-    variant: str
-    subject: str
-    scale: str
-    verdict: str
-    reason: str
-    beyond_paper: bool
-    interval: str
-    significance: str
-    drawn: tuple[float, float, float] | None
-    region: tuple[float, float]
+    claim: Claim
+    row: Any
+    context: Context
+
+    @property
+    def subject(self) -> str:
+        place, model, _ = self.context
+        return f"{place} ({model})" if model else place
+
+    @property
+    def scale(self) -> str:
+        return "; ".join([counted(self.row.n_seeds, "seed"), *self.context.scale])
+
+    @property
+    def beyond_paper(self) -> bool:
+        return bool(self.claim.made_for) and not self.row.in_paper
+
+    @property
+    def is_decided(self) -> bool:
+        return self.row.verdict in ("supported", "contradicted")
+
+    @property
+    def is_established(self) -> bool:
+        return bool(self.is_decided and self.row.primary and self.row.p_adjusted < LEVEL)
+
+    @property
+    def values(self) -> tuple[float, float, float]:
+        """The effect and its interval's ends, in the units shown."""
+        scale = 100 if self.claim.percent else 1
+        return scale * self.row.effect, scale * self.row.ci_low, scale * self.row.ci_high
+
+    @property
+    def interval(self) -> str:
+        return estimate(*self.values)
+
+    @property
+    def significance(self) -> str:
+        if pd.isna(self.row.p_value):
+            return "primary" if self.row.primary else ""
+        if not self.row.primary:
+            return _p(self.row.p_value)
+        return f"{_p(self.row.p_value)}; primary, corrected {_p(self.row.p_adjusted)}"
+
+    @property
+    def drawing(self) -> dict[str, list[float]]:
+        """Where the claim holds, and the effect with its interval's ends if it has any, each from 0 to 100."""
+        values = [value for value in (self.row.effect, self.row.ci_low, self.row.ci_high) if math.isfinite(value)]
+        region = [self.claim.above, self.claim.below]
+        marks = [*values, *filter(math.isfinite, region)]
+        margin = 0.15 * ((max(marks) - min(marks)) or 1)
+        left, width = min(marks) - margin, max(marks) - min(marks) + 2 * margin
+        return {
+            name: [round(min(max(100 * (value - left) / width, 0), 100), 1) for value in own]
+            for name, own in (("region", region), ("effect", values))
+        }
 
 
 @dataclass(frozen=True)
 class ClaimSummary:
+    """`notes` are what a reader should know before quoting it, and `data` its rows of the claims table."""
+
     claim: Claim
     anchor: str
-    holds_if: str
     findings: list[Finding]
-    caveats: list[str]
+    notes: list[str]
+    data: pd.DataFrame
+
+    @property
+    def holds_if(self) -> str:
+        return holds_if(self.claim)
+
+    def sheet(self) -> Sheet:
+        cells = {
+            "Tested on": [finding.subject for finding in self.findings],
+            "Verdict": [finding.row.verdict + ", established" * finding.is_established for finding in self.findings],
+            "Effect [95% interval]": [finding.interval for finding in self.findings],
+            "Test": [finding.significance for finding in self.findings],
+            "Seeds": [str(finding.row.n_seeds) for finding in self.findings],
+        }
+        return Sheet.of(self.anchor, f"{self.claim.statement} Effect: {self.claim.effect}.", cells, self.data, keys=2)
 
 
-class Group(NamedTuple):
-    """A grid of claims by `places`, each of which has a name, a title and a size. `credit` names their source."""
-
-    heading: str
-    credit: str
-    places: list[tuple[str, str, str]]
-    summaries: list[ClaimSummary]
-
-
-class Section(ABC):
-    """What a kind of experiment gives the page. Its template can call its other methods."""
-
-    def __init__(self, results: Results) -> None:
-        self.results = results
-
-    @abstractmethod
-    def is_present(self) -> bool: ...
-
-    @abstractmethod
-    def titles(self) -> dict[str, str]:
-        """Return the title of each of its experiments."""
-
-    @abstractmethod
-    def groups(self) -> list[Group]:
-        """Return its built-in claims."""
-
-    @abstractmethod
-    def context(self, claim: Claim, row: Any) -> Context: ...
-
-    def hypotheses(self) -> list[ClaimSummary]:
-        """Return the user's own claims."""
-        return []
-
-    def overview(self, findings: Sequence[Finding]) -> list[tuple[str, str]]:
-        """Return the verdicts and details in one cell of a grid."""
-        return [(finding.verdict, labelled(finding.variant, finding.interval)) for finding in findings]
-
-    def summary(self, claim: Claim, caveats: list[str], **equal: str) -> ClaimSummary:
-        rows = self.results.table("claims", claim=claim.name, **equal).itertuples()
-        findings = [_finding(claim, row, self.context(claim, row)) for row in rows]
-        return ClaimSummary(
-            claim, "-".join(["claim", *equal.values(), claim.name]), _holds_if(claim), findings, caveats
-        )
-
-
-def labelled(label: str, text: str) -> str:
-    return f"{label}: {text}" if label else text
-
-
-def _shown(claim: Claim, value: float) -> str:
-    return number(value * (100 if claim.percent else 1), 2 if claim.percent else 3)
-
-
-def _holds_if(claim: Claim) -> str:
+def holds_if(claim: Claim) -> str:
     ends = (("above", claim.above), ("below", claim.below))
-    return " and ".join(f"{side} {_shown(claim, end)}" for side, end in ends if math.isfinite(end))
-
-
-def _significance(row: Any) -> str:
-    if pd.isna(row.p_value):
-        return "primary" if row.primary else ""
-    if not row.primary:
-        return _p(row.p_value)
-    return f"{_p(row.p_value)}; primary, corrected {_p(row.p_adjusted)}{': established' * (row.p_adjusted < LEVEL)}"
+    scale = 100 if claim.percent else 1
+    return " and ".join(f"{side} {number(scale * end)}" for side, end in ends if math.isfinite(end))
 
 
 def _p(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {number(value, 2)}"
-
-
-def _finding(claim: Claim, row: Any, context: Context) -> Finding:
-    values = [value for value in (row.ci_low, row.effect, row.ci_high) if math.isfinite(value)]
-    marks = [*values, *(end for end in (claim.above, claim.below) if math.isfinite(end))]
-    margin = 0.15 * ((max(marks) - min(marks)) or 1)
-    left, span = min(marks) - margin, max(marks) - min(marks) + 2 * margin
-
-    def place(value: float) -> float:
-        return round(min(max(100 * (value - left) / span, 0), 100), 1)
-
-    interval = estimate(*(value * (100 if claim.percent else 1) for value in (row.effect, row.ci_low, row.ci_high)))
-    drawn = (place(min(values)), place(row.effect), place(max(values))) if values else None
-    return Finding(
-        context.place,
-        context.variant,
-        context.subject,
-        ", ".join([f"{row.n_seeds} seed{'' if row.n_seeds == 1 else 's'}", *context.scale]),
-        row.verdict,
-        row.reason,
-        bool(claim.made_for) and not row.in_paper,
-        interval,
-        _significance(row),
-        drawn,
-        (place(claim.above), place(claim.below)),
-    )

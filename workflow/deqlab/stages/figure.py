@@ -20,7 +20,7 @@ from deqlab.stages.runner import run_stage
 
 
 def draw_figure(job: Job[Figure], *, claims: Path, png: Path, notebook: Path) -> None:
-    """The other tables are beside `claims`, and the PDF and the caption go beside `png`."""
+    """The other tables are beside `claims`, and the PDF, the SVG and the caption go beside `png`."""
     source = notebooks(tuple(job.settings.own))[job.settings.name].path
     document = jupytext.reads(source.read_text(encoding="utf-8-sig"), fmt="py:percent")
     tagged = [index for index, cell in enumerate(document.cells) if "parameters" in cell.metadata.get("tags", [])]
@@ -43,7 +43,7 @@ def draw_figure(job: Job[Figure], *, claims: Path, png: Path, notebook: Path) ->
         cell.execution_count = count
         cell.outputs = [new_output("stream", text=captured.stdout)] if captured.stdout else []
         cell.outputs += [new_output("display_data", shown.data) for shown in captured.outputs]
-    if not all(png.with_suffix(suffix).exists() for suffix in (".png", ".pdf", ".txt")):
+    if not all(png.with_suffix(suffix).exists() for suffix in (".png", ".pdf", ".svg", ".txt")):
         raise InputError(f"{source} must end with deqlab.reporting.plots.save(figure, output, caption)")
     cells[-1].outputs.append(new_output("display_data", {"image/png": base64.b64encode(png.read_bytes()).decode()}))
     write_text(notebook, nbformat.writes(document))

@@ -3,7 +3,10 @@
 from functools import partial
 from pathlib import Path
 
+from deqlab.config.loading import as_overlay
+from deqlab.engine.publication import portable_config
 from deqlab.engine.stamps import history, read_stamp
+from deqlab.engine.tickets import read_run
 from deqlab.experiments import KINDS, part_of
 from deqlab.experiments.summaries import Report
 from deqlab.io.files import write_text
@@ -18,11 +21,17 @@ def write_report(job: Job[Report], *, claims: Path, page: Path) -> None:
     tables, *drawn = job.upstream.values()
     stamps = [stamp.model_dump() for stamp in (*history(tables, partial(read_stamp, job.run_folder)), *drawn)]
     figures = {
-        name: (header, job.run_folder / "figures" / f"{name}.png") for name, header in job.settings.figures.items()
+        name: (header, job.run_folder / "figures" / f"{name}.svg") for name, header in job.settings.figures.items()
     }
-    sections = {kind: part_of(kind, "section").Section(Results(claims.parent)) for kind in KINDS}
-    run = {**job.settings.model_dump(), **job.provenance}
-    write_text(page, render_page(Results(claims.parent), sections, figures, stamps, run))
+    results, command = Results(claims.parent), job.run_folder / "command.txt"
+    sections = {kind: part_of(kind, "section").Section(results) for kind in KINDS}
+    run = {
+        **job.settings.model_dump(),
+        **job.provenance,
+        "config": as_overlay(portable_config(read_run().config)),
+        "command": command.read_text(encoding="utf-8") if command.exists() else "",
+    }
+    write_text(page, render_page(results, sections, figures, stamps, run))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import pandas as pd
 
 from deqlab.analysis.claims import slopes_by_seed
 from deqlab.analysis.intervals import Interval
-from deqlab.reporting.captions import estimate, number, percentage
+from deqlab.reporting.captions import estimate, labels_of, number, percentage
 from deqlab.reporting.results import Results, select
 
 _RARE = 0.01
@@ -35,9 +35,13 @@ def caveats(results: Results, claim: str) -> list[str]:
     return [f"{point} ({'; '.join(figures)})." for point, figures in points.items()]
 
 
+def _label(experiment: Any, variant: str) -> str:
+    return labels_of(experiment).get(variant, variant)
+
+
 def _missing_seeds(claim: str, results: Results, experiment: Any) -> _Remark | None:
     short = [
-        f"{row.variant} {row.n_seeds} of {len(experiment.seeds)}"
+        f"{_label(experiment, row.variant)} {row.n_seeds} of {len(experiment.seeds)}"
         for row in results.table("claims", claim=claim, experiment=experiment.experiment).itertuples()
         if 0 < row.n_seeds < len(experiment.seeds)
     ]
@@ -47,7 +51,7 @@ def _missing_seeds(claim: str, results: Results, experiment: Any) -> _Remark | N
 def _unconverged(results: Results, experiment: Any) -> _Remark | None:
     labels = {"experiment": experiment.experiment, "probe": "native", "in_distribution": False}
     shares = results.table("metrics", metric="converged", **labels).groupby("variant").value.mean()
-    few = ", ".join(f"{variant} {share:.0%}" for variant, share in shares.items() if share < _MOST)
+    few = ", ".join(f"{_label(experiment, variant)} {share:.0%}" for variant, share in shares.items() if share < _MOST)
     return _Remark("Few shifted solves converge within the cap", few) if few else None
 
 
@@ -57,7 +61,7 @@ def _not_only_under_shift(claim: str, results: Results, experiment: Any) -> _Rem
     supported = results.table("claims", claim=claim, experiment=experiment.experiment, verdict="supported")
     differences = familiar - familiar.get("fixed", math.nan)
     similar = ", ".join(
-        f"{row.variant} {number(100 * difference, 2)}"
+        f"{_label(experiment, row.variant)} {number(100 * difference, 2)} points"
         for row in supported.itertuples()
         if (difference := differences.get(row.variant, math.nan)) / row.effect > _MOST
     )
@@ -78,7 +82,7 @@ def _iteration_count(results: Results, experiment: Any) -> _Remark | None:
     converged = select(metrics, probe="native", metric="converged").groupby(["variant", "level"]).value.mean()
     if converged.min() < _MOST:
         changes = ", ".join(
-            f"{variant} {shares.iloc[0]:.0%} to {shares.iloc[-1]:.0%}"
+            f"{_label(experiment, variant)} {shares.iloc[0]:.0%} to {shares.iloc[-1]:.0%}"
             for variant, shares in converged.groupby("variant")
         )
         return _Remark("Where the cap hides the count, see how many solves converge from first level to last", changes)
@@ -113,7 +117,7 @@ def _early_peak(results: Results, experiment: Any) -> _Remark | None:
             rows = results.table("gram", experiment=row.experiment, variant=row.variant, in_distribution=True)
             curve = rows.groupby("step").log_deviation.mean()
             if (fall := 1 - curve.iloc[-1] / curve.max()) > _NOTABLE_FALL:
-                peaks.append(f"{row.variant} by {fall:.0%} after step {curve.idxmax()}")
+                peaks.append(f"{_label(experiment, row.variant)} by {fall:.0%} after step {curve.idxmax()}")
     return _Remark("The test starts at step 1; from its peak the mean does fall", ", ".join(peaks)) if peaks else None
 
 

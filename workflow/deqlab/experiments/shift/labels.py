@@ -1,16 +1,22 @@
-"""What the report calls each variant. No job but the summaries reads a label."""
+"""What the report calls each variant and task. No job but the summaries reads these words."""
 
 from collections import Counter
 from collections.abc import Mapping
 
 from deqlab.experiments.shift.variants import Variant
 
-_POLICIES = {"equilibrium": "DEQ", "fixed": "fixed depth", "stochastic": "random depth", "untied": "untied"}
+_POLICIES = {"equilibrium": "DEQ", "fixed": "fixed depth", "stochastic": "random depth", "untied": "untied depth"}
 _GRADIENTS = {
-    "implicit": "implicit gradient",
+    "implicit": "implicit-gradient",
     "jacobian_free": "Jacobian-free",
-    "phantom": "phantom gradient",
-    "truncated": "truncated gradient",
+    "phantom": "phantom-gradient",
+    "truncated": "truncated",
+}
+TASKS = {
+    "deqlab.tasks.mnist:Mnist": "Name the handwritten digit in an image.",
+    "deqlab.tasks.copy:SequenceCopy": "Write out a string of symbols again.",
+    "deqlab.tasks.rewrite:SymbolicRewrite": "Apply a list of rewriting rules to a string.",
+    "deqlab.tasks.prefix_sums:PrefixSums": "Say at each bit of a string whether the ones so far are odd in number.",
 }
 
 
@@ -25,13 +31,9 @@ def labels(variants: Mapping[str, Variant]) -> dict[str, str]:
 
 def _from_settings(variant: Variant) -> str | None:
     """A few words would hide an own cell, training or solver, so such a variant keeps its name."""
-    if variant.policy not in _POLICIES or not variant.is_twin or {*variant.solver, *variant.backward} - {"ridge_mode"}:
+    if variant.policy not in _POLICIES or not variant.is_twin or variant.solver or variant.backward:
         return None
-    parts = [_POLICIES[variant.policy]]
+    label = _POLICIES[variant.policy]
     if isinstance(variant.depth, int):
-        parts = [f"depth {variant.depth}"] if variant.policy == "fixed" else [*parts, f"{variant.depth} layers"]
-    if variant.gradient:
-        parts.append(_GRADIENTS[variant.gradient.method])
-    if ridge := variant.solver.get("ridge_mode"):
-        parts.append(f"{ridge} ridge")
-    return ", ".join(parts)
+        label = f"{label.removeprefix('fixed ')} {variant.depth}"
+    return f"{_GRADIENTS[variant.gradient.method]} {label}" if variant.gradient else label

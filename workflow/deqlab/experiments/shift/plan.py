@@ -7,7 +7,7 @@ from deqlab.config.merging import merge
 from deqlab.config.resolved import Resolved, TaskFacts
 from deqlab.config.run import RunConfig
 from deqlab.experiments.shift.hypotheses import Hypothesis
-from deqlab.experiments.shift.labels import labels
+from deqlab.experiments.shift.labels import TASKS, labels
 from deqlab.experiments.shift.levels import columns, shown
 from deqlab.experiments.shift.study import Study, offered_to_policy, weights_path
 from deqlab.experiments.shift.variants import POLICIES, Variant
@@ -113,6 +113,7 @@ def _plan(study: Study, named: Mapping[str, str]) -> dict[str, Any]:
     row = {
         "experiment": study.name,
         "title": config.title or study.name,
+        "about": TASKS.get(config.task["class"], ""),
         "level_name": study.facts.level_name,
         "variants": config.variants,
         "labels": [named[name] for name in variants],
@@ -172,6 +173,8 @@ def _describe(study: Study, name: str) -> str:
         "stochastic": f"Trains at random depths, and at test time applies the cell {times}",
         "untied": f"Applies the cell {times}, with its own weights each time",
     }.get(variant.policy, f"The policy {variant.policy}")
+    if variant.solver.get("ridge_mode") == "scaled":
+        built += ", with a solver whose damping (its ridge) shrinks as it closes in"
     own = variant.model_dump(exclude_defaults=True, exclude={"policy", "label", "depth", "weights"})
     settings = [f"{part}.{key}: {value}" for part, values in own.items() for key, value in sorted(values.items())]
     return "; ".join([built, *["trained elsewhere"] * bool(variant.weights), *filter(None, [", ".join(settings)])])

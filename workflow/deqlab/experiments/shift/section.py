@@ -1,82 +1,214 @@
 """The part of the report on distribution shift."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from deqlab.analysis.claims import Claim
+from deqlab.analysis.claims import Claim, is_share
+from deqlab.experiments.shift import scores
 from deqlab.experiments.shift.caveats import caveats
 from deqlab.experiments.shift.paper import CLAIMS
-from deqlab.reporting import verdicts
-from deqlab.reporting.captions import level_text
-from deqlab.reporting.verdicts import ClaimSummary, Context, Group
+from deqlab.experiments.shift.stated import Stated, hypotheses
+from deqlab.reporting import section
+from deqlab.reporting.answers import Clause, Question, Wording, ask
+from deqlab.reporting.captions import counted, labels_of, level_text, listing, number, span, words
+from deqlab.reporting.results import select
+from deqlab.reporting.sheets import Sheet
+from deqlab.reporting.verdicts import ClaimSummary, Context
+
+_POINTS = Wording("a gain", "a loss", "points")
+_CONTROLS = {
+    "deq_better_at_equal_budget": "And if both may iterate as long?",
+    "beats_depth_one": "Does repeating the layer beat applying it once?",
+}
+_QUESTIONS = {
+    "deq_better_ood": ("On harder data than it trained on, does a DEQ beat a fixed depth?", _POINTS),
+    "iterations_grow": (
+        "Does a DEQ iterate longer on harder inputs?",
+        Wording("a rise", "a fall", "iterations per unit of difficulty"),
+    ),
+    "deq_deviation_falls": (
+        "As it iterates, does a DEQ make unfamiliar inputs look more familiar?",
+        Wording("a rise", "a fall", "in their deviation"),
+    ),
+}
 
 
-class Section(verdicts.Section):
+class Section(section.Section):
+    paper = "Liang et al. (2021) say that DEQs cope better with unfamiliar data."
+    places = ("shift", "budgets", "iterations", "gram", "inputs", "diagnostics")
+
     def is_present(self) -> bool:
         return bool(self.results.experiments())
 
     def titles(self) -> dict[str, str]:
-        return {experiment.experiment: experiment.title for experiment in self.results.experiments()}
+        claims = self.results.table("claims")
+        return {own.experiment: own.title for own in self.results.experiments(having=claims[claims.claim.isin(CLAIMS)])}
 
-    def hypotheses(self) -> list[ClaimSummary]:
-        summaries = []
-        for stated in self.results.table("hypotheses").itertuples():
-            row = self.results.table("claims", claim=stated.claim, experiment=stated.experiment).iloc[0]
-            figure = "shifts" if pd.notna(stated.shift) else "budgets" if pd.notna(stated.budget) else "accuracy"
-            bounds = row.holds_above, row.holds_below
-            claim = Claim(stated.claim, stated.statement, stated.effect, figure, (), None, *bounds, stated.percent)
-            summaries.append(self.summary(claim, [], experiment=stated.experiment))
-        return summaries
+    def references(self) -> list[str]:
+        liang = (
+            "K. Liang, C. Anil, Y. Wu and R. Grosse (2021). Out-of-Distribution Generalization with Deep Equilibrium "
+            "Models. ICML Workshop on Uncertainty and Robustness in Deep Learning."
+        )
+        gram = "C. S. Sastry and S. Oore (2020). Detecting Out-of-Distribution Examples with Gram Matrices. ICML."
+        return [liang] * bool(self.titles()) + [gram] * bool(len(self.results.table("gram")))
 
-    def groups(self) -> list[Group]:
-        summaries = [self.summary(claim, caveats(self.results, name)) for name, claim in CLAIMS.items()]
-        tested = {finding.place for summary in summaries for finding in summary.findings}
-        places = [(name, title, self._size(name)) for name, title in self.titles().items() if name in tested]
-        credit = "Liang, Anil, Wu and Grosse (2021), on distribution shift"
-        return [Group("Liang et al.: distribution shift", credit, places, summaries)]
+    @cached_property
+    def hypotheses(self) -> list[tuple[Stated, ClaimSummary]]:
+        """The user's own claims."""
+        return [
+            (own, self.summary(own.claim(), [], experiment=own.experiment.experiment))
+            for own in hypotheses(self.results)
+        ]
 
-    def _size(self, experiment: str) -> str:
-        rows = self.results.table("runs", experiment=experiment, status="ok")
-        seeds = rows.seed.nunique()
-        return f"{seeds} seed{'s' * (seeds > 1)}, {_weights(rows)}" if seeds else ""
+    @cached_property
+    def _built_in(self) -> dict[str, ClaimSummary]:
+        tested = set(self.results.table("claims").claim)
+        return {
+            name: self.summary(claim, caveats(self.results, name)) for name, claim in CLAIMS.items() if name in tested
+        }
+
+    def summaries(self) -> dict[str, ClaimSummary]:
+        return {summary.anchor: summary for _, summary in self.hypotheses} | self._built_in
+
+    def questions(self) -> dict[str, Question]:
+        found = {}
+        for own, summary in self.hypotheses:
+            controls = [Question(summary.anchor, text, []) for text in own.controls()]
+            found[summary.anchor] = ask(summary.claim.statement, summary, own.wording, controls)
+        for name, (text, wording) in _QUESTIONS.items():
+            if name in self._built_in:
+                checks = {key: text for key, text in _CONTROLS.items() if key in self._built_in}
+                controls = [ask(text, self._built_in[key], _POINTS) for key, text in checks.items()]
+                found[name] = ask(text, self._built_in[name], wording, controls if name == "deq_better_ood" else ())
+        if "deq_deviation_falls" in found:
+            found["deq_deviation_falls"] = replace(found["deq_deviation_falls"], is_technical=True)
+        compared = set(self.results.table("claims").dropna(subset="baseline").experiment)
+        if answer := [
+            clause
+            for own in self.results.experiments()
+            if own.experiment not in compared
+            for clause in self._measured(own)
+        ]:
+            found["scores"] = Question("scores", "How do the models score?", answer)
+        return found
+
+    def _measured(self, experiment: Any) -> Iterator[Clause]:
+        """Describe an experiment that compares nothing."""
+        metric, parts = experiment.headline, []
+        rows = self.results.table("metrics", experiment=experiment.experiment, probe="native", metric=metric)
+        for where, familiar in (("training", True), ("shifted", False)):
+            if len(means := select(rows, in_distribution=familiar).groupby("variant").value.mean().dropna()):
+                parts.append(f"{span(means, '{:.1%}'.format if is_share(metric) else None)} at the {where} levels")
+        score = f"{words(metric)} is {', and '.join(parts)}" if parts else "no model has a result"
+        yield Clause("", "", f"On {experiment.title}, {score}", "")
+
+    def scale(self) -> str:
+        runs = self.results.table("runs", status="ok")
+        if runs.empty:
+            return ""
+        seeds = runs.groupby(["experiment", "variant"]).seed.nunique()
+        sizes = f"Models have {_count(runs.n_params)} weights"
+        if len(examples := runs.n_train.dropna()):
+            sizes += f", {_count(examples)} training examples"
+        return f"{sizes} and {_count(seeds)} seed{'s' * int(seeds.max() > 1)} each."
 
     def context(self, claim: Claim, row: Any) -> Context:
-        experiment = self.results.table("experiments", experiment=row.experiment).iloc[0]
+        experiment = self.results.experiment(row.experiment)
         has_siblings = len(self.results.table("claims", claim=claim.name, experiment=row.experiment)) > 1
-        variant = row.variant if has_siblings else ""
         level: Any = {"equilibria": experiment.spurious_level, "gram": experiment.claim_level}.get(claim.figure)
         at_one_level = pd.notna(level) and claim.name != "deviation_falls_in_distribution"
-        scale = [f"{experiment.level_name} = {level_text(experiment, level)}"] if at_one_level else []
+        scale = [f"{experiment.level_name} {level_text(experiment, level)}"] if at_one_level else []
         runs = self.results.table("runs", experiment=row.experiment, status="ok")
         if len(runs := runs[runs.variant.isin([row.variant, row.baseline])]):
-            scale += [_weights(runs), *([f"{runs.n_train.max():,.0f} examples"] if runs.n_train.notna().any() else [])]
-        return Context(
-            row.experiment, variant, f"{experiment.title}, {variant}" if variant else experiment.title, scale
-        )
+            scale.append(f"{_count(runs.n_params)} weights")
+            scale += [counted(int(runs.n_train.max()), "example")] if runs.n_train.notna().any() else []
+        model = labels_of(experiment).get(row.variant, row.variant) if has_siblings else ""
+        return Context(experiment.title, model, scale)
 
-    def models(self) -> list[dict[str, Any]]:
-        """Return each experiment's variants, with their numbers of weights."""
+    def score_sheets(self) -> list[Sheet]:
+        """Return the headline and the user's own metrics, at the test levels and under the further shifts."""
+        found = [
+            found
+            for own in self.results.experiments()
+            for found in scores.level_scores(self.results, own, own.headline, *own.own_metrics)
+        ]
+        return [own.sheet() for own in (*found, *scores.shift_scores(self.results))]
+
+    def metric_sheets(self, *metrics: str) -> list[Sheet]:
+        experiments = self.results.experiments()
+        return [found.sheet() for own in experiments for found in scores.level_scores(self.results, own, *metrics)]
+
+    def budget_sheets(self) -> list[Sheet]:
+        return [found.sheet() for found in scores.budget_scores(self.results)]
+
+    def tasks(self) -> list[dict[str, Any]]:
+        """Return each experiment's levels in words, and its variants with their numbers of weights."""
         shown = []
-        for experiment in self.results.experiments():
-            sizes = self.results.table("runs", experiment=experiment.experiment).groupby("variant").n_params.max()
-            rows = zip(experiment.variants, experiment.descriptions, sizes[list(experiment.variants)], strict=True)
-            shown.append({"title": experiment.title, "variants": list(rows), "sizes_differ": sizes.nunique() > 1})
+        for own in self.results.experiments():
+            sizes = self.results.table("runs", experiment=own.experiment).groupby("variant").n_params.max()
+            weights = [_count(sizes[[name]].dropna()) for name in own.variants]
+            shown.append(
+                {
+                    "title": own.title,
+                    "about": own.about,
+                    "level_name": own.level_name,
+                    "trained": _levels(own, own.train_levels),
+                    "shifted": _levels(own, own.shifted_levels),
+                    "metric": "" if own.headline == "accuracy" else words(own.headline),
+                    "variants": list(zip(labels_of(own).items(), own.descriptions, weights, strict=True)),
+                    "sizes": _sizes(sizes.rename(labels_of(own))) if sizes.nunique() > 1 else "",
+                }
+            )
         return shown
+
+    def chosen_settings(self) -> Sheet | None:
+        if (rows := self.results.table("search", chosen=True)).empty:
+            return None
+        experiments = [self.results.experiment(name) for name in rows.experiment]
+        numbers = {"lr": "Learning rate", "weight_decay": "Weight decay", "penalty": "Penalty"}
+        numbers |= {"validation_accuracy": "Validation accuracy", "validation_loss": "Validation loss"}
+        cells = {
+            "Task": [own.title for own in experiments],
+            "Model": [labels_of(own).get(name, name) for own, name in zip(experiments, rows.variant, strict=True)],
+            **{heading: list(map(number, rows[column])) for column, heading in numbers.items()},
+        }
+        return Sheet.of("chosen-settings", "Settings chosen on validation data at the training levels", cells, rows, 2)
 
     def worked_examples(self) -> list[dict[str, Any]]:
         """Return the first test example at the last training level and at the first and last shifted ones."""
         shown = []
-        for experiment in self.results.experiments():
-            examples = self.results.table("examples", experiment=experiment.experiment)
-            levels = {*experiment.train_levels[-1:], *experiment.shifted_levels[:1], *experiment.shifted_levels[-1:]}
-            for level, rows in examples[(examples.seed == examples.seed.min()) & examples.level.isin(levels)].groupby(
-                "level"
-            ):
-                shown.append({"experiment": experiment, "level": level, "outputs": list(rows.itertuples())})
+        for own in self.results.experiments():
+            examples = self.results.table("examples", experiment=own.experiment)
+            levels = {*own.train_levels[-1:], *own.shifted_levels[:1], *own.shifted_levels[-1:]}
+            first = examples[(examples.seed == examples.seed.min()) & examples.level.isin(levels)]
+            for level, rows in first.groupby("level"):
+                place = f"{own.title}, {own.level_name} {level_text(own, level)}"
+                shown.append(
+                    {
+                        "title": place + " (trained on)" * (level in own.train_levels),
+                        "source": rows.source.iloc[0],
+                        "target": rows.target.iloc[0],
+                        "outputs": dict(zip(rows.variant.map(labels_of(own)), rows.output, strict=True)),
+                    }
+                )
         return shown
 
+    def greedy_agreement(self) -> str:
+        rows = self.results.table("metrics", metric="greedy_agreement").dropna(subset="value")
+        return span(rows.groupby(["experiment", "variant"]).value.mean(), "{:.1%}".format) if len(rows) else ""
 
-def _weights(runs: pd.DataFrame) -> str:
-    fewest, most = runs.n_params.min(), runs.n_params.max()
-    return f"{most:,.0f} weights" if fewest == most else f"{fewest:,.0f} to {most:,.0f} weights"
+
+def _count(values: pd.Series) -> str:
+    return span(values, "{:,.0f}".format) if len(values) else "–"
+
+
+def _sizes(weights: pd.Series) -> str:
+    return "; ".join(f"{size:,.0f} for {listing(own.index)}" for size, own in weights.groupby(weights))
+
+
+def _levels(experiment: Any, levels: Any) -> str:
+    return listing(level_text(experiment, level) for level in levels) if len(levels) else ""

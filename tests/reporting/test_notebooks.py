@@ -1,0 +1,45 @@
+"""A user's notebook is checked before anything runs."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from deqlab.core.errors import InputError
+from deqlab.experiments.summaries import drawable
+from tests.support.tables import TABLES
+
+
+def drawn(*paths, contents=()):
+    config = SimpleNamespace(figures=[str(path) for path in paths])
+    return drawable(SimpleNamespace(config=config, tables=list(TABLES), contents=list(contents)))
+
+
+def notebook(path, header):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"# ---\n# jupyter:\n#   deqlab: {header}\n# ---\n", encoding="utf-8-sig", newline="\r\n")
+    return path
+
+
+def test_a_figure_is_drawn_once_its_tables_will_have_rows(tmp_path):
+    path = notebook(tmp_path / "mine.py", "{title: Mine, needs: [claims, budgets]}")
+    assert "mine" not in drawn(path)
+    assert drawn(path, contents=["budgets"])["mine"].title == "Mine"
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        ("{needs: [metric]}", "no table 'metric'"),
+        ("{section: top}", "section"),
+        ("{titel: Mine}", "titel"),
+        ("[", "YAML"),
+    ],
+)
+def test_a_mistake_in_the_header_is_named(tmp_path, header, cause):
+    with pytest.raises(InputError, match=rf"(?s)mine\.py.*{cause}"):
+        drawn(notebook(tmp_path / "mine.py", header))
+
+
+def test_two_notebooks_cannot_share_a_name(tmp_path):
+    with pytest.raises(InputError, match="would both be the figure 'mine'"):
+        drawn(*(notebook(tmp_path / folder / "mine.py", "{}") for folder in "ab"))

@@ -1,0 +1,67 @@
+"""What the report's first figure shows: intervals, in blocks that share a unit."""
+
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from deqlab.analysis.claims import is_share
+from deqlab.experiments.shift.scores import over_seeds
+from deqlab.experiments.shift.stated import hypotheses
+from deqlab.reporting.captions import labels_of, words
+from deqlab.reporting.results import Results, select
+
+_OF_THE_PAPER = {"deq_better_ood": "", "deq_better_at_equal_budget": ", at an equal budget", "beats_depth_one": ""}
+
+
+class Bar(NamedTuple):
+    variant: str
+    label: str
+    mean: float
+    low: float
+    high: float
+    decided: bool
+
+
+def main_comparisons(results: Results) -> dict[str, list[Bar]]:
+    """Return the user's hypotheses, or else the comparison under shift and its controls."""
+    blocks: dict[str, list[Bar]] = {}
+
+    def add(experiment: Any, row: Any, metric: str, where: str, note: str) -> None:
+        if pd.notna(row.effect):
+            labels, scale = labels_of(experiment), 100 if is_share(metric) else 1
+            label = f"{labels[row.variant]} − {labels[row.baseline]}{note}"
+            decided = row.verdict in ("supported", "contradicted")
+            bar = Bar(row.variant, label, scale * row.effect, scale * row.ci_low, scale * row.ci_high, decided)
+            title = f"{experiment.title}: {words(metric)}{where}{', in points' * is_share(metric)}"
+            blocks.setdefault(title, []).append(bar)
+
+    for own in hypotheses(results):
+        add(own.experiment, own.row, own.stated.metric, "", f", {own.conditions}")
+    for experiment in [] if blocks else results.experiments():
+        for claim, note in _OF_THE_PAPER.items():
+            for row in results.table("claims", claim=claim, experiment=experiment.experiment).itertuples():
+                add(experiment, row, "accuracy", " under shift", note)
+    return blocks
+
+
+def mean_scores(results: Results) -> dict[str, list[Bar]]:
+    """Return each variant's mean score over the training levels, and over the shifted ones."""
+    blocks: dict[str, list[Bar]] = {}
+    for experiment in results.experiments():
+        metric = experiment.headline
+        rows = results.table("metrics", experiment=experiment.experiment, probe="native", metric=metric)
+        scale, unit = (100, " (%)") if is_share(metric) else (1, "")
+        for variant, label in labels_of(experiment).items():
+            for where, familiar in (("training", True), ("shifted", False)):
+                found = over_seeds(select(rows, variant=variant, in_distribution=familiar))
+                if found.count:
+                    bar = Bar(
+                        variant,
+                        f"{label}, at the {where} levels",
+                        scale * found.mean,
+                        scale * found.low,
+                        scale * found.high,
+                        True,
+                    )
+                    blocks.setdefault(f"{experiment.title}: {words(metric)}{unit}", []).append(bar)
+    return blocks

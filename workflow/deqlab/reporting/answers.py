@@ -1,0 +1,119 @@
+"""Answers in plain sentences, from the rows of the claims table."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from deqlab.analysis.intervals import MIN_SEEDS
+from deqlab.reporting.captions import estimate, listing, number, span
+from deqlab.reporting.verdicts import ClaimSummary, Finding
+
+_MAX_NAMED = 3
+
+
+class Wording(NamedTuple):
+    """How to say an effect: "a gain" (`up`) or "a loss" (`down`) of so many `unit`."""
+
+    up: str
+    down: str
+    unit: str
+
+
+class Clause(NamedTuple):
+    """`word` answers the question for the tests that `where` names, and `tone` is the verdict that colours it."""
+
+    word: str
+    tone: str
+    where: str
+    numbers: str
+
+
+@dataclass(frozen=True)
+class Question:
+    """`anchor` is the id of its evidence on the page. If it `is_technical`, its numbers wait until there."""
+
+    anchor: str
+    text: str
+    answer: list[Clause]
+    controls: Sequence["Question"] = ()
+    is_technical: bool = False
+
+
+def ask(text: str, summary: ClaimSummary, wording: Wording, controls: Sequence[Question] = ()) -> Question:
+    return Question(summary.anchor, text, answer(summary.findings, wording), controls)
+
+
+def answer(findings: Sequence[Finding], wording: Wording) -> list[Clause]:
+    """Return a clause for each group of tests that agree. What is established comes first, and then the largest."""
+    groups: dict[tuple[str, str], list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((_word(finding), finding.row.verdict), []).append(finding)
+    ranked = sorted(
+        groups.items(), key=lambda item: (not item[1][0].is_established, item[0][1] == "untestable", -len(item[1]))
+    )
+    return [
+        Clause(
+            word,
+            "inconclusive" if word == "Not established" else verdict,
+            _where(own, findings),
+            _numbers(own, wording),
+        )
+        for (word, verdict), own in ranked
+    ]
+
+
+def _word(finding: Finding) -> str:
+    holds = finding.row.verdict == "supported"
+    if finding.is_established:
+        return "Yes" if holds else "No"
+    if finding.is_decided:
+        return "Not established" if finding.row.primary else "Probably" if holds else "Probably not"
+    return "Unclear" if finding.row.verdict == "inconclusive" else "Not testable"
+
+
+def _where(own: Sequence[Finding], every: Sequence[Finding]) -> str:
+    """Name a place alone if all its tests are among `own`."""
+    here, anywhere = (Counter(finding.context.place for finding in group) for group in (own, every))
+    names = dict.fromkeys(
+        finding.context.place if here[finding.context.place] == anywhere[finding.context.place] else finding.subject
+        for finding in own
+    )
+    if len(names) <= _MAX_NAMED:
+        return f"on {listing(names)}"
+    return f"in all {len(own)} tests" if len(own) == len(every) else f"in {len(own)} of {len(every)} tests"
+
+
+def _numbers(own: Sequence[Finding], wording: Wording) -> str:
+    first = own[0]
+    if first.row.verdict == "untestable":
+        reasons = [finding.row.reason.partition(";")[0] for finding in own]
+        # What follows a colon is one row's own figure.
+        causes = reasons if len(own) == 1 else list(dict.fromkeys(reason.partition(":")[0] for reason in reasons))
+        return causes[0] if len(causes) == 1 else "its table gives the reasons"
+    means, lows, highs = zip(*(finding.values for finding in own), strict=True)
+    if not first.is_decided and any(finding.row.n_seeds < MIN_SEEDS for finding in own):
+        return f"{_effects(means, wording)}, from too few seeds to judge"
+    measured = _effect(*first.values, wording) if len(own) == 1 else _effects(means, wording)
+    if first.is_decided:
+        doubt = ", which does not survive the correction for the number of primary tests"
+        return measured + doubt * bool(first.row.primary and not first.is_established)
+    low, high = min(lows), max(highs)
+    if low == high:
+        return measured
+    upper = f"{number(high, 2)} {wording.unit}"
+    if low < 0 < high:
+        return f"{wording.up} above {upper} is ruled out, as is {wording.down} above {number(-low, 2)}"
+    return f"{wording.up} below {number(low, 2)} or above {upper} is ruled out"
+
+
+def _effect(mean: float, low: float, high: float, wording: Wording) -> str:
+    noun, values = (wording.down, (-mean, -high, -low)) if mean < 0 else (wording.up, (mean, low, high))
+    size, _, rest = estimate(*values).partition(" ")
+    return " ".join(filter(None, [noun, "of", size, wording.unit, rest]))
+
+
+def _effects(means: Sequence[float], wording: Wording) -> str:
+    falls = max(means) < 0
+    sizes = span([-mean if falls else mean for mean in means], lambda size: number(size, 2))
+    return f"{wording.down if falls else wording.up} of {sizes} {wording.unit}"
