@@ -9,7 +9,8 @@ from matplotlib.colors import to_hex
 from deqlab.reporting import plots
 from tests.support.study import LABELS, TITLE
 
-pytestmark = pytest.mark.xdist_group("study")
+# The machine may have no font for the title. Only the PNG and the PDF would need one.
+pytestmark = [pytest.mark.xdist_group("study"), pytest.mark.filterwarnings("ignore:Glyph")]
 
 
 def shown_ticks(axis):

@@ -11,7 +11,7 @@ from tests.support import browser
 from tests.support.report import draw, render
 from tests.support.study import TITLE, own_study
 
-pytestmark = [browser.needs_a_browser, pytest.mark.xdist_group("study")]
+pytestmark = [browser.needs_a_browser, pytest.mark.xdist_group("study"), pytest.mark.filterwarnings("ignore:Glyph")]
 
 
 def test_a_users_own_report(study, tmp_path):

@@ -68,7 +68,7 @@ def check_phone(page):
     page.set_viewport_size(PHONE)
     unfold(page)
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
-    assert page.evaluate(_OVERFLOWING) == []
+    assert not (overflowing := page.evaluate(_OVERFLOWING)), overflowing
     assert page.locator(".verdict:visible").count() == page.locator(".verdict").count()
     figure = page.locator("#figure-accuracy")
     figure.locator("img").click()
@@ -93,7 +93,7 @@ def check_print(page):
     unfold(page)
     page.emulate_media(media="print")
     page.set_viewport_size(_PAPER)
-    assert page.evaluate(_OVERFLOWING) == []
+    assert not (overflowing := page.evaluate(_OVERFLOWING)), overflowing
     unfold(page, False)
     marks = page.eval_on_selector_all("table:has(td)", _MARK_LAST_CELLS)
     printed = subprocess.run(["pdftotext", "-", "-"], input=page.pdf(format="A4"), capture_output=True, check=True)

@@ -32,8 +32,9 @@ blocks = comparisons or mean_scores(results)
 labels = {title: [plots.wrapped(bar.label, 44) for bar in bars] for title, bars in blocks.items()}
 heights = [sum(label.count("\n") + 2 for label in own) + 0.3 for own in labels.values()]
 figure = plots.blank_figure(4.5, 0.145 * sum(heights) + 0.55 * len(blocks) - 0.3) if blocks else plots.panel_rows([])[0]
-grid = figure.subplots(len(blocks), 1, squeeze=False, height_ratios=heights)[:, 0] if blocks else []
-for axes, (title, bars), height in zip(grid, blocks.items(), heights, strict=True):
+if blocks:
+    figure.subplots(len(blocks), 1, height_ratios=heights)
+for axes, (title, bars), height in zip(figure.axes, blocks.items(), heights, strict=True):
     line = 0.0
     for bar, label in zip(bars, labels[title], strict=True):
         for side, text, align in ((0, label, "left"), (1, captions.estimate(bar.mean, bar.low, bar.high), "right")):

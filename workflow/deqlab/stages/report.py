@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from deqlab.config.loading import as_overlay
+from deqlab.core.project import COMMAND_FILE
 from deqlab.engine.publication import portable_config
 from deqlab.engine.stamps import history, read_stamp
 from deqlab.engine.tickets import read_run
@@ -23,7 +24,7 @@ def write_report(job: Job[Report], *, claims: Path, page: Path) -> None:
     figures = {
         name: (header, job.run_folder / "figures" / f"{name}.svg") for name, header in job.settings.figures.items()
     }
-    results, command = Results(claims.parent), job.run_folder / "command.txt"
+    results, command = Results(claims.parent), job.run_folder / COMMAND_FILE
     sections = {kind: part_of(kind, "section").Section(results) for kind in KINDS}
     run = {
         **job.settings.model_dump(),
