@@ -17,7 +17,7 @@ def said(effects, primary=(), obstacle=None):
         for name, values in effects.items()
     ]
     findings = [
-        Finding(CLAIM, row, Context(*row.experiment.partition("/")[::2], []))
+        Finding(CLAIM, row, Context(*row.experiment.partition("/")[::2], [], row.reason))
         for row in CLAIMS_TABLE.of(corrected(rows)).to_pandas().itertuples()
     ]
     return [

@@ -24,12 +24,13 @@ def test_a_users_own_report(study, tmp_path):
         )
         assert re.search(r"only once scores (29\.\d|30\.\d)%, against (59\.\d|60\.\d)% for _mine", answers[0])
         assert "If both may iterate 256 times" in answers[0]
-        assert re.match(r"DEQs <i>err</i> less.\s+Probably on Prices by site: a fall of 0\.1", answers[-1])
+        assert ["differ in size: 4,000 weights against 1,000" in text for text in answers] == [0, 1, 0, 0]
+        assert re.match(r"Hypothesis: DEQs <i>err</i> less.\s+Probably on Prices by site: a fall of 0\.1", answers[-1])
 
         browser.check_links_and_text(page, len(study.figures), claims=4)
         text = page.inner_text("body")
         assert not re.search(r"(?i)\bpapers?\b|Liang|Berkels|Gram|vacuous", text)
-        assert "4,000 for untied depth 4" in text
+        assert "untied depth 4 has 4,000 weights, and DEQ 1,000" in text
         assert "8 jobs reused from elsewhere, at commit abc" in text
         assert "deqlab run --configfile '<own>.yaml' --config data_dir=data" in text
 

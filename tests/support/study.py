@@ -34,7 +34,7 @@ GAINS = {
 SITES = ["oslo", "lima", "a site whose name is very long", "pune", "cairo", "quito"]
 HYPOTHESES = {
     "digits": {
-        "jfb_helps": Hypothesis(variant="jfb", baseline="deq", metric="accuracy", above=0),
+        "untying_helps": Hypothesis(variant="untied", baseline="deq", metric="accuracy", above=0),
         "mine_wins": Hypothesis(variant="_mine", baseline="deq", metric="accuracy", above=0, primary=True),
         "turned": Hypothesis(variant="phantom", baseline="deq", metric="accuracy", shift="turned", above=-0.01),
     },

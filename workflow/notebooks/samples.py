@@ -23,25 +23,19 @@ output: str
 results = Results(tables)
 samples = results.table("samples")
 experiments = results.experiments(having=samples)
-lines = [
-    (experiment, example)
-    for experiment in experiments
-    for example in sorted(set(select(samples, experiment=experiment.experiment).example))
-]
-figure, grid = plots.panels(len(lines), samples.groupby("experiment")["level"].nunique().max(), width=0.85, height=0.85)
-for axes in grid.flat:
-    axes.set_axis_off()
-for line, (experiment, example) in zip(grid, lines, strict=True):
-    for axes, row in zip(
-        line, select(samples, experiment=experiment.experiment, example=example).itertuples(), strict=False
-    ):
+if len(experiments) > 1:
+    samples = select(samples, example=0)
+lines, columns = samples.example.nunique(), samples.groupby("experiment").level.nunique().max()
+figure = plots.blank_figure(0.85 * columns, (0.85 * lines + 0.5) * len(experiments) - 0.35)
+for part, experiment in zip(figure.subfigures(len(experiments), squeeze=False)[:, 0], experiments, strict=True):
+    rows = select(samples, experiment=experiment.experiment).sort_values(["example", "level"])
+    part.suptitle(plots.wrapped(f"{experiment.title}, by {experiment.level_name}", 60), size=10)
+    grid = part.subplots(rows.example.nunique(), rows.level.nunique(), squeeze=False)
+    for axes, row in zip(grid.flat, rows.itertuples(), strict=False):
         plots.show_picture(axes, row)
-        if example == 0:
-            axes.set_title(
-                plots.literal(captions.level_text(experiment, row.level)),
-                fontweight="bold" if row.level in experiment.train_levels else "normal",
-            )
+        if row.example == 0:
+            weight = "bold" if row.level in experiment.train_levels else "normal"
+            axes.set_title(plots.wrapped(captions.level_text(experiment, row.level), 10), weight=weight)
 
 # %%
-blocks = "; ".join(f"{experiment.title}, by {experiment.level_name}" for experiment in experiments)
-plots.save(figure, output, f"The first test images at each level, with the training levels in bold: {blocks}.")
+plots.save(figure, output, "The first test images at each level, with the training levels in bold.")

@@ -38,6 +38,7 @@ class Question:
     answer: list[Clause]
     controls: Sequence["Question"] = ()
     is_technical: bool = False
+    note: str = ""
 
 
 def ask(text: str, summary: ClaimSummary, wording: Wording, controls: Sequence[Question] = ()) -> Question:
@@ -87,7 +88,7 @@ def _where(own: Sequence[Finding], every: Sequence[Finding]) -> str:
 def _numbers(own: Sequence[Finding], wording: Wording) -> str:
     first = own[0]
     if first.row.verdict == "untestable":
-        reasons = [finding.row.reason.partition(";")[0] for finding in own]
+        reasons = [finding.context.reason.partition(";")[0] for finding in own]
         # What follows a colon is one row's own figure.
         causes = reasons if len(own) == 1 else list(dict.fromkeys(reason.partition(":")[0] for reason in reasons))
         return causes[0] if len(causes) == 1 else "its table gives the reasons"
@@ -116,4 +117,5 @@ def _effect(mean: float, low: float, high: float, wording: Wording) -> str:
 def _effects(means: Sequence[float], wording: Wording) -> str:
     falls = max(means) < 0
     sizes = span([-mean if falls else mean for mean in means], lambda size: number(size, 2))
-    return f"{wording.down if falls else wording.up} of {sizes} {wording.unit}"
+    unit = "point" if (sizes, wording.unit) == ("1", "points") else wording.unit
+    return f"{wording.down if falls else wording.up} of {sizes} {unit}"

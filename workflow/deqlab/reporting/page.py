@@ -80,7 +80,7 @@ def _title(results: Results, name: str, tests_papers: bool) -> str:
     if tests_papers and results.table("hypotheses").empty:
         return "Which claims about deep equilibrium models hold?"
     titles = [experiment.title for experiment in results.experiments()]
-    return captions.listing(titles) if 0 < len(titles) <= _MAX_TITLES else name
+    return captions.listing(titles) if 0 < len(titles) <= _MAX_TITLES else f"The study “{name}”"
 
 
 def _figure(header: Header, svg: Path) -> dict[str, Any]:

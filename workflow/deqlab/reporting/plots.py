@@ -26,18 +26,10 @@ from deqlab.reporting.layout import panels as panels
 
 PALETTE = sns.color_palette("colorblind")
 _USUAL_VARIANTS = {"deq": 0, "fixed": 1, "stochastic": 2}
-# Okabe and Ito's colours without their yellow, then three more.
+# Okabe and Ito's colours without their yellow, then others.
 _COLOURS = (
-    "#0072b2",
-    "#e69f00",
-    "#009e73",
-    "#cc79a7",
-    "#222222",
-    "#d55e00",
-    "#56b4e9",
-    "#6a3d9a",
-    "#999933",
-    "#999999",
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#222222", "#d55e00", "#56b4e9"),
+    *("#6a3d9a", "#999933", "#999999", "#8c564b", "#e7298a", "#66c21e", "#882255"),
 )
 _MARKERS = "os^Dv<>PX"
 _DOMAIN_SPREAD = 0.6

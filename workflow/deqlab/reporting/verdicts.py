@@ -15,11 +15,15 @@ VERDICTS = ("supported", "contradicted", "inconclusive", "untestable")
 
 
 class Context(NamedTuple):
-    """`place` is a row's task or data set, and `model` tells it from the claim's other rows there."""
+    """`place` is a row's task or data set, and `model` tells it from the claim's other rows there.
+
+    `reason` is the row's, in the page's words.
+    """
 
     place: str
     model: str
     scale: list[str]
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Finding:
 
     @property
     def subject(self) -> str:
-        place, model, _ = self.context
+        place, model, *_ = self.context
         return f"{place} ({model})" if model else place
 
     @property

@@ -87,7 +87,7 @@ class Section(section.Section):
         )
         scale = [f"{constants.n_params.max():,} weights"] if len(constants) else []
         scale += [f"N ≤ {gaps.n_samples.max():,}"] if len(gaps) else []
-        return Context(dataset_text(row.dataset), model, scale)
+        return Context(dataset_text(row.dataset), model, scale, row.reason)
 
     @cached_property
     def _at_largest_n(self) -> pd.DataFrame:

@@ -75,7 +75,9 @@ def _stated(plan: Mapping[str, Any]) -> Iterator[Row]:
     for claim, hypothesis in _own_claims(plan):
         stated = {"claim": claim.name, "statement": claim.statement, "effect": claim.effect, "percent": claim.percent}
         levels = hypothesis.levels
-        where: Row = {"scope": levels, "levels": []} if isinstance(levels, str) else {"levels": list(map(shown, levels))}
+        where: Row = (
+            {"scope": levels, "levels": []} if isinstance(levels, str) else {"levels": list(map(shown, levels))}
+        )
         yield HYPOTHESES.pick(vars(hypothesis)) | stated | where | {"experiment": plan["row"]["experiment"]}
 
 

@@ -1,5 +1,6 @@
 """The part of the report on distribution shift."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -19,6 +20,7 @@ from deqlab.reporting.results import select
 from deqlab.reporting.sheets import Sheet
 from deqlab.reporting.verdicts import ClaimSummary, Context
 
+_NAME_IN_REASON = re.compile(r"[\w.-]+(?= reaches | has \d| [\d,]+$)")
 _POINTS = Wording("a gain", "a loss", "points")
 _CONTROLS = {
     "deq_better_at_equal_budget": "And if both may iterate as long?",
@@ -78,7 +80,9 @@ class Section(section.Section):
         found = {}
         for own, summary in self.hypotheses:
             controls = [Question(summary.anchor, text, []) for text in own.controls()]
-            found[summary.anchor] = ask(summary.claim.statement, summary, own.wording, controls)
+            text = summary.claim.statement
+            question = ask(text if text.endswith("?") else f"Hypothesis: {text}", summary, own.wording, controls)
+            found[summary.anchor] = replace(question, note=own.unequal_sizes())
         for name, (text, wording) in _QUESTIONS.items():
             if name in self._built_in:
                 checks = {key: text for key, text in _CONTROLS.items() if key in self._built_in}
@@ -104,7 +108,7 @@ class Section(section.Section):
             if len(means := select(rows, in_distribution=familiar).groupby("variant").value.mean().dropna()):
                 parts.append(f"{span(means, '{:.1%}'.format if is_share(metric) else None)} at the {where} levels")
         score = f"{words(metric)} is {', and '.join(parts)}" if parts else "no model has a result"
-        yield Clause("", "", f"On {experiment.title}, {score}", "")
+        yield Clause("", "", f"{experiment.title}: {score}", "")
 
     def scale(self) -> str:
         runs = self.results.table("runs", status="ok")
@@ -127,7 +131,8 @@ class Section(section.Section):
             scale.append(f"{_count(runs.n_params)} weights")
             scale += [counted(int(runs.n_train.max()), "example")] if runs.n_train.notna().any() else []
         model = labels_of(experiment).get(row.variant, row.variant) if has_siblings else ""
-        return Context(experiment.title, model, scale)
+        reason = _NAME_IN_REASON.sub(lambda name: labels_of(experiment).get(name[0], name[0]), row.reason)
+        return Context(experiment.title, model, scale, reason)
 
     def score_sheets(self) -> list[Sheet]:
         """Return the headline and the user's own metrics, at the test levels and under the further shifts."""

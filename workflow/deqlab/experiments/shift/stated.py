@@ -84,6 +84,11 @@ class Stated:
         pair = (f"{self._score(name)} for {label}" for name, label in zip(self._names, self.pair, strict=True))
         return f"The mean {words(self.stated.metric)} there is {listing(pair)}."
 
+    def unequal_sizes(self) -> str:
+        runs = self.results.table("runs", experiment=self.experiment.experiment)
+        ours, theirs = (select(runs, variant=name).n_params.max() for name in self._names)
+        return f"The two differ in size: {ours:,.0f} weights against {theirs:,.0f}." if abs(ours - theirs) > 0 else ""
+
     def controls(self) -> list[str]:
         """Say what a single layer scores there, and what remains of the effect if both may iterate as long."""
         found, control, pair = [], self.experiment.depth_one, self._names
