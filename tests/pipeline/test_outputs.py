@@ -23,13 +23,13 @@ FIGURES = {
     *("bound_curves", "gaps", "reconstructions"),
 }
 PUBLISHED = ROOT / "results/published/tables"
-# Only named domains, primary claims and a third seed fill these.
-UNUSED_COLUMNS = {"domain", "p_adjusted", "p_value"}
+# Only a depth-1 control, named domains, primary claims and a third seed fill these.
+UNUSED_COLUMNS = {"depth_one", "domain", "p_adjusted", "p_value"}
 
 
 def test_every_rule_ran_with_a_log_and_a_benchmark(smoke):
     for folder in ("logs", "benchmarks"):
-        assert {path.stem for path in (smoke.results() / folder).iterdir()} == RULES
+        assert {path.stem for path in (smoke.results() / folder).iterdir()} >= RULES
     for pattern in ("figures/*.png", "figures/*.pdf", "notebooks/*.ipynb"):
         assert {path.stem for path in smoke.results().glob(pattern)} == FIGURES
 

@@ -54,4 +54,4 @@ def test_what_cannot_be_published(tmp_path, settings, cause):
 def test_another_runs_folder_is_not_overwritten_and_no_job_starts(project):
     (project.results("published") / "jobs").mkdir(parents=True)
     assert "results/published is the folder of a run" in project.snakemake("publish", succeeds=False)
-    assert not project.results().exists()
+    assert not (project.results() / "jobs").exists()

@@ -107,7 +107,8 @@ def test_seeds_from_another_machine_are_taken_whichever_code_made_them(smoke, pr
 
 def test_the_published_study_is_redrawn_without_its_run_folder(project):
     shutil.copytree(ROOT / "results/published", project.results("published"))
-    overlays = ["results/published/config.yaml", project.overlay({"reuse": ["results/published"]})]
+    settings = {"reuse": ["results/published"], "mnist": {"source": "download"}}
+    overlays = ["results/published/config.yaml", project.overlay(settings)]
     assert before_the_summaries(project.planned(overlays=overlays)) == {"reuse"}
 
 

@@ -105,7 +105,8 @@ class Controller:
         return [job.outputs["stamp"] for job in jobs if job]
 
     def _starting(self, workflow: Any) -> list[Job]:
-        planned = (job for job in workflow.dag.needrun_jobs() if self.graph.settings_of(job.rule))
+        # A dry run has marked them all as finished.
+        planned = (job for job in workflow.dag.needrun_jobs(exclude_finished=False) if self.graph.settings_of(job.rule))
         return [self.graph.job(job.rule, job.wildcards_dict) for job in planned]
 
     def on_start(self, workflow: Any) -> None:
