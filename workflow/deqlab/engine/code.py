@@ -109,7 +109,12 @@ class _Closure:
                 self.parts.setdefault(key, [])
 
     def _is_skipped(self, module: str) -> bool:
-        return any(fnmatchcase(module, pattern) for pattern in self.skipped)
+        return _matches(module, self.skipped)
+
+
+@functools.cache
+def _matches(module: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(module, pattern) for pattern in patterns)
 
 
 @functools.cache

@@ -127,10 +127,12 @@ def _walk(root: ast.AST) -> Iterator[ast.AST | str]:
             continue
         children: list[ast.AST | str] = []
         for field, value in _fields(node):
-            items = [item for item in (value if isinstance(value, list) else [value]) if not _is_idle(item)]
-            if value is not None and items:
+            if not isinstance(value, list):
+                children += () if value is None else (field, value if isinstance(value, ast.AST) else repr(value))
+            elif items := [item for item in value if not _is_idle(item)]:
                 children += [field, *(item if isinstance(item, ast.AST) else repr(item) for item in items)]
-        pending += [")", *reversed(children)]
+        pending.append(")")
+        pending += reversed(children)
 
 
 def _fields(node: ast.AST) -> list[tuple[str, object]]:
@@ -141,19 +143,22 @@ def _fields(node: ast.AST) -> list[tuple[str, object]]:
             return [("test", test)]
         case ast.Call(func=ast.Name(id="print") | ast.Attribute(attr="warn"), args=arguments):
             return [("args", [item for item in arguments if not isinstance(item, ast.Constant | ast.JoinedStr)])]
-    return list(ast.iter_fields(node))
+    return [(field, getattr(node, field, None)) for field in node._fields]
 
 
 def _message_assignments(root: ast.AST) -> set[ast.AST]:
     """Return a function's assignments of text that only its errors use."""
     if not isinstance(root, _FUNCTIONS):
         return set()
-    raised = {inner for node in ast.walk(root) if isinstance(node, ast.Raise) for inner in ast.walk(node)}
-    reads = [node for node in ast.walk(root) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
+    nodes = list(ast.walk(root))
+    raised = {inner for node in nodes if isinstance(node, ast.Raise) for inner in ast.walk(node)}
+    if not raised:
+        return set()
+    reads = [node for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
     only_raised = {node.id for node in reads} - {node.id for node in reads if node not in raised}
     return {
         node
-        for node in ast.walk(root)
+        for node in nodes
         if isinstance(node, ast.Assign)
         and isinstance(node.value, ast.Constant | ast.JoinedStr | ast.IfExp)
         and all(isinstance(target, ast.Name) and target.id in only_raised for target in node.targets)
