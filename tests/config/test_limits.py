@@ -37,7 +37,7 @@ def numbers(count):
 
 TOO_MANY = "a file may hold at most 20,000 values"
 EXCESSES = {
-    f"line 5: a4.k4: {TOO_MANY}": bomb("k{key}: {alias}", "{}"),
+    f"line 5: a4.k5: {TOO_MANY}": bomb("k{key}: {alias}", "{}"),
     f"line 5: a4: {TOO_MANY}": bomb("{alias}", "[]"),
     f"line 2: b: {TOO_MANY}": f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 50}]",
     f"line 1: experiments.copy.seeds: {TOO_MANY}": copy({"seeds": numbers(100_000)}),

@@ -36,6 +36,7 @@ def test_planning_imports_no_torch():
         'experiments: {copy: {train: {lr: "4e-3"}, seeds: ["0", 1.0, 2]}}',
         '{"experiments": {"copy": {"train": {"lr": 4E-3}}}}',
         "experiments: {copy: {train: {lr: 0.004}}}".encode("utf-16"),
+        "experiments:\n\xa0 copy:\xa0{train: {lr:\xa00.004}}",
         "compute:\n  # threads: 2\nexperiments: {copy: {train: {lr: 0.004}}}",
     ],
 )
@@ -76,6 +77,7 @@ def test_any_spelling_gives_the_same_run(load, spelling):
         ("compute:\n\tthreads: 2", "mine.yaml, line 2: YAML allows no tab here"),
         ("name: café".encode("latin-1"), "mine.yaml: cannot be read as text at position 9"),
         ("name: !!int a", "mine.yaml, line 1: cannot read this value"),
+        ("```yaml\nname: a\n```", "mine.yaml, line 1: remove the backticks"),
         ("{[a]: b}", "mine.yaml, line 1: a key must be a name"),
         ("- name", "mine.yaml: the top level must be a mapping"),
     ],

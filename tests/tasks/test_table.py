@@ -105,6 +105,18 @@ SAVED = {
     "currency": lambda frame: with_income(frame, lambda x: f"${x:,.2f}" if x > 0 else f"(${-x:,.2f})"),
     "German thousands": lambda frame: with_income(frame, lambda x: f"{x:,.2f}".translate({44: 46, 46: 44})),
     "respelt category": lambda frame: frame.assign(city=frame.city.where(frame.index > 9, frame.city.str.upper())),
+    "respelt class and domain": lambda frame: with_cell(with_cell(frame, 4, "label", "Ill."), 0, "site", "ＯＳＬＯ"),
+    "full-width digits": lambda frame: with_cell(
+        frame, 0, "age", "".join(chr(ord(c) + 0xFEE0) for c in str(frame.age[0]))
+    ),
+    "cells padded with NUL": lambda frame: frame.to_csv(index=False).replace("ill\n", "ill\0\0\n"),
+    "totals without a target": lambda frame: frame.to_csv(index=False) + "Total,1,,2,\n",
+    "dates as numbers": lambda frame: frame.assign(
+        VisitDate=45000.5 + frame.age,
+        date_of_birth=20000 + frame.age,
+        timestamp=1.7e12 + 1e6 * frame.age,
+        admitted=pd.date_range("2024", periods=60).strftime("%Y%m%d"),
+    ),
     "notes and dates": lambda frame: frame.assign(
         note=[f"visit\n{row}" for row in frame.index], day=pd.date_range("2024", periods=60).strftime("%d.%m.%Y")
     ),
@@ -151,9 +163,17 @@ REFUSED = [
     (lambda frame: with_cell(frame, 5, "income", "5%"), {}, "row 7: '5%' has another unit"),
     (lambda frame: with_income(frame, "{} kg".format), {}, "column 'income', row 2: .* has a unit"),
     (lambda frame: with_cell(frame, 5, "site", ""), {}, "row 7: the domain 'site' is blank"),
-    (lambda frame: with_cell(frame, 5, "label", "Ill."), {}, "both 'Ill.' and 'ill'"),
-    (lambda frame: with_cell(frame, 5, "site", "Oslo"), {}, "both 'Oslo' and 'oslo'"),
-    (lambda frame: frame.to_csv(index=False) + "Total,1,,2,\n", {}, "row 62: 'Total' marks a row of totals"),
+    (lambda frame: frame.assign(visit=45000 + frame.age), {}, "'visit': its numbers may be dates saved as a spread"),
+    (lambda frame: frame.assign(seen=1.7e9 + frame.age), {}, "'seen': .* seconds since 1970, as .* for 2023-11-14"),
+    (lambda frame: frame, {"numeric": ["city"]}, "`numeric` names 'city', which holds no numbers"),
+    (
+        lambda frame: (
+            frame.to_csv(index=False).encode("utf-16-le", "ignore").replace(b"\xfc", b"u").replace(b"\xe3", b"a")
+        ),
+        {},
+        "NUL bytes",
+    ),
+    (lambda frame: frame.to_csv(index=False) + "Total,1,,2,60\n", {}, "row 62: 'Total' marks a row of totals"),
     (lambda frame: frame.to_csv(index=False) + "oslo,1,Bern,2,5,ill\n", {}, "row 62: 'ill' stands in column 6"),
     (lambda frame: frame.to_csv(index=False) + 'oslo,1,"Bern,2,ill\n', {}, "does not fit its header"),
     (lambda frame: frame.to_csv(index=False).encode("utf-16"), {}, "not utf-8 text.*`encoding`"),
@@ -183,6 +203,21 @@ def test_numbers_name_domains_and_a_table_may_have_none(table, frame):
         task = table(content, name, train_levels=[2019])
         assert (task.domains(), len(task.examples("test", "2020"))) == (["2019", "2020"], 20)
     assert table(frame, domain=None, train_levels=None).domains() == ["all"]
+
+
+@pytest.mark.parametrize(("typed", "delimiter"), [("2 019", ","), ("2\u00a0019", ";"), ("2,019", ","), ("2.019", ";")])
+def test_a_year_keeps_its_name_under_a_thousands_separator(table, frame, typed, delimiter):
+    years = [typed] * 30 + ["2019"] * 10 + ["2020"] * 20
+    content = frame.assign(site=years, cohort=years[::-1]).to_csv(index=False, sep=delimiter)
+    task = table(content, train_levels=None, features=["cohort"], categorical=["cohort"])
+    assert (task.domains(), task.problem().input_shape) == (["2019", "2020"], (2,))
+
+
+def test_numbers_that_are_no_dates_stay_and_a_merged_spelling_is_said(table, frame):
+    numbers = frame.assign(rent=45000 + frame.age, update_count=30000 + frame.age, pressure=40000.5 + frame.age)
+    summary = table(with_cell(numbers, 5, "site", "Oslo"), numeric=["rent"]).summary()
+    assert summary.endswith("income, pressure, rent, update_count. Read 'Oslo' as 'oslo'.")
+    assert table(frame.assign(site=["1.100"] * 40 + ["1.200"] * 20), train_levels=None).domains() == ["1.100", "1.200"]
 
 
 def test_regression_is_learnt_standardised_and_scored_in_its_own_units_without_the_file(table, frame):

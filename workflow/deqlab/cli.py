@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     estimate.add_argument("--cores", "-c", type=_cores, help="that the run will have (default: all)")
     estimate.add_argument(
-        "--seconds", type=_at_least_one, default=100, help="the longest that this may take (default: 100)"
+        "--seconds", type=_at_least_one, default=110, help="the longest that this may take (default: 110)"
     )
     estimate.set_defaults(act=_estimate)
     return parser

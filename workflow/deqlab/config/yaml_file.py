@@ -1,5 +1,6 @@
 """Reading one YAML file, within limits that hold before any alias is expanded."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,9 @@ MAX_VALUES = 20_000
 MAX_NESTING = 30
 # A long text counts as several values, since every alias repeats it.
 _CHARACTERS_PER_VALUE = 100
+# Text that is copied from a web page has no-break spaces where YAML needs plain ones.
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()
+_STRUCTURAL_SPACES = re.compile(rb"(?m)(?:^|[:,-])(?: |%b)+" % _NO_BREAK_SPACE)
 
 
 class _BoundedComposer(Composer):
@@ -89,7 +93,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     yaml = YAML(typ="safe", pure=True)
     yaml.Composer, yaml.Constructor = _BoundedComposer, _Constructor
     try:
-        content = yaml.load(stored)
+        content = yaml.load(_STRUCTURAL_SPACES.sub(lambda found: found[0].replace(_NO_BREAK_SPACE, b" "), stored))
     except YAMLError as error:
         raise InputError(f"{path}{_describe(error)}") from None
     except TypeError:
@@ -106,6 +110,8 @@ def _describe(error: YAMLError) -> str:
     cause = str(getattr(error, "problem", None) or error).split(" with value ")[0]
     if "'\\t'" in cause:
         cause = "YAML allows no tab here: use spaces"
+    elif "'`'" in cause:
+        cause = "remove the backticks, which are no part of YAML"
     elif mark and opened and opened.line != mark.line and "duplicate" not in cause:
         cause += f", {getattr(error, 'context', '')} that starts on line {opened.line + 1}"
     return f"{f', line {mark.line + 1}' if mark else ''}: {cause}"

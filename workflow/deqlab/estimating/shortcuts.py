@@ -17,6 +17,8 @@ from deqlab.training import loop
 # Training is timed for this long, after a first update that also sets things up.
 _TRAINING_SECONDS = 0.3
 _MOST_SNAPSHOTS = 1_000
+# From about this many sequences on, the time of a batch is in proportion to its size.
+_MOST_SEQUENCES = 50
 
 
 class Clock:
@@ -71,9 +73,10 @@ def shorten_batches(clock: Clock) -> None:
     whole = Examples.batches
 
     def batches(examples: Examples, size: int) -> Iterator[Examples]:
-        started = clock()
-        yield from whole(examples[:size], size)
-        clock.skipped += (clock() - started) * max(len(examples) / size - 1, 0)
+        are_sequences = examples.inputs.ndim == 2 and not examples.inputs.is_floating_point()
+        first, started = examples[: min(size, _MOST_SEQUENCES) if are_sequences else size], clock()
+        yield from whole(first, size)
+        clock.skipped += (clock() - started) * (len(examples) / len(first) - 1 if len(first) else 0)
 
     Examples.batches = batches  # type: ignore[method-assign, assignment]
 

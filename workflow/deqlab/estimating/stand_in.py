@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from deqlab.engine import tickets
@@ -10,17 +11,22 @@ from deqlab.engine.tickets import Ticket
 from deqlab.estimating.plan import Plan, PlannedJob
 
 # An untrained DEQ settles at once, and a trained one takes up to its cap. So a rehearsed solve is held to this.
-SHARE_OF_CAP, MOST_ITERATIONS = 2 / 3, 30
+_SHARE_OF_CAP, _MOST_ITERATIONS = 1 / 2, 30
 # Of a task that generates its examples, no more than this many are made for each level.
 _MOST_EXAMPLES = 10_000
+_MOST_BUDGET = 100
 
 
 class StandIn:
-    """`data_scales` says, by experiment, how many times more training examples the real run has."""
+    """`data_scales` says, by experiment, how many times more training examples the real run has.
+
+    `work_scales` says, by kind, how many times more work the real job does.
+    """
 
     def __init__(self, folder: Path, plan: Plan) -> None:
         self.folder, self.plan, self.samples = folder, plan, plan.samples()
         self.data_scales: dict[str, float] = {}
+        self.work_scales: dict[str, float] = {}
 
     def prepare(self, job: PlannedJob) -> Ticket:
         """Rewrite the job's ticket. The samples of the kinds that it reads from must have been rehearsed."""
@@ -61,8 +67,12 @@ class StandIn:
     def _abridged(self, job: PlannedJob, settings: dict[str, Any]) -> dict[str, Any]:
         size = settings.get("task", {}).get("train_size")
         if job.kind.startswith("train_data/") and isinstance(size, int) and size > _MOST_EXAMPLES:
-            self.data_scales[job.group] = size / _MOST_EXAMPLES
+            self.data_scales[job.group] = self.work_scales[job.kind] = size / _MOST_EXAMPLES
             return settings | {"task": settings["task"] | {"train_size": _MOST_EXAMPLES}}
+        if budgets := settings.get("budgets"):
+            typical = min(round(fmean(budgets)), _MOST_BUDGET)
+            self.work_scales[job.kind] = sum(budgets) / typical
+            return settings | {"budgets": [typical]}
         if job.product == "model":
             policy = settings.get("policy", {})
             held = {key: _held(policy[key]) for key in ("solver", "backward") if key in policy}
@@ -73,4 +83,4 @@ class StandIn:
 def _held(solver: dict[str, Any]) -> dict[str, Any]:
     if not solver["tol"]:
         return solver
-    return solver | {"tol": 0.0, "max_iter": min(math.ceil(SHARE_OF_CAP * solver["max_iter"]), MOST_ITERATIONS)}
+    return solver | {"tol": 0.0, "max_iter": min(math.ceil(_SHARE_OF_CAP * solver["max_iter"]), _MOST_ITERATIONS)}

@@ -114,13 +114,13 @@ class Timing:
             self.obstacles[job.kind] = _OUT_OF_TIME if is_late else f"the rehearsal of {job.name} failed: {cause}"
             return
         scale = self.stand_in.data_scales.get(job.group, 1)
-        own_scale = scale if job.kind.startswith("train_data/") else 1
+        work_scale = self.stand_in.work_scales.get(job.kind, 1)
         written = sum((folder / name).stat().st_size for name in stamp.outputs)
         data = folder / "data" / job.group / "train.safetensors"
         unmade = (scale - 1) * data.stat().st_size if scale > 1 else 0
         self.costs[job.kind] = Cost(
-            seconds=read_json(seconds) * own_scale,
+            seconds=read_json(seconds) * work_scale,
             memory_mb=stamp.peak_mb + unmade / 2**20,
-            disk_mb=written * own_scale / 2**20,
+            disk_mb=written * work_scale / 2**20,
             device=stamp.device,
         )

@@ -31,14 +31,15 @@ def estimate(overlays: Sequence[Path], assignments: Sequence[str], cores: int | 
     # Beside the run, since a temporary folder is often in memory, and data sets are large.
     with tempfile.TemporaryDirectory(prefix="estimate-", dir=SCRATCH.absolute()) as scratch:
         os.environ[tickets.FOLDER_VARIABLE] = str(Path(scratch) / "tickets")
+        # A stage raises the number of threads itself.
+        os.environ.update(KEEP_FREED_MEMORY | dict(os.environ) | dict.fromkeys(THREAD_VARIABLES, "1"))
+        timing.warm_up()
         plan, config = _plan(overlays, assignments), tickets.read_run().config
         if not any(job.to_run for job in plan.jobs.values()):
             yield f"{config.folder}: nothing is left to run."
             return
         threads, gpus = config.compute.threads, len(visible_gpus()) if config.compute.gpus else 0
         slots = max(min(cores // threads, gpus * config.compute.jobs_per_gpu or cores), 1)
-        os.environ.update(KEEP_FREED_MEMORY | dict(os.environ) | dict.fromkeys(THREAD_VARIABLES, str(threads)))
-        timing.warm_up()
         # CPU time does not count what else the machine is doing, but it is a job's time only on one core.
         timed = timing.Timing(StandIn(Path(scratch) / "run", plan), by_cpu_time=threads == 1 and not gpus)
         with tqdm(desc="Timing", total=len(timed.stand_in.samples), unit="kind", leave=False, disable=None) as bar:

@@ -14,7 +14,8 @@ class Table(DomainTask, TableOptions):
     """`source` is a CSV or Parquet file, and `target` and `domain` name two of its columns.
 
     The inputs are the `features`, by default all other columns that are not under `ignore`.
-    `categorical` columns count as text even if they hold numbers.
+    `categorical` columns count as text even if they hold numbers, and `numeric` ones as numbers even if they look
+    like dates.
     """
 
     def read(self) -> Rows:
@@ -28,7 +29,8 @@ class Table(DomainTask, TableOptions):
             left_out = [f"{name} ({reason})" for name, reason in encoded.left_out.items()]
             if unlabelled := columns.rows_without_target:
                 left_out.insert(0, f"{len(unlabelled):,} rows without {self.target} (first: row {unlabelled[0]})")
-            return encoded.inputs, f"Columns: {listed(used)}." + (f" Left out: {listed(left_out)}." if left_out else "")
+            about = {"Columns:": used, "Read": columns.respelt, "Left out:": left_out}
+            return encoded.inputs, " ".join(f"{words} {listed(found)}." for words, found in about.items() if found)
 
         domains = None if columns.domain is None else _array(columns.domain)
         return Rows(_array(columns.target), domains, encode_features)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections import Counter
 from itertools import islice
@@ -17,7 +18,6 @@ from deqlab.tasks.names import listed, name_key
 _DELIMITERS = ",;\t|"
 _HEAD_LINES = 100
 _NOT_TEXT = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers", ".gz", ".zip", ".bz2", ".xz", ".pkl", ".npz", ".npy"}
-_TOTALS = {"total", "totals", "grand total", "sum"}
 
 
 def read_table(path: Path, known_column: str, encoding: str) -> pd.DataFrame:
@@ -68,7 +68,8 @@ def _read_csv(path: Path, known_column: str, encoding: str) -> pd.DataFrame:
         raise InputError(
             f"{path} is not {encoding} text ({error}). Save it as CSV UTF-8, or set `encoding`, as to cp1252 or utf-16."
         ) from None
-    if "\0" in text:
+    # Fixed-width exports pad a cell with NULs. Elsewhere they are the sign of UTF-16.
+    if "\0" in (text := re.sub(r'\0+(?=["\r\n,;\t|]|$)', "", text)):
         raise InputError(f"{path} is not {encoding} text: it holds NUL bytes. Save it as CSV UTF-8, or set `encoding`.")
     delimiter, above, header = _find_header(path, text, known_column)
     try:
@@ -90,7 +91,6 @@ def _read_csv(path: Path, known_column: str, encoding: str) -> pd.DataFrame:
     # Joined files repeat their header.
     frame = frame[(frame != "").any(axis=1) & (frame != frame.iloc[0]).any(axis=1)]
     frame = _named(path, frame, header)
-    _refuse_totals(path, frame)
     frame.attrs["delimiter"] = delimiter
     return frame
 
@@ -128,11 +128,3 @@ def _named(path: Path, frame: pd.DataFrame, header: list[str]) -> pd.DataFrame:
             )
     named = [place for place, name in enumerate(names) if name]
     return frame[named].set_axis([names[place] for place in named], axis=1)
-
-
-def _refuse_totals(path: Path, frame: pd.DataFrame) -> None:
-    if frame.empty:
-        return
-    for name, cell in frame.iloc[-1].items():
-        if cell.casefold().rstrip(":") in _TOTALS and (frame[name] == cell).sum() == 1:
-            raise InputError(f"{path}, row {frame.index[-1]}: {cell!r} marks a row of totals. Delete it.")

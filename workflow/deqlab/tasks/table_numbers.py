@@ -12,6 +12,8 @@ Decimal = Literal[".", ","]
 
 _UNIT = r"[%$€£¥₹]"
 _GAPS = " '’\u00a0\u202f\u2009"
+# NFKC would also turn 5² into 52.
+_FROM_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _PLAIN = rf"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}"
 _WITH_UNIT = r"[<>~≈≤≥]?\s*[+-]?[0-9][0-9.,]*\s*[a-zA-Zµ°/²³]*"
@@ -50,6 +52,13 @@ def read_numbers(
     return numbers
 
 
+def ungrouped(names: pd.Series, decimal: Decimal) -> pd.Series:
+    """Where names are whole numbers, drop the thousands separators that a spreadsheet adds: 2 019 is 2019."""
+    separators = f"[{',' if decimal == '.' else '.'}{_GAPS}]"
+    are_whole = names.str.fullmatch(rf"(?:-?(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{separators}[0-9]{{3}})+))?").all()
+    return names.str.replace(separators, "", regex=True) if are_whole else names
+
+
 def _readings(cells: pd.Series, decimal: Decimal | None, place: str) -> dict[Decimal, pd.Series]:
     """Return the column's values under each decimal mark that fits all of its cells."""
     if cells.dtype.kind in "iuf":
@@ -85,6 +94,7 @@ def _pattern(decimal: Decimal) -> str:
 
 
 def _undecorated(cells: pd.Series) -> pd.Series:
+    cells = cells.str.translate(_FROM_FULL_WIDTH)
     cells = cells.str.replace(rf"[{_GAPS}]*{_UNIT}[{_GAPS}]*", "", regex=True).str.replace("[−–]", "-", regex=True)
     # Accountants' negatives, and the marks that keep a spreadsheet from converting a cell.
     for pattern, plain in ((r"^\((.*)\)$", r"-\1"), (r"^(.*[0-9])-$", r"-\1"), (r'^="(.*)"$', r"\1"), ("^'", "")):
