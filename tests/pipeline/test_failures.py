@@ -1,11 +1,12 @@
 """Crashes, divergence and edits in mid-run end in the right results or a clear failure."""
 
 import json
+import shlex
 import shutil
 
 import pytest
 
-from tests.support.project import SMOKE, TINY
+from tests.support.project import SMOKE, SUMMARIES, TINY, jobs_in, rules_of
 
 TRAIN, MODEL = "train/blurry_mnist/deq/0", "models/blurry_mnist/deq/seed0/model.safetensors"
 CRASHING_CELL = """
@@ -63,13 +64,25 @@ def troubled(smoke, project):
 
 def test_a_crash_stops_no_other_job_and_a_partial_report_lists_what_is_missing(troubled):
     project, overlays = troubled
-    output = project.snakemake(overlays=overlays, succeeds=False)
+    output = project.deqlab("run", overlays=overlays, succeeds=False)
+    *_, diverged, _, failed, log, _, partial = output.splitlines()
+    assert diverged.startswith("  train/diverges/fixed/0: the DEQ that sets its depth diverged")
+    assert failed == "  train/crashes/fixed/0: RuntimeError: the cell broke in training"
+    assert log == "    log: results/smoke/logs/train/crashes/fixed/0.log"
+    assert len(output.splitlines()) < 30
+    assert "Error in rule train" in max(project.folder.glob(".snakemake/log/*.log")).read_text()
     assert "the cell broke in training" in (project.results() / "logs/train/crashes/fixed/0.log").read_text()
     assert not (project.results() / "report.html").exists()
     assert "Report:" not in output
     assert json.loads((project.results() / "jobs/evaluate/diverges/fixed/0.json").read_text())["digest"]
 
-    assert "rule train" not in project.snakemake("--config", "partial=true", overlays=overlays)
+    partial_output = project.run(*shlex.split(partial)[2:], "--snakemake-output")
+    assert rules_of(jobs_in(partial_output)).keys() == SUMMARIES
+    assert (project.results() / "command.txt").read_text() == f"{partial.strip()} --snakemake-output\n"
+    status = project.deqlab("status", overlays=overlays)
+    assert "incomplete" in status
+    assert failed in status
+    assert diverged in status
     runs = project.table("runs").set_index(["experiment", "variant"])
     assert runs.status.tolist() == ["ok"] * 3 + ["missing", "diverged", "diverged"]
     assert "the DEQ that sets its depth diverged" in runs.reason["diverges", "fixed"]

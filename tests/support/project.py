@@ -58,6 +58,9 @@ class Project:
     def snakemake(self, *arguments, overlays=(SMOKE,), **options):
         return self.run("snakemake", *arguments, "--cores", "all", "--configfile", *overlays, **options)
 
+    def deqlab(self, command, *arguments, overlays=(SMOKE,), **options):
+        return self.run("deqlab", command, *arguments, "--configfile", *overlays, **options)
+
     def planned(self, settings=None, overlays=(SMOKE,)):
         """Return the names of the jobs that a run would start."""
         return jobs_in(self.snakemake("-n", overlays=[*overlays, *([self.overlay(settings)] if settings else [])]))

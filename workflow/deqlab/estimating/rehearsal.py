@@ -22,6 +22,7 @@ def rehearse(stage: str, job: str, log: Path, data_scale: float, by_cpu_time: bo
             os.dup2(file.fileno(), stream)
     clock = shortcuts.Clock(time.process_time if by_cpu_time else time.perf_counter)
     started = clock()
+    shortcuts.leave_out_compiling(clock)
     shortcuts.shorten_training(clock, data_scale)
     shortcuts.shorten_draws(clock)
     if stage not in _NEEDS_ALL_BATCHES:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from numba.core.event import Listener, register
+
 from deqlab.bounds import constants
 from deqlab.config.training import Training
 from deqlab.tasks.examples import Examples
@@ -29,6 +31,23 @@ class Clock:
 
     def __call__(self) -> float:
         return self.real() + self.skipped
+
+
+class _Compiling(Listener):  # type: ignore[misc]
+    def __init__(self, clock: Clock) -> None:
+        self.clock, self.depth, self.started = clock, 0, 0.0
+
+    def on_start(self, _: object) -> None:
+        self.started, self.depth = self.started if self.depth else self.clock.real(), self.depth + 1
+
+    def on_end(self, _: object) -> None:
+        self.depth -= 1
+        self.clock.skipped -= 0 if self.depth else self.clock.real() - self.started
+
+
+def leave_out_compiling(clock: Clock) -> None:
+    """A kernel is compiled once for an installation, and not in every job."""
+    register("numba:compile", _Compiling(clock))
 
 
 class _Enough(Exception):
