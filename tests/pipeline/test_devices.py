@@ -73,6 +73,7 @@ def test_local_jobs_share_a_gpu_only_when_none_is_idle(monkeypatch, tmp_path):
 
 
 @WITHOUT_A_GPU
+@pytest.mark.slow
 def test_a_local_gpu_serves_as_many_jobs_at_once_as_it_may(project):
     counting = """
 import os

@@ -70,8 +70,6 @@ CONFIG = {
         },
     },
 }
-# They name a run, or time it.
-NOT_RESULTS = {"runs", "sources", "experiments"}
 
 
 @pytest.fixture(scope="module")
@@ -100,15 +98,16 @@ def test_every_rule_that_asks_for_a_gpu_ran_on_the_stand_in(runs):
 def test_the_weights_match_the_cpus(runs):
     paths = list(runs.results("cpu").rglob("model.safetensors"))
     assert len(paths) > 5
+    # Adam magnifies rounding where a gradient is 0, as that of attention's key bias is.
     for path in paths:
         found = load_file(runs.results("gpu") / path.relative_to(runs.results("cpu")))
         torch.testing.assert_close(
-            found, load_file(path), rtol=1e-3, atol=1e-4, msg=lambda text, path=path: f"{path}: {text}"
+            found, load_file(path), rtol=1e-3, atol=1e-3, msg=lambda text, path=path: f"{path}: {text}"
         )
 
 
 def test_the_tables_match_the_cpus(runs):
-    names = {path.stem for path in (runs.results("cpu") / "tables").glob("*.parquet")} - NOT_RESULTS
+    names = {path.stem for path in (runs.results("cpu") / "tables").glob("*.parquet")} - {"sources"}
     assert names > {"metrics", "shifts", "budgets", "snapshots", "search", "gaps", "certificates"}
     for name in sorted(names):
         found, expected = (runs.table(name, run) for run in ("gpu", "cpu"))

@@ -159,6 +159,7 @@ def test_the_default_run_makes_at_most_25_submissions_and_ctrl_c_cancels_them(sl
     assert not list(project.folder.glob(".snakemake/locks/*"))
 
 
+@pytest.mark.slow
 def test_what_slurm_refuses_is_said_once_before_any_submission(slurm, project):
     configure(
         project, {"cluster": {"gpu_partition": "gpus"}, "experiments": {"blurry_mnist": {"seeds": list(range(9))}}}

@@ -39,6 +39,20 @@ class OnGpu(torch.Tensor):
         copy = self.detach().clone().requires_grad_(self.requires_grad)
         return torch.nn.Parameter(copy, copy.requires_grad) if isinstance(self, torch.nn.Parameter) else copy
 
+    def __setitem__(self, index, value):
+        # Torch would put a Python list or number on the device without its dispatcher.
+        index = torch.tensor(index) if isinstance(index, list) else index
+        is_number = not isinstance(value, torch.Tensor)
+        super().__setitem__(index, OnGpu(torch.tensor(value, dtype=self.dtype)) if is_number else value)
+
+    # With these two, `Module.to` keeps each parameter the same object, and so keeps tied weights tied, as for CUDA.
+    def __tensor_flatten__(self):
+        return ["contents"], None
+
+    @staticmethod
+    def __tensor_unflatten__(parts, *_):
+        return OnGpu(parts["contents"])
+
     def tolist(self):
         return self.contents.tolist()
 
@@ -85,6 +99,11 @@ def dispatch(operation, args, kwargs):
 
 class _EveryOperation(TorchDispatchMode):
     """Also reaches operations without a tensor of ours among their arguments, such as `zeros(device=GPU)`."""
+
+    @classmethod
+    def _should_skip_dynamo(cls):
+        """Otherwise every job imports the compiler, which takes longer than its work."""
+        return False
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         return dispatch(operation, args, kwargs or {})
