@@ -124,3 +124,19 @@ def test_alignment_tells_one_fixed_point_from_several():
     )
     assert one.min() > 0.999
     assert several.mean() < 0.7
+
+
+@given(st.integers(0, 1000), st.integers(1, 4), st.integers(1, 10), st.sampled_from([1e-20, 1, 1e20]))
+def test_the_kernel_agrees_with_torch_on_padding_repeated_steps_and_any_scale(seed, length, orders, scale):
+    torch.manual_seed(seed)
+    train, test = scale * torch.randn(2, 4, 9, length, 5)
+    train[:, 0], test[2:, :4], test[3, 8, 0, 0] = 0, test[1, :4], torch.nan
+    real = torch.arange(length) < torch.randint(1, length + 1, (9, 1))
+
+    def deviations(dtype):
+        ranges = GramRanges("row_sums", orders)
+        ranges.update(train.to(dtype), real, torch.arange(9) % 2)
+        assert not ranges.deviations(train.to(dtype), real, torch.arange(9) % 2).any()
+        return ranges.deviations(test.to(dtype), real, torch.arange(9) % 3)
+
+    torch.testing.assert_close(deviations(torch.float32), deviations(torch.float64), equal_nan=True, atol=0, rtol=1e-6)

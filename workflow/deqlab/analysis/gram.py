@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -53,6 +54,9 @@ class GramRanges:
         self.ranges: dict[int, tuple[Tensor, Tensor]] = {}
 
     def update(self, steps: Tensor, real: Tensor | None, classes: Tensor) -> None:
+        if self._suit_the_kernel(steps):
+            self._scan(steps, real, classes, widen=True)
+            return
         for label, _, statistics in self._chunks(steps, real, classes):
             low, high = statistics.amin((0, 1)), statistics.amax((0, 1))
             old_low, old_high = self.ranges.get(label, (low, high))
@@ -60,12 +64,39 @@ class GramRanges:
 
     def deviations(self, steps: Tensor, real: Tensor | None, classes: Tensor) -> Tensor:
         """Return (steps, batch): the summed relative distances of the entries outside their range."""
+        if self._suit_the_kernel(steps):
+            return self._scan(steps, real, classes, widen=False)
         result = steps.new_zeros(steps.shape[:2], dtype=torch.float64)
         for label, rows, statistics in self._chunks(steps, real, classes):
             low, high = self.ranges.get(label) or self._pooled()
             below = (low - statistics).clamp_(min=0) @ (1 / (low.abs() + _DENOMINATOR_FLOOR))
             result[:, rows] = below + statistics.sub_(high).clamp_(min=0) @ (1 / (high.abs() + _DENOMINATOR_FLOOR))
         return result
+
+    def _suit_the_kernel(self, steps: Tensor) -> bool:
+        return self.definition == "row_sums" and steps.is_cpu and steps.dtype == torch.float32
+
+    def _scan(self, steps: Tensor, real: Tensor | None, classes: Tensor, widen: bool) -> Tensor:
+        """Do the work of `update` or of `deviations` without storing the statistics, which takes most of the time."""
+        # Importing numba takes half a second, which GPU jobs need not pay.
+        from deqlab.analysis.gram_kernel import load_kernel
+
+        n_steps, batch, positions, channels = steps.shape
+        if classes.shape != (batch,):
+            raise ValueError(f"classify() must give one class for each of the {batch} examples")
+        features, labels = np.ascontiguousarray(steps.numpy(force=True)), classes.numpy()
+        mask = np.ones((batch, positions)) * (1 if real is None else real.numpy())
+        work, result = np.empty((2, positions, channels)), np.empty((n_steps, batch))
+        unbounded = torch.full((self.orders * channels,), torch.inf, dtype=torch.float64)
+        for label in np.unique(labels).tolist():
+            low, high = self.ranges.get(label) or ((unbounded, -unbounded) if widen else self._pooled())
+            weights = (1 / (bound.abs() + _DENOMINATOR_FLOOR) for bound in (low, high))
+            ranges = torch.stack([low, high, *weights, unbounded])
+            rows, stacked = np.flatnonzero(labels == label), ranges.view(5, self.orders, channels).numpy()
+            load_kernel()(features, mask, rows, stacked, widen, work, result)
+            if widen:
+                self.ranges[label] = ranges[0], ranges[1]
+        return torch.from_numpy(result)
 
     def _pooled(self) -> tuple[Tensor, Tensor]:
         lows, highs = zip(*self.ranges.values(), strict=True)

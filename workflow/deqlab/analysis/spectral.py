@@ -19,8 +19,7 @@ def spectral_radius(network: Network, task: Task, examples: Examples, batch_size
     radii = [torch.empty(0, dtype=torch.float64)]
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         for batch in model_batches(network, task, examples, batch_size):
-            injected = network.inject(batch.inputs)
-            settled = network.settle_injected(injected)
+            settled, injected = network.settle(batch.inputs), network.inject(batch.inputs)
             found = solvers.spectral_radius(
                 layer.operator(), settled.state, injected, linearize=layer.trusted_linearize()
             )

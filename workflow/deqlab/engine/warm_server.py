@@ -64,6 +64,8 @@ def _serve(listener: socket.socket, lifeline: int) -> None:
     gc.disable()
     for module in PRELOADED:
         importlib.import_module(module)
+    # Numba loads most of itself at its first use, even if the kernel comes from its cache.
+    importlib.import_module("numba").njit(lambda: 0)()
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while lifeline not in select.select([listener.fileno(), lifeline], [], [])[0]:

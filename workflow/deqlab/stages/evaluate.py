@@ -10,7 +10,8 @@ from deqlab.analysis.alignment import alignment
 from deqlab.analysis.deviations import DeviationStudy
 from deqlab.analysis.gram import GramRanges
 from deqlab.analysis.probes import probe_policies
-from deqlab.analysis.scoring import mean_scores
+from deqlab.analysis.resuming import Resuming, joined
+from deqlab.analysis.scoring import mean_scores, score_examples
 from deqlab.analysis.spectral import spectral_radius
 from deqlab.core.seeding import torch_stream
 from deqlab.experiments.shift.jobs import Evaluate
@@ -20,11 +21,13 @@ from deqlab.io.files import read_json, write_json
 from deqlab.io.tables import Row
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
+from deqlab.models.policy import DepthPolicy
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
 from deqlab.stages.measured_model import MeasuredModel
 from deqlab.tasks.examples import Examples, read_examples
-from deqlab.training.measuring import device_of
+from deqlab.tasks.task import Task
+from deqlab.training.measuring import Scores, device_of
 
 _SPECTRAL_EXAMPLES = 32
 
@@ -50,14 +53,10 @@ def evaluate(
         network, sets = measured.network, read_examples(train_data)
         scores = mean_scores(network, measured.task, sets["validation"], settings.batch_size)
         policies = probe_policies(network, settings.probes, settings.swapped, read_json(outcome)["validation"])
-        probes = {name: Network(network.cell, policy) for name, policy in policies.items()}
         for level in settings.test_levels:
             print(f"Level {level}", flush=True)
-            rows["metrics"] += measured.rows(
-                level, measured.all_scores(level) | _diagnostics(measured, settings, level)
-            )
-            for probe, probed in probes.items():
-                rows["metrics"] += measured.rows(level, measured.scores(level, probed), probe)
+            for probe, found in _level_scores(measured, settings, level, policies).items():
+                rows["metrics"] += measured.rows(level, found, probe)
             rows["examples"] += _worked_example(measured, level)
         if settings.gram:
             rows["gram"], rows["detection"] = _gram_tables(measured, settings.gram, sets)
@@ -66,15 +65,31 @@ def evaluate(
     write_json(validation, scores)
 
 
-def _diagnostics(measured: MeasuredModel, settings: Evaluate, level: Any) -> dict[str, torch.Tensor]:
-    if not isinstance(measured.network.policy, Equilibrium):
+def _level_scores(
+    measured: MeasuredModel, settings: Evaluate, level: Any, policies: Mapping[str, DepthPolicy]
+) -> dict[str, Scores]:
+    """Score the model and its probes batch by batch, so that they and the diagnostics share the model's own solve."""
+    task, size, tests = measured.task, settings.batch_size, measured.tests[level]
+    native = Resuming(measured.network.cell, measured.network.policy)
+    networks = {"native": native} | {name: Resuming(native.cell, policy, [native]) for name, policy in policies.items()}
+    aligned = (settings.gram or {}).get("test_examples") or len(tests)
+    scores: dict[str, list[Scores]] = {name: [] for name in networks}
+    diagnostics = []
+    for first, batch in zip(range(0, len(tests), size), tests.batches(size), strict=True):
+        for name, network in networks.items():
+            scores[name].append(score_examples(network, task, batch, size))
+        diagnostics.append(_diagnostics(native, task, batch, aligned - first, _SPECTRAL_EXAMPLES - first))
+    found = {name: joined(batches) for name, batches in scores.items()}
+    found["native"] |= measured.own_scores(level) | joined(diagnostics)
+    return found
+
+
+def _diagnostics(network: Network, task: Task, batch: Examples, n_aligned: int, n_spectral: int) -> Scores:
+    if not isinstance(network.policy, Equilibrium):
         return {}
-    tests, subset = measured.tests[level], settings.gram["test_examples"] if settings.gram else None
     return {
-        "alignment": alignment(measured.network, measured.task, tests[:subset], settings.batch_size),
-        "spectral_radius": spectral_radius(
-            measured.network, measured.task, tests[:_SPECTRAL_EXAMPLES], settings.batch_size
-        ),
+        "alignment": alignment(network, task, batch[: max(n_aligned, 0)], len(batch)),
+        "spectral_radius": spectral_radius(network, task, batch[: max(n_spectral, 0)], len(batch)),
     }
 
 

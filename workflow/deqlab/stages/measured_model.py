@@ -47,9 +47,11 @@ class MeasuredModel:
         return score_examples(network or self.network, self.task, self.tests[level], self.settings.batch_size)
 
     def all_scores(self, level: Any) -> dict[str, Tensor]:
-        """Also give the metrics that need their own calls of the model."""
-        examples = self.tests[level].to(device_of(self.network))
-        return self.scores(level) | self.task.score_with_model(self.network, examples)
+        return self.scores(level) | self.own_scores(level)
+
+    def own_scores(self, level: Any) -> dict[str, Tensor]:
+        """Give the metrics that need their own calls of the model."""
+        return self.task.score_with_model(self.network, self.tests[level].to(device_of(self.network)))
 
     def rows(self, level: Any, scores: Mapping[str, Tensor], probe: str = "native", **more: Any) -> Iterator[Row]:
         for metric, values in scores.items():

@@ -5,10 +5,11 @@ from pathlib import Path
 import torch
 
 from deqlab.analysis.probes import budget_policies
+from deqlab.analysis.resuming import Resuming, joined
+from deqlab.analysis.scoring import score_examples
 from deqlab.experiments.shift.jobs import SweepBudgets
 from deqlab.experiments.shift.tables import BUDGETS
 from deqlab.io.tables import Row
-from deqlab.models.network import Network
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
 from deqlab.stages.measured_model import MeasuredModel
@@ -20,12 +21,22 @@ def sweep_budgets(
 ) -> None:
     rows: list[Row] = []
     if measured := MeasuredModel.open(job.settings, worker, model, outcome, data):
+        network, size = measured.network, job.settings.batch_size
+        networks: list[Resuming] = []
+        labels = []
         for budget in job.settings.budgets:
-            print(f"Budget {budget}", flush=True)
-            for policy, probes in budget_policies(measured.network, job.settings.solvers, budget):
-                for level in job.settings.test_levels:
-                    scores = measured.scores(level, Network(measured.network.cell, policy))
-                    rows += [row for probe in probes for row in measured.rows(level, scores, probe, budget=budget)]
+            for policy, probes in budget_policies(network, job.settings.solvers, budget):
+                networks.append(Resuming(network.cell, policy, networks))
+                labels.append((budget, probes))
+        for level in job.settings.test_levels:
+            print(f"Level {level}", flush=True)
+            # Batch by batch, so that each budget goes on from the one before.
+            batches = [
+                [score_examples(each, measured.task, batch, size) for each in networks]
+                for batch in measured.tests[level].batches(size)
+            ]
+            for (budget, probes), scores in zip(labels, map(joined, zip(*batches, strict=True)), strict=True):
+                rows += [row for probe in probes for row in measured.rows(level, scores, probe, budget=budget)]
     job.write_rows(budgets, BUDGETS, rows)
 
 
