@@ -25,7 +25,7 @@ samples = results.table("samples")
 experiments = results.experiments(having=samples)
 if len(experiments) > 1:
     samples = select(samples, example=0)
-lines, columns = samples.example.nunique(), samples.groupby("experiment").level.nunique().max()
+lines, columns = samples.example.nunique(), samples.groupby("experiment")["level"].nunique().max()
 figure = plots.blank_figure(0.85 * columns, (0.85 * lines + 0.5) * len(experiments) - 0.35)
 for part, experiment in zip(figure.subfigures(len(experiments), squeeze=False)[:, 0], experiments, strict=True):
     rows = select(samples, experiment=experiment.experiment).sort_values(["example", "level"])
