@@ -88,6 +88,8 @@ def resolve(monkeypatch, tmp_path):
     ("name", "settings", "preset", "message"),
     [
         ("copy", {"cell": {"widht": 8}}, "smoke", "experiments.copy.cell.widht: unknown key"),
+        ("copy", {"task": {"train_size": 10**12}}, "smoke", "experiments.copy.task.train_size: should be less"),
+        ("bounds", {"datasets": {"ellipses": {"size": 100_000}}}, "smoke", "datasets.ellipses.size: should be less"),
         ("copy", {"cell": {"width": 15}}, "smoke", r"experiments.copy.cell: width \(15\) must be a multiple"),
         ("copy", {"task": {"symbols": 0}}, "smoke", "experiments.copy.task.symbols: should be greater"),
         ("copy", {"cell": {"class": "nowhere:Cell"}}, "smoke", "cell: cannot import nowhere:Cell .*No module"),
