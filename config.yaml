@@ -15,6 +15,7 @@ lodopab:
 compute:
   threads: 1 # per job; results repeat exactly only at the same count
   gpus: true # use this machine's GPUs, or ask Slurm for them; false on a cluster without any
+  jobs_per_gpu: 1 # jobs that share a GPU at one time
   allow_cpu: false # go on with the CPU when torch cannot use the GPU a job was given
   checkpoint_seconds: 120
 
@@ -24,13 +25,14 @@ cluster: # for --profile slurm; null leaves the choice to Slurm
   gpu_partition: null
   gpu_model: null
   max_minutes: 1440 # the site's time limit; longer training spans several jobs
+  pack_minutes: 120 # small jobs share a submission, until together they ask for this long
 
 variants: # ways to repeat and train a cell; add your own here
   deq: {policy: equilibrium}
   fixed: {policy: fixed}
   stochastic: {policy: stochastic}
   shallow: {policy: fixed, depth: 1} # the control: no recurrence at all
-  deq_scaled: {policy: equilibrium, solver: {ridge_mode: scaled}, backward: {ridge_mode: scaled}}
+  deq_scaled: {policy: equilibrium, label: DEQ with our solver, solver: {ridge_mode: scaled}, backward: {ridge_mode: scaled}}
 
 experiments:
   blurry_mnist:
