@@ -20,6 +20,7 @@ class Cluster(Settings):
     gpu_partition: str | None = None
     gpu_model: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_.]+$")
     max_minutes: Count = 24 * 60
+    pack_minutes: Count = 120
 
 
 class Resources(Settings):
@@ -28,3 +29,4 @@ class Resources(Settings):
     train_minutes: Count = 15
     other_minutes: Count = 10
     memory_mb: Count = 4000
+    gpus: bool = True
