@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from numba.core.event import Listener, register
+
 from deqlab.bounds import constants
 from deqlab.config.training import Training
 from deqlab.tasks.examples import Examples
@@ -17,6 +19,8 @@ from deqlab.training import loop
 # Training is timed for this long, after a first update that also sets things up.
 _TRAINING_SECONDS = 0.3
 _MOST_SNAPSHOTS = 1_000
+# From about this many sequences on, the time of a batch is in proportion to its size.
+_MOST_SEQUENCES = 50
 
 
 class Clock:
@@ -27,6 +31,23 @@ class Clock:
 
     def __call__(self) -> float:
         return self.real() + self.skipped
+
+
+class _Compiling(Listener):  # type: ignore[misc]
+    def __init__(self, clock: Clock) -> None:
+        self.clock, self.depth, self.started = clock, 0, 0.0
+
+    def on_start(self, _: object) -> None:
+        self.started, self.depth = self.started if self.depth else self.clock.real(), self.depth + 1
+
+    def on_end(self, _: object) -> None:
+        self.depth -= 1
+        self.clock.skipped -= 0 if self.depth else self.clock.real() - self.started
+
+
+def leave_out_compiling(clock: Clock) -> None:
+    """A kernel is compiled once for an installation, and not in every job."""
+    register("numba:compile", _Compiling(clock))
 
 
 class _Enough(Exception):
@@ -71,9 +92,10 @@ def shorten_batches(clock: Clock) -> None:
     whole = Examples.batches
 
     def batches(examples: Examples, size: int) -> Iterator[Examples]:
-        started = clock()
-        yield from whole(examples[:size], size)
-        clock.skipped += (clock() - started) * max(len(examples) / size - 1, 0)
+        are_sequences = examples.inputs.ndim == 2 and not examples.inputs.is_floating_point()
+        first, started = examples[: min(size, _MOST_SEQUENCES) if are_sequences else size], clock()
+        yield from whole(first, size)
+        clock.skipped += (clock() - started) * (len(examples) / len(first) - 1 if len(first) else 0)
 
     Examples.batches = batches  # type: ignore[method-assign, assignment]
 
