@@ -85,7 +85,8 @@ def test_the_time_left_goes_by_like_jobs_then_by_the_estimate_and_owns_up_to_the
     ]
     assert Outlook(record(*jobs), RUN).time_left() == "about 4 min left"
     assert Outlook(record(*jobs, slots=100), RUN).seconds_left() == (200, 0)
-    outlook = Outlook(record(*jobs, job("train/c/deq/0", "started")), RUN)
+    queued = job("train/c/deq/0", "started", old_log=write_log("train/c/deq/0", bar(1, 9, 1)).stat().st_mtime_ns)
+    outlook = Outlook(record(*jobs, queued), RUN)
     assert outlook.seconds_left() == (240, 1)
     assert progress_line(outlook).endswith(
         "2 of 7 jobs done, 1 running, 1 queued, 1 diverged | at least 4 min left | "

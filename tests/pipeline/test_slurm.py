@@ -12,6 +12,7 @@ import pytest
 from safetensors.torch import load_file
 
 from deqlab.config.loading import merge, read_yaml
+from deqlab.launcher.status import status_of
 from tests.support.project import SMOKE, TINY, before_the_summaries
 from tests.support.slurm import Slurm, wait_for, why_unavailable
 
@@ -134,6 +135,10 @@ def test_a_preempted_pack_resumes_where_slurm_forgets_jobs_and_names_no_gpu(slur
     configure(project, variants, {"experiments": {"blurry_mnist": {"variants": ["deq", "slow"]}}})
     controller = submit(slurm, project, *evaluations("deq/0", "slow/0"), "--config", "compute={jobs_per_gpu: 2}")
     wait_for(lambda: trainings(project) and "evaluate/blurry_mnist/deq/0" in stamps(project))
+    # Snakemake has not yet heard that two of the pack's jobs are done.
+    wait_for(
+        lambda: ["blurry_mnist", "4", "1", "1", "0", "0", "0"] in map(str.split, status_of(project.results("tiny")))
+    )
     finished = stamps(project)
     slurm.call("sbatch", "--partition=urgent", "--exclusive", "--output=/dev/null", "--wrap=true")
     wait_for(lambda: "stopped by a signal" in job_log(project, "train/blurry_mnist/slow/0"))

@@ -2,7 +2,6 @@
 
 import math
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from deqlab.engine import tickets
@@ -14,7 +13,7 @@ from deqlab.estimating.plan import Plan, PlannedJob
 _SHARE_OF_CAP, _MOST_ITERATIONS = 1 / 2, 30
 # Of a task that generates its examples, no more than this many are made for each level.
 _MOST_EXAMPLES = 10_000
-_MOST_BUDGET = 100
+_MOST_BUDGET = 64
 
 
 class StandIn:
@@ -70,9 +69,10 @@ class StandIn:
             self.data_scales[job.group] = self.work_scales[job.kind] = size / _MOST_EXAMPLES
             return settings | {"task": settings["task"] | {"train_size": _MOST_EXAMPLES}}
         if budgets := settings.get("budgets"):
-            typical = min(round(fmean(budgets)), _MOST_BUDGET)
-            self.work_scales[job.kind] = sum(budgets) / typical
-            return settings | {"budgets": [typical]}
+            # Each budget goes on from the one before, so the largest sets the cost.
+            kept = sorted({min(budget, _MOST_BUDGET) for budget in budgets})
+            self.work_scales[job.kind] = max(budgets) / kept[-1]
+            return settings | {"budgets": kept}
         if job.product == "model":
             policy = settings.get("policy", {})
             held = {key: _held(policy[key]) for key in ("solver", "backward") if key in policy}

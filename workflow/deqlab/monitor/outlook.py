@@ -24,11 +24,9 @@ def _means(timed: Iterable[tuple[object, float]]) -> dict[object, float]:
 
 
 class Outlook:
-    """Snakemake removes a job's log when it starts the job. So a job without a log is still in a queue."""
-
     def __init__(self, record: Record, folder: Path) -> None:
         self.record, self.now = record, time.time()
-        self.running = [job for job in record.having("started") if not job.log or (folder / job.log).exists()]
+        self.running = [job for job in record.having("started") if job.has_begun(folder)]
         self.queued = len(record.having("started")) - len(self.running)
         logs = {job.name: training_in(folder / job.log) for job in self.running if job.log}
         self.training: dict[str, Training] = {name: found for name, found in logs.items() if found}

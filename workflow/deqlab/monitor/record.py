@@ -22,6 +22,7 @@ class JobRecord(BaseModel):
     """Jobs of one `kind` cost about the same. `expected` is the seconds that `deqlab estimate` foresaw.
 
     `log` is relative to the run's folder, and `note` says why the job failed or its model diverged.
+    `old_log` is the time of the log that was there when the job was handed out.
     """
 
     name: str
@@ -32,6 +33,7 @@ class JobRecord(BaseModel):
     diverged: bool = False
     note: str = ""
     log: str | None = None
+    old_log: int | None = None
     started: float | None = None
     seconds: float | None = None
     expected: float | None = None
@@ -39,6 +41,15 @@ class JobRecord(BaseModel):
     @property
     def rule(self) -> str:
         return self.name.partition("/")[0]
+
+    def log_time(self, folder: Path) -> int | None:
+        with suppress(OSError):
+            return (folder / self.log).stat().st_mtime_ns if self.log else None
+        return None
+
+    def has_begun(self, folder: Path) -> bool:
+        """A job in a queue has written no log yet."""
+        return self.log is None or self.log_time(folder) not in (None, self.old_log)
 
 
 class Record(BaseModel):

@@ -63,6 +63,12 @@ class Roster:
             job.log = _relative(Path(planned.log[0]), folder) if planned.log else None
             self.jobs[job.name] = self.by_id[dag.jobid(planned)] = job
 
+    def has_new_stamp(self, job: JobRecord) -> bool:
+        made, stamp = self.graph.jobs.get(job.name), read_stamp(self.graph.folder, job.name)
+        # The ledger remembers the stamps as they were at the start.
+        before = self.ledger.own.stamp(job.name)
+        return bool(made and stamp and (before is None or before.execution != stamp.execution))
+
     def seconds_of(self, job: JobRecord) -> float | None:
         """The stamp leaves out the time in a queue."""
         stamp = read_stamp(self.graph.folder, job.name)

@@ -59,7 +59,8 @@ class Watcher(logging.Handler):
             self._take_charge()
         elif job and kind == LogEvent.JOB_INFO:
             job.state, job.started, job.note = "started", time.time(), ""
-        elif job and kind == LogEvent.JOB_FINISHED:
+            job.old_log = job.log_time(self.folder)
+        elif job and kind == LogEvent.JOB_FINISHED and job.state != "done":
             self._finish(job)
         elif job and kind == LogEvent.JOB_ERROR and job.state == "started":
             self._fail(job, facts["rule_msg"] or "")
@@ -147,13 +148,26 @@ class Watcher(logging.Handler):
 
     def _tick(self) -> None:
         assert self.record
-        saved = time.monotonic()
+        beaten = time.monotonic()
         while not self._ending.wait(_TICK_SECONDS):
-            if self.has_changed or time.monotonic() - saved >= HEARTBEAT_SECONDS:
+            if is_beat := time.monotonic() - beaten >= HEARTBEAT_SECONDS:
+                beaten = time.monotonic()
+                self._look_into_submissions(self.record)
+            if self.has_changed or is_beat:
                 self._save()
-                saved = time.monotonic()
             if CURRENT.is_brief and self.console.is_due():
                 self.console.show(Outlook(self.record, self.folder))
+
+    def _look_into_submissions(self, record: Record) -> None:
+        """Snakemake hears of the jobs in one submission only when all of them have ended."""
+        assert self.roster
+        assert self.lock
+        for job in record.having("started") if not self.workflow.local_exec else ():
+            if job.has_begun(self.folder) and self.roster.has_new_stamp(job):
+                with self.lock:
+                    if job.state == "started":
+                        self._finish(job)
+                        self.has_changed = True
 
     def _save(self) -> None:
         assert self.record
