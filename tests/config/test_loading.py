@@ -22,6 +22,16 @@ def test_presets_are_valid(preset):
     assert load_config([DEFAULT_CONFIG, PRESETS / f"{preset}.yaml"]).name == preset
 
 
+@pytest.mark.parametrize(
+    ("section", "own", "kept"),
+    [("digits", "digits", False), ("download", "data/mnist", False), ("digits", "other", True)],
+)
+def test_a_saved_configs_tasks_follow_its_data_set_again(load, section, own, kept):
+    task = f'{{class: "deqlab.tasks.mnist:Mnist", source: {own}}}'
+    config = load(f"data_dir: data\nmnist: {{source: {section}}}\nexperiments: {{blurry_mnist: {{task: {task}}}}}")
+    assert config.shift_experiments["blurry_mnist"].task.get("source") == (own if kept else None)
+
+
 def test_planning_imports_no_torch():
     modules = "deqlab.engine.pipeline, deqlab.experiments.summaries, deqlab.experiments.shift.jobs"
     script = f"import sys, {modules}; " + "sys.exit(bool({'torch', 'pandas', 'numba'} & set(sys.modules)))"

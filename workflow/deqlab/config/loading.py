@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from ruamel.yaml import YAML
 
+from deqlab.config import saved_sources
 from deqlab.config.base import describe_errors
 from deqlab.config.copies import original_of
 from deqlab.config.limits import MAX_EXPERIMENTS, excesses
@@ -33,11 +34,12 @@ def config_files(overlays: Sequence[Path]) -> list[Path]:
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> RunConfig:
     merged: dict[str, Any] = {}
-    for layer in (*map(read_yaml, files), overrides or {}):
+    for layer in map(saved_sources.marked, (*map(read_yaml, files), overrides or {})):
         _drop_namesake(merged, layer)
         # A section whose lines are all commented out changes nothing.
         emptied = {key for key, value in layer.items() if value is None and isinstance(merged.get(key), Mapping)}
         merged = merge(merged, {key: value for key, value in layer.items() if key not in emptied})
+    merged = saved_sources.unmarked(merged)
     if isinstance(experiments := merged.get("experiments"), dict):
         if len(experiments) > MAX_EXPERIMENTS:
             raise InputError(f"experiments: may have at most {MAX_EXPERIMENTS} entries (got {len(experiments):,})")
