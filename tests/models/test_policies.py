@@ -9,7 +9,7 @@ import deqlab
 from deqlab.config.gradient import GradientSettings
 from deqlab.config.solver import SolverSettings
 from deqlab.core.problem import Problem
-from deqlab.engine.digests import code_digest
+from deqlab.engine.code import code_of
 from deqlab.models.cell import Cell
 from deqlab.models.dense import DenseCell
 from deqlab.models.equilibrium import Equilibrium, build_solver
@@ -172,4 +172,4 @@ def test_a_users_policy_needs_only_run():
 
 def test_unrolled_training_does_not_depend_on_the_solvers_code():
     modules = ["deqlab.models.unrolled", "deqlab.models.untied", "deqlab.models.storage", "deqlab.training.loop"]
-    assert code_digest(modules) != code_digest([*modules, "deqlab.solvers.base"])
+    assert "deqlab.solvers.base" not in code_of(tuple(modules)).digests

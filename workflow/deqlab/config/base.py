@@ -83,6 +83,11 @@ def describe_errors(error: ValidationError, prefix: str = "") -> list[str]:
     return list(dict.fromkeys(_describe(problem, prefix) for problem in causes))
 
 
+def describe_error(error: ValidationError, prefix: str = "") -> str:
+    """Return the first problem."""
+    return describe_errors(error, prefix)[0]
+
+
 def _describe(problem: ErrorDetails, prefix: str) -> str:
     path = ".".join(str(part) for part in (prefix, *problem["loc"]) if part not in ("", "[key]"))
     if problem["type"] == "extra_forbidden":

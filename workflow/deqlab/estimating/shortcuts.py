@@ -84,7 +84,7 @@ def shorten_training(clock: Clock, data_scale: float) -> None:
         network.eval()
         return loop.Progress(step=len(times))
 
-    loop.fit = fit  # type: ignore[assignment]
+    loop.fit = fit
 
 
 def shorten_batches(clock: Clock) -> None:
