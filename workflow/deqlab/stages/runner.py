@@ -62,6 +62,9 @@ def run_stage(work: Callable[..., None], call: Caller = lambda work, job, paths:
     except (InputError, Interrupted) as error:
         causes.leave(ticket.stamp.job, causes.INTERRUPTED if isinstance(error, Interrupted) else causes.REFUSED)
         sys.exit(f"deqlab: {error}")
+    except Exception:
+        causes.leave(ticket.stamp.job, causes.CRASHED)
+        raise
 
 
 def _run(ticket: Ticket, settings: Any, work: Callable[[Job[Any]], str | None]) -> None:

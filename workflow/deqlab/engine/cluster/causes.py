@@ -7,7 +7,7 @@ from pathlib import Path
 from deqlab.engine.tickets import FOLDER_VARIABLE
 from deqlab.io.files import write_text
 
-REFUSED, INTERRUPTED = "refused", "interrupted"
+REFUSED, INTERRUPTED, CRASHED = "refused", "interrupted", "crashed"
 
 
 def _path(job: str) -> Path:

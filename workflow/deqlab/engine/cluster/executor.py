@@ -5,6 +5,7 @@ and its second executor, on the node, calls srun without SLURM_CONF.
 """
 
 import asyncio
+import math
 import os
 import shlex
 import time
@@ -15,6 +16,7 @@ from typing import Any, ClassVar
 
 from snakemake.settings.types import DeploymentMethod
 from snakemake_executor_plugin_slurm import Executor
+from snakemake_executor_plugin_slurm.job_status_query import get_min_job_age
 from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
@@ -47,16 +49,22 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
     def __init__(self, workflow: Any, logger: Any) -> None:
         self._said: set[str] = set()
         self._pause = 0.0
+        # Look before Slurm forgets how a job ended.
+        self._longest_pause = min(_LONGEST_PAUSE_SECONDS, (get_min_job_age() or math.inf) / 2)
         self._answered = time.monotonic()
         self._refused: float | None = None
         self._submitted: dict[str, float] = {}
         # Inside an allocation the plugin drops every SLURM_ variable.
         kept = {name: os.environ[name] for name in ("SLURM_CONF", "SLURM_CONF_SERVER") if name in os.environ}
+        # The queue is read here, so the plugin's advice on sacct does not apply.
+        workflow.executor_settings.status_command = None
         super().__init__(workflow, logger)
         os.environ.update(kept)
         settings = self.executor_settings
         # A requeued pack would repeat its finished jobs, and a script needs no second round of quoting.
         settings.no_requeue, settings.pass_command_as_script = not settings.requeue, True
+        if settings.array_jobs:
+            self._say("--slurm-array-jobs has no effect, since jobs are packed instead")
         self.array_jobs: set[str] = set()
         try:
             self._pack_and_check(self.config, self.graph)
@@ -193,7 +201,7 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
     async def sleep(self) -> None:
         """Ask less often while nothing changes, but wake for a new submission and at the end."""
         first = self.executor_settings.init_seconds_before_status_checks
-        self._pause = min(max(first, 1.2 * self._pause), max(first, _LONGEST_PAUSE_SECONDS))
+        self._pause = min(max(first, 1.2 * self._pause), max(first, self._longest_pause))
         started = time.monotonic()
         while self.wait and time.monotonic() - started < max(first, self._pause):
             await asyncio.sleep(0.2)

@@ -14,6 +14,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 from deqlab.config.run import BOUNDS, RunConfig
 from deqlab.engine.cluster import causes, packing
 from deqlab.engine.cluster.packing import Item
+from deqlab.engine.cluster.queue import FORGOTTEN
 from deqlab.engine.cluster.site import Partitions
 from deqlab.engine.graph import Graph
 from deqlab.engine.stamps import read_stamp
@@ -57,8 +58,11 @@ class Pack(GroupJob):  # type: ignore[misc]
         hopeless = [job for job in self.unfinished if left.get(job, causes.REFUSED) == causes.REFUSED]
         excluded = self._with_dependents(hopeless)
         self.pending = [job for job in self.unfinished if job not in excluded]
-        was_stopped = state == "FAILED" and causes.INTERRUPTED in left.values()
-        self._states["CANCELLED" if was_stopped else state] += 1
+        if state == "FAILED" and causes.INTERRUPTED in left.values():
+            state = "CANCELLED"
+        elif state == FORGOTTEN and causes.CRASHED in left.values():
+            state = "FAILED"
+        self._states[state] += 1
         if self._states["FAILED"] > _CRASHES_ALLOWED:
             self.pending = []
 
