@@ -61,3 +61,11 @@ def test_too_few_seeds_or_an_obstacle_rule_nothing_out():
 def test_models_are_named_only_where_they_disagree():
     texts = said({"A/one": CLEAR, "A/two": NOISE, "B/one": NOISE, "B/two": NOISE})
     assert [text.partition(":")[0] for text in texts] == ["Unclear on A (two) and B", "Probably on A (one)"]
+
+
+def test_a_far_wider_interval_and_an_exact_tie_get_their_own_clauses():
+    assert said({"A": NOISE, "B": [10 * effect for effect in NOISE], "C": [0, 0, 0]}) == [
+        "Unclear on A: a gain above 7.6 points is ruled out, as is a loss above 5.6",
+        "Unclear on B: a gain above 76 points is ruled out, as is a loss above 56",
+        "No difference on C: exactly none in any seed",
+    ]

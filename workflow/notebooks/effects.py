@@ -30,7 +30,7 @@ comparisons = main_comparisons(results)
 blocks = comparisons or mean_scores(results)
 # Each interval takes a line, under the lines of its label.
 labels = {title: [plots.wrapped(bar.label, 44) for bar in bars] for title, bars in blocks.items()}
-heights = [sum(label.count("\n") + 2 for label in own) + 0.3 for own in labels.values()]
+heights = [sum(label.count("\n") + 2.2 for label in own) for own in labels.values()]
 figure = plots.blank_figure(4.5, 0.145 * sum(heights) + 0.55 * len(blocks) - 0.3) if blocks else plots.panel_rows([])[0]
 if blocks:
     figure.subplots(len(blocks), 1, height_ratios=heights)
@@ -42,10 +42,10 @@ for axes, (title, bars), height in zip(figure.axes, blocks.items(), heights, str
             axes.text(
                 side, line, text, ha=align, va="top", size=8.5, bbox=backing, transform=axes.get_yaxis_transform()
             )
-        line += label.count("\n") + 2
+        line += label.count("\n") + 2.2
         colour, marker = styles[bar.variant]["color"], styles[bar.variant]["marker"]
-        axes.plot([bar.low, bar.high], [line - 0.6] * 2, color=colour, linewidth=1.6)
-        axes.plot(bar.mean, line - 0.6, marker, color=colour, markerfacecolor=colour if bar.decided else "white")
+        axes.plot([bar.low, bar.high], [line - 0.85] * 2, color=colour, linewidth=1.6)
+        axes.plot(bar.mean, line - 0.85, marker, color=colour, markerfacecolor=colour if bar.decided else "white")
     if comparisons:
         axes.axvline(0, color="0.45", linewidth=0.8, zorder=0)
     axes.set(ylim=(height, 0), yticks=[])

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median_low
 from typing import NamedTuple
 
 from deqlab.analysis.intervals import MIN_SEEDS
@@ -10,6 +11,7 @@ from deqlab.reporting.captions import estimate, listing, number, span
 from deqlab.reporting.verdicts import ClaimSummary, Finding
 
 _MAX_NAMED = 3
+_WIDE = 3
 
 
 class Wording(NamedTuple):
@@ -47,21 +49,27 @@ def ask(text: str, summary: ClaimSummary, wording: Wording, controls: Sequence[Q
 
 def answer(findings: Sequence[Finding], wording: Wording) -> list[Clause]:
     """Return a clause for each group of tests that agree. What is established comes first, and then the largest."""
-    groups: dict[tuple[str, str], list[Finding]] = {}
+    widths = {id(finding): _width(finding) for finding in findings if _word(finding) == "Unclear"}
+    usual = median_low([width for width in widths.values() if width > 0] or [0])
+    groups: dict[tuple[str, str, bool], list[Finding]] = {}
     for finding in findings:
-        groups.setdefault((_word(finding), finding.row.verdict), []).append(finding)
-    ranked = sorted(
-        groups.items(), key=lambda item: (not item[1][0].is_established, item[0][1] == "untestable", -len(item[1]))
-    )
-    return [
-        Clause(
-            word,
-            "inconclusive" if word == "Not established" else verdict,
-            _where(own, findings),
-            _numbers(own, wording),
-        )
-        for (word, verdict), own in ranked
-    ]
+        # One far wider interval would hide what the others rule out.
+        is_wide = widths.get(id(finding), 0) > _WIDE * usual
+        groups.setdefault((_word(finding), finding.row.verdict, is_wide), []).append(finding)
+    clauses = []
+    for own in sorted(groups.values(), key=_rank):
+        word = _word(own[0])
+        tone = "inconclusive" if word == "Not established" else own[0].row.verdict
+        clauses.append(Clause(word, tone, _where(own, findings), _numbers(own, wording)))
+    return clauses
+
+
+def _rank(own: Sequence[Finding]) -> tuple[bool, bool, int]:
+    return not own[0].is_established, own[0].row.verdict == "untestable", -len(own)
+
+
+def _width(finding: Finding) -> float:
+    return finding.row.ci_high - finding.row.ci_low
 
 
 def _word(finding: Finding) -> str:
@@ -70,7 +78,9 @@ def _word(finding: Finding) -> str:
         return "Yes" if holds else "No"
     if finding.is_decided:
         return "Not established" if finding.row.primary else "Probably" if holds else "Probably not"
-    return "Unclear" if finding.row.verdict == "inconclusive" else "Not testable"
+    if finding.row.verdict == "untestable":
+        return "Not testable"
+    return "No difference" if finding.row.n_seeds >= MIN_SEEDS and finding.values == (0, 0, 0) else "Unclear"
 
 
 def _where(own: Sequence[Finding], every: Sequence[Finding]) -> str:
@@ -101,7 +111,7 @@ def _numbers(own: Sequence[Finding], wording: Wording) -> str:
         return measured + doubt * bool(first.row.primary and not first.is_established)
     low, high = min(lows), max(highs)
     if low == high:
-        return measured
+        return measured if low else "exactly none in any seed"
     upper = f"{number(high, 2)} {wording.unit}"
     if low < 0 < high:
         return f"{wording.up} above {upper} is ruled out, as is {wording.down} above {number(-low, 2)}"

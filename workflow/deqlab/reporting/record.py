@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from deqlab.reporting.captions import number
+from deqlab.reporting.captions import counted, number
 from deqlab.reporting.results import Results
 
 _FOLDERS = re.compile(r"(?:^|(?<=[=\s]))~?/[^=,{}]*/(?=[^/])")
@@ -51,7 +51,7 @@ def provenance(stamps: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return {
         "facts": {
             "Processor": _distinct(jobs.device.dropna()),
-            "Time": f"{duration(computed.seconds.sum())}, summed over {len(computed):,} jobs",
+            "Time": f"{duration(computed.seconds.sum())}, summed over {counted(len(computed), 'job')}",
             "Date": " to ".join(dict.fromkeys([days[0], days[-1]])),
             "Commit of the results": _distinct(computed.commit.dropna()),
             "Commit of the verdicts and figures": _distinct(jobs[sums_up].commit.dropna()),

@@ -21,7 +21,7 @@ _FEATURES = {"pixels": "pixels", "edges": "edge features"}
 
 
 class Section(section.Section):
-    paper = "Wu Fung and Berkels (2024) prove a bound on how much worse they can do on new data."
+    paper = "Wu Fung and Berkels (2024) prove a bound on how much worse a DEQ can do on new data."
     places = ("bounds", "bound_details", "reconstructions")
 
     def is_present(self) -> bool:

@@ -70,9 +70,9 @@ def over_seeds(rows: pd.DataFrame) -> Interval:
 
 def score_text(interval: Interval, metric: str) -> str:
     if not is_share(metric) or interval.count == 0:
-        return estimate(interval.mean, interval.low, interval.high)
+        return estimate(interval.mean, interval.low, interval.high).removesuffix(" in every seed")
     mean, low, high = (f"{100 * min(max(value, 0), 1):.1f}" for value in (interval.mean, interval.low, interval.high))
-    return mean if interval.count == 1 else f"{mean} [{low}, {high}]"
+    return mean if interval.count == 1 or low == high else f"{mean} [{low}, {high}]"
 
 
 def level_scores(results: Results, experiment: Any, *metrics: str) -> Iterator[Scores]:

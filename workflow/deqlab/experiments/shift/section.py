@@ -21,7 +21,7 @@ from deqlab.reporting.sheets import Sheet
 from deqlab.reporting.verdicts import ClaimSummary, Context
 
 _NAME_IN_REASON = re.compile(r"[\w.-]+(?= reaches | has \d| [\d,]+$)")
-_POINTS = Wording("a gain", "a loss", "points")
+_POINTS = Wording("a gain", "a drop", "points")
 _CONTROLS = {
     "deq_better_at_equal_budget": "And if both may iterate as long?",
     "beats_depth_one": "Does repeating the layer beat applying it once?",
@@ -150,6 +150,25 @@ class Section(section.Section):
     def budget_sheets(self) -> list[Sheet]:
         return [found.sheet() for found in scores.budget_scores(self.results)]
 
+    def budget_findings(self) -> list[str]:
+        """Say what the largest budget makes of each model's score at the last level."""
+        found = []
+        for own in scores.budget_scores(self.results):
+            budget, write = own.rows.budget.max(), "{:.1%}".format if is_share(own.metric) else number
+            equal = {"experiment": own.experiment.experiment, "metric": own.metric, "level": own.rows.level.max()}
+            usual = self.results.table("metrics", probe="native", **equal).groupby("variant").value.mean()
+            given = select(own.rows, budget=budget).groupby("variant").value.mean()
+            changes = [
+                f"{label} from {write(usual[name])} to {write(given[name])}"
+                for name, label in labels_of(own.experiment).items()
+                if pd.notna(usual.get(name)) and pd.notna(given.get(name))
+            ]
+            if changes:
+                found.append(
+                    f"{own.title}: {budget:,} iterations in place of a model's own number take {listing(changes)}."
+                )
+        return found
+
     def tasks(self) -> list[dict[str, Any]]:
         """Return each experiment's levels in words, and its variants with their numbers of weights."""
         shown = []
@@ -192,12 +211,16 @@ class Section(section.Section):
             first = examples[(examples.seed == examples.seed.min()) & examples.level.isin(levels)]
             for level, rows in first.groupby("level"):
                 place = f"{own.title}, {own.level_name} {level_text(own, level)}"
+                target = rows.target.iloc[0]
+                gap = " " if " " in rows.source.iloc[0] else ""
+                outputs = [_marked(output, target, gap) for output in rows.output]
                 shown.append(
                     {
                         "title": place + " (trained on)" * (level in own.train_levels),
                         "source": rows.source.iloc[0],
-                        "target": rows.target.iloc[0],
-                        "outputs": dict(zip(rows.variant.map(labels_of(own)), rows.output, strict=True)),
+                        "target": target,
+                        "gap": gap,
+                        "outputs": dict(zip(rows.variant.map(labels_of(own)), outputs, strict=True)),
                     }
                 )
         return shown
@@ -205,6 +228,12 @@ class Section(section.Section):
     def greedy_agreement(self) -> str:
         rows = self.results.table("metrics", metric="greedy_agreement").dropna(subset="value")
         return span(rows.groupby(["experiment", "variant"]).value.mean(), "{:.1%}".format) if len(rows) else ""
+
+
+def _marked(output: str, target: str, gap: str) -> list[tuple[str, bool]]:
+    """Say of each token whether it is right. Without a `gap` between them, tokens are single characters."""
+    tokens, right = (text.split() if gap else list(text) for text in (output, target))
+    return [(token, [token] == right[index : index + 1]) for index, token in enumerate(tokens)]
 
 
 def _count(values: pd.Series) -> str:

@@ -54,7 +54,7 @@ class Stated:
     @property
     def wording(self) -> Wording:
         if self.stated.metric.endswith("accuracy"):
-            return Wording("a gain", "a loss", "points")
+            return Wording("a gain", "a drop", "points")
         return Wording("a rise", "a fall", "points" if self.stated.percent else f"in {words(self.stated.metric)}")
 
     def claim(self) -> Claim:
