@@ -1,14 +1,19 @@
 """How exact each contender is, and the settings at which ours is no worse than torchdeq."""
 
 import copy
+import math
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import torch
 
 from benchmarks.cases import Case
-from benchmarks.contenders import Exact, Ours, Torchdeq
+from benchmarks.contenders import Exact, Ours
 from deqlab.solvers import Solver
+
+Peer = TypeVar("Peer", bound=Ours)
 
 _PEER_RIDGES = (1e-4, 1e-7, 1e-10, 1e-13, 1e-16)
 _MAX_TIGHTENINGS = 40
@@ -41,15 +46,16 @@ class Referee:
         ]
         return Accuracy(float(residuals.mean()), float(residuals.max()), statistics.mean(errors))
 
-    def best_peer(self) -> Torchdeq:
-        """Return torchdeq with the ridge at which its gradient is most accurate."""
+    def best_peer(self, build: Callable[[Case, float], Peer]) -> Peer:
+        """Return a peer with the ridge at which its gradient is most accurate."""
         errors = {}
         for ridge in _PEER_RIDGES:
             try:
-                errors[ridge] = self.accuracy(Torchdeq(self.case, ridge)).gradient_error
+                error = self.accuracy(build(self.case, ridge)).gradient_error
             except RuntimeError:  # its system is singular
                 break
-        return Torchdeq(self.case, min(errors, key=errors.__getitem__))
+            errors[ridge] = math.inf if math.isnan(error) else error
+        return build(self.case, min(errors, key=errors.__getitem__))
 
     def matched(self, target: Accuracy) -> Ours:
         """Tighten our tolerances and raise our caps, step by step, until nothing is worse than `target`."""

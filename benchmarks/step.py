@@ -1,9 +1,10 @@
 """Time a training step and an evaluation solve beside torchdeq and the unrolled baseline.
 
-Run it on an idle machine: python -m benchmarks.step [--device cuda] [case ...]
+Run it on an idle machine: python -m benchmarks.step [--device cuda] [--jaxopt] [case ...]
 """
 
 import argparse
+import functools
 import statistics
 import time
 from collections.abc import Callable, Mapping
@@ -13,8 +14,9 @@ from tqdm import tqdm
 
 from benchmarks.accuracy import Referee
 from benchmarks.cases import CASES, Case
-from benchmarks.contenders import Ours, Unrolled, share_in_the_cell
+from benchmarks.contenders import Ours, Torchdeq, Unrolled, share_in_the_cell
 from benchmarks.memory import peak_megabytes
+from deqlab.models.dense import DenseCell
 
 
 def seconds(work: Callable[[], object], device: torch.device) -> float:
@@ -38,17 +40,24 @@ def interleaved_milliseconds(
     return {name: 1000 * statistics.median(times[name] for times in rounds) for name in works}
 
 
-def contenders(case: Case, referee: Referee) -> dict[str, Ours]:
-    peer, ours = referee.best_peer(), Ours(case)
+def contenders(case: Case, referee: Referee, jaxopt: bool = False) -> dict[str, Ours]:
+    peer, ours = referee.best_peer(Torchdeq), Ours(case)
     field = {"deqlab": ours, "deqlab, matched": referee.matched(referee.accuracy(peer))}
     if ours.linearize:
         field |= {f"{name}, plain function": entry.as_plain_function() for name, entry in field.items()}
-    return field | {f"torchdeq, ridge {peer.ridge:g}": peer, f"unrolled, {case.depth} layers": Unrolled(case)}
+    field[f"torchdeq, ridge {peer.ridge:g}"] = peer
+    if jaxopt and type(case.cell) is DenseCell:
+        from benchmarks.jaxopt_peer import Jaxopt
+
+        for name, per_sample in (("one system", False), ("per sample", True)):
+            entry = referee.best_peer(functools.partial(Jaxopt, per_sample=per_sample))
+            field[f"jaxopt, {name}, ridge {entry.ridge:g}"] = entry
+    return field | {f"unrolled, {case.depth} layers": Unrolled(case)}
 
 
-def compare(case: Case, budget: float) -> None:
+def compare(case: Case, budget: float, jaxopt: bool = False) -> None:
     referee, device = Referee(case), case.device
-    field = contenders(case, referee)
+    field = contenders(case, referee, jaxopt)
     accuracies = {name: referee.accuracy(entry) for name, entry in field.items()}
     steps = interleaved_milliseconds({name: entry.step for name, entry in field.items()}, device, budget)
     solves = interleaved_milliseconds({name: entry.evaluate for name, entry in field.items()}, device, budget / 3)
@@ -60,16 +69,18 @@ def compare(case: Case, budget: float) -> None:
     print("|---" * 9 + "|")
     for name, entry in field.items():
         found, error, floor = accuracies[name], "", ""
+        # Torch sees neither the calls nor the memory of a compiled JAX program.
+        in_torch = not name.startswith("jaxopt")
+        peak = f"{peak_megabytes(entry.step, device):.0f}" if in_torch else ""
         if not isinstance(entry, Unrolled):
             error = f"{found.gradient_error:.2%}"
         # A GPU works behind the calls that launch its kernels, so their time says nothing there.
-        if not isinstance(entry, Unrolled) and device.type == "cpu":
+        if in_torch and not isinstance(entry, Unrolled) and device.type == "cpu":
             # A share, since the machine's speed may have changed since the steps were timed.
             floor = f"{steps[name] * statistics.median(share_in_the_cell(entry) for _ in range(5)):.1f}"
         print(
             f"| {name} | {steps[name]:.1f} | {steps[peer] / steps[name]:.2f} | {floor} | {solves[name]:.1f} "
-            f"| {found.mean_residual:.1e} | {found.worst_residual:.1e} | {error} "
-            f"| {peak_megabytes(entry.step, device):.0f} |"
+            f"| {found.mean_residual:.1e} | {found.worst_residual:.1e} | {error} | {peak} |"
         )
 
     ours, matched = field["deqlab"], field["deqlab, matched"]
@@ -93,13 +104,14 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=10, help="to spend timing each case's steps")
     parser.add_argument("--mnist", default="download", help="download, bundled, or a folder of IDX files")
+    parser.add_argument("--jaxopt", action="store_true", help="add jaxopt to the mnist case; needs jax and jaxopt")
     arguments = parser.parse_args()
     torch.set_num_threads(arguments.threads)
     torch.set_flush_denormal(True)
     for name in arguments.cases:
         case = Case(CASES[name], arguments.device, arguments.mnist)
         print(f"\n### {name}: batch {case.batch_size}, {arguments.device}, {arguments.threads} thread(s)\n")
-        compare(case, arguments.seconds)
+        compare(case, arguments.seconds, arguments.jaxopt)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def time_updates(name: str, device: torch.device, mnist: str, stack_updates: int
     task = build_task(experiment.task | options)
     data = task.mixture("train", experiment.train_levels)
     seed_torch("weights", 0)
-    cell = build_cell(experiment.cell, task.problem()).to(device)
+    cell = build_cell(experiment.cell or {}, task.problem()).to(device)
 
     def row(label: str, policy: DepthPolicy, steps: int) -> None:
         network, stamps = Network(cell, policy), []
