@@ -53,19 +53,21 @@ def answer(findings: Sequence[Finding], wording: Wording) -> list[Clause]:
     usual = median_low([width for width in widths.values() if width > 0] or [0])
     groups: dict[tuple[str, str, bool], list[Finding]] = {}
     for finding in findings:
-        # One far wider interval would hide what the others rule out.
-        is_wide = widths.get(id(finding), 0) > _WIDE * usual
+        # One far wider interval would hide what the others rule out. Only points compare across tasks.
+        is_wide = finding.claim.percent and widths.get(id(finding), 0) > _WIDE * usual
         groups.setdefault((_word(finding), finding.row.verdict, is_wide), []).append(finding)
+    counts = Counter(map(_word, findings))
+
+    def rank(own: Sequence[Finding]) -> tuple[bool, bool, int, str, int]:
+        word = _word(own[0])
+        return not own[0].is_established, word == "Not testable", -counts[word], word, -len(own)
+
     clauses = []
-    for own in sorted(groups.values(), key=_rank):
+    for own in sorted(groups.values(), key=rank):
         word = _word(own[0])
         tone = "inconclusive" if word == "Not established" else own[0].row.verdict
         clauses.append(Clause(word, tone, _where(own, findings), _numbers(own, wording)))
     return clauses
-
-
-def _rank(own: Sequence[Finding]) -> tuple[bool, bool, int]:
-    return not own[0].is_established, own[0].row.verdict == "untestable", -len(own)
 
 
 def _width(finding: Finding) -> float:
