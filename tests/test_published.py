@@ -49,7 +49,9 @@ def test_the_files_are_those_of_one_commit_small_and_free_of_machine_paths():
     assert [name for name, content in files.items() if re.search(rb"""[\s"'=>]/(home|root|tmp|work)/""", content)] == []
     del files["provenance.json"]
     assert {name: hashlib.sha256(content).hexdigest() for name, content in files.items()} == provenance["sha256"]
-    (commit,) = provenance["table_commits"]
+    # The verdicts, the figures and the page may be made again later, from the same rows.
+    (commit,) = set(RESULTS.table("sources").commit)
+    assert commit in provenance["table_commits"]
     assert f"at commit `{commit}`" in page("docs/results.md")
 
 

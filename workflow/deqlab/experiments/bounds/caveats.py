@@ -16,7 +16,10 @@ def _vacuous_bound(results: Results) -> Iterator[str]:
     keys = ["dataset", "architecture", "n_samples"]
     paired = results.table("gaps").merge(guarantees(results.table("bounds")), on=keys)
     if len(paired) and (ratio := (paired.bound / paired.c_loss).min()) > 1:
-        yield f"The bound is at least {number(ratio)} times the largest possible loss, so no gap could exceed it."
+        yield (
+            f"Up to N = {paired.n_samples.max():,} the bound is at least {number(ratio)} times the largest possible "
+            "loss, so no gap could exceed it."
+        )
 
 
 def _decay(results: Results) -> Iterator[str]:
