@@ -1,11 +1,14 @@
 cluster: {account: null, cpu_partition: null, gpu_model: null, gpu_partition: 
-    null, max_minutes: 1440}
-compute: {allow_cpu: false, checkpoint_seconds: 120.0, gpus: true, threads: 1}
+    null, max_minutes: 1440, pack_minutes: 120}
+compute: {allow_cpu: false, checkpoint_seconds: 120.0, gpus: true, jobs_per_gpu: 
+    1, threads: 1, warm_start: true}
 data_dir: data
 experiments:
   blurry_mnist:
     backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: absolute, stop: step, tol: 4.2e-08}
+    budget_solvers: [picard, anderson]
+    budgets: []
     cell: {class: deqlab.models.dense:DenseCell, width: 90}
     depth: 30
     eval_batch_size: 500
@@ -17,15 +20,21 @@ experiments:
       spurious_level: 5.0
       test_examples: null
       train_examples: null
+    hypotheses: {}
     min_accuracy: 0.9
+    paper_claims: true
     pretrain: null
+    primary: []
     probes: [long, relative_stop, swapped]
-    resources: {memory_mb: 4000, other_minutes: 20, train_minutes: 60}
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
     search:
       enabled: false
       grid: {lr: null, penalty: null, weight_decay: null}
       seed: 0
     seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]
+    shifts: {}
+    snapshots: 0
     solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
     task: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
@@ -34,8 +43,9 @@ experiments:
     test_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
     title: Blurry MNIST
     train: {batch_size: 500, clip_norm: null, decay_every_epochs: 50, 
-        decay_factor: 0.1, epochs: 60, lr: 0.001, optimizer: adam, penalty: 0.0, 
-        schedule: step, steps: null, warmup_steps: 0, weight_decay: 0.001}
+        decay_factor: 0.1, epochs: 60, extra_loss: null, jacobian_penalty: 0.0, 
+        lr: 0.001, optimizer: adam, penalty: 0.0, schedule: step, steps: null, 
+        warmup_steps: 0, weight_decay: 0.001}
     train_levels: [2.0, 2.5, 3.0, 3.5]
     variants: [deq, deq_scaled, fixed, stochastic]
   bounds:
@@ -63,9 +73,9 @@ experiments:
         prior_train: null
         priors_tried: 100
         train: {batch_size: 250, clip_norm: null, decay_every_epochs: 50, 
-            decay_factor: 0.1, epochs: null, lr: 0.002, optimizer: adam, penalty: 
-            0.0, schedule: cosine, steps: 6000, warmup_steps: 0, weight_decay: 
-            0.0}
+            decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
+            0.0, lr: 0.002, optimizer: adam, penalty: 0.0, schedule: cosine, 
+            steps: 6000, warmup_steps: 0, weight_decay: 0.0}
         width: 128
       data_free_edges:
         dataset: mnist
@@ -80,9 +90,9 @@ experiments:
         prior_train: null
         priors_tried: 100
         train: {batch_size: 250, clip_norm: null, decay_every_epochs: 50, 
-            decay_factor: 0.1, epochs: null, lr: 0.002, optimizer: adam, penalty: 
-            0.0, schedule: cosine, steps: 6000, warmup_steps: 0, weight_decay: 
-            0.0}
+            decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
+            0.0, lr: 0.002, optimizer: adam, penalty: 0.0, schedule: cosine, 
+            steps: 6000, warmup_steps: 0, weight_decay: 0.0}
         width: 128
       learned:
         dataset: mnist
@@ -95,14 +105,14 @@ experiments:
         prior_scale: 0.01
         prior_share: 0.7
         prior_train: {batch_size: 250, clip_norm: null, decay_every_epochs: 50, 
-            decay_factor: 0.1, epochs: null, lr: 0.003, optimizer: adam, penalty: 
-            0.0, schedule: cosine, steps: 6000, warmup_steps: 0, weight_decay: 
-            0.0001}
+            decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
+            0.0, lr: 0.003, optimizer: adam, penalty: 0.0, schedule: cosine, 
+            steps: 6000, warmup_steps: 0, weight_decay: 0.0001}
         priors_tried: 100
         train: {batch_size: 250, clip_norm: null, decay_every_epochs: 50, 
-            decay_factor: 0.1, epochs: null, lr: 2e-05, optimizer: adam, penalty: 
-            0.0, schedule: cosine, steps: 200, warmup_steps: 0, weight_decay: 
-            0.0}
+            decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
+            0.0, lr: 2e-05, optimizer: adam, penalty: 0.0, schedule: cosine, 
+            steps: 200, warmup_steps: 0, weight_decay: 0.0}
         width: 128
       learned_edges:
         dataset: mnist
@@ -115,14 +125,14 @@ experiments:
         prior_scale: 0.01
         prior_share: 0.5
         prior_train: {batch_size: 250, clip_norm: null, decay_every_epochs: 50, 
-            decay_factor: 0.1, epochs: null, lr: 0.003, optimizer: adam, penalty: 
-            0.0, schedule: cosine, steps: 6000, warmup_steps: 0, weight_decay: 
-            0.0001}
+            decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
+            0.0, lr: 0.003, optimizer: adam, penalty: 0.0, schedule: cosine, 
+            steps: 6000, warmup_steps: 0, weight_decay: 0.0001}
         priors_tried: 100
         train: {batch_size: 250, clip_norm: null, decay_every_epochs: 50, 
-            decay_factor: 0.1, epochs: null, lr: 2e-05, optimizer: adam, penalty: 
-            0.0, schedule: cosine, steps: 200, warmup_steps: 0, weight_decay: 
-            0.0}
+            decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
+            0.0, lr: 2e-05, optimizer: adam, penalty: 0.0, schedule: cosine, 
+            steps: 200, warmup_steps: 0, weight_decay: 0.0}
         width: 128
     curves:
       n_params: [100, 10000, 1000000]
@@ -143,19 +153,24 @@ experiments:
         gradient_descent: [1.0]
         monotone: [1.0, 100.0]
       train: {batch_size: 50, clip_norm: null, decay_every_epochs: 50, 
-          decay_factor: 0.1, epochs: null, lr: 0.001, optimizer: adam, penalty: 
-          0.0, schedule: cosine, steps: 800, warmup_steps: 80, weight_decay: 0.0}
-    resources: {memory_mb: 4000, other_minutes: 20, train_minutes: 60}
+          decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
+          0.0, lr: 0.001, optimizer: adam, penalty: 0.0, schedule: cosine, steps: 
+          800, warmup_steps: 80, weight_decay: 0.0}
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
     seeds: [0, 1, 2, 3, 4]
     solver: {max_iter: 100, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
     subsamples: 200
     train: {batch_size: 50, clip_norm: null, decay_every_epochs: 50, 
-        decay_factor: 0.1, epochs: null, lr: 0.003, optimizer: adam, penalty: 
-        0.0, schedule: cosine, steps: 200, warmup_steps: 0, weight_decay: 0.0}
+        decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 0.0,
+      lr: 0.003, optimizer: adam, penalty: 0.0, schedule: cosine, steps: 200, 
+        warmup_steps: 0, weight_decay: 0.0}
   copy:
     backward: {max_iter: 12, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: relative, tol: 0.02}
+    budget_solvers: [picard, anderson]
+    budgets: []
     cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
         4, max_positions: 180, positions: distance, slopes: null, width: 64}
     depth: auto
@@ -168,15 +183,19 @@ experiments:
       spurious_level: null
       test_examples: 120
       train_examples: 600
+    hypotheses: {}
     min_accuracy: 0.5
+    paper_claims: true
     pretrain:
       depth: 6
       train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, 
-          decay_factor: 0.1, epochs: null, lr: 0.004, optimizer: adamw, penalty: 
-          0.2, schedule: cosine, steps: 2000, warmup_steps: 100, weight_decay: 
-          0.001}
+          decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
+          0.0, lr: 0.004, optimizer: adamw, penalty: 0.2, schedule: cosine, 
+          steps: 2000, warmup_steps: 100, weight_decay: 0.001}
+    primary: []
     probes: [long, relative_stop, swapped]
-    resources: {memory_mb: 4000, other_minutes: 20, train_minutes: 60}
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
     search:
       enabled: false
       grid:
@@ -185,6 +204,8 @@ experiments:
         weight_decay: null
       seed: 0
     seeds: [0, 1, 2, 3, 4]
+    shifts: {}
+    snapshots: 0
     solver: {max_iter: 32, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: residual, tol: 0.03}
     task: {class: deqlab.tasks.copy:SequenceCopy, greedy_size: 10, symbols: 26, 
@@ -192,13 +213,57 @@ experiments:
     test_levels: [3.0, 6.0, 9.0, 12.0, 15.0, 18.0, 21.0]
     title: Sequence Copy
     train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, decay_factor: 
-        0.1, epochs: null, lr: 0.001, optimizer: adamw, penalty: 0.2, schedule: 
-        cosine, steps: 300, warmup_steps: 20, weight_decay: 0.001}
+        0.1, epochs: null, extra_loss: null, jacobian_penalty: 0.0, lr: 0.001, 
+        optimizer: adamw, penalty: 0.2, schedule: cosine, steps: 300, 
+        warmup_steps: 20, weight_decay: 0.001}
     train_levels: [3.0, 6.0, 9.0, 12.0]
     variants: [deq, fixed, stochastic]
+  prefix_sums:
+    backward: {max_iter: 20, memory: 5, method: picard, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
+    budget_solvers: [picard, anderson]
+    budgets: [1, 2, 4, 8, 16, 32, 64, 128, 256]
+    cell: {class: deqlab.models.convolution1d:Convolution1dCell, width: 24}
+    depth: 10
+    eval_batch_size: 100
+    gram: null
+    hypotheses: {}
+    min_accuracy: 0.5
+    paper_claims: true
+    pretrain:
+      depth: 10
+      train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, 
+          decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
+          0.0, lr: 0.01, optimizer: adamw, penalty: 0.0, schedule: cosine, steps: 
+          700, warmup_steps: 35, weight_decay: 0.001}
+    primary: []
+    probes: []
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 10, train_minutes: 
+        15}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [0, 1, 2]
+    shifts: {}
+    snapshots: 0
+    solver: {max_iter: 24, memory: 5, method: picard, mixing: 1.0, ridge: 0.0001,
+      ridge_mode: scaled, stop: relative, tol: 0.001}
+    task: {class: deqlab.tasks.prefix_sums:PrefixSums, test_size: 100, 
+        train_size: 4000, validation_size: 100}
+    test_levels: [8.0, 16.0, 32.0, 64.0]
+    title: Prefix Sums
+    train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, decay_factor: 
+        0.1, epochs: null, extra_loss: null, jacobian_penalty: 0.0, lr: 0.001, 
+        optimizer: adamw, penalty: 0.0, schedule: cosine, steps: 100, 
+        warmup_steps: 5, weight_decay: 0.001}
+    train_levels: [2.0, 4.0, 6.0, 8.0]
+    variants: [deq, fixed]
   rewrite:
     backward: {max_iter: 12, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: relative, tol: 0.02}
+    budget_solvers: [picard, anderson]
+    budgets: []
     cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
         4, max_positions: 180, positions: distance, slopes: null, width: 48}
     depth: auto
@@ -211,20 +276,26 @@ experiments:
       spurious_level: null
       test_examples: 120
       train_examples: 600
+    hypotheses: {}
     min_accuracy: 0.5
+    paper_claims: true
     pretrain:
       depth: 5
       train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, 
-          decay_factor: 0.1, epochs: null, lr: 0.004, optimizer: adamw, penalty: 
-          0.2, schedule: cosine, steps: 4000, warmup_steps: 200, weight_decay: 
-          0.1}
+          decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
+          0.0, lr: 0.004, optimizer: adamw, penalty: 0.2, schedule: cosine, 
+          steps: 4000, warmup_steps: 200, weight_decay: 0.1}
+    primary: []
     probes: [long, relative_stop, swapped]
-    resources: {memory_mb: 4000, other_minutes: 20, train_minutes: 60}
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
     search:
       enabled: false
       grid: {lr: null, penalty: null, weight_decay: null}
       seed: 0
     seeds: [0, 1, 2, 3, 4]
+    shifts: {}
+    snapshots: 0
     solver: {max_iter: 32, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: residual, tol: 0.03}
     task: {class: deqlab.tasks.rewrite:SymbolicRewrite, greedy_size: 20, length: 
@@ -234,33 +305,72 @@ experiments:
     test_levels: [1.0, 2.0, 3.0, 4.0]
     title: Symbolic Rewrite
     train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, decay_factor: 
-        0.1, epochs: null, lr: 0.001, optimizer: adamw, penalty: 0.2, schedule: 
-        cosine, steps: 300, warmup_steps: 15, weight_decay: 0.1}
+        0.1, epochs: null, extra_loss: null, jacobian_penalty: 0.0, lr: 0.001, 
+        optimizer: adamw, penalty: 0.2, schedule: cosine, steps: 300, 
+        warmup_steps: 15, weight_decay: 0.1}
     train_levels: [1.0, 2.0]
     variants: [deq, fixed, stochastic]
+figures: []
 lodopab: {source: download}
-mnist: {source: data/mnist}
+mnist: {source: download}
 name: workstation
 results_dir: results
+reuse: []
+rules: []
 run: [blurry_mnist, copy, rewrite, bounds]
 variants:
   deq:
     backward: {}
+    cell: {}
     depth: null
+    gradient: null
+    label: null
+    options: {}
     policy: equilibrium
     solver: {}
+    train: {}
+    weights: null
   deq_scaled:
     backward: {ridge_mode: scaled}
+    cell: {}
     depth: null
+    gradient: null
+    label: DEQ with our solver
+    options: {}
     policy: equilibrium
     solver: {ridge_mode: scaled}
+    train: {}
+    weights: null
   fixed:
     backward: {}
+    cell: {}
     depth: null
+    gradient: null
+    label: null
+    options: {}
     policy: fixed
     solver: {}
+    train: {}
+    weights: null
+  shallow:
+    backward: {}
+    cell: {}
+    depth: 1
+    gradient: null
+    label: null
+    options: {}
+    policy: fixed
+    solver: {}
+    train: {}
+    weights: null
   stochastic:
     backward: {}
+    cell: {}
     depth: null
+    gradient: null
+    label: null
+    options: {}
     policy: stochastic
     solver: {}
+    train: {}
+    weights: null
