@@ -15,6 +15,7 @@ from torch.nn.utils import parametrizations
 from torch.utils.checkpoint import checkpoint
 
 from deqlab.core.problem import PADDING, Problem
+from deqlab.engine.code import code_of
 from deqlab.models.network import Network
 from deqlab.models.transformer import TransformerCell
 from deqlab.models.transformer_fused import fused_block
@@ -159,6 +160,12 @@ def test_a_change_to_the_cell_after_its_first_call_is_seen(change):
     change(cell)
     assert not torch.allclose(Network(cell, FixedDepth(2))(tokens), before, atol=1e-3)
     assert_as_in_float64(cell, lambda cell: [Network(cell, FixedDepth(2))(tokens)])
+
+
+def test_a_change_to_the_solvers_does_not_retrain_an_unrolled_transformer():
+    modules = code_of(("deqlab.models.transformer:TransformerCell", "deqlab.models.unrolled:FixedDepth")).digests
+    assert "deqlab.models.transformer_kernels" in modules
+    assert not [module for module in modules if module.startswith("deqlab.solvers")]
 
 
 @pytest.mark.slow

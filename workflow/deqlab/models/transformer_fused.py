@@ -7,6 +7,7 @@ There, torch spends three quarters of the block's time outside the matrix produc
 import math
 import weakref
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,12 +27,14 @@ _NAMES = ("attention_norm", "attention_in", "attention_out", "mlp_norm", "mlp_in
 _TYPES = [nn.LayerNorm, nn.Linear, nn.Linear, nn.LayerNorm, nn.Linear, nn.Linear, nn.LayerNorm]
 # A narrower cell is a toy that would not repay compiling the kernels. On larger problems, torch is as fast.
 _MIN_WIDTH, _MAX_WIDTH, _MAX_TOKENS = 32, 64, 48
+# A program that calls the cell only a few times can spare itself the kernels' first compilation.
+FUSING = ContextVar("fusing", default=True)
 _BLOCKS: "weakref.WeakKeyDictionary[TransformerCell, FusedBlock]" = weakref.WeakKeyDictionary()
 
 
 def fused_block(cell: "TransformerCell", hidden: Tensor, real: Tensor) -> "FusedBlock | None":
     """Return the cell's fused block, or None unless that is faster on `hidden` and gives the same result."""
-    if not _only_values_matter(hidden) or torch.get_num_threads() > 1 or hidden.ndim != 3:
+    if not _only_values_matter(hidden) or torch.get_num_threads() > 1 or hidden.ndim != 3 or not FUSING.get():
         return None
     batch, length, width = hidden.shape
     if not (batch and 0 < length <= _MAX_TOKENS and _MIN_WIDTH <= width <= _MAX_WIDTH) or width % (4 * cell.heads):

@@ -7,6 +7,7 @@ Attention weights are indexed (head, δ, the query's column).
 """
 
 import functools
+import importlib
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -17,12 +18,12 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
-from deqlab.solvers.kernel_cache import intact_cache
-
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
 
 GROUP = 16
+# Imported by name, so that unrolled models do not depend on the solvers' code.
+_CACHE_MODULE = "deqlab.solvers.kernel_cache"
 # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
 _jit = functools.partial(numba.njit, fastmath={"reassoc", "contract"}, error_model="numpy")
 _inner = _jit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
@@ -407,7 +408,7 @@ def load_kernels() -> tuple[Callable[..., None], Callable[..., None]]:
     vector, matrix, stack = real[::1], real[:, ::1], real[:, :, ::1]
     weights = numba.types.UniTuple(matrix, 4), numba.types.UniTuple(vector, 10)
     given, spaces = (stack, stack, stack, *weights), (numba.int64[:, ::1], matrix, vector, stack)
-    with intact_cache(Path(_forward.stats.cache_path), "transformer_kernels"):
+    with importlib.import_module(_CACHE_MODULE).intact_cache(Path(_forward.stats.cache_path), "transformer_kernels"):
         _forward.compile((*given, vector, real, *spaces))
         _backward.compile((*given, numba.int64, *spaces, *weights, numba.boolean))
     # Through the dispatchers, which check the arguments' types. Other types would be cached outside the lock.

@@ -13,6 +13,7 @@ from deqlab.engine.loaded import watch_loading
 from deqlab.experiments import part_of
 from deqlab.experiments.inspection import Inspection
 from deqlab.io.files import write_json
+from deqlab.models.transformer_fused import FUSING
 
 
 def answer(request: Mapping[str, Any]) -> dict[str, Any]:
@@ -25,6 +26,7 @@ def main() -> None:
     gc.freeze()
     gc.enable()
     torch.set_num_threads(1)
+    FUSING.set(False)
     loaded = watch_loading(known=())
     answers = {request["experiment"]: answer(request) | {"loaded": loaded} for request in json.load(sys.stdin)}
     write_json(Path(sys.argv[1]), answers)
