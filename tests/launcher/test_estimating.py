@@ -1,5 +1,7 @@
 """The clock here counts work, so that a shortened loop must read exactly as the whole one."""
 
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -7,7 +9,8 @@ from deqlab.config.training import Training
 from deqlab.core.problem import Problem
 from deqlab.estimating import shortcuts
 from deqlab.estimating.plan import Plan, PlannedJob
-from deqlab.estimating.timing import Cost
+from deqlab.estimating.stand_in import StandIn
+from deqlab.estimating.timing import Cost, Timing
 from deqlab.estimating.totals import Totals, about_untimed
 from deqlab.models.storage import Blueprint
 from deqlab.tasks.examples import Examples
@@ -84,3 +87,12 @@ def test_totals_count_only_what_is_left_and_mark_what_was_not_timed():
     assert "at least 2.0 h (2.00 hours), 4.0 GB of memory and 1.5 GB of disk" in sentence
     assert "(1.25 hours)" in list(totals.lines(100))[-1]
     assert list(about_untimed(PLAN, {"gaps/b": "no data"})) == ["Not timed, 1 job: no data"]
+
+
+def test_a_kind_that_cannot_be_rehearsed_passes_its_reason_on(tmp_path):
+    offline = PLAN.jobs["train/a/1"].model_copy(update={"downloads": [Path("data/mnist/.complete")]})
+    timing = Timing(StandIn(tmp_path, Plan(jobs=PLAN.jobs | {offline.name: offline, "evaluate/a/0": JOBS[6]})), True)
+    timing.run(slots=2, seconds=0, on_progress=lambda: None)
+    assert timing.obstacles["train/a"].endswith("the target data/mnist/.complete")
+    assert timing.obstacles["evaluate/a"] == timing.obstacles["train/a"]
+    assert (timing.obstacles["gaps/b"], timing.costs) == ("time ran out, so give more --seconds", {})
