@@ -1,7 +1,9 @@
 """What the smoke run leaves behind."""
 
 import json
+import tarfile
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -20,9 +22,14 @@ RULES = {
 }
 FIGURES = {
     *("accuracy", "iterations", "samples", "gram", "gram_levels", "detection", "equilibria", "probes", "training"),
-    *("bound_curves", "gaps", "reconstructions"),
+    *("bound_curves", "gaps", "reconstructions", "effects"),
 }
-PUBLISHED = ROOT / "results/published/tables"
+with tarfile.open(ROOT / "tests/stored/v1/publication.tar.xz") as stored:
+    RELEASED = {
+        Path(member.name).stem: pq.read_schema(stored.extractfile(member))
+        for member in stored
+        if member.name.endswith(".parquet")
+    }
 # Only a depth-1 control, named domains, primary claims and a third seed fill these.
 UNUSED_COLUMNS = {"depth_one", "domain", "p_adjusted", "p_value"}
 
@@ -34,12 +41,10 @@ def test_every_rule_ran_with_a_log_and_a_benchmark(smoke):
         assert {path.stem for path in smoke.results().glob(pattern)} == FIGURES
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in PUBLISHED.glob("*.parquet")))
+@pytest.mark.parametrize("name", sorted(RELEASED))
 def test_a_table_is_versioned_and_has_its_released_columns_and_no_empty_one(smoke, name):
     table = smoke.table(name)
-    released, schema = (
-        pq.read_schema(folder / f"{name}.parquet") for folder in (PUBLISHED, smoke.results() / "tables")
-    )
+    released, schema = RELEASED[name], pq.read_schema(smoke.results() / "tables" / f"{name}.parquet")
     assert list(schema)[: len(released)] == list(released)
     assert set(table.columns[table.isna().all()]) <= UNUSED_COLUMNS
     metadata = schema.metadata[b"deqlab"]
