@@ -21,7 +21,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def about_divergence(jobs: Sequence[JobRecord], most: int | None = _MOST_LISTED) -> Iterator[str]:
-    entries = [f"{job.name}: {job.note}" for job in jobs if job.diverged]
+    entries = sorted(f"{job.name}: {job.note}" for job in jobs if job.diverged)
     return listing(f"{counted(len(entries), 'model')} diverged, which the report counts as a result:", entries, most)
 
 
