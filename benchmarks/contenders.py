@@ -138,6 +138,7 @@ def share_in_the_cell(entry: Ours) -> float:
         patch.object(entry, "f", timed(entry.f)),
         patch.object(entry, "linearize", entry.linearize and partial(linearize, entry.linearize)),
         patch.object(AutogradProduct, "_product", timed(AutogradProduct._product)),
+        patch.object(torch.autograd, "grad", timed(torch.autograd.grad)),
     ):
         started = time.perf_counter()
         entry.step()
