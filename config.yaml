@@ -145,10 +145,10 @@ experiments:
     datasets:
       ellipses: {class: "deqlab.tasks.ellipses:Ellipses", size: 12, angles: 8, beams: 17, train_size: 2000, test_size: 1000}
       mnist: {class: "deqlab.tasks.mnist:Mnist"}
-    architectures: # each weight block lives in a Frobenius ball
-      contractive: {class: "deqlab.models.contractive:ContractiveCell", width: 64, radius: 1}
-      monotone: {class: "deqlab.models.monotone:MonotoneCell", width: 64, radius: 1}
-      gradient_descent: {class: "deqlab.models.gradient_descent:GradientDescentCell", rank: 32, radius: 1}
+    architectures: # each weight block has a cap on its spectral norm, and lives in a Frobenius ball
+      contractive: {class: "deqlab.models.capped:CappedContractiveCell", width: 64, radius: 100}
+      monotone: {class: "deqlab.models.capped:CappedMonotoneCell", width: 64, radius: 100}
+      gradient_descent: {class: "deqlab.models.capped:CappedGradientDescentCell", rank: 32, radius: 100}
     seeds: [0, 1, 2]
     n_samples: [10, 30, 100, 1000] # a network is trained on each
     delta: 0.01
@@ -157,7 +157,7 @@ experiments:
     train: {lr: 3.0e-3, batch_size: 50, steps: 80, schedule: cosine}
     estimation: {draws: 20, examples: 500}
     reconstruction:
-      radii: {contractive: [1, 100], monotone: [1, 100], gradient_descent: [1]}
+      radii: {contractive: [1, 100], monotone: [1, 100], gradient_descent: [1, 100]}
       train: {lr: 2.0e-3, batch_size: 50, steps: 400, schedule: cosine, warmup_steps: 80}
     certificates:
       data_free:

@@ -10,6 +10,8 @@ rule evaluate:
         examples=RUN / "evaluations/{experiment}/{variant}/seed{seed}/examples.parquet",
         gram=RUN / "evaluations/{experiment}/{variant}/seed{seed}/gram.parquet",
         detection=RUN / "evaluations/{experiment}/{variant}/seed{seed}/detection.parquet",
+        gram_readings=RUN / "evaluations/{experiment}/{variant}/seed{seed}/gram_readings.parquet",
+        detection_readings=RUN / "evaluations/{experiment}/{variant}/seed{seed}/detection_readings.parquet",
         validation=RUN / "evaluations/{experiment}/{variant}/seed{seed}/validation.json",
         stamp=RUN / "jobs/evaluate/{experiment}/{variant}/{seed}.json",
     log:
@@ -28,7 +30,8 @@ rule evaluate:
         " --model={input.model:q} --outcome={input.outcome:q} --train-data={input.train_data:q}"
         " --test-data={input.test_data:q}"
         " --metrics={output.metrics:q} --examples={output.examples:q} --gram={output.gram:q}"
-        " --detection={output.detection:q} --validation={output.validation:q}"
+        " --detection={output.detection:q} --gram-readings={output.gram_readings:q}"
+        " --detection-readings={output.detection_readings:q} --validation={output.validation:q}"
         " > {log:q} 2>&1"
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,17 @@ class Claim:
     percent: bool = False
 
 
+class Evidence(NamedTuple):
+    """What `judge` needs for one row: an effect from each seed, and any obstacle to refuting the claim."""
+
+    claim: Claim
+    variant: str
+    effects: Iterable[float]
+    obstacle: str | None = None
+    baseline: str | None = None
+    notes: Sequence[str] = ()
+
+
 def is_share(metric: str) -> bool:
     """Say whether a metric lies between 0 and 1, and so is shown in percent."""
     return metric.endswith(("accuracy", "converged", "diverged"))
@@ -69,6 +81,7 @@ def judge(
         reasons.append(f"{len(seeds) - interval.count} of {len(seeds)} seeds have no result")
     return {
         "primary": False,
+        "in_paper": labels["experiment"] in claim.made_for,
         **labels,
         "claim": claim.name,
         "effect": interval.mean,
@@ -81,7 +94,6 @@ def judge(
         "holds_below": claim.below,
         "target_half_width": half_width,
         "seeds_needed": needed,
-        "in_paper": labels["experiment"] in claim.made_for,
         "p_value": None if obstacle else interval.p_value(claim.above, claim.below),
     }
 

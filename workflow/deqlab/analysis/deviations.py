@@ -1,4 +1,4 @@
-"""Gram deviations of one network: along its steps, as a detector, and at its equilibria."""
+"""Gram deviations of one network, under both readings: along its steps, as a detector, and at its equilibria."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from deqlab.analysis.detection import auroc, tnr_at_95_tpr
-from deqlab.analysis.gram import GramRanges
+from deqlab.analysis.gram import READINGS, GramRanges, Reading
 from deqlab.io.tables import Row
 from deqlab.models.network import Network
 from deqlab.tasks.examples import Examples
@@ -30,13 +30,14 @@ class _Trace(NamedTuple):
 
 @dataclass(frozen=True)
 class Measurement:
-    """Means at each step, and the few numbers per example that ranking needs."""
+    """Means at each step, and the few numbers per example that ranking needs. Gram values go by reading first."""
 
     means: dict[str, Tensor]
     gram_score: Tensor
-    softmax_score: Tensor
     final: Tensor
-    final_if_converged: Tensor | None
+    softmax_score: Tensor
+    log_norm: Tensor
+    converged: Tensor | None
 
 
 class DeviationStudy:
@@ -45,22 +46,23 @@ class DeviationStudy:
     def __init__(self, network: Network, task: Task, ranges: GramRanges, batch_size: int) -> None:
         self.network, self.task, self.ranges, self.batch_size = network, task, ranges, batch_size
         self.step_weights: Tensor | float = 1.0
-        self.spurious_threshold = torch.inf
+        self.spurious_thresholds = torch.full((len(READINGS),), torch.inf)
+        self.usual_log_norm = 0.0
 
     def fit(self, train: Examples, validation: Examples) -> None:
-        """Take the ranges from `train`, and what counts as an ordinary deviation from `validation`."""
+        """Take the ranges from `train`, and what counts as ordinary from `validation`."""
         for trace in self._traces(train):
             self.ranges.update(trace.steps, trace.real, trace.classes)
         if ordinary := self.measure(validation):
-            self.step_weights = 1 / ordinary.means["over_confidence"].clamp(min=_NORMALISER_FLOOR)[:, None]
-            self.spurious_threshold = ordinary.final.quantile(_SPURIOUS_QUANTILE).item()
+            self.step_weights = 1 / ordinary.means["over_confidence"].clamp(min=_NORMALISER_FLOOR)[..., None]
+            self.spurious_thresholds = ordinary.final.quantile(_SPURIOUS_QUANTILE, dim=1)
+            self.usual_log_norm = ordinary.log_norm.median().item()
 
     def measure(self, examples: Examples) -> Measurement | None:
         sums: dict[str, Tensor] = {}
-        columns: list[Tensor] = []
-        solves = False
+        parts: list[list[Tensor]] = []
         for trace in self._traces(examples) if self.ranges.ranges else ():
-            deviations = self.ranges.deviations(trace.steps, trace.real, trace.classes).cpu()
+            deviations = self.ranges.deviations_by_reading(trace.steps, trace.real, trace.classes).cpu()
             confidence = trace.confidence.double().cpu()
             per_step = {
                 "deviation": deviations,
@@ -68,40 +70,46 @@ class DeviationStudy:
                 "share_deviating": (deviations > 0).double(),
                 "over_confidence": deviations / confidence,
             }
-            sums = {name: sums.get(name, 0) + values.sum(1) for name, values in per_step.items()}
-            solves = trace.converged is not None
-            converged = torch.zeros_like(confidence) if trace.converged is None else trace.converged.double().cpu()
-            gram_score = (per_step["over_confidence"] * self.step_weights).sum(0)
-            columns.append(torch.stack([gram_score, -confidence, deviations[-1], converged]))
-        if not columns:
+            sums = {name: sums.get(name, 0) + values.sum(2) for name, values in per_step.items()}
+            gram_score = (per_step["over_confidence"] * self.step_weights).sum(1)
+            solved = [] if trace.converged is None else [trace.converged.cpu()]
+            parts.append([gram_score, deviations[:, -1].clone(), -confidence, _log_norm(trace).cpu(), *solved])
+        if not parts:
             return None
-        gram_score, softmax_score, final, converged = torch.cat(columns, 1)
-        means = {name: total / len(final) for name, total in sums.items()}
-        return Measurement(means, gram_score, softmax_score, final, final[converged > 0] if solves else None)
+        gram_score, final, softmax_score, log_norm, *solved = (torch.cat(part, -1) for part in zip(*parts, strict=True))
+        means = {name: total / len(log_norm) for name, total in sums.items()}
+        return Measurement(means, gram_score, final, softmax_score, log_norm, solved[0] if solved else None)
 
     def tabulate(self, tests: Mapping[Any, Examples], train_levels: Collection[Any]) -> tuple[list[Row], list[Row]]:
-        """Return the rows of the tables `gram` and `detection`."""
-        measured = {level: found for level, examples in tests.items() if (found := self.measure(examples))}
-        familiar = [found for level, found in measured.items() if level in train_levels]
-        gram, detection = [], []
+        """Return the pooled reading's rows of the tables `gram` and `detection`."""
+        return self.rows(self.measure_levels(tests), train_levels, "pooled")
+
+    def measure_levels(self, tests: Mapping[Any, Examples]) -> dict[Any, Measurement]:
+        return {level: found for level, examples in tests.items() if (found := self.measure(examples))}
+
+    def rows(
+        self, measured: Mapping[Any, Measurement], train_levels: Collection[Any], reading: Reading
+    ) -> tuple[list[Row], list[Row]]:
+        """Return one reading's deviations by step, and how well they and the softmax detect each level."""
+        index, gram = READINGS.index(reading), []
+        scores = {
+            "gram": {level: found.gram_score[index] for level, found in measured.items()},
+            "softmax": {level: found.softmax_score for level, found in measured.items()},
+        }
+        detection = [row for name, own in scores.items() for row in _detector_rows(name, own, train_levels)]
         for level, found in measured.items():
-            for step in range(len(found.means["deviation"])):
-                means = {name: values[step].item() for name, values in found.means.items() if name != "over_confidence"}
-                gram.append(means | {"level": level, "step": step + 1, "n": len(found.final)})
-            rows = [*_detector_rows(familiar, found), *self._equilibrium_rows(found.final_if_converged)]
-            detection += [row | {"level": level} for row in rows]
+            means = {name: values[index].tolist() for name, values in found.means.items() if name != "over_confidence"}
+            for step, values in enumerate(zip(*means.values(), strict=True), 1):
+                gram.append(dict(zip(means, values, strict=True), level=level, step=step, n=len(found.log_norm)))
+            if found.converged is not None:
+                rows = _equilibrium_rows(found.final[index, found.converged], self.spurious_thresholds[index])
+                detection += [row | {"level": level} for row in rows]
         return gram, detection
 
-    def _equilibrium_rows(self, final: Tensor | None) -> Iterator[Row]:
-        if final is None or len(final) < 2:
-            return
-        outlying = (final - final.mean()).abs() > _PAPER_OUTLIER_WIDTH * final.std()
-        for metric, values in (
-            ("spurious_share", final > self.spurious_threshold),
-            ("outlier_share", outlying),
-            ("deviation_without_outliers", final[~outlying]),
-        ):
-            yield {"metric": metric, "value": values.double().mean().item(), "n": len(values)}
+    def norm_rows(self, measured: Mapping[Any, Measurement], train_levels: Collection[Any]) -> Iterator[Row]:
+        """Rate the cheapest detector: how far the final state's size is from the usual one, in either direction."""
+        scores = {level: (found.log_norm - self.usual_log_norm).abs() for level, found in measured.items()}
+        return _detector_rows("norm", scores, train_levels)
 
     @torch.no_grad()
     def _traces(self, examples: Examples) -> Iterator[_Trace]:
@@ -120,9 +128,28 @@ class DeviationStudy:
                 yield _Trace(steps[:, rows], real, classes[rows], confidence[rows], converged)
 
 
-def _detector_rows(familiar: list[Measurement], found: Measurement) -> Iterator[Row]:
-    for detector in ("gram", "softmax") if familiar else ():
-        reference = torch.cat([getattr(part, f"{detector}_score") for part in familiar])
-        scores = getattr(found, f"{detector}_score")
-        for name, metric in (("auroc", auroc), ("tnr", tnr_at_95_tpr)):
-            yield {"metric": f"{detector}_{name}", "value": metric(reference, scores), "n": len(scores)}
+def _log_norm(trace: _Trace) -> Tensor:
+    """Take the final state's norm for each real position, or it would only tell a sequence's length."""
+    squares = trace.steps[-1].double().square().sum(2)
+    mean = squares.mean(1) if trace.real is None else (squares * trace.real).sum(1) / trace.real.sum(1)
+    return mean.clamp(min=torch.finfo(mean.dtype).tiny).log() / 2
+
+
+def _detector_rows(detector: str, scores: Mapping[Any, Tensor], train_levels: Collection[Any]) -> Iterator[Row]:
+    if familiar := [own for level, own in scores.items() if level in train_levels]:
+        reference = torch.cat(familiar)
+        for level, own in scores.items():
+            for name, metric in (("auroc", auroc), ("tnr", tnr_at_95_tpr)):
+                yield {"level": level, "metric": f"{detector}_{name}", "value": metric(reference, own), "n": len(own)}
+
+
+def _equilibrium_rows(final: Tensor, threshold: Tensor) -> Iterator[Row]:
+    if len(final) < 2:
+        return
+    outlying = (final - final.mean()).abs() > _PAPER_OUTLIER_WIDTH * final.std()
+    for metric, values in (
+        ("spurious_share", final > threshold),
+        ("outlier_share", outlying),
+        ("deviation_without_outliers", final[~outlying]),
+    ):
+        yield {"metric": metric, "value": values.double().mean().item(), "n": len(values)}

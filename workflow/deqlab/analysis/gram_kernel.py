@@ -1,4 +1,4 @@
-"""Row-sum Gram statistics against a class's ranges, as one numba kernel. `gram.py` defines what it must return."""
+"""Gram statistics against a class's ranges, as one numba kernel. `gram.py` defines what it must return."""
 
 import functools
 from collections.abc import Callable
@@ -8,6 +8,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from deqlab.analysis.gram import DENOMINATOR_FLOOR
 from deqlab.solvers.kernel_cache import intact_cache
 
 Floats = NDArray[np.floating]
@@ -54,44 +55,83 @@ def _row_sums(features: Floats, real: Floats, unit: Floats, power: Floats, out: 
                 out[row, c] = _signed_root(out[row, c] / count, row + 1) * scale**2
 
 
+@_inner
+def _triangle(vector: Floats, out: Floats) -> None:
+    """Write the products of a vector's pairs to the first row of `out`, and their sizes to any second."""
+    first = 0
+    for i in range(len(vector)):
+        rest = vector[i:]
+        for row in range(len(out)):
+            into, factor = out[row, first : first + len(rest)], np.float64(vector[i])
+            for j in range(len(rest)):
+                into[j] = abs(factor * rest[j]) if row else factor * rest[j]
+        first += len(rest)
+
+
+@_inner
+def _deviation(found: Floats, low: Floats, high: Floats, repeats: Floats) -> float:
+    total = 0.0
+    for row in range(len(found)):
+        # Most states lie inside, and comparing is cheaper than dividing.
+        inside = 0
+        for c in range(found.shape[1]):
+            inside += (low[row, c] <= found[row, c]) & (found[row, c] <= high[row, c])
+        for c in range(found.shape[1] if inside < found.shape[1] else 0):
+            below, above = low[row, c] - found[row, c], found[row, c] - high[row, c]
+            distance, end = (below, low[row, c]) if below > 0 else (0.0 if above <= 0 else above, high[row, c])
+            total += repeats[row] * distance / (abs(end) + DENOMINATOR_FLOOR)
+    return total
+
+
 @_jit(cache=True)
 def _scan(
-    steps: Floats, real: Floats, rows: NDArray[np.int64], ranges: Floats, widen: bool, work: Floats, out: Floats
+    steps: Floats,
+    real: Floats,
+    rows: NDArray[np.int64],
+    low: Floats,
+    high: Floats,
+    repeats: Floats,
+    is_triangle: bool,
+    widen: bool,
+    work: Floats,
+    found: Floats,
+    out: Floats,
 ) -> None:
     """Take the samples `rows` through every step. With `widen`, stretch the ranges. Else write their deviations.
 
-    `ranges` is (5, order, channel): the lows, the highs, the weights of falling outside either, and working space.
+    `low` and `high` are (step, order, entry), with the pooled range after the last step. `out` is (reading, step,
+    sample). `work` and `found` are working space.
     """
-    low, high, low_weight, high_weight, found = ranges[0], ranges[1], ranges[2], ranges[3], ranges[4]
     for sample in rows:
-        deviation = 0.0
         for step in range(len(steps)):
             # A solve that has stopped repeats its state.
             now, before, changed = steps[step, sample], steps[max(step - 1, 0), sample], step == 0
             for position in range(len(now)):
                 for c in range(now.shape[1]):
                     changed |= now[position, c] != before[position, c]
-            if changed:
+            if changed and is_triangle:
+                _triangle(now[0], found)
+            elif changed:
                 _row_sums(now, real[sample], work[0], work[1], found)
-                deviation = 0.0
+            if widen:
+                lows, highs = low[step], high[step]
                 for row in range(len(found)):
-                    for c in range(found.shape[1] if widen else 0):
-                        low[row, c] = np.minimum(low[row, c], found[row, c])
-                        high[row, c] = np.maximum(high[row, c], found[row, c])
-                    for c in range(0 if widen else found.shape[1]):
-                        below, above = low[row, c] - found[row, c], found[row, c] - high[row, c]
-                        deviation += (0.0 if below <= 0 else below) * low_weight[row, c]
-                        deviation += (0.0 if above <= 0 else above) * high_weight[row, c]
-            out[step, sample] = deviation
+                    for c in range(found.shape[1]):
+                        lows[row, c] = np.minimum(lows[row, c], found[row, c])
+                        highs[row, c] = np.maximum(highs[row, c], found[row, c])
+            else:
+                out[1, step, sample] = own = _deviation(found, low[step], high[step], repeats)
+                # The pooled range holds each step's.
+                out[0, step, sample] = 0.0 if own == 0 else _deviation(found, low[-1], high[-1], repeats)
 
 
 @functools.cache
 def load_kernel() -> Callable[..., None]:
     """Return the kernel, from numba's disk cache after its first use on a machine."""
-    matrix, stack = numba.float64[:, ::1], numba.float64[:, :, ::1]
-    signature = numba.float32[:, :, :, ::1], matrix, numba.int64[::1], stack, numba.boolean, stack, matrix
+    vector, matrix, stack = numba.float64[::1], numba.float64[:, ::1], numba.float64[:, :, ::1]
+    states, rows, flag = numba.float32[:, :, :, ::1], numba.int64[::1], numba.boolean
     with intact_cache(Path(_scan.stats.cache_path), "gram_kernel"):
-        _scan.compile(signature)
+        _scan.compile((states, matrix, rows, stack, stack, vector, flag, flag, stack, matrix, stack))
     # Other types would be cached outside the lock.
     _scan.disable_compile()
     return _scan

@@ -5,12 +5,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from deqlab.config.solver import LONGER
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy, build_policy
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
-
-_LONGER = 4
 
 
 def probe_policies(
@@ -25,10 +24,10 @@ def probe_policies(
         solver = native.solver
         # As strict as the absolute tolerance is for an in-distribution state of the mean size.
         tol = solver.tol if solver.stop == "relative" else solver.tol / (validation["state_norm"] or 1)
-        policies["long"] = _with_solver(native, max_iter=_LONGER * solver.max_iter)
+        policies["long"] = _with_solver(native, max_iter=LONGER * solver.max_iter)
         policies["relative_stop"] = _with_solver(native, stop="relative", tol=tol)
     elif isinstance(native, FixedDepth):
-        policies["long"] = replace(native, depth=_LONGER * depth)
+        policies["long"] = replace(native, depth=LONGER * depth)
     return {name: policy for name, policy in policies.items() if name in wanted}
 
 

@@ -20,7 +20,7 @@ def certified_constants(cell: BallCell, c_data: float) -> Constants:
     """Return constants that hold for all weights in the balls and all inputs of norm up to `c_data`."""
     c_state = cell.drive_bound(c_data) / (1 - cell.contraction())
     if "head" in cell.radii:
-        c_out, l_loss = cell.radii["head"] * c_state, math.sqrt(2)
+        c_out, l_loss = cell.gain("head") * c_state, math.sqrt(2)
         loss_at_zero = math.log(len(cell.weights["head"]))
     else:
         # The mean ℓ1 distance to an image in [0, 1].
@@ -71,6 +71,6 @@ def _complete(
 ) -> Constants:
     l_psi = cell.weight_lipschitz(c_state, c_data)
     l_state = l_psi / (1 - l_x)
-    l_hat = math.hypot(cell.radii["head"] * l_state, c_state) if "head" in cell.radii else l_state
+    l_hat = math.hypot(cell.gain("head") * l_state, c_state) if "head" in cell.radii else l_state
     n_params = sum(weight.numel() for weight in cell.parameters())
     return Constants(n_params, c_data, c_state, c_out, cell.parameter_bound(), c_loss, l_x, l_psi, l_hat, l_loss)

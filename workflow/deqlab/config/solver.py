@@ -49,3 +49,5 @@ class SolverSettings(Settings):
 
 
 DEFAULT_BACKWARD = SolverSettings(stop="relative")
+# The probe `long` multiplies a cap or a depth by this.
+LONGER = 4

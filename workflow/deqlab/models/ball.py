@@ -1,4 +1,4 @@
-"""What the contractive cells share: each weight block lives in a Frobenius ball."""
+"""What the contractive cells share: each weight block lives in a Frobenius ball, and may have a spectral cap."""
 
 import math
 from abc import abstractmethod
@@ -21,7 +21,11 @@ class BallCell(Cell):
 
     Tomography uses ReLU and reads the state out as it is. Classification uses leaky ReLU and a
     linear head without a bias.
+
+    A subclass may set `caps`, limits on some blocks' spectral norms, before it calls this constructor.
     """
+
+    caps: Mapping[str, float] = {}
 
     def __init__(self, problem: Problem, state_size: int, blocks: Mapping[str, Block], head_radius: float) -> None:
         super().__init__()
@@ -31,10 +35,14 @@ class BallCell(Cell):
         self.leak = 0.0 if problem.kind == "tomography" else LEAK
         if problem.kind == "classification":
             blocks = {**blocks, "head": ((problem.n_outputs, state_size), head_radius)}
-        self.radii = {name: radius for name, (_, radius) in blocks.items()}
+        # A cap limits the Frobenius norm too.
+        self.radii = {
+            name: min(radius, self.caps.get(name, math.inf) * math.sqrt(min(shape) if len(shape) > 1 else 1))
+            for name, (shape, radius) in blocks.items()
+        }
         self.weights = nn.ParameterDict({name: torch.empty(shape) for name, (shape, _) in blocks.items()})
-        # Torch's usual scale, or the radius if that is smaller.
-        self.draw_weights({name: min(radius, math.sqrt(shape[0] / 3)) for name, (shape, radius) in blocks.items()})
+        # Torch's usual scale, or the limit if that is smaller.
+        self.draw_weights({name: min(self.gain(name), math.sqrt(shape[0] / 3)) for name, (shape, _) in blocks.items()})
         if problem.kind == "tomography" and "U" in blocks and not self.weights["U"].is_meta:
             self._start_from_back_projection(problem)
 
@@ -62,6 +70,10 @@ class BallCell(Cell):
     def weight_lipschitz(self, c_state: float, c_data: float) -> float:
         """Return L_ψ: T's Lipschitz constant in its weights, for ‖x‖ ≤ `c_state` and ‖d‖ ≤ `c_data`."""
 
+    def gain(self, name: str) -> float:
+        """Return a bound on a block's spectral norm."""
+        return min(self.radii[name], self.caps.get(name, math.inf))
+
     def parameter_bound(self) -> float:
         """Return C_params."""
         return math.hypot(*self.radii.values())
@@ -87,20 +99,40 @@ class BallCell(Cell):
     @torch.no_grad()
     def project(self) -> None:
         for name, radius in self.radii.items():
+            self._cap(name)
             self.weights[name].mul_((radius / _norm(self.weights[name])).clamp(max=1))
+
+    def _cap(self, name: str) -> None:
+        if self.gain(name) < self.radii[name] and _norm(self.weights[name]) > self.gain(name):
+            clip_singular_values(self.weights[name], self.gain(name))
 
     @torch.no_grad()
     def draw_weights(self, norms: Mapping[str, float]) -> None:
-        """Give each block a random direction and its norm in `norms`."""
+        """Give each block a random direction and its norm in `norms`, or as much of that as its cap allows."""
         for name, norm in norms.items():
             # The preflight sizes large cells on the meta device, where arithmetic is slow to load.
             if not self.weights[name].is_meta:
                 self.weights[name].normal_().mul_(norm / _norm(self.weights[name]))
+                self._cap(name)
 
 
 def state_size(problem: Problem, width: int) -> int:
     """In tomography the state is the image, whatever the width."""
     return problem.n_outputs if problem.kind == "tomography" else width
+
+
+def clip_singular_values(matrix: Tensor, cap: float) -> None:
+    """Replace `matrix` by the nearest one whose spectral norm is at most `cap`."""
+    wide = matrix if len(matrix) <= matrix.shape[1] else matrix.T
+    precise = wide.double()
+    gram = precise @ precise.T
+    room = -gram
+    room.diagonal().add_(cap**2)
+    # This factorisation exists just if the norm is below the cap, and costs a tenth of the eigenvalues.
+    if gram.isfinite().all() and torch.linalg.cholesky_ex(room).info:
+        squares, directions = torch.linalg.eigh(gram)
+        factors = cap / squares.clamp(min=cap**2).sqrt()
+        wide.copy_((directions * factors) @ (directions.T @ precise))
 
 
 def _norm(block: Tensor) -> Tensor:

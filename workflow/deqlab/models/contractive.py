@@ -39,10 +39,10 @@ class ContractiveCell(BallCell):
         return lambda x: x @ matrix.T, lambda v: v @ matrix
 
     def contraction(self) -> float:
-        return self.radii["W"]
+        return self.gain("W")
 
     def drive_bound(self, c_data: float) -> float:
-        return self.radii["U"] * c_data + self.radii["b"]
+        return self.gain("U") * c_data + self.gain("b")
 
     def weight_lipschitz(self, c_state: float, c_data: float) -> float:
         return math.hypot(c_state, c_data, 1)

@@ -32,7 +32,7 @@ class GradientDescentCell(BallCell):
         self.ridge = ridge
         self.radon = radon_of(problem) if problem.kind == "tomography" else None
         # The range of the eigenvalues of AᵀA + RᵀR + μI. The CT operator may have a null space.
-        self.curvatures = (ridge if self.radon else 1 + ridge, 1 + radius**2 + ridge)
+        self.curvatures = (ridge if self.radon else 1 + ridge, 1 + self.gain("R") ** 2 + ridge)
         self.step = step or 2 / sum(self.curvatures)
         self.require_contraction(f"Set ridge above 0, and step below {2 / self.curvatures[1]:.4g} or unset.")
 

@@ -41,7 +41,7 @@ class MonotoneCell(BallCell):
         super().__init__(problem, size, blocks, radius)
         self.margin = margin
         # ‖I − W‖₂ at most: a skew matrix's singular values come in pairs, so ‖B − Bᵀ‖₂ ≤ √2·‖B‖.
-        self.spread = margin + state_radius**2 + math.sqrt(2) * state_radius
+        self.spread = margin + self.gain("A") ** 2 + min(2 * self.gain("B"), math.sqrt(2) * self.radii["B"])
         self.step = step or margin / self.spread**2
         self.require_contraction(f"Set step below {2 * margin / self.spread**2:.4g}, or leave it unset.")
 
@@ -64,7 +64,7 @@ class MonotoneCell(BallCell):
         return math.sqrt(1 - 2 * self.step * self.margin + (self.step * self.spread) ** 2)
 
     def drive_bound(self, c_data: float) -> float:
-        return self.step * (self.radii["U"] * c_data + self.radii["b"])
+        return self.step * (self.gain("U") * c_data + self.gain("b"))
 
     def weight_lipschitz(self, c_state: float, c_data: float) -> float:
         return self.step * math.sqrt(4 * (self.parameter_bound() ** 2 + 1) * c_state**2 + c_data**2 + 1)

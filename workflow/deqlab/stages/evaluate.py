@@ -1,14 +1,14 @@
 """Measure one trained model at every level: scores, probes, diagnostics of its equilibria, and Gram statistics."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import torch
 
 from deqlab.analysis.alignment import alignment
 from deqlab.analysis.deviations import DeviationStudy
-from deqlab.analysis.gram import GramRanges
+from deqlab.analysis.gram import READINGS, Definition, GramRanges
 from deqlab.analysis.probes import probe_policies
 from deqlab.analysis.resuming import Resuming, joined
 from deqlab.analysis.scoring import mean_scores, score_examples
@@ -16,9 +16,9 @@ from deqlab.analysis.spectral import spectral_radius
 from deqlab.core.seeding import torch_stream
 from deqlab.experiments.shift.jobs import Evaluate
 from deqlab.experiments.shift.levels import columns
-from deqlab.experiments.shift.tables import DETECTION, EXAMPLES, GRAM, METRICS
+from deqlab.experiments.shift.tables import DETECTION, DETECTION_READINGS, EXAMPLES, GRAM, GRAM_READINGS, METRICS
 from deqlab.io.files import read_json, write_json
-from deqlab.io.tables import Row
+from deqlab.io.tables import Row, Table
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy
@@ -45,10 +45,14 @@ def evaluate(
     examples: Path,
     gram: Path,
     detection: Path,
+    gram_readings: Path,
+    detection_readings: Path,
     validation: Path,
 ) -> None:
     settings, scores = job.settings, {}
-    rows: dict[str, list[Row]] = {"metrics": [], "examples": [], "gram": [], "detection": []}
+    paths = {METRICS: metrics, EXAMPLES: examples, GRAM: gram, DETECTION: detection}
+    paths |= {GRAM_READINGS: gram_readings, DETECTION_READINGS: detection_readings}
+    rows: dict[Table, list[Row]] = {table: [] for table in paths}
     if measured := MeasuredModel.open(settings, worker, model, outcome, test_data):
         network, sets = measured.network, read_examples(train_data)
         scores = mean_scores(network, measured.task, sets["validation"], settings.batch_size)
@@ -56,12 +60,12 @@ def evaluate(
         for level in settings.test_levels:
             print(f"Level {level}", flush=True)
             for probe, found in _level_scores(measured, settings, level, policies).items():
-                rows["metrics"] += measured.rows(level, found, probe)
-            rows["examples"] += _worked_example(measured, level)
-        if settings.gram:
-            rows["gram"], rows["detection"] = _gram_tables(measured, settings.gram, sets)
-    for path, table in ((metrics, METRICS), (examples, EXAMPLES), (gram, GRAM), (detection, DETECTION)):
-        job.write_rows(path, table, rows[table.name])
+                rows[METRICS] += measured.rows(level, found, probe)
+            rows[EXAMPLES] += _worked_example(measured, level)
+        for table, more in _gram_rows(measured, settings.gram, sets) if settings.gram else ():
+            rows[table] += [row | measured.place(row["level"]) for row in more]
+    for table, path in paths.items():
+        job.write_rows(path, table, rows[table])
     write_json(validation, scores)
 
 
@@ -99,20 +103,30 @@ def _worked_example(measured: MeasuredModel, level: Any) -> Iterator[Row]:
         yield dict(zip(("source", "target", "output"), text, strict=True)) | columns(level, measured.settings.domains)
 
 
-def _gram_tables(
+def _gram_rows(
     measured: MeasuredModel, gram: Mapping[str, Any], sets: Mapping[str, Examples]
-) -> tuple[list[Row], list[Row]]:
+) -> Iterator[tuple[Table, Iterable[Row]]]:
+    """The pooled reading of the main definition goes into `gram` and `detection`, and all else beside them."""
     # The training set is ordered by level, so a subset has to be drawn at random.
     subset = torch.randperm(len(sets["train"]), generator=torch_stream("gram"))[: gram["train_examples"]]
-    ranges = GramRanges(gram["definition"], gram["orders"])
-    study = DeviationStudy(measured.network, measured.task, ranges, measured.settings.batch_size)
-    study.fit(sets["train"][subset], sets["validation"])
-    subsets = {level: examples[: gram["test_examples"]] for level, examples in measured.tests.items()}
-    deviations, detection = study.tabulate(subsets, measured.settings.train_levels)
-    return (
-        [row | measured.place(row["level"]) | {"definition": gram["definition"]} for row in deviations],
-        [row | measured.place(row["level"]) for row in detection],
-    )
+    tests = {level: examples[: gram["test_examples"]] for level, examples in measured.tests.items()}
+    familiar = measured.settings.train_levels
+    for definition in get_args(Definition) if gram.get("both_definitions") else [gram["definition"]]:
+        ranges, is_main = GramRanges(definition, gram["orders"]), definition == gram["definition"]
+        study = DeviationStudy(measured.network, measured.task, ranges, measured.settings.batch_size)
+        study.fit(sets["train"][subset], sets["validation"])
+        found = study.measure_levels(tests)
+        for reading in READINGS:
+            deviations, detection = study.rows(found, familiar, reading)
+            if is_main and reading == "pooled":
+                yield GRAM, [row | {"definition": definition} for row in deviations]
+                yield DETECTION, detection
+            else:
+                labels = {"definition": definition, "reading": reading}
+                yield GRAM_READINGS, [row | labels for row in deviations]
+                yield DETECTION_READINGS, [row | labels for row in detection if "softmax" not in row["metric"]]
+        if is_main:
+            yield DETECTION_READINGS, study.norm_rows(found, familiar)
 
 
 if __name__ == "__main__":

@@ -25,10 +25,12 @@ class ImageTask(Task):
     """Shifts each image, then standardises it with the fixed `mean` and `std`.
 
     `test_share` applies only to sources without a test set. The `max_*` options cap a split's size.
+    The shift `blur_restored` gives each image the contrast that it has under a blur of `reference_blur`.
     """
 
     source: str
     shift: ShiftName = "blur"
+    reference_blur: float = Field(0, ge=0, le=1000)
     mean: float = 0.5
     std: PositiveFloat = 0.5
     validation_share: float = Field(0.1, gt=0, lt=1)
@@ -84,7 +86,8 @@ class ImageTask(Task):
         shift = SHIFTS[self.shift]
         if not 0 <= level <= shift.max_level:
             raise ValueError(f"a level of {self.shift} lies between 0 and {shift.max_level:g}, not {level:g}")
-        shifted = shift.apply(images.inputs / 255, level, torch_stream("shift", split, level))
+        options = {"reference": self.reference_blur} if self.shift == "blur_restored" else {}
+        shifted = shift.apply(images.inputs / 255, level, torch_stream("shift", split, level), **options)
         return Examples((shifted - self.mean) / self.std, images.targets)
 
     def train_count(self) -> int:

@@ -8,7 +8,7 @@ import torch
 from torch import Generator, Tensor
 from torch.nn import functional
 
-ShiftName = Literal["blur", "noise", "rotation", "contrast"]
+ShiftName = Literal["blur", "blur_restored", "noise", "rotation", "contrast"]
 _KERNEL_REACH = 4
 
 
@@ -26,6 +26,15 @@ def blur(images: Tensor, sigma: float, _: Generator) -> Tensor:
         return (gaussian(pixels[:, None] - pixels) / gaussian(torch.arange(-radius, radius + 1)).sum()).to(images.dtype)
 
     return along(images.shape[-2]) @ images @ along(images.shape[-1])
+
+
+def blur_restored(images: Tensor, sigma: float, generator: Generator, reference: float = 0) -> Tensor:
+    """Blur, then brighten each image until its norm is what a blur of `reference` leaves. Black stays black."""
+    blurred = blur(images, sigma, generator)
+    wanted, left = (
+        each.norm(dim=(1, 2, 3), p=2, keepdim=True) for each in (blur(images, reference, generator), blurred)
+    )
+    return (blurred * (wanted / left.clamp(min=torch.finfo(images.dtype).tiny))).clamp(max=1)
 
 
 def noise(images: Tensor, deviation: float, generator: Generator) -> Tensor:
@@ -49,13 +58,14 @@ def contrast(images: Tensor, loss: float, _: Generator) -> Tensor:
 
 
 class Shift(NamedTuple):
-    apply: Callable[[Tensor, float, Generator], Tensor]
+    apply: Callable[..., Tensor]
     level_name: str
     max_level: float
 
 
 SHIFTS: dict[ShiftName, Shift] = {
     "blur": Shift(blur, "blur σ", 1000),
+    "blur_restored": Shift(blur_restored, "blur σ, contrast restored", 1000),
     "noise": Shift(noise, "noise σ", 1000),
     "rotation": Shift(rotation, "rotation (degrees)", 180),
     "contrast": Shift(contrast, "contrast lost", 1),

@@ -40,21 +40,19 @@ def guarantees(bounds: pd.DataFrame) -> pd.DataFrame:
 
 
 def bound_claims(plan: Mapping[str, Sequence[Any]], bounds: pd.DataFrame, gaps: pd.DataFrame) -> Iterator[Row]:
-    """`plan` lists the `datasets`, `architectures` and `seeds` that were to run."""
+    """`plan` lists the `datasets`, `architectures` and `seeds` that were to run, and which data sets are `mnist`."""
     seeds = plan["seeds"]
     for dataset, architecture in itertools.product(plan["datasets"], plan["architectures"]):
-        labels = {"experiment": "bounds", "dataset": dataset, "architecture": architecture}
+        labels: Row = {"experiment": "bounds", "dataset": dataset, "architecture": architecture}
+        # The paper measures gaps on MNIST only.
+        labels["in_paper"] = dataset in plan["mnist"]
         own_bounds, own_gaps = (
             table[(table.dataset == dataset) & (table.architecture == architecture)] for table in (bounds, gaps)
         )
         yield _bound_holds(labels, own_gaps.merge(guarantees(own_bounds), on="n_samples"), seeds)
         random, trained = (own_gaps[own_gaps.weights == weights] for weights in ("random", "trained"))
-        unbiased = (random.n_samples <= _MAX_SHARE_OF_HELD_OUT * random.n_held_out) & (
-            random.n_subsamples >= _MIN_SUBSAMPLES
-        )
-        needs = f"two sample sizes of at most a tenth of the held-out set, with {_MIN_SUBSAMPLES} subsamples each"
-        yield _decay(labels | {"variant": "random"}, random, random[unbiased], seeds, needs)
-        yield _decay(labels | {"variant": "trained"}, trained, trained, seeds, "two sample sizes")
+        yield _decay(labels | {"variant": "random"}, random, seeds, _MIN_SUBSAMPLES)
+        yield _decay(labels | {"variant": "trained"}, trained, seeds, 1)
         paired = trained.merge(random, on=["seed", "n_samples"], suffixes=("", "_random"))
         effects = [(part.gap - part.gap_random).mean(skipna=False) for _, part in paired.groupby("seed")]
         yield judge(CLAIMS["trained_gap_larger"], labels, effects, seeds)
@@ -68,7 +66,11 @@ def _bound_holds(labels: Row, rows: pd.DataFrame, seeds: Sequence[int]) -> Row:
     return judge(CLAIMS["bound_holds"], labels, (rows.bound - rows.gap).groupby(rows.seed).min(), seeds, obstacle)
 
 
-def _decay(labels: Row, measured: pd.DataFrame, usable: pd.DataFrame, seeds: Sequence[int], needs: str) -> Row:
+def _decay(labels: Row, measured: pd.DataFrame, seeds: Sequence[int], subsamples: int) -> Row:
+    is_small = measured.n_samples <= _MAX_SHARE_OF_HELD_OUT * measured.n_held_out
+    usable = measured[is_small & (measured.n_subsamples >= subsamples)]
+    needs = "two sample sizes of at most a tenth of the held-out set"
+    needs += f", with {subsamples} subsamples each" * (subsamples > 1)
     obstacle = f"the slope needs {needs}" if len(measured) and usable.n_samples.nunique() < 2 else None
     log_gaps = np.log(usable.rms_gap.where(usable.rms_gap > 0))
     return judge(

@@ -151,4 +151,7 @@ def mistakes(config: RunConfig, name: str, tasks: Mapping[str, TaskFacts]) -> It
 
 def plan(run: Resolved) -> dict[str, list[Any]] | None:
     bounds = run.config.bounds
-    return {key: sorted(getattr(bounds, key)) for key in ("datasets", "architectures", "seeds")} if bounds else None
+    if not bounds:
+        return None
+    mnist = sorted(name for name, task in bounds.datasets.items() if task["class"] == "deqlab.tasks.mnist:Mnist")
+    return {key: sorted(getattr(bounds, key)) for key in ("datasets", "architectures", "seeds")} | {"mnist": mnist}

@@ -16,7 +16,6 @@ from deqlab.reporting.results import Results, select
 _RARE = 0.01
 _MOST = 0.5
 _NOTABLE_FALL = 0.05
-_BLIND_AUROC = 0.6
 
 
 class _Remark(NamedTuple):
@@ -121,14 +120,6 @@ def _early_peak(results: Results, experiment: Any) -> _Remark | None:
     return _Remark("The test starts at step 1; from its peak the mean does fall", ", ".join(peaks)) if peaks else None
 
 
-def _blind_detector(results: Results, experiment: Any) -> _Remark | None:
-    rows = results.table("detection", experiment=experiment.experiment, level=experiment.spurious_level)
-    solved = rows[rows.variant.isin(select(rows, metric="spurious_share").variant)]
-    if (auroc := select(solved, metric="gram_auroc").value.mean()) < _BLIND_AUROC:
-        return _Remark("A low share is weak evidence where deviations miss the shift itself", f"AUROC {auroc:.2f}")
-    return None
-
-
 _OF_AN_EXPERIMENT: dict[str, list[Callable[[Results, Any], _Remark | None]]] = {
     "deq_better_ood": [_unconverged, _shared_training, partial(_not_only_under_shift, "deq_better_ood")],
     "deq_better_at_equal_budget": [_shared_training],
@@ -137,5 +128,4 @@ _OF_AN_EXPERIMENT: dict[str, list[Callable[[Results, Any], _Remark | None]]] = {
     "deviation_falls_in_distribution": [_rare_in_distribution, _early_peak],
     "deq_deviation_falls": [_rare_under_shift],
     "fixed_deviation_rises": [_rare_under_shift],
-    "few_spurious_equilibria": [_blind_detector],
 }

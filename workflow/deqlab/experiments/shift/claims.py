@@ -2,24 +2,23 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from deqlab.analysis.claims import Claim, is_share, judge, slopes_by_seed
+from deqlab.analysis.claims import Claim, Evidence, is_share, judge
 from deqlab.experiments.shift import paper
+from deqlab.experiments.shift.gram_claims import NO_SHIFT, gram_evidence
 from deqlab.experiments.shift.hypotheses import Hypothesis
+from deqlab.experiments.shift.iteration_claims import iteration_evidence
 from deqlab.experiments.shift.levels import shown
 from deqlab.experiments.shift.tables import EXPERIMENTS, HYPOTHESES, RUNS
 from deqlab.io.tables import Row
 
 _FLOOR_ACCURACY = 0.01
-_MIN_CONVERGED_SHARE = 0.5
-_MIN_CONVERGED_SAMPLES = 100
-_NO_SHIFT = "no test level lies outside the training levels"
-_EVIDENCE = ("runs", "metrics", "shifts", "budgets", "gram", "detection")
+_EVIDENCE = ("runs", "metrics", "shifts", "budgets", "gram", "detection", "gram_readings", "detection_readings")
 
 
 def summarise(
@@ -82,15 +81,14 @@ def _stated(plan: Mapping[str, Any]) -> Iterator[Row]:
 
 
 def shift_claims(plan: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> list[Row]:
-    return list(_Evidence(plan, tables).claims())
+    return list(_Verdicts(plan, tables).claims())
 
 
-class _Evidence:
+class _Verdicts:
     def __init__(self, plan: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> None:
         self.plan, self.experiment = plan, plan["row"]
-        self.runs, self.metrics, self.shifts, self.budgets, self.gram, self.detection = (
-            tables[name][tables[name].experiment == self.experiment["experiment"]] for name in _EVIDENCE
-        )
+        self.tables = {name: rows[rows.experiment == self.experiment["experiment"]] for name, rows in tables.items()}
+        self.runs, self.metrics, self.shifts, self.budgets = (self.tables[name] for name in _EVIDENCE[:4])
 
     def claims(self) -> Iterator[Row]:
         yield from (self._compare(claim, hypothesis) for claim, hypothesis in _own_claims(self.plan))
@@ -100,22 +98,20 @@ class _Evidence:
             yield from (self._compare(claim, hypothesis) for claim, hypothesis in paper.comparisons(self.plan))
         deqs = paper.twins(self.plan, "equilibrium", "deq")
         # Named domains have no order, so they have no slope.
-        yield from map(self._iterations_grow, [] if self.experiment["domains"] else deqs)
+        for deq in () if self.experiment["domains"] else deqs:
+            yield from map(self._judge, iteration_evidence(deq, self.plan["caps"].get(deq), self.tables))
         if self.plan["has_gram"]:
-            for deq in deqs:
-                yield self._deviation_change("deviation_falls_in_distribution", deq, in_distribution=True)
-                yield self._deviation_change("deq_deviation_falls", deq, in_distribution=False)
-                yield self._few_spurious_equilibria(deq)
-            yield self._deviation_change("deviation_falls_in_distribution", "fixed", in_distribution=True)
-            yield self._deviation_change("fixed_deviation_rises", "fixed", in_distribution=False)
+            yield from map(self._judge, gram_evidence(self.experiment, deqs, self.tables))
 
     def _labels(self, claim: str, variant: str) -> Row:
         primary = bool({claim, f"{claim}/{variant}"} & set(self.plan["primary"]))
         return {"experiment": self.experiment["experiment"], "variant": variant, "primary": primary}
 
-    def _judge(self, claim: str, variant: str, effects: Iterable[float], obstacle: str | None) -> Row:
-        labels, seeds = self._labels(claim, variant), self.experiment["seeds"]
-        return judge(paper.CLAIMS[claim], labels, effects, seeds, self._unfit(variant) or obstacle)
+    def _judge(self, evidence: Evidence) -> Row:
+        claim, variant, effects, obstacle, baseline, notes = evidence
+        labels = self._labels(claim.name, variant) | ({"baseline": baseline} if baseline else {})
+        unfit = self._unfit(variant) or (self._unfit(baseline) if baseline else None)
+        return judge(claim, labels, effects, self.experiment["seeds"], unfit or obstacle, notes)
 
     def _metric(self, variant: str, metric: str) -> pd.DataFrame:
         rows = self.metrics
@@ -164,7 +160,7 @@ class _Evidence:
 
     def _unmeasured(self, hypothesis: Hypothesis, *sides: pd.DataFrame) -> str | None:
         if hypothesis.levels == "shifted" and not hypothesis.shift and not self.experiment["shifted_levels"]:
-            return _NO_SHIFT
+            return NO_SHIFT
         for variant, rows in zip((hypothesis.variant, hypothesis.baseline), sides, strict=True):
             if rows.empty and (self.metrics.variant == variant).any():
                 if hypothesis.levels == "training" and not self.metrics.in_distribution.any():
@@ -175,31 +171,3 @@ class _Evidence:
             where = "shifted level" if hypothesis.levels == "shifted" else "level compared"
             return f"both variants score under {_FLOOR_ACCURACY:.0%} at every {where}"
         return None
-
-    def _iterations_grow(self, variant: str) -> Row:
-        rows, converged = self._metric(variant, "iterations"), self._metric(variant, "converged").value.mean()
-        obstacle = None
-        if rows.level.nunique() == 1:
-            obstacle = "a slope needs two test levels"
-        elif converged < _MIN_CONVERGED_SHARE:
-            obstacle = f"most solves hit the iteration cap: {converged:.0%} converge"
-        return self._judge("iterations_grow", variant, slopes_by_seed(rows.seed, rows.level, rows.value), obstacle)
-
-    def _deviation_change(self, claim: str, variant: str, in_distribution: bool) -> Row:
-        level = self.experiment["claim_level"]
-        chosen = self.gram.in_distribution if in_distribution else self.gram.level == level
-        by_step = self.gram[chosen & (self.gram.variant == variant)].groupby(["seed", "step"]).log_deviation.mean()
-        effects = by_step.groupby("seed").last() - by_step.groupby("seed").first()
-        obstacle = _NO_SHIFT if level is None and not in_distribution else None
-        if len(by_step) and len(by_step) == len(effects):
-            obstacle = "the network has a single step"
-        return self._judge(claim, variant, effects, obstacle)
-
-    def _few_spurious_equilibria(self, variant: str) -> Row:
-        level, rows = self.experiment["spurious_level"], self.detection
-        rows = rows[(rows.variant == variant) & (rows.metric == "spurious_share") & (rows.level == level)]
-        enough = rows[rows.n >= _MIN_CONVERGED_SAMPLES]
-        obstacle = _NO_SHIFT if level is None else None
-        if level is not None and enough.empty and not self._metric(variant, self.experiment["headline"]).empty:
-            obstacle = f"fewer than {_MIN_CONVERGED_SAMPLES} samples converge at level {level:g}"
-        return self._judge("few_spurious_equilibria", variant, enough.value, obstacle)

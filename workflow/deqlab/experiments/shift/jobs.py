@@ -181,6 +181,8 @@ class Evaluate(Measure):
     def of(cls, run: Resolved, experiment: str, **wildcards: str) -> Self:
         study = Study(run, experiment)
         measured = {"definition", "orders", "train_examples", "test_examples"}
+        # Left out while it is off, so that results from before it existed still match.
+        measured |= {"both_definitions"} if study.gram and study.gram.both_definitions else set()
         gram = study.gram.model_dump(include=measured) if study.gram else None
         swapped = study.policy("fixed" if study.solves(wildcards["variant"]) else "deq")
         return cls(
@@ -193,7 +195,8 @@ class Evaluate(Measure):
 
     def contents(self, tables: set[str]) -> set[str]:
         present = {"probes": self.probes, "equilibria": "depth" in self.swapped, "own_metrics": self.has_own_metrics}
-        return (tables if self.gram else tables - {"gram", "detection"}) | {kind for kind in present if present[kind]}
+        filled = {name for name in tables if self.gram or not name.startswith(("gram", "detection"))}
+        return filled | {kind for kind in present if present[kind]}
 
 
 class EvaluateShift(Measure):

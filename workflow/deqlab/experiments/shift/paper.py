@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from deqlab.analysis.claims import Claim
-from deqlab.experiments.shift.hypotheses import Hypothesis
+from deqlab.experiments.shift.hypotheses import GRAM_CLAIMS, Hypothesis
 
 _MNIST, _ALL_TASKS = ("blurry_mnist",), ("blurry_mnist", "copy", "rewrite")
 _CHANGE = "last-step − first-step mean log(1 + deviation)"
@@ -29,6 +30,9 @@ CLAIMS = {claim.name: claim for claim in (
           "budgets", (), 0.01, above=0, percent=True),
     Claim("iterations_grow", "A DEQ takes more iterations on harder inputs.",
           "slope of mean iterations against level", "iterations", _ALL_TASKS, 0.1, above=0),
+    Claim("iterations_extend", "The trend in iterations extends predictably beyond the training levels.",
+          "error at the shifted levels of a line fitted to the training levels ÷ that of predicting no change",
+          "iterations", _ALL_TASKS, 0.1, below=0.5),
     Claim("deviation_falls_in_distribution", "In distribution, Gram deviations fall with depth in both models.",
           f"{_CHANGE}, at the training levels", "gram", _MNIST, 0.01, below=0),
     Claim("deq_deviation_falls", "Under shift, a DEQ's Gram deviations fall as it converges.",
@@ -38,8 +42,38 @@ CLAIMS = {claim.name: claim for claim in (
     Claim("few_spurious_equilibria", "Few shifted inputs converge to a spurious equilibrium.",
           "share of converged samples beyond the in-distribution 99th percentile, in %", "equilibria", _MNIST, 0.01,
           below=0.05, percent=True),
+    Claim("gram_contrast", "Under shift, a fixed-depth network ends further from its training range than a DEQ.",
+          "fixed − DEQ mean log(1 + deviation) at the last step", "gram", _MNIST, 0.01, above=0),
 )}
 # fmt: on
+READING_WORDS = {
+    "pooled": "one range for all steps",
+    "per_step": "a range for each step",
+    "unequal": "one range for the DEQ, and one for each layer of the other",
+}
+DEFINITION_WORDS = {"row_sums": "row sums", "triangle": "the triangle"}
+
+
+def gram_claim(name: str, reading: str, other_definition: str | None = None) -> Claim:
+    """Return a Gram claim under a reading. Its plain name stands for the pooled one, in the run's main definition."""
+    claim = _POOLED[name]
+    suffixes = [reading if reading != "pooled" else None, other_definition]
+    conditions = [READING_WORDS[reading], DEFINITION_WORDS.get(other_definition or "")]
+    return replace(
+        claim,
+        name="_".join(filter(None, [name, *suffixes])),
+        statement=f"{claim.statement[:-1]} ({'; '.join(filter(None, conditions))}).",
+        made_for=() if reading == "unequal" else claim.made_for,
+    )
+
+
+def gram_claims(other_definition: str | None = None) -> list[Claim]:
+    both = [gram_claim(name, reading, other_definition) for name in GRAM_CLAIMS for reading in ("pooled", "per_step")]
+    return [*both, gram_claim("gram_contrast", "unequal", other_definition)]
+
+
+_POOLED = {name: CLAIMS[name] for name in GRAM_CLAIMS}
+CLAIMS |= {claim.name: claim for other in (None, *DEFINITION_WORDS) for claim in gram_claims(other)}
 
 
 def twins(plan: Mapping[str, Any], policy: str, default: str) -> list[str]:

@@ -149,6 +149,9 @@ def _plan(study: Study, named: Mapping[str, str]) -> dict[str, Any]:
         "paper_claims": config.paper_claims,
         "has_accuracy": "accuracy" in study.facts.metrics,
         "has_gram": study.gram is not None,
+        "caps": {
+            name: study.policy(name)["solver"]["max_iter"] for name in twins if twins[name].policy == "equilibrium"
+        },
         "twins": {name: variant.policy for name, variant in twins.items()},
         "depth_one": next(
             (name for name, variant in twins.items() if (variant.policy, variant.depth) == ("fixed", 1)), None

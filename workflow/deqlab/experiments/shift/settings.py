@@ -56,9 +56,13 @@ class Search(Settings):
 
 
 class Gram(Settings):
-    """`levels` are measured beside the training and test levels. A null count means all examples."""
+    """`levels` are measured beside the training and test levels. A null count means all examples.
+
+    The claims use `definition`. With `both_definitions`, they are judged under the other one too.
+    """
 
     definition: Literal["row_sums", "triangle"] = "row_sums"
+    both_definitions: bool = False
     orders: Count = 10
     levels: Distinct[Level] = []
     claim_level: Level | None = None

@@ -34,3 +34,5 @@ GRAM = Table(
     "domain:text",
 )
 DETECTION = Table("detection", f"{_RUN} level in_distribution:bool metric:text value n:int domain:text")
+GRAM_READINGS = Table("gram_readings", f"{GRAM.columns} reading:text")
+DETECTION_READINGS = Table("detection_readings", f"{DETECTION.columns} definition:text reading:text")

@@ -1,0 +1,80 @@
+"""The second paper's cells with spectral caps.
+
+A Frobenius ball small enough to make a wide layer contract leaves it almost no weights. Here a cap on each block's
+spectral norm gives the contraction and the Lipschitz constants, and the ball is left to give C_params.
+
+`state_norm` caps the blocks that act on the state, whose radius is by default `radius` times that. `norm` caps the
+others: by default at 1, or at 10 in tomography, whose operator shrinks fine detail. At radius 1 no cap binds.
+"""
+
+import math
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from deqlab.core.problem import Problem
+from deqlab.models.contractive import ContractiveCell
+from deqlab.models.gradient_descent import GradientDescentCell
+from deqlab.models.monotone import MonotoneCell
+
+
+def _caps(problem: Problem, norm: float | None, **of_the_state: float) -> dict[str, float]:
+    return dict.fromkeys(("U", "b", "head"), norm or (10.0 if problem.kind == "tomography" else 1.0)) | of_the_state
+
+
+class CappedContractiveCell(ContractiveCell):
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        width: PositiveInt = 128,
+        radius: PositiveFloat = 100.0,
+        state_radius: PositiveFloat | None = None,
+        norm: PositiveFloat | None = None,
+        state_norm: PositiveFloat = 0.9,
+    ) -> None:
+        if state_norm >= 1:
+            raise ValueError(f"the operator is no contraction: L_x may reach {state_norm:g}. Set state_norm below 1.")
+        self.caps = _caps(problem, norm, W=state_norm)
+        super().__init__(problem, width=width, radius=radius, state_radius=state_radius or radius * state_norm)
+
+
+class CappedMonotoneCell(MonotoneCell):
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        width: PositiveInt = 128,
+        radius: PositiveFloat = 100.0,
+        state_radius: PositiveFloat | None = None,
+        norm: PositiveFloat | None = None,
+        state_norm: PositiveFloat = 1.0,
+        margin: PositiveFloat = 1.0,
+        step: PositiveFloat | None = None,
+    ) -> None:
+        self.caps = _caps(problem, norm, A=state_norm, B=state_norm)
+        state_radius = state_radius or radius * state_norm
+        super().__init__(problem, width=width, radius=radius, state_radius=state_radius, margin=margin, step=step)
+
+    def weight_lipschitz(self, c_state: float, c_data: float) -> float:
+        return self.step * math.sqrt(4 * (self.gain("A") ** 2 + 1) * c_state**2 + c_data**2 + 1)
+
+
+class CappedGradientDescentCell(GradientDescentCell):
+    """R has `radius`, and its cap is `state_norm`."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        rank: PositiveInt | None = None,
+        radius: PositiveFloat = 100.0,
+        norm: PositiveFloat | None = None,
+        state_norm: PositiveFloat = 1.0,
+        ridge: NonNegativeFloat = 0.01,
+        step: PositiveFloat | None = None,
+    ) -> None:
+        self.caps = _caps(problem, norm, R=state_norm)
+        super().__init__(problem, rank=rank, radius=radius, ridge=ridge, step=step)
+
+    def weight_lipschitz(self, c_state: float, c_data: float) -> float:
+        return 2 * self.step * self.gain("R") * c_state
