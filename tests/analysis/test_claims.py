@@ -12,7 +12,7 @@ from deqlab.experiments.bounds.claims import bound_claims
 from deqlab.experiments.bounds.tables import BOUNDS, GAPS
 from deqlab.experiments.shift import tables
 from deqlab.experiments.shift.claims import shift_claims
-from deqlab.experiments.shift.hypotheses import Hypothesis
+from deqlab.experiments.shift.hypotheses import PAPER_CLAIMS, Hypothesis
 from deqlab.experiments.shift.paper import CLAIMS
 
 POLICIES = {"deq": "equilibrium", "fixed": "fixed", "stochastic": "stochastic"}
@@ -27,13 +27,13 @@ def simulate(
     shifted=0.5,
     converged=0.9,
     solved=200,
+    pooled_auroc=0.9,
+    converged_later=None,
     **planned,
 ):
     """Return verdicts by (claim, variant). With sign 1 every claim is true, and with -1 every claim is false."""
-    rng, rows = (
-        np.random.default_rng(0),
-        {"runs": [], "metrics": [], "gram": [], "detection": [], "shifts": [], "budgets": []},
-    )
+    names = ("runs", "metrics", "gram", "detection", "shifts", "budgets", "gram_readings", "detection_readings")
+    rng, rows = np.random.default_rng(0), {name: [] for name in names}
     # Seeds differ by far more than variants do, so only a paired test finds the effects.
     luck = rng.uniform(0.8, 1.1, seeds)
     for variant, seed, level in itertools.product(variants, range(seeds), [1, 2, 3, 4]):
@@ -49,17 +49,26 @@ def simulate(
         }
         accuracy = familiar * (1 + 0.05 * edge * (sign < 0)) if inside else shifted * (1 + 0.04 * edge * sign)
         values = {"accuracy": accuracy * luck[seed] * rng.normal(1, 0.002), "converged": converged}
-        values["iterations"] = 20 + sign * level + rng.normal(0, 0.1)
+        # The bend leaves the slope over all levels as it is.
+        values["iterations"] = 20 + sign * level + 2 * (sign < 0) * (-1) ** (level // 2) + rng.normal(0, 0.02)
+        for table, where, factor in [("metrics", {"probe": "long"}, 3), ("budgets", {"budget": 60}, 2)]:
+            later = {"converged": converged_later[table], "iterations": factor * level} if converged_later else {}
+            rows[table] += [labels | {"probe": "native", "metric": m, "value": v} | where for m, v in later.items()]
         rows["metrics"] += [
             labels | {"probe": "native", "metric": name, "value": value} for name, value in values.items()
         ]
         rows["metrics"].append(labels | {"probe": "long", "metric": "accuracy", "value": -10.0 * edge})
         trend = sign * (1 if variant == "fixed" and not inside else -1)
-        rows["gram"] += [
-            labels | {"step": step, "log_deviation": 5 + trend * step + rng.normal(0, 0.1)} for step in (1, 2, 3)
-        ]
-        share = rng.normal(0.05 - 0.03 * sign, 0.002)
-        rows["detection"].append(labels | {"metric": "spurious_share", "value": share, "n": solved})
+        per_step = {"reading": "per_step", "definition": "row_sums"}
+        for suffix, more, auroc, offset in [("", {}, pooled_auroc, 5), ("_readings", per_step, 0.9, 6)]:
+            own = labels | more
+            rows[f"gram{suffix}"] += [
+                own
+                | {"step": step, "log_deviation": offset + trend * step + rng.normal(0, 0.1), "definition": "row_sums"}
+                for step in (1, 2, 3)
+            ]
+            found = {"spurious_share": rng.normal(0.05 - 0.03 * sign, 0.002), "gram_auroc": auroc}
+            rows[f"detection{suffix}"] += [own | {"metric": m, "value": v, "n": solved} for m, v in found.items()]
     experiment = {"experiment": "blurry_mnist", "variants": variants, "policies": [POLICIES[name] for name in variants]}
     experiment |= {
         "seeds": range(seeds),
@@ -72,6 +81,7 @@ def simulate(
     }
     plan = {"row": experiment, "hypotheses": {}, "primary": [], "twins": {name: POLICIES[name] for name in variants}}
     plan |= {"paper_claims": True, "has_accuracy": True, "has_gram": True, "depth_one": None, "equal_budget": None}
+    plan["caps"] = {"deq": 30}
     frames = {name: getattr(tables, name.upper()).of(table).to_pandas() for name, table in rows.items()}
     claims = shift_claims(plan | planned, frames)
     return {(row["claim"], row["variant"]): row for row in claims}
@@ -85,9 +95,9 @@ def verdicts(claims):
 def test_known_effects_get_the_right_verdicts(sign, verdict):
     claims = simulate(sign)
     assert verdicts(claims) == {verdict}
-    assert {claim for claim, _ in claims} == {
-        name for name, claim in CLAIMS.items() if "blurry_mnist" in claim.made_for
-    }
+    assert {claim for claim, _ in claims} == {*PAPER_CLAIMS, "gram_contrast_unequal"}
+    contrasts = [claims[f"gram_contrast{reading}", "deq"]["effect"] for reading in ("", "_per_step", "_unequal")]
+    assert contrasts == pytest.approx([6 * sign, 6 * sign, 6 * sign + 1], abs=0.2)
     assert claims["iterations_grow", "deq"]["effect"] == pytest.approx(sign, abs=0.05)
     assert claims["deq_better_ood", "deq"]["effect"] == pytest.approx(0.02 * sign, abs=0.003)
 
@@ -146,6 +156,28 @@ def test_a_run_that_could_not_refute_a_claim_says_so(change, claim, reason):
     assert reason in row["reason"]
 
 
+def test_a_blind_reading_supports_no_claim_about_shift():
+    blind = {key for key, row in simulate(pooled_auroc=0.59).items() if row["verdict"] == "untestable"}
+    assert {claim for claim, _ in blind} == {
+        *("deq_deviation_falls", "fixed_deviation_rises", "few_spurious_equilibria", "gram_contrast")
+    }
+    assert "AUROC 0.59" in simulate(pooled_auroc=0.59)["deq_deviation_falls", "deq"]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("native", "at_60", "slope", "reason"),
+    [(0.6, 0.9, 1, ""), (0.2, 0.6, 2, "with the cap raised to 60"), (0.2, 0.4, 3, "with the cap raised to 120")],
+)
+def test_iterations_are_judged_at_the_smallest_cap_at_which_most_solves_converge(native, at_60, slope, reason):
+    row = simulate(converged=native, converged_later={"budgets": at_60, "metrics": 1})["iterations_grow", "deq"]
+    assert (row["verdict"], row["reason"], row["effect"]) == ("supported", reason, pytest.approx(slope, abs=0.05))
+
+
+def test_the_trends_error_is_relative_to_predicting_no_change():
+    """Counts of 21 and 16 predict 11 and 6, or else 18.5. The shifted levels have 15 and 18."""
+    assert simulate(-1)["iterations_extend", "deq"]["effect"] == pytest.approx((4 + 12) / (3.5 + 0.5), rel=0.05)
+
+
 def own(**settings):
     hypothesis = Hypothesis(**{"variant": "deq", "baseline": "fixed", "metric": "accuracy", "above": 0} | settings)
     return {"hypotheses": {"mine": hypothesis.model_dump()}}
@@ -176,9 +208,12 @@ def test_a_hypothesis_measures_what_it_names(settings, effect):
 
 def test_switches_leave_claims_out():
     assert {claim for claim, _ in simulate(has_gram=False)} == {
-        *("equal_in_distribution", "deq_better_ood", "stochastic_worse", "iterations_grow")
+        *("equal_in_distribution", "deq_better_ood", "stochastic_worse", "iterations_grow", "iterations_extend")
     }
-    assert {claim for claim, _ in simulate(has_gram=False, has_accuracy=False)} == {"iterations_grow"}
+    assert {claim for claim, _ in simulate(has_gram=False, has_accuracy=False)} == {
+        "iterations_grow",
+        "iterations_extend",
+    }
 
 
 @pytest.mark.parametrize(("above", "below"), [(0.1, np.inf), (-np.inf, 0.9), (0.1, 0.9), (0.5, 2)])
@@ -228,8 +263,8 @@ def test_bound_claims(bound, slope, excess, expected):
     rng, pair, sizes = np.random.default_rng(0), {"dataset": "d", "architecture": "a"}, [10, 100, 1000]
     gaps = []
     for seed, size, (weights, factor) in itertools.product(range(4), sizes, [("random", 1), ("trained", excess)]):
-        # Past a tenth of the held-out set, a random network's gap flattens.
-        gap = factor * (min(size, 100) if weights == "random" else size) ** slope * rng.normal(1, 0.01)
+        # Past a tenth of the held-out set, the gap flattens.
+        gap = factor * min(size, 100) ** slope * rng.normal(1, 0.01)
         labels = {"weights": weights, "seed": seed, "n_samples": size, "n_subsamples": 200, "n_held_out": 1000}
         gaps.append(pair | labels | {"gap": gap, "rms_gap": gap})
     proven = pair | {"constants": "certified", "form": "corrected", "actual_params": True, "bound": bound, "c_loss": 10}
@@ -240,6 +275,8 @@ def test_bound_claims(bound, slope, excess, expected):
         {"actual_params": False, "bound": 0},
     ]
     bounds = [proven | decoy | {"n_samples": size} for size in sizes for decoy in decoys]
-    plan = {"datasets": ["d"], "architectures": ["a"], "seeds": range(4)}
-    rows = bound_claims(plan, BOUNDS.of(bounds).to_pandas(), GAPS.of(gaps).to_pandas())
-    assert [row["verdict"] for row in rows] == expected
+    plan = {"datasets": ["d"], "architectures": ["a"], "seeds": range(4), "n_samples": sizes}
+    for mnist in ([], ["d"]):
+        rows = list(bound_claims(plan | {"mnist": mnist}, BOUNDS.of(bounds).to_pandas(), GAPS.of(gaps).to_pandas()))
+        assert [row["verdict"] for row in rows] == expected
+        assert {row["in_paper"] for row in rows} == {bool(mnist)}

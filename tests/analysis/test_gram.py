@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from deqlab.analysis.alignment import alignment
 from deqlab.analysis.detection import auroc, tnr_at_95_tpr
 from deqlab.analysis.deviations import DeviationStudy
-from deqlab.analysis.gram import GramRanges, gram_statistics
+from deqlab.analysis.gram import READINGS, GramRanges, gram_statistics
 from deqlab.config.training import Training
 from deqlab.models.dense import DenseCell
 from deqlab.models.equilibrium import Equilibrium
@@ -45,17 +45,20 @@ def test_statistics_match_a_plain_loop(seed, definition, length, orders):
 
 
 @pytest.mark.parametrize("definition", DEFINITIONS)
-def test_deviations_match_a_plain_loop(definition, device):
-    train, classes, test = torch.randn(3, 12, 2, 4), torch.arange(12) % 2, 2 * torch.randn(3, 3, 2, 4)
+@pytest.mark.parametrize("reading", READINGS)
+@pytest.mark.parametrize("length", [1, 2])
+def test_deviations_match_a_plain_loop(definition, reading, length, device):
+    train, classes, test = torch.randn(3, 12, length, 4), torch.arange(12) % 2, 2 * torch.randn(3, 3, length, 4)
     ranges = GramRanges(definition, 3)
     for rows in (slice(5), slice(5, None)):
         ranges.update(train[:, rows].to(device), None, classes[rows].to(device))
     # Class 2 was never predicted, so it is compared with all of training.
-    found = ranges.deviations(test.to(device), None, torch.arange(3, device=device))
+    found = ranges.deviations(test.to(device), None, torch.arange(3, device=device), reading)
     for label in range(3):
         seen = train[:, classes == label] if label < 2 else train
-        columns = list(zip(*(by_definition(f, definition, 3) for f in seen.flatten(0, 1).tolist()), strict=True))
         for step in range(3):
+            states = seen.flatten(0, 1) if reading == "pooled" else seen[step]
+            columns = list(zip(*(by_definition(f, definition, 3) for f in states.tolist()), strict=True))
             expected = sum(
                 max(min(c) - g, 0) / (abs(min(c)) + 1e-6) + max(g - max(c), 0) / (abs(max(c)) + 1e-6)
                 for g, c in zip(by_definition(test[step, label].tolist(), definition, 3), columns, strict=True)
@@ -89,13 +92,28 @@ def test_the_detector_finds_inputs_multiplied_by_five(policy, definition):
     fit(network, task_objective(network, task, 0), train, Training(lr=3e-3, steps=80), 0)
     study = DeviationStudy(network, task, GramRanges(definition, 10), 100)
     study.fit(train, validation)
-    gram, detection = study.tabulate({1: test, 5: Examples(5 * test.inputs, test.targets)}, [1])
-    found = {(row["level"], row["metric"]): row["value"] for row in detection}
-    assert found[5, "gram_auroc"] > 0.95
-    assert found[1, "gram_auroc"] == pytest.approx(0.5)
-    assert {row["n"] for row in gram} == {200}
-    if isinstance(policy, Equilibrium):
-        assert found[1, "spurious_share"] < 0.05 < 0.5 < found[5, "spurious_share"]
+    tests = {factor: Examples(factor * test.inputs, test.targets) for factor in (0.2, 1, 5)}
+    measured = study.measure_levels(tests)
+    assert study.tabulate(tests, [1]) == study.rows(measured, [1], "pooled")
+    for reading in READINGS:
+        gram, detection = study.rows(measured, [1], reading)
+        found = {(row["level"], row["metric"]): row["value"] for row in (*detection, *study.norm_rows(measured, [1]))}
+        assert found[5, "gram_auroc"] > 0.95
+        assert found[1, "gram_auroc"] == pytest.approx(0.5)
+        assert min(found[0.2, "norm_auroc"], found[5, "norm_auroc"]) > 0.95
+        assert {row["n"] for row in gram} == {200}
+        if isinstance(policy, Equilibrium):
+            assert found[1, "spurious_share"] < 0.05 < 0.5 < found[5, "spurious_share"]
+
+
+@pytest.mark.parametrize("definition", DEFINITIONS)
+def test_a_state_that_shrinks_back_to_an_early_one_is_seen_per_step_only(definition):
+    train = torch.tensor([0.1, 1, 3]).view(3, 1, 1, 1) * (1 + torch.rand(50, 1, 6))
+    ranges, classes = GramRanges(definition, 4), torch.zeros(50, dtype=torch.int64)
+    ranges.update(train, None, classes)
+    pooled, per_step = ranges.deviations_by_reading(train[[0, 1, 1]], None, classes)
+    assert not pooled.any()
+    assert per_step.all(1).tolist() == [False, False, True]
 
 
 def test_ten_times_the_examples_needs_little_more_memory():
@@ -126,17 +144,18 @@ def test_alignment_tells_one_fixed_point_from_several():
     assert several.mean() < 0.7
 
 
+@pytest.mark.parametrize("definition", DEFINITIONS)
 @given(st.integers(0, 1000), st.integers(1, 4), st.integers(1, 10), st.sampled_from([1e-20, 1, 1e20]))
-def test_the_kernel_agrees_with_torch_on_padding_repeated_steps_and_any_scale(seed, length, orders, scale):
+def test_the_kernel_agrees_with_torch_on_padding_repeated_steps_and_any_scale(definition, seed, length, orders, scale):
     torch.manual_seed(seed)
     train, test = scale * torch.randn(2, 4, 9, length, 5)
     train[:, 0], test[2:, :4], test[3, 8, 0, 0] = 0, test[1, :4], torch.nan
     real = torch.arange(length) < torch.randint(1, length + 1, (9, 1))
 
     def deviations(dtype):
-        ranges = GramRanges("row_sums", orders)
+        ranges = GramRanges(definition, orders)
         ranges.update(train.to(dtype), real, torch.arange(9) % 2)
         assert not ranges.deviations(train.to(dtype), real, torch.arange(9) % 2).any()
-        return ranges.deviations(test.to(dtype), real, torch.arange(9) % 3)
+        return ranges.deviations_by_reading(test.to(dtype), real, torch.arange(9) % 3)
 
     torch.testing.assert_close(deviations(torch.float32), deviations(torch.float64), equal_nan=True, atol=0, rtol=1e-6)

@@ -11,8 +11,14 @@ from torch.nn.utils import parameters_to_vector
 
 from deqlab.bounds.constants import certified_constants, estimated_constants, spectral_norm
 from deqlab.bounds.covering import Constants
+from deqlab.bounds.gaps import GapStudy
+from deqlab.config.loading import load_config
 from deqlab.core.problem import Problem
+from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.models import monotone
+from deqlab.models.ball import clip_singular_values
+from deqlab.models.capped import CappedContractiveCell, CappedGradientDescentCell, CappedMonotoneCell
+from deqlab.models.cell import build_cell
 from deqlab.models.contractive import ContractiveCell
 from deqlab.models.gradient_descent import GradientDescentCell
 from deqlab.models.monotone import MonotoneCell
@@ -20,10 +26,13 @@ from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
 from deqlab.tasks.ellipses import Ellipses
 from deqlab.tasks.mnist import Mnist
+from deqlab.tasks.task import build_task
 from tests.support.problems import equilibrium
 
 CLASSES, CT = Problem("classification", (1, 2, 2), 3), Problem("tomography", (2, 5), 9)
 CELLS = {ContractiveCell: {"width": 3}, MonotoneCell: {"width": 3}, GradientDescentCell: {"ridge": 0.2}}
+CAPPED = dict(zip((CappedContractiveCell, CappedMonotoneCell, CappedGradientDescentCell), CELLS, strict=True))
+CELLS |= {capped: CELLS[plain] for capped, plain in CAPPED.items()}
 WORKED = Constants(1000, c_data=0, c_state=0, c_out=3, c_params=2, c_loss=5, l_x=0, l_psi=0, l_hat=50, l_loss=2)
 ROUNDING = 1 + 1e-6
 
@@ -52,14 +61,15 @@ def draw_from_class(cell, shrink, aligned):
         if aligned:
             block.copy_(radius * normalize((1 + 0.01 * torch.randn_like(block)).flatten(), dim=0).view_as(block))
         block.mul_(shrink)
+    cell.project()
 
 
-@settings(max_examples=150)
+@settings(max_examples=300)
 @given(
     seed=st.integers(0, 10_000),
     kind=st.sampled_from(list(CELLS)),
     problem=st.sampled_from([CLASSES, CT]),
-    radius=st.sampled_from([0.3, 1.0, 2.0]),
+    radius=st.sampled_from([0.3, 1.0, 2.0, 2.0, 30.0]),
     shrink=st.sampled_from([1.0, 1.0, 0.5]),
     aligned=st.booleans(),
     distance=st.sampled_from([1e-3, 1.0]),
@@ -67,7 +77,7 @@ def draw_from_class(cell, shrink, aligned):
 @torch.no_grad()
 def test_no_draw_beats_a_certified_constant(seed, kind, problem, radius, shrink, aligned, distance):
     torch.manual_seed(seed)
-    cell = kind(problem, radius=radius, **CELLS[kind]).double()
+    cell = kind(problem, radius=radius if kind in CAPPED else min(radius, 2.0), **CELLS[kind]).double()
     certified = certified_constants(cell, c_data=2.0)
     draw_from_class(cell, shrink, aligned)
     other = copy.deepcopy(cell)
@@ -95,8 +105,40 @@ def test_no_draw_beats_a_certified_constant(seed, kind, problem, radius, shrink,
     assert (outputs - second(inputs)).norm(dim=1).max() <= certified.l_hat * apart * ROUNDING
 
 
-def test_aligned_weights_nearly_reach_the_contractive_cells_bound_on_the_state():
-    cell = ContractiveCell(CLASSES, width=3).double()
+@given(st.integers(0, 1000), st.integers(1, 6), st.integers(1, 6), st.sampled_from([0.1, 1.5, 100]))
+def test_clipping_is_that_of_the_singular_value_decomposition(seed, rows, columns, cap):
+    matrix = torch.randn(rows, columns, generator=torch.Generator().manual_seed(seed))
+    left, values, right = torch.linalg.svd(matrix.double(), full_matrices=False)
+    clip_singular_values(matrix, cap)
+    torch.testing.assert_close(matrix, (left * values.clamp(max=cap) @ right).float())
+
+
+@pytest.mark.parametrize("capped", CAPPED)
+def test_at_radius_one_no_cap_binds(capped):
+    ours, plain = (certified_constants(kind(CT, radius=1, **CELLS[kind]), 2.0) for kind in (capped, CAPPED[capped]))
+    assert (ours.c_state, ours.c_params, ours.l_x) == (plain.c_state, plain.c_params, plain.l_x)
+
+
+def test_a_wide_capped_layer_contracts_at_its_limit():
+    cell = CappedContractiveCell(CLASSES, width=100)
+    cell.draw_weights(cell.radii)
+    assert spectral_norm(cell) == pytest.approx(cell.contraction(), rel=1e-3) == pytest.approx(0.9, rel=1e-3)
+
+
+@pytest.mark.parametrize("architecture", ["contractive", "monotone", "gradient_descent"])
+def test_the_default_runs_ct_networks_beat_the_mean_image_by_3_db(architecture):
+    bounds = load_config([DEFAULT_CONFIG]).bounds
+    task = build_task(bounds.datasets["ellipses"] | {"train_size": 100, "test_size": 100})
+    pool, held_out = task.examples("train", 0), task.examples("test", 0)
+    network = Network(build_cell(bounds.architectures[architecture], task.problem()), equilibrium(1e-3, 100))
+    mean_image = task.score(pool.targets.mean(0).expand_as(held_out.targets), held_out)["psnr"].mean()
+    assert GapStudy(task, pool, held_out, 0, 100).trained_gap(network, 100, bounds.train)["psnr"] > mean_image + 3
+    assert torch.linalg.matrix_norm(matrix_of(network.cell.double()), 2) <= network.cell.contraction() * ROUNDING
+
+
+@pytest.mark.parametrize("kind", [ContractiveCell, CappedContractiveCell])
+def test_aligned_weights_nearly_reach_the_contractive_cells_bound_on_the_state(kind):
+    cell = kind(CLASSES, width=3).double()
     draw_from_class(cell, 1.0, aligned=True)
     state = Network(cell, equilibrium()).settle(torch.ones(1, 4).double()).state
     assert state.norm().item() == pytest.approx(certified_constants(cell, 2.0).c_state, rel=0.01)
@@ -143,7 +185,10 @@ def test_estimates_stay_below_certified_constants(kind, task):
 
 @pytest.mark.parametrize(
     ("kind", "options"),
-    [(ContractiveCell, {"state_radius": 1}), (MonotoneCell, {"step": 0.5}), (GradientDescentCell, {"ridge": 0})],
+    [
+        *[(ContractiveCell, {"state_radius": 1}), (MonotoneCell, {"step": 0.5}), (GradientDescentCell, {"ridge": 0})],
+        *[(CappedContractiveCell, {"state_norm": 1}), (CappedMonotoneCell, {"step": 0.2})],
+    ],
 )
 def test_an_operator_that_is_no_contraction_is_refused(kind, options):
     with pytest.raises(ValueError, match=f"no contraction.*{next(iter(options))}"):

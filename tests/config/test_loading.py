@@ -33,8 +33,11 @@ def test_a_saved_configs_tasks_follow_its_data_set_again(load, section, own, kep
 
 
 def test_planning_imports_no_torch():
-    modules = "deqlab.engine.pipeline, deqlab.experiments.summaries, deqlab.experiments.shift.jobs"
-    script = f"import sys, {modules}; " + "sys.exit(bool({'torch', 'pandas', 'numba'} & set(sys.modules)))"
+    # Snakemake's Slurm plugin, which the pipeline extends, brings pandas along.
+    script = (
+        "import sys, deqlab.experiments.summaries, deqlab.experiments.shift.jobs; assert 'pandas' not in sys.modules; "
+        "import deqlab.engine.pipeline; assert not {'torch', 'numba'} & set(sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

@@ -127,7 +127,7 @@ def test_a_data_file_is_checked_again_when_it_changes(resolve, tmp_path):
 @pytest.mark.parametrize("name", ["copy", "rewrite"])
 def test_the_paper_preset_takes_real_steps_at_full_size(resolve, name, device):
     resolved = resolve(name, {}, "paper")
-    assert departures(resolved.config) == []
+    assert departures(resolved.config) == [(f"{name}.search", "skipped", "a grid of 24 points")]
     settings = Train.of(resolved, name, "deq", "0").model_dump()
     task = build_task(settings["task"] | {"train_size": 1})
     network = Blueprint(task.problem(), settings["cell"], settings["policy"]).initialise(0).to(device)
@@ -139,9 +139,12 @@ def test_the_paper_preset_takes_real_steps_at_full_size(resolve, name, device):
 
 
 def test_departures_from_the_paper_are_listed(resolve):
-    assert departures(resolve("blurry_mnist", {"train": {"lr": 0.01}}, "paper").config) == [
-        ("blurry_mnist.train.lr", "0.01", "0.001")
+    assert departures(resolve("blurry_mnist", {"train": {"lr": 0.01, "epochs": 3}}, "paper").config) == [
+        ("blurry_mnist.train.lr", "0.01", "0.001"),
+        ("blurry_mnist.train.epochs", "3", "100 (our guess)"),
+        ("blurry_mnist.gram.definition", "row_sums, and also triangle", "triangle"),
     ]
+    assert departures(resolve("copy", {"search": {"enabled": True}}, "paper").config) == []
 
 
 def own_task(name, train_levels=(2,), **more):

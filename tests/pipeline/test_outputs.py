@@ -14,6 +14,7 @@ from deqlab.config.loading import load_config
 from deqlab.core.project import ROOT
 from deqlab.experiments.bounds import claims as bounds
 from deqlab.experiments.shift import paper
+from deqlab.experiments.shift.hypotheses import PAPER_CLAIMS
 from deqlab.tasks.examples import read_examples
 
 RULES = {
@@ -66,10 +67,8 @@ def test_metrics_cover_every_level_probe_and_claim(smoke):
         "alignment",
         "spectral_radius",
     }
-    assert set(smoke.table("claims").claim) == {
-        *bounds.CLAIMS,
-        *(name for name, claim in paper.CLAIMS.items() if claim.made_for),
-    }
+    triangle = [claim.name for claim in paper.gram_claims("triangle")]
+    assert set(smoke.table("claims").claim) == {*bounds.CLAIMS, *PAPER_CLAIMS, "gram_contrast_unequal", *triangle}
     assert set(smoke.table("runs").status) == {"ok"}
 
 

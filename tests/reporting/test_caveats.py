@@ -100,17 +100,6 @@ def test_a_contradicted_curve_that_falls_from_a_peak(remarks):
     assert not about(1, 3, 4)
 
 
-def test_a_detector_at_chance(remarks):
-    def detection(auroc):
-        return [
-            {"level": 5, "metric": "spurious_share", "value": 0},
-            {"level": 5, "metric": "gram_auroc", "value": auroc},
-        ]
-
-    assert "AUROC 0.49" in remarks("few_spurious_equilibria", detection=detection(0.49))
-    assert not remarks("few_spurious_equilibria", detection=detection(0.9))
-
-
 def test_a_vacuous_bound(remarks):
     def bounds(bound):
         return [

@@ -65,3 +65,13 @@ def test_a_cut_archive_is_named(tmp_path):
 def test_another_data_set_of_mnists_size_is_refused(tmp_path):
     with pytest.raises(InputError, match=f"{IMAGES} does not hold MNIST.*OwnImages"):
         Mnist(source=str(write_idx_folder(tmp_path, counts=(100, 10_000)))).problem()
+
+
+def test_restored_blur_has_the_blurs_shape_and_the_references_norm():
+    plain = Mnist(mean=0, std=1, max_test=20)
+    restored = Mnist(mean=0, std=1, max_test=20, shift="blur_restored", reference_blur=3)
+    blurred, reference = (plain.examples("test", level).inputs.flatten(1) for level in (5.5, 3))
+    found = restored.examples("test", 5.5).inputs.flatten(1)
+    torch.testing.assert_close(found.norm(dim=1), reference.norm(dim=1))
+    torch.testing.assert_close(torch.cosine_similarity(found, blurred), torch.ones(20))
+    assert (blurred.norm(dim=1) < 0.9 * reference.norm(dim=1)).all()

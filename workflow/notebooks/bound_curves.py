@@ -37,11 +37,17 @@ for axes, rows in cells:
 # %%
 largest = select(guarantees(bounds), n_samples=bounds.n_samples.max())
 ratios = largest.bound / largest.c_loss
+estimated, effort = results.table("constants", constants="estimated").dropna(subset="draws"), ""
+if len(estimated):
+    draws, inputs = (captions.span(counts, "{:,.0f}".format) for counts in (estimated.draws, estimated.n_examples))
+    effort = (
+        f" Estimated constants are maxima over {draws} draws of weights and {inputs} inputs. The paper has 100 and all."
+    )
 plots.save(
     figure,
     output,
     "Solid lines follow the paper: estimated constants and the published form, with p varied and all else held fixed. "
     "Only the dashed line is a guarantee, and above the dotted line it says nothing. "
     f"At N = {bounds.n_samples.max():,} it is {captions.number(ratios.min())} to {captions.number(ratios.max())} times "
-    f"the largest possible loss, and vacuous in {(ratios > 1).sum()} of {len(ratios)} panels.",
+    f"the largest possible loss, and vacuous in {(ratios > 1).sum()} of {len(ratios)} panels.{effort}",
 )

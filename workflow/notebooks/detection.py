@@ -2,16 +2,17 @@
 # jupyter:
 #   deqlab:
 #     title: Detecting shift
-#     description: Gram deviations as a detector of shift, beside the maximum softmax probability.
+#     description: Gram deviations as a detector of shift, beside the state's norm and the maximum softmax probability.
 #     section: diagnostics
 #     order: 50
 #     needs: [detection]
 # ---
 
 # %% [markdown]
-# Gram deviations as a detector of shift, beside the maximum softmax probability.
+# Gram deviations as a detector of shift, beside the state's norm and the maximum softmax probability.
 
 # %%
+from deqlab.experiments.shift.readings import all_readings
 from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results, select
 
@@ -23,16 +24,21 @@ output: str
 results = Results(tables)
 styles = plots.variant_styles(results.experiments())
 
-detectors = {"gram": "Gram deviation", "softmax": "top softmax probability"}
-detection = results.table("detection")
+detection = select(all_readings(results)[1], other_definition="")
+detectors = {
+    "pooled Gram deviation": select(detection, metric="gram_auroc", reading="pooled"),
+    "per-step Gram deviation": select(detection, metric="gram_auroc", reading="per_step"),
+    "state's norm": select(detection, metric="norm_auroc"),
+    "top softmax probability": select(detection, metric="softmax_auroc"),
+}
 figure, cells = plots.panel_rows(
     [
         [
             (experiment, detector, rows)
             for experiment in results.experiments()
-            if len(rows := select(detection, experiment=experiment.experiment, metric=f"{detector}_auroc"))
+            if len(rows := select(aurocs, experiment=experiment.experiment))
         ]
-        for detector in detectors
+        for detector, aurocs in detectors.items()
     ]
 )
 findings: dict[str, list[str]] = {}
@@ -40,9 +46,9 @@ for axes, (experiment, detector, rows) in cells:
     plots.variant_bands(axes, rows, "level", "value", styles, within=(0, 1))
     axes.axhline(0.5, color="0.4", linestyle=":", label="chance")
     plots.level_axis(axes, experiment)
-    axes.set(title=plots.wrapped(f"{experiment.title}\n{detectors[detector]}"), ylabel="AUROC", ylim=(-0.03, 1.03))
+    axes.set(title=plots.wrapped(f"{experiment.title}\n{detector}"), ylabel="AUROC", ylim=(-0.03, 1.03))
     if len(shifted := select(rows, in_distribution=False)):
-        findings.setdefault(experiment.title, []).append(f"{shifted.value.mean():.2f} by the {detectors[detector]}")
+        findings.setdefault(experiment.title, []).append(f"{shifted.value.mean():.2f} by the {detector}")
 
 # %%
 caption = (

@@ -25,7 +25,7 @@ experiments:
       schedule: step
       decay_every_epochs: 50
       decay_factor: 0.1
-    gram: {test_examples: null}
+    gram: {test_examples: null, both_definitions: true}
     min_accuracy: 0.9
     resources: {train_minutes: 60, other_minutes: 20, memory_mb: 4000}
 
@@ -90,10 +90,10 @@ experiments:
     datasets:
       ellipses: {class: "deqlab.tasks.ellipses:Ellipses", size: 128, angles: 30, beams: 183, noise: 0.015, train_size: 10000, test_size: 1000}
       lodopab: {class: "deqlab.tasks.lodopab:Lodopab", size: 128, angles: 30, beams: 183, noise: 0.015, train_size: 20000, test_size: 2000}
-    architectures: # the widths on MNIST are ours
-      contractive: {width: 128, radius: 1}
-      monotone: {width: 128, radius: 1}
-      gradient_descent: {rank: null, radius: 1}
+    architectures: # normalised as in the paper, without spectral caps; the widths on MNIST are ours
+      contractive: {class: "deqlab.models.contractive:ContractiveCell", width: 128, radius: 1}
+      monotone: {class: "deqlab.models.monotone:MonotoneCell", width: 128, radius: 1}
+      gradient_descent: {class: "deqlab.models.gradient_descent:GradientDescentCell", rank: null, radius: 1}
     estimation: {draws: 100, examples: null}
     # The rest is ours.
     seeds: *five
@@ -102,7 +102,7 @@ experiments:
     train: {lr: 1.0e-3, batch_size: 100, steps: 2000}
     curves: {n_params: [10000, 1000000, 100000000]}
     reconstruction:
-      radii: {contractive: [1, 1000], monotone: [1, 1000]}
+      radii: {contractive: [1, 1000], monotone: [1, 1000], gradient_descent: [1]}
       train: {lr: 1.0e-5, batch_size: 100, steps: 10000}
     certificates:
       data_free: &data_free

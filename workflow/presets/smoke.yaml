@@ -12,7 +12,7 @@ experiments:
     test_levels: [2, 3, 5]
     depth: 8
     train: {epochs: 8, batch_size: 100}
-    gram: {levels: [6], orders: 3}
+    gram: {levels: [6], orders: 3, both_definitions: true}
     min_accuracy: 0.3
 
   copy:

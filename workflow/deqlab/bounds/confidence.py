@@ -1,11 +1,11 @@
-"""The two inequalities behind a certificate."""
+"""The inequalities behind a certificate and its control."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
-from scipy.special import rel_entr
+from scipy.special import betainccinv, rel_entr
 
 _ROOT_TOLERANCE = 1e-12
 
@@ -32,3 +32,8 @@ def empirical_bernstein(scores: NDArray[np.floating], delta: float) -> float:
     count, log_term = len(scores), math.log(2 / delta)
     slack = math.sqrt(2 * scores.var(ddof=1) * log_term / count) + 7 * log_term / (3 * (count - 1))
     return min(1.0, float(scores.mean()) + slack)
+
+
+def binomial_upper(errors: int, trials: int, delta: float) -> float:
+    """Bound an error rate from above, exactly, by independent trials (Clopper and Pearson)."""
+    return 1.0 if errors == trials else float(betainccinv(errors + 1, trials - errors, delta))

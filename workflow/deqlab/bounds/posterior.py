@@ -1,7 +1,8 @@
-"""A Gaussian distribution over contractive implicit classifiers."""
+"""Gaussian distributions over implicit classifiers, and the dense one."""
 
 import math
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +10,12 @@ from torch.nn import functional
 
 from deqlab.models.cell import Cell
 from deqlab.models.leaky import LEAK, leaky_slopes
+from deqlab.models.policy import DepthPolicy
+from deqlab.tasks.examples import Examples
 
 _CONTRACTION = 0.9
+# The surrogate of the 0-1 error is 1 − p(label), with the logits sharpened by this factor.
+_SHARPNESS = 3.0
 
 
 class GaussianBlock(nn.Module):
@@ -25,7 +30,9 @@ class GaussianBlock(nn.Module):
         self.prior_scale = scale
         self.register_buffer("prior_mean", self.mean.detach().clone())
 
-    def draw(self) -> Tensor:
+    def draw(self, at_mean: bool = False) -> Tensor:
+        if at_mean:
+            return self.mean
         return torch.addcmul(self.mean, self.log_ratio.exp(), torch.randn_like(self.mean), value=self.prior_scale)
 
     def kl(self) -> Tensor:
@@ -33,26 +40,24 @@ class GaussianBlock(nn.Module):
         return 0.5 * (shift + torch.expm1(2 * self.log_ratio) - 2 * self.log_ratio).sum()
 
 
-class GaussianCell(Cell):
-    """x ← σ(Wx + Ud + b) with a linear head, and fresh weights at each `draw`.
+class RandomCell(Cell):
+    """A cell whose weights are drawn afresh at each `draw`."""
 
-    A drawn W is scaled down to a Frobenius norm of at most 0.9, so every draw is a contraction.
-    That scaling belongs to the predictor; the KL divergence is between the unscaled Gaussians.
-    """
-
-    def __init__(self, n_inputs: int, width: int, n_classes: int, prior_scale: float) -> None:
+    def __init__(self, blocks: Mapping[str, GaussianBlock]) -> None:
         super().__init__()
-        shapes = {"W": (width, width), "U": (width, n_inputs + 1), "head": (n_classes, width)}
-        self.blocks = {name: GaussianBlock(*shape, prior_scale) for name, shape in shapes.items()}
+        self.blocks = dict(blocks)
         self.registered = nn.ModuleDict(self.blocks)
         self.drawn: dict[str, Tensor] = {}
 
-    def draw(self) -> None:
-        self.drawn = {name: block.draw() for name, block in self.blocks.items()}
-        self.drawn["W"] = self.drawn["W"] * (_CONTRACTION / self.drawn["W"].norm()).clamp(max=1)
+    def draw(self, at_mean: bool = False) -> None:
+        self.drawn = {name: block.draw(at_mean) for name, block in self.blocks.items()}
 
     def kl(self) -> Tensor:
         return torch.stack([block.kl() for block in self.blocks.values()]).sum()
+
+    def priors_to_choose_from(self) -> float:
+        """Return the number of priors among which the certifying examples pick one during training."""
+        return 1
 
     def learn_scales(self, learn: bool) -> None:
         for block in self.blocks.values():
@@ -62,6 +67,47 @@ class GaussianCell(Cell):
         """Move the prior's mean to the present one."""
         for block in self.blocks.values():
             block.prior_mean.copy_(block.mean.detach())
+
+    @abstractmethod
+    def prior_loss(self, policy: DepthPolicy, batch: Examples) -> Tensor:
+        """Return the loss of the drawn weights that trains a learned prior."""
+
+    @abstractmethod
+    def posterior_loss(
+        self, policy: DepthPolicy, batch: Examples, budget: Tensor, done: float
+    ) -> tuple[Tensor, Tensor]:
+        """Return a smooth stand-in for the certificate, and one for the error, when the share `done` of training is."""
+
+
+class GaussianCell(RandomCell):
+    """x ← σ(Wx + Ud + b) with a linear head.
+
+    A drawn W is scaled down to a Frobenius norm of at most 0.9, so every draw is a contraction.
+    That scaling belongs to the predictor; the KL divergence is between the unscaled Gaussians.
+    """
+
+    def __init__(self, n_inputs: int, width: int, n_classes: int, prior_scale: float) -> None:
+        shapes = {"W": (width, width), "U": (width, n_inputs + 1), "head": (n_classes, width)}
+        super().__init__({name: GaussianBlock(*shape, prior_scale) for name, shape in shapes.items()})
+
+    def draw(self, at_mean: bool = False) -> None:
+        super().draw(at_mean)
+        self.drawn["W"] = self.drawn["W"] * (_CONTRACTION / self.drawn["W"].norm()).clamp(max=1)
+
+    def prior_loss(self, policy: DepthPolicy, batch: Examples) -> Tensor:
+        return functional.cross_entropy(self._logits(policy, batch), batch.targets)
+
+    def posterior_loss(
+        self, policy: DepthPolicy, batch: Examples, budget: Tensor, done: float
+    ) -> tuple[Tensor, Tensor]:
+        """Relax kl⁻¹(e, c) to e + √(2ec) + c, which is close for small errors."""
+        right = (_SHARPNESS * self._logits(policy, batch)).softmax(1).gather(1, batch.targets[:, None])
+        error = (1 - right).mean().clamp(min=1e-3)
+        return error + (2 * error * budget).sqrt() + budget, error
+
+    def _logits(self, policy: DepthPolicy, batch: Examples) -> Tensor:
+        drive = self.embed(batch.inputs)
+        return self.readout(policy.run(self, self.initial_state(drive), [drive]).state)
 
     def embed(self, inputs: Tensor) -> Tensor:
         # The last column of U is the bias b.

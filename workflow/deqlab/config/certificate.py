@@ -1,11 +1,23 @@
 """Settings of a PAC-Bayes certificate."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
-from deqlab.config.base import Count, Positive, Probability, Settings
+from deqlab.config.base import Count, Natural, Positive, Probability, Settings, describe_error
+from deqlab.config.merging import merge
 from deqlab.config.training import Training
+
+_SHARED_WITH_CONTROLS = {"dataset", "prior", "features", "delta", "delta_monte_carlo", "tuned_depth_one"}
+
+
+class Convolution(Settings):
+    """Shapes of the `convolutional` classifier. Frequencies are the highest sum of a cosine pattern's two."""
+
+    kernel: Literal[2, 4, 6, 8, 10] = 6
+    frequencies: Natural = 5
+    head_frequencies: Natural = 4
+    rotations: Literal[1, 2, 4] = 1
 
 
 class Certificate(Settings):
@@ -13,10 +25,13 @@ class Certificate(Settings):
 
     `delta` is divided among `priors_tried`, which must count every prior that was compared on the
     certifying examples. A `learned` prior is trained on `prior_share` of the examples, and the
-    certificate uses only the rest.
+    certificate uses only the rest. `tuned_depth_one` is laid over the other settings, to give a second
+    control without recurrence.
     """
 
     dataset: str = "mnist"
+    architecture: Literal["contractive", "convolutional"] = "contractive"
+    convolution: Convolution = Convolution()
     prior: Literal["data_free", "learned"]
     features: Literal["pixels", "edges"] = "pixels"
     width: Count = 128
@@ -29,6 +44,11 @@ class Certificate(Settings):
     delta: Probability = 0.025
     delta_monte_carlo: Probability = 0.01
     priors_tried: Count = 100
+    tuned_depth_one: dict[str, Any] = {}
+
+    def tuned_control(self) -> "Certificate | None":
+        own = self.model_dump(exclude={"tuned_depth_one"})
+        return Certificate(**merge(own, self.tuned_depth_one)) if self.tuned_depth_one else None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -36,4 +56,14 @@ class Certificate(Settings):
             raise ValueError("a `learned` prior needs `prior_train`, and a `data_free` one cannot have it")
         if self.delta + self.delta_monte_carlo >= 1:
             raise ValueError("delta + delta_monte_carlo must be below 1")
+        if self.architecture == "convolutional" and self.features != "pixels":
+            raise ValueError("a `convolutional` classifier takes pixels, not other `features`")
+        if self.architecture == "convolutional" and self.width % self.convolution.rotations:
+            raise ValueError("`width` must be a multiple of convolution.rotations")
+        for key in sorted(self.tuned_depth_one.keys() & _SHARED_WITH_CONTROLS):
+            raise ValueError(f"tuned_depth_one.{key}: a control with another {key} would not be comparable")
+        try:
+            self.tuned_control()
+        except ValidationError as error:
+            raise ValueError(describe_error(error, "tuned_depth_one")) from None
         return self

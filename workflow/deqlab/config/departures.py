@@ -1,27 +1,54 @@
 """Where a run's settings differ from the `paper` preset, which spells out the papers' settings."""
 
 from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from math import prod
 from typing import Any
 
 from deqlab.config.loading import read_yaml
 from deqlab.config.run import RunConfig
 from deqlab.core.project import PRESETS
+from deqlab.experiments.shift.settings import Experiment
 
 # The papers print none of these.
 _OUR_CHOICES = {
     *("resources", "seeds", "search", "eval_batch_size", "gram", "min_accuracy", "greedy_size", "validation_size"),
     *("certificates", "reconstruction", "curves"),
 }
+# The preset needs a value for these, and the papers give none.
+_OUR_GUESSES = """
+    blurry_mnist.train.epochs *.train.warmup_steps *.train.clip_norm
+    copy.task.*_size copy.solver.tol copy.*.max_iter copy.*.stop
+    rewrite.task.*_size rewrite.solver.tol rewrite.*.max_iter rewrite.*.stop
+    rewrite.task.length rewrite.task.letters rewrite.task.operators rewrite.task.ordered_variables
+    bounds.delta bounds.n_samples bounds.train.* bounds.architectures.*.width bounds.architectures.*.rank
+    bounds.datasets.*.angles bounds.datasets.*.beams bounds.datasets.*.noise
+"""
 _ABSENT = "none"
 
 
 def departures(config: RunConfig) -> list[tuple[str, str, str]]:
-    """Return (key, this run's value, the preset's value) for the experiments that run."""
+    """Return (key, this run's value, the paper's value) for the experiments that run. A guess of ours says so."""
     paper, ours = read_yaml(PRESETS / "paper.yaml")["experiments"], config.model_dump()["experiments"]
-    found = [row for name in config.run if name in paper for row in _compare(ours[name], paper[name], name)]
+    found = []
+    for name in filter(paper.__contains__, config.run):
+        found += _compare(ours[name], paper[name], name)
+        if experiment := config.shift_experiments.get(name):
+            found += _of_the_method(experiment, paper[name], name)
     if config.mnist.source == "bundled" and {"blurry_mnist", "bounds"} & set(config.run):
         found.insert(0, ("mnist.source", "5,000 bundled digits", "all 70,000 digits"))
     return found
+
+
+def _of_the_method(ours: Experiment, paper: Mapping[str, Any], name: str) -> Iterator[tuple[str, str, str]]:
+    """The preset has the values that the paper's search chose, so it too departs in skipping that search."""
+    if grid := paper.get("search", {}).get("grid"):
+        tried = ours.search.grid.model_dump(exclude_none=True) if ours.search.enabled else {}
+        if {key: sorted(values) for key, values in tried.items()} != grid:
+            own = f"another grid, of {prod(map(len, tried.values()))} points" if tried else "skipped"
+            yield f"{name}.search", own, f"a grid of {prod(map(len, grid.values()))} points"
+    if ours.gram and ours.gram.definition != "triangle" and name == "blurry_mnist":
+        yield f"{name}.gram.definition", "row_sums" + ", and also triangle" * ours.gram.both_definitions, "triangle"
 
 
 def _compare(ours: Any, paper: Any, path: str) -> Iterator[tuple[str, str, str]]:
@@ -31,7 +58,8 @@ def _compare(ours: Any, paper: Any, path: str) -> Iterator[tuple[str, str, str]]
             if key not in _OUR_CHOICES:
                 yield from _compare(ours.get(key), paper[key], f"{path}.{key}")
     elif _show(ours) != _show(paper):
-        yield path, _show(ours), _show(paper)
+        is_guess = any(fnmatchcase(path, pattern) for pattern in _OUR_GUESSES.split())
+        yield path, _show(ours), _show(paper) + " (our guess)" * is_guess
 
 
 def _show(value: Any) -> str:

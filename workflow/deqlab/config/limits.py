@@ -87,7 +87,7 @@ def _too_large_together(config: RunConfig) -> Iterator[str]:
                     f"{key}.cell: its layers would have {weights:,.0f} weights, and the limit is "
                     f"{MAX_CELL_WEIGHTS:,}. Lower its `width`."
                 )
-    if config.bounds and (drawn := config.bounds.subsamples * max(config.bounds.n_samples)) > MAX_SUBSAMPLED:
+    if config.bounds and (drawn := config.bounds.subsamples * max(config.bounds.n_samples, default=0)) > MAX_SUBSAMPLED:
         yield f"experiments.bounds: `subsamples` × `n_samples` should be at most {MAX_SUBSAMPLED:,} (got {drawn:,})"
     if (total := sum((jobs := job_counts(config)).values())) > MAX_JOBS:
         most = max(jobs, key=jobs.__getitem__)

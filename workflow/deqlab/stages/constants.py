@@ -28,7 +28,8 @@ def compute_constants(
         "certified": certified_constants(ball_cell(network), read_json(problem)["input_bound"]),
         "estimated": estimated_constants(network, task, examples, settings.draws, settings.batch_size),
     }
-    job.write_rows(constants, CONSTANTS, (asdict(found) | {"constants": kind} for kind, found in kinds.items()))
+    effort = {"certified": {}, "estimated": {"draws": settings.draws, "n_examples": len(examples)}}
+    job.write_rows(constants, CONSTANTS, (asdict(kinds[kind]) | effort[kind] | {"constants": kind} for kind in kinds))
 
     rows, actual = [], kinds["certified"].n_params
     grid = itertools.product(kinds, get_args(Form), settings.n_samples, sorted({*settings.n_params, actual}))

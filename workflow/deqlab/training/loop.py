@@ -55,8 +55,7 @@ def fit(
     `on_step(step, total)` is called after each update, counted from 1, and before that update's checkpoint.
     """
     batch_size = min(settings.batch_size, len(examples))
-    steps_per_epoch = len(examples) // batch_size
-    total = settings.steps or (settings.epochs or 0) * steps_per_epoch
+    total, steps_per_epoch = count_updates(settings, len(examples))
     optimizer = Adam(network.named_parameters(), settings)
     parameters = list(optimizer.parameters.values())
     state = network.state_dict() | optimizer.state
@@ -105,6 +104,12 @@ def fit(
                 checkpoint.save(network.state_dict() | optimizer.state, asdict(progress))
     network.eval()
     return progress
+
+
+def count_updates(settings: Training, n_examples: int) -> tuple[int, int]:
+    """Return the number of updates in all, and in an epoch."""
+    per_epoch = n_examples // min(settings.batch_size, n_examples)
+    return settings.steps or (settings.epochs or 0) * per_epoch, per_epoch
 
 
 def _gather(examples: Examples, rows: torch.Tensor) -> Examples:

@@ -40,12 +40,15 @@ def guarantees(bounds: pd.DataFrame) -> pd.DataFrame:
 
 
 def bound_claims(plan: Mapping[str, Sequence[Any]], bounds: pd.DataFrame, gaps: pd.DataFrame) -> Iterator[Row]:
-    """`plan` lists the `datasets`, `architectures` and `seeds` that were to run, and which data sets are `mnist`."""
+    """`plan` lists the `datasets`, `architectures`, `seeds` and `n_samples` to run, and which data are `mnist`."""
     seeds = plan["seeds"]
     for dataset, architecture in itertools.product(plan["datasets"], plan["architectures"]):
         labels: Row = {"experiment": "bounds", "dataset": dataset, "architecture": architecture}
         # The paper measures gaps on MNIST only.
         labels["in_paper"] = dataset in plan["mnist"]
+        if not plan["n_samples"]:
+            yield judge(CLAIMS["bound_holds"], labels, [], seeds, "this run measures no gaps")
+            continue
         own_bounds, own_gaps = (
             table[(table.dataset == dataset) & (table.architecture == architecture)] for table in (bounds, gaps)
         )

@@ -115,7 +115,8 @@ def pairs(run: Resolved) -> list[dict[str, Any]]:
 
 
 def gap_studies(run: Resolved) -> list[dict[str, Any]]:
-    return [pair | {"seed": seed} for pair in pairs(run) for seed in run.config.experiments.bounds.seeds]
+    bounds = run.config.experiments.bounds
+    return [pair | {"seed": seed} for pair in pairs(run) for seed in bounds.seeds if bounds.n_samples]
 
 
 def reconstructions(run: Resolved) -> list[dict[str, Any]]:
@@ -136,7 +137,7 @@ def to_check(config: RunConfig, _: str) -> dict[str, Any]:
         "datasets": bounds.datasets,
         "architectures": bounds.architectures,
         "code": [component["class"] for component in (*bounds.datasets.values(), *bounds.architectures.values())],
-        "max_samples": max(bounds.n_samples),
+        "max_samples": max(bounds.n_samples, default=0),
         "certified": sorted({entry.dataset for entry in bounds.certificates.values()}),
         "radii": bounds.reconstruction.radii if bounds.reconstruction else {},
     }
@@ -145,7 +146,8 @@ def to_check(config: RunConfig, _: str) -> dict[str, Any]:
 def mistakes(config: RunConfig, name: str, tasks: Mapping[str, TaskFacts]) -> Iterator[str]:
     """Yield what is wrong with the config, given the facts of its tasks."""
     for certificate, settings in config.experiments.bounds.certificates.items():
-        if any(training and code_of_loss(training) for training in (settings.train, settings.prior_train)):
+        recipes = filter(None, [settings, settings.tuned_control()])
+        if any(training and code_of_loss(training) for own in recipes for training in (own.train, own.prior_train)):
             yield f"experiments.{name}.certificates.{certificate}: its loss takes no further term"
 
 
@@ -154,4 +156,6 @@ def plan(run: Resolved) -> dict[str, list[Any]] | None:
     if not bounds:
         return None
     mnist = sorted(name for name, task in bounds.datasets.items() if task["class"] == "deqlab.tasks.mnist:Mnist")
-    return {key: sorted(getattr(bounds, key)) for key in ("datasets", "architectures", "seeds")} | {"mnist": mnist}
+    return {key: sorted(getattr(bounds, key)) for key in ("datasets", "architectures", "seeds", "n_samples")} | {
+        "mnist": mnist
+    }

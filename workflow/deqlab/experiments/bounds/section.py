@@ -7,17 +7,14 @@ from typing import Any
 import pandas as pd
 
 from deqlab.analysis.claims import Claim
+from deqlab.experiments.bounds import certificates
 from deqlab.experiments.bounds.caveats import caveats
 from deqlab.experiments.bounds.claims import CLAIMS, guarantees
 from deqlab.reporting import section
 from deqlab.reporting.answers import Clause, Question
-from deqlab.reporting.captions import dataset_text, listing, number, span, words
+from deqlab.reporting.captions import dataset_text, number, span, words
 from deqlab.reporting.sheets import Sheet
 from deqlab.reporting.verdicts import ClaimSummary, Context
-
-# A certificate above this allows more wrong answers than right ones.
-_WEAK = 0.5
-_FEATURES = {"pixels": "pixels", "edges": "edge features"}
 
 
 class Section(section.Section):
@@ -40,40 +37,24 @@ class Section(section.Section):
         return {
             name: self.summary(claim, caveats(self.results, name), experiment="bounds")
             for name, claim in CLAIMS.items()
+            if len(self.results.table("claims", claim=name))
         }
 
     def questions(self) -> dict[str, Question]:
         found = {"bound": Question("bound", "Does the bound say anything about new data?", [self._vacuity()])}
-        if len(self.results.table("certificates")):
-            found["certificates"] = Question(
-                "certificates", "Can another method give a guarantee?", [self._certified()]
-            )
+        if len(rows := self.results.table("certificates")):
+            found["certificates"] = certificates.question(rows)
         return found
 
     def _vacuity(self) -> Clause:
         if (rows := self._at_largest_n).empty:
-            return Clause("Not testable", "untestable", "", "no network has both a bound and a measured gap")
+            return Clause("Not testable", "untestable", "", "no network has a bound")
         ratios = rows.bound / rows.c_loss
         times = span(ratios, lambda ratio: number(ratio, 3 if ratio >= 100 else 2))
         size = f"with {rows.n_samples.max():,} examples it is {times} times the largest possible loss"
         if (useful := (ratios < 1).sum()) == 0:
             return Clause("Not at this size", "contradicted", "", f"{size}, so it is vacuous: true, but empty")
         return Clause("It does", "supported", f"for {useful} of {len(rows)} networks", size)
-
-    def _certified(self) -> Clause:
-        rows = self.results.table("certificates")
-        best = rows.loc[rows.groupby(["dataset", "features"], sort=False).certificate.idxmin()]
-        limits = [
-            f"{_at_most(row.certificate)} from {_FEATURES.get(row.features, row.features)}"
-            + f" on {dataset_text(row.dataset)}" * (best.dataset.nunique() > 1)
-            for row in best.itertuples()
-        ]
-        where = f" on {dataset_text(best.dataset.iloc[0])}" * (best.dataset.nunique() == 1)
-        confidence = f"{'each ' * (len(best) > 1)}with {100 * (1 - best.delta.max()):g}% confidence"
-        numbers = f"PAC-Bayes certifies an error{where} of at most {listing(limits)}, {confidence}"
-        if best.certificate.min() < _WEAK:
-            return Clause("It can", "supported", "", numbers)
-        return Clause("Only a weak one" if best.certificate.min() < 1 else "Not here", "inconclusive", "", numbers)
 
     def scale(self) -> str:
         sizes = self.results.table("constants").n_params
@@ -95,6 +76,8 @@ class Section(section.Section):
         bounds, gaps = self.results.table("bounds", actual_params=True), self.results.table("gaps", weights="trained")
         keys = ["dataset", "architecture", "n_samples"]
         measured = gaps[gaps.n_samples == gaps.n_samples.max()].groupby(keys, as_index=False).gap.mean()
+        if self.results.table("gaps").empty:
+            measured = guarantees(bounds[bounds.n_samples == bounds.n_samples.max()])[keys].assign(gap=math.nan)
         published = bounds[(bounds.constants == "estimated") & (bounds.form == "published")]
         rows = guarantees(bounds).merge(measured, on=keys).merge(published, on=keys, suffixes=("", "_published"))
         return rows[[*keys, "n_params", "gap", "bound", "c_loss", "bound_published", "c_loss_published"]]
@@ -113,44 +96,38 @@ class Section(section.Section):
             }
         )
         cells["Vacuous"] = ["yes" if vacuous else "no" for vacuous in rows.bound > rows.c_loss]
-        return Sheet.of(
-            "bound", f"The bound for networks trained on N = {rows.n_samples.max():,} examples", cells, rows, 2
-        )
+        return Sheet.of("bound", f"The bound for N = {rows.n_samples.max():,} examples", cells, rows, 2)
+
+    @cached_property
+    def _mean_image(self) -> pd.Series:
+        """The PSNR, by data set, of answering every measurement with the mean training image."""
+        return self.results.table("reconstructions", method="mean image").groupby("dataset").psnr.mean()
+
+    def ct_quality(self) -> str:
+        """Say whether the CT networks whose gaps were measured learnt anything."""
+        gaps = self.results.table("gaps", weights="trained")
+        means = gaps.groupby(["dataset", "architecture", "n_samples"], as_index=False).psnr.mean()
+        gains = (means.psnr - means.dataset.map(self._mean_image).astype(float)).dropna()
+        if gains.empty:
+            return ""
+        gain = span(gains, lambda gain: number(gain, 2))
+        return f"Over all N, the CT networks whose gaps are measured are {gain} dB above the mean training image."
 
     def radius_sheet(self) -> Sheet | None:
         if (rows := self.results.table("reconstructions", method="network")).empty:
             return None
+        rows = rows.assign(gain=rows.psnr - rows.dataset.map(self._mean_image))
         cells = _network(rows) | {"N": _counts(rows.n_samples)}
-        cells |= _numbers({"Radius": rows.radius, "PSNR (dB)": rows.psnr, "Measured gap": rows.gap})
+        cells |= _numbers(
+            {"Radius": rows.radius, "PSNR (dB)": rows.psnr, "Above the mean image": rows.gain, "Measured gap": rows.gap}
+        )
         cells |= _numbers({"Certified bound": rows.bound, "That ÷ largest possible loss": rows.bound / rows.c_loss})
         return Sheet.of(
             "radius", "What larger weights buy, and what they cost in the bound, from one seed", cells, rows, 2
         )
 
-    def certificate_sheet(self) -> Sheet:
-        rows = self.results.table("certificates")
-        cells = {
-            "Data": [
-                f"{dataset_text(row.dataset)}, {_FEATURES.get(row.features, row.features)}" for row in rows.itertuples()
-            ],
-            "Prior": [prior.replace("_", "-") for prior in rows.prior],
-            "Examples": _counts(rows.n_samples),
-            "Draws": _counts(rows.draws),
-            "KL": list(map(number, rows.kl)),
-            "Error on the examples": [f"{error:.2%}" for error in rows.empirical_error],
-            "Test error": [f"{error:.2%}" for error in rows.test_error],
-            "Confidence": [f"{100 * (1 - delta):g}%" for delta in rows.delta],
-            "Certificate": [f"error at most {_at_most(certificate)}" for certificate in rows.certificate],
-        }
-        if "depth_one_certificate" in rows and rows.depth_one_certificate.notna().any():
-            cells["Control: one layer"] = [
-                f"at most {_at_most(control)}" if pd.notna(control) else "–" for control in rows.depth_one_certificate
-            ]
-        return Sheet.of("certificates", "PAC-Bayes certificates", cells, rows, 2)
-
-
-def _at_most(share: float) -> str:
-    return f"{math.ceil(10_000 * share) / 10_000:.2%}"
+    def certificate_sheets(self) -> list[Sheet]:
+        return certificates.sheets(self.results.table("certificates"))
 
 
 def _network(rows: pd.DataFrame) -> dict[str, list[str]]:

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from deqlab.config.base import Component, Count, Entries, Natural, Positive, Probability, Settings, Several
+from deqlab.config.base import Component, Count, Distinct, Entries, Natural, Positive, Probability, Settings, Several
 from deqlab.config.certificate import Certificate
 from deqlab.config.compute import Resources
 from deqlab.config.solver import DEFAULT_BACKWARD, SolverSettings
@@ -33,10 +33,12 @@ class Reconstruction(Settings):
 
 
 class Bounds(Settings):
+    """Without `n_samples`, no gap is measured, and the bound is only evaluated."""
+
     datasets: Entries[Component]
     architectures: Entries[Component]
     seeds: Several[Natural] = [0, 1, 2]
-    n_samples: Several[Count]
+    n_samples: Distinct[Count]
     subsamples: Count = 200
     delta: Probability = 0.01
     solver: SolverSettings = SolverSettings()

@@ -6,7 +6,8 @@ _PAIR = "dataset:text architecture:text"
 
 CONSTANTS = Table(
     "constants",
-    f"{_PAIR} constants:text n_params:int c_data c_state c_out c_params c_loss l_x l_psi l_hat l_loss",
+    f"{_PAIR} constants:text n_params:int c_data c_state c_out c_params c_loss l_x l_psi l_hat l_loss "
+    "draws:int n_examples:int",
 )
 BOUNDS = Table(
     "bounds",
@@ -24,5 +25,6 @@ CT_IMAGES = Table("ct_images", f"{_PAIR} method:text radius example:int shape:in
 CERTIFICATES = Table(
     "certificates",
     f"{_PAIR} prior:text n_samples:int kl delta empirical_error empirical_error_upper certificate test_error name:text "
-    "features:text draws:int delta_pac_bayes delta_monte_carlo",
+    "features:text draws:int delta_pac_bayes delta_monte_carlo n_params:int converged depth_one_certificate "
+    "tuned_depth_one_certificate hold_out_bound",
 )

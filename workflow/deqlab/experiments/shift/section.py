@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from deqlab.analysis.claims import Claim, is_share
-from deqlab.experiments.shift import scores
+from deqlab.experiments.shift import readings, scores
 from deqlab.experiments.shift.caveats import caveats
-from deqlab.experiments.shift.paper import CLAIMS
+from deqlab.experiments.shift.paper import CLAIMS, DEFINITION_WORDS, gram_claims
 from deqlab.experiments.shift.stated import Stated, hypotheses
 from deqlab.reporting import section
 from deqlab.reporting.answers import Clause, Question, Wording, ask
@@ -26,6 +26,7 @@ _CONTROLS = {
     "deq_better_at_equal_budget": "And if both may iterate as long?",
     "beats_depth_one": "Does repeating the layer beat applying it once?",
 }
+_OTHER_READING = "And if each step is compared with its own range?"
 _QUESTIONS = {
     "deq_better_ood": ("On harder data than it trained on, does a DEQ beat a fixed depth?", _POINTS),
     "iterations_grow": (
@@ -89,7 +90,9 @@ class Section(section.Section):
                 controls = [ask(text, self._built_in[key], _POINTS) for key, text in checks.items()]
                 found[name] = ask(text, self._built_in[name], wording, controls if name == "deq_better_ood" else ())
         if "deq_deviation_falls" in found:
-            found["deq_deviation_falls"] = replace(found["deq_deviation_falls"], is_technical=True)
+            per_step, wording = self._built_in.get("deq_deviation_falls_per_step"), _QUESTIONS["deq_deviation_falls"][1]
+            controls = [ask(_OTHER_READING, per_step, wording)] if per_step else []
+            found["deq_deviation_falls"] = replace(found["deq_deviation_falls"], is_technical=True, controls=controls)
         compared = set(self.results.table("claims").dropna(subset="baseline").experiment)
         if answer := [
             clause
@@ -124,7 +127,7 @@ class Section(section.Section):
         experiment = self.results.experiment(row.experiment)
         has_siblings = len(self.results.table("claims", claim=claim.name, experiment=row.experiment)) > 1
         level: Any = {"equilibria": experiment.spurious_level, "gram": experiment.claim_level}.get(claim.figure)
-        at_one_level = pd.notna(level) and claim.name != "deviation_falls_in_distribution"
+        at_one_level = pd.notna(level) and not claim.name.startswith("deviation_falls_in_distribution")
         scale = [f"{experiment.level_name} {level_text(experiment, level)}"] if at_one_level else []
         runs = self.results.table("runs", experiment=row.experiment, status="ok")
         if len(runs := runs[runs.variant.isin([row.variant, row.baseline])]):
@@ -146,6 +149,17 @@ class Section(section.Section):
     def metric_sheets(self, *metrics: str) -> list[Sheet]:
         experiments = self.results.experiments()
         return [found.sheet() for own in experiments for found in scores.level_scores(self.results, own, *metrics)]
+
+    def detector_sheets(self) -> list[Sheet]:
+        return readings.detector_sheets(self.results)
+
+    def contrast_findings(self) -> list[str]:
+        return readings.contrast_findings(self.results)
+
+    def gram_claims(self, other_definition: bool = False) -> list[str]:
+        """Name the Gram claims that were tested, in the main definition or in the other one."""
+        definitions = list(DEFINITION_WORDS) if other_definition else [None]
+        return [claim.name for other in definitions for claim in gram_claims(other) if claim.name in self._built_in]
 
     def budget_sheets(self) -> list[Sheet]:
         return [found.sheet() for found in scores.budget_scores(self.results)]
