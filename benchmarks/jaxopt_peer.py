@@ -40,7 +40,9 @@ class Jaxopt(Ours):
         self.gradients = jax.block_until_ready(self.compiled_update(*given))[0]
 
     def evaluate(self) -> Tensor:
-        return torch.from_dlpack(self.compiled_settle(self.weights, self.arrays[0], self.ridge).block_until_ready())
+        return torch.utils.dlpack.from_dlpack(
+            self.compiled_settle(self.weights, self.arrays[0], self.ridge).block_until_ready()
+        )
 
     def gradient(self) -> Tensor:
         self.step()

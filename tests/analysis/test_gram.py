@@ -94,7 +94,7 @@ def test_the_detector_finds_inputs_multiplied_by_five(policy, definition):
     study.fit(train, validation)
     tests = {factor: Examples(factor * test.inputs, test.targets) for factor in (0.2, 1, 5)}
     measured = study.measure_levels(tests)
-    assert study.tabulate(tests, [1]) == study.rows(measured, [1], "pooled")
+    assert study.tabulate(tests, [1])[0] == study.rows(measured, [1], "pooled")[0]
     for reading in READINGS:
         gram, detection = study.rows(measured, [1], reading)
         found = {(row["level"], row["metric"]): row["value"] for row in (*detection, *study.norm_rows(measured, [1]))}

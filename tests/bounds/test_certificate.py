@@ -5,11 +5,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import entropy
+from scipy.stats import binomtest, entropy
 from torch.distributions import Normal, kl_divergence
 
 from deqlab.bounds import certificate
-from deqlab.bounds.confidence import empirical_bernstein, kl_inverse, pac_bayes_bound
+from deqlab.bounds.confidence import binomial_upper, empirical_bernstein, kl_inverse, pac_bayes_bound
 from deqlab.bounds.features import edges
 from deqlab.bounds.posterior import GaussianCell
 from deqlab.config.certificate import Certificate
@@ -31,6 +31,12 @@ def test_closed_forms():
     assert kl_inverse(1, 0.1) == kl_inverse(0.5, 1e6) == kl_inverse(0.1, math.nan) == 1
     expected = 0.25 + math.sqrt(2 * (0.0625 * 100 / 99) * math.log(20) / 100) + 7 * math.log(20) / 297
     assert empirical_bernstein(np.array([0, 0.5] * 50), 0.1) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("errors", [0, 7, 50])
+def test_the_hold_out_bound_is_scipys_exact_interval(errors):
+    expected = binomtest(errors, 50, alternative="less").proportion_ci(0.99).high
+    assert binomial_upper(errors, 50, 0.01) == pytest.approx(expected)
 
 
 def test_the_monte_carlo_bound_covers_the_true_mean():
@@ -70,7 +76,9 @@ def test_a_learned_prior_never_sees_the_certifying_examples_and_every_draw_is_ma
     fit, draw_errors, draw = certificate.fit, certificate.draw_errors, GaussianCell.draw
     monkeypatch.setattr(certificate, "fit", lambda *args: fits.append(args[2]) or fit(*args))
     monkeypatch.setattr(certificate, "draw_errors", lambda *args: scored.append(args[2]) or draw_errors(*args))
-    monkeypatch.setattr(GaussianCell, "draw", lambda cell: draw(cell) or draws.append(cell.drawn["head"][0, 0].item()))
+    monkeypatch.setattr(
+        GaussianCell, "draw", lambda cell, **how: draw(cell, **how) or draws.append(cell.drawn["head"][0, 0].item())
+    )
     settings = Certificate(
         prior="learned", width=16, prior_train={"steps": 100, "lr": 1e-2}, train={"steps": 10, "lr": 1e-4}, draws=200
     )
@@ -79,7 +87,8 @@ def test_a_learned_prior_never_sees_the_certifying_examples_and_every_draw_is_ma
     )
     assert torch.cdist(fits[0].inputs, scored[0].inputs).min() > 1
     assert result["n_samples"] == len(scored[0]) == 750
-    assert len(set(draws)) == 100 + 10 + 200 + 200
+    assert len(set(draws)) == 100 + 1 + 10 + 200 + 200
     assert result["empirical_error"] < result["empirical_error_upper"] < result["certificate"] < 0.6
+    assert result["empirical_error"] < result["hold_out_bound"] < result["certificate"]
     assert result["test_error"] < result["certificate"]
     assert result["certificate"] == pac_bayes_bound(result["empirical_error_upper"], result["kl"], 750, 0.025 / 100)

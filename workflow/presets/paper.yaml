@@ -90,6 +90,7 @@ experiments:
     datasets:
       ellipses: {class: "deqlab.tasks.ellipses:Ellipses", size: 128, angles: 30, beams: 183, noise: 0.015, train_size: 10000, test_size: 1000}
       lodopab: {class: "deqlab.tasks.lodopab:Lodopab", size: 128, angles: 30, beams: 183, noise: 0.015, train_size: 20000, test_size: 2000}
+      mnist: {validation_share: 1.0e-4} # nothing here uses that split
     architectures: # normalised as in the paper, without spectral caps; the widths on MNIST are ours
       contractive: {class: "deqlab.models.contractive:ContractiveCell", width: 128, radius: 1}
       monotone: {class: "deqlab.models.monotone:MonotoneCell", width: 128, radius: 1}
@@ -121,4 +122,25 @@ experiments:
         draws: 20000
       data_free_edges: {<<: *data_free, features: edges}
       learned_edges: {<<: *learned, features: edges, prior_share: 0.5}
+      data_free_conv:
+        architecture: convolutional
+        prior: data_free
+        width: 16
+        convolution: {rotations: 4}
+        train: {lr: 0.1, batch_size: 128, steps: 16000, schedule: cosine, clip_norm: 1}
+        tuned_depth_one: {convolution: {kernel: 8}}
+        priors_tried: 1000000000 # far more than the grid of shapes that was searched
+        draws: 30000
+        examples_per_draw: 16
+      learned_conv:
+        architecture: convolutional
+        prior: learned
+        width: 32
+        convolution: {frequencies: 6, head_frequencies: 6, jitter: 0.12}
+        prior_share: 0.5
+        prior_scale: 0.02
+        prior_train: {lr: 0.05, batch_size: 128, steps: 6000, schedule: cosine}
+        train: {lr: 1.0e-5, steps: 20}
+        draws: 30000
+        examples_per_draw: 16
     resources: {train_minutes: 480, other_minutes: 60, memory_mb: 32000}

@@ -56,3 +56,6 @@ experiments:
     certificates:
       data_free: {width: 16, train: {steps: 50}, draws: 100}
       learned: {width: 16, prior_train: {steps: 50}, train: {steps: 10}, draws: 100}
+      convolutional:
+        {architecture: convolutional, prior: data_free, width: 4, convolution: {rotations: 2},
+         train: {lr: 0.1, batch_size: 20, steps: 5}, tuned_depth_one: {width: 2}, draws: 10, examples_per_draw: 8}

@@ -1,5 +1,5 @@
 # The published run: full MNIST at the paper's printed settings, and small sequence and CT problems.
-# It takes about 100 minutes on two fast cores. docs/results.md says how the sizes were chosen.
+# It takes about two hours on two fast cores. docs/results.md says how the sizes were chosen.
 # Without internet access, name a folder of the MNIST files as mnist.source.
 name: workstation
 run: [blurry_mnist, copy, rewrite, bounds]
@@ -33,6 +33,7 @@ experiments:
   bounds:
     datasets:
       ellipses: {size: 16, angles: 10, beams: 23, train_size: 5000, test_size: 3000}
+      mnist: {validation_share: 1.0e-4} # nothing here uses that split
     architectures:
       contractive: {width: 128}
       monotone: {width: 128}
@@ -60,4 +61,25 @@ experiments:
         draws: 20000
       data_free_edges: {<<: *data_free, features: edges}
       learned_edges: {<<: *learned, features: edges, prior_share: 0.5}
+      data_free_conv:
+        architecture: convolutional
+        prior: data_free
+        width: 16
+        convolution: {rotations: 4}
+        train: {lr: 0.1, batch_size: 128, steps: 16000, schedule: cosine, clip_norm: 1}
+        tuned_depth_one: {convolution: {kernel: 8}}
+        priors_tried: 1000000000 # far more than the grid of shapes that was searched
+        draws: 30000
+        examples_per_draw: 16
+      learned_conv:
+        architecture: convolutional
+        prior: learned
+        width: 32
+        convolution: {frequencies: 6, head_frequencies: 6, jitter: 0.12}
+        prior_share: 0.5
+        prior_scale: 0.02
+        prior_train: {lr: 0.05, batch_size: 128, steps: 6000, schedule: cosine}
+        train: {lr: 1.0e-5, steps: 20}
+        draws: 30000
+        examples_per_draw: 16
     resources: *resources

@@ -17,14 +17,14 @@ _STRIDE, _POOL, _STATE_KERNEL = 2, 2, 3
 # Each scale of a data-free prior is e^(k·step) times its first value, for k from −16 to 15.
 _SCALE_STEP, _SCALE_CHOICES = 0.15, 32
 # Training unrolls the cell, with the gradient through the last calls, and pays for a last step that still moves.
-_UNROLLED = FixedDepth(10, {"method": "truncated", "steps": 4})
+_UNROLLED = FixedDepth(6, {"method": "truncated", "steps": 3})
 _RESIDUAL_WEIGHT = 0.1
 # A softmax is the argmax under Gumbel noise, whose standard deviation is this.
 _GUMBEL = math.pi / math.sqrt(6)
 # How kl⁻¹ trades the budget for the error, when the bound is about four times the error.
 _BUDGET_WEIGHT = 0.7
 # Over this share of training the budget's weight rises from zero, or weights would return to the prior unused.
-_WARM_UP, _CROSS_ENTROPY_WEIGHT = 0.3, 0.2
+_WARM_UP, _CROSS_ENTROPY_WEIGHT = 0.2, 0.2
 
 
 class CosineBlock(GaussianBlock):
@@ -70,10 +70,11 @@ def _cosines(length: int) -> Tensor:
 
 
 class ConvolutionalCell(RandomCell):
-    """z ← ReLU(W ∗ z + u) on a grid of a quarter of the image's side, with a linear head.
+    """z ← σ(W ∗ z + u) on a grid of a quarter of the image's side, with a linear head.
 
     u is a strided convolution of the pixels, a ReLU and average pooling. With `rotations`, each kernel also acts turned
     by right angles, so that one set of weights makes several channels. Without `is_recurrent` there is no W.
+    Nothing makes W contract: the solver and its cap are part of the classifier.
     """
 
     def __init__(self, image: Sequence[int], n_classes: int, settings: Certificate, is_recurrent: bool) -> None:
@@ -91,7 +92,7 @@ class ConvolutionalCell(RandomCell):
             scale = 0.3 / (_STATE_KERNEL * math.sqrt(width))
             blocks["W"] = CosineBlock((kernels, kernels, shapes.rotations), [_STATE_KERNEL] * 2, 4, scale, noise)
         super().__init__(blocks)
-        self.cosine_blocks, self.rotations = blocks, shapes.rotations
+        self.cosine_blocks, self.rotations, self.jitter = blocks, shapes.rotations, shapes.jitter
 
     def priors_to_choose_from(self) -> float:
         learnt = (block.log_scales for block in self.cosine_blocks.values() if block.log_scales.requires_grad)
@@ -116,14 +117,14 @@ class ConvolutionalCell(RandomCell):
 
     def forward(self, z: Tensor, drive: Tensor) -> Tensor:
         if "W" not in self.drawn:
-            return drive.relu()
-        return (functional.conv2d(z, self.drawn["W"], padding=_STATE_KERNEL // 2) + drive).relu()
+            return _squashed(drive)
+        return _squashed(functional.conv2d(z, self.drawn["W"], padding=_STATE_KERNEL // 2) + drive)
 
     def readout(self, z: Tensor) -> Tensor:
         return z.flatten(1) @ self.drawn["head"].flatten(1).T
 
     def prior_loss(self, policy: DepthPolicy, batch: Examples) -> Tensor:
-        state, restlessness = self._unrolled(batch.inputs)
+        state, restlessness = self._unrolled(_jittered(batch.inputs, self.jitter) if self.jitter else batch.inputs)
         return functional.cross_entropy(self.readout(state), batch.targets) + restlessness
 
     def posterior_loss(
@@ -149,11 +150,23 @@ class ConvolutionalCell(RandomCell):
         """Return a state near the fixed point, and a penalty on its relative residual."""
         drive = self.embed(inputs)
         if "W" not in self.drawn:
-            return drive.relu(), drive.new_zeros(())
-        before = _UNROLLED.run(self, drive.relu(), [drive]).state
+            return _squashed(drive), drive.new_zeros(())
+        before = _UNROLLED.run(self, _squashed(drive), [drive]).state
         state = self.forward(before, drive)
         moved, size = (part.square().sum((1, 2, 3)) for part in (state - before, state))
         return state, _RESIDUAL_WEIGHT * (moved / (size + 1e-9) + 1e-6).sqrt().mean()
+
+
+def _jittered(images: Tensor, size: float) -> Tensor:
+    maps = torch.eye(2, 3) + size * (2 * torch.rand(len(images), 2, 3) - 1)
+    grid = functional.affine_grid(maps.to(images), list(images.shape), align_corners=False)
+    return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
+def _squashed(values: Tensor) -> Tensor:
+    """Return σ: a ReLU, after which each position's channels shrink to a norm below 1, so that no state can blow up."""
+    positive = values.relu()
+    return positive * (1 + positive.square().sum(1, keepdim=True)).rsqrt()
 
 
 def _channels_last(tensor: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from deqlab.config.base import Count, Natural, Positive, Probability, Settings, describe_error
+from deqlab.config.base import Count, Natural, Positive, Probability, Settings, Share, describe_error
 from deqlab.config.merging import merge
 from deqlab.config.training import Training
 
@@ -12,12 +12,16 @@ _SHARED_WITH_CONTROLS = {"dataset", "prior", "features", "delta", "delta_monte_c
 
 
 class Convolution(Settings):
-    """Shapes of the `convolutional` classifier. Frequencies are the highest sum of a cosine pattern's two."""
+    """Shapes of the `convolutional` classifier. Frequencies are the highest sum of a cosine pattern's two.
+
+    A learned prior trains on images under random affine maps, whose entries are within `jitter` of the identity's.
+    """
 
     kernel: Literal[2, 4, 6, 8, 10] = 6
     frequencies: Natural = 5
     head_frequencies: Natural = 4
     rotations: Literal[1, 2, 4] = 1
+    jitter: Share = 0
 
 
 class Certificate(Settings):

@@ -13,7 +13,7 @@ from deqlab.experiments.shift.settings import Experiment
 # The papers print none of these.
 _OUR_CHOICES = {
     *("resources", "seeds", "search", "eval_batch_size", "gram", "min_accuracy", "greedy_size", "validation_size"),
-    *("certificates", "reconstruction", "curves"),
+    *("certificates", "reconstruction", "curves", "validation_share"),
 }
 # The preset needs a value for these, and the papers give none.
 _OUR_GUESSES = """
@@ -30,7 +30,7 @@ _ABSENT = "none"
 def departures(config: RunConfig) -> list[tuple[str, str, str]]:
     """Return (key, this run's value, the paper's value) for the experiments that run. A guess of ours says so."""
     paper, ours = read_yaml(PRESETS / "paper.yaml")["experiments"], config.model_dump()["experiments"]
-    found = []
+    found: list[tuple[str, str, str]] = []
     for name in filter(paper.__contains__, config.run):
         found += _compare(ours[name], paper[name], name)
         if experiment := config.shift_experiments.get(name):

@@ -30,11 +30,11 @@ class ImageTask(Task):
 
     source: str
     shift: ShiftName = "blur"
-    reference_blur: float = Field(0, ge=0, le=1000)
+    reference_blur: float = Field(default=0, ge=0, le=1000)
     mean: float = 0.5
     std: PositiveFloat = 0.5
-    validation_share: float = Field(0.1, gt=0, lt=1)
-    test_share: float = Field(0.2, gt=0, lt=1)
+    validation_share: float = Field(default=0.1, gt=0, lt=1)
+    test_share: float = Field(default=0.2, gt=0, lt=1)
     max_train: PositiveInt | None = None
     max_test: PositiveInt | None = None
 
@@ -96,7 +96,7 @@ class ImageTask(Task):
     def class_names(self) -> list[str]:
         return [str(label) for label in range(self.problem().n_outputs)]
 
-    def summary(self) -> str:
+    def summary(self) -> str | None:
         counts = ", ".join(f"{len(split):,} {name}" for name, split in self.splits.items())
         names, trained = self.class_names(), set(self.splits["train"].targets.tolist())
         untrained = [name for label, name in enumerate(names) if label not in trained]

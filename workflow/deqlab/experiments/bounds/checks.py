@@ -39,6 +39,8 @@ def _check_sizes(inspection: Inspection, dataset: str, task: Task, cells: Mappin
         task.input_bound()
         if dataset in request["certified"] and (problem.kind, len(problem.input_shape)) != ("classification", 3):
             raise ValueError("a certificate needs an image classification task")
+        if dataset in request["convolved"] and min(problem.input_shape[1:]) < 4:
+            raise ValueError("a convolutional certificate needs images of at least 4 × 4 pixels")
     with inspection.blame("n_samples"):
         counted = not inspection.answer["tasks"][f"bounds/{dataset}"]["download"]
         if counted and request["max_samples"] > task.train_count():

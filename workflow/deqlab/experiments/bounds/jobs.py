@@ -139,6 +139,7 @@ def to_check(config: RunConfig, _: str) -> dict[str, Any]:
         "code": [component["class"] for component in (*bounds.datasets.values(), *bounds.architectures.values())],
         "max_samples": max(bounds.n_samples, default=0),
         "certified": sorted({entry.dataset for entry in bounds.certificates.values()}),
+        "convolved": sorted({own.dataset for own in bounds.certificates.values() if own.architecture != "contractive"}),
         "radii": bounds.reconstruction.radii if bounds.reconstruction else {},
     }
 

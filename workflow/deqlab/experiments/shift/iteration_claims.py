@@ -35,7 +35,9 @@ def _by_cap(variant: str, cap: int, tables: Mapping[str, pd.DataFrame]) -> dict[
     larger = dict(list(budgets[budgets.probe == "native"].groupby("budget")))
     larger[LONGER * cap] = metrics[metrics.probe == "long"]
     own = {cap: metrics[metrics.probe == "native"]}
-    return own | {size: larger[size] for size in sorted(larger) if size > cap and len(larger[size])}
+    return own | {
+        size: larger[size] for size in sorted(larger) if size > cap and "converged" in set(larger[size].metric)
+    }
 
 
 def _smallest_sufficient(
