@@ -96,3 +96,17 @@ class Counting(DenseCell):
     output = project.run("snakemake", "--until=train", "--cores=8", "--configfile", *overlays, CUDA_VISIBLE_DEVICES="0")
     events = re.findall(r"^localrule train:|\(Rule: train\)", output, re.MULTILINE)
     assert max(accumulate(1 if event.startswith("localrule") else -1 for event in events)) == 2
+
+
+def test_a_job_convolves_in_float32(project):
+    stage = """
+import torch, types
+from deqlab.config.compute import Compute
+from deqlab.stages import device
+
+job = types.SimpleNamespace(name="job", compute=Compute())
+device.run_stage = lambda work, wrap: wrap(work, job, {})
+device.run_on_device(lambda *_: print("TF32:", torch.backends.cudnn.allow_tf32))
+"""
+    project.write("report_tf32.py", stage)
+    assert "TF32: False" in project.run("report_tf32")
