@@ -1,4 +1,4 @@
-# The default run: every experiment, at a size that fits 20 minutes on two cores.
+# The default run: every experiment, at a size that fits 15 minutes on two cores.
 # Overlays change parts of it: snakemake --cores all --configfile workflow/presets/paper.yaml mine.yaml
 # docs/config.md lists every key.
 

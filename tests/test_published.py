@@ -29,10 +29,10 @@ def page(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
-def cells(name, label):
-    """Return the filled cells after the first, in the first table row whose first cell holds `label`."""
+def cells(name, label, first=1):
+    """Return the filled cells from the index `first` on, in the first table row whose first cell holds `label`."""
     rows = (line.split("|")[1:-1] for line in page(name).splitlines() if line.startswith("| "))
-    return [cell.strip() for cell in next(row for row in rows if label in row[0])[1:] if cell.strip()]
+    return [cell.strip() for cell in next(row for row in rows if label in row[0])[first:] if cell.strip()]
 
 
 def findings(claim):
@@ -42,7 +42,7 @@ def findings(claim):
     return list(rows.assign(interval=intervals).itertuples())
 
 
-def test_the_files_are_those_of_one_commit_small_and_free_of_machine_paths():
+def test_the_files_are_those_of_the_named_commits_small_and_free_of_machine_paths():
     provenance = json.loads((PUBLISHED / "provenance.json").read_text())
     files = {path.relative_to(PUBLISHED).as_posix(): path.read_bytes() for path in PUBLISHED.rglob("*.*")}
     assert sum(map(len, files.values())) < 10_000_000
@@ -50,9 +50,9 @@ def test_the_files_are_those_of_one_commit_small_and_free_of_machine_paths():
     del files["provenance.json"]
     assert {name: hashlib.sha256(content).hexdigest() for name, content in files.items()} == provenance["sha256"]
     # The verdicts, the figures and the page may be made again later, from the same rows.
-    (commit,) = set(RESULTS.table("sources").commit)
-    assert commit in provenance["table_commits"]
-    assert f"at commit `{commit}`" in page("docs/results.md")
+    commits = set(RESULTS.table("sources").commit)
+    assert commits <= set(provenance["table_commits"])
+    assert commits == set(re.findall(r"at commit `(\w+)`", page("docs/results.md")))
 
 
 def test_the_published_config_still_loads():
@@ -98,6 +98,18 @@ def test_the_quoted_bounds_and_certificates():
     for name in ("README.md", "docs/results.md"):
         assert f"{ratios.min():.0f} to {ratios.max():.0f} times the largest possible loss" in page(name)
     for row in RESULTS.table("certificates").itertuples():
-        rounded_up = math.ceil(10_000 * row.certificate) / 10_000
-        assert f"{row.empirical_error:.4f} | {row.test_error:.3f} | **{rounded_up:.4f}**" in page("docs/bounds.md")
-        assert row.name != "learned" or f"at most {rounded_up:.2%}" in page("README.md")
+        limits = [row.certificate, row.depth_one_certificate, row.tuned_depth_one_certificate, row.hold_out_bound]
+        own, *controls = (math.ceil(10_000 * limit) / 10_000 for limit in limits if not math.isnan(limit))
+        expected = [f"{row.empirical_error:.4f}", f"{row.test_error:.3f}", f"**{own:.4f}**"]
+        assert cells("docs/bounds.md", f"`{row.name}` ", 4) == expected + [f"{limit:.4f}" for limit in controls]
+        assert row.converged == 1
+        if row.name == "data_free_conv":
+            assert all(f"at most {limit:.2%}" in page("README.md") for limit in (own, min(controls)))
+
+
+def test_the_ct_networks_whose_gaps_are_measured_beat_the_mean_image_by_3_db():
+    psnr = (
+        RESULTS.table("gaps", dataset="ellipses", weights="trained").groupby(["architecture", "n_samples"]).psnr.mean()
+    )
+    assert psnr.min() > RESULTS.table("reconstructions", method="mean image").psnr.max() + 3
+    assert f"reach {psnr.min():.0f} to {psnr.max():.0f} dB" in page("docs/results.md")

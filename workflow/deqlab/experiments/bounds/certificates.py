@@ -27,9 +27,9 @@ def question(rows: pd.DataFrame) -> Question:
         + f" from {_FEATURES[row.features]}" * (row.features != "pixels")
         for row in best.itertuples()
     ]
-    where = "" if several else f" on {dataset_text(best.dataset.iloc[0])}"
+    where = "" if several else f" of {dataset_text(best.dataset.iloc[0])}"
     confidence = f"{'each ' * (len(best) > 1)}with {100 * (1 - best.delta.max()):g}% confidence"
-    numbers = f"PAC-Bayes certifies an error{where} of at most {listing(limits)}, {confidence}"
+    numbers = f"a PAC-Bayes certificate limits the error on new examples{where} to {listing(limits)}, {confidence}"
     if best.certificate.min() < _WEAK:
         clause = Clause("It can", "supported", "", numbers)
     else:
@@ -57,8 +57,8 @@ def sheets(rows: pd.DataFrame) -> list[Sheet]:
     }
     bounds = {
         "Certificate": rows.certificate,
-        "The same at depth 1": rows.depth_one_certificate,
-        "Tuned for depth 1": rows.tuned_depth_one_certificate,
+        "Same recipe, one layer": rows.depth_one_certificate,
+        "Tuned for one layer": rows.tuned_depth_one_certificate,
         "Hold-out bound": rows.hold_out_bound,
     }
     limits = {
