@@ -29,5 +29,7 @@ lint: $(READY)
 $(READY): pyproject.toml envs/requirements.txt envs/requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "deqlab needs Python 3.11 or later: make PYTHON=python3.11")'
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet -r envs/requirements.txt -r envs/requirements-dev.txt -e .
+	.venv/bin/python -m pip install --quiet --no-compile -r envs/requirements.txt -r envs/requirements-dev.txt -e .
+	@# On all cores, which pip does not do. Some packages ship files for later Pythons, which do not compile.
+	@.venv/bin/python -m compileall -qq -j 0 .venv/lib workflow/deqlab || true
 	touch $@
