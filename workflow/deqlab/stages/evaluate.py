@@ -79,7 +79,8 @@ def _level_scores(
     aligned = (settings.gram or {}).get("test_examples") or len(tests)
     scores: dict[str, list[Scores]] = {name: [] for name in networks}
     diagnostics = []
-    for first, batch in zip(range(0, len(tests), size), tests.batches(size), strict=True):
+    for index, batch in enumerate(tests.batches(size)):
+        first = index * size
         for name, network in networks.items():
             scores[name].append(score_examples(network, task, batch, size))
         diagnostics.append(_diagnostics(native, task, batch, aligned - first, _SPECTRAL_EXAMPLES - first))
