@@ -98,6 +98,7 @@ def test_a_failed_mnist_download_names_the_file_and_the_remedy(server, tmp_path)
         downloads.download_mnist(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_download_rule_feeds_a_run_once_the_server_has_the_files(server, tmp_path):
     served = {path.name: path.read_bytes() for path in write_idx_folder(tmp_path / "mirror", ".gz").iterdir()}
     project = Project(tmp_path / "project")

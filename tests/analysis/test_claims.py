@@ -29,6 +29,7 @@ def simulate(
     solved=200,
     pooled_auroc=0.9,
     converged_later=None,
+    lead=None,
     **planned,
 ):
     """Return verdicts by (claim, variant). With sign 1 every claim is true, and with -1 every claim is false."""
@@ -49,13 +50,15 @@ def simulate(
         }
         accuracy = familiar * (1 + 0.05 * edge * (sign < 0)) if inside else shifted * (1 + 0.04 * edge * sign)
         values = {"accuracy": accuracy * luck[seed] * rng.normal(1, 0.002), "converged": converged}
+        if lead is not None:
+            values["accuracy"] = 0.6 + lead * (variant == "deq")
         # The bend leaves the slope over all levels as it is.
         values["iterations"] = 20 + sign * level + 2 * (sign < 0) * (-1) ** (level // 2) + rng.normal(0, 0.02)
         for table, where, factor in [("metrics", {"probe": "long"}, 3), ("budgets", {"budget": 60}, 2)]:
             later = {"converged": converged_later[table], "iterations": factor * level} if converged_later else {}
             rows[table] += [labels | {"probe": "native", "metric": m, "value": v} | where for m, v in later.items()]
         rows["metrics"] += [
-            labels | {"probe": "native", "metric": name, "value": value} for name, value in values.items()
+            labels | {"probe": "native", "metric": name, "value": value, "n": 5000} for name, value in values.items()
         ]
         rows["metrics"].append(labels | {"probe": "long", "metric": "accuracy", "value": -10.0 * edge})
         trend = sign * (1 if variant == "fixed" and not inside else -1)
@@ -154,6 +157,13 @@ def test_a_run_that_could_not_refute_a_claim_says_so(change, claim, reason):
     row = simulate(**change)[claim, "deq"]
     assert row["verdict"] == "untestable"
     assert reason in row["reason"]
+
+
+@pytest.mark.parametrize(("examples", "verdict"), [(1, "inconclusive"), (50, "supported")])
+def test_seeds_that_tie_by_chance_give_no_certainty(examples, verdict):
+    row = simulate(seeds=3, lead=examples / 10_000)["deq_better_ood", "deq"]
+    assert row["verdict"] == verdict
+    assert row["ci_high"] - row["effect"] == pytest.approx(stats.t.ppf(0.975, 2) / 3**0.5 / 10_000)
 
 
 def test_a_blind_reading_supports_no_claim_about_shift():

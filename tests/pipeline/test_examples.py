@@ -1,9 +1,12 @@
 """A user's own cell, task and images, with no edit to deqlab."""
 
+import pytest
+
 from examples.draw_shapes import draw_shapes
 from tests.support.project import SMOKE, before_the_summaries
 
 
+@pytest.mark.slow
 def test_the_examples_reach_a_report_and_rerun_alone(project):
     draw_shapes(project.folder / "data" / "shapes", per_class=100)
     one_model = {"seeds": [0], "variants": ["deq"]}

@@ -29,6 +29,7 @@ def test_a_mistake_in_the_config_is_one_line(project):
     assert not (project.folder / "results").exists()
 
 
+@pytest.mark.slow
 def test_stages_run_without_snakemake_and_repeat_the_smoke_run_exactly(smoke, project):
     def stage(name, job, *overlays, **options):
         return project.run(

@@ -14,7 +14,13 @@ from deqlab.core.project import ROOT
 from deqlab.models.dense import DenseCell
 from tests.support.project import SMOKE, Project
 
-pytestmark = pytest.mark.xdist_group("stand-in GPU")
+pytestmark = [
+    pytest.mark.xdist_group("stand-in GPU"),
+    pytest.mark.skipif(
+        not hasattr(torch.utils.backend_registration, "_setup_privateuseone_for_python_backend"),
+        reason="this torch cannot register a device from Python",
+    ),
+]
 
 FEW = {"steps": 2, "warmup_steps": 0}
 SHORT = {"solver": {"max_iter": 5}, "backward": {"max_iter": 4}}

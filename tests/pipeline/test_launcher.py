@@ -37,7 +37,9 @@ def study(tmp_path_factory):
     project.write("steered.py", CELL)
     project.overlay(TINY, "tiny.yaml")
     project.write("comments.yaml", "# name: other\n")
-    own = "compute: {checkpoint_seconds: 0}\nexperiments: {blurry_mnist: {cell: {class: 'steered:Steered', width: 8}}}"
+    # An estimate cuts evaluations short after their first batch, so these need several.
+    experiment = "{eval_batch_size: 50, cell: {class: 'steered:Steered', width: 8}}"
+    own = f"compute: {{checkpoint_seconds: 0}}\nexperiments: {{blurry_mnist: {experiment}}}"
     (project.folder / "utf16.yaml").write_text(own, encoding="utf-16")
     return project
 

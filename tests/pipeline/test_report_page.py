@@ -51,6 +51,7 @@ def test_the_smoke_report(smoke, tmp_path):
         check_in_a_browser(smoke, page)
 
 
+@pytest.mark.slow
 def test_the_documented_notebook_joins_the_report_and_can_replace_a_figure(finished, tmp_path):
     (notebook,), (overlay,) = code_blocks("report.md", "python"), code_blocks("report.md", "yaml")[-1:]
     for name in ("test_loss.py", "iterations.py"):

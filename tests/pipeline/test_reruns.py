@@ -148,6 +148,7 @@ class Hidden(DenseCell):
 """
 
 
+@pytest.mark.slow
 def test_what_a_cell_loads_by_a_changed_path_or_reads(project):
     project.write("hidden.py", HIDDEN_CELL)
     project.write("elsewhere/helper.py", "GAIN = 1\n")
@@ -189,6 +190,7 @@ def test_comments_touches_key_order_spelling_and_resources(smoke):
         assert smoke.planned(settings) == set()
 
 
+@pytest.mark.slow
 def test_the_paper_preset_resolves_with_its_search(project):
     settings = change("copy", search={"enabled": True})
     counts = rules_of(project.planned(settings, overlays=["workflow/presets/paper.yaml"]))

@@ -44,6 +44,7 @@ def test_what_the_first_release_wrote_is_reused_whole(project, source):
     assert rules_of(project.planned(overlays=overlays)).keys() == {"figure", "report"}
 
 
+@pytest.mark.slow
 def test_after_an_upgrade_the_run_warns_and_its_own_folder_can_be_reused(project):
     config = unpack(project, "run")
     in_place = {"name": "run", "results_dir": "."}
@@ -73,6 +74,7 @@ def test_other_settings_or_data_are_never_mixed_in(project, source):
     assert all(cause in output for cause in ("train.lr", "the data", "test_levels"))
 
 
+@pytest.mark.slow
 def test_a_publication_is_extended_by_a_seed_and_then_stands_alone(project):
     more = {"run": ["blurry_mnist"], "experiments": {"blurry_mnist": {"seeds": [0, 1, 2]}}}
     config = unpack(project, "publication")

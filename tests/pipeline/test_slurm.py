@@ -130,6 +130,7 @@ def test_the_literal_command_reaches_the_report_with_two_seeds_on_one_gpu(slurm,
 
 
 @pytest.mark.parametrize("slurm", [{"min_job_age": 2, "gpu_flags": "no_gpu_env"}], indirect=True)
+@pytest.mark.slow
 def test_a_preempted_pack_resumes_where_slurm_forgets_jobs_and_names_no_gpu(slurm, project):
     variants = {"variants": {"slow": {"policy": "fixed"} | GATED_CONFIG}}
     configure(project, variants, {"experiments": {"blurry_mnist": {"variants": ["deq", "slow"]}}})

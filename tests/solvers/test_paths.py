@@ -106,6 +106,7 @@ def test_an_iteration_reads_nothing_back_from_the_device(method):
     assert reads.count == 2
 
 
+@pytest.mark.slow
 def test_jobs_that_start_together_compile_the_kernel_once(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     jobs = [

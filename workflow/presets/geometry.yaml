@@ -1,4 +1,4 @@
-# The second paper's Figure 1 for the ellipses, at its real geometry, on two cores and 12 GB of memory.
+# The second paper's Figure 1 for the ellipses, at its real geometry, on two cores and 8 GB of memory.
 # It trains nothing, and estimates the constants from fewer draws and inputs than the paper's 100 and 10,000.
 name: geometry
 run: [bounds]

@@ -62,9 +62,10 @@ def judge(
     seeds: Sequence[int],
     obstacle: str | None = None,
     notes: Sequence[str] = (),
+    step: float = 0,
 ) -> Row:
     """Return a claim's row. `obstacle` says why the run could not have refuted it, if it could not."""
-    interval = Interval.of(effects)
+    interval = Interval.of(effects, step)
     if interval.count == 0:
         obstacle = obstacle or "no seed has a result: its runs diverged or are missing"
     verdict = "untestable" if obstacle else interval.verdict(claim.above, claim.below)

@@ -23,11 +23,12 @@ class Interval:
     deviation: float
 
     @staticmethod
-    def of(values: Iterable[float]) -> "Interval":
+    def of(values: Iterable[float], step: float = 0) -> "Interval":
+        """Values that move in a `step` often tie by chance, so their spread counts as at least that, unless all are 0."""
         finite = np.array([value for value in values if math.isfinite(value)])
         if len(finite) < 2:
             return Interval(float(finite[0]) if len(finite) else math.nan, math.nan, math.nan, len(finite), math.nan)
-        mean, deviation = float(finite.mean()), float(finite.std(ddof=1))
+        mean, deviation = float(finite.mean()), max(float(finite.std(ddof=1)), step * bool(finite.any()))
         half = _half_width(deviation, len(finite))
         return Interval(mean, mean - half, mean + half, len(finite), deviation)
 

@@ -156,7 +156,9 @@ class _Verdicts:
         labels = self._labels(claim.name, hypothesis.variant)
         labels["baseline"] = hypothesis.baseline
         labels["primary"] |= hypothesis.primary
-        return judge(claim, labels, effects, self.experiment["seeds"], obstacle, notes)
+        examples = ours.groupby("seed").n.sum().min()
+        one_example = 1 / examples if claim.percent and examples > 0 else 0
+        return judge(claim, labels, effects, self.experiment["seeds"], obstacle, notes, one_example)
 
     def _unmeasured(self, hypothesis: Hypothesis, *sides: pd.DataFrame) -> str | None:
         if hypothesis.levels == "shifted" and not hypothesis.shift and not self.experiment["shifted_levels"]:
