@@ -13,6 +13,7 @@ experiments:
     depth: 30
     eval_batch_size: 500
     gram:
+      both_definitions: false
       claim_level: 6.0
       definition: row_sums
       levels: [5.0, 6.0, 7.0, 8.0]
@@ -38,8 +39,8 @@ experiments:
     solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
     task: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
-        mean: 0.1307, shift: blur, source: data/mnist, std: 0.3081, test_share: 
-        0.2, validation_share: 0.1}
+        mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, std: 
+        0.3081, test_share: 0.2, validation_share: 0.1}
     test_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
     title: Blurry MNIST
     train: {batch_size: 500, clip_norm: null, decay_every_epochs: 50, 
@@ -50,17 +51,21 @@ experiments:
     variants: [deq, deq_scaled, fixed, stochastic]
   bounds:
     architectures:
-      contractive: {class: deqlab.models.contractive:ContractiveCell, radius: 
-          1.0, state_radius: 0.9, width: 128}
-      gradient_descent: {class: 
-          deqlab.models.gradient_descent:GradientDescentCell, radius: 1.0, rank: 
-          64, ridge: 0.01, step: null}
-      monotone: {class: deqlab.models.monotone:MonotoneCell, margin: 1.0, radius: 
-          1.0, state_radius: 1.0, step: null, width: 128}
+      contractive: {class: deqlab.models.capped:CappedContractiveCell, norm: 
+          null, radius: 100.0, state_norm: 0.9, state_radius: null, width: 128}
+      gradient_descent: {class: deqlab.models.capped:CappedGradientDescentCell, 
+          norm: null, radius: 100.0, rank: 64, ridge: 0.01, state_norm: 1.0, 
+          step: null}
+      monotone: {class: deqlab.models.capped:CappedMonotoneCell, margin: 1.0, 
+          norm: null, radius: 100.0, state_norm: 1.0, state_radius: null, step: 
+          null, width: 128}
     backward: {max_iter: 50, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
     certificates:
       data_free:
+        architecture: contractive
+        convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
+            6, rotations: 1}
         dataset: mnist
         delta: 0.025
         delta_monte_carlo: 0.01
@@ -76,8 +81,34 @@ experiments:
             decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
             0.0, lr: 0.002, optimizer: adam, penalty: 0.0, schedule: cosine, 
             steps: 6000, warmup_steps: 0, weight_decay: 0.0}
+        tuned_depth_one: {}
         width: 128
+      data_free_conv:
+        architecture: convolutional
+        convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
+            6, rotations: 4}
+        dataset: mnist
+        delta: 0.025
+        delta_monte_carlo: 0.01
+        draws: 30000
+        examples_per_draw: 16
+        features: pixels
+        prior: data_free
+        prior_scale: 0.03
+        prior_share: 0.5
+        prior_train: null
+        priors_tried: 1000000000
+        train: {batch_size: 128, clip_norm: 1.0, decay_every_epochs: 50, 
+            decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
+            0.0, lr: 0.1, optimizer: adam, penalty: 0.0, schedule: cosine, steps: 
+            16000, warmup_steps: 0, weight_decay: 0.0}
+        tuned_depth_one:
+          convolution: {kernel: 8}
+        width: 16
       data_free_edges:
+        architecture: contractive
+        convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
+            6, rotations: 1}
         dataset: mnist
         delta: 0.025
         delta_monte_carlo: 0.01
@@ -93,8 +124,12 @@ experiments:
             decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
             0.0, lr: 0.002, optimizer: adam, penalty: 0.0, schedule: cosine, 
             steps: 6000, warmup_steps: 0, weight_decay: 0.0}
+        tuned_depth_one: {}
         width: 128
       learned:
+        architecture: contractive
+        convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
+            6, rotations: 1}
         dataset: mnist
         delta: 0.025
         delta_monte_carlo: 0.01
@@ -113,8 +148,36 @@ experiments:
             decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
             0.0, lr: 2e-05, optimizer: adam, penalty: 0.0, schedule: cosine, 
             steps: 200, warmup_steps: 0, weight_decay: 0.0}
+        tuned_depth_one: {}
         width: 128
+      learned_conv:
+        architecture: convolutional
+        convolution: {frequencies: 6, head_frequencies: 6, jitter: 0.12, kernel: 
+            6, rotations: 1}
+        dataset: mnist
+        delta: 0.025
+        delta_monte_carlo: 0.01
+        draws: 30000
+        examples_per_draw: 16
+        features: pixels
+        prior: learned
+        prior_scale: 0.02
+        prior_share: 0.5
+        prior_train: {batch_size: 128, clip_norm: null, decay_every_epochs: 50, 
+            decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
+            0.0, lr: 0.05, optimizer: adam, penalty: 0.0, schedule: cosine, 
+            steps: 6000, warmup_steps: 0, weight_decay: 0.0}
+        priors_tried: 100
+        train: {batch_size: 100, clip_norm: null, decay_every_epochs: 50, 
+            decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
+            0.0, lr: 1e-05, optimizer: adam, penalty: 0.0, schedule: constant, 
+            steps: 20, warmup_steps: 0, weight_decay: 0.0}
+        tuned_depth_one: {}
+        width: 32
       learned_edges:
+        architecture: contractive
+        convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
+            6, rotations: 1}
         dataset: mnist
         delta: 0.025
         delta_monte_carlo: 0.01
@@ -133,6 +196,7 @@ experiments:
             decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
             0.0, lr: 2e-05, optimizer: adam, penalty: 0.0, schedule: cosine, 
             steps: 200, warmup_steps: 0, weight_decay: 0.0}
+        tuned_depth_one: {}
         width: 128
     curves:
       n_params: [100, 10000, 1000000]
@@ -141,8 +205,8 @@ experiments:
       ellipses: {angles: 10, beams: 23, class: deqlab.tasks.ellipses:Ellipses, 
           noise: 0.015, size: 16, test_size: 3000, train_size: 5000}
       mnist: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
-          mean: 0.1307, shift: blur, source: data/mnist, std: 0.3081, test_share: 
-          0.2, validation_share: 0.1}
+          mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, 
+          std: 0.3081, test_share: 0.2, validation_share: 0.0001}
     delta: 0.01
     estimation: {draws: 100, examples: 1000}
     eval_batch_size: 250
@@ -150,7 +214,7 @@ experiments:
     reconstruction:
       radii:
         contractive: [1.0, 100.0]
-        gradient_descent: [1.0]
+        gradient_descent: [1.0, 100.0]
         monotone: [1.0, 100.0]
       train: {batch_size: 50, clip_norm: null, decay_every_epochs: 50, 
           decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
@@ -176,6 +240,7 @@ experiments:
     depth: auto
     eval_batch_size: 100
     gram:
+      both_definitions: false
       claim_level: null
       definition: row_sums
       levels: []
@@ -269,6 +334,7 @@ experiments:
     depth: auto
     eval_batch_size: 100
     gram:
+      both_definitions: false
       claim_level: null
       definition: row_sums
       levels: []

@@ -24,7 +24,7 @@ class Interval:
 
     @staticmethod
     def of(values: Iterable[float], step: float = 0) -> "Interval":
-        """Values that move in a `step` often tie by chance, so their spread counts as at least that, unless all are 0."""
+        """Values that move in a `step` can tie by chance, so their spread is at least that, unless all are 0."""
         finite = np.array([value for value in values if math.isfinite(value)])
         if len(finite) < 2:
             return Interval(float(finite[0]) if len(finite) else math.nan, math.nan, math.nan, len(finite), math.nan)
