@@ -49,7 +49,7 @@ class OwnImages(ImageTask):
     def class_names(self) -> list[str]:
         return super().class_names() if self._idx else self._found.classes
 
-    def summary(self) -> str:
+    def summary(self) -> str | None:
         # First, since it reads the images.
         counts = super().summary()
         if self._idx:

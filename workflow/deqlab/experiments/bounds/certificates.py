@@ -45,7 +45,7 @@ def _controls(best: pd.DataFrame) -> Iterator[str]:
         verdict = f"the equilibrium gains at most {number(lead, 2)} points" if lead > 0 else "it needs no equilibrium"
         yield f"Applying the layer only once certifies {listing(map(at_most, single))}, so {verdict}."
     if len(held := best.hold_out_bound.dropna()):
-        yield f"In place of the learned prior's certificate, a plain hold-out set gives {listing(map(at_most, held))}."
+        yield f"A plain hold-out set gives {listing(map(at_most, held))}."
 
 
 def sheets(rows: pd.DataFrame) -> list[Sheet]:
