@@ -97,7 +97,7 @@ def test_a_run_is_watched_then_killed_and_the_same_command_resumes_it(study, ste
             refused = train(study, succeeds=False)
         finally:
             os.killpg(first.pid, signal.SIGKILL)
-    assert re.search(r"^results/tiny: running for .*, (about .* left|nearly done)$", running, re.MULTILINE)
+    assert re.search(r"^results/tiny: running for .*, about .* left$", running, re.MULTILINE)
     assert re.search(rf"^  {JOB}: update \d+ of 80, loss \d\.\d+$", running, re.MULTILINE)
     assert f"results/tiny is in use by process {first.pid}" in refused
     assert "--unlock" not in refused

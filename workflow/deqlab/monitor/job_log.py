@@ -7,8 +7,8 @@ from pathlib import Path
 
 _TAIL_BYTES = 4096
 _MAX_CAUSE = 300
-# The training loop's bar: ` 62%|███   | 806/1300 [00:12<00:07, 65.1update/s, loss=0.31]`.
-_BAR = re.compile(r"\| (\d+)/(\d+) \[[\d:]+<([\d:]+|\?),[^\]]*?(?:[ ]loss=([^,\]]+)[^\]]*)?\]")
+# The training loop's bar: ` 62%|███   | 806/1300 [00:12<00:07, 65.1update/s, loss=0.31]`. Some tqdm cut it short.
+_BAR = re.compile(r"\| (\d+)/(\d+) \[[\d:]+<([\d:]+|\?),(?:[^\]]*? loss=([^,\]]+)[,\]])?")
 
 
 @dataclass(frozen=True)
