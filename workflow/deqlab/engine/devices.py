@@ -10,6 +10,7 @@ from pathlib import Path
 
 import torch
 from filelock import FileLock, Timeout
+from llvmlite.binding import get_host_cpu_name
 
 from deqlab.config.compute import Compute
 from deqlab.core.errors import InputError
@@ -61,4 +62,5 @@ def claim_gpu(gpus: list[str], jobs_per_gpu: int = 1) -> Iterator[int]:
 def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    return f"CPU ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, threads: {torch.get_num_threads()})"
+    processor = f"{platform.machine()} {get_host_cpu_name()}"
+    return f"CPU ({processor}, {torch.backends.cpu.get_cpu_capability()}, threads: {torch.get_num_threads()})"
