@@ -11,6 +11,7 @@ dependencies:
       - ipython==9.19.1
       - jinja2==3.1.6
       - jupytext==1.19.8
+      - llvmlite==0.50.0
       - matplotlib==3.11.2
       - mlxtend==0.25.0
       - nbformat==5.11.1
