@@ -16,27 +16,35 @@ def check(inspection: Inspection) -> None:
     for key, path in inspection.request["losses"].items():
         with inspection.blame(f"{key}.extra_loss"):
             import_extra_loss(path)
-    cells = {}
-    for name, component in inspection.request["architectures"].items():
-        if completed := inspection.cell_options(f"architectures.{name}", component, BallCell):
-            inspection.complete(["architectures", name], completed)
+    _check_pairs(inspection, inspection.request, [])
+    _check_pairs(inspection, inspection.request["untrained"], ["untrained"])
+
+
+def _check_pairs(inspection: Inspection, group: Mapping[str, Any], place: list[str]) -> None:
+    """`place` is where the group's `datasets` and `architectures` stand in the experiment's settings."""
+    cells, prefix = {}, "".join(f"{key}." for key in place)
+    for name, component in group["architectures"].items():
+        if completed := inspection.cell_options(f"{prefix}architectures.{name}", component, BallCell):
+            inspection.complete([*place, "architectures", name], completed)
             cells[name] = completed
-    for dataset, component in inspection.request["datasets"].items():
-        key, name = f"datasets.{dataset}", f"bounds/{dataset}"
+    for dataset, component in group["datasets"].items():
+        key, name = f"{prefix}datasets.{dataset}", f"bounds/{dataset}"
         if task := inspection.task(key, name, component):
-            inspection.complete(["datasets", dataset], inspection.answer["tasks"][name]["component"])
+            inspection.complete([*place, "datasets", dataset], inspection.answer["tasks"][name]["component"])
             batch = inspection.batch(key, key, name, task, 0.0, shifted=False)
             for architecture, completed in cells.items():
-                cell_key = f"architectures.{architecture}"
+                cell_key = f"{prefix}architectures.{architecture}"
                 if (cell := inspection.cell(cell_key, completed, task.problem(), f"on {key}, ")) and batch:
                     inspection.try_cell(cell_key, key, cell, task, {key: batch})
-            _check_sizes(inspection, dataset, task, cells)
+            with inspection.blame(key):
+                task.input_bound()
+            if not place:
+                _check_sizes(inspection, dataset, task, cells)
 
 
 def _check_sizes(inspection: Inspection, dataset: str, task: Task, cells: Mapping[str, Any]) -> None:
     request, problem, key = inspection.request, task.problem(), f"datasets.{dataset}"
     with inspection.blame(key):
-        task.input_bound()
         if dataset in request["certified"] and (problem.kind, len(problem.input_shape)) != ("classification", 3):
             raise ValueError("a certificate needs an image classification task")
         if dataset in request["convolved"] and min(problem.input_shape[1:]) < 4:

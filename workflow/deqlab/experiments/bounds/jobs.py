@@ -16,7 +16,8 @@ _EQUILIBRIUM = "deqlab.models.equilibrium:Equilibrium"
 class Data(DataSettings):
     @classmethod
     def of(cls, run: Resolved, dataset: str) -> Self:
-        return cls.from_task(run.config.experiments.bounds.datasets[dataset], run.tasks[f"{BOUNDS}/{dataset}"])
+        task = run.config.experiments.bounds.group_of(dataset).datasets[dataset]
+        return cls.from_task(task, run.tasks[f"{BOUNDS}/{dataset}"])
 
     def labels(self, wildcards: Mapping[str, str]) -> None:
         return None
@@ -37,8 +38,9 @@ def _policy(run: Resolved) -> dict[str, Any]:
 
 def _network(run: Resolved, dataset: str, architecture: str) -> dict[str, Any]:
     bounds = run.config.experiments.bounds
-    cell = run.cell(BOUNDS, bounds.architectures[architecture])
-    return cell | {"task": bounds.datasets[dataset], "policy": _policy(run), "batch_size": bounds.eval_batch_size}
+    group = bounds.group_of(dataset)
+    cell = run.cell(BOUNDS, group.architectures[architecture])
+    return cell | {"task": group.datasets[dataset], "policy": _policy(run), "batch_size": bounds.eval_batch_size}
 
 
 class Constants(_OfANetwork):
@@ -53,7 +55,7 @@ class Constants(_OfANetwork):
         bounds = run.config.experiments.bounds
         return cls(
             **_network(run, dataset, architecture),
-            **bounds.estimation.model_dump(),
+            **bounds.group_of(dataset).estimation.model_dump(),
             n_samples=sorted({*bounds.curves.n_samples, *bounds.n_samples}),
             n_params=sorted(bounds.curves.n_params),
             delta=bounds.delta,
@@ -108,9 +110,11 @@ class Certify(JobSettings):
         return {"name": wildcards["certificate"]}
 
 
-def pairs(run: Resolved) -> list[dict[str, Any]]:
+def pairs(run: Resolved, untrained: bool = False) -> list[dict[str, Any]]:
+    """With `untrained`, add the pairs on which the bound is only evaluated."""
     bounds = run.config.bounds
-    combined = itertools.product(bounds.datasets, bounds.architectures) if bounds else ()
+    groups = [] if not bounds else [bounds, bounds.untrained] if untrained else [bounds]
+    combined = (pair for group in groups for pair in itertools.product(group.datasets, group.architectures))
     return [{"dataset": dataset, "architecture": architecture} for dataset, architecture in combined]
 
 
@@ -132,11 +136,14 @@ def certificates(run: Resolved) -> list[dict[str, Any]]:
 def to_check(config: RunConfig, _: str) -> dict[str, Any]:
     bounds = config.experiments.bounds
     trainings = {"train": bounds.train, "reconstruction.train": bounds.reconstruction and bounds.reconstruction.train}
+    untrained = bounds.untrained.model_dump(include={"datasets", "architectures"})
+    components = (bounds.datasets, bounds.architectures, *untrained.values())
     return {
         "losses": {key: training.extra_loss for key, training in trainings.items() if training and training.extra_loss},
         "datasets": bounds.datasets,
         "architectures": bounds.architectures,
-        "code": [component["class"] for component in (*bounds.datasets.values(), *bounds.architectures.values())],
+        "untrained": untrained,
+        "code": [component["class"] for named in components for component in named.values()],
         "max_samples": max(bounds.n_samples, default=0),
         "certified": sorted({entry.dataset for entry in bounds.certificates.values()}),
         "convolved": sorted({own.dataset for own in bounds.certificates.values() if own.architecture != "contractive"}),

@@ -32,6 +32,14 @@ class Reconstruction(Settings):
     train: Training
 
 
+class Untrained(Settings):
+    """Further data sets, with their own architectures, on which the bound is only evaluated."""
+
+    datasets: Entries[Component] = {}
+    architectures: Entries[Component] = {}
+    estimation: Estimation = Estimation()
+
+
 class Bounds(Settings):
     """Without `n_samples`, no gap is measured, and the bound is only evaluated."""
 
@@ -48,13 +56,22 @@ class Bounds(Settings):
     estimation: Estimation = Estimation()
     curves: Curves = Curves()
     reconstruction: Reconstruction | None = None
+    untrained: Untrained = Untrained()
     certificates: Entries[Certificate] = {}
     resources: Resources = Resources()
+
+    def group_of(self, dataset: str) -> "Bounds | Untrained":
+        """Return the settings that hold a data set, its architectures and its estimation."""
+        return self if dataset in self.datasets else self.untrained
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if not self.datasets or not self.architectures:
             raise ValueError("needs at least one data set and one architecture")
+        if bool(self.untrained.datasets) != bool(self.untrained.architectures):
+            raise ValueError("`untrained` needs both data sets and architectures")
+        for name in self.untrained.datasets.keys() & self.datasets.keys():
+            raise ValueError(f"untrained.datasets.{name} has the name of one of `datasets`. Choose another.")
         for name, certificate in self.certificates.items():
             if certificate.dataset not in self.datasets:
                 raise ValueError(
