@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import betaincinv, ndtri, stdtr, stdtrit
 
 MIN_SEEDS = 3
 LEVEL = 0.05
@@ -60,6 +60,13 @@ class Interval:
         while count < 1e12 and _half_width(self.deviation, count) > half_width:
             count += 1
         return count
+
+
+def share_interval(successes: int, trials: int) -> tuple[float, float]:
+    """Return the exact (Clopper-Pearson) 95% interval of a chance of success."""
+    low = betaincinv(successes, trials - successes + 1, LEVEL / 2) if successes else 0
+    high = betaincinv(successes + 1, trials - successes, _UPPER_QUANTILE) if successes < trials else 1
+    return float(low), float(high)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -1,9 +1,10 @@
-"""Score one trained model with each number of iterations allowed at test time."""
+"""Score one trained model with each number of iterations allowed at test time, and its path independence."""
 
 from pathlib import Path
 
 import torch
 
+from deqlab.analysis.alignment import alignment
 from deqlab.analysis.probes import budget_policies
 from deqlab.analysis.resuming import Resuming, joined
 from deqlab.analysis.scoring import score_examples
@@ -13,6 +14,8 @@ from deqlab.io.tables import Row
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
 from deqlab.stages.measured_model import MeasuredModel
+
+_ALIGNED_EXAMPLES = 16
 
 
 @torch.no_grad()
@@ -35,7 +38,12 @@ def sweep_budgets(
                 [score_examples(each, measured.task, batch, size) for each in networks]
                 for batch in measured.tests[level].batches(size)
             ]
-            for (budget, probes), scores in zip(labels, map(joined, zip(*batches, strict=True)), strict=True):
+            for (budget, probes), each, parts in zip(labels, networks, zip(*batches, strict=True), strict=True):
+                scores = joined(parts)
+                # Plain iteration never stops early, so every model gets the same time to forget its start.
+                if budget == job.settings.budgets[-1] and "picard" in probes:
+                    few = measured.tests[level][:_ALIGNED_EXAMPLES]
+                    scores["alignment"] = alignment(each, measured.task, few, size)
                 rows += [row for probe in probes for row in measured.rows(level, scores, probe, budget=budget)]
     job.write_rows(budgets, BUDGETS, rows)
 

@@ -1,0 +1,57 @@
+# ---
+# jupyter:
+#   deqlab:
+#     title: Under shift against in distribution
+#     description: Each model's score under shift against its score in distribution, along training.
+#     section: shift
+#     order: 50
+#     needs: [snapshots]
+# ---
+
+# %% [markdown]
+# Does a model that fits the training levels better also do better under shift?
+
+# %%
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from deqlab.analysis.claims import is_share
+from deqlab.experiments.shift.scores import over_seeds
+from deqlab.reporting import captions, plots
+from deqlab.reporting.results import Results, select
+
+# %% tags=["parameters"]
+tables: str
+output: str
+
+# %%
+results = Results(tables)
+styles = plots.variant_styles(results.experiments())
+
+scores = [
+    (experiment, results.table("snapshots", experiment=experiment.experiment, metric=experiment.headline))
+    for experiment in results.experiments()
+]
+figure, cells = plots.panel_rows([[(own, rows) for own, rows in scores if rows.in_distribution.nunique() == 2]], 2.8)
+for axes, (experiment, rows) in cells:
+    for variant, own in rows.groupby("variant", sort=False):
+        familiar, shifted = (
+            [over_seeds(part) for _, part in select(own, in_distribution=inside).groupby("update")]
+            for inside in (True, False)
+        )
+        colour, x, y = styles[variant]["color"], familiar[-1], shifted[-1]
+        axes.plot([at.mean for at in familiar], [at.mean for at in shifted], ".-", color=colour, lw=0.8, alpha=0.5)
+        axes.errorbar(x.mean, y.mean, y.high - y.mean, x.high - x.mean, linestyle="", markersize=6, **styles[variant])
+    metric = plots.literal(captions.words(experiment.headline))
+    axes.set(title=plots.wrapped(experiment.title), xlabel=f"{metric} in distribution", ylabel=f"{metric} under shift")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5))
+        if is_share(experiment.headline):
+            axis.set_major_formatter(PercentFormatter(1))
+
+# %%
+plots.save(
+    figure,
+    output,
+    "Each thin line follows one model's mean over seeds along its training. The large mark is its last snapshot, with "
+    "95% t intervals.",
+)
