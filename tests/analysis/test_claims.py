@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from deqlab.analysis.claims import corrected, judge
-from deqlab.analysis.intervals import Interval, holm
+from deqlab.analysis.intervals import Interval, holm, share_interval
 from deqlab.experiments.bounds.claims import bound_claims
 from deqlab.experiments.bounds.tables import BOUNDS, GAPS
 from deqlab.experiments.shift import tables
@@ -75,6 +75,7 @@ def simulate(
     experiment = {"experiment": "blurry_mnist", "variants": variants, "policies": [POLICIES[name] for name in variants]}
     experiment |= {
         "seeds": range(seeds),
+        "planned_seeds": seeds,
         "shifted_levels": [3, 4],
         "claim_level": 4,
         "spurious_level": 3,
@@ -247,6 +248,18 @@ def test_only_primary_rows_are_corrected_and_an_untestable_one_still_counts():
     first, untestable, secondary = corrected(rows)
     assert (first["p_adjusted"], first["reason"]) == (0.06, "does not survive the correction for 2 primary claims")
     assert "p_adjusted" not in untestable | secondary
+
+
+def test_an_interim_row_is_never_established_and_lends_no_power_to_the_others():
+    rows = [{"primary": True, "p_value": p, "reason": "", "interim": p < 0.01} for p in (0.02, 1e-9)]
+    finished, interim = corrected(rows)
+    assert finished["p_adjusted"] == 0.04
+    assert "p_adjusted" not in interim
+
+
+@pytest.mark.parametrize("successes", [0, 1, 13, 20])
+def test_a_shares_interval_is_scipys_exact_one(successes):
+    assert share_interval(successes, 20) == pytest.approx(tuple(stats.binomtest(successes, 20).proportion_ci()))
 
 
 def test_without_an_effect_some_primary_claim_survives_in_at_most_one_trial_in_twenty():

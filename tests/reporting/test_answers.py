@@ -10,11 +10,11 @@ CLAIM = Claim("better", "", "", "", (), 0.01, above=0, percent=True)
 CLEAR, MARGINAL, NOISE = [0.049, 0.05, 0.051], [0.04, 0.05, 0.06], [-0.01, 0.0, 0.04]
 
 
-def said(effects, primary=(), obstacle=None):
+def said(effects, primary=(), obstacle=None, interim=()):
     """`effects` has each seed's effect, by `place` or `place/model`."""
     rows = [
-        judge(CLAIM, {"experiment": name, "primary": name in primary}, values, values, obstacle)
-        for name, values in effects.items()
+        judge(CLAIM, {"experiment": name, "primary": name in primary, "interim": name in interim}, own, own, obstacle)
+        for name, own in effects.items()
     ]
     findings = [
         Finding(CLAIM, row, Context(*row.experiment.partition("/")[::2], [], row.reason))
@@ -43,6 +43,13 @@ def test_a_primary_test_that_fails_the_correction_is_not_established():
     assert [text.partition(":")[0] for text in said(effects, primary=effects)] == [
         "Unclear in 4 of 5 tests",
         "Not established on A",
+    ]
+
+
+def test_an_unfinished_experiment_answers_nothing_and_comes_last():
+    assert said({"A": CLEAR, "B": NOISE}, primary="AB", interim="A") == [
+        "Unclear on B: a gain above 7.6 points is ruled out, as is a loss above 5.6",
+        "Not finished on A: so far a gain of 5.00 points [4.75, 5.25]",
     ]
 
 

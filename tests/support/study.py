@@ -102,6 +102,7 @@ def _plan(name, labels):
         "policies": ["equilibrium"] * len(labels),
         "descriptions": ["Solves for the cell's fixed point"] * len(labels),
         "seeds": SEEDS,
+        "planned_seeds": len(SEEDS),
         "train_levels": [0],
         "shifted_levels": [1, 2] if digits else list(range(1, len(SITES))),
         "domains": [] if digits else SITES,

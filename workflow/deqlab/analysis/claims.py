@@ -15,7 +15,7 @@ CLAIMS_TABLE = Table(
     "claims",
     "claim:text experiment:text variant:text dataset:text architecture:text effect ci_low ci_high n_seeds:int "
     "verdict:text reason:text holds_above holds_below target_half_width seeds_needed:int in_paper:bool "
-    "baseline:text primary:bool p_value p_adjusted",
+    "baseline:text primary:bool p_value p_adjusted interim:bool",
 )
 
 
@@ -82,6 +82,7 @@ def judge(
         reasons.append(f"{len(seeds) - interval.count} of {len(seeds)} seeds have no result")
     return {
         "primary": False,
+        "interim": False,
         "in_paper": labels["experiment"] in claim.made_for,
         **labels,
         "claim": claim.name,
@@ -100,13 +101,18 @@ def judge(
 
 
 def corrected(rows: Sequence[Row]) -> list[Row]:
-    """Add Holm's `p_adjusted` over the primary rows. One without a p-value still counts as a test."""
+    """Add Holm's `p_adjusted` over the primary rows.
+
+    One without a p-value still counts as a test. So does an `interim` one, which would otherwise get a chance to
+    be established at every batch of seeds.
+    """
     family = [index for index, row in enumerate(rows) if row["primary"]]
-    p_values = [1.0 if rows[index]["p_value"] is None else rows[index]["p_value"] for index in family]
+    final = {index for index in family if rows[index]["p_value"] is not None and not rows[index].get("interim")}
+    p_values = [rows[index]["p_value"] if index in final else 1.0 for index in family]
     result = [dict(row) for row in rows]
     for index, adjusted in zip(family, holm(p_values), strict=True):
         row = result[index]
-        if row["p_value"] is not None:
+        if index in final:
             row["p_adjusted"] = adjusted
             if row["p_value"] < LEVEL <= adjusted:
                 doubt = f"does not survive the correction for {len(family)} primary claims"

@@ -114,7 +114,7 @@ def job_counts(config: RunConfig) -> dict[str, int]:
         per_model = 2 + len(experiment.shifts) + bool(experiment.budgets) + bool(experiment.snapshots)
         stacks = 1 + sum(bool(variant.cell) for variant in variants) if experiment.pretrain else 0
         trials = sum(math.prod(map(len, grid.values())) for grid in map(experiment.grid_for, variants) if grid)
-        counts[name] = len(experiment.seeds) * (per_model * len(variants) + stacks) + trials
+        counts[name] = len(experiment.running_seeds()) * (per_model * len(variants) + stacks) + trials
     if bounds := config.bounds:
         counts["bounds"] = len(bounds.datasets) * len(bounds.architectures) * len(bounds.seeds)
     return counts

@@ -33,7 +33,10 @@ class Clause(NamedTuple):
 
 @dataclass(frozen=True)
 class Question:
-    """`anchor` is the id of its evidence on the page. If it `is_technical`, its numbers wait until there."""
+    """`anchor` is the id of its evidence on the page. If it `is_technical`, its numbers wait until there.
+
+    Only one that `leads` stands at the top of the page.
+    """
 
     anchor: str
     text: str
@@ -41,10 +44,13 @@ class Question:
     controls: Sequence["Question"] = ()
     is_technical: bool = False
     note: str = ""
+    leads: bool = True
 
 
 def ask(text: str, summary: ClaimSummary, wording: Wording, controls: Sequence[Question] = ()) -> Question:
-    return Question(summary.anchor, text, answer(summary.findings, wording), controls)
+    """Where some tests were chosen beforehand, they alone give the answer. The claim's table has the others."""
+    primary = [finding for finding in summary.findings if finding.row.primary]
+    return Question(summary.anchor, text, answer(primary or summary.findings, wording), controls)
 
 
 def answer(findings: Sequence[Finding], wording: Wording) -> list[Clause]:
@@ -55,17 +61,18 @@ def answer(findings: Sequence[Finding], wording: Wording) -> list[Clause]:
     for finding in findings:
         # One far wider interval would hide what the others rule out. Only points compare across tasks.
         is_wide = finding.claim.percent and widths.get(id(finding), 0) > _WIDE * usual
-        groups.setdefault((_word(finding), finding.row.verdict, is_wide), []).append(finding)
+        verdict = "" if _word(finding) == "Not finished" else finding.row.verdict
+        groups.setdefault((_word(finding), verdict, is_wide), []).append(finding)
     counts = Counter(map(_word, findings))
 
     def rank(own: Sequence[Finding]) -> tuple[bool, bool, int, str, int]:
         word = _word(own[0])
-        return not own[0].is_established, word == "Not testable", -counts[word], word, -len(own)
+        return not own[0].is_established, word in ("Not testable", "Not finished"), -counts[word], word, -len(own)
 
     clauses = []
     for own in sorted(groups.values(), key=rank):
         word = _word(own[0])
-        tone = "inconclusive" if word == "Not established" else own[0].row.verdict
+        tone = "inconclusive" if word in ("Not established", "Not finished") else own[0].row.verdict
         clauses.append(Clause(word, tone, _where(own, findings), _numbers(own, wording)))
     return clauses
 
@@ -78,6 +85,8 @@ def _word(finding: Finding) -> str:
     holds = finding.row.verdict == "supported"
     if finding.is_established:
         return "Yes" if holds else "No"
+    if finding.row.interim and finding.row.verdict != "untestable":
+        return "Not finished"
     if finding.is_decided:
         return "Not established" if finding.row.primary else "Probably" if holds else "Probably not"
     if finding.row.verdict == "untestable":
@@ -108,6 +117,8 @@ def _numbers(own: Sequence[Finding], wording: Wording) -> str:
     if not first.is_decided and any(finding.row.n_seeds < MIN_SEEDS for finding in own):
         return f"{_effects(means, wording)}, from too few seeds to judge"
     measured = _effect(*first.values, wording) if len(own) == 1 else _effects(means, wording)
+    if first.row.interim:
+        return f"so far {measured}"
     if first.is_decided:
         doubt = ", which does not survive the correction for the number of primary tests"
         return measured + doubt * bool(first.row.primary and not first.is_established)

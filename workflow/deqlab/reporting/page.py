@@ -48,6 +48,7 @@ def render_page(
             for name, (header, svg) in sorted(figures.items(), key=lambda item: (item[1][0].order, item[0]))
         },
         departures=_by_experiment(papers, run["departures"]),
+        unfinished=[own for own in results.experiments() if len(own.seeds) < own.planned_seeds],
         failed_runs=runs[runs.status != "ok"],
         origins=record.origins(results),
         raw_tables=downloads.raw_tables(results),
@@ -77,7 +78,7 @@ def _environment() -> Environment:
 
 
 def _title(results: Results, name: str, tests_papers: bool) -> str:
-    if tests_papers and results.table("hypotheses").empty:
+    if tests_papers and not results.hypotheses_lead():
         return "Which claims about deep equilibrium models hold?"
     titles = [experiment.title for experiment in results.experiments()]
     return captions.listing(titles) if 0 < len(titles) <= _MAX_TITLES else f"The study “{name}”"

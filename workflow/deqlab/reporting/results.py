@@ -31,6 +31,11 @@ class Results:
     def experiment(self, name: str) -> Any:
         return next(self.table("experiments", experiment=name).itertuples())
 
+    def hypotheses_lead(self) -> bool:
+        """Say whether the run is about its own hypotheses: it has some, and its primary claims are not all others."""
+        own, primary = self.table("hypotheses"), self.table("claims", primary=True)
+        return not own.empty and (primary.empty or not primary.merge(own, on=["experiment", "claim"]).empty)
+
 
 def select(rows: pd.DataFrame, **equal: Any) -> pd.DataFrame:
     for column, value in equal.items():

@@ -71,6 +71,8 @@ class Finding:
             return "primary" if self.row.primary else ""
         if not self.row.primary:
             return _p(self.row.p_value)
+        if self.row.interim:
+            return f"{_p(self.row.p_value)}; primary, corrected once all seeds have run"
         return f"{_p(self.row.p_value)}; primary, corrected {_p(self.row.p_adjusted)}"
 
     @property

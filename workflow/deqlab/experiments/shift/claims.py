@@ -105,7 +105,8 @@ class _Verdicts:
 
     def _labels(self, claim: str, variant: str) -> Row:
         primary = bool({claim, f"{claim}/{variant}"} & set(self.plan["primary"]))
-        return {"experiment": self.experiment["experiment"], "variant": variant, "primary": primary}
+        interim = len(self.experiment["seeds"]) < self.experiment["planned_seeds"]
+        return {"experiment": self.experiment["experiment"], "variant": variant, "primary": primary, "interim": interim}
 
     def _judge(self, evidence: Evidence) -> Row:
         claim, variant, effects, obstacle, baseline, notes = evidence

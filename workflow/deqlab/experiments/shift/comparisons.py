@@ -23,23 +23,27 @@ class Bar(NamedTuple):
 
 
 def main_comparisons(results: Results) -> dict[str, list[Bar]]:
-    """Return the user's hypotheses, or else the comparison under shift and its controls."""
+    """Return the user's hypotheses, or else the comparison under shift and its controls: the primary ones, if any."""
     blocks: dict[str, list[Bar]] = {}
 
     def add(experiment: Any, row: Any, metric: str, where: str, note: str) -> None:
         if pd.notna(row.effect):
             labels, scale = labels_of(experiment), 100 if is_share(metric) else 1
             label = f"{labels[row.variant]} − {labels[row.baseline]}{note}"
-            decided = row.verdict in ("supported", "contradicted")
+            decided = row.verdict in ("supported", "contradicted") and not row.interim
             bar = Bar(row.variant, label, scale * row.effect, scale * row.ci_low, scale * row.ci_high, decided)
             title = f"{experiment.title}: {words(metric)}{where}{', in points' * is_share(metric)}"
+            title += f" ({row.n_seeds} of {experiment.planned_seeds} seeds so far)" * row.interim
             blocks.setdefault(title, []).append(bar)
 
-    for own in hypotheses(results):
+    for own in hypotheses(results) if results.hypotheses_lead() else ():
         add(own.experiment, own.row, own.stated.metric, "", f", {own.conditions}")
+    rows = results.table("claims")
+    rows = rows[rows.claim.isin(_OF_THE_PAPER)]
+    rows = rows[rows.primary] if rows.primary.any() else rows
     for experiment in [] if blocks else results.experiments():
         for claim, note in _OF_THE_PAPER.items():
-            for row in results.table("claims", claim=claim, experiment=experiment.experiment).itertuples():
+            for row in select(rows, claim=claim, experiment=experiment.experiment).itertuples():
                 add(experiment, row, "accuracy", " under shift", note)
     return blocks
 

@@ -240,7 +240,8 @@ def models(run: Resolved, wanted: Wanted = lambda *_: True, unlisted: bool = Fal
     for study in _studies(run):
         for variant in study.made_variants() if unlisted else study.config.variants:
             if wanted(study, variant):
-                yield from ({"experiment": study.name, "variant": variant, "seed": seed} for seed in study.config.seeds)
+                for seed in study.config.running_seeds():
+                    yield {"experiment": study.name, "variant": variant, "seed": seed}
 
 
 def searches(run: Resolved) -> Iterator[dict[str, Any]]:
@@ -253,7 +254,7 @@ def stacks(run: Resolved, own_cells: bool) -> Iterator[dict[str, Any]]:
     for study in (study for study in _studies(run) if study.config.pretrain):
         for name in study.made_variants():
             variant = study.variant(name)
-            seeds = [*study.config.seeds, *[study.config.search.seed] * bool(study.trials(name))]
+            seeds = [*study.config.running_seeds(), *[study.config.search.seed] * bool(study.trials(name))]
             for seed in seeds if not variant.weights and bool(variant.cell) == own_cells else ():
                 yield {"experiment": study.name, "seed": seed} | ({"variant": name} if own_cells else {})
 

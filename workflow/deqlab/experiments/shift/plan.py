@@ -28,7 +28,7 @@ def to_check(config: RunConfig, name: str) -> dict[str, Any]:
         key: {
             "variant": variant.model_dump(mode="json", exclude={"train", "label"}),
             "offered": offered_to_policy(experiment, variant),
-            "weights": [weights_path(variant, seed) for seed in experiment.seeds if variant.weights],
+            "weights": [weights_path(variant, seed) for seed in experiment.running_seeds() if variant.weights],
         }
         for key, variant in used.items()
         if variant.cell or variant.weights or variant.policy not in ("equilibrium", "fixed", "stochastic")
@@ -118,7 +118,8 @@ def _plan(study: Study, named: Mapping[str, str]) -> dict[str, Any]:
         "variants": config.variants,
         "labels": [named[name] for name in variants],
         "policies": [variant.policy for variant in variants.values()],
-        "seeds": sorted(config.seeds),
+        "seeds": sorted(config.running_seeds()),
+        "planned_seeds": len(config.seeds),
         "train_levels": numbers(config.train_levels),
         "shifted_levels": numbers(config.shifted_levels()),
         "gram_levels": numbers(gram_levels or config.shifted_levels()),

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from deqlab.analysis.claims import Claim, is_share
-from deqlab.experiments.shift import readings, scores
+from deqlab.experiments.shift import extrapolation, readings, scores
 from deqlab.experiments.shift.caveats import caveats
 from deqlab.experiments.shift.paper import CLAIMS, DEFINITION_WORDS, gram_claims
 from deqlab.experiments.shift.stated import Stated, hypotheses
@@ -83,7 +83,7 @@ class Section(section.Section):
             controls = [Question(summary.anchor, text, []) for text in own.controls()]
             text = summary.claim.statement
             question = ask(text if text.endswith("?") else f"Hypothesis: {text}", summary, own.wording, controls)
-            found[summary.anchor] = replace(question, note=own.unequal_sizes())
+            found[summary.anchor] = replace(question, note=own.unequal_sizes(), leads=self.results.hypotheses_lead())
         for name, (text, wording) in _QUESTIONS.items():
             if name in self._built_in:
                 checks = {key: text for key, text in _CONTROLS.items() if key in self._built_in}
@@ -93,6 +93,11 @@ class Section(section.Section):
             per_step, wording = self._built_in.get("deq_deviation_falls_per_step"), _QUESTIONS["deq_deviation_falls"][1]
             controls = [ask(_OTHER_READING, per_step, wording)] if per_step else []
             found["deq_deviation_falls"] = replace(found["deq_deviation_falls"], is_technical=True, controls=controls)
+        answered = {asked.anchor for question in found.values() for asked in (question, *question.controls)}
+        for name, summary in self._built_in.items():
+            if summary.anchor not in answered and summary.data.primary.any():
+                wording = _POINTS if summary.claim.percent else Wording("an effect", "an opposite effect", "")
+                found[name] = replace(ask(f"Claim: {summary.claim.statement}", summary, wording), is_technical=True)
         compared = set(self.results.table("claims").dropna(subset="baseline").experiment)
         if answer := [
             clause
@@ -163,6 +168,9 @@ class Section(section.Section):
 
     def budget_sheets(self) -> list[Sheet]:
         return [found.sheet() for found in scores.budget_scores(self.results)]
+
+    def extrapolation_sheets(self) -> list[Sheet]:
+        return list(extrapolation.sheets(self.results))
 
     def budget_findings(self) -> list[str]:
         """Say what the largest budget makes of each model's score at the last level."""

@@ -79,13 +79,14 @@ class Shift(Settings):
 
 
 class Experiment(Settings):
-    """A null `cell` is the built-in one that suits the task."""
+    """A null `cell` is the built-in one that suits the task. `seeds_so_far` runs only that many of the `seeds`."""
 
     title: str | None = None
     task: Component
     cell: Component | None = None
     variants: Several[Name] = ["deq", "fixed", "stochastic"]
     seeds: Several[Natural] = [0, 1, 2]
+    seeds_so_far: Count | None = None
     train_levels: Several[Level]
     test_levels: Several[Level]
     depth: Depth = "auto"
@@ -106,6 +107,9 @@ class Experiment(Settings):
     primary: Distinct[str] = []
     min_accuracy: Share = 0.5
     resources: Resources = Resources()
+
+    def running_seeds(self) -> list[int]:
+        return self.seeds[: self.seeds_so_far]
 
     def shifted_levels(self) -> list[Any]:
         return ordered(set(self.test_levels) - set(self.train_levels))
@@ -136,6 +140,8 @@ class Experiment(Settings):
     def mistakes(self, name: str, variants: Mapping[str, Variant]) -> Iterator[str]:
         """Yield each name that leads nowhere, and each variant that does not fit this experiment."""
         here = f"experiments.{name}"
+        if self.seeds_so_far and self.seeds_so_far > len(self.seeds):
+            yield f"{here}.seeds_so_far: is {self.seeds_so_far}, but `seeds` lists only {len(self.seeds)}."
         for variant in dict.fromkeys(["deq", *self.variants]):
             if variant not in variants:
                 yield f"{here}.variants: there is no {variant!r}. Choose from {', '.join(variants)}."

@@ -10,7 +10,7 @@ EXPERIMENTS = Table(
     "experiment:text title:text level_name:text variants:texts policies:texts seeds:ints train_levels:floats "
     "shifted_levels:floats gram_levels:floats claim_level spurious_level min_accuracy domains:texts headline:text "
     "own_metrics:texts baseline:text descriptions:texts shifts:texts shift_level_names:texts labels:texts "
-    "depth_one:text about:text",
+    "depth_one:text about:text planned_seeds:int",
 )
 RUNS = Table(
     "runs", f"{_RUN} status:text reason:text depth:int updates:int n_params:int n_train:int validation_accuracy"

@@ -1,0 +1,102 @@
+"""A study that is published in batches of seeds, each from a folder that has only the publication."""
+
+import re
+import shutil
+
+import pytest
+
+from tests.support.project import SMOKE, Project
+
+pytestmark = pytest.mark.xdist_group("batches")
+
+CELL = {"class": "deqlab.models.contractive:ContractiveCell", "radius": 1}
+STUDY = {
+    "name": "batched",
+    "run": ["blurry_mnist", "bounds"],
+    "reuse": ["results/published"],
+    "experiments": {
+        "blurry_mnist": {
+            "variants": ["deq", "fixed"],
+            "seeds": [7, 5, 6, 4],
+            "probes": [],
+            "gram": None,
+            "budgets": [2, 40],
+            "primary": ["equal_in_distribution", "deq_better_ood"],
+            "hypotheses": {"aside": {"variant": "deq", "baseline": "fixed", "metric": "loss", "below": 0}},
+        },
+        "bounds": {
+            "datasets": {"mnist": None},
+            "architectures": {"monotone": None, "gradient_descent": None},
+            "n_samples": [10],
+            "reconstruction": None,
+            "certificates": {"data_free": None, "learned": None, "convolutional": None},
+            "untrained": {
+                "datasets": {
+                    "larger": {
+                        "class": "deqlab.tasks.ellipses:Ellipses",
+                        "size": 10,
+                        "angles": 4,
+                        "beams": 15,
+                        "train_size": 4,
+                        "test_size": 2,
+                    }
+                },
+                "architectures": {"contractive": CELL},
+                "estimation": {"draws": 1},
+            },
+        },
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def batches(tmp_path_factory):
+    """The page and the tables after three seeds, and after all four."""
+    project, found = Project(tmp_path_factory.mktemp("batches") / "project"), []
+    for count in (3, 4):
+        shutil.rmtree(project.results("batched"), ignore_errors=True)
+        so_far = project.overlay({"experiments": {"blurry_mnist": {"seeds_so_far": count}}}, "batch.yaml")
+        project.snakemake("publish", overlays=[SMOKE, project.overlay(STUDY), so_far])
+        names = ("claims", "runs", "sources", "budgets", "constants", "gaps")
+        page = " ".join((project.results("published") / "report.html").read_text(encoding="utf-8").split())
+        found.append({name: project.table(name, "published") for name in names} | {"page": page})
+    return found
+
+
+def test_until_the_last_batch_the_page_says_so_and_nothing_is_established(batches):
+    first, last = batches
+    assert "This study is incomplete." in first["page"]
+    assert "Blurry MNIST has 3 of 4." in first["page"]
+    assert set(first["runs"].seed) == {7, 5, 6}
+    assert first["claims"].query("primary").p_adjusted.isna().tolist() == [True, True]
+    assert "incomplete." not in last["page"]
+    assert last["claims"].query("primary").p_adjusted.notna().tolist() == [True, True]
+    assert not last["claims"].interim.any()
+
+
+def test_a_batch_runs_only_its_own_seeds(batches):
+    made = batches[1]["sources"].query("source.isna() and rule in ('train', 'gaps', 'constants')")
+    assert set(made.job) == {"train/blurry_mnist/deq/4", "train/blurry_mnist/fixed/4"}
+
+
+def test_every_primary_claim_leads_the_page_and_a_secondary_hypothesis_does_not(batches):
+    page = batches[1]["page"]
+    leading = re.findall(r'class="question" href="#([^"]*)"', page)
+    assert "claim-equal_in_distribution" in leading
+    assert "claim-blurry_mnist-aside" not in leading
+    assert page.index('id="scores"') < page.index('id="claim-blurry_mnist-aside"')
+
+
+def test_path_independence_stands_beside_accuracy_at_the_largest_budget(batches):
+    rows = batches[1]["budgets"].query("metric == 'alignment' and probe == 'picard'")
+    assert set(zip(rows.variant, rows.budget, strict=True)) == {("deq", 40), ("fixed", 40)}
+    assert rows.query("variant == 'deq'").value.min() > 0.99
+    assert "0 of 4 <small>[0%, 60%]" in batches[1]["page"]
+
+
+def test_an_untrained_data_set_gets_a_bound_from_its_own_cell_and_nothing_else(batches):
+    constants = batches[1]["constants"].query("constants == 'estimated'").set_index("dataset")
+    assert constants.draws.to_dict() == {"ellipses": 2, "larger": 1}
+    assert constants.n_params["larger"] == 100 * 100 + 100 * 60 + 100
+    assert constants.c_params["larger"] < 2 < constants.c_params["ellipses"]
+    assert set(batches[1]["gaps"].dataset) == {"ellipses"}
