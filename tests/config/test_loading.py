@@ -17,7 +17,7 @@ def load(tmp_path):
     return load
 
 
-@pytest.mark.parametrize("preset", ["smoke", "workstation", "paper"])
+@pytest.mark.parametrize("preset", ["smoke", "workstation", "geometry", "study", "paper"])
 def test_presets_are_valid(preset):
     assert load_config([DEFAULT_CONFIG, PRESETS / f"{preset}.yaml"]).name == preset
 
@@ -120,3 +120,12 @@ def test_overlays_merge_but_another_class_starts_afresh(load):
 def test_a_date_is_a_name_and_a_file_of_comments_changes_nothing(load):
     assert load("name: 2026-03-01").name == "2026-03-01"
     assert load("# name: mine\n") == load_config([DEFAULT_CONFIG])
+
+
+def test_the_paper_preset_has_the_studys_controls_and_hypotheses():
+    study, paper = (load_config([DEFAULT_CONFIG, PRESETS / f"{name}.yaml"]) for name in ("study", "paper"))
+    assert (paper.run, paper.variants) == (study.run, study.variants)
+    for name, ours in study.shift_experiments.items():
+        theirs = paper.shift_experiments[name]
+        assert (theirs.variants, theirs.hypotheses, theirs.shifts) == (ours.variants, ours.hypotheses, ours.shifts)
+        assert {key.partition("/")[0] for key in theirs.primary} == {key.partition("/")[0] for key in ours.primary}

@@ -1,16 +1,24 @@
 # Every printed setting of both papers, for a GPU cluster. "Ours" marks what a paper leaves open.
-# The report compares each run with the keys in this file.
+# The controls and primary claims are those of study.yaml. The report compares each run with the keys in this file.
 name: paper
-run: [blurry_mnist, copy, rewrite, bounds]
+run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, bounds]
 mnist: {source: download}
 lodopab: {source: download}
 
+variants:
+  depth3: {policy: fixed, depth: 3}
+  depth10: {policy: fixed, depth: 10}
+  untied3: {policy: untied, depth: 3}
+  phantom: {policy: equilibrium, gradient: {method: phantom}}
+  jfb: {policy: equilibrium, gradient: {method: jacobian_free}}
+
 experiments:
   blurry_mnist:
-    variants: [deq, fixed, stochastic]
+    variants: &compared [deq, fixed, stochastic, shallow]
     task: {class: "deqlab.tasks.mnist:Mnist", shift: blur}
     cell: {class: "deqlab.models.dense:DenseCell", width: 90}
     seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9] # ours
+    primary: [deq_better_ood, beats_depth_one, deq_deviation_falls_per_step, gram_contrast_per_step]
     train_levels: [2, 2.5, 3, 3.5]
     test_levels: [2, 2.5, 3, 3.5, 4, 4.5, 5, 5.5]
     depth: 30
@@ -29,7 +37,32 @@ experiments:
     min_accuracy: 0.9
     resources: {train_minutes: 60, other_minutes: 20, memory_mb: 4000}
 
+  depth_ladder: # does recurrence help under blur at all, and if not, why?
+    like: blurry_mnist
+    title: Depth ladder
+    variants: [shallow, depth3, depth10, fixed, untied3, deq_scaled]
+    seeds: [200, 201, 202, 203, 204, 205, 206, 207, 208, 209]
+    seeds_so_far: null
+    snapshots: 6
+    shifts:
+      restored: {task: {shift: blur_restored, reference_blur: 3.5}, levels: [4, 4.5, 5, 5.5]}
+      noisy: {task: {shift: noise}, levels: [0.2, 0.4, 0.6]}
+      turned: {task: {shift: rotation}, levels: [15, 30, 45]}
+      faded: {task: {shift: contrast}, levels: [0.4, 0.6, 0.8]}
+    probes: []
+    primary: []
+    hypotheses:
+      depth_fits_better: {variant: deq_scaled, baseline: shallow, levels: training, above: 0}
+      three_layers_help: {variant: depth3, baseline: shallow, above: 0}
+      untying_helps: {variant: untied3, baseline: depth3, above: 0}
+      depth_helps_restored: {variant: deq_scaled, baseline: shallow, shift: restored, above: 0}
+      depth_helps_noisy: {variant: deq_scaled, baseline: shallow, shift: noisy, above: 0}
+      depth_helps_turned: {variant: deq_scaled, baseline: shallow, shift: turned, above: 0}
+      depth_helps_faded: {variant: deq_scaled, baseline: shallow, shift: faded, above: 0}
+
   copy:
+    variants: *compared
+    primary: [deq_better_ood]
     task: {class: "deqlab.tasks.copy:SequenceCopy", train_size: 250000, validation_size: 500, test_size: 2000, greedy_size: 200} # sizes ours
     cell: {class: "deqlab.models.transformer:TransformerCell", width: 384, heads: 6, expansion: 4, positions: learned, max_positions: 180}
     seeds: &five [0, 1, 2, 3, 4] # ours
@@ -58,6 +91,8 @@ experiments:
     resources: &resources {train_minutes: 1440, other_minutes: 120, memory_mb: 16000}
 
   rewrite:
+    variants: *compared
+    primary: [deq_better_ood]
     task:
       class: "deqlab.tasks.rewrite:SymbolicRewrite"
       letters: 26 # with the operators, 40 symbols
@@ -85,6 +120,17 @@ experiments:
     eval_batch_size: 60
     gram: *gram
     resources: *resources
+
+  prefix_sums: # the positive control, which is in neither paper
+    variants: [deq, phantom, jfb, fixed, stochastic, shallow]
+    seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109,
+            110, 111, 112, 113, 114, 115, 116, 117, 118, 119]
+    train_levels: [2, 3, 4, 5, 6, 7, 8]
+    test_levels: [8, 16, 64, 256]
+    pretrain: {train: {steps: 400, warmup_steps: 25}}
+    train: {lr: 5.0e-4, steps: 400, warmup_steps: 25}
+    budgets: [8, 16, 32, 64, 128, 256, 512]
+    primary: [deq_better_at_equal_budget/deq]
 
   bounds:
     datasets:
