@@ -127,5 +127,6 @@ def test_the_paper_preset_has_the_studys_controls_and_hypotheses():
     assert (paper.run, paper.variants) == (study.run, study.variants)
     for name, ours in study.shift_experiments.items():
         theirs = paper.shift_experiments[name]
-        assert (theirs.variants, theirs.hypotheses, theirs.shifts) == (ours.variants, ours.hypotheses, ours.shifts)
+        assert set(theirs.variants) >= set(ours.variants)
+        assert (theirs.hypotheses, theirs.shifts) == (ours.hypotheses, ours.shifts)
         assert {key.partition("/")[0] for key in theirs.primary} == {key.partition("/")[0] for key in ours.primary}

@@ -1,5 +1,5 @@
-# The published run: full MNIST at the paper's printed settings, and small sequence and CT problems.
-# It takes about two hours on two fast cores. docs/results.md says how the sizes were chosen.
+# Full MNIST at the paper's printed settings, and small sequence and CT problems.
+# It takes about two hours on two fast cores.
 # Without internet access, name a folder of the MNIST files as mnist.source.
 name: workstation
 run: [blurry_mnist, copy, rewrite, bounds]
