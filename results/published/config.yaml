@@ -25,7 +25,8 @@ experiments:
     min_accuracy: 0.9
     paper_claims: true
     pretrain: null
-    primary: []
+    primary: [deq_better_ood/deq, beats_depth_one/deq, 
+        deq_deviation_falls_per_step/deq, gram_contrast_per_step]
     probes: [long, relative_stop, swapped]
     resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
         60}
@@ -33,7 +34,9 @@ experiments:
       enabled: false
       grid: {lr: null, penalty: null, weight_decay: null}
       seed: 0
-    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]
+    seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
+      114, 115, 116, 117, 118, 119, 120, 121, 122, 123, 124, 125]
+    seeds_so_far: 6
     shifts: {}
     snapshots: 0
     solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
@@ -48,7 +51,7 @@ experiments:
         lr: 0.001, optimizer: adam, penalty: 0.0, schedule: step, steps: null, 
         warmup_steps: 0, weight_decay: 0.001}
     train_levels: [2.0, 2.5, 3.0, 3.5]
-    variants: [deq, deq_scaled, fixed, stochastic]
+    variants: [deq, fixed, stochastic, shallow]
   bounds:
     architectures:
       contractive: {class: deqlab.models.capped:CappedContractiveCell, norm: 
@@ -220,9 +223,9 @@ experiments:
           decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
           0.0, lr: 0.001, optimizer: adam, penalty: 0.0, schedule: cosine, steps: 
           800, warmup_steps: 80, weight_decay: 0.0}
-    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+    resources: {gpus: true, memory_mb: 21000, other_minutes: 20, train_minutes: 
         60}
-    seeds: [0, 1, 2, 3, 4]
+    seeds: [100, 101, 102, 103, 104]
     solver: {max_iter: 100, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
     subsamples: 200
@@ -230,24 +233,30 @@ experiments:
         decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 0.0,
       lr: 0.003, optimizer: adam, penalty: 0.0, schedule: cosine, steps: 200, 
         warmup_steps: 0, weight_decay: 0.0}
+    untrained:
+      architectures:
+        contractive: {class: deqlab.models.contractive:ContractiveCell, radius: 
+            1.0, state_radius: 0.9, width: 128}
+        gradient_descent: {class: 
+            deqlab.models.gradient_descent:GradientDescentCell, radius: 1.0, 
+            rank: null, ridge: 0.01, step: null}
+        monotone: {class: deqlab.models.monotone:MonotoneCell, margin: 1.0, 
+            radius: 1.0, state_radius: 1.0, step: null, width: 128}
+      datasets:
+        ellipses_128: {angles: 30, beams: 183, class: 
+            deqlab.tasks.ellipses:Ellipses, noise: 0.015, size: 128, test_size: 
+            2, train_size: 16}
+      estimation: {draws: 2, examples: null}
   copy:
     backward: {max_iter: 12, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: relative, tol: 0.02}
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
-        4, max_positions: 180, positions: distance, slopes: null, width: 64}
+        4, max_positions: 22, positions: learned, slopes: null, width: 48}
     depth: auto
     eval_batch_size: 100
-    gram:
-      both_definitions: false
-      claim_level: null
-      definition: row_sums
-      levels: []
-      orders: 10
-      spurious_level: null
-      test_examples: 120
-      train_examples: 600
+    gram: null
     hypotheses: {}
     min_accuracy: 0.5
     paper_claims: true
@@ -255,9 +264,9 @@ experiments:
       depth: 6
       train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, 
           decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
-          0.0, lr: 0.004, optimizer: adamw, penalty: 0.2, schedule: cosine, 
-          steps: 2000, warmup_steps: 100, weight_decay: 0.001}
-    primary: []
+          0.0, lr: 0.008, optimizer: adamw, penalty: 0.2, schedule: cosine, 
+          steps: 2500, warmup_steps: 100, weight_decay: 0.001}
+    primary: [deq_better_ood/deq]
     probes: [long, relative_stop, swapped]
     resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
         60}
@@ -268,27 +277,109 @@ experiments:
         penalty: null
         weight_decay: null
       seed: 0
-    seeds: [0, 1, 2, 3, 4]
+    seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
+      114, 115, 116, 117, 118, 119]
+    seeds_so_far: 1
     shifts: {}
     snapshots: 0
     solver: {max_iter: 32, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: residual, tol: 0.03}
     task: {class: deqlab.tasks.copy:SequenceCopy, greedy_size: 10, symbols: 26, 
-        test_size: 200, train_size: 20000, validation_size: 100}
-    test_levels: [3.0, 6.0, 9.0, 12.0, 15.0, 18.0, 21.0]
+        test_size: 500, train_size: 20000, validation_size: 200}
+    test_levels: [3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0, 10.0]
     title: Sequence Copy
     train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, decay_factor: 
-        0.1, epochs: null, extra_loss: null, jacobian_penalty: 0.0, lr: 0.001, 
-        optimizer: adamw, penalty: 0.2, schedule: cosine, steps: 300, 
-        warmup_steps: 20, weight_decay: 0.001}
-    train_levels: [3.0, 6.0, 9.0, 12.0]
-    variants: [deq, fixed, stochastic]
+        0.1, epochs: null, extra_loss: null, jacobian_penalty: 0.0, lr: 0.004, 
+        optimizer: adamw, penalty: 0.2, schedule: cosine, steps: 2500, 
+        warmup_steps: 100, weight_decay: 0.001}
+    train_levels: [3.0, 4.0, 5.0, 6.0, 7.0, 8.0]
+    variants: [deq, fixed, shallow]
+  depth_ladder:
+    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: absolute, stop: step, tol: 4.2e-08}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.dense:DenseCell, width: 90}
+    depth: 30
+    eval_batch_size: 500
+    gram:
+      both_definitions: true
+      claim_level: 6.0
+      definition: row_sums
+      levels: [5.0, 6.0, 7.0, 8.0]
+      orders: 10
+      spurious_level: 5.0
+      test_examples: 1000
+      train_examples: 10000
+    hypotheses:
+      depth_fits_better: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: training, metric: null, primary: false,
+        probe: native, shift: null, statement: null, variant: deq_scaled}
+      depth_helps_faded: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, primary: false, 
+          probe: native, shift: faded, statement: null, variant: deq_scaled}
+      depth_helps_noisy: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, primary: false, 
+          probe: native, shift: noisy, statement: null, variant: deq_scaled}
+      depth_helps_restored: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, primary: false, 
+          probe: native, shift: restored, statement: null, variant: deq_scaled}
+      depth_helps_turned: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, primary: false, 
+          probe: native, shift: turned, statement: null, variant: deq_scaled}
+      three_layers_help: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, primary: false, 
+          probe: native, shift: null, statement: null, variant: depth3}
+      untying_helps: {above: 0.0, baseline: depth3, below: null, budget: null, 
+          half_width: null, levels: shifted, metric: null, primary: false, probe: 
+          native, shift: null, statement: null, variant: untied3}
+    min_accuracy: 0.9
+    paper_claims: true
+    pretrain: null
+    primary: []
+    probes: []
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [200, 201, 202, 203, 204, 205, 206, 207, 208, 209]
+    seeds_so_far: 1
+    shifts:
+      faded:
+        levels: [0.4, 0.6, 0.8]
+        task: {shift: contrast}
+      noisy:
+        levels: [0.2, 0.4, 0.6]
+        task: {shift: noise}
+      restored:
+        levels: [4.0, 4.5, 5.0, 5.5]
+        task: {reference_blur: 3.5, shift: blur_restored}
+      turned:
+        levels: [15.0, 30.0, 45.0]
+        task: {shift: rotation}
+    snapshots: 6
+    solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
+    task: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
+        mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, std: 
+        0.3081, test_share: 0.2, validation_share: 0.1}
+    test_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
+    title: Depth ladder
+    train: {batch_size: 500, clip_norm: null, decay_every_epochs: 50, 
+        decay_factor: 0.1, epochs: 60, extra_loss: null, jacobian_penalty: 0.0, 
+        lr: 0.001, optimizer: adam, penalty: 0.0, schedule: step, steps: null, 
+        warmup_steps: 0, weight_decay: 0.001}
+    train_levels: [2.0, 2.5, 3.0, 3.5]
+    variants: [shallow, depth3, depth10, fixed, untied3, deq_scaled]
   prefix_sums:
     backward: {max_iter: 20, memory: 5, method: picard, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
     budget_solvers: [picard, anderson]
-    budgets: [1, 2, 4, 8, 16, 32, 64, 128, 256]
-    cell: {class: deqlab.models.convolution1d:Convolution1dCell, width: 24}
+    budgets: [8, 16, 32, 64, 128, 256, 512]
+    cell: {class: deqlab.models.convolution1d:Convolution1dCell, kernel: 3, 
+        width: 24}
     depth: 10
     eval_batch_size: 100
     gram: null
@@ -300,8 +391,8 @@ experiments:
       train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, 
           decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
           0.0, lr: 0.01, optimizer: adamw, penalty: 0.0, schedule: cosine, steps: 
-          700, warmup_steps: 35, weight_decay: 0.001}
-    primary: []
+          400, warmup_steps: 25, weight_decay: 0.001}
+    primary: [deq_better_at_equal_budget/deq]
     probes: []
     resources: {gpus: true, memory_mb: 4000, other_minutes: 10, train_minutes: 
         15}
@@ -309,49 +400,43 @@ experiments:
       enabled: false
       grid: {lr: null, penalty: null, weight_decay: null}
       seed: 0
-    seeds: [0, 1, 2]
+    seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
+      114, 115, 116, 117, 118, 119]
+    seeds_so_far: 1
     shifts: {}
     snapshots: 0
     solver: {max_iter: 24, memory: 5, method: picard, mixing: 1.0, ridge: 0.0001,
       ridge_mode: scaled, stop: relative, tol: 0.001}
     task: {class: deqlab.tasks.prefix_sums:PrefixSums, test_size: 100, 
         train_size: 4000, validation_size: 100}
-    test_levels: [8.0, 16.0, 32.0, 64.0]
+    test_levels: [8.0, 16.0, 64.0, 256.0]
     title: Prefix Sums
     train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, decay_factor: 
-        0.1, epochs: null, extra_loss: null, jacobian_penalty: 0.0, lr: 0.001, 
-        optimizer: adamw, penalty: 0.0, schedule: cosine, steps: 100, 
-        warmup_steps: 5, weight_decay: 0.001}
-    train_levels: [2.0, 4.0, 6.0, 8.0]
-    variants: [deq, fixed]
+        0.1, epochs: null, extra_loss: null, jacobian_penalty: 0.0, lr: 0.0005, 
+        optimizer: adamw, penalty: 0.0, schedule: cosine, steps: 400, 
+        warmup_steps: 25, weight_decay: 0.001}
+    train_levels: [2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]
+    variants: [deq, phantom, jfb, fixed, stochastic, shallow]
   rewrite:
     backward: {max_iter: 12, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: relative, tol: 0.02}
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
-        4, max_positions: 180, positions: distance, slopes: null, width: 48}
+        4, max_positions: 32, positions: learned, slopes: null, width: 48}
     depth: auto
     eval_batch_size: 100
-    gram:
-      both_definitions: false
-      claim_level: null
-      definition: row_sums
-      levels: []
-      orders: 10
-      spurious_level: null
-      test_examples: 120
-      train_examples: 600
+    gram: null
     hypotheses: {}
     min_accuracy: 0.5
     paper_claims: true
     pretrain:
-      depth: 5
+      depth: 4
       train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, 
           decay_factor: 0.1, epochs: null, extra_loss: null, jacobian_penalty: 
-          0.0, lr: 0.004, optimizer: adamw, penalty: 0.2, schedule: cosine, 
-          steps: 4000, warmup_steps: 200, weight_decay: 0.1}
-    primary: []
+          0.0, lr: 0.006, optimizer: adamw, penalty: 0.2, schedule: cosine, 
+          steps: 3000, warmup_steps: 200, weight_decay: 0.1}
+    primary: [deq_better_ood/deq]
     probes: [long, relative_stop, swapped]
     resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
         60}
@@ -359,32 +444,56 @@ experiments:
       enabled: false
       grid: {lr: null, penalty: null, weight_decay: null}
       seed: 0
-    seeds: [0, 1, 2, 3, 4]
+    seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
+      114, 115, 116, 117, 118, 119]
+    seeds_so_far: 1
     shifts: {}
     snapshots: 0
     solver: {max_iter: 32, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: residual, tol: 0.03}
-    task: {class: deqlab.tasks.rewrite:SymbolicRewrite, greedy_size: 20, length: 
+    task: {class: deqlab.tasks.rewrite:SymbolicRewrite, greedy_size: 10, length: 
         4, letters: 6, max_pattern: 2, min_pattern: 2, operators: 3, 
-        ordered_variables: true, test_size: 200, train_size: 40000, 
+        ordered_variables: true, test_size: 500, train_size: 40000, 
         validation_size: 150, variables: 2}
     test_levels: [1.0, 2.0, 3.0, 4.0]
     title: Symbolic Rewrite
     train: {batch_size: 32, clip_norm: 1.0, decay_every_epochs: 50, decay_factor: 
-        0.1, epochs: null, extra_loss: null, jacobian_penalty: 0.0, lr: 0.001, 
-        optimizer: adamw, penalty: 0.2, schedule: cosine, steps: 300, 
-        warmup_steps: 15, weight_decay: 0.1}
+        0.1, epochs: null, extra_loss: null, jacobian_penalty: 0.0, lr: 0.004, 
+        optimizer: adamw, penalty: 0.2, schedule: cosine, steps: 3000, 
+        warmup_steps: 100, weight_decay: 0.1}
     train_levels: [1.0, 2.0]
-    variants: [deq, fixed, stochastic]
+    variants: [deq, fixed, shallow]
 figures: []
 lodopab: {source: download}
-mnist: {source: download}
-name: workstation
+mnist: {source: data/mnist}
+name: study
 results_dir: results
 reuse: []
 rules: []
-run: [blurry_mnist, copy, rewrite, bounds]
+run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, bounds]
 variants:
+  depth10:
+    backward: {}
+    cell: {}
+    depth: 10
+    gradient: null
+    label: null
+    options: {}
+    policy: fixed
+    solver: {}
+    train: {}
+    weights: null
+  depth3:
+    backward: {}
+    cell: {}
+    depth: 3
+    gradient: null
+    label: null
+    options: {}
+    policy: fixed
+    solver: {}
+    train: {}
+    weights: null
   deq:
     backward: {}
     cell: {}
@@ -418,6 +527,28 @@ variants:
     solver: {}
     train: {}
     weights: null
+  jfb:
+    backward: {}
+    cell: {}
+    depth: null
+    gradient: {damping: null, method: jacobian_free, steps: null}
+    label: null
+    options: {}
+    policy: equilibrium
+    solver: {}
+    train: {}
+    weights: null
+  phantom:
+    backward: {}
+    cell: {}
+    depth: null
+    gradient: {damping: 0.5, method: phantom, steps: 5}
+    label: null
+    options: {}
+    policy: equilibrium
+    solver: {}
+    train: {}
+    weights: null
   shallow:
     backward: {}
     cell: {}
@@ -437,6 +568,17 @@ variants:
     label: null
     options: {}
     policy: stochastic
+    solver: {}
+    train: {}
+    weights: null
+  untied3:
+    backward: {}
+    cell: {}
+    depth: 3
+    gradient: null
+    label: null
+    options: {}
+    policy: untied
     solver: {}
     train: {}
     weights: null
