@@ -12,7 +12,7 @@
 # Does a model that fits the training levels better also do better under shift?
 
 # %%
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from deqlab.analysis.claims import is_share
 from deqlab.experiments.shift.scores import over_seeds
@@ -33,7 +33,8 @@ scores = [
 ]
 figure, cells = plots.panel_rows([[(own, rows) for own, rows in scores if rows.in_distribution.nunique() == 2]], 2.8)
 for axes, (experiment, rows) in cells:
-    for variant, own in rows.groupby("variant", sort=False):
+    for variant in (name for name in experiment.variants if name in set(rows.variant)):
+        own = select(rows, variant=variant)
         familiar, shifted = (
             [over_seeds(part) for _, part in select(own, in_distribution=inside).groupby("update")]
             for inside in (True, False)
@@ -44,9 +45,9 @@ for axes, (experiment, rows) in cells:
     metric = plots.literal(captions.words(experiment.headline))
     axes.set(title=plots.wrapped(experiment.title), xlabel=f"{metric} in distribution", ylabel=f"{metric} under shift")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         if is_share(experiment.headline):
-            axis.set_major_formatter(PercentFormatter(1))
+            axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
 
 # %%
 plots.save(
