@@ -1,6 +1,5 @@
 """The settings of each job of the `bounds` experiment, and which jobs there are."""
 
-import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
@@ -113,9 +112,10 @@ class Certify(JobSettings):
 def pairs(run: Resolved, untrained: bool = False) -> list[dict[str, Any]]:
     """With `untrained`, add the pairs on which the bound is only evaluated."""
     bounds = run.config.bounds
-    groups = [] if not bounds else [bounds, bounds.untrained] if untrained else [bounds]
-    combined = (pair for group in groups for pair in itertools.product(group.datasets, group.architectures))
-    return [{"dataset": dataset, "architecture": architecture} for dataset, architecture in combined]
+    if not bounds:
+        return []
+    datasets = [*bounds.datasets, *(bounds.untrained.datasets if untrained else ())]
+    return [{"dataset": name, "architecture": own} for name in datasets for own in bounds.group_of(name).architectures]
 
 
 def gap_studies(run: Resolved) -> list[dict[str, Any]]:
