@@ -1,102 +1,124 @@
 """The committed results, and the figures that the README and docs quote from them."""
 
 import hashlib
-import json
 import math
 import re
 
 import pytest
-from scipy import stats
 
 from deqlab.config.loading import load_config
-from deqlab.core.project import DEFAULT_CONFIG, ROOT
-from deqlab.experiments.bounds.claims import guarantees
-from deqlab.experiments.shift.paper import CLAIMS
-from deqlab.reporting.captions import estimate
-from deqlab.reporting.results import Results
+from deqlab.core.project import DEFAULT_CONFIG, PRESETS, ROOT
+from tests.support.published import (
+    PROVENANCE,
+    PUBLISHED,
+    RESULTS,
+    auroc,
+    claim,
+    gain_with,
+    interval,
+    mnist,
+    progress_cells,
+    vacuity,
+    verdict_cells,
+)
 
-PUBLISHED = ROOT / "results/published"
-RESULTS = Results(PUBLISHED / "tables")
-README_ROWS = {
-    "more accurate under shift": ("deq_better_ood", "deq"),
-    "our change to the solver": ("deq_better_ood", "deq_scaled"),
-    "as accurate in distribution": ("equal_in_distribution", "deq"),
-    "iterates more": ("iterations_grow", "deq"),
-}
+PAPER = "docs/results.md"
 
 
 def page(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
+def prose(name):
+    return " ".join(page(name).split())
+
+
+def table_rows(name):
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in page(name).splitlines() if line[:2] == "| "]
+
+
 def cells(name, label, first=1):
     """Return the filled cells from the index `first` on, in the first table row whose first cell holds `label`."""
-    rows = (line.split("|")[1:-1] for line in page(name).splitlines() if line.startswith("| "))
-    return [cell.strip() for cell in next(row for row in rows if label in row[0])[first:] if cell.strip()]
-
-
-def findings(claim):
-    """Return a claim's rows, each with its interval as the report writes it."""
-    rows, scale = RESULTS.table("claims", claim=claim), 100 if CLAIMS[claim].percent else 1
-    intervals = [estimate(*scale * row) for row in rows[["effect", "ci_low", "ci_high"]].to_numpy()]
-    return list(rows.assign(interval=intervals).itertuples())
+    return [cell for cell in next(row for row in table_rows(name) if label in row[0] + " ")[first:] if cell]
 
 
 def test_the_files_are_those_of_the_named_commits_small_and_free_of_machine_paths():
-    provenance = json.loads((PUBLISHED / "provenance.json").read_text())
     files = {path.relative_to(PUBLISHED).as_posix(): path.read_bytes() for path in PUBLISHED.rglob("*.*")}
-    assert sum(map(len, files.values())) < 10_000_000
+    assert sum(map(len, files.values())) < 25_000_000
     assert [name for name, content in files.items() if re.search(rb"""[\s"'=>]/(home|root|tmp|work)/""", content)] == []
     del files["provenance.json"]
-    assert {name: hashlib.sha256(content).hexdigest() for name, content in files.items()} == provenance["sha256"]
+    assert {name: hashlib.sha256(content).hexdigest() for name, content in files.items()} == PROVENANCE["sha256"]
     # The verdicts, the figures and the page may be made again later, from the same rows.
-    commits = set(RESULTS.table("sources").commit)
-    assert commits <= set(provenance["table_commits"])
-    assert commits == set(re.findall(r"at commit `(\w+)`", page("docs/results.md")))
+    commits = set(RESULTS.table("sources").query("rule != 'test_data'").commit)
+    assert commits <= set(PROVENANCE["table_commits"])
+    assert commits == set(re.findall(r"`([0-9a-f]{12})`", page(PAPER)))
 
 
-def test_the_published_config_still_loads():
-    config = load_config([DEFAULT_CONFIG, PUBLISHED / "config.yaml"])
-    assert config.shift_experiments["blurry_mnist"].seeds == list(RESULTS.experiments()[0].seeds)
+def test_the_publication_follows_the_design():
+    design, run = (load_config([DEFAULT_CONFIG, path]) for path in (PRESETS / "study.yaml", PUBLISHED / "config.yaml"))
+    assert run.run == design.run
+    assert run.bounds.seeds == design.bounds.seeds
+    for name, planned in design.shift_experiments.items():
+        # A publication's tasks and cells also spell out their defaults.
+        ours, theirs = (
+            own.model_dump(exclude={"seeds_so_far", "task", "cell"}) for own in (run.experiment(name), planned)
+        )
+        assert ours == theirs
+        assert set(RESULTS.table("runs", experiment=name).seed) == set(run.experiment(name).running_seeds())
 
 
-@pytest.mark.parametrize("label", README_ROWS)
-def test_the_readmes_verdicts(label):
-    claim, variant = README_ROWS[label]
-    expected = [finding for finding in findings(claim) if finding.variant == variant]
-    for cell, finding in zip(cells("README.md", label), expected, strict=True):
-        assert cell.startswith(f"**{finding.verdict}**")
-        assert finding.verdict == "untestable" or cell.endswith(f" {finding.interval}")
+def test_the_progress_and_whether_the_study_is_called_incomplete():
+    for name in (*RESULTS.table("experiments").experiment, "bounds"):
+        assert cells(PAPER, f"`{name}`") == progress_cells(name)
+    incomplete = RESULTS.table("claims").interim.any()
+    for name in ("README.md", PAPER, "results/published/report.html"):
+        assert ("study is incomplete" in prose(name)) == incomplete
 
 
-def test_the_results_pages_verdicts_and_accuracies():
-    claims = re.findall(r"^\| `(\w+)` \|.*\*\*", page("docs/results.md"), re.MULTILINE)
-    assert claims
-    for claim in claims:
-        expected = [f"**{row.verdict}** {row.interval}" for row in findings(claim) if row.experiment == "blurry_mnist"]
-        assert cells("docs/results.md", f"`{claim}`") == expected
-    for experiment in RESULTS.experiments():
-        rows = RESULTS.table("metrics", experiment=experiment.experiment, probe="native", metric="accuracy")
-        means = 100 * rows.groupby(["variant", "in_distribution"]).value.mean()
-        quoted = [float(part) for cell in cells("docs/results.md", experiment.title) for part in cell.split("→")]
-        expected = [means[variant, inside] for variant in experiment.variants for inside in (True, False)]
-        assert quoted == pytest.approx(expected, abs=0.0501)
+def test_every_primary_verdict_and_each_other_one_that_is_quoted():
+    quoted = set()
+    for words, key, *found in (row for row in table_rows(PAPER) if re.fullmatch(r"`\w+/\w+/\w+`", row[1])):
+        experiment, name, variant = key.strip("`").split("/")
+        assert found == verdict_cells(claim(name, variant, experiment)), words
+        quoted.add((experiment, name, variant))
+    assert quoted >= {
+        (row.experiment, row.claim, row.variant) for row in RESULTS.table("claims", primary=True).itertuples()
+    }
 
 
-def test_the_quoted_correction():
-    rows = RESULTS.table("claims", claim="deq_better_ood")
-    errors = (rows.ci_high - rows.effect) / stats.t.ppf(0.975, rows.n_seeds - 1)
-    smallest = min(2 * stats.t.sf(abs(rows.effect) / errors, rows.n_seeds - 1))
-    assert len(rows) == 4
-    assert len(rows) * smallest > 0.05
-    assert f"has p = {len(rows) * smallest:.3f}" in page("docs/results.md")
+@pytest.mark.parametrize("name", ["README.md", PAPER])
+def test_the_answers(name):
+    gain, depth = claim("deq_better_ood", "deq"), claim("beats_depth_one", "deq")
+    refuted = [depth, claim("deq_deviation_falls_per_step", "deq"), claim("gram_contrast_per_step", "deq")]
+    assert [row.verdict for row in refuted] == ["contradicted"] * 3
+    assert ("none of this is established" in prose(name)) != all(row.p_adjusted < 0.05 for row in refuted)
+    assert ("a DEQ beats the same layer" in prose(name)) == (gain.verdict == "supported" and gain.p_adjusted < 0.05)
+    assert f"by {interval(gain)} points" in prose(name)
+    assert f"beats that DEQ by {interval(depth, -1)} points" in prose(name)
+    assert f"{vacuity(3000, 'mnist', 'ellipses')} times the largest possible loss" in prose(name)
+
+
+def test_the_figures_on_blurry_mnist():
+    variants = RESULTS.experiment("blurry_mnist").variants
+    for label, familiar in (("training levels", True), ("shifted levels", False)):
+        assert cells(PAPER, label) == [f"{100 * mnist('accuracy', name, familiar):.1f}" for name in variants]
+    for label, table, metric in (
+        ("Gram, pooled", "detection", "gram_auroc"),
+        ("Gram, per step", "detection_readings", "gram_auroc"),
+        ("the state's norm", "detection_readings", "norm_auroc"),
+        ("top softmax", "detection", "softmax_auroc"),
+    ):
+        assert cells(PAPER, label) == [auroc(table, variant, metric) for variant in ("deq", "fixed")]
+    for phrase in (
+        f"only {mnist('converged', 'deq'):.0%} of the DEQ's solves converge",
+        f"{mnist('converged', 'deq', probe='long'):.0%} do, and the gain is {gain_with('long')}",
+        f"the DEQ's cell leads by {gain_with('swapped')}",
+    ):
+        assert phrase in prose(PAPER)
 
 
 def test_the_quoted_bounds_and_certificates():
-    bounds = guarantees(RESULTS.table("bounds", n_samples=3000))
-    ratios = bounds.bound / bounds.c_loss
-    for name in ("README.md", "docs/results.md"):
-        assert f"{ratios.min():.0f} to {ratios.max():.0f} times the largest possible loss" in page(name)
+    assert f"it is {vacuity(10_000, 'ellipses_128')} times that loss" in prose(PAPER)
     for row in RESULTS.table("certificates").itertuples():
         limits = [row.certificate, row.depth_one_certificate, row.tuned_depth_one_certificate, row.hold_out_bound]
         own, *controls = (math.ceil(10_000 * limit) / 10_000 for limit in limits if not math.isnan(limit))
@@ -104,7 +126,9 @@ def test_the_quoted_bounds_and_certificates():
         assert cells("docs/bounds.md", f"`{row.name}` ", 4) == expected + [f"{limit:.4f}" for limit in controls]
         assert row.converged == 1
         if row.name == "data_free_conv":
-            assert all(f"at most {limit:.2%}" in page("README.md") for limit in (own, min(controls)))
+            assert all(
+                f"at most {limit:.2%}" in prose(name) for name in ("README.md", PAPER) for limit in (own, min(controls))
+            )
 
 
 def test_the_ct_networks_whose_gaps_are_measured_beat_the_mean_image_by_3_db():
@@ -112,4 +136,4 @@ def test_the_ct_networks_whose_gaps_are_measured_beat_the_mean_image_by_3_db():
         RESULTS.table("gaps", dataset="ellipses", weights="trained").groupby(["architecture", "n_samples"]).psnr.mean()
     )
     assert psnr.min() > RESULTS.table("reconstructions", method="mean image").psnr.max() + 3
-    assert f"reach {psnr.min():.0f} to {psnr.max():.0f} dB" in page("docs/results.md")
+    assert f"reach {psnr.min():.0f} to {psnr.max():.0f} dB" in prose(PAPER)

@@ -2,6 +2,7 @@
 
 import json
 
+from deqlab.analysis.intervals import Interval
 from deqlab.core.project import ROOT
 from deqlab.experiments.bounds.claims import guarantees
 from deqlab.experiments.shift.paper import CLAIMS
@@ -33,7 +34,7 @@ def verdict_cells(row):
 
 
 def progress_cells(name):
-    """Return an experiment's seeds, the commits and processors of its training, and the minutes of all its jobs."""
+    """Return an experiment's seeds, and the commits and processors that ran them."""
     if name == "bounds":
         done = planned = RESULTS.table("gaps").seed.nunique()
     else:
@@ -45,7 +46,7 @@ def progress_cells(name):
     }
     commits = ", ".join(sorted({f"`{stamp['commit']}`" for stamp in jobs.values()}))
     processors = ", ".join(sorted({stamp["device"].split()[2].rstrip(",") for stamp in jobs.values()}))
-    return [f"{done} of {planned}", commits, processors, f"{sum(stamp['seconds'] for stamp in jobs.values()) / 60:.0f}"]
+    return [f"{done} of {planned}", commits, processors]
 
 
 def mnist(metric, variant, familiar=False, probe="native"):
@@ -53,8 +54,18 @@ def mnist(metric, variant, familiar=False, probe="native"):
     return RESULTS.table("metrics", experiment="blurry_mnist", **labels).value.mean()
 
 
+def gain_with(probe):
+    """Return the DEQ's paired gain over fixed depth under blur, when both are run under a probe."""
+    rows = RESULTS.table("metrics", experiment="blurry_mnist", metric="accuracy", in_distribution=False, probe=probe)
+    means = 100 * rows.groupby(["variant", "seed"]).value.mean()
+    gain = Interval.of(means["deq"] - means["fixed"])
+    return estimate(gain.mean, gain.low, gain.high)
+
+
 def auroc(table, variant, metric="gram_auroc"):
-    return f"{RESULTS.table(table, experiment='blurry_mnist', variant=variant, metric=metric, level=6).value.mean():.2f}"
+    return (
+        f"{RESULTS.table(table, experiment='blurry_mnist', variant=variant, metric=metric, level=6).value.mean():.2f}"
+    )
 
 
 def vacuity(n_samples, *datasets):
