@@ -36,7 +36,7 @@ experiments:
       seed: 0
     seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
       114, 115, 116, 117, 118, 119, 120, 121, 122, 123, 124, 125]
-    seeds_so_far: 18
+    seeds_so_far: 26
     shifts: {}
     snapshots: 0
     solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
