@@ -94,6 +94,7 @@ def test_the_answers(name):
     assert ("none of this is established" in prose(name)) != all(row.p_adjusted < 0.05 for row in refuted)
     assert ("a DEQ beats the same layer" in prose(name)) == (gain.verdict == "supported" and gain.p_adjusted < 0.05)
     assert f"by {interval(gain)} points" in prose(name)
+    assert f"rules out a gain above {100 * gain.ci_high:.1f}." in prose(name)
     assert f"beats that DEQ by {interval(depth, -1)} points" in prose(name)
     assert f"{vacuity(3000, 'mnist', 'ellipses')} times the largest possible loss" in prose(name)
 
@@ -109,7 +110,9 @@ def test_the_figures_on_blurry_mnist():
         ("top softmax", "detection", "softmax_auroc"),
     ):
         assert cells(PAPER, label) == [auroc(table, variant, metric) for variant in ("deq", "fixed")]
+    gain = claim("deq_better_ood", "deq")
     for phrase in (
+        f"wider than planned**: ±{100 * (gain.ci_high - gain.effect):.1f} points",
         f"only {mnist('converged', 'deq'):.0%} of the DEQ's solves converge",
         f"{mnist('converged', 'deq', probe='long'):.0%} do, and the gain is {gain_with('long')}",
         f"the DEQ's cell leads by {gain_with('swapped')}",
