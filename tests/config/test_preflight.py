@@ -151,6 +151,16 @@ def test_departures_from_the_paper_are_listed(resolve):
     assert departures(resolve("copy", {"search": {"enabled": True}}, "paper").config) == []
 
 
+@pytest.mark.parametrize(("name", "papers"), [("blurry_mnist", "deq, fixed, stochastic"), ("rewrite", "deq, fixed")])
+def test_leaving_out_one_of_the_papers_variants_is_a_departure(name, papers):
+    def found(*variants):
+        config = load_config([DEFAULT_CONFIG], {"experiments": {name: {"variants": list(variants)}}})
+        return [row for row in departures(config) if row[0].endswith(".variants")]
+
+    assert found(*papers.split(", "), "shallow") == []
+    assert found("deq", "shallow") == [(f"{name}.variants", "deq, shallow", papers)]
+
+
 def own_task(name, train_levels=(2,), **more):
     return {"task": {"class": f"own:{name}"}, "train_levels": train_levels, "test_levels": [2], **more}
 

@@ -10,14 +10,18 @@ from deqlab.config.run import RunConfig
 from deqlab.core.project import PRESETS
 from deqlab.experiments.shift.settings import Experiment
 
-# The papers print none of these.
+# The papers print none of these. Variants may be added, so only a missing one is a departure.
 _OUR_CHOICES = {
     *("resources", "seeds", "search", "eval_batch_size", "gram", "min_accuracy", "greedy_size", "validation_size"),
-    *("certificates", "reconstruction", "curves", "validation_share", "primary"),
+    *("certificates", "reconstruction", "curves", "validation_share", "primary", "variants"),
 }
-# The preset also has controls of ours.
-_IN_THE_PAPERS = ("blurry_mnist", "copy", "rewrite", "bounds")
-_PAPERS_VARIANTS = ("deq", "fixed", "stochastic")
+# The papers' experiments and their variants. The preset also has controls of ours.
+_IN_THE_PAPERS = {
+    "blurry_mnist": ["deq", "fixed", "stochastic"],
+    "copy": ["deq", "fixed"],
+    "rewrite": ["deq", "fixed"],
+    "bounds": [],
+}
 # The preset needs a value for these, and the papers give none.
 _OUR_GUESSES = """
     blurry_mnist.train.epochs *.train.warmup_steps *.train.clip_norm
@@ -35,7 +39,7 @@ def departures(config: RunConfig) -> list[tuple[str, str, str]]:
     paper, ours = read_yaml(PRESETS / "paper.yaml")["experiments"], config.model_dump()["experiments"]
     found: list[tuple[str, str, str]] = []
     for name in filter(_IN_THE_PAPERS.__contains__, config.run):
-        found += _compare(ours[name], {key: own for key, own in paper[name].items() if key != "variants"}, name)
+        found += _compare(ours[name], paper[name], name)
         if experiment := config.shift_experiments.get(name):
             found += _of_the_method(experiment, paper[name], name)
     if config.mnist.source == "bundled" and {"blurry_mnist", "bounds"} & set(config.run):
@@ -45,8 +49,8 @@ def departures(config: RunConfig) -> list[tuple[str, str, str]]:
 
 def _of_the_method(ours: Experiment, paper: Mapping[str, Any], name: str) -> Iterator[tuple[str, str, str]]:
     """The preset has the values that the paper's search chose, so it too departs in skipping that search."""
-    if name == "blurry_mnist" and not set(_PAPERS_VARIANTS) <= set(ours.variants):
-        yield f"{name}.variants", _show(ours.variants), ", ".join(_PAPERS_VARIANTS)
+    if not set(_IN_THE_PAPERS[name]) <= set(ours.variants):
+        yield f"{name}.variants", _show(ours.variants), _show(_IN_THE_PAPERS[name])
     if grid := paper.get("search", {}).get("grid"):
         tried = ours.search.grid.model_dump(exclude_none=True) if ours.search.enabled else {}
         if {key: sorted(values) for key, values in tried.items()} != grid:

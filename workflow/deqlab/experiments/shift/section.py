@@ -78,12 +78,12 @@ class Section(section.Section):
         return {summary.anchor: summary for _, summary in self.hypotheses} | self._built_in
 
     def questions(self) -> dict[str, Question]:
-        found = {}
+        found, leads = {}, self.results.hypotheses_lead()
         for own, summary in self.hypotheses:
             controls = [Question(summary.anchor, text, []) for text in own.controls()]
             text = summary.claim.statement
             question = ask(text if text.endswith("?") else f"Hypothesis: {text}", summary, own.wording, controls)
-            found[summary.anchor] = replace(question, note=own.unequal_sizes(), leads=self.results.hypotheses_lead())
+            found[summary.anchor] = replace(question, note=own.unequal_sizes(), leads=leads)
         for name, (text, wording) in _QUESTIONS.items():
             if name in self._built_in:
                 checks = {key: text for key, text in _CONTROLS.items() if key in self._built_in}
