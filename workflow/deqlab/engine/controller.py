@@ -23,6 +23,7 @@ from deqlab.engine.file_times import restore_order
 from deqlab.engine.graph import Graph, Job
 from deqlab.engine.ledger import Ledger
 from deqlab.engine.resources import compute_for
+from deqlab.engine.scheduler import keep_one_timer
 from deqlab.engine.sources import Publication, RunFolder, open_sources
 from deqlab.engine.stamps import Stamp, read_stamp
 from deqlab.estimating.plan import WHOLE_PLAN, Plan
@@ -111,6 +112,7 @@ class Controller:
 
     def on_start(self, workflow: Any) -> None:
         """Warn, save the config, set aside a report that will no longer describe it, and write the tickets."""
+        keep_one_timer(workflow.scheduler)
         starting = self.started = self._starting(workflow)
         self.ledger.own.upgrade_stamps()
         if warning := notices.about_retraining(self.ledger, starting):
