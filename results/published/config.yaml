@@ -36,7 +36,7 @@ experiments:
       seed: 0
     seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
       114, 115, 116, 117, 118, 119, 120, 121, 122, 123, 124, 125]
-    seeds_so_far: 26
+    seeds_so_far: null
     shifts: {}
     snapshots: 0
     solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
@@ -279,7 +279,7 @@ experiments:
       seed: 0
     seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
       114, 115, 116, 117, 118, 119]
-    seeds_so_far: 1
+    seeds_so_far: 7
     shifts: {}
     snapshots: 0
     solver: {max_iter: 32, memory: 5, method: anderson, mixing: 1.0, ridge: 
@@ -345,7 +345,7 @@ experiments:
       grid: {lr: null, penalty: null, weight_decay: null}
       seed: 0
     seeds: [200, 201, 202, 203, 204, 205, 206, 207, 208, 209]
-    seeds_so_far: 1
+    seeds_so_far: 4
     shifts:
       faded:
         levels: [0.4, 0.6, 0.8]
@@ -402,7 +402,7 @@ experiments:
       seed: 0
     seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
       114, 115, 116, 117, 118, 119]
-    seeds_so_far: 1
+    seeds_so_far: 7
     shifts: {}
     snapshots: 0
     solver: {max_iter: 24, memory: 5, method: picard, mixing: 1.0, ridge: 0.0001,
@@ -446,7 +446,7 @@ experiments:
       seed: 0
     seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
       114, 115, 116, 117, 118, 119]
-    seeds_so_far: 1
+    seeds_so_far: 7
     shifts: {}
     snapshots: 0
     solver: {max_iter: 32, memory: 5, method: anderson, mixing: 1.0, ridge: 
