@@ -279,7 +279,7 @@ experiments:
       seed: 0
     seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
       114, 115, 116, 117, 118, 119]
-    seeds_so_far: 7
+    seeds_so_far: null
     shifts: {}
     snapshots: 0
     solver: {max_iter: 32, memory: 5, method: anderson, mixing: 1.0, ridge: 
@@ -402,7 +402,7 @@ experiments:
       seed: 0
     seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
       114, 115, 116, 117, 118, 119]
-    seeds_so_far: 7
+    seeds_so_far: null
     shifts: {}
     snapshots: 0
     solver: {max_iter: 24, memory: 5, method: picard, mixing: 1.0, ridge: 0.0001,
@@ -446,7 +446,7 @@ experiments:
       seed: 0
     seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
       114, 115, 116, 117, 118, 119]
-    seeds_so_far: 7
+    seeds_so_far: null
     shifts: {}
     snapshots: 0
     solver: {max_iter: 32, memory: 5, method: anderson, mixing: 1.0, ridge: 
