@@ -55,6 +55,20 @@ def test_an_advantage_that_owes_nothing_to_the_shift(remarks):
     assert not about(0.9)
 
 
+def test_a_baseline_that_leaves_no_room(remarks):
+    shifted = {"variant": "fixed", "metric": "accuracy", "in_distribution": False}
+    native = shifted | {"probe": "native"}
+    assert "no room for a gain (Digits: 99.5%)" in remarks("deq_better_ood", metrics=[native | {"value": 0.995}])
+    assert not remarks("deq_better_ood", metrics=[native | {"value": 0.9}])
+
+    def at_budgets(*values):
+        rows = [shifted | {"probe": "picard", "budget": 8 << i, "value": value} for i, value in enumerate(values)]
+        return remarks("deq_better_at_equal_budget", budgets=rows)
+
+    assert "no room for a gain (Digits: 100.0%)" in at_budgets(0.2, 1.0)
+    assert not at_budgets(1.0, 0.9)
+
+
 def test_shared_pretraining(remarks):
     def curves(shared):
         return [{"phase": "pretrain", "step": shared}, {"phase": "train", "step": 300}]

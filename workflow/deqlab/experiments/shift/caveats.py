@@ -16,6 +16,7 @@ from deqlab.reporting.results import Results, select
 _RARE = 0.01
 _MOST = 0.5
 _NOTABLE_FALL = 0.05
+_CEILING = 0.99
 
 
 class _Remark(NamedTuple):
@@ -65,6 +66,22 @@ def _not_only_under_shift(claim: str, results: Results, experiment: Any) -> _Rem
         if (difference := differences.get(row.variant, math.nan)) / row.effect > _MOST
     )
     return _Remark("The difference is already there in distribution", similar) if similar else None
+
+
+def _no_room(accuracies: pd.DataFrame) -> _Remark | None:
+    shifted = select(accuracies, variant="fixed", metric="accuracy", in_distribution=False).value.mean()
+    if shifted > _CEILING:
+        return _Remark("Fixed depth is almost always right, which leaves no room for a gain", f"{shifted:.1%}")
+    return None
+
+
+def _no_room_at_own_depth(results: Results, experiment: Any) -> _Remark | None:
+    return _no_room(results.table("metrics", experiment=experiment.experiment, probe="native"))
+
+
+def _no_room_at_equal_budget(results: Results, experiment: Any) -> _Remark | None:
+    rows = results.table("budgets", experiment=experiment.experiment, probe="picard")
+    return _no_room(select(rows, budget=rows.budget.max()))
 
 
 def _shared_training(results: Results, experiment: Any) -> _Remark | None:
@@ -121,8 +138,13 @@ def _early_peak(results: Results, experiment: Any) -> _Remark | None:
 
 
 _OF_AN_EXPERIMENT: dict[str, list[Callable[[Results, Any], _Remark | None]]] = {
-    "deq_better_ood": [_unconverged, _shared_training, partial(_not_only_under_shift, "deq_better_ood")],
-    "deq_better_at_equal_budget": [_shared_training],
+    "deq_better_ood": [
+        _unconverged,
+        _shared_training,
+        _no_room_at_own_depth,
+        partial(_not_only_under_shift, "deq_better_ood"),
+    ],
+    "deq_better_at_equal_budget": [_shared_training, _no_room_at_equal_budget],
     "stochastic_worse": [partial(_not_only_under_shift, "stochastic_worse")],
     "iterations_grow": [_iteration_count],
     "deviation_falls_in_distribution": [_rare_in_distribution, _early_peak],
