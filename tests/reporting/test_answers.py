@@ -3,8 +3,8 @@
 import pytest
 
 from deqlab.analysis.claims import CLAIMS_TABLE, Claim, corrected, judge
-from deqlab.reporting.answers import Wording, answer
-from deqlab.reporting.verdicts import Context, Finding
+from deqlab.reporting.answers import Wording, ask
+from deqlab.reporting.verdicts import ClaimSummary, Context, Finding
 
 CLAIM = Claim("better", "", "", "", (), 0.01, above=0, percent=True)
 CLEAR, MARGINAL, NOISE = [0.049, 0.05, 0.051], [0.04, 0.05, 0.06], [-0.01, 0.0, 0.04]
@@ -20,10 +20,8 @@ def said(effects, primary=(), obstacle=None, interim=()):
         Finding(CLAIM, row, Context(*row.experiment.partition("/")[::2], [], row.reason))
         for row in CLAIMS_TABLE.of(corrected(rows)).to_pandas().itertuples()
     ]
-    return [
-        f"{word} {where}: {numbers}"
-        for word, _, where, numbers in answer(findings, Wording("a gain", "a loss", "points"))
-    ]
+    question = ask("", ClaimSummary(CLAIM, "", findings, [], None), Wording("a gain", "a loss", "points"))
+    return [f"{word} {where}: {numbers}" for word, _, where, numbers in question.answer]
 
 
 @pytest.mark.parametrize(
@@ -44,6 +42,12 @@ def test_a_primary_test_that_fails_the_correction_is_not_established():
         "Unclear in 4 of 5 tests",
         "Not established on A",
     ]
+
+
+def test_secondary_tests_follow_the_primary_ones_only_if_they_decide_differently():
+    effects = {"A": NOISE, "B/one": CLEAR, "B/other": NOISE}
+    assert said(effects, primary="A")[1:] == ["Probably on B (one): a gain of 5.00 points [4.75, 5.25]"]
+    assert said({"A": CLEAR, "B": CLEAR, "C": NOISE}, primary="A") == ["Yes on A: a gain of 5.00 points [4.75, 5.25]"]
 
 
 def test_an_unfinished_experiment_answers_nothing_and_comes_last():

@@ -48,13 +48,19 @@ class Question:
 
 
 def ask(text: str, summary: ClaimSummary, wording: Wording, controls: Sequence[Question] = ()) -> Question:
-    """Where some tests were chosen beforehand, they alone give the answer. The claim's table has the others."""
-    primary = [finding for finding in summary.findings if finding.row.primary]
-    return Question(summary.anchor, text, answer(primary or summary.findings, wording), controls)
+    """Where some tests were chosen beforehand, they give the answer. Others follow only if they decide it differently."""
+    every = summary.findings
+    leading = [finding for finding in every if finding.row.primary] or every
+    verdicts = {finding.row.verdict for finding in leading}
+    differing = [finding for finding in every if finding.is_decided and finding.row.verdict not in verdicts]
+    return Question(summary.anchor, text, answer(leading, wording) + answer(differing, wording, every), controls)
 
 
-def answer(findings: Sequence[Finding], wording: Wording) -> list[Clause]:
-    """Return a clause for each group of tests that agree. What is established comes first, and then the largest."""
+def answer(findings: Sequence[Finding], wording: Wording, among: Sequence[Finding] = ()) -> list[Clause]:
+    """Return a clause for each group of tests that agree. What is established comes first, and then the largest.
+
+    `among` holds the claim's tests, if `findings` are only some of them.
+    """
     widths = {id(finding): _width(finding) for finding in findings if _word(finding) == "Unclear"}
     usual = median_low([width for width in widths.values() if width > 0] or [0])
     groups: dict[tuple[str, str, bool], list[Finding]] = {}
@@ -73,7 +79,7 @@ def answer(findings: Sequence[Finding], wording: Wording) -> list[Clause]:
     for own in sorted(groups.values(), key=rank):
         word = _word(own[0])
         tone = "inconclusive" if word in ("Not established", "Not finished") else own[0].row.verdict
-        clauses.append(Clause(word, tone, _where(own, findings), _numbers(own, wording)))
+        clauses.append(Clause(word, tone, _where(own, among or findings), _numbers(own, wording)))
     return clauses
 
 

@@ -21,6 +21,7 @@ from deqlab.reporting.sheets import Sheet
 from deqlab.reporting.verdicts import ClaimSummary, Context
 
 _NAME_IN_REASON = re.compile(r"[\w.-]+(?= reaches | has \d| [\d,]+$)")
+_VARIANTS_OF_THE_PAPER = ("deq", "fixed", "stochastic")
 _POINTS = Wording("a gain", "a drop", "points")
 _CONTROLS = {
     "deq_better_at_equal_budget": "And if both may iterate as long?",
@@ -138,7 +139,8 @@ class Section(section.Section):
         if len(runs := runs[runs.variant.isin([row.variant, row.baseline])]):
             scale.append(f"{_count(runs.n_params)} weights")
             scale += [counted(int(runs.n_train.max()), "example")] if runs.n_train.notna().any() else []
-        model = labels_of(experiment).get(row.variant, row.variant) if has_siblings else ""
+        stands_in = claim.name in CLAIMS and row.variant not in _VARIANTS_OF_THE_PAPER
+        model = labels_of(experiment).get(row.variant, row.variant) if has_siblings or stands_in else ""
         reason = _NAME_IN_REASON.sub(lambda name: labels_of(experiment).get(name[0], name[0]), row.reason)
         return Context(experiment.title, model, scale, reason)
 
