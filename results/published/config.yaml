@@ -345,7 +345,7 @@ experiments:
       grid: {lr: null, penalty: null, weight_decay: null}
       seed: 0
     seeds: [200, 201, 202, 203, 204, 205, 206, 207, 208, 209]
-    seeds_so_far: 4
+    seeds_so_far: null
     shifts:
       faded:
         levels: [0.4, 0.6, 0.8]

@@ -5,6 +5,7 @@ import json
 from deqlab.analysis.intervals import Interval
 from deqlab.core.project import ROOT
 from deqlab.experiments.bounds.claims import guarantees
+from deqlab.experiments.shift import extrapolation
 from deqlab.experiments.shift.paper import CLAIMS
 from deqlab.reporting.captions import estimate, number, span
 from deqlab.reporting.results import Results
@@ -12,6 +13,24 @@ from deqlab.reporting.results import Results
 PUBLISHED = ROOT / "results/published"
 RESULTS = Results(PUBLISHED / "tables")
 PROVENANCE = json.loads((PUBLISHED / "provenance.json").read_text())
+PAPER = "docs/results.md"
+
+
+def page(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def prose(name):
+    return " ".join(page(name).split())
+
+
+def table_rows(name):
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in page(name).splitlines() if line[:2] == "| "]
+
+
+def cells(name, label, first=1):
+    """Return the filled cells from the index `first` on, in the first table row whose first cell holds `label`."""
+    return [cell for cell in next(row for row in table_rows(name) if label in row[0] + " ")[first:] if cell]
 
 
 def claim(name, variant, experiment="blurry_mnist"):
@@ -20,25 +39,25 @@ def claim(name, variant, experiment="blurry_mnist"):
 
 
 def interval(row, sign=1):
-    scale = sign * (100 if CLAIMS[row.claim].percent else 1)
+    # The study's own hypotheses are all on accuracy.
+    scale = sign * (100 if row.claim not in CLAIMS or CLAIMS[row.claim].percent else 1)
     return estimate(scale * row.effect, *sorted([scale * row.ci_low, scale * row.ci_high]))
+
+
+def half_width(row):
+    return f"±{100 * (row.ci_high - row.effect):.1f}"
 
 
 def verdict_cells(row):
     """Return a claim's effect and verdict, and for a primary one its corrected p-value."""
-    if row.interim:
-        return ["", "not finished", ""][: 2 + row.primary]
     corrected = "< 0.001" if row.p_adjusted < 0.001 else number(row.p_adjusted, 2)
     verdict = row.verdict + ", not established" * (row.p_value < 0.05 <= row.p_adjusted)
     return [interval(row), f"**{verdict}**", corrected][: 2 + row.primary]
 
 
-def progress_cells(name):
+def origin_cells(name):
     """Return an experiment's seeds, and the commits and processors that ran them."""
-    if name == "bounds":
-        done = planned = RESULTS.table("gaps").seed.nunique()
-    else:
-        done, planned = len(RESULTS.experiment(name).seeds), RESULTS.experiment(name).planned_seeds
+    seeds = (RESULTS.table("gaps") if name == "bounds" else RESULTS.table("runs", experiment=name, status="ok")).seed
     jobs = {
         job: stamp
         for job, stamp in PROVENANCE["jobs"].items()
@@ -46,26 +65,45 @@ def progress_cells(name):
     }
     commits = ", ".join(sorted({f"`{stamp['commit']}`" for stamp in jobs.values()}))
     processors = ", ".join(sorted({stamp["device"].split()[2].rstrip(",") for stamp in jobs.values()}))
-    return [f"{done} of {planned}", commits, processors]
+    return [f"{seeds.min()} to {seeds.max()}", commits, processors]
 
 
-def mnist(metric, variant, familiar=False, probe="native"):
-    labels = {"metric": metric, "variant": variant, "in_distribution": familiar, "probe": probe}
-    return RESULTS.table("metrics", experiment="blurry_mnist", **labels).value.mean()
+def mean(experiment, variant, metric="accuracy", table="metrics", probe="native", **equal):
+    """Return a mean over seeds, at the shifted levels unless others are named."""
+    equal = equal if "level" in equal else {"in_distribution": False} | equal
+    return RESULTS.table(
+        table, experiment=experiment, variant=variant, metric=metric, probe=probe, **equal
+    ).value.mean()
 
 
-def gain_with(probe):
-    """Return the DEQ's paired gain over fixed depth under blur, when both are run under a probe."""
-    rows = RESULTS.table("metrics", experiment="blurry_mnist", metric="accuracy", in_distribution=False, probe=probe)
+def accuracies(experiment, variants=None, **where):
+    variants = variants or RESULTS.experiment(experiment).variants
+    return [f"{100 * mean(experiment, name, **where):.1f}" for name in variants]
+
+
+def paired_gain(experiment, variant, baseline, probe="native", **equal):
+    """Return a gain in points at the shifted levels that is not among the claims."""
+    equal |= {"experiment": experiment, "probe": probe}
+    rows = RESULTS.table("metrics", metric="accuracy", in_distribution=False, **equal)
     means = 100 * rows.groupby(["variant", "seed"]).value.mean()
-    gain = Interval.of(means["deq"] - means["fixed"])
+    gain = Interval.of(means[variant] - means[baseline])
     return estimate(gain.mean, gain.low, gain.high)
 
 
-def auroc(table, variant, metric="gram_auroc"):
-    return (
-        f"{RESULTS.table(table, experiment='blurry_mnist', variant=variant, metric=metric, level=6).value.mean():.2f}"
-    )
+def at_256_bits(variant):
+    """Return the accuracy within 256 and 512 plain iterations, the seeds that succeed, and path independence."""
+    (sheet,) = extrapolation.sheets(RESULTS)
+    successes, independence = sheet.rows[list(RESULTS.experiment("prefix_sums").variants).index(variant)][2:]
+    within = [
+        accuracies("prefix_sums", [variant], table="budgets", level=256, budget=budget, probe=probe)[0]
+        for probe, budget in (("picard", 256), ("picard", 512), ("anderson", 512))
+    ]
+    return [*within[:2], successes, independence.partition(" ")[0], within[2]]
+
+
+def auroc(table, variant, metric="gram_auroc", experiment="blurry_mnist", **equal):
+    rows = RESULTS.table(table, experiment=experiment, variant=variant, metric=metric, level=6, **equal)
+    return f"{rows.value.mean():.2f}"
 
 
 def vacuity(n_samples, *datasets):
