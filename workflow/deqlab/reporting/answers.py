@@ -48,7 +48,7 @@ class Question:
 
 
 def ask(text: str, summary: ClaimSummary, wording: Wording, controls: Sequence[Question] = ()) -> Question:
-    """Where some tests were chosen beforehand, they give the answer. Others follow only if they decide it differently."""
+    """Tests that were chosen beforehand give the answer. Others follow only if they decide it differently."""
     every = summary.findings
     leading = [finding for finding in every if finding.row.primary] or every
     verdicts = {finding.row.verdict for finding in leading}
