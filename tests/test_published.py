@@ -53,6 +53,12 @@ def test_each_experiments_seeds_commits_and_processors():
         assert cells(PAPER, f"`{name}`") == origin_cells(name)
 
 
+def test_whether_the_study_is_called_incomplete():
+    incomplete = RESULTS.table("claims").interim.any()
+    for name in ("README.md", PAPER, "results/published/report.html"):
+        assert ("study is incomplete" in prose(name)) == incomplete
+
+
 def test_the_variants_of_a_seed_share_a_processor():
     devices = {}
     for job, stamp in PROVENANCE["jobs"].items():
