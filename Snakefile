@@ -12,8 +12,8 @@ sys.path.insert(0, str(PROJECT / "workflow"))
 
 from deqlab.config.base import NAME_PATTERN
 from deqlab.core.project import SCRATCH
-from deqlab.engine.controller import CLOCK
-from deqlab.engine.pipeline import Pipeline
+from deqlab.bridge.controller import CLOCK
+from deqlab.bridge.pipeline import Pipeline
 from deqlab.experiments import summaries
 from deqlab.experiments.bounds import jobs as bounds
 from deqlab.experiments.shift import jobs as shift

@@ -10,13 +10,13 @@ from deqlab.config.loading import load_config
 from deqlab.config.training import Training
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS, SCRATCH
 from deqlab.core.seeding import torch_stream
-from deqlab.engine.digests import digest_of
 from deqlab.experiments.shift.variants import POLICIES
 from deqlab.io.downloads import download_mnist
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.models.unrolled import FixedDepth
+from deqlab.planning.digests import digest_of
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import build_task
 from deqlab.training.loop import fit

@@ -5,9 +5,9 @@ import sys
 import pytest
 import torch
 
+from deqlab.bridge.cluster import commands, queue, site
+from deqlab.bridge.cluster.site import Limits, Partitions, TorchBuild
 from deqlab.core.errors import InputError
-from deqlab.engine.cluster import commands, queue, site
-from deqlab.engine.cluster.site import Limits, Partitions, TorchBuild
 
 CUDA_13 = TorchBuild("2.14.1+cu130", "13.0", None)
 

@@ -36,7 +36,7 @@ def test_planning_imports_no_torch():
     # Snakemake's Slurm plugin, which the pipeline extends, brings pandas along.
     script = (
         "import sys, deqlab.experiments.summaries, deqlab.experiments.shift.jobs; assert 'pandas' not in sys.modules; "
-        "import deqlab.engine.pipeline; assert not {'torch', 'numba'} & set(sys.modules)"
+        "import deqlab.bridge.pipeline; assert not {'torch', 'numba'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 

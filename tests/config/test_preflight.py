@@ -13,10 +13,10 @@ from deqlab.config.training import Training
 from deqlab.core.errors import InputError
 from deqlab.core.plugins import options_of
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
-from deqlab.engine import preflight as resolving
 from deqlab.experiments.shift.jobs import Train, TrainData
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.storage import Blueprint
+from deqlab.planning import preflight as resolving
 from deqlab.solvers import Broyden
 from deqlab.stages.preflight import answer
 from deqlab.tasks.task import build_task

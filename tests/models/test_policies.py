@@ -9,7 +9,6 @@ import deqlab
 from deqlab.config.gradient import GradientSettings
 from deqlab.config.solver import SolverSettings
 from deqlab.core.problem import Problem
-from deqlab.engine.code import code_of
 from deqlab.models.cell import Cell
 from deqlab.models.dense import DenseCell
 from deqlab.models.equilibrium import Equilibrium, build_solver
@@ -18,6 +17,7 @@ from deqlab.models.policy import DepthPolicy, Settled, build_policy
 from deqlab.models.storage import Blueprint, save_network
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
 from deqlab.models.untied import Untied
+from deqlab.planning.code import code_of
 from deqlab.solvers import Anderson, Broyden, Picard
 
 PROBLEM = Problem("classification", (5,), 4)

@@ -15,11 +15,11 @@ from torch.nn.utils import parametrizations
 from torch.utils.checkpoint import checkpoint
 
 from deqlab.core.problem import PADDING, Problem
-from deqlab.engine.code import code_of
 from deqlab.models.network import Network
 from deqlab.models.transformer import TransformerCell
 from deqlab.models.transformer_fused import fused_block
 from deqlab.models.unrolled import FixedDepth
+from deqlab.planning.code import code_of
 from tests.support.problems import equilibrium
 
 

@@ -8,8 +8,8 @@ import torch
 
 from deqlab.config.compute import Compute
 from deqlab.core.errors import InputError
-from deqlab.engine.devices import claim_device, claim_gpu
-from deqlab.engine.gpus import ASKED_VARIABLE, torch_index, visible_gpus
+from deqlab.core.gpus import ASKED_VARIABLE, torch_index, visible_gpus
+from deqlab.stages.devices import claim_device, claim_gpu
 from tests.support.project import SMOKE, TINY
 
 WITHOUT_A_GPU = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a GPU that torch cannot use")

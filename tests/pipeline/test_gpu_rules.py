@@ -85,9 +85,9 @@ def runs(tmp_path_factory):
     cell = DenseCell(Problem("classification", (1, 28, 28), 10), width=32)
     save_file(cell.state_dict(), project.folder / "weights.safetensors")
     project.snakemake("tables", overlays=[SMOKE, project.overlay(CONFIG | {"name": "cpu", "compute": {"gpus": False}})])
-    shutil.copy(ROOT / "tests/support/stand_in_gpu.py", project.folder / "workflow/deqlab/engine")
-    stand_in = "from deqlab.engine.stand_in_gpu import claim_device, device_name\n"
-    project.write("workflow/deqlab/engine/devices.py", stand_in)
+    shutil.copy(ROOT / "tests/support/stand_in_gpu.py", project.folder / "workflow/deqlab/stages")
+    stand_in = "from deqlab.stages.stand_in_gpu import claim_device, device_name\n"
+    project.write("workflow/deqlab/stages/devices.py", stand_in)
     project.snakemake("tables", overlays=[SMOKE, project.overlay(CONFIG | {"name": "gpu"})])
     return project
 
@@ -123,7 +123,7 @@ def test_the_tables_match_the_cpus(runs):
 def test_the_stand_in_refuses_what_cuda_refuses(runs):
     script = """
 import pytest, torch
-from deqlab.engine.stand_in_gpu import claim_device
+from deqlab.stages.stand_in_gpu import claim_device
 
 with claim_device() as gpu:
     there, here = torch.arange(3.0, device=gpu), torch.arange(3.0)

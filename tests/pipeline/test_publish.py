@@ -9,7 +9,7 @@ import pytest
 from deqlab.config.loading import load_config
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG
-from deqlab.engine.publication import publication_folder
+from deqlab.planning.publication import publication_folder
 from tests.support.project import SMOKE
 
 

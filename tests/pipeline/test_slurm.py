@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from safetensors.torch import load_file
 
+from deqlab.commands.status import status_of
 from deqlab.config.loading import merge, read_yaml
-from deqlab.launcher.status import status_of
 from tests.support.project import SMOKE, TINY, before_the_summaries
 from tests.support.slurm import Slurm, wait_for, why_unavailable
 

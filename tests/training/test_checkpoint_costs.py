@@ -9,8 +9,8 @@ import sys
 import pytest
 import torch
 
-from deqlab.engine.checkpoints import prune_checkpoints
 from deqlab.io.tensors import read_tensors, write_tensors
+from deqlab.stages.checkpoints import prune_checkpoints
 from deqlab.stages.job import Job
 from deqlab.training import checkpoint
 from deqlab.training.checkpoint import Checkpoint

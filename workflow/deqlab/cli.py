@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from deqlab.commands.arguments import packaged, snakemake_arguments
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG
+from deqlab.io import full_disk
 from deqlab.io.files import write_text
-from deqlab.launcher.arguments import packaged, snakemake_arguments
-from deqlab.monitor import full_disk
 
 __all__ = ["main", "snakemake_arguments"]
 
@@ -20,7 +20,7 @@ __all__ = ["main", "snakemake_arguments"]
 def main() -> None:
     try:
         if sys.argv[1:2] == ["run"]:
-            from deqlab.launcher.run import run
+            from deqlab.commands.run import run
 
             sys.exit(0 if run(sys.argv[2:]) else 1)
         options = _parser().parse_args()
@@ -98,14 +98,14 @@ def _enter_run(options: argparse.Namespace) -> list[Path]:
 
 
 def _status(options: argparse.Namespace) -> None:
+    from deqlab.commands.status import status_of
     from deqlab.config.loading import run_folder
-    from deqlab.launcher.status import status_of
 
     _print(status_of(run_folder(_enter_run(options), options.config)))
 
 
 def _estimate(options: argparse.Namespace) -> None:
-    from deqlab.launcher.estimate import estimate
+    from deqlab.commands.estimate import estimate
 
     _print(estimate(_enter_run(options), options.config, options.cores, options.seconds))
 

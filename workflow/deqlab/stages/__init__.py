@@ -3,7 +3,7 @@
 import gc
 import sys
 
-from deqlab.engine.warm_start import hand_over
+from deqlab.stages.warm_start import hand_over
 
 if sys.argv[0] == "-m":
     hand_over()

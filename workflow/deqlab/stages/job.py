@@ -8,9 +8,9 @@ from typing import Any, Generic, TypeVar
 
 from deqlab.config.compute import Compute
 from deqlab.config.job import JobSettings
-from deqlab.engine.stamps import Stamp
 from deqlab.io.files import read_json, write_json
 from deqlab.io.tables import Row, Table, write_table
+from deqlab.planning.stamps import Stamp
 
 S = TypeVar("S", bound=JobSettings)
 T = TypeVar("T")

@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 
-from deqlab.engine.loaded import watch_loading
 from deqlab.experiments import part_of
 from deqlab.experiments.inspection import Inspection
 from deqlab.io.files import write_json
 from deqlab.models.transformer_fused import FUSING
+from deqlab.planning.loaded import watch_loading
 
 
 def answer(request: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,18 +6,18 @@ import os
 import sys
 
 from deqlab.core.errors import InputError
-from deqlab.engine import tickets
-from deqlab.engine.publication import publication_folder, publish
-from deqlab.engine.stamps import read_stamp
+from deqlab.planning import saved_plan
+from deqlab.planning.publication import publication_folder, publish
+from deqlab.planning.stamps import read_stamp
 
 
 def main() -> None:
     gc.enable()
     parser = argparse.ArgumentParser(prog="python -m deqlab.stages.publish", description=__doc__)
     parser.add_argument("--configfile", nargs="+", default=[], help="overlays, as for Snakemake")
-    by_hand = tickets.FOLDER_VARIABLE not in os.environ
-    with tickets.issued("report", "deqlab.stages.report", parser.parse_args().configfile):
-        config, ticket = tickets.read_run().config, tickets.read_ticket("report")
+    by_hand = saved_plan.FOLDER_VARIABLE not in os.environ
+    with saved_plan.issued("report", "deqlab.stages.report", parser.parse_args().configfile):
+        config, ticket = saved_plan.read_run().config, saved_plan.read_ticket("report")
     try:
         publication_folder(config)
         report = read_stamp(config.folder, "report")

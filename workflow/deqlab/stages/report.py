@@ -5,12 +5,12 @@ from pathlib import Path
 
 from deqlab.config.loading import as_overlay
 from deqlab.core.project import COMMAND_FILE
-from deqlab.engine.publication import portable_config
-from deqlab.engine.stamps import history, read_stamp
-from deqlab.engine.tickets import read_run
 from deqlab.experiments import KINDS, part_of
 from deqlab.experiments.summaries import Report
 from deqlab.io.files import write_text
+from deqlab.planning.publication import portable_config
+from deqlab.planning.saved_plan import read_run
+from deqlab.planning.stamps import history, read_stamp
 from deqlab.reporting.page import render_page
 from deqlab.reporting.results import Results
 from deqlab.stages.job import Job

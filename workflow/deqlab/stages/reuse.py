@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deqlab.core.errors import InputError
-from deqlab.engine.digests import checksum
-from deqlab.engine.publication import without_machine_paths
-from deqlab.engine.sources import REBUILT_FROM_ROWS
-from deqlab.engine.tickets import Fetch, read_fetches, read_run
 from deqlab.io.files import atomic, write_json
 from deqlab.io.tables import read_table, write_table
+from deqlab.planning.digests import checksum
+from deqlab.planning.publication import without_machine_paths
+from deqlab.planning.saved_plan import Fetch, read_fetches, read_run
+from deqlab.planning.sources import REBUILT_FROM_ROWS
 
 _published_table = functools.cache(read_table)
 

@@ -18,17 +18,17 @@ from typing import Any, get_args
 
 from filelock import FileLock, Timeout
 
+from deqlab.bridge.cluster import causes
 from deqlab.core.errors import InputError, Interrupted
 from deqlab.core.project import ROOT
-from deqlab.engine import tickets
-from deqlab.engine.checkpoints import prune_checkpoints
-from deqlab.engine.cluster import causes
-from deqlab.engine.code import code_of
-from deqlab.engine.digests import checksum
-from deqlab.engine.loaded import edited_files, watch_loading
-from deqlab.engine.stamps import Stamp, read_stamp, stamp_path
-from deqlab.engine.tickets import Ticket
 from deqlab.io.files import read_json, write_json
+from deqlab.planning import saved_plan
+from deqlab.planning.code import code_of
+from deqlab.planning.digests import checksum
+from deqlab.planning.loaded import edited_files, watch_loading
+from deqlab.planning.saved_plan import Ticket
+from deqlab.planning.stamps import Stamp, read_stamp, stamp_path
+from deqlab.stages.checkpoints import prune_checkpoints
 from deqlab.stages.job import Job
 
 _RECORDED_PACKAGES = ("torch", "numpy", "numba", "scipy", "pandas", "snakemake")
@@ -54,8 +54,8 @@ def run_stage(work: Callable[..., None], call: Caller = lambda work, job, paths:
     for role in roles:
         parser.add_argument(f"--{role.replace('_', '-')}", metavar="PATH", help="by default, as in the rule")
     arguments = vars(parser.parse_args())
-    with tickets.issued(arguments["job"], stage, arguments["configfile"]):
-        ticket = tickets.read_ticket(arguments["job"])
+    with saved_plan.issued(arguments["job"], stage, arguments["configfile"]):
+        ticket = saved_plan.read_ticket(arguments["job"])
     paths = {role: Path(arguments[role]) if arguments[role] else ticket.paths.get(role) for role in roles}
     try:
         _run(ticket, get_args(first.annotation)[0], lambda job: call(work, job, paths))

@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from deqlab.analysis.claims import CLAIMS_TABLE, corrected
 from deqlab.core.errors import InputError
-from deqlab.engine.publication import without_machine_paths
 from deqlab.experiments import part_of
 from deqlab.experiments.schemas import declared_tables
 from deqlab.experiments.summaries import Tables
 from deqlab.io.files import read_json
 from deqlab.io.tables import Row, Table, read_table, write_table
+from deqlab.planning.publication import without_machine_paths
 from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage
 

@@ -1,0 +1,192 @@
+"""Packs as Snakemake's group jobs. A plain group adds up its jobs' GPUs, and after a failure it repeats them all."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from snakemake.iocontainers import ResourceList
+from snakemake.jobs import GroupJob, GroupJobFactory
+from snakemake.logging import logger
+from snakemake_interface_logger_plugins.common import LogEvent
+
+from deqlab.bridge.cluster import causes, packing
+from deqlab.bridge.cluster.packing import Item
+from deqlab.bridge.cluster.queue import FORGOTTEN
+from deqlab.bridge.cluster.site import Partitions
+from deqlab.bridge.graph import Graph
+from deqlab.config.run import BOUNDS, RunConfig
+from deqlab.planning.stamps import read_stamp
+
+# Jobs that differ in any other resource need different allocations.
+_SIZES = {"runtime", "_cores", "tmpdir", *(f"{size}{unit}" for size in ("mem", "disk") for unit in ("", "_mb", "_mib"))}
+# SIGURG asks training for a checkpoint shortly before the time limit.
+_EARLY_WARNING = "--signal=B:URG@30"
+# A crash may be one node's fault. A second is the job's own.
+_CRASHES_ALLOWED = 1
+
+
+class Pack(GroupJob):  # type: ignore[misc]
+    """One submission. `pending` lists the jobs that the next attempt runs, each after those that it needs."""
+
+    def __init__(self, name: str, items: Mapping[Any, Item], graph: Graph, partitions: Partitions) -> None:
+        super().__init__(name, frozenset(items), graph.workflow.global_resources)
+        self.items, self.folder, self.partitions = items, graph.folder, partitions
+        self.names = {job: graph.name(job.rule, job.wildcards_dict) for job in items}
+        self.unfinished = self.pending = self._announced = list(items)
+        self._before = {job: self._execution(job) for job in items}
+        self._states: Counter[str] = Counter()
+
+    def _execution(self, job: Any) -> str | None:
+        stamp = read_stamp(self.folder, self.names[job])
+        return stamp.execution if stamp else None
+
+    def _with_dependents(self, jobs: Sequence[Any]) -> list[Any]:
+        found = {self.items[job] for job in jobs}
+        for item in self.items.values():
+            if not found.isdisjoint(item.needs):
+                found.add(item)
+        return [job for job, item in self.items.items() if item in found]
+
+    def review(self, state: str) -> None:
+        """Find out what an attempt that ended in Slurm's `state` has left to do, and what is worth another."""
+        self.unfinished = self._with_dependents(
+            [job for job in self.unfinished if self._execution(job) in (None, self._before[job])]
+        )
+        left = {job: causes.take(self.names[job]) for job in self.pending}
+        hopeless = [job for job in self.unfinished if left.get(job, causes.REFUSED) == causes.REFUSED]
+        excluded = self._with_dependents(hopeless)
+        self.pending = [job for job in self.unfinished if job not in excluded]
+        if state == "FAILED" and causes.INTERRUPTED in left.values():
+            state = "CANCELLED"
+        elif state == FORGOTTEN and causes.CRASHED in left.values():
+            state = "FAILED"
+        self._states[state] += 1
+        if self._states["FAILED"] > _CRASHES_ALLOWED:
+            self.pending = []
+
+    @property
+    def restart_times(self) -> int:
+        """Preemption says nothing about the job, so it uses up no retry."""
+        return int(super().restart_times) + self._states["PREEMPTED"] if self.pending else 0
+
+    @property
+    def name(self) -> str:
+        return str(self.groupid)
+
+    @property
+    def resources(self) -> Any:
+        jobs = self.pending or list(self.items)
+        asked = dict(jobs[0].resources.items())
+        asked["slurm_extra"] = f"{_EARLY_WARNING} {asked.get('slurm_extra', '')}".strip()
+        asked["cpus_per_task"] = max(job.resources.get("cpus_per_task", job.threads) for job in jobs)
+        if not _states_its_needs(jobs[0]):
+            return ResourceList(fromdict=asked)
+        items: dict[Item, Item] = {}
+        for job in jobs:
+            needs = tuple(items[source] for source in self.items[job].needs if source in items)
+            items[self.items[job]] = replace(self.items[job], needs=needs, minutes=job.resources.runtime)
+        timed, limits = list(items.values()), self.partitions.limits(asked.get("slurm_partition"))
+        width = packing.width(timed)
+        memory = sum(sorted(job.resources.mem_mb for job in jobs)[-width:])
+        sizes = {
+            "runtime": min(packing.minutes(timed), limits.minutes),
+            # A retry must not ask for more than any node has.
+            "mem_mb": memory if self.attempt == 1 else min(memory, limits.memory_mb),
+            "cpus_per_task": width * asked["cpus_per_task"],
+        }
+        return ResourceList(fromdict=asked | sizes)
+
+    def get_target_spec(self) -> list[Any]:
+        return [spec for job in self.pending for spec in job.get_target_spec()]
+
+    def get_wait_for_files(self) -> list[Path]:
+        """A job that is given up must not hold up the others."""
+        made = {path for job in self.pending for path in job.output}
+        files = (path for job in self.pending for path in job.get_wait_for_files())
+        return [path for path in dict.fromkeys(files) if path not in made]
+
+    def register(self, external_jobid: str | None = None) -> None:
+        """The allocation marks each job as incomplete while it runs. A mark from here would outlast a finished one."""
+
+    async def postprocess(self, error: bool = False, **options: Any) -> None:
+        """After a failure the finished jobs keep their files. The others have no stamp."""
+        if not error:
+            await super().postprocess(**options)
+
+    def log_info(self) -> None:
+        for job in self.pending:
+            job.log_info()
+        self._announced = self.pending
+
+    def log_error(self, msg: str | None = None, **details: Any) -> None:
+        """Blame no job that has finished, and none that only waited for a failed one."""
+        for job in (job for job in self._announced if job not in self.unfinished):
+            event = {"event": LogEvent.JOB_FINISHED, "job_id": job.jobid}
+            logger.info(f"Finished before its pack failed: {self.names[job]}", extra=event)
+        failed = {self.items[job] for job in self.unfinished}
+        for job in self.unfinished:
+            if failed.isdisjoint(self.items[job].needs):
+                job.log_error(msg, **details)
+
+
+class _Factory(GroupJobFactory):  # type: ignore[misc]
+    def __init__(self, packs: Sequence[Pack]) -> None:
+        super().__init__()
+        self.packs = {pack.groupid: pack for pack in packs}
+
+    def new(self, name: str, jobs: Any, resources: Any) -> Any:
+        return self.packs[name] if name in self.packs else super().new(name, jobs, resources)
+
+
+def pack_jobs(config: RunConfig, graph: Graph, partitions: Partitions) -> list[Pack]:
+    """Put every queued job that has a stamp, and no `group` of the user's, into a pack."""
+    dag = graph.workflow.dag
+    items: dict[Any, Item] = {}
+
+    def enter(job: Any) -> Item:
+        if job not in items:
+            needs = tuple(map(enter, sorted(filter(dag.needrun, dag.job_dependencies(job)), key=_in_order)))
+            is_ours = graph.settings_of(job.rule) and not job.is_local and job.group is None
+            items[job] = _item(job, needs, config, partitions) if is_ours else Item(needs)
+        return items[job]
+
+    for job in sorted(dag.needrun_jobs(), key=_in_order):
+        enter(job)
+    jobs, packs = {item: job for job, item in items.items()}, []
+    for members in packing.packs_of(list(jobs)):
+        first = jobs[members[0]]
+        name = graph.name(first.rule, first.wildcards_dict).replace("/", ".")
+        more = f"+{len(members) - 1}" * (len(members) > 1)
+        packs.append(Pack(name + more, {jobs[item]: item for item in members}, graph, partitions))
+        for item in members:
+            jobs[item].group = name + more
+    dag.group_job_factory = _Factory(packs)
+    dag.update_groups()
+    dag.ready_jobs.difference_update(*(pack.jobs for pack in packs))
+    dag.update_ready()
+    return packs
+
+
+def _in_order(job: Any) -> tuple[int, str, str, list[tuple[str, str]]]:
+    seed = job.wildcards_dict.get("seed", "")
+    return len(seed), seed, job.rule.name, sorted(job.wildcards_dict.items())
+
+
+def _states_its_needs(job: Any) -> bool:
+    return all(isinstance(job.resources.get(name), int) for name in ("runtime", "mem_mb"))
+
+
+def _item(job: Any, needs: tuple[Item, ...], config: RunConfig, partitions: Partitions) -> Item:
+    if not _states_its_needs(job):
+        return Item(needs, kind=job)
+    asked = job.resources
+    shared = frozenset((name, value) for name, value in asked.items() if name not in _SIZES)
+    return Item(
+        needs,
+        kind=(job.wildcards_dict.get("experiment", BOUNDS), shared),
+        minutes=asked.runtime,
+        budget=min(config.cluster.pack_minutes, partitions.limits(asked.get("slurm_partition")).minutes),
+        lanes=config.compute.jobs_per_gpu if asked.get("gpu") else 1,
+    )

@@ -1,0 +1,91 @@
+"""What the login node can know about the partitions, and about their GPUs, before anything is submitted."""
+
+import importlib.util
+import re
+import runpy
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from deqlab.bridge.cluster.commands import SlurmError, call
+from deqlab.core.errors import InputError
+
+# By CUDA's major version: the oldest driver that runs it.
+_DRIVERS = {12: 525, 13: 580}
+# Kepler, Maxwell, Pascal and Volta, as sites name them. CUDA 13 dropped the last three.
+_BEFORE_TURING = re.compile(
+    r"(?<![a-z0-9])(tesla|nvidia|geforce|quadro)?(k[248]0|m[46]0|g?p100|p40|g?v100|(gtx)?10[678]0|titan_?[vx]|volta|pascal)(?!\d)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The longest job and the largest node of a partition, and the models of its GPUs."""
+
+    minutes: int
+    memory_mb: int
+    gpu_models: frozenset[str]
+
+
+class Partitions:
+    def __init__(self, max_minutes: int) -> None:
+        self.max_minutes = max_minutes
+        try:
+            listing = call("sinfo", "--all", "--exact", "--noheader", "--format=%P|%l|%m|%G")
+        except SlurmError as error:
+            raise InputError(
+                f"Slurm does not answer: {error}\n"
+                "Start the run on a login node, with SLURM_CONF set if the site needs it."
+            ) from error
+        self.rows = [row for line in listing.splitlines() if len(row := line.strip().split("|")) == 4]
+
+    def limits(self, names: str | None) -> Limits:
+        """`names` is one partition, several with commas, or None for the default one."""
+        wanted = str(names or "").split(",")
+        rows = [row for row in self.rows if (row[0].rstrip("*") in wanted if names else row[0].endswith("*"))]
+        longest = max((_minutes(row[1]) for row in rows), default=sys.maxsize)
+        memory = max((int(row[2].rstrip("+")) for row in rows), default=sys.maxsize)
+        models = frozenset(model for row in rows for model in re.findall(r"gpu:([^:,(]+):\d", row[3]))
+        return Limits(min(longest, self.max_minutes), memory, models)
+
+
+def _minutes(limit: str) -> int:
+    """Read `days-hours:minutes:seconds`, whose first parts may be missing. Anything else is no limit."""
+    if not (found := re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):\d+", limit)):
+        return sys.maxsize
+    days, hours, minutes = (int(part or 0) for part in found.groups())
+    return max(1, (days * 24 + hours) * 60 + minutes)
+
+
+@dataclass(frozen=True)
+class TorchBuild:
+    version: str
+    cuda: str | None
+    hip: str | None
+
+    @classmethod
+    def installed(cls) -> "TorchBuild":
+        """Read it without importing torch, which takes seconds."""
+        spec = importlib.util.find_spec("torch")
+        assert spec
+        assert spec.origin
+        facts = runpy.run_path(str(Path(spec.origin).with_name("version.py")))
+        return cls(facts["__version__"], facts["cuda"], facts["hip"])
+
+    @property
+    def cuda_major(self) -> int:
+        return int(self.cuda.partition(".")[0]) if self.cuda else 0
+
+    def needs(self) -> str | None:
+        driver = _DRIVERS.get(self.cuda_major)
+        return f"torch {self.version} needs NVIDIA driver {driver} or later on the GPU nodes" if driver else None
+
+    def mistakes(self, gpu_models: frozenset[str]) -> Iterator[str]:
+        """Yield why a job could not use one of the GPUs that it may get."""
+        if not self.cuda and not self.hip:
+            yield f"torch {self.version} is built without GPU support. Install a build for the site's GPUs"
+        elif self.cuda_major >= 13 and (old := sorted(filter(_BEFORE_TURING.search, gpu_models))):
+            other = "Set cluster.gpu_model to a newer model, or install" if gpu_models.difference(old) else "Install"
+            yield f"torch {self.version} cannot use the GPUs {', '.join(old)}. {other} a cu126 build of torch"

@@ -1,1 +1,0 @@
-"""What Snakemake lacks: digests, stamps, locks, reuse, the preflight and publication."""

@@ -1,0 +1,1 @@
+"""deqlab decides here what is up to date: digests, stamps, reuse and publication. Nothing here imports Snakemake."""

@@ -1,0 +1,66 @@
+"""Taking the GPU that a job was given, or the CPU."""
+
+import itertools
+import platform
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import torch
+from filelock import FileLock, Timeout
+from llvmlite.binding import get_host_cpu_name
+
+from deqlab.config.compute import Compute
+from deqlab.core.errors import InputError
+from deqlab.core.gpus import torch_index, visible_gpus, was_asked_for
+from deqlab.core.project import SCRATCH
+
+
+@contextmanager
+def claim_device(compute: Compute) -> Iterator[torch.device]:
+    gpus = visible_gpus() if compute.gpus else []
+    if not gpus and not (compute.gpus and was_asked_for()):
+        yield torch.device("cpu")
+        return
+    with claim_gpu(gpus, compute.jobs_per_gpu) as position:
+        try:
+            device = torch.device("cuda", torch_index(position, torch.cuda.device_count()))
+            torch.ones(1, device=device).add(1).item()
+            torch.cuda.set_device(device)
+        # A build of torch without CUDA raises AssertionError.
+        except (RuntimeError, AssertionError) as error:
+            given = f"was given GPU {gpus[position]}" if gpus else "asked for a GPU"
+            problem = (
+                f"this job {given} on {socket.gethostname()}, but torch {torch.__version__} cannot use it: {error}"
+            )
+            if not compute.allow_cpu:
+                remedy = "Mend the driver or torch, or set compute.gpus: false (or compute.allow_cpu: true)."
+                raise InputError(f"{problem}\n{remedy}") from None
+            print(f"Using the CPU: {problem}")
+            device = torch.device("cpu")
+        yield device
+
+
+@contextmanager
+def claim_gpu(gpus: list[str], jobs_per_gpu: int = 1) -> Iterator[int]:
+    """Yield the position of a GPU that fewer than `jobs_per_gpu` jobs of this folder hold. An idle one comes first."""
+    if len(gpus) <= 1:
+        yield 0
+        return
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    while True:
+        for slot, (position, gpu) in itertools.product(range(jobs_per_gpu), enumerate(gpus)):
+            lock = FileLock(SCRATCH / f"{socket.gethostname()}-gpu-{Path(gpu).name}-{slot}.lock", blocking=False)
+            with suppress(Timeout), lock:
+                yield position
+                return
+        time.sleep(1)
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    processor = f"{platform.machine()} {get_host_cpu_name()}"
+    return f"CPU ({processor}, {torch.backends.cpu.get_cpu_capability()}, threads: {torch.get_num_threads()})"
