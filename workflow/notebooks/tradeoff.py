@@ -20,8 +20,8 @@ from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results, select
 
 # %% tags=["parameters"]
-tables: str
-output: str
+tables: str = ""  # the folder of the run's tables
+output: str = ""  # the PNG to write
 
 # %%
 results = Results(tables)
