@@ -8,6 +8,7 @@ dependencies:
   - pip:
       - filelock==4.7.0
       - h5py==3.16.0
+      - ipykernel==7.4.0
       - ipython==9.19.1
       - jinja2==3.1.6
       - jupytext==1.19.8
@@ -18,6 +19,7 @@ dependencies:
       - numba==0.68.1
       - numpy==2.4.6
       - pandas==3.1.2
+      - papermill==2.7.0
       - pillow==13.0.0
       - pyarrow==27.0.0
       - pydantic==2.14.4

@@ -25,7 +25,7 @@ from deqlab.stages.warm_start import FORWARDED, VARIABLE
 PRELOADED = (
     *("torch", "safetensors.torch", "numba", "scipy.linalg", "scipy.sparse", "tqdm", "pyarrow.parquet"),
     *("pandas", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "seaborn"),
-    *("jupytext", "IPython.core.interactiveshell"),
+    *("jupytext", "papermill", "IPython.core.interactiveshell"),
     *("deqlab.stages.runner", "deqlab.experiments.shift.jobs", "deqlab.experiments.bounds.jobs"),
 )
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
