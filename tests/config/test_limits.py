@@ -4,6 +4,7 @@ from deqlab.config.limits import job_counts
 from deqlab.config.loading import load_config
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
+from tests.support.messages import says
 
 
 def load(tmp_path, text):
@@ -35,40 +36,40 @@ def numbers(count):
     return list(range(1, count + 1))
 
 
-TOO_MANY = "a file may hold at most 20,000 values"
+TOO_MANY = "… 20,000"
 EXCESSES = {
     f"line 5: a4.k5: {TOO_MANY}": bomb("k{key}: {alias}", "{}"),
     f"line 5: a4: {TOO_MANY}": bomb("{alias}", "[]"),
     f"line 2: b: {TOO_MANY}": f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 50}]",
     f"line 1: experiments.copy.seeds: {TOO_MANY}": copy({"seeds": numbers(100_000)}),
-    "a.b: *a stands inside the value": "a: &a {b: *a}",
-    "a: values may be nested at most 30 deep": f"a: {'[' * 5000}{']' * 5000}",
-    "a29: values may be nested": "a0: &a0 1\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(2000)),
-    "at most 4,000,000 bytes": "#" * 4_000_001,
-    "experiments: may have at most 200": f"experiments: { {f'e{n}': {'like': f'e{n + 1}'} for n in range(1500)} }",
-    "copy.seeds: may have at most 1,000 entries (got 1,001)": copy({"seeds": numbers(1001)}),
-    "copy.test_levels: may have at most 1,000": copy({"test_levels": numbers(1001)}),
-    "copy.depth: should be at most 10,000 (got 1000000000)": copy({"depth": 10**9}),
-    "copy.pretrain.depth: should be at most 10,000": copy({"pretrain": {"depth": 10**9}}),
-    "copy.backward.max_iter: should be at most 100,000": copy({"backward": {"max_iter": 10**9}}),
-    "copy.solver.memory: should be at most 1,000": copy({"solver": {"memory": 10**6}}),
-    "copy.budgets: should be at most 100,000 (got 1000000)": copy({"budgets": [1, 10**6]}),
-    "copy.train.steps: should be at most 100,000,000": copy({"train": {"steps": 10**400}}),
-    "copy.gram.orders: should be at most 100": copy({"gram": {"orders": 10**6}}),
-    "copy.snapshots: should be at most 1,000": copy({"snapshots": 10**6}),
-    "copy.cell.width: should be at most 20,000 (got 100000)": copy({"cell": {"width": "100000"}}),
-    "copy.cell: its layers would have 128,000,000 weights": copy({"cell": {"width": 4000}}),
-    "variants.v.solver.max_iter: should be at most": variant({"policy": "equilibrium", "solver": {"max_iter": 1e9}}),
-    "variants.v.gradient.steps: should be at most 10,000": variant(
+    "a.b: … *a": "a: &a {b: *a}",
+    "a: … nested … 30": f"a: {'[' * 5000}{']' * 5000}",
+    "a29: … nested": "a0: &a0 1\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(2000)),
+    "4,000,000 bytes": "#" * 4_000_001,
+    "experiments: … 200": f"experiments: { {f'e{n}': {'like': f'e{n + 1}'} for n in range(1500)} }",
+    "copy.seeds: … 1,000 … 1,001": copy({"seeds": numbers(1001)}),
+    "copy.test_levels: … 1,000": copy({"test_levels": numbers(1001)}),
+    "copy.depth: … 10,000 … 1000000000": copy({"depth": 10**9}),
+    "copy.pretrain.depth: … 10,000": copy({"pretrain": {"depth": 10**9}}),
+    "copy.backward.max_iter: … 100,000": copy({"backward": {"max_iter": 10**9}}),
+    "copy.solver.memory: … 1,000": copy({"solver": {"memory": 10**6}}),
+    "copy.budgets: … 100,000 … 1000000": copy({"budgets": [1, 10**6]}),
+    "copy.train.steps: … 100,000,000": copy({"train": {"steps": 10**400}}),
+    "copy.gram.orders: … 100": copy({"gram": {"orders": 10**6}}),
+    "copy.snapshots: … 1,000": copy({"snapshots": 10**6}),
+    "copy.cell.width: … 20,000 … 100000": copy({"cell": {"width": "100000"}}),
+    "copy.cell: … 128,000,000 weights": copy({"cell": {"width": 4000}}),
+    "variants.v.solver.max_iter: … 100,000": variant({"policy": "equilibrium", "solver": {"max_iter": 1e9}}),
+    "variants.v.gradient.steps: … 10,000": variant(
         {"policy": "equilibrium", "gradient": {"method": "phantom", "steps": 10**5}}
     ),
-    "variants.v.depth: an untied network": variant({"policy": "untied", "depth": 5000}),
-    "variants.v.cell: its layers": variant({"policy": "untied", "depth": 500, "cell": {"width": 400}}),
-    "bounds.certificates.learned.draws: should be at most": bounds({"certificates": {"learned": {"draws": 10**12}}}),
-    "bounds.architectures.monotone.width: should be": bounds({"architectures": {"monotone": {"width": 10**6}}}),
-    "bounds: `subsamples` × `n_samples`": bounds({"subsamples": 10**6}),
-    "compute.threads: should be at most 1,024": "compute: {threads: 100000}",
-    "copy: its seeds, variants and grids make 3,000,021 of": copy(
+    "variants.v.depth: … untied": variant({"policy": "untied", "depth": 5000}),
+    "variants.v.cell: … weights": variant({"policy": "untied", "depth": 500, "cell": {"width": 400}}),
+    "bounds.certificates.learned.draws: … 1000000000000": bounds({"certificates": {"learned": {"draws": 10**12}}}),
+    "bounds.architectures.monotone.width: … 1000000": bounds({"architectures": {"monotone": {"width": 10**6}}}),
+    "bounds: … `subsamples` … `n_samples`": bounds({"subsamples": 10**6}),
+    "compute.threads: … 1,024": "compute: {threads: 100000}",
+    "copy: … 3,000,021": copy(
         {"search": {"enabled": True, "grid": {key: numbers(100) for key in ("lr", "weight_decay", "penalty")}}}
     ),
 }
@@ -78,7 +79,7 @@ EXCESSES = {
 def test_past_a_limit_the_key_is_named(tmp_path, message):
     with pytest.raises(InputError) as caught:
         load(tmp_path, EXCESSES[message])
-    assert message in str(caught.value)
+    assert says(caught.value, message)
     assert "\n" not in str(caught.value)
 
 

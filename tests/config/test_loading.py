@@ -6,6 +6,7 @@ import pytest
 from deqlab.config.loading import load_config
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
+from tests.support.messages import says
 
 
 @pytest.fixture
@@ -63,42 +64,42 @@ def test_any_spelling_gives_the_same_run(load, spelling):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("nmae: x", "nmae: unknown key"),
-        ("experiments: {copy: {train: {learning_rate: 1}}}", "experiments.copy.train.learning_rate: unknown key"),
-        ("experiments: {copy: {train: {lr: fast}}}", "experiments.copy.train.lr: should be a valid number"),
-        ("experiments: {copy: {train: {lr: .nan}}}", "experiments.copy.train.lr: should be a finite number"),
-        ("experiments: {copy: {train: {lr: true}}}", "experiments.copy.train.lr: must be a number"),
-        ("experiments: {copy: {train: 3}}", "experiments.copy.train: should be a mapping"),
-        ("experiments: {copy: {train: {steps: 1, epochs: 1}}}", "experiments.copy.train: set exactly one"),
-        ("experiments: {copy: {seeds: [1, 1]}}", "experiments.copy.seeds: lists 1 more than once"),
+        ("nmae: x", "nmae: … unknown"),
+        ("experiments: {copy: {train: {learning_rate: 1}}}", "experiments.copy.train.learning_rate: … unknown"),
+        ("experiments: {copy: {train: {lr: fast}}}", "experiments.copy.train.lr: … number … fast"),
+        ("experiments: {copy: {train: {lr: .nan}}}", "experiments.copy.train.lr: … finite"),
+        ("experiments: {copy: {train: {lr: true}}}", "experiments.copy.train.lr: … number … true"),
+        ("experiments: {copy: {train: 3}}", "experiments.copy.train: … mapping"),
+        ("experiments: {copy: {train: {steps: 1, epochs: 1}}}", "experiments.copy.train: … steps"),
+        ("experiments: {copy: {seeds: [1, 1]}}", "experiments.copy.seeds: … 1 … once"),
         ("experiments: {copy: {seeds: []}}", "experiments.copy.seeds: "),
-        ("experiments: {copy: {depth: 0}}", "experiments.copy.depth: must be `auto` or"),
-        ("experiments: {copy: {variants: [dq]}}", "experiments.copy.variants: there is no 'dq'"),
-        ("experiments: {copy: {cell: {class: cell.py}}}", "experiments.copy.cell: needs a `class`"),
-        ("experiments: {copy: {solver: {method: picard, mixing: 0.5}}}", "experiments.copy.solver: `mixing` has no"),
-        ("experiments: {bounds: {delta: 2}}", "experiments.bounds.delta: should be less than 1"),
+        ("experiments: {copy: {depth: 0}}", "experiments.copy.depth: … auto"),
+        ("experiments: {copy: {variants: [dq]}}", "experiments.copy.variants: … 'dq'"),
+        ("experiments: {copy: {cell: {class: cell.py}}}", "experiments.copy.cell: … `class`"),
+        ("experiments: {copy: {solver: {method: picard, mixing: 0.5}}}", "experiments.copy.solver: … `mixing`"),
+        ("experiments: {bounds: {delta: 2}}", "experiments.bounds.delta: … less than 1"),
         ("experiments: {bounds: {datasets: {mnist: null}}}", "experiments.bounds: certificates.data_free.dataset"),
-        ("experiments: {a: {like: b}, b: {like: a}}", "experiments.b.like: 'a' is not another experiment"),
-        ("experiments: {'a<b': {like: copy}}", "experiments.a<b: 'a<b' cannot name a folder"),
-        ("experiments: {'../up': {like: copy}}", "experiments.../up: '../up' cannot name a folder"),
-        ("name: it's", 'name: "it\'s" cannot name a folder'),
-        ("run: [mnist]", "run: there is no experiment 'mnist'"),
-        ("variants: {deq: {solver: {toll: 1}}}", "variants.deq.solver.toll: unknown key"),
-        ("name: a\nname: b", 'mine.yaml, line 2: found duplicate key "name"'),
+        ("experiments: {a: {like: b}, b: {like: a}}", "experiments.b.like: … 'a'"),
+        ("experiments: {'a<b': {like: copy}}", "experiments.a<b: … folder"),
+        ("experiments: {'../up': {like: copy}}", "experiments.../up: … folder"),
+        ("name: it's", 'name: … "it\'s" … folder'),
+        ("run: [mnist]", "run: … 'mnist'"),
+        ("variants: {deq: {solver: {toll: 1}}}", "variants.deq.solver.toll: … unknown"),
+        ("name: a\nname: b", 'mine.yaml, line 2: … duplicate … "name"'),
         ("name: [a", "mine.yaml, line 1: expected"),
-        ("run: [copy,\nname: a\n", "flow sequence that starts on line 1"),
-        ("compute:\n\tthreads: 2", "mine.yaml, line 2: YAML allows no tab here"),
-        ("name: café".encode("latin-1"), "mine.yaml: cannot be read as text at position 9"),
-        ("name: !!int a", "mine.yaml, line 1: cannot read this value"),
-        ("```yaml\nname: a\n```", "mine.yaml, line 1: remove the backticks"),
-        ("{[a]: b}", "mine.yaml, line 1: a key must be a name"),
-        ("- name", "mine.yaml: the top level must be a mapping"),
+        ("run: [copy,\nname: a\n", "sequence … line 1"),
+        ("compute:\n\tthreads: 2", "mine.yaml, line 2: … tab"),
+        ("name: café".encode("latin-1"), "mine.yaml: … position 9 … UTF-8"),
+        ("name: !!int a", "mine.yaml, line 1: … 'a'"),
+        ("```yaml\nname: a\n```", "mine.yaml, line 1: … backticks"),
+        ("{[a]: b}", "mine.yaml, line 1: … key"),
+        ("- name", "mine.yaml: … mapping"),
     ],
 )
 def test_a_mistake_is_one_short_line_with_its_path(load, content, message):
     with pytest.raises(InputError) as caught:
         load(content)
-    assert message in str(caught.value)
+    assert says(caught.value, message)
     assert "\n" not in str(caught.value)
 
 

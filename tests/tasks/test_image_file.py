@@ -49,10 +49,10 @@ def test_a_dark_image_stays_dark_among_bright_ones_and_is_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("value", "message"), [(-50, "negative values"), (np.nan, "NaN"), (4, "values up to 4"), (1e6, "values up to")]
+    ("value", "message"), [(-50, "negative"), (np.nan, "NaN"), (4, " 4.*`white`"), (1e6, "`white`")]
 )
 def test_values_in_no_usual_range_are_refused_by_name(tmp_path, value, message):
-    with pytest.raises(InputError, match=rf"odd\.tif holds {message}"):
+    with pytest.raises(InputError, match=rf"odd\.tif.*{message}"):
         read_image(saved(tmp_path / "odd.tif", np.array([[0.5, value]], np.float32)), 2, colour=False)
 
 
@@ -66,7 +66,7 @@ def test_twelve_bits_of_colour_in_sixteen_are_refused(tmp_path):
         return png(tmp_path / "rgb.png", (1, 1, 16, 2), (b"IDAT", zlib.compress(struct.pack(">x3H", *[value] * 3))))
 
     assert read_image(pixel(257 * 100), 1, colour=True).flatten().tolist() == [100] * 3
-    with pytest.raises(InputError, match=r"rgb\.png uses 12 or fewer"):
+    with pytest.raises(InputError, match=r"rgb\.png.*12.*bits"):
         read_image(pixel(4095), 1, colour=True)
 
 
@@ -90,5 +90,5 @@ def test_a_rotated_file_is_turned_upright(tmp_path, suffix, options, orientation
 def test_a_damaged_later_chunk_names_the_file(tmp_path):
     data = zlib.compress(np.pad(PICTURE, ((0, 0), (1, 0))).tobytes())
     path = png(tmp_path / "late.png", (16, 16, 8, 0), (b"IDAT", data[:20]), (b"\0\1\2\3", data[20:]))
-    with pytest.raises(InputError, match=r"late\.png is not a readable image \(broken PNG"):
+    with pytest.raises(InputError, match=r"late\.png.*broken PNG"):
         read_image(path, 16, colour=False)

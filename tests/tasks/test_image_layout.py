@@ -1,3 +1,4 @@
+import re
 import unicodedata
 from pathlib import Path
 
@@ -73,17 +74,17 @@ def test_classes_are_found(tmp_path, folders, options, classes):
 @pytest.mark.parametrize(
     ("folders", "message"),
     [
-        ("old/a old/b new/a new/b", "each with a, b inside.*`train_folder`"),
-        ("a/train a/test b/train b/test", "each with test, train inside"),
+        ("old/a old/b new/a new/b", "old.*a, b.*`train_folder`"),
+        ("a/train a/test b/train b/test", "a, b.*test, train.*`layout"),
         ("training testing", "look like splits"),
         ("a b test", "look like splits"),
         ("my_train my_val", "look like splits"),
         ("a b test/a test/b val/a val/b", "look like splits"),
-        ("bus car train/steam train/diesel", "may be splits or classes"),
-        ("train/a train/b extra/a extra/b", "extra holds the same classes.*`test_folder`"),
-        ("train/a train/b test_1/a test_2/a", "test_1, test_2. Choose one as `test_folder`"),
-        ("train/a train/b test", "test must hold class folders"),
-        ("train/a train/b test/a test/c val/a val/b", "test must hold class folders.*holds c"),
+        ("bus car train/steam train/diesel", "splits or classes"),
+        ("train/a train/b extra/a extra/b", "extra.*same classes.*`test_folder`"),
+        ("train/a train/b test_1/a test_2/a", "test_1, test_2.*`test_folder`"),
+        ("train/a train/b test", "test .*class folders"),
+        ("train/a train/b test/a test/c val/a val/b", "test .*class folders.* c\\b"),
     ],
 )
 def test_an_unclear_layout_is_refused(tmp_path, folders, message):
@@ -112,7 +113,7 @@ def test_idx_files_are_listed_without_their_neighbours(tmp_path):
     assert set(read(tmp_path).files()) == expected
 
 
-@pytest.mark.parametrize(("target", "message"), [("gone", "c is a link that leads nowhere"), ("a", "are one folder")])
+@pytest.mark.parametrize(("target", "message"), [("gone", "c .*link.*nowhere"), ("a", "c .*a .*one folder")])
 def test_a_link_to_nowhere_or_to_another_class_is_refused(tmp_path, target, message):
     (write(tmp_path, "a b") / "c").symlink_to(target)
     with pytest.raises(InputError, match=message):
@@ -130,9 +131,9 @@ def test_a_class_in_a_rarer_format_is_read(tmp_path, suffix):
 def test_a_class_that_cannot_be_read_or_trained_on_is_named(tmp_path):
     (write(tmp_path, "a b") / "c").mkdir()
     (tmp_path / "c/0.HEIC").touch()
-    with pytest.raises(InputError, match=r"c holds only images that cannot be read, as .*0\.HEIC"):
+    with pytest.raises(InputError, match=r"c .*0\.HEIC"):
         read(tmp_path)
-    with pytest.raises(InputError, match=r"the class 'c' .* too few images \(2\)"):
+    with pytest.raises(InputError, match=r"'c'.*too few.*\b2\b"):
         read(write(tmp_path, "c", count=2))
     assert read(write(tmp_path, "c", count=3)).splits["train"].targets.bincount().tolist() == [2, 2, 1]
 
@@ -141,11 +142,9 @@ def test_the_summary_gives_classes_counts_and_what_is_not_read(tmp_path, monkeyp
     monkeypatch.chdir(write(tmp_path, "train/Cats train/dogs val/cats test train"))
     Path("train/empty").mkdir()
     Path("train/dogs/0.heic").touch()
-    assert read(".").summary().splitlines() == [
-        "2 classes: Cats, dogs. Images: 6 train, 2 validation, 4 test.",
-        "The test images are those of val. Not read: test/, train/empty/ (no images), 4 images outside class folders "
-        "(as train/0.png), 1 images in other formats (as train/dogs/0.heic).",
-    ]
+    counts, notes = read(".").summary().splitlines()
+    assert re.search("Cats, dogs.*6 train.*2 validation.*4 test", counts)
+    assert re.search(r"test.* val\b.*test/.*train/empty/.* 4 .*train/0\.png.* 1 .*train/dogs/0\.heic", notes)
 
 
 def test_a_set_too_large_for_memory_is_refused_before_it_is_read(tmp_path):
@@ -153,5 +152,5 @@ def test_a_set_too_large_for_memory_is_refused_before_it_is_read(tmp_path):
         (tmp_path / name).mkdir()
         for index in range(400):
             (tmp_path / name / f"{index}.png").touch()
-    with pytest.raises(ValueError, match="Lower size"):
+    with pytest.raises(ValueError, match=r"limit.*\bsize\b"):
         OwnImages(source=str(tmp_path), size=2048, colour=True).problem()

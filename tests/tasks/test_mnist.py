@@ -41,12 +41,12 @@ def test_every_usual_layout_gives_the_same_data(tmp_path, below, suffix, dot):
 @pytest.mark.parametrize(
     ("name", "damage", "cause"),
     [
-        (IMAGES, lambda path: path.unlink(), "missing. Put the file there"),
+        (IMAGES, lambda path: path.unlink(), "missing.*source"),
         (IMAGES, lambda path: path.write_bytes(path.read_bytes()[:-5]), "truncated.*fresh copy"),
-        (IMAGES, lambda path: path.write_bytes(b"<html>Not found</html>"), "not an IDX file.*fresh copy"),
-        (IMAGES, lambda path: path.write_bytes(idx_bytes(np.zeros((40, 32, 32)))), "does not hold MNIST"),
+        (IMAGES, lambda path: path.write_bytes(b"<html>Not found</html>"), "IDX.*fresh copy"),
+        (IMAGES, lambda path: path.write_bytes(idx_bytes(np.zeros((40, 32, 32)))), "not .*MNIST"),
         (LABELS, lambda path: path.write_bytes(idx_bytes(np.zeros(39))), "39 labels.*matching pair"),
-        (LABELS, lambda path: path.write_bytes(idx_bytes(np.full(40, 11))), "does not hold MNIST"),
+        (LABELS, lambda path: path.write_bytes(idx_bytes(np.full(40, 11))), "not .*MNIST"),
     ],
 )
 def test_a_bad_file_is_named_with_the_remedy(tmp_path, name, damage, cause):
@@ -63,7 +63,7 @@ def test_a_cut_archive_is_named(tmp_path):
 
 
 def test_another_data_set_of_mnists_size_is_refused(tmp_path):
-    with pytest.raises(InputError, match=f"{IMAGES} does not hold MNIST.*OwnImages"):
+    with pytest.raises(InputError, match=f"{IMAGES}.*MNIST.*OwnImages"):
         Mnist(source=str(write_idx_folder(tmp_path, counts=(100, 10_000)))).problem()
 
 

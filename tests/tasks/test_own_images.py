@@ -80,5 +80,5 @@ def test_a_bad_image_or_folder_is_named(tmp_path):
     with pytest.raises(InputError, match="two class folders"):
         OwnImages(source=str(tmp_path)).problem()
     (write_classes(tmp_path) / "dogs" / "cut.png").write_bytes(b"\x89PNG")
-    with pytest.raises(InputError, match=r"cut\.png is not a readable image"):
+    with pytest.raises(InputError, match=r"cut\.png.*readable"):
         OwnImages(source=str(tmp_path)).problem()

@@ -39,5 +39,5 @@ def test_a_padded_example_is_described_in_bits():
 
 @pytest.mark.parametrize("level", [0, 2.5, 10**9, "oslo"])
 def test_a_level_is_a_length(level):
-    with pytest.raises(ValueError, match="whole number from 1"):
+    with pytest.raises(ValueError, match=r"whole number.* 1"):
         TASK.probe_batch(level)

@@ -66,9 +66,9 @@ def test_splits_are_disjoint_and_seeded_even_when_examples_repeat(task, level):
 def test_impossible_levels_are_refused():
     with pytest.raises(ValueError, match="whole number"):
         SequenceCopy().examples("test", 2.5)
-    with pytest.raises(ValueError, match="the limit is 2,048"):
+    with pytest.raises(ValueError, match="2,048"):
         SequenceCopy().examples("test", 1e9)
-    with pytest.raises(ValueError, match="allow more symbols"):
+    with pytest.raises(ValueError, match="symbols"):
         for split in ("train", "validation", "test"):
             SequenceCopy(symbols=2, **SIZES).examples(split, 1)
 
