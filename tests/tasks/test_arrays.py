@@ -63,13 +63,13 @@ def test_several_numbers_make_a_regression(arrays):
 @pytest.mark.parametrize(
     ("changes", "options", "message"),
     [
-        ({"y": CLEAN["y"].astype(object)}, {}, "'y' cannot be read.*Pickles are never loaded"),
-        ({"y": CLEAN["y"][:50]}, {}, "'y' has 50 rows, and 'x' has 60"),
-        ({"y": np.where(np.arange(60) == 7, np.nan, 1)}, {}, r"y\[7\] is NaN"),
-        ({"y": np.ones((60, 2))}, {}, "not a single one each"),
-        ({"x": np.full((60, 2), np.inf)}, {}, r"x\[0\] is infinite"),
-        ({"x": CLEAN["x"] * 1j}, {}, "'x' is complex128"),
-        ({}, {"inputs": "X"}, "no array 'X', which `inputs` names. It has: x, y, year"),
+        ({"y": CLEAN["y"].astype(object)}, {}, "'y'.*Pickles"),
+        ({"y": CLEAN["y"][:50]}, {}, "'y'.*50.*'x'.*60"),
+        ({"y": np.where(np.arange(60) == 7, np.nan, 1)}, {}, r"y\[7\].*NaN"),
+        ({"y": np.ones((60, 2))}, {}, "'y'.*one class.*`kind`"),
+        ({"x": np.full((60, 2), np.inf)}, {}, r"x\[0\].*infinite"),
+        ({"x": CLEAN["x"] * 1j}, {}, "'x'.*complex128"),
+        ({}, {"inputs": "X"}, "'X'.*`inputs`.*x, y, year"),
     ],
 )
 def test_a_fault_is_named(arrays, changes, options, message):
@@ -79,5 +79,19 @@ def test_a_fault_is_named(arrays, changes, options, message):
 
 def test_another_kind_of_file_is_named(tmp_path):
     np.save(tmp_path / "a.npy", CLEAN["x"])
-    with pytest.raises(InputError, match=r"a\.npy is not an \.npz file"):
+    with pytest.raises(InputError, match=r"a\.npy.*\.npz"):
         Arrays(source=str(tmp_path / "a.npy")).problem()
+
+
+@pytest.mark.parametrize("standardise", ["each", "together", "none"])
+@pytest.mark.parametrize("row", [0, 1, 2, 40])
+def test_an_extreme_input_is_refused_with_its_row(arrays, row, standardise):
+    inputs = CLEAN["x"].copy()
+    inputs[row, 1] = 1e300
+    with pytest.raises(InputError, match=rf"x\[{row}\b"):
+        arrays({"x": inputs}, standardise=standardise)
+
+
+def test_rounding_noise_is_not_scaled_up(arrays):
+    inputs = np.c_[CLEAN["x"], [0.3, 0.1 + 0.2] * 30]
+    assert arrays({"x": inputs}).examples("test", "2020").inputs[:, 2].abs().max() < 1e-9

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,14 +71,13 @@ def test_splits_are_disjoint_and_stratified_and_an_untrained_domain_is_all_test_
     assert (rows[2].label == "ill").sum() == 2
     assert task.examples("train", "oslo").targets.tolist() == (rows[0].label == "well").tolist()
     assert len(task.examples("test", "lima")) == 20
-    with pytest.raises(ValueError, match="lima is not among the train_levels"):
+    with pytest.raises(ValueError, match=r"lima.*train_levels"):
         task.examples("train", "lima")
-    with pytest.raises(ValueError, match=r"no domain 'rome'\. It has: lima, oslo"):
+    with pytest.raises(ValueError, match=r"'rome'.*lima, oslo"):
         task.probe_batch("rome")
-    assert task.summary().splitlines() == [
-        "60 rows in lima (20 test), oslo (29 train, 3 validation, 8 test). Classes of label: ill, well.",
-        "Columns: age, city (categories), income.",
-    ]
+    said = r"60 .*lima.*20 test.*oslo.*29 train.*3 validation.*8 test.*ill, well.*age, city.*categories.*income"
+    assert re.search(said, task.summary(), re.DOTALL)
+    assert "Left out" not in task.summary()
 
 
 def test_everything_is_fitted_on_the_training_rows(table, frame):
@@ -89,7 +90,7 @@ def test_everything_is_fitted_on_the_training_rows(table, frame):
     np.testing.assert_allclose(found.inputs[:, [0, 3]], expected, atol=1e-6)
     np.testing.assert_array_equal(found.inputs[:, 1:3], np.c_[lima.city == "São Paulo", lima.city == "Zürich"])
     assert found.targets[:3].tolist() == [0, 1, 2]
-    assert "never in training: dead" in task.summary()
+    assert re.search("never.*dead", task.summary())
 
 
 SAVED = {
@@ -104,7 +105,6 @@ SAVED = {
     "moved columns": lambda frame: frame.iloc[:, ::-1],
     "currency": lambda frame: with_income(frame, lambda x: f"${x:,.2f}" if x > 0 else f"(${-x:,.2f})"),
     "German thousands": lambda frame: with_income(frame, lambda x: f"{x:,.2f}".translate({44: 46, 46: 44})),
-    "respelt category": lambda frame: frame.assign(city=frame.city.where(frame.index > 9, frame.city.str.upper())),
     "respelt class and domain": lambda frame: with_cell(with_cell(frame, 4, "label", "Ill."), 0, "site", "ＯＳＬＯ"),
     "full-width digits": lambda frame: with_cell(
         frame, 0, "age", "".join(chr(ord(c) + 0xFEE0) for c in str(frame.age[0]))
@@ -139,7 +139,7 @@ def test_missing_values_have_many_spellings_and_what_is_left_out_is_said(table, 
     assert_same(table(with_cell(frame, [1, 2, 3, 4], "income", ["n/a", "-", "NULL", "?"])), table(blank))
     assert_same(table(with_cell(frame, [1, 2, 3, 4], "income", -999), missing=[-999]), table(blank))
     task = table(with_cell(frame, 50, "label", "").assign(ward=1))
-    assert task.summary().endswith("Left out: 1 rows without label (first: row 52), ward (constant in training).")
+    assert re.search(r"Left out.*\b1 .*label.*row 52.*ward.*constant", task.summary())
 
 
 def test_columns_can_be_chosen(table, frame):
@@ -150,7 +150,7 @@ def test_columns_can_be_chosen(table, frame):
 
 def test_an_ambiguous_decimal_mark_is_asked_for(table, frame):
     thousands = frame.assign(income=[f"{1 + row}.{100 + row}" for row in frame.index]).to_csv(index=False, sep=";")
-    with pytest.raises(InputError, match=r"column 'income', row 2: the mark in '1\.100'.*`decimal`"):
+    with pytest.raises(InputError, match=r"'income', row 2\b.*'1\.100'.*`decimal`"):
         table(thousands)
     for decimal, first in ((".", 1.1), (",", 1100)):
         task = table(thousands, target="income", kind="regression", decimal=decimal, train_levels=["lima"])
@@ -159,13 +159,13 @@ def test_an_ambiguous_decimal_mark_is_asked_for(table, frame):
 
 
 REFUSED = [
-    (lambda frame: with_cell(frame, 5, "income", "<5"), {}, "column 'income', row 7: '<5' is not a number"),
-    (lambda frame: with_cell(frame, 5, "income", "5%"), {}, "row 7: '5%' has another unit"),
-    (lambda frame: with_income(frame, "{} kg".format), {}, "column 'income', row 2: .* has a unit"),
-    (lambda frame: with_cell(frame, 5, "site", ""), {}, "row 7: the domain 'site' is blank"),
-    (lambda frame: frame.assign(visit=45000 + frame.age), {}, "'visit': its numbers may be dates saved as a spread"),
-    (lambda frame: frame.assign(seen=1.7e9 + frame.age), {}, "'seen': .* seconds since 1970, as .* for 2023-11-14"),
-    (lambda frame: frame, {"numeric": ["city"]}, "`numeric` names 'city', which holds no numbers"),
+    (lambda frame: with_cell(frame, 5, "income", "<5"), {}, "'income', row 7.*'<5'"),
+    (lambda frame: with_cell(frame, 5, "income", "5%"), {}, "row 7.*'5%'.*unit"),
+    (lambda frame: with_income(frame, "{} kg".format), {}, "'income', row 2:.*unit"),
+    (lambda frame: with_cell(frame, 5, "site", ""), {}, "row 7.*'site'.*blank"),
+    (lambda frame: frame.assign(visit=45000 + frame.age), {}, "'visit'.*dates.*spreadsheet"),
+    (lambda frame: frame.assign(seen=1.7e9 + frame.age), {}, "'seen'.*seconds.*2023-11-14"),
+    (lambda frame: frame, {"numeric": ["city"]}, "`numeric`.*'city'"),
     (
         lambda frame: (
             frame.to_csv(index=False).encode("utf-16-le", "ignore").replace(b"\xfc", b"u").replace(b"\xe3", b"a")
@@ -173,21 +173,21 @@ REFUSED = [
         {},
         "NUL bytes",
     ),
-    (lambda frame: frame.to_csv(index=False) + "Total,1,,2,60\n", {}, "row 62: 'Total' marks a row of totals"),
-    (lambda frame: frame.to_csv(index=False) + "oslo,1,Bern,2,5,ill\n", {}, "row 62: 'ill' stands in column 6"),
-    (lambda frame: frame.to_csv(index=False) + 'oslo,1,"Bern,2,ill\n', {}, "does not fit its header"),
-    (lambda frame: frame.to_csv(index=False).encode("utf-16"), {}, "not utf-8 text.*`encoding`"),
-    (lambda frame: frame.rename(columns={"city": "Age"}), {}, "more than one column named 'age'"),
+    (lambda frame: frame.to_csv(index=False) + "Total,1,,2,60\n", {}, "row 62.*'Total'"),
+    (lambda frame: frame.to_csv(index=False) + "oslo,1,Bern,2,5,ill\n", {}, "row 62.*'ill'.*column 6"),
+    (lambda frame: frame.to_csv(index=False) + 'oslo,1,"Bern,2,ill\n', {}, "row 62.*quote"),
+    (lambda frame: frame.to_csv(index=False).encode("utf-16"), {}, "utf-8.*`encoding`"),
+    (lambda frame: frame.rename(columns={"city": "Age"}), {}, "more than one.*'age'"),
     (lambda frame: frame[:0], {}, "no rows"),
-    (lambda frame: frame[37:], {}, "'oslo' has 3 rows, too few"),
-    (lambda frame: frame, {"target": "y"}, "no column 'y'.*site, age, city"),
-    (lambda frame: frame, {"domain": "LABEL"}, "`target` and `domain` must differ"),
-    (lambda frame: frame, {"ignore": ["id"]}, "no column 'id', which `ignore` names"),
-    (lambda frame: frame, {"features": ["label"]}, "`features` names 'label'"),
-    (lambda frame: frame, {"kind": "regression"}, "regression needs numbers"),
-    (lambda frame: frame, {"target": "income", "kind": "classification"}, "60 classes in 60 rows"),
-    (lambda frame: frame.assign(label=[3, 5, 9] * 20), {}, "classes or quantities. Set `kind`"),
-    (lambda frame: frame, {"name": "t.parquet"}, "not a readable Parquet file"),
+    (lambda frame: frame[37:], {}, "'oslo'.*3 rows"),
+    (lambda frame: frame, {"target": "y"}, "'y'.*site, age, city"),
+    (lambda frame: frame, {"domain": "LABEL"}, "`target`.*`domain`"),
+    (lambda frame: frame, {"ignore": ["id"]}, "'id'.*`ignore`"),
+    (lambda frame: frame, {"features": ["label"]}, "`features`.*'label'"),
+    (lambda frame: frame, {"kind": "regression"}, "regression.*'label'"),
+    (lambda frame: frame, {"target": "income", "kind": "classification"}, "'income'.*60 classes"),
+    (lambda frame: frame.assign(label=[3, 5, 9] * 20), {}, "'label'.*`kind`"),
+    (lambda frame: frame, {"name": "t.parquet"}, "t.parquet.*Parquet"),
 ]
 
 
@@ -216,7 +216,8 @@ def test_a_year_keeps_its_name_under_a_thousands_separator(table, frame, typed, 
 def test_numbers_that_are_no_dates_stay_and_a_merged_spelling_is_said(table, frame):
     numbers = frame.assign(rent=45000 + frame.age, update_count=30000 + frame.age, pressure=40000.5 + frame.age)
     summary = table(with_cell(numbers, 5, "site", "Oslo"), numeric=["rent"]).summary()
-    assert summary.endswith("income, pressure, rent, update_count. Read 'Oslo' as 'oslo'.")
+    assert re.search("income, pressure, rent, update_count.*'Oslo'.*'oslo'", summary)
+    assert "Left out" not in summary
     assert table(frame.assign(site=["1.100"] * 40 + ["1.200"] * 20), train_levels=None).domains() == ["1.100", "1.200"]
 
 
@@ -233,3 +234,88 @@ def test_regression_is_learnt_standardised_and_scored_in_its_own_units_without_t
     assert scores["squared_error"].mean() == pytest.approx(mean_squared_error(frame.income[40:], predicted), rel=1e-5)
     assert scores["absolute_error"].mean() == pytest.approx(mean_absolute_error(frame.income[40:], predicted), rel=1e-5)
     assert scorer.loss(torch.zeros(29, 1), train.targets).mean() == pytest.approx(1)
+
+
+def test_categories_that_differ_in_letter_case_are_kept_apart_and_said(table, frame):
+    task = table(frame.assign(city=["AA", "Aa", "aa"] * 20), features=["city"])
+    assert task.examples("test", "lima").inputs.tolist() == np.eye(3)[np.arange(40, 60) % 3].tolist()
+    assert "'AA' / 'Aa' / 'aa' in city" in task.summary()
+
+
+def test_spellings_decides_what_is_one_category_class_or_domain(table, frame):
+    def shouted(column):
+        return frame.assign(**{column: frame[column].where(frame.index % 3 > 0, frame[column].str.upper())})
+
+    for column in ("city", "label", "site"):
+        assert_same(table(shouted(column), spellings="merge"), table(frame))
+    for column in ("label", "site"):
+        with pytest.raises(InputError, match=f"'{column}'.*`spellings`"):
+            table(shouted(column))
+    assert table(shouted("label"), spellings="keep").problem().n_outputs == 4
+    assert table(shouted("site"), spellings="keep").domains() == ["LIMA", "OSLO", "lima", "oslo"]
+
+
+@pytest.mark.parametrize("value", [1e300, -1e300, 9.97e36, 1e15])
+def test_an_extreme_value_is_refused_in_any_split(table, frame, value):
+    for row in (0, 1, 2, 3, 50):
+        with pytest.raises(InputError, match=rf"'age', row {row + 2}\b.*extreme"):
+            table(with_cell(frame, row, "age", value))
+        with pytest.raises(InputError, match=r"target 'income'.*extreme"):
+            table(with_cell(frame, row, "income", value), target="income")
+
+
+@pytest.mark.parametrize("scale", [1e-60, 1e60])
+def test_a_columns_unit_does_not_matter_but_a_target_must_fit_float32(table, frame, scale):
+    scaled = frame.assign(income=frame.income * scale)
+    assert_same(table(scaled), table(frame))
+    with pytest.raises(InputError, match="target 'income'"):
+        table(scaled, target="income", kind="regression")
+
+
+def test_a_rounding_error_beside_zero_is_no_extreme(table, frame):
+    assert table(frame.assign(phase=np.sin(np.arange(60) * np.pi / 2))).problem().input_shape == (5,)
+
+
+MEANINGLESS = {
+    "lists": [[row % 2, 1.5] for row in range(60)],
+    "records": [{"a": row % 2} for row in range(60)],
+    "bytes": [bytes([255, row % 2]) for row in range(60)],
+    "identifiers": [f"p{row}" for row in range(60)],
+}
+
+
+@pytest.mark.parametrize("cells", MEANINGLESS.values(), ids=MEANINGLESS)
+def test_a_column_that_cannot_be_encoded_is_left_out_by_name_or_refused_if_asked_for(table, frame, cells):
+    stored = frame.assign(odd=cells).to_parquet()
+    task = table(stored, "t.parquet")
+    assert_same(task, table(frame))
+    assert "odd" in task.summary().partition("Left out")[2]
+    for option in ("features", "categorical"):
+        with pytest.raises(InputError, match="'odd'"):
+            table(stored, "t.parquet", **{option: ["odd"]})
+
+
+def test_rounding_noise_and_notes_between_fillers_are_left_out(table, frame):
+    frame = pd.concat([frame] * 4, ignore_index=True)
+    notes = [f"note {row}" if row % 5 < 2 else "none" for row in frame.index]
+    task = table(frame.assign(rate=[0.3, 0.1 + 0.2] * 120, notes=notes))
+    assert_same(task, table(frame))
+    assert all(name in task.summary().partition("Left out")[2] for name in ("rate", "notes"))
+
+
+def test_measurements_among_more_words_are_not_taken_for_categories(table, frame):
+    frame = pd.concat([frame] * 4, ignore_index=True)
+    dose = [f"{row % 50}.5" if row % 5 < 2 else "not measured" for row in frame.index]
+    with pytest.raises(InputError, match=r"'dose'.*'not measured'.*`missing`"):
+        table(frame.assign(dose=dose))
+    assert table(frame.assign(dose=dose), missing=["not measured"]).problem().input_shape == (5,)
+
+
+def test_rows_whose_category_was_never_trained_on_are_counted(table, frame):
+    assert "city (20 rows)" in table(frame.assign(city=frame.city.where(frame.site == "oslo", "Cusco"))).summary()
+
+
+@pytest.mark.parametrize("names", [("02700", "2700"), ("1234567", "1234568"), ("1.10", "1.1"), ("1e3", "1000")])
+def test_domains_that_look_like_numbers_stay_text(table, frame, names):
+    task = table(frame.assign(site=np.repeat(names, [40, 20])), train_levels=names[:1])
+    assert [len(task.examples("test", name)) for name in names] == [8, 20]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from deqlab.core.errors import InputError
 from deqlab.tasks.domains import DomainTask, Indices, Rows
+from deqlab.tasks.extremes import TOO_EXTREME, first_extreme, varies
 from deqlab.tasks.names import listed
 
 
@@ -106,10 +107,16 @@ class Arrays(DomainTask):
         if (unknown := np.isnan(known).all(0)).any():
             entry = ", ".join(map(str, np.argwhere(unknown)[0]))
             raise InputError(f"{self.source}: {self.inputs}[:, {entry}] is NaN in all training rows. Remove it.")
+        axis = 0 if how == "each" else None
+        if how == "none":
+            self._refuse(self.inputs, np.abs(inputs) > np.finfo(np.float32).max, "too large for float32")
+        elif extreme := first_extreme(inputs, known, axis):
+            place = ", ".join(map(str, extreme))
+            raise InputError(f"{self.source}: {self.inputs}[{place}] = {inputs[extreme]:g} {TOO_EXTREME}")
         np.copyto(inputs, np.nanmean(known, 0, dtype=np.float64), where=np.isnan(inputs))
         if how != "none":
-            axis = 0 if how == "each" else None
-            varies = np.nanmax(known, axis) > np.nanmin(known, axis)
             inputs -= np.nanmean(known, axis, dtype=np.float64)
-            inputs /= np.where(varies, np.nanstd(known, axis, dtype=np.float64), 1)
+            inputs /= np.where(
+                varies(np.nanmin(known, axis), np.nanmax(known, axis)), np.nanstd(known, axis, dtype=np.float64), 1
+            )
         return inputs.astype(np.float32, copy=False), f"Inputs: {self.inputs}, of shape {inputs.shape[1:]} each."

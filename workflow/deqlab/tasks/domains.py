@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -15,8 +15,10 @@ from pydantic import Field, field_validator
 from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
 from deqlab.core.seeding import numpy_stream
+from deqlab.tasks.classes import are_numbers, doubt_about_order, outputs_of
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.names import listed, value_key
+from deqlab.tasks.extremes import TOO_EXTREME, first_extreme
+from deqlab.tasks.names import listed, lookalikes, named_by
 from deqlab.tasks.targets import standardised
 from deqlab.tasks.task import Level, Split, Task
 
@@ -42,7 +44,19 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class _Targets:
+    """`classes` names the outputs. `skips_a_class` says that training lacks one that comes before another."""
+
+    encoded: torch.Tensor
+    n_outputs: int
+    summary: str
+    classes: list[str] = field(default_factory=list)
+    skips_a_class: bool = False
+
+
+@dataclass(frozen=True)
 class _Prepared:
+    targets: _Targets
     problem: Problem
     examples: Examples
     splits: dict[str, dict[Split, Indices]]
@@ -53,17 +67,19 @@ class DomainTask(Task):
     """Each domain in `train_levels` is split three ways, and any other is all test data.
 
     Without `train_levels`, every domain is trained on. Without a `domain`, the only level is `all`.
+    `classes` lists the classes in the order of a model's outputs.
     """
 
     source: str
     target: str
     domain: str | None = None
     kind: Literal["classification", "regression"] | None = None
+    classes: list[str] | None = Field(None, min_length=2, max_length=_MAX_CLASSES)
     train_levels: list[str] | None = Field(None, min_length=1)
     validation_share: float = Field(0.1, gt=0, lt=1)
     test_share: float = Field(0.2, gt=0, lt=1)
 
-    @field_validator("train_levels", mode="before")
+    @field_validator("train_levels", "classes", mode="before")
     @classmethod
     def _as_names(cls, levels: Any) -> Any:
         return [name_of(level) for level in levels] if isinstance(levels, list | tuple) else levels
@@ -95,7 +111,17 @@ class DomainTask(Task):
 
     def probe_batch(self, level: Level) -> Examples:
         # Repeats the row of a domain that has only one.
-        return self._prepared.examples[self._indices("test", level)[[0, -1]]]
+        rows = [0, -1]
+        if self._prepared.targets.skips_a_class:
+            # An earlier release renumbered these classes. `reuse` compares this batch, and must not take its models.
+            rows.append(0)
+        return self._prepared.examples[self._indices("test", level)[rows]]
+
+    def weights_obstacle(self) -> str | None:
+        classes = self._prepared.targets.classes
+        if self.classes or self._rows.targets.dtype.kind in "iuf":
+            return None
+        return doubt_about_order(classes, self.source)
 
     def train_count(self) -> int:
         return min(len(splits["train"]) for splits in self._prepared.splits.values() if "train" in splits)
@@ -107,9 +133,10 @@ class DomainTask(Task):
         return torch.from_numpy(splits[split])
 
     def _known(self, level: Level) -> str:
-        if name_of(level) not in self._members:
+        matches = named_by(name_of(level), self.domains())
+        if len(matches) != 1:
             raise ValueError(f"{self.source} has no domain {name_of(level)!r}. It has: {listed(self.domains())}")
-        return name_of(level)
+        return matches[0]
 
     @cached_property
     def _rows(self) -> Rows:
@@ -120,11 +147,13 @@ class DomainTask(Task):
         if self._rows.domains is None:
             return {ONLY_DOMAIN: np.arange(len(self._rows.targets))}
         names, members = _groups(self._rows.domains)
-        return dict(zip(self._names(names, self.level_name()), members, strict=True))
+        return dict(zip(map(name_of, names), members, strict=True))
 
     @cached_property
     def _prepared(self) -> _Prepared:
         targets, kind = self._rows.targets, self.kind or self._evident_kind()
+        if self.classes and kind == "regression":
+            raise InputError("a regression has no `classes`. Remove that option, or `kind`.")
         trained = {self._known(level) for level in self.train_levels or self.domains()}
         strata = targets if kind == "classification" else np.zeros(len(targets))
         splits: dict[str, dict[Split, Indices]] = {
@@ -133,18 +162,21 @@ class DomainTask(Task):
         }
         training = np.concatenate([parts["train"] for parts in splits.values() if "train" in parts])
         inputs, about_inputs = self._rows.encode(training)
-        encoded, n_outputs, about_targets = (self._classes if kind == "classification" else self._numbers)(training)
+        learnt = self._classes(training) if kind == "classification" else self._numbers(training)
         counts = [
             f"{name} ({', '.join(f'{len(rows):,} {split}' for split, rows in parts.items())})"
             for name, parts in splits.items()
         ]
-        summary = f"{len(targets):,} rows in {listed(counts)}. {about_targets}.\n{about_inputs}"
-        problem = Problem(kind, inputs.shape[1:], n_outputs)
-        return _Prepared(problem, Examples(torch.from_numpy(inputs), encoded), splits, summary)
+        summary = f"{len(targets):,} rows in {listed(counts)}. {learnt.summary}."
+        if alike := [*lookalikes(splits), *lookalikes(learnt.classes)]:
+            summary += f" Kept apart: {listed(alike)}."
+        problem = Problem(kind, inputs.shape[1:], learnt.n_outputs)
+        examples = Examples(torch.from_numpy(inputs), learnt.encoded)
+        return _Prepared(learnt, problem, examples, splits, f"{summary}\n{about_inputs}")
 
     def _evident_kind(self) -> Literal["classification", "regression"]:
         targets = self._rows.targets
-        if targets.dtype.kind != "f":
+        if self.classes or targets.dtype.kind != "f":
             return "classification"
         if targets.ndim > 1 or (targets != targets.round()).any():
             return "regression"
@@ -175,7 +207,7 @@ class DomainTask(Task):
             raise InputError(f"{self.source}: the domain {name!r} has {len(rows)} rows, too few to split for training.")
         return {"train": rng.permutation(train), "validation": validation, "test": rng.permutation(test)}
 
-    def _classes(self, training: Indices) -> tuple[torch.Tensor, int, str]:
+    def _classes(self, training: Indices) -> _Targets:
         if self._rows.targets.ndim > 1:
             raise InputError(f"{self.source}: classification needs one value of {self.target!r} in each row.")
         values, codes = np.unique(self._rows.targets, return_inverse=True)
@@ -185,18 +217,20 @@ class DomainTask(Task):
                 f"{listed([name_of(value) for value in values[:3]])}. Each class needs several rows, and the limit is "
                 f"{_MAX_CLASSES:,} classes."
             )
-        names = np.array(self._names(values, self.target))
-        unseen = ~np.isin(np.arange(len(values)), codes[training])
-        if (~unseen).sum() < 2:
+        found = [name_of(value) for value in values]
+        seen = {found[code] for code in np.unique(codes[training])}
+        if len(seen) < 2:
             raise InputError(f"{self.source}: the training rows hold only one class of {self.target!r}.")
-        # Unseen classes come last, so that they renumber no training row.
-        order = np.argsort(unseen, kind="stable")
-        about = f"Classes of {self.target}: {listed(names[~unseen].tolist())}"
-        if unseen.any():
-            about += f"; never in training: {listed(names[unseen].tolist())}"
-        return torch.from_numpy(np.argsort(order)[codes]).long(), len(values), about
+        # Numbers keep their order. Words have none of their own, so those that training lacks come last.
+        classes = self.classes or (found if are_numbers(found) else sorted(found, key=lambda name: name not in seen))
+        outputs = np.array(outputs_of(found, classes, self.source))[codes]
+        trained = set(outputs[training].tolist())
+        about = f"Classes of {self.target}: {listed(classes)}"
+        if unseen := [name for output, name in enumerate(classes) if output not in trained]:
+            about += f"; never in training: {listed(unseen)}"
+        return _Targets(torch.from_numpy(outputs).long(), len(classes), about, classes, max(trained) >= len(trained))
 
-    def _numbers(self, training: Indices) -> tuple[torch.Tensor, int, str]:
+    def _numbers(self, training: Indices) -> _Targets:
         targets = self._rows.targets
         if targets.dtype.kind != "f":
             raise InputError(f"{self.source}: regression needs numbers, and {self.target!r} holds {str(targets[0])!r}.")
@@ -204,19 +238,14 @@ class DomainTask(Task):
         known = values[torch.from_numpy(training)]
         if (known == known[0]).all():
             raise InputError(f"{self.source}: {self.target!r} is the same in all training rows.")
+        extreme = first_extreme(values.numpy(), known.numpy())
         scale = known.std(0, correction=0)
         encoded = standardised(values, known.mean(0), scale.where(scale > 0, 1))
-        return encoded, values.shape[1], f"Regression on {self.target}"
-
-    def _names(self, values: NDArray[Any], column: str) -> list[str]:
-        names = [name_of(value) for value in values]
-        first: dict[str, str] = {}
-        for name in names:
-            if first.setdefault(value_key(name), name) != name:
-                raise InputError(
-                    f"{self.source}: {column!r} holds both {first[value_key(name)]!r} and {name!r}. Spell them alike."
-                )
-        return names
+        # The mean and the scale are kept as float32 too.
+        if extreme or not encoded.isfinite().all() or (encoded[0, :, 2] == 0).any():
+            value = values[extreme] if extreme else values.abs().max()
+            raise InputError(f"{self.source}: the value {value:g} of the target {self.target!r} {TOO_EXTREME}")
+        return _Targets(encoded, values.shape[1], f"Regression on {self.target}")
 
 
 def name_of(value: Any) -> str:

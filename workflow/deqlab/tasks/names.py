@@ -1,8 +1,9 @@
 """Names that people typed: of columns, classes and folders."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _SHOWN = 20
 
@@ -25,3 +26,28 @@ def natural_key(name: str) -> list[str | int]:
 def listed(names: Sequence[str]) -> str:
     rest = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
     return ", ".join(names[:_SHOWN]) + rest
+
+
+def as_number(name: str | float) -> float | None:
+    """Return the finite number that a name spells, if any."""
+    try:
+        number = float(name)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def named_by(wanted: str | float, names: Sequence[str]) -> list[str]:
+    """Return the `names` that a config's value may mean. YAML reads 02700 as 2700 unless it stands in quotes."""
+    if wanted in names:
+        return [str(wanted)]
+    number = as_number(wanted)
+    return [] if number is None else [name for name in names if as_number(name) == number]
+
+
+def lookalikes(names: Iterable[str]) -> list[str]:
+    """Return each group of names that may be spellings of one, as `'Oslo' / 'oslo'`."""
+    groups: dict[str, list[str]] = {}
+    for name in sorted(names):
+        groups.setdefault(value_key(name), []).append(repr(name))
+    return [" / ".join(group) for group in groups.values() if len(group) > 1]

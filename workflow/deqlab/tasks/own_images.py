@@ -5,9 +5,12 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import torch
 from pydantic import Field, PositiveFloat
 
 from deqlab.core.errors import InputError
+from deqlab.core.problem import Problem
+from deqlab.tasks.classes import doubt_about_order, outputs_of
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.idx import file_names, idx_files, read_part
 from deqlab.tasks.image_file import Background, ImageReader
@@ -20,12 +23,14 @@ from deqlab.tasks.names import listed
 class OwnImages(ImageTask):
     """`source` holds IDX files, one folder per class, or `train/` and `test/` with class folders.
 
-    The options below apply to class folders. IDX images are used as they are. `train_folder` and
+    `classes` lists the folders' names, or the IDX labels, in the order of a model's outputs.
+    The other options apply to class folders. IDX images are used as they are. `train_folder` and
     `test_folder` name splits with unusual names, and `layout: classes` says that there are none.
     `white` is the value of white in files of more than 8 bits. `background` shows through transparent
     images: by default black, or white behind dark ink.
     """
 
+    classes: list[str] | None = Field(None, min_length=2)
     size: int = Field(28, gt=0, le=MAX_SIDE)
     colour: bool = False
     train_folder: str | None = None
@@ -40,6 +45,26 @@ class OwnImages(ImageTask):
         return self._found.files()
 
     def read(self) -> tuple[Examples, Examples | None]:
+        train, test = self._read_in_own_order()
+        if self.classes is None:
+            return train, test
+        labels = torch.cat([train.targets, test.targets] if test else [train.targets]).unique()
+        found = [str(label) for label in labels.tolist()] if self._idx else self._found.classes
+        outputs = torch.tensor(outputs_of(found, self.classes, self.source))
+
+        def renumbered(part: Examples) -> Examples:
+            return Examples(part.inputs, outputs[torch.searchsorted(labels, part.targets)])
+
+        return renumbered(train), renumbered(test) if test else None
+
+    def problem(self) -> Problem:
+        problem = super().problem()
+        return Problem(problem.kind, problem.input_shape, len(self.classes)) if self.classes else problem
+
+    def weights_obstacle(self) -> str | None:
+        return None if self.classes or self._idx else doubt_about_order(self._found.classes, self.source)
+
+    def _read_in_own_order(self) -> tuple[Examples, Examples | None]:
         if self._idx:
             return as_examples(*read_part(self.folder, "train")), as_examples(*read_part(self.folder, "t10k"))
         check_volume("size", len(self.files()), self.size**2 * (3 if self.colour else 1))
@@ -47,7 +72,7 @@ class OwnImages(ImageTask):
         return self._load(self._found.train), self._load(self._found.test) if self._found.test else None
 
     def class_names(self) -> list[str]:
-        return super().class_names() if self._idx else self._found.classes
+        return self.classes or (super().class_names() if self._idx else self._found.classes)
 
     def summary(self) -> str | None:
         # First, since it reads the images.

@@ -15,22 +15,31 @@ class Table(DomainTask, TableOptions):
 
     The inputs are the `features`, by default all other columns that are not under `ignore`.
     `categorical` columns count as text even if they hold numbers, and `numeric` ones as numbers even if they look
-    like dates.
+    like dates. `spellings` says whether `Oslo` and `oslo` are two things or one.
     """
 
     def read(self) -> Rows:
         columns = read_columns(self)
 
         def encode_features(training: Indices) -> tuple[NDArray[np.float32], str]:
-            encoded = encode(columns.features, training, columns.chosen, self.source)
+            encoded = encode(columns, training, self.source)
             used = [
-                name + ("" if columns.features[name].dtype.kind == "f" else " (categories)") for name in encoded.used
+                name + ("" if columns.features[name].dtype.kind == "f" else " (categories)") for name in encoded.blocks
             ]
             left_out = [f"{name} ({reason})" for name, reason in encoded.left_out.items()]
             if unlabelled := columns.rows_without_target:
                 left_out.insert(0, f"{len(unlabelled):,} rows without {self.target} (first: row {unlabelled[0]})")
-            about = {"Columns:": used, "Read": columns.respelt, "Left out:": left_out}
-            return encoded.inputs, " ".join(f"{words} {listed(found)}." for words, found in about.items() if found)
+            about = {
+                "Columns:": used,
+                "Read": columns.respelt,
+                "Kept apart:": encoded.lookalikes,
+                "Categories not seen in training:": [
+                    f"{name} ({rows:,} rows)" for name, rows in encoded.unseen.items()
+                ],
+                "Left out:": left_out,
+            }
+            inputs = np.hstack(list(encoded.blocks.values()))
+            return inputs, " ".join(f"{words} {listed(found)}." for words, found in about.items() if found)
 
         domains = None if columns.domain is None else _array(columns.domain)
         return Rows(_array(columns.target), domains, encode_features)

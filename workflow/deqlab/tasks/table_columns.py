@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 from pydantic import BaseModel, Field
 
 from deqlab.core.errors import InputError
-from deqlab.tasks.names import listed, name_key, natural_key, value_key
+from deqlab.tasks.names import listed, lookalikes, name_key, natural_key, value_key
 from deqlab.tasks.table_dates import as_dates
 from deqlab.tasks.table_file import read_table
 from deqlab.tasks.table_numbers import Decimal, read_numbers, ungrouped
 
 _TOTALS = {"total", "totals", "grand total", "sum"}
+# A spelling that more of a name's rows have is no slip of the finger.
+_MAX_SLIPS = 0.1
 
 
 class TableOptions(BaseModel):
@@ -26,6 +29,7 @@ class TableOptions(BaseModel):
     categorical: list[str] = []
     numeric: list[str] = []
     missing: list[str] = ["NA", "N/A", "#N/A", "NaN", "null", "?"]
+    spellings: Literal["keep", "merge"] | None = None
     decimal: Decimal | None = None
     encoding: str = "utf-8"
 
@@ -37,8 +41,11 @@ class Columns:
     target: pd.Series
     domain: pd.Series | None
     features: dict[str, pd.Series]
-    # The features that the options name.
+    # The features that `features` names, and those that `categorical` does.
     chosen: set[str]
+    categorical: set[str]
+    # What each column holds that is neither numbers nor text.
+    unreadable: dict[str, str]
     rows_without_target: list[int]
     respelt: list[str]
 
@@ -68,6 +75,10 @@ def read_columns(options: TableOptions) -> Columns:
         frame.columns.difference([target, domain or target, *ignored]), key=natural_key
     )
 
+    unreadable = frame.attrs.get("unreadable", {})
+    for name in (target, domain or target, *listed_features, *categorical, *numeric):
+        if name in unreadable:
+            raise InputError(f"{source}, column {name!r} holds {unreadable[name]}. Give each cell one number or word.")
     cells = {name: _blanked(frame[name], options.missing) for name in (target, *features)}
     labelled = ~_is_blank(cells[target])
     if not labelled.any():
@@ -87,17 +98,24 @@ def read_columns(options: TableOptions) -> Columns:
     columns = pd.DataFrame({name: numbers[name] if name in numbers else _text(cells[name], mark) for name in cells})
     respelt: list[str] = []
     if target not in numbers:
-        columns[target] = _one_spelling(columns[target], respelt)
+        columns[target] = _one_spelling(columns[target], options, respelt)
+    for name in features:
+        if options.spellings == "merge" and name not in numbers:
+            columns[name] = _one_spelling(columns[name], options, respelt)
     # A dash among numbers shows as missing only now.
     columns = columns[~_is_blank(columns[target])]
-    domains = _one_spelling(_domain_names(frame[domain].loc[columns.index], mark), respelt) if domain else None
+    domains = None
+    if domain:
+        domains = _one_spelling(_domain_names(frame[domain].loc[columns.index], mark), options, respelt)
     if domains is not None and len(blank := domains[_is_blank(domains)]):
         raise InputError(f"{source}, row {blank.index[0]}: the domain {domain!r} is blank. Fill it in on every row.")
     return Columns(
         columns[target],
         domains,
-        {name: columns[name] for name in features},
-        {*listed_features, *categorical},
+        {name: columns[name] for name in features if name not in unreadable},
+        set(listed_features),
+        set(categorical),
+        {name: unreadable[name] for name in features if name in unreadable},
         frame.index.difference(columns.index).tolist(),
         respelt,
     )
@@ -109,13 +127,24 @@ def _refuse_totals(source: str, frame: pd.DataFrame) -> None:
             raise InputError(f"{source}, row {frame.index[-1]}: {cell!r} marks a row of totals. Delete it.")
 
 
-def _one_spelling(cells: pd.Series, respelt: list[str]) -> pd.Series:
-    """Give each class or domain its commonest spelling, and note the others in `respelt`."""
+def _one_spelling(cells: pd.Series, options: TableOptions, respelt: list[str]) -> pd.Series:
+    """Give each name its commonest spelling, and note the others in `respelt`.
+
+    Unless `spellings` decides, that is done only for rare slips: AA, Aa and aa are three classes.
+    """
+    counts = dict(sorted(cells[cells != ""].value_counts().items(), key=lambda counted: (-counted[1], counted[0])))
     commonest: dict[str, str] = {}
-    counts = sorted(cells.value_counts().items(), key=lambda counted: (-counted[1], counted[0]))
-    spelling = {name: commonest.setdefault(value_key(name), name) for name, _ in counts}
-    respelt += [f"{name!r} as {usual!r}" for name, usual in spelling.items() if name != usual]
-    return cells.map(spelling).astype("string")
+    usual = {name: commonest.setdefault(value_key(name), name) for name in counts}
+    if options.spellings == "keep" or (options.spellings is None and len(commonest) == 1):
+        return cells
+    for name in (name for name in counts if name != usual[name]):
+        if options.spellings is None and counts[name] > _MAX_SLIPS * counts[usual[name]]:
+            raise InputError(
+                f"{options.source}, column {cells.name!r} holds {listed(lookalikes(counts))}. "
+                "Set `spellings` to keep if they are different things, and to merge if not."
+            )
+        respelt.append(f"{name!r} as {usual[name]!r}")
+    return cells.map(usual | {"": ""}).astype("string")
 
 
 def _domain_names(cells: pd.Series, decimal: Decimal) -> pd.Series:

@@ -1,67 +1,109 @@
 """A table's columns as a model's inputs. All that is fitted comes from the training rows."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from deqlab.core.errors import InputError
+from deqlab.tasks.extremes import TOO_EXTREME, first_extreme, varies
 from deqlab.tasks.limits import check_volume
-from deqlab.tasks.names import value_key
+from deqlab.tasks.names import lookalikes, value_key
+from deqlab.tasks.table_columns import Columns
+from deqlab.tasks.table_numbers import are_measurements
 
 _MAX_CATEGORIES = 1_000
+# So many values that occur once each are notes, however often a filler such as "none" stands between them.
+_MIN_NOTES = 20
+_CONSTANT = "constant in training"
+_FREE_TEXT = "text that differs in most rows"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Encoded:
-    inputs: NDArray[np.float32]
-    used: list[str]
-    # Each column's reason.
-    left_out: dict[str, str]
+    """Each column's inputs, why the others are `left_out`, and what the user should know about the categories."""
+
+    blocks: dict[str, NDArray[np.float32]] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    lookalikes: list[str] = field(default_factory=list)
+    # The number of rows whose category does not occur in training.
+    unseen: dict[str, int] = field(default_factory=dict)
 
 
-def encode(
-    columns: Mapping[str, pd.Series], training: NDArray[np.intp], chosen: Collection[str], source: str
-) -> Encoded:
+def encode(columns: Columns, training: NDArray[np.intp], source: str) -> Encoded:
     """Standardise float columns and one-hot encode text columns.
 
-    A missing number becomes the training mean, and a blank or unseen category all zeros. Text that
-    is different in most rows identifies them, and is left out unless the column was `chosen`.
+    A missing number becomes the training mean, and a blank or unseen category all zeros.
     """
-    blocks: dict[str, NDArray[np.float32]] = {}
-    left_out: dict[str, str] = {}
+    encoded = Encoded(left_out={name: f"of type {kind}" for name, kind in columns.unreadable.items()})
     width = 0
-    for name, cells in columns.items():
-        numeric = cells.dtype.kind == "f"
-        values = cells if numeric else cells.map({cell: value_key(cell) for cell in cells.unique() if cell})
+    for name, cells in columns.features.items():
+        numeric, place = cells.dtype.kind == "f", f"{source}, column {name!r}"
+        values = cells if numeric else cells.mask(cells == "")
         known = values.iloc[training].dropna()
-        distinct = known.nunique()
-        if distinct == 0 or (distinct == 1 and (numeric or len(known) == len(training))):
+        if _is_constant(known, len(training)):
             # Its weights would stay untrained, and add noise wherever it does vary.
-            left_out[name] = "constant in training"
-        elif not numeric and 2 * distinct > len(known) and name not in chosen:
-            left_out[name] = "text that differs in most rows"
-        elif not numeric and distinct > _MAX_CATEGORIES:
-            raise InputError(
-                f"{source}, column {name!r}: {distinct:,} categories exceed the limit of {_MAX_CATEGORIES:,}. "
-                "Group them, or list the column under `ignore`."
-            )
+            encoded.left_out[name] = _CONSTANT
+        elif not numeric and _is_free_text(known, name in columns.categorical):
+            if name in columns.chosen | columns.categorical:
+                raise InputError(
+                    f"{place} is {_FREE_TEXT}, so as categories it would only tell the training rows apart. "
+                    "Group its values or leave it out. If values do repeat, `categorical` takes it as it is."
+                )
+            encoded.left_out[name] = _FREE_TEXT
         else:
-            width += 1 if numeric else distinct
+            if not numeric:
+                _check_categories(known, name in columns.categorical, place)
+            width += 1 if numeric else known.nunique()
             check_volume("the number of rows, `features` or categories", len(cells), width)
-            blocks[name] = _standardised(values, known) if numeric else _one_hot(values, known)
-    if not blocks:
-        reasons = "".join(f" {name!r} is {reason}." for name, reason in left_out.items())
+            encoded.blocks[name] = _standardised(values, known, place) if numeric else _one_hot(values, known)
+            if not numeric:
+                encoded.lookalikes += [f"{group} in {name}" for group in lookalikes(values.dropna().unique())]
+                if unseen := int((~values.dropna().isin(known.unique())).sum()):
+                    encoded.unseen[name] = unseen
+    if not encoded.blocks:
+        reasons = "".join(f" {name!r} is {reason}." for name, reason in encoded.left_out.items())
         raise InputError(f"{source} has no column to learn from.{reasons}")
-    return Encoded(np.hstack(list(blocks.values())), list(blocks), left_out)
+    return encoded
 
 
-def _standardised(values: pd.Series, known: pd.Series) -> NDArray[np.float32]:
+def _is_constant(known: pd.Series, rows: int) -> bool:
+    if known.empty:
+        return True
+    if known.dtype.kind == "f":
+        return not varies(known.min(), known.max())
+    # One category beside blanks is a tick box.
+    return known.nunique() == 1 and len(known) == rows
+
+
+def _is_free_text(known: pd.Series, categorical: bool) -> bool:
+    counts = known.value_counts()
+    single = int((counts == 1).sum())
+    if categorical:
+        return single == len(known) and single >= _MIN_NOTES
+    return 2 * len(counts) > len(known) or (single >= _MIN_NOTES and single >= 0.9 * (len(known) - counts.max()))
+
+
+def _check_categories(known: pd.Series, categorical: bool, place: str) -> None:
+    if not categorical and are_measurements(known):
+        raise InputError(
+            f"{place} holds many numbers beside words, most often {known.mode().iloc[0]!r}, so each number would be a "
+            "category. List the words under `missing`, or the column under `categorical` or `ignore`."
+        )
+    if known.nunique() > _MAX_CATEGORIES:
+        raise InputError(
+            f"{place}: {known.nunique():,} categories exceed the limit of {_MAX_CATEGORIES:,}. "
+            "Group them, or list the column under `ignore`."
+        )
+
+
+def _standardised(values: pd.Series, known: pd.Series, place: str) -> NDArray[np.float32]:
+    if extreme := first_extreme(values.to_numpy(), known.to_numpy()):
+        raise InputError(f"{place}, row {values.index[extreme[0]]}: {values.iloc[extreme[0]]:g} {TOO_EXTREME}")
     return ((values - known.mean()) / known.std(ddof=0)).fillna(0).to_numpy(np.float32)[:, None]
 
 
 def _one_hot(values: pd.Series, known: pd.Series) -> NDArray[np.float32]:
-    categories = pd.Index(sorted(known.unique()))
+    categories = pd.Index(sorted(known.unique(), key=lambda name: (value_key(name), name)))
     return (categories.get_indexer(values)[:, None] == np.arange(len(categories))).astype(np.float32)

@@ -52,6 +52,13 @@ def read_numbers(
     return numbers
 
 
+def are_measurements(texts: pd.Series) -> bool:
+    """Say whether most of a text column's distinct values are numbers, and too many to be categories."""
+    bare = _undecorated(texts.drop_duplicates())
+    count = int((bare.str.fullmatch(_pattern(".")) | bare.str.fullmatch(_pattern(","))).sum())
+    return count > _FEW and 2 * count > len(bare)
+
+
 def ungrouped(names: pd.Series, decimal: Decimal) -> pd.Series:
     """Where names are whole numbers, drop the thousands separators that a spreadsheet adds: 2 019 is 2019."""
     separators = f"[{',' if decimal == '.' else '.'}{_GAPS}]"
