@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from deqlab.analysis.claims import corrected, judge
+from deqlab.analysis.claims import Evidence, corrected, judge
 from deqlab.analysis.intervals import Interval, holm, share_interval
 from deqlab.experiments.bounds.claims import bound_claims
 from deqlab.experiments.bounds.tables import BOUNDS, GAPS
-from deqlab.experiments.shift import tables
-from deqlab.experiments.shift.claims import shift_claims
-from deqlab.experiments.shift.hypotheses import PAPER_CLAIMS, Hypothesis
-from deqlab.experiments.shift.paper import CLAIMS
+from deqlab.experiments.shift.claim_names import claim_names
+from deqlab.experiments.shift.claims import built_in
+from deqlab.experiments.shift.hypotheses import Hypothesis
+from tests.support.judging import judged, plan_of
 
+CLAIMS = built_in()
 POLICIES = {"deq": "equilibrium", "fixed": "fixed", "stochastic": "stochastic"}
 
 
@@ -33,7 +34,7 @@ def simulate(
     **planned,
 ):
     """Return verdicts by (claim, variant). With sign 1 every claim is true, and with -1 every claim is false."""
-    names = ("runs", "metrics", "gram", "detection", "shifts", "budgets", "gram_readings", "detection_readings")
+    names = ("metrics", "gram", "detection", "shifts", "budgets", "gram_readings", "detection_readings")
     rng, rows = np.random.default_rng(0), {name: [] for name in names}
     # Seeds differ by far more than variants do, so only a paired test finds the effects.
     luck = rng.uniform(0.8, 1.1, seeds)
@@ -72,23 +73,11 @@ def simulate(
             ]
             found = {"spurious_share": rng.normal(0.05 - 0.03 * sign, 0.002), "gram_auroc": auroc}
             rows[f"detection{suffix}"] += [own | {"metric": m, "value": v, "n": solved} for m, v in found.items()]
-    experiment = {"experiment": "blurry_mnist", "variants": variants, "policies": [POLICIES[name] for name in variants]}
-    experiment |= {
-        "seeds": range(seeds),
-        "planned_seeds": seeds,
-        "shifted_levels": [3, 4],
-        "claim_level": 4,
-        "spurious_level": 3,
-        "min_accuracy": 0.5,
-        "domains": [],
-        "headline": "accuracy",
-    }
-    plan = {"row": experiment, "hypotheses": {}, "primary": [], "twins": {name: POLICIES[name] for name in variants}}
-    plan |= {"paper_claims": True, "has_accuracy": True, "has_gram": True, "depth_one": None, "equal_budget": None}
-    plan["caps"] = {"deq": 30}
-    frames = {name: getattr(tables, name.upper()).of(table).to_pandas() for name, table in rows.items()}
-    claims = shift_claims(plan | planned, frames)
-    return {(row["claim"], row["variant"]): row for row in claims}
+    plan = plan_of(variants, range(seeds), experiment="blurry_mnist", shifted_levels=[3, 4], min_accuracy=0.5)
+    plan["row"] |= {"claim_level": 4, "spurious_level": 3}
+    plan |= {"twins": {name: POLICIES[name] for name in variants}, "caps": {"deq": 30}}
+    plan |= {"paper_claims": True, "has_gram": True}
+    return {(row["claim"], row["variant"]): row for row in judged([plan | planned], rows, diverged).claims}
 
 
 def verdicts(claims):
@@ -99,7 +88,7 @@ def verdicts(claims):
 def test_known_effects_get_the_right_verdicts(sign, verdict):
     claims = simulate(sign)
     assert verdicts(claims) == {verdict}
-    assert {claim for claim, _ in claims} == {*PAPER_CLAIMS, "gram_contrast_unequal"}
+    assert {claim for claim, _ in claims} == set(claim_names()) - {"beats_depth_one", "deq_better_at_equal_budget"}
     contrasts = [claims[f"gram_contrast{reading}", "deq"]["effect"] for reading in ("", "_per_step", "_unequal")]
     assert contrasts == pytest.approx([6 * sign, 6 * sign, 6 * sign + 1], abs=0.2)
     assert claims["iterations_grow", "deq"]["effect"] == pytest.approx(sign, abs=0.05)
@@ -110,7 +99,8 @@ def test_known_effects_get_the_right_verdicts(sign, verdict):
 def test_without_an_effect_a_directional_claim_is_supported_one_time_in_forty(seeds):
     trials = np.random.default_rng(1).normal(size=(6000, seeds))
     found = [
-        judge(CLAIMS["deq_better_ood"], {"experiment": "x"}, effects, range(seeds))["verdict"] for effects in trials
+        judge(CLAIMS["deq_better_ood"], {"experiment": "x"}, Evidence(effects), range(seeds))["verdict"]
+        for effects in trials
     ]
     assert found.count("supported") / len(found) == pytest.approx(0.025, abs=0.006)
 
@@ -267,7 +257,9 @@ def test_without_an_effect_some_primary_claim_survives_in_at_most_one_trial_in_t
     rng, trials, survived, decided = np.random.default_rng(3), 4000, 0, 0
     for scores in rng.normal(size=(trials, 6, 5)):
         labels = {"experiment": "x", "primary": True}
-        rows = corrected([judge(CLAIMS["deq_better_ood"], labels, own - scores[0], range(5)) for own in scores[1:]])
+        rows = corrected(
+            [judge(CLAIMS["deq_better_ood"], labels, Evidence(own - scores[0]), range(5)) for own in scores[1:]]
+        )
         survived += any(row["p_adjusted"] < 0.05 for row in rows)
         decided += any(row["verdict"] != "inconclusive" for row in rows)
     assert 0.02 < survived / trials <= 0.05

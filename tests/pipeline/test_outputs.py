@@ -13,8 +13,7 @@ import deqlab
 from deqlab.config.loading import load_config
 from deqlab.core.project import ROOT
 from deqlab.experiments.bounds import claims as bounds
-from deqlab.experiments.shift import paper
-from deqlab.experiments.shift.hypotheses import PAPER_CLAIMS
+from deqlab.experiments.shift.claims import built_in
 from deqlab.tasks.examples import read_examples
 
 RULES = {
@@ -67,8 +66,12 @@ def test_metrics_cover_every_level_probe_and_claim(smoke):
         "alignment",
         "spectral_radius",
     }
-    triangle = [claim.name for claim in paper.gram_claims("triangle")]
-    assert set(smoke.table("claims").claim) == {*bounds.CLAIMS, *PAPER_CLAIMS, "gram_contrast_unequal", *triangle}
+    # Row sums are the main definition here, and these controls need a depth-1 variant and budgets.
+    absent = {name for name in built_in() if name.endswith("row_sums")} | {
+        "beats_depth_one",
+        "deq_better_at_equal_budget",
+    }
+    assert set(smoke.table("claims").claim) == {*bounds.CLAIMS, *built_in()} - absent
     assert set(smoke.table("runs").status) == {"ok"}
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from deqlab.analysis.claims import CLAIMS_TABLE, Claim, corrected, judge
-from deqlab.reporting.answers import Wording, ask
+from deqlab.analysis.claims import CLAIMS_TABLE, Claim, Evidence, Wording, corrected, judge
+from deqlab.reporting.answers import ask
 from deqlab.reporting.verdicts import ClaimSummary, Context, Finding
 
 CLAIM = Claim("better", "", "", "", (), 0.01, above=0, percent=True)
@@ -13,7 +13,12 @@ CLEAR, MARGINAL, NOISE = [0.049, 0.05, 0.051], [0.04, 0.05, 0.06], [-0.01, 0.0, 
 def said(effects, primary=(), obstacle=None, interim=()):
     """`effects` has each seed's effect, by `place` or `place/model`."""
     rows = [
-        judge(CLAIM, {"experiment": name, "primary": name in primary, "interim": name in interim}, own, own, obstacle)
+        judge(
+            CLAIM,
+            {"experiment": name, "primary": name in primary, "interim": name in interim},
+            Evidence(own, obstacle=obstacle),
+            own,
+        )
         for name, own in effects.items()
     ]
     findings = [

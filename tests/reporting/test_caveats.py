@@ -2,13 +2,11 @@
 
 import pytest
 
-from deqlab.experiments.bounds import caveats as bounds_caveats
 from deqlab.experiments.bounds.claims import CLAIMS as BOUND_CLAIMS
-from deqlab.experiments.shift import caveats as shift_caveats
-from deqlab.experiments.shift.paper import CLAIMS as SHIFT_CLAIMS
+from deqlab.experiments.shift.claims import built_in
 from tests.support.tables import TABLES, write_tables
 
-CLAIMS = SHIFT_CLAIMS | BOUND_CLAIMS
+CLAIMS = built_in() | BOUND_CLAIMS
 RUN = {"experiment": "digits", "variant": "deq", "seed": 0, "n_seeds": 3}
 PAIR = {"dataset": "mnist", "architecture": "monotone", "n_samples": 10}
 
@@ -20,20 +18,13 @@ def remarks(tmp_path):
         tables["experiments"] = [named | {"claim_level": 6, "spurious_level": 5, "seeds": [0, 1, 2]}]
         tables.setdefault("claims", [{"claim": claim}])
         rows = {name: [TABLES[name].pick(RUN) | row for row in own] for name, own in tables.items()}
-        kind = bounds_caveats if claim in BOUND_CLAIMS else shift_caveats
-        return " ".join(kind.caveats(write_tables(tmp_path, rows), claim))
+        return " ".join(CLAIMS[claim].notes(write_tables(tmp_path, rows)))
 
     return about
 
 
 def test_empty_tables_need_none(remarks):
     assert {remarks(claim) for claim in CLAIMS} == {""}
-
-
-def test_seeds_without_a_result(remarks):
-    claim = "few_spurious_equilibria"
-    assert "(Digits: DEQ 2 of 3)" in remarks(claim, claims=[{"claim": claim, "n_seeds": 2}])
-    assert not remarks(claim, claims=[{"claim": claim, "n_seeds": 3}])
 
 
 def test_shifted_solves_that_hit_the_cap(remarks):

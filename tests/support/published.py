@@ -6,7 +6,7 @@ from deqlab.analysis.intervals import Interval
 from deqlab.core.project import ROOT
 from deqlab.experiments.bounds.claims import guarantees
 from deqlab.experiments.shift import extrapolation
-from deqlab.experiments.shift.paper import CLAIMS
+from deqlab.experiments.shift.claims import built_in
 from deqlab.reporting.captions import estimate, number, span
 from deqlab.reporting.results import Results
 
@@ -40,7 +40,7 @@ def claim(name, variant, experiment="blurry_mnist"):
 
 def interval(row, sign=1):
     # The study's own hypotheses are all on accuracy.
-    scale = sign * (100 if row.claim not in CLAIMS or CLAIMS[row.claim].percent else 1)
+    scale = sign * (100 if row.claim not in built_in() or built_in()[row.claim].percent else 1)
     return estimate(scale * row.effect, *sorted([scale * row.ci_low, scale * row.ci_high]))
 
 

@@ -1,10 +1,9 @@
 """Figures and the page, made from a folder of tables in this process."""
 
-import runpy
-
+import jupytext
 import matplotlib.pyplot as plt
 
-from deqlab.experiments import KINDS, part_of
+from deqlab.experiments.kinds import KINDS
 from deqlab.reporting.notebooks import notebooks
 from deqlab.reporting.page import render_page
 
@@ -16,13 +15,16 @@ def draw(name, results, folder):
     """Run a built-in notebook, and return its figure."""
     plt.switch_backend("agg")
     plt.close("all")
-    given = {"tables": str(results.folder), "output": str(folder / f"{name}.png")}
-    return runpy.run_path(str(notebooks(())[name].path), given)["figure"]
+    variables = {"tables": str(results.folder), "output": str(folder / f"{name}.png")}
+    for cell in jupytext.read(notebooks(())[name].path, fmt="py:percent").cells:
+        if cell.cell_type == "code" and "parameters" not in cell.metadata.get("tags", []):
+            exec(cell.source, variables)
+    return variables["figure"]
 
 
 def render(results, folder, stamps=(STAMP,), **run):
     """Write the page, with the figures that were drawn into `folder`."""
     figures = {svg.stem: (notebooks(())[svg.stem].header, svg) for svg in folder.glob("*.svg")}
-    sections = {kind: part_of(kind, "section").Section(results) for kind in KINDS}
+    sections = {name: kind.section.load()(results) for name, kind in KINDS.items()}
     (page := folder / "report.html").write_text(render_page(results, sections, figures, stamps, RUN | run), "utf-8")
     return page

@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 
 from deqlab.analysis.claims import corrected
+from deqlab.experiments.claims import Gathered
 from deqlab.experiments.shift.claims import summarise
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from tests.support.tables import TABLES, write_tables
@@ -83,7 +84,7 @@ def own_study(folder, finished=SEEDS):
                 measure("snapshots", run, level, "accuracy", accuracy * step / 256, update=step)
     jobs = {f"evaluate/{row['experiment']}/{row['variant']}/{row['seed']}" for row in rows["curves"]}
     added, claims = summarise(
-        plans, {name: table.of(rows.get(name, [])) for name, table in TABLES.items()}, records, jobs
+        plans, Gathered({name: table.of(rows.get(name, [])) for name, table in TABLES.items()}, records, jobs)
     )
     sources = [{"job": job, "commit": "abc", "source": "elsewhere" if "sites" in job else None} for job in sorted(jobs)]
     rows |= {name: table.to_pylist() for name, table in added.items()}

@@ -64,9 +64,9 @@ for row in results.table("claims", claim="few_spurious_equilibria", in_paper=Tru
     rows = select(detection, experiment=row.experiment, variant=row.variant, level=experiment.spurious_level)
     if len(outliers := select(rows, metric="outlier_share")):
         findings.append(
-            f" On {experiment.title}, that count is {captions.over_seeds(outliers, percent=True)} for "
+            f" On {experiment.title}, that count is {captions.mean_text(outliers, percent=True)} for "
             f"{captions.labels_of(experiment)[row.variant]}, with a mean of "
-            f"{captions.over_seeds(select(rows, metric='deviation_without_outliers'))} without them."
+            f"{captions.mean_text(select(rows, metric='deviation_without_outliers'))} without them."
         )
 caption = " ".join([*dict.fromkeys(meanings[metric] for _, (_, metric, _) in cells), captions.BANDS])
 if findings:

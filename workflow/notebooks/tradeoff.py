@@ -15,7 +15,7 @@
 from matplotlib.ticker import MaxNLocator
 
 from deqlab.analysis.claims import is_share
-from deqlab.experiments.shift.scores import over_seeds
+from deqlab.analysis.intervals import over_seeds
 from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results, select
 

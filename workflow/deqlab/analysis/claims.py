@@ -24,30 +24,43 @@ class Claim:
     """A claim holds if its effect lies between `above` and `below`.
 
     `made_for` lists the experiments on which a paper makes it. `half_width` is the precision for which
-    the table gives a seed count; without one, it is the effect's distance from the nearest bound. A
+    the table gives a seed count; with None, it is the effect's distance from the nearest bound. A
     `percent` effect is a share, shown times 100.
     """
 
     name: str
     statement: str
     effect: str
-    figure: str
-    made_for: tuple[str, ...]
-    half_width: float | None
+    figure: str = ""
+    made_for: tuple[str, ...] = ()
+    half_width: float | None = 0.01
     above: float = -math.inf
     below: float = math.inf
     percent: bool = False
 
 
-class Evidence(NamedTuple):
-    """What `judge` needs for one row: an effect from each seed, and any obstacle to refuting the claim."""
+class Wording(NamedTuple):
+    """How to say an effect: "a gain" (`up`) or "a loss" (`down`) of so many `unit`."""
 
-    claim: Claim
-    variant: str
+    up: str
+    down: str
+    unit: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one row of the table rests on: an effect from each seed.
+
+    `obstacle` says why the run could not have refuted the claim, if it could not. `step` is the smallest amount by
+    which an effect can move.
+    """
+
     effects: Iterable[float]
-    obstacle: str | None = None
+    variant: str | None = None
     baseline: str | None = None
+    obstacle: str | None = None
     notes: Sequence[str] = ()
+    step: float = 0
 
 
 def is_share(metric: str) -> bool:
@@ -55,17 +68,9 @@ def is_share(metric: str) -> bool:
     return metric.endswith(("accuracy", "converged", "diverged"))
 
 
-def judge(
-    claim: Claim,
-    labels: Row,
-    effects: Iterable[float],
-    seeds: Sequence[int],
-    obstacle: str | None = None,
-    notes: Sequence[str] = (),
-    step: float = 0,
-) -> Row:
-    """Return a claim's row. `obstacle` says why the run could not have refuted it, if it could not."""
-    interval = Interval.of(effects, step)
+def judge(claim: Claim, labels: Row, evidence: Evidence, seeds: Sequence[int]) -> Row:
+    """Return a claim's row."""
+    interval, obstacle = Interval.of(evidence.effects, evidence.step), evidence.obstacle
     if interval.count == 0:
         obstacle = obstacle or "no seed has a result: its runs diverged or are missing"
     verdict = "untestable" if obstacle else interval.verdict(claim.above, claim.below)
@@ -86,12 +91,14 @@ def judge(
         "in_paper": labels["experiment"] in claim.made_for,
         **labels,
         "claim": claim.name,
+        "variant": evidence.variant,
+        "baseline": evidence.baseline,
         "effect": interval.mean,
         "ci_low": interval.low,
         "ci_high": interval.high,
         "n_seeds": interval.count,
         "verdict": verdict,
-        "reason": "; ".join([*reasons, *notes]),
+        "reason": "; ".join([*reasons, *evidence.notes]),
         "holds_above": claim.above,
         "holds_below": claim.below,
         "target_half_width": half_width,

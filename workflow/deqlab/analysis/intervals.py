@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import betaincinv, ndtri, stdtr, stdtrit
 
 MIN_SEEDS = 3
@@ -60,6 +61,15 @@ class Interval:
         while count < 1e12 and _half_width(self.deviation, count) > half_width:
             count += 1
         return count
+
+
+def seed_means(rows: pd.DataFrame, column: str = "value") -> pd.Series:
+    """Average each seed's rows. One without a finite value leaves its seed without a result."""
+    return rows.groupby("seed")[column].mean(skipna=False)
+
+
+def over_seeds(rows: pd.DataFrame, column: str = "value") -> Interval:
+    return Interval.of(seed_means(rows, column))
 
 
 def share_interval(successes: int, trials: int) -> tuple[float, float]:

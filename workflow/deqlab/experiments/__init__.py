@@ -1,19 +1,7 @@
-"""One folder for each kind of experiment, with these modules:
-
-- `settings`: its section of the config.
-- `jobs`: each rule's slice of that, the jobs to run, what the preflight must check, and the `plan` for the tables.
-- `checks`: the preflight's checks, which need torch.
-- `tables`: the schemas that its jobs fill.
-- `claims`: `summarise`, which adds the tables that are computed from others, and judges the claims.
-- `section`: what the report needs beside its template, `workflow/report/<kind>.html`.
-
-Its rules are in `workflow/rules/`, and its figures name it in their headers.
-"""
+"""One folder for each kind of experiment. `kinds.py` says what each must give."""
 
 import importlib
 from types import ModuleType
-
-KINDS = ("shift", "bounds")
 
 
 def part_of(kind: str, module: str) -> ModuleType:

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from deqlab.analysis.claims import CLAIMS_TABLE
-from deqlab.experiments import KINDS, part_of
+from deqlab.experiments.kinds import KINDS
 from deqlab.io.tables import FORMAT_VERSION, Row, Table, read_table, write_table
 
 __all__ = ["FORMAT_VERSION", "Row", "declared_tables", "from_rows", "read_table", "schema", "write_table"]
 
 
 def declared_tables() -> dict[str, Table]:
-    values = (value for kind in KINDS for value in vars(part_of(kind, "tables")).values())
+    values = (value for kind in KINDS.values() for value in vars(kind.tables.load()).values())
     return {table.name: table for table in (CLAIMS_TABLE, *values) if isinstance(table, Table)}
 
 

@@ -8,34 +8,40 @@ from deqlab.config.job import JobSettings
 from deqlab.config.resolved import Resolved
 from deqlab.core.errors import InputError
 from deqlab.core.project import REPORT_FILES
-from deqlab.experiments import KINDS, part_of
+from deqlab.experiments.kinds import KINDS
 from deqlab.reporting.notebooks import Header, notebooks
 
 _ALWAYS_WRITTEN = ("claims", "experiments", "hypotheses", "runs", "sources")
 _KINDS_OF_ROWS = ("equilibria", "own_metrics", "probes")
 
 
-class Tables(JobSettings):
+class _Summary(JobSettings):
+    product = "summary"
+    # It names the code of every stage. Each job's `code` lists the part that it uses.
+    uncovered = ("deqlab.experiments.kinds",)
+
+
+class Tables(_Summary):
     """`plans` holds what each kind's claims need, and `names` the tables that jobs fill."""
 
-    product = "summary"
     plans: dict[str, Any]
     names: list[str]
     missing: list[str]
 
     @classmethod
     def of(cls, run: Resolved) -> Self:
-        plans = {kind: part_of(kind, "jobs").plan(run) for kind in KINDS}
+        plans = {name: kind.plan(run) for name, kind in KINDS.items()}
         return cls(plans=plans, names=run.tables, missing=run.missing)
 
     def code(self) -> list[str]:
-        return [f"deqlab.experiments.{kind}.{part}" for kind in KINDS for part in ("tables", "claims")]
+        return [
+            path for kind in KINDS.values() for path in (kind.tables.path, kind.summarise.path, *kind.claim_modules)
+        ]
 
 
-class Figure(JobSettings):
+class Figure(_Summary):
     """`own` is the user's notebook of this name, if there is one."""
 
-    product = "summary"
     name: str
     description: str
     own: list[str]
@@ -50,8 +56,7 @@ class Figure(JobSettings):
         return [str(notebooks(tuple(self.own))[self.name].path)]
 
 
-class Report(JobSettings):
-    product = "summary"
+class Report(_Summary):
     name: str
     missing: list[str]
     departures: list[tuple[str, str, str]]
@@ -63,7 +68,7 @@ class Report(JobSettings):
 
     def code(self) -> list[str]:
         templates = sorted(str(path) for path in REPORT_FILES.iterdir() if path.suffix in (".html", ".css"))
-        return [*templates, *(f"deqlab.experiments.{kind}.section" for kind in KINDS)]
+        return [*templates, *(kind.section.path for kind in KINDS.values())]
 
 
 def drawable(run: Resolved) -> dict[str, Header]:

@@ -6,20 +6,13 @@ from dataclasses import dataclass
 from statistics import median_low
 from typing import NamedTuple
 
+from deqlab.analysis.claims import Wording
 from deqlab.analysis.intervals import MIN_SEEDS
 from deqlab.reporting.captions import estimate, listing, number, span
 from deqlab.reporting.verdicts import ClaimSummary, Finding
 
 _MAX_NAMED = 3
 _WIDE = 3
-
-
-class Wording(NamedTuple):
-    """How to say an effect: "a gain" (`up`) or "a loss" (`down`) of so many `unit`."""
-
-    up: str
-    down: str
-    unit: str
 
 
 class Clause(NamedTuple):

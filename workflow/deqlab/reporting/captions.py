@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from deqlab.analysis import intervals
 from deqlab.analysis.claims import is_share
-from deqlab.analysis.intervals import Interval
 
 BANDS = "Values are means over seeds, and bands or bars are 95% t intervals."
 BOUNDARY = "A dashed line parts the training levels from the shifted ones."
@@ -28,6 +28,10 @@ def labels_of(experiment: Any) -> dict[str, str]:
     """Return the label of each variant in one row of the table `experiments`. Older tables have only names."""
     labels = getattr(experiment, "labels", None)
     return dict(zip(experiment.variants, experiment.variants if labels is None else labels, strict=True))
+
+
+def label_of(experiment: Any, variant: str) -> str:
+    return labels_of(experiment).get(variant, variant)
 
 
 def listing(items: Iterable[str]) -> str:
@@ -75,9 +79,9 @@ def estimate(mean: float, low: float, high: float) -> str:
     return (texts[0] if len(set(texts)) == 1 else "{} [{}, {}]".format(*texts)).replace("-", "−")
 
 
-def over_seeds(rows: pd.DataFrame, column: str = "value", percent: bool = False) -> str:
-    """Average each seed's rows, and give the mean of those with its 95% half-width."""
-    interval = Interval.of(rows.groupby("seed")[column].mean())
+def mean_text(rows: pd.DataFrame, column: str = "value", percent: bool = False) -> str:
+    """Write the mean over seeds with its 95% half-width."""
+    interval = intervals.over_seeds(rows, column)
     if interval.count == 0:
         return "no result"
     values = [interval.mean] if interval.count == 1 else [interval.mean, interval.high - interval.mean]
@@ -88,6 +92,10 @@ def over_seeds(rows: pd.DataFrame, column: str = "value", percent: bool = False)
     return " ± ".join(number(value, digits) for value, digits in zip(values, (3, 2), strict=False))
 
 
+# Its name in users' copies of released notebooks.
+over_seeds = mean_text
+
+
 def metric_by_variant(rows: pd.DataFrame, variants: Iterable[str], metric: str) -> str:
     return by_variant(rows[rows.metric == metric], variants, percent=is_share(metric))
 
@@ -96,5 +104,5 @@ def by_variant(rows: pd.DataFrame, variants: Iterable[str], column: str = "value
     """`variants` are names, or map each name to its label."""
     labels = variants if isinstance(variants, Mapping) else {name: name for name in variants}
     return "; ".join(
-        f"{label} {over_seeds(rows[rows.variant == name], column, percent)}" for name, label in labels.items()
+        f"{label} {mean_text(rows[rows.variant == name], column, percent)}" for name, label in labels.items()
     )

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from deqlab.experiments import part_of
 from deqlab.experiments.inspection import Inspection
+from deqlab.experiments.kinds import KINDS
 from deqlab.io.files import write_json
 from deqlab.models.transformer_fused import FUSING
 from deqlab.planning.loaded import watch_loading
@@ -18,7 +18,7 @@ from deqlab.planning.loaded import watch_loading
 
 def answer(request: Mapping[str, Any]) -> dict[str, Any]:
     inspection = Inspection(request)
-    part_of(request["kind"], "checks").check(inspection)
+    KINDS[request["kind"]].check.load()(inspection)
     return inspection.answer
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from deqlab.config.loading import as_overlay
 from deqlab.core.project import COMMAND_FILE
-from deqlab.experiments import KINDS, part_of
+from deqlab.experiments.kinds import KINDS
 from deqlab.experiments.summaries import Report
 from deqlab.io.files import write_text
 from deqlab.planning.publication import portable_config
@@ -25,7 +25,7 @@ def write_report(job: Job[Report], *, claims: Path, page: Path) -> None:
         name: (header, job.run_folder / "figures" / f"{name}.svg") for name, header in job.settings.figures.items()
     }
     results, command = Results(claims.parent), job.run_folder / COMMAND_FILE
-    sections = {kind: part_of(kind, "section").Section(results) for kind in KINDS}
+    sections = {name: kind.section.load()(results) for name, kind in KINDS.items()}
     run = {
         **job.settings.model_dump(),
         **job.provenance,

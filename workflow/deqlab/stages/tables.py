@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from deqlab.analysis.claims import CLAIMS_TABLE, corrected
 from deqlab.core.errors import InputError
-from deqlab.experiments import part_of
+from deqlab.experiments.claims import Gathered
+from deqlab.experiments.kinds import KINDS
 from deqlab.experiments.schemas import declared_tables
 from deqlab.experiments.summaries import Tables
 from deqlab.io.files import read_json
@@ -37,7 +38,7 @@ def make_tables(job: Job[Tables], *, claims: Path) -> None:
 
     rows: list[Row] = []
     for kind, plan in job.settings.plans.items():
-        more, judged = part_of(kind, "claims").summarise(plan, tables, records, set(job.upstream))
+        more, judged = KINDS[kind].summarise.load()(plan, Gathered(tables, records, set(job.upstream)))
         tables |= more
         rows += judged
     tables |= {"claims": CLAIMS_TABLE.of(corrected(rows)), "sources": SOURCES.of(_sources(job))}

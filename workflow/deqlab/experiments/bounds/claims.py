@@ -1,37 +1,29 @@
-"""Verdicts on the second paper's claims."""
+"""The second paper's claims, each with its evidence and caveats."""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from deqlab.analysis.claims import Claim, judge, slopes_by_seed
+from deqlab.analysis.claims import Evidence, judge, slopes_by_seed
+from deqlab.experiments.claims import BuiltIn, Gathered, Summary
 from deqlab.io.tables import Row
+from deqlab.reporting.captions import number
+from deqlab.reporting.results import Results, select
 
 _MIN_SUBSAMPLES = 200
 # Beyond this share of the held-out set, that set's own sampling error flattens the slope.
 _MAX_SHARE_OF_HELD_OUT = 0.1
-_BOUNDS = ("bounds",)
-
-# fmt: off
-CLAIMS = {claim.name: claim for claim in (
-    Claim("bound_holds", "The bound is above the generalization gap.",
-          "certified, corrected bound − measured gap, at its smallest", "gaps", _BOUNDS, 0.1, above=0),
-    Claim("gap_decays_as_root_n", "The gap decays as 1/√N.",
-          "slope of log RMS gap against log N", "gaps", _BOUNDS, 0.075, above=-0.65, below=-0.35),
-    Claim("trained_gap_larger", "Trained networks have a larger gap than random ones.",
-          "trained − random gap, mean over N", "gaps", _BOUNDS, 0.01, above=0),
-)}
-# fmt: on
 
 
-def summarise(
-    plan: Mapping[str, Sequence[Any]] | None, tables: Mapping[str, pa.Table], *_: object
-) -> tuple[dict[str, pa.Table], list[Row]]:
-    return {}, list(bound_claims(plan, tables["bounds"].to_pandas(), tables["gaps"].to_pandas())) if plan else []
+class Measured(NamedTuple):
+    """The rows of one data set and architecture. `has_gaps` says whether the run measures any."""
+
+    bounds: pd.DataFrame
+    gaps: pd.DataFrame
+    has_gaps: bool
 
 
 def guarantees(bounds: pd.DataFrame) -> pd.DataFrame:
@@ -39,47 +31,113 @@ def guarantees(bounds: pd.DataFrame) -> pd.DataFrame:
     return bounds[(bounds.constants == "certified") & (bounds.form == "corrected") & bounds.actual_params]
 
 
-def bound_claims(plan: Mapping[str, Sequence[Any]], bounds: pd.DataFrame, gaps: pd.DataFrame) -> Iterator[Row]:
-    """`plan` lists the `datasets`, `architectures`, `seeds` and `n_samples` to run, and which data are `mnist`."""
-    seeds = plan["seeds"]
-    for dataset, architecture in itertools.product(plan["datasets"], plan["architectures"]):
-        labels: Row = {"experiment": "bounds", "dataset": dataset, "architecture": architecture}
-        # The paper measures gaps on MNIST only.
-        labels["in_paper"] = dataset in plan["mnist"]
-        if not plan["n_samples"]:
-            yield judge(CLAIMS["bound_holds"], labels, [], seeds, "this run measures no gaps")
-            continue
-        own_bounds, own_gaps = (
-            table[(table.dataset == dataset) & (table.architecture == architecture)] for table in (bounds, gaps)
-        )
-        yield _bound_holds(labels, own_gaps.merge(guarantees(own_bounds), on="n_samples"), seeds)
-        random, trained = (own_gaps[own_gaps.weights == weights] for weights in ("random", "trained"))
-        yield _decay(labels | {"variant": "random"}, random, seeds, _MIN_SUBSAMPLES)
-        yield _decay(labels | {"variant": "trained"}, trained, seeds, 1)
-        paired = trained.merge(random, on=["seed", "n_samples"], suffixes=("", "_random"))
-        effects = [(part.gap - part.gap_random).mean(skipna=False) for _, part in paired.groupby("seed")]
-        yield judge(CLAIMS["trained_gap_larger"], labels, effects, seeds)
-
-
-def _bound_holds(labels: Row, rows: pd.DataFrame, seeds: Sequence[int]) -> Row:
+def _bound_holds(measured: Measured) -> Iterator[Evidence]:
+    rows = measured.gaps.merge(guarantees(measured.bounds), on="n_samples")
     ratios, obstacle = rows.bound / rows.c_loss, None
-    if ratios.min() > 1:
+    if not measured.has_gaps:
+        obstacle = "this run measures no gaps"
+    elif ratios.min() > 1:
         best = rows.n_samples[ratios.idxmin()]
         obstacle = f"vacuous: at best {ratios.min():,.1f} times the largest possible loss, at N = {best:,}"
-    return judge(CLAIMS["bound_holds"], labels, (rows.bound - rows.gap).groupby(rows.seed).min(), seeds, obstacle)
+    yield Evidence((rows.bound - rows.gap).groupby(rows.seed).min(), obstacle=obstacle)
 
 
-def _decay(labels: Row, measured: pd.DataFrame, seeds: Sequence[int], subsamples: int) -> Row:
-    is_small = measured.n_samples <= _MAX_SHARE_OF_HELD_OUT * measured.n_held_out
-    usable = measured[is_small & (measured.n_subsamples >= subsamples)]
-    needs = "two sample sizes of at most a tenth of the held-out set"
-    needs += f", with {subsamples} subsamples each" * (subsamples > 1)
-    obstacle = f"the slope needs {needs}" if len(measured) and usable.n_samples.nunique() < 2 else None
-    log_gaps = np.log(usable.rms_gap.where(usable.rms_gap > 0))
-    return judge(
-        CLAIMS["gap_decays_as_root_n"],
-        labels,
-        slopes_by_seed(usable.seed, np.log(usable.n_samples), log_gaps),
-        seeds,
-        obstacle,
-    )
+def _vacuous_bound(results: Results, _: pd.DataFrame) -> Iterator[str]:
+    keys = ["dataset", "architecture", "n_samples"]
+    paired = results.table("gaps").merge(guarantees(results.table("bounds")), on=keys)
+    if len(paired) and (ratio := (paired.bound / paired.c_loss).min()) > 1:
+        yield (
+            f"Up to N = {paired.n_samples.max():,} the bound is at least {number(ratio)} times the largest possible "
+            "loss, so no gap could exceed it."
+        )
+
+
+_BOUND_HOLDS = BuiltIn(
+    name="bound_holds",
+    statement="The bound is above the generalization gap.",
+    effect="certified, corrected bound − measured gap, at its smallest",
+    evidence=_bound_holds,
+    caveats=[_vacuous_bound],
+    above=0,
+    half_width=0.1,
+    figure="gaps",
+    made_for=("bounds",),
+)
+
+
+def _decay(measured: Measured) -> Iterator[Evidence]:
+    if not measured.has_gaps:
+        return
+    for weights, subsamples in (("random", _MIN_SUBSAMPLES), ("trained", 1)):
+        rows = select(measured.gaps, weights=weights)
+        is_small = rows.n_samples <= _MAX_SHARE_OF_HELD_OUT * rows.n_held_out
+        usable, obstacle = rows[is_small & (rows.n_subsamples >= subsamples)], None
+        if len(rows) and usable.n_samples.nunique() < 2:
+            obstacle = "the slope needs two sample sizes of at most a tenth of the held-out set"
+            if subsamples > 1:
+                obstacle += f", with {subsamples} subsamples each"
+        log_gaps = np.log(usable.rms_gap.where(usable.rms_gap > 0))
+        yield Evidence(slopes_by_seed(usable.seed, np.log(usable.n_samples), log_gaps), weights, obstacle=obstacle)
+
+
+def _decay_caveats(_: Results, rows: pd.DataFrame) -> Iterator[str]:
+    if len(select(rows, variant="random", verdict="supported")):
+        yield "For weights that never saw the sample, 1/√N is the standard error of a mean."
+    contradicted = select(rows, verdict="contradicted")
+    if faster := (contradicted.effect < _GAP_DECAYS.above).sum():
+        yield (
+            f"In {faster} of the {len(contradicted)} contradicted cases the gap falls faster, "
+            "which an upper bound allows."
+        )
+
+
+_GAP_DECAYS: BuiltIn[Measured] = BuiltIn(
+    name="gap_decays_as_root_n",
+    statement="The gap decays as 1/√N.",
+    effect="slope of log RMS gap against log N",
+    evidence=_decay,
+    caveats=[_decay_caveats],
+    above=-0.65,
+    below=-0.35,
+    half_width=0.075,
+    figure="gaps",
+    made_for=("bounds",),
+)
+
+
+def _excess_gap(measured: Measured) -> Iterator[Evidence]:
+    if measured.has_gaps:
+        random, trained = (select(measured.gaps, weights=weights) for weights in ("random", "trained"))
+        paired = trained.merge(random, on=["seed", "n_samples"], suffixes=("", "_random"))
+        yield Evidence([(own.gap - own.gap_random).mean(skipna=False) for _, own in paired.groupby("seed")])
+
+
+_TRAINED_GAP_LARGER = BuiltIn(
+    name="trained_gap_larger",
+    statement="Trained networks have a larger gap than random ones.",
+    effect="trained − random gap, mean over N",
+    evidence=_excess_gap,
+    above=0,
+    figure="gaps",
+    made_for=("bounds",),
+)
+
+CLAIMS = {claim.name: claim for claim in (_BOUND_HOLDS, _GAP_DECAYS, _TRAINED_GAP_LARGER)}
+
+
+def summarise(plan: Mapping[str, Sequence[Any]] | None, gathered: Gathered) -> Summary:
+    if not plan:
+        return Summary({}, [])
+    bounds, gaps = (gathered.tables[name].to_pandas() for name in ("bounds", "gaps"))
+    return Summary({}, list(bound_claims(plan, bounds, gaps)))
+
+
+def bound_claims(plan: Mapping[str, Sequence[Any]], bounds: pd.DataFrame, gaps: pd.DataFrame) -> Iterator[Row]:
+    """`plan` lists the `datasets`, `architectures`, `seeds` and `n_samples` to run, and which data are `mnist`."""
+    for dataset, architecture in itertools.product(plan["datasets"], plan["architectures"]):
+        pair = {"dataset": dataset, "architecture": architecture}
+        measured = Measured(select(bounds, **pair), select(gaps, **pair), bool(plan["n_samples"]))
+        # The paper measures gaps on MNIST only.
+        labels = pair | {"experiment": "bounds", "in_paper": dataset in plan["mnist"]}
+        for claim in CLAIMS.values():
+            yield from (judge(claim, labels, evidence, plan["seeds"]) for evidence in claim.evidence(measured))

@@ -8,7 +8,6 @@ import pandas as pd
 
 from deqlab.analysis.claims import Claim
 from deqlab.experiments.bounds import certificates
-from deqlab.experiments.bounds.caveats import caveats
 from deqlab.experiments.bounds.claims import CLAIMS, guarantees
 from deqlab.reporting import section
 from deqlab.reporting.answers import Clause, Question
@@ -35,7 +34,7 @@ class Section(section.Section):
 
     def summaries(self) -> dict[str, ClaimSummary]:
         return {
-            name: self.summary(claim, caveats(self.results, name), experiment="bounds")
+            name: self.summary(claim, claim.notes(self.results), experiment="bounds")
             for name, claim in CLAIMS.items()
             if len(self.results.table("claims", claim=name))
         }

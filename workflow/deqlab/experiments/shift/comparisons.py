@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from deqlab.analysis.claims import is_share
-from deqlab.experiments.shift.scores import over_seeds
+from deqlab.analysis.intervals import over_seeds
+from deqlab.experiments.shift.claims import built_in
 from deqlab.experiments.shift.stated import hypotheses
 from deqlab.reporting.captions import labels_of, words
 from deqlab.reporting.results import Results, select
-
-_OF_THE_PAPER = {"deq_better_ood": "", "deq_better_at_equal_budget": ", at an equal budget", "beats_depth_one": ""}
 
 
 class Bar(NamedTuple):
@@ -38,12 +37,14 @@ def main_comparisons(results: Results) -> dict[str, list[Bar]]:
 
     for own in hypotheses(results) if results.hypotheses_lead() else ():
         add(own.experiment, own.row, own.stated.metric, "", f", {own.conditions}")
+    claims = [claim for claim in built_in().values() if "deq_better_ood" in (claim.name, claim.control_of)]
     rows = results.table("claims")
-    rows = rows[rows.claim.isin(_OF_THE_PAPER)]
+    rows = rows[rows.claim.isin([claim.name for claim in claims])]
     rows = rows[rows.primary] if rows.primary.any() else rows
     for experiment in [] if blocks else results.experiments():
-        for claim, note in _OF_THE_PAPER.items():
-            for row in select(rows, claim=claim, experiment=experiment.experiment).itertuples():
+        for claim in claims:
+            note = ", at an equal budget" if claim.figure == "budgets" else ""
+            for row in select(rows, claim=claim.name, experiment=experiment.experiment).itertuples():
                 add(experiment, row, "accuracy", " under shift", note)
     return blocks
 

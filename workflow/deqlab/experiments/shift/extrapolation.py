@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from deqlab.analysis.intervals import share_interval
-from deqlab.experiments.shift.scores import over_seeds, score_text
+from deqlab.analysis.intervals import over_seeds, share_interval
+from deqlab.experiments.shift.scores import score_text
 from deqlab.reporting.captions import labels_of, level_text
 from deqlab.reporting.results import Results, select
 from deqlab.reporting.sheets import Sheet

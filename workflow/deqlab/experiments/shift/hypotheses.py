@@ -7,16 +7,6 @@ from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidato
 from deqlab.config.base import Count, Name, Number, Positive, Settings, Several
 from deqlab.experiments.shift.levels import Level
 
-GRAM_CLAIMS = (
-    *("deviation_falls_in_distribution", "deq_deviation_falls", "fixed_deviation_rises", "few_spurious_equilibria"),
-    "gram_contrast",
-)
-PAPER_CLAIMS = (
-    *("equal_in_distribution", "deq_better_ood", "stochastic_worse", "iterations_grow", "iterations_extend"),
-    *(claim + reading for claim in GRAM_CLAIMS for reading in ("", "_per_step")),
-)
-CONTROL_CLAIMS = ("beats_depth_one", "deq_better_at_equal_budget", "gram_contrast_unequal")
-
 
 def _one_levels_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     try:

@@ -1,19 +1,37 @@
-"""The report's comparison of the ways to read Gram statistics."""
+"""The ways to read Gram statistics, and the report's comparison of them."""
+
+from collections.abc import Callable
 
 import pandas as pd
 
-from deqlab.experiments.shift.gram_claims import every_reading
-from deqlab.experiments.shift.paper import DEFINITION_WORDS, gram_claim
 from deqlab.reporting.captions import labels_of, level_text, number, percentage
 from deqlab.reporting.results import Results, select
 from deqlab.reporting.sheets import Sheet
 
-_TABLES = ("gram", "detection", "gram_readings", "detection_readings")
+DEFINITION_WORDS = {"row_sums": "row sums", "triangle": "the triangle"}
 _READINGS = {"pooled": "pooled", "per_step": "per step"}
 
 
+def claim_name(name: str, reading: str, other_definition: str) -> str:
+    """A Gram claim's plain name stands for the pooled reading, in the run's main definition."""
+    return "_".join(part for part in (name, reading, other_definition) if part not in ("pooled", ""))
+
+
+def every_reading(table: Callable[[str], pd.DataFrame]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Join `gram` and `detection` to the tables of their other readings. The main definition has no name there."""
+    main = table("gram").groupby("experiment").definition.first()
+
+    def joined(name: str) -> pd.DataFrame:
+        more = table(f"{name}_readings")
+        other = more.definition.where(more.definition != more.experiment.map(main).astype(object)).fillna("")
+        parts = [table(name).assign(reading="pooled", other_definition=""), more.assign(other_definition=other)]
+        return pd.concat(parts, ignore_index=True)
+
+    return joined("gram"), joined("detection")
+
+
 def all_readings(results: Results) -> tuple[pd.DataFrame, pd.DataFrame]:
-    return every_reading({name: results.table(name) for name in _TABLES})
+    return every_reading(results.table)
 
 
 def detector_sheets(results: Results) -> list[Sheet]:
@@ -57,8 +75,8 @@ def _cell(auroc: float, share: float) -> str:
 def contrast_findings(results: Results) -> list[str]:
     """Say, for each DEQ, whether the paper's contrast needs the two models to be treated unequally."""
     claims, found = results.table("claims"), []
-    for other in (None, *DEFINITION_WORDS):
-        names = {reading: gram_claim("gram_contrast", reading, other).name for reading in (*_READINGS, "unequal")}
+    for other in ("", *DEFINITION_WORDS):
+        names = {reading: claim_name("gram_contrast", reading, other) for reading in (*_READINGS, "unequal")}
         for row in select(claims, claim=names["unequal"]).itertuples():
             own = select(claims, experiment=row.experiment, variant=row.variant).set_index("claim").verdict
             equal = [words for reading, words in _READINGS.items() if own[names[reading]] == "supported"]
@@ -69,6 +87,6 @@ def contrast_findings(results: Results) -> list[str]:
             else:
                 answer = "is supported under no reading, equal or unequal"
             experiment = results.experiment(row.experiment)
-            which = ", ".join(filter(None, [labels_of(experiment).get(row.variant), DEFINITION_WORDS.get(other or "")]))
+            which = ", ".join(filter(None, [labels_of(experiment).get(row.variant), DEFINITION_WORDS.get(other)]))
             found.append(f"{experiment.title} ({which}): the contrast {answer}.")
     return found

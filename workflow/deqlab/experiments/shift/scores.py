@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from deqlab.analysis.claims import is_share
-from deqlab.analysis.intervals import Interval
+from deqlab.analysis.intervals import Interval, over_seeds
 from deqlab.reporting.captions import estimate, labels_of, level_text, number, words
 from deqlab.reporting.results import Results, select
 from deqlab.reporting.sheets import Sheet
@@ -61,11 +61,6 @@ class Scores:
             for heading, familiar in (("mean, trained on", True), ("mean, shifted", False)):
                 if (rows := select(self.rows, in_distribution=familiar)).level.nunique() > 1:
                     yield heading, heading, rows
-
-
-def over_seeds(rows: pd.DataFrame) -> Interval:
-    """As in a claim, a level without a finite value leaves its seed without a result."""
-    return Interval.of(rows.groupby("seed").value.mean(skipna=False))
 
 
 def score_text(interval: Interval, metric: str) -> str:

@@ -8,13 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from deqlab.analysis.claims import Claim, is_share
+from deqlab.analysis.claims import Claim, Wording, is_share
+from deqlab.experiments.claims import BuiltIn
 from deqlab.experiments.shift import extrapolation, readings, scores
-from deqlab.experiments.shift.caveats import caveats
-from deqlab.experiments.shift.paper import CLAIMS, DEFINITION_WORDS, gram_claims
+from deqlab.experiments.shift.claims import built_in
 from deqlab.experiments.shift.stated import Stated, hypotheses
 from deqlab.reporting import section
-from deqlab.reporting.answers import Clause, Question, Wording, ask
+from deqlab.reporting.answers import Clause, Question, ask
 from deqlab.reporting.captions import counted, labels_of, level_text, listing, number, span, words
 from deqlab.reporting.results import select
 from deqlab.reporting.sheets import Sheet
@@ -23,22 +23,6 @@ from deqlab.reporting.verdicts import ClaimSummary, Context
 _NAME_IN_REASON = re.compile(r"[\w.-]+(?= reaches | has \d| [\d,]+$)")
 _VARIANTS_OF_THE_PAPER = ("deq", "fixed", "stochastic")
 _POINTS = Wording("a gain", "a drop", "points")
-_CONTROLS = {
-    "deq_better_at_equal_budget": "And if both may iterate as long?",
-    "beats_depth_one": "Does repeating the layer beat applying it once?",
-}
-_OTHER_READING = "And if each step is compared with its own range?"
-_QUESTIONS = {
-    "deq_better_ood": ("On harder data than it trained on, does a DEQ beat a fixed depth?", _POINTS),
-    "iterations_grow": (
-        "Does a DEQ iterate longer on harder inputs?",
-        Wording("a rise", "a fall", "iterations per unit of difficulty"),
-    ),
-    "deq_deviation_falls": (
-        "As it iterates, does a DEQ make unfamiliar inputs look more familiar?",
-        Wording("a rise", "a fall", "in their deviation"),
-    ),
-}
 
 
 class Section(section.Section):
@@ -50,7 +34,9 @@ class Section(section.Section):
 
     def titles(self) -> dict[str, str]:
         claims = self.results.table("claims")
-        return {own.experiment: own.title for own in self.results.experiments(having=claims[claims.claim.isin(CLAIMS)])}
+        return {
+            own.experiment: own.title for own in self.results.experiments(having=claims[claims.claim.isin(built_in())])
+        }
 
     def references(self) -> list[str]:
         liang = (
@@ -71,9 +57,12 @@ class Section(section.Section):
     @cached_property
     def _built_in(self) -> dict[str, ClaimSummary]:
         tested = set(self.results.table("claims").claim)
-        return {
-            name: self.summary(claim, caveats(self.results, name)) for name, claim in CLAIMS.items() if name in tested
-        }
+        claims = (claim for claim in built_in().values() if claim.name in tested)
+        return {claim.name: self.summary(claim, claim.notes(self.results)) for claim in claims}
+
+    def claims_in(self, place: str) -> list[BuiltIn[Any]]:
+        """Return the built-in claims that were tested, and that belong to a section of the page."""
+        return [claim for claim in built_in().values() if claim.section == place and claim.name in self._built_in]
 
     def summaries(self) -> dict[str, ClaimSummary]:
         return {summary.anchor: summary for _, summary in self.hypotheses} | self._built_in
@@ -85,20 +74,10 @@ class Section(section.Section):
             text = summary.claim.statement
             question = ask(text if text.endswith("?") else f"Hypothesis: {text}", summary, own.wording, controls)
             found[summary.anchor] = replace(question, note=own.unequal_sizes(), leads=leads)
-        for name, (text, wording) in _QUESTIONS.items():
-            if name in self._built_in:
-                checks = {key: text for key, text in _CONTROLS.items() if key in self._built_in}
-                controls = [ask(text, self._built_in[key], _POINTS) for key, text in checks.items()]
-                found[name] = ask(text, self._built_in[name], wording, controls if name == "deq_better_ood" else ())
-        if "deq_deviation_falls" in found:
-            per_step, wording = self._built_in.get("deq_deviation_falls_per_step"), _QUESTIONS["deq_deviation_falls"][1]
-            controls = [ask(_OTHER_READING, per_step, wording)] if per_step else []
-            found["deq_deviation_falls"] = replace(found["deq_deviation_falls"], is_technical=True, controls=controls)
-        answered = {asked.anchor for question in found.values() for asked in (question, *question.controls)}
         for name, summary in self._built_in.items():
-            if summary.anchor not in answered and summary.data.primary.any():
-                wording = _POINTS if summary.claim.percent else Wording("an effect", "an opposite effect", "")
-                found[name] = replace(ask(f"Claim: {summary.claim.statement}", summary, wording), is_technical=True)
+            claim = built_in()[name]
+            if not claim.control_of and (claim.question or summary.data.primary.any()):
+                found[name] = self._ask(claim)
         compared = set(self.results.table("claims").dropna(subset="baseline").experiment)
         if answer := [
             clause
@@ -108,6 +87,13 @@ class Section(section.Section):
         ]:
             found["scores"] = Question("scores", "How do the models score?", answer)
         return found
+
+    def _ask(self, claim: BuiltIn[Any]) -> Question:
+        controls = [own for own in built_in().values() if own.control_of == claim.name and own.name in self._built_in]
+        wording = claim.wording or (_POINTS if claim.percent else Wording("an effect", "an opposite effect", ""))
+        text = claim.question or f"Claim: {claim.statement}"
+        question = ask(text, self._built_in[claim.name], wording, list(map(self._ask, controls)))
+        return replace(question, is_technical=claim.section == "gram" or not claim.question)
 
     def _measured(self, experiment: Any) -> Iterator[Clause]:
         """Describe an experiment that compares nothing."""
@@ -139,7 +125,7 @@ class Section(section.Section):
         if len(runs := runs[runs.variant.isin([row.variant, row.baseline])]):
             scale.append(f"{_count(runs.n_params)} weights")
             scale += [counted(int(runs.n_train.max()), "example")] if runs.n_train.notna().any() else []
-        stands_in = claim.name in CLAIMS and row.variant not in _VARIANTS_OF_THE_PAPER
+        stands_in = claim.name in built_in() and row.variant not in _VARIANTS_OF_THE_PAPER
         model = labels_of(experiment).get(row.variant, row.variant) if has_siblings or stands_in else ""
         reason = _NAME_IN_REASON.sub(lambda name: labels_of(experiment).get(name[0], name[0]), row.reason)
         return Context(experiment.title, model, scale, reason)
@@ -162,11 +148,6 @@ class Section(section.Section):
 
     def contrast_findings(self) -> list[str]:
         return readings.contrast_findings(self.results)
-
-    def gram_claims(self, other_definition: bool = False) -> list[str]:
-        """Name the Gram claims that were tested, in the main definition or in the other one."""
-        definitions = list(DEFINITION_WORDS) if other_definition else [None]
-        return [claim.name for other in definitions for claim in gram_claims(other) if claim.name in self._built_in]
 
     def budget_sheets(self) -> list[Sheet]:
         return [found.sheet() for found in scores.budget_scores(self.results)]

@@ -23,7 +23,8 @@ from deqlab.config.compute import Resources
 from deqlab.config.merging import merge
 from deqlab.config.solver import DEFAULT_BACKWARD, SolverSettings
 from deqlab.config.training import Training
-from deqlab.experiments.shift.hypotheses import CONTROL_CLAIMS, PAPER_CLAIMS, Hypothesis
+from deqlab.experiments.shift.claim_names import claim_names
+from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.levels import Level, ordered, shown
 from deqlab.experiments.shift.variants import Depth, Variant
 
@@ -157,7 +158,7 @@ class Experiment(Settings):
                     f"variants.{variant}.weights: one file would count as {len(self.seeds)} seeds, and make intervals "
                     f"too narrow. Put {{seed}} in the path, or give {here}.seeds a single seed."
                 )
-        built_in = (*PAPER_CLAIMS, *CONTROL_CLAIMS)
+        built_in = claim_names()
         for claim in self.primary:
             if claim.partition("/")[0] not in (*built_in, *self.hypotheses):
                 known = ", ".join([*self.hypotheses, *built_in])

@@ -6,11 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from deqlab.analysis.claims import Claim
-from deqlab.analysis.intervals import Interval
+from deqlab.analysis.claims import Claim, Wording
+from deqlab.analysis.intervals import Interval, over_seeds, seed_means
 from deqlab.experiments.shift.levels import shown
-from deqlab.experiments.shift.scores import SOLVERS, over_seeds, score_text, solvers_of
-from deqlab.reporting.answers import Wording
+from deqlab.experiments.shift.scores import SOLVERS, score_text, solvers_of
 from deqlab.reporting.captions import estimate, labels_of, listing, words
 from deqlab.reporting.results import Results, select
 from deqlab.reporting.verdicts import holds_if
@@ -99,7 +98,7 @@ class Stated:
         if pd.isna(self.stated.shift) and pd.isna(self.stated.budget) and set(pair) <= set(budgets.variant):
             probe, budget = solvers_of(budgets)[0], budgets.budget.max()
             rows = select(budgets, probe=probe, budget=budget)
-            ours, theirs = (select(rows, variant=name).groupby("seed").value.mean(skipna=False) for name in pair)
+            ours, theirs = (seed_means(select(rows, variant=name)) for name in pair)
             effect = Interval.of((100 if self.stated.percent else 1) * (ours - theirs))
             if effect.count:
                 found.append(

@@ -1,0 +1,53 @@
+"""A built-in claim, and what a kind of experiment gets and gives when its claims are judged."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import pandas as pd
+import pyarrow as pa
+
+from deqlab.analysis.claims import Claim, Evidence, Wording
+from deqlab.io.tables import Row
+from deqlab.reporting.results import Results
+
+T = TypeVar("T")
+# Given the run's tables and a claim's rows, it yields what a reader should know before quoting them.
+Caveat = Callable[[Results, pd.DataFrame], Iterable[str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuiltIn(Claim, Generic[T]):
+    """`evidence` takes one experiment's measurements, and yields an item for each row of the table `claims`.
+
+    One with a `question` is answered at the top of the page, in its `wording`, or under the claim that it is a
+    `control_of`. Its rows stand in a `section` of the page, where a lower `order` comes first.
+    """
+
+    evidence: Callable[[T], Iterable[Evidence]]
+    caveats: Sequence[Caveat] = ()
+    question: str = ""
+    wording: Wording | None = None
+    control_of: str = ""
+    section: str = "shift"
+    order: int = 100
+
+    def notes(self, results: Results) -> list[str]:
+        rows = results.table("claims", claim=self.name)
+        return [note for caveat in self.caveats for note in caveat(results, rows)]
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """The jobs' joined `tables`, their JSON files as `records` by path, and the names of the `finished` ones."""
+
+    tables: Mapping[str, pa.Table]
+    records: Mapping[str, Any]
+    finished: Collection[str]
+
+
+class Summary(NamedTuple):
+    """The `tables` that a kind computes from its jobs', and its rows of the table `claims`."""
+
+    tables: dict[str, pa.Table]
+    claims: list[Row]

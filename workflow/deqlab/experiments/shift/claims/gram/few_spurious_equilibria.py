@@ -1,0 +1,34 @@
+"""The first paper's claim that a shifted input seldom settles at an unfamiliar state."""
+
+from collections.abc import Iterator
+
+from deqlab.analysis.claims import Evidence
+from deqlab.experiments.claims import BuiltIn
+from deqlab.experiments.shift.claims.gram import Deviations, under_each_reading
+from deqlab.reporting.results import select
+
+_MIN_CONVERGED_SAMPLES = 100
+
+
+def _evidence(found: Deviations) -> Iterator[Evidence]:
+    level, reading = found.experiment["spurious_level"], found.reading
+    for deq in found.deqs:
+        rows = select(found.detection, variant=deq, reading=reading, metric="spurious_share", level=level)
+        enough, obstacle = rows[rows.n >= _MIN_CONVERGED_SAMPLES], found.blind(level, (deq, reading))
+        if level is not None and enough.empty and len(found.by_step(deq, reading, is_shifted=True)):
+            obstacle = f"fewer than {_MIN_CONVERGED_SAMPLES} samples converge at level {level:g}"
+        yield Evidence(enough.value, deq, obstacle=obstacle)
+
+
+CLAIMS = under_each_reading(
+    BuiltIn(
+        name="few_spurious_equilibria",
+        statement="Few shifted inputs converge to a spurious equilibrium.",
+        effect="share of converged samples beyond the in-distribution 99th percentile, in %",
+        evidence=_evidence,
+        below=0.05,
+        percent=True,
+        figure="equilibria",
+        order=43,
+    )
+)
