@@ -16,7 +16,7 @@ from deqlab.planning.stamps import Stamp, history, read_stamp
 FORMAT_VERSION = 1
 MANIFEST = "provenance.json"
 _FOLDER = "published"
-_STAMP_FIELDS = {"digest", "commit", "device", "seconds", "finished", "upstream"}
+_STAMP_FIELDS = {"digest", "commit", "device", "seconds", "finished", "upstream", "test_data"}
 
 
 def published_folder(config: RunConfig) -> Path:

@@ -1,47 +1,67 @@
 """Levels: numbers that grade a shift, or names of domains."""
 
 import datetime
-import math
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
+from deqlab.core.errors import InputError
+from deqlab.tasks.names import as_number, named_by
+
+_LARGEST_EXACT = 2**53
+
 
 def _as_level(value: Any) -> Any:
+    """Text stays text: only the task knows whether "02700" is a number or a name."""
     if isinstance(value, bool) or not isinstance(value, int | float | str | datetime.date):
         raise ValueError(f"must be a number or a domain's name, not {str(value).lower()}")
-    try:
-        number = float(str(value))
-    except ValueError:
-        return str(value)
-    return number if math.isfinite(number) or not isinstance(value, str) else value
+    if isinstance(value, float) or (isinstance(value, int) and abs(value) <= _LARGEST_EXACT):
+        return float(value)
+    return str(value)
 
 
 Level = Annotated[float | str, BeforeValidator(_as_level)]
 
 
 def ordered(levels: Iterable[Any]) -> list[Any]:
-    return sorted(set(levels), key=lambda level: (isinstance(level, str), level))
+    """Sort numbers by value, in quotes or not, and other names after them."""
+    return sorted(set(levels), key=lambda level: (as_number(level) is None, as_number(level) or 0, str(level)))
+
+
+def among(level: Any, levels: Iterable[Any]) -> bool:
+    """Say whether a config lists `level`. The number 2019 is also "2019", but "1.1" is not "1.10"."""
+    return level is not None and any(
+        other in (level, as_number(level)) or as_number(other) == level for other in levels
+    )
 
 
 def shown(level: float | str) -> str:
-    return level if isinstance(level, str) else f"{level:g}"
+    return level if isinstance(level, str) else repr(float(level)).removesuffix(".0")
 
 
 def as_task_takes(levels: Iterable[float | str], domains: Sequence[str] | None) -> list[Any]:
     """Return the levels in order: as numbers, or as names of `domains`, among which 2019 finds "2019"."""
-    if domains is None:
-        for name in (level for level in levels if isinstance(level, str)):
-            raise ValueError(f"this task's levels are numbers, not names such as {name!r}")
-        return ordered(levels)
-    return ordered(_domain(level, domains) for level in levels)
+    spellings: dict[Any, str] = {}
+    taken = set()
+    for level in levels:
+        taken.add(own := _number(level) if domains is None else _domain(level, domains))
+        # `among` would take them for two, and a training level for a shifted one.
+        if isinstance(level, str) and spellings.setdefault(own, level) != level:
+            raise InputError(f"{spellings[own]!r} and {level!r} are one level. Spell it one way.")
+    return sorted(taken)
+
+
+def _number(level: float | str) -> float:
+    if (number := as_number(level)) is None:
+        raise InputError(f"this task's levels are numbers, not names such as {level!r}")
+    return number
 
 
 def _domain(level: float | str, domains: Sequence[str]) -> str:
-    matches = [name for name in domains if _as_level(name) == level]
+    matches = named_by(level, domains)
     if len(matches) > 1:
-        raise ValueError(f"{shown(level)} could be any of the domains {', '.join(matches)}. Rename them.")
+        raise InputError(f"{shown(level)} could be any of the domains {', '.join(matches)}. Put its name in quotes.")
     # The task may know another spelling, and else lists its domains.
     return matches[0] if matches else shown(level)
 

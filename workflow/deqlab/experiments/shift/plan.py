@@ -8,7 +8,7 @@ from deqlab.config.resolved import Resolved, TaskFacts
 from deqlab.config.run import RunConfig
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.labels import TASKS, labels
-from deqlab.experiments.shift.levels import columns, shown
+from deqlab.experiments.shift.levels import among, columns, shown
 from deqlab.experiments.shift.study import Study, offered_to_policy, weights_path
 from deqlab.experiments.shift.variants import POLICIES, Variant
 
@@ -64,7 +64,7 @@ def mistakes(config: RunConfig, name: str, tasks: Mapping[str, TaskFacts]) -> It
     """Yield what is wrong with the config, given the facts of those of its tasks that could be built."""
     experiment = config.shift_experiments[name]
     for key, level in zip(("claim_level", "spurious_level"), experiment.claim_levels(), strict=True):
-        if experiment.paper_claims and level in experiment.train_levels:
+        if experiment.paper_claims and among(level, experiment.train_levels):
             yield (
                 f"experiments.{name}.gram.{key}: {shown(level)} is a training level, and the claim is about shift. "
                 "Name a shifted level, or null to have one chosen."
@@ -108,7 +108,9 @@ def _plan(study: Study, named: Mapping[str, str]) -> dict[str, Any]:
         ]
 
     claim_level, spurious_level = (next(iter(numbers([level])), None) for level in config.claim_levels())
-    gram_levels = [level for level in study.gram.levels if level not in config.train_levels] if study.gram else []
+    gram_levels = [
+        level for level in (study.gram.levels if study.gram else ()) if not among(level, config.train_levels)
+    ]
     baselines = [hypothesis.baseline for hypothesis in config.hypotheses.values()]
     row = {
         "experiment": study.name,

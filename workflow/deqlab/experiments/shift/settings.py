@@ -25,7 +25,7 @@ from deqlab.config.solver import DEFAULT_BACKWARD, SolverSettings
 from deqlab.config.training import Training
 from deqlab.experiments.shift.claim_names import claim_names
 from deqlab.experiments.shift.hypotheses import Hypothesis
-from deqlab.experiments.shift.levels import Level, ordered, shown
+from deqlab.experiments.shift.levels import Level, among, ordered, shown
 from deqlab.experiments.shift.variants import Depth, Variant
 
 __all__ = ["Experiment", "Variant"]
@@ -113,7 +113,7 @@ class Experiment(Settings):
         return self.seeds[: self.seeds_so_far]
 
     def shifted_levels(self) -> list[Any]:
-        return ordered(set(self.test_levels) - set(self.train_levels))
+        return ordered(level for level in self.test_levels if not among(level, self.train_levels))
 
     def claim_levels(self) -> tuple[Any, Any]:
         """Return the levels of the deviation claims and of the claim on spurious equilibria."""
@@ -182,11 +182,10 @@ class Experiment(Settings):
         if isinstance(hypothesis.levels, list) and (shift or not hypothesis.shift):
             choices += [("levels", level, shift.levels if shift else self.test_levels) for level in hypothesis.levels]
         for key, value, measured in choices:
-            if value is not None and value not in measured:
+            if value is not None and not (among(value, measured) if key == "levels" else value in measured):
                 known = ", ".join(map(shown, measured)) or "none"
                 yield f"{key}: the experiment does not measure {shown(value)}. It has: {known}."
-        wanted = (
-            self.shifted_levels() if hypothesis.levels == "shifted" else set(self.train_levels) & set(self.test_levels)
-        )
+        familiar = [level for level in self.test_levels if among(level, self.train_levels)]
+        wanted = self.shifted_levels() if hypothesis.levels == "shifted" else familiar
         if isinstance(hypothesis.levels, str) and not hypothesis.shift and not wanted:
             yield f"levels: `test_levels` has no {hypothesis.levels} level."
