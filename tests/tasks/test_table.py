@@ -138,6 +138,9 @@ def test_missing_values_have_many_spellings_and_what_is_left_out_is_said(table, 
     blank = with_cell(frame, [1, 2, 3, 4], "income", "")
     assert_same(table(with_cell(frame, [1, 2, 3, 4], "income", ["n/a", "-", "NULL", "?"])), table(blank))
     assert_same(table(with_cell(frame, [1, 2, 3, 4], "income", -999), missing=[-999]), table(blank))
+    assert_same(
+        table(with_cell(frame, [1, 2, 3, 4], "income", ["-999.0", "1e300"] * 2), missing=[-999, 1e300]), table(blank)
+    )
     task = table(with_cell(frame, 50, "label", "").assign(ward=1))
     assert re.search(r"Left out.*\b1 .*label.*row 52.*ward.*constant", task.summary())
 
@@ -293,6 +296,11 @@ def test_a_column_that_cannot_be_encoded_is_left_out_by_name_or_refused_if_asked
     for option in ("features", "categorical"):
         with pytest.raises(InputError, match="'odd'"):
             table(stored, "t.parquet", **{option: ["odd"]})
+
+
+def test_intervals_in_parquet_are_categories(table, frame):
+    stored = frame.assign(age=pd.cut(frame.age, 3).astype("interval")).to_parquet()
+    assert table(stored, "t.parquet", features=["age"]).problem().input_shape == (3,)
 
 
 def test_rounding_noise_and_notes_between_fillers_are_left_out(table, frame):

@@ -89,6 +89,8 @@ def read_columns(options: TableOptions) -> Columns:
     mark = options.decimal or ("," if frame.attrs.get("delimiter") == ";" else ".")
     unknown = {name: values for name, values in cells.items() if name not in categorical}
     numbers = read_numbers(unknown, options.decimal, frame.attrs.get("delimiter"), source)
+    # A marker such as -999 may be written as -999.0.
+    numbers = {name: _blanked(values, options.missing) for name, values in numbers.items()}
     for name in (name for name in numeric if name not in numbers and name in cells):
         raise InputError(f"{source}: `numeric` names {name!r}, which holds no numbers or is also `categorical`.")
     for name in (name for name in features if name in numbers and name not in (*numeric, *listed_features)):

@@ -64,6 +64,9 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 
 def _has_plain_cells(column: pa.ChunkedArray) -> bool:
     """Lists, records and bytes that are not text have no form as text."""
+    # pandas writes out its own types, such as the intervals of `cut`.
+    if getattr(column.type, "extension_name", "").startswith("pandas."):
+        return True
     try:
         column.cast(pa.large_string())
     except pa.ArrowException:
