@@ -97,9 +97,17 @@ def test_parametrised_weights(name, cached):
     assert_right(model, parametrize.cached()(model) if cached else model, tolerance=1e-3)
 
 
-def test_swapped_weights_and_a_scripted_cell():
+def test_swapped_weights():
     model = Model()
     assert_right(model, lambda u: torch.func.functional_call(Model(), dict(model.named_parameters()), u))
+
+
+NEEDS_TRACE = pytest.mark.skipif(not hasattr(getattr(torch, "jit", None), "trace"), reason="no torch.jit.trace")
+
+
+@NEEDS_TRACE
+def test_a_traced_cell():
+    model = Model()
     traced = torch.jit.trace(model.first, torch.zeros(2, 4))
     assert_right(
         model, lambda u: solve(lambda z, u: model.second(traced(z).tanh()) / 2 + u, 0 * u, (u,), model.solver).z
@@ -124,7 +132,7 @@ def test_inference_mode(method, device):
         ("vectorize", lambda model, u: torch.autograd.functional.jacobian(model, u, vectorize=True)),
         ("vectorize", lambda m, u: torch.autograd.functional.jacobian(m, u, vectorize=True, strategy="forward-mode")),
         ("is_grads_batched", lambda model, u: grad(model(u), u, u[None], is_grads_batched=True)),
-        ("torch.jit.trace", lambda model, u: torch.jit.trace(model, u)),
+        pytest.param("torch.jit.trace", lambda model, u: torch.jit.trace(model, u), marks=NEEDS_TRACE),
         ("torch.export", lambda model, u: torch.export.export(model, (u,))),
         ("make_fx", lambda model, u: make_fx(model)(u)),
         ("torch.fx", lambda model, u: torch.fx.symbolic_trace(model)),

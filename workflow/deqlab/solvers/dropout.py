@@ -2,6 +2,7 @@
 
 import weakref
 from collections import Counter
+from collections.abc import Sequence
 from contextvars import ContextVar
 
 import torch
@@ -10,6 +11,8 @@ from torch import Tensor, nn
 from deqlab.solvers.base import Operator
 
 _EXISTING: weakref.WeakSet["Dropout"] = weakref.WeakSet()
+# The masks of each solve whose result is still in use, by that result's memory, which `detach` keeps.
+_OF_SOLUTIONS: weakref.WeakKeyDictionary[torch.UntypedStorage, tuple[Tensor, "Masks"]] = weakref.WeakKeyDictionary()
 _CALL: ContextVar[tuple["Masks", Tensor, Counter["Dropout"]] | None] = ContextVar("call of f", default=None)
 
 
@@ -17,8 +20,9 @@ class Dropout(nn.Module):
     """Zeroes each entry with probability `p` in training, and scales the others by 1/(1 − p).
 
     With a new mask at every call, f would have no fixed point. This one is drawn once for each
-    `solve`, and serves all its iterations and its backward pass. Outside a solve, it is ordinary
-    dropout. The mask is the same along `shared_dims`: (2, 3) drops an image's channels whole.
+    `solve`, and serves all its iterations, its backward pass, and `jacobian_penalty` and `spectral_radius` at
+    its result. Elsewhere it is ordinary dropout. The mask is the same along `shared_dims`:
+    (2, 3) drops an image's channels whole.
     """
 
     def __init__(self, p: float = 0.5, shared_dims: tuple[int, ...] = ()) -> None:
@@ -65,6 +69,18 @@ class Masks:
     def may_be_needed() -> bool:
         return bool(_EXISTING) and any(module.training for module in _EXISTING)
 
+    def belong_to(self, result: Tensor, packed: Tensor) -> None:
+        """Keep these masks for as long as `result` lives. It is the solve's z, or the first part of that."""
+        _OF_SOLUTIONS[result.untyped_storage()] = packed.detach().clone(), self
+
+    @staticmethod
+    def at(z: Tensor, per_sample: bool) -> "Masks":
+        """Return the masks of the latest solve that found the packed state `z`, or new ones if there is none."""
+        for solved, masks in reversed(list(_OF_SOLUTIONS.values())):
+            if (masks.per_sample, solved.device) == (per_sample, z.device) and torch.equal(solved, z):
+                return masks
+        return Masks(len(z), per_sample)
+
     def held_in(self, f: Operator) -> Operator:
         """Return `f` with one more input at the end: the samples' places in the whole batch."""
 
@@ -83,3 +99,13 @@ class Masks:
         if (module, use) not in self.drawn:
             self.drawn[module, use] = module.draw(x, (self.batch, *x.shape[1:]) if self.per_sample else x.shape)
         return self.drawn[module, use][rows] if self.per_sample else self.drawn[module, use]
+
+
+def with_masks_at(
+    z: Tensor, f: Operator, inputs: Sequence[Tensor], per_sample: bool
+) -> tuple[Operator, Sequence[Tensor], Masks | None]:
+    """Return `f` and its inputs such that every call uses the masks that belong to `z`, and those masks."""
+    if not Masks.may_be_needed():
+        return f, inputs, None
+    masks = Masks.at(z, per_sample)
+    return masks.held_in(f), (*inputs, torch.arange(len(z), device=z.device)), masks

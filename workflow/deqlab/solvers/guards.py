@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.autograd import forward_ad
 from torch.linalg import vector_norm
 from torch.nn.modules.batchnorm import _BatchNorm
-from torch.nn.modules.dropout import _DropoutNd
 
 from deqlab.solvers.base import PER_SAMPLE_ADVICE, Operator, Solution, apply_checked
 from deqlab.solvers.torch_modes import uncompiled
@@ -41,19 +40,42 @@ def explaining_dropped_samples(f: Operator, batch: int) -> Operator:
 
 
 class FirstCall:
-    """`f` for the forward solve, which inspects the first call and adds none. That call goes to `first`.
+    """`f` for the forward solve, which inspects the first call. That call goes to `first`.
 
     If the caller wants gradients, that call is recorded, and its graph dropped. A weight that is
     derived on first use and then cached, as under `parametrize.cached()`, thereby keeps its gradient.
+
+    The first call may draw what later ones keep, as `Dropout` does. From the second on, and for as long as f draws
+    from torch's generator, each call is made twice and must give one result. Any other f gets no further call.
     """
 
     def __init__(self, f: Operator, first: Operator, modules: Iterable[nn.Module], per_sample: bool) -> None:
         self.f, self.first, self.modules, self.per_sample = f, first, modules, per_sample
         self.wants_gradient, self.called, self.has_tangent = torch.is_grad_enabled(), False, False
+        self.may_draw = True
 
     def call(self, z: Tensor, *inputs: Tensor) -> Tensor:
-        fz = self.f(z, *inputs) if self.called else self._inspect(z, inputs)
+        if not self.called:
+            fz = self._inspect(z, inputs)
+        elif self.may_draw:
+            fz = self._repeat_if_random(z, inputs)
+        else:
+            fz = self.f(z, *inputs)
         return fz.detach() if self.has_tangent else fz
+
+    def _repeat_if_random(self, z: Tensor, inputs: Sequence[Tensor]) -> Tensor:
+        before = _generator_states(z)
+        fz = apply_checked(self.f, z, inputs)
+        self.may_draw = _generator_states(z) != before
+        if self.may_draw:
+            change = apply_checked(self.f, z, inputs) - fz
+            if change.nan_to_num(0, 0, 0).norm() > 100 * torch.finfo(fz.dtype).eps * fz.nan_to_num(0, 0, 0).norm():
+                raise ValueError(
+                    "f draws random numbers, and gave two results for one z, so it has no fixed point. In place of "
+                    "torch's dropout, also that within attention, use deqlab.solvers.Dropout. Draw other noise "
+                    "before the solve, and pass it through `inputs`."
+                )
+        return fz
 
     def _inspect(self, z: Tensor, inputs: Sequence[Tensor]) -> Tensor:
         self.called = True
@@ -71,6 +93,12 @@ class FirstCall:
                 hook.remove()
         self.has_tangent = forward_ad.unpack_dual(fz).tangent is not None
         return fz.detach() if fz.requires_grad else fz
+
+
+def _generator_states(z: Tensor) -> list[bytes]:
+    """Return what changes with every draw by torch. To read numpy's state too would slow a small solve by a tenth."""
+    states = [torch.get_rng_state(), torch.cuda.get_rng_state(z.device)] if z.is_cuda else [torch.get_rng_state()]
+    return [state.numpy().tobytes() for state in states]
 
 
 def refusing_mutation(f: Callable[..., Any]) -> Callable[..., Any]:
@@ -140,8 +168,6 @@ def _objection(module: nn.Module, per_sample: bool) -> str | None:
     name = type(module).__name__
     if isinstance(module, _BatchNorm) and per_sample and (module.training or module.running_mean is None):
         return f"{name} in f couples the samples: solve with `per_sample=False`, or use GroupNorm or LayerNorm"
-    if isinstance(module, _DropoutNd) and module.training and 0 < module.p < 1:
-        return f"torch's {name} draws a new mask at every call, so f has no fixed point: use deqlab.solvers.Dropout"
     return None
 
 

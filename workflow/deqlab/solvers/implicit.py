@@ -105,7 +105,10 @@ def solve(
         given = [finite.of(tensor) for tensor in inputs]
         iterates = [finite.into(state, apply_checked(operator, finite.of(state), given)) for state in iterates]
     kept = tuple(map(packing.unpack, iterates))
-    return Solution(packing.unpack(z), solution.iterations, solution.residual, solution.status, kept, report)
+    result = packing.unpack(z)
+    if masks and masks.drawn:
+        masks.belong_to(result[0] if packing.is_tuple else result, z)
+    return Solution(result, solution.iterations, solution.residual, solution.status, kept, report)
 
 
 def _check_options(solver: Solver, backward: Solver | None, gradient: Gradient, keep: Sequence[int]) -> None:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from deqlab.solvers.base import State
+from deqlab.solvers.dropout import with_masks_at
 from deqlab.solvers.jacobian import differentiable_product
 from deqlab.solvers.packing import Packing
 from deqlab.solvers.torch_modes import never_compiled, refuse_transforms
@@ -21,7 +22,8 @@ def jacobian_penalty(
 
     For a vector ε of independent random signs, the mean of ‖Jᵀε‖² is ‖J‖²_F (Hutchinson's estimator).
     The result averages `probes` such draws from torch's generator. It carries the gradient to the
-    inputs and to the parameters of `f`, and to `z` unless that is detached.
+    inputs and to the parameters of `f`, and to `z` unless that is detached. A `Dropout` in `f` uses the
+    masks of the solve that found `z`.
     """
     refuse_transforms()
     if torch.is_inference_mode_enabled():
@@ -29,10 +31,11 @@ def jacobian_penalty(
     if probes < 1:
         raise ValueError(f"probes must be at least 1, not {probes}")
     packing = Packing(z, inputs, per_sample)
-    operator, state = packing.operator(f), packing.pack(z)
+    state = packing.pack(z)
+    operator, inputs, _ = with_masks_at(state, packing.operator(f), packing.inputs, per_sample)
     total = state.new_zeros(len(state))
     for _ in range(probes):
         signs = 2 * torch.randint(2, state.shape, dtype=state.dtype, device=state.device) - 1
-        product = differentiable_product(operator, state, packing.inputs, signs)
+        product = differentiable_product(operator, state, inputs, signs)
         total = total + product.reshape(len(state), math.prod(state.shape[1:])).square().mean(1)
     return total / probes

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.linalg import vector_norm
 
 from deqlab.solvers.base import State, apply_checked
+from deqlab.solvers.dropout import with_masks_at
 from deqlab.solvers.jacobian import AutogradProduct
 from deqlab.solvers.packing import Packing
 from deqlab.solvers.torch_modes import never_compiled, refuse_transforms, uncompiled, without_autocast
@@ -33,21 +34,28 @@ def spectral_radius(
     builds an orthonormal basis from them, and takes the eigenvalues of Jᵀ within that basis.
 
     The start is a fixed pseudo-random vector, so torch's generator is left alone. The result has no
-    gradient, and is NaN for a sample whose Jacobian is not finite.
+    gradient, and is NaN for a sample whose Jacobian is not finite. A `Dropout` in `f` uses the masks
+    of the solve that found `z`.
     """
     refuse_transforms()
     if steps < 2:
         raise ValueError(f"steps must be at least 2, not {steps}")
     packing = Packing(z, inputs, per_sample)
     state = packing.pack(z).detach()
-    if supplied := packing.linearize(linearize):
+    operator, inputs, masks = with_masks_at(state, packing.operator(f), packing.inputs, per_sample)
+    supplied = packing.linearize(linearize)
+    if supplied and masks:
+        # A supplied product knows of no masks, and only a call shows whether f has any.
+        operator(state, *inputs)
+        supplied = None if masks.drawn else supplied
+    if supplied:
         product, tensors = supplied(state, *packing.inputs)
     elif torch.is_inference_mode_enabled():
         raise RuntimeError("spectral_radius needs autograd, which torch.inference_mode rules out: use torch.no_grad")
     else:
         with torch.enable_grad(), uncompiled():
-            fz = apply_checked(packing.operator(f), state.requires_grad_(), packing.inputs)
-        product = AutogradProduct(packing.operator(f), state, fz, packing.inputs)
+            fz = apply_checked(operator, state.requires_grad_(), inputs)
+        product = AutogradProduct(operator, state, fz, inputs)
         tensors = [product.rows]
 
     batch, size = len(state), math.prod(state.shape[1:])

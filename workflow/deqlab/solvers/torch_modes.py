@@ -16,13 +16,15 @@ from deqlab.solvers.base import Operator
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _NO_FIXED_GRAPH = "the number of iterations depends on the data. Unroll f for a fixed number of steps instead."
+# Torch 2.16 has no `jit.trace`.
+_is_tracing = getattr(torch._C, "_is_tracing", lambda: False)
 
 
 def refuse_transforms() -> None:
     """Raise NotImplementedError, with the feature's name, under anything that cannot follow a solve."""
     if torch.compiler.is_exporting():
         raise NotImplementedError(f"torch.export and torch.onnx.export cannot record `solve`: {_NO_FIXED_GRAPH}")
-    if torch._C._is_tracing():
+    if _is_tracing():
         raise NotImplementedError(f"torch.jit.trace cannot record `solve`: {_NO_FIXED_GRAPH}")
     if torch._C._are_functorch_transforms_active():
         raise NotImplementedError(
