@@ -13,6 +13,7 @@ from deqlab.config.training import Training
 from deqlab.core.errors import InputError
 from deqlab.core.plugins import options_of
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
+from deqlab.experiments.bounds.jobs import Constants
 from deqlab.experiments.shift.jobs import Train, TrainData
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.storage import Blueprint
@@ -25,6 +26,7 @@ from deqlab.training.objective import task_objective
 from tests.support.idx_files import write_idx_folder
 
 OWN_CODE = """
+import numpy
 import torch
 from deqlab.models.dense import DenseCell
 from deqlab.models.policy import DepthPolicy
@@ -55,6 +57,17 @@ class Tagging(Task):
 class WrongJacobian(DenseCell):
     def linearize(self, z, drive):
         return lambda v: 0.5 * v, []
+
+class Projecting(DenseCell):
+    def __init__(self, problem):
+        super().__init__(problem)
+        self.signs = torch.randn(problem.input_shape).sign()
+    def embed(self, inputs):
+        return super().embed(inputs * self.signs)
+
+class Unseeded(Ragged):
+    def examples(self, split, level):
+        return Examples(torch.tensor(numpy.random.default_rng().random((4, 2))).float(), torch.zeros(4).long())
 
 class Forgetful(DepthPolicy):
     def run(self, cell, start, injected):
@@ -262,3 +275,59 @@ def test_a_variant_may_change_the_solvers_method_on_the_workstation_preset(resol
 def test_a_users_experiment_that_shares_a_later_built_in_name_inherits_nothing(resolve):
     experiment = resolve("prefix_sums", {"like": "blurry_mnist"}).config.experiment("prefix_sums")
     assert (experiment.budgets, experiment.pretrain) == ([], None)
+
+
+def own_bounds(task, cell="deqlab.models.contractive:ContractiveCell", **more):
+    datasets = {"ellipses": None, "mnist": None, "mine": {"class": f"tests.support.unlike_ours:{task}"}}
+    architectures = dict.fromkeys(["contractive", "monotone", "gradient_descent"]) | {
+        "own": {"class": cell, "width": 4}
+    }
+    unused = {"reconstruction": None, "certificates": dict.fromkeys(["data_free", "learned", "convolutional"])}
+    return {"datasets": datasets, "architectures": architectures, **unused, **more}
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        (own_bounds("Bytes"), "loss_constants"),
+        (own_bounds("Signs", "tests.support.unlike_ours:Squashed"), "forward"),
+        (own_bounds("StatedBytes", "tests.support.unlike_ours:StatedSquashed"), None),
+    ],
+)
+def test_start_up_says_why_a_pair_gets_no_certified_bound(resolve, settings, reason):
+    resolved = resolve("bounds", settings)
+    summary = resolved.tasks["bounds/mine"].summary
+    assert reason in summary if reason else summary is None
+    assert Constants.of(resolved, "mine", "own").certified == (reason is None)
+
+
+SOFT = {"data_free": {"dataset": "mine"}, "learned": None, "convolutional": None}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (own_bounds("Outlier"), r"on datasets.mine, Outlier.input_bound"),
+        (own_bounds("Signs", "tests.support.unlike_ours:Steep"), r"architectures.own: .*contraction"),
+        (own_bounds("SoftLabels", certificates=SOFT), r"datasets.mine: a certificate needs one class"),
+    ],
+)
+def test_a_false_assumption_of_a_bound_is_refused_up_front(resolve, settings, message):
+    with pytest.raises(InputError, match=message):
+        resolve("bounds", settings)
+
+
+def test_start_up_reports_test_examples_that_are_trained_on(resolve):
+    assert "4 of 4 at level 2" in resolve("mine", own_task("Ragged")).tasks["mine"].summary
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"like": "blurry_mnist", "cell": {"class": "own:Projecting"}}, r"mine.cell: .*loses cell\.signs"),
+        (own_task("Unseeded"), "mine.task: .*torch_stream"),
+    ],
+)
+def test_what_no_seed_would_repeat_is_refused_up_front(resolve, settings, message):
+    with pytest.raises(InputError, match=message):
+        resolve("mine", settings)

@@ -113,6 +113,7 @@ rule certificate:
         problem=certified_data("problem.json"),
     output:
         certificates=RUN / "certificates/{certificate}/certificates.parquet",
+        posterior=RUN / "certificates/{certificate}/posterior.safetensors",
         stamp=RUN / "jobs/certificate/{certificate}.json",
     log:
         RUN / "logs/certificate/{certificate}.log",
@@ -129,7 +130,7 @@ rule certificate:
     shell:
         "python -m deqlab.stages.certificate {params.job:q}"
         " --data={input.data:q} --problem={input.problem:q}"
-        " --certificates={output.certificates:q}"
+        " --certificates={output.certificates:q} --posterior={output.posterior:q}"
         " > {log:q} 2>&1"
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,11 +15,13 @@ from deqlab.bounds.convolutional import ConvolutionalCell
 from deqlab.bounds.features import FEATURES
 from deqlab.bounds.posterior import GaussianCell, RandomCell
 from deqlab.config.certificate import Certificate
-from deqlab.core.seeding import seed_torch, torch_stream
+from deqlab.core.errors import InputError
+from deqlab.core.seeding import seed_globals, torch_stream
 from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy
 from deqlab.models.unrolled import FixedDepth
 from deqlab.tasks.examples import Examples
+from deqlab.tasks.overlap import are_repeats
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.loop import count_updates, fit
 from deqlab.training.measuring import device_of
@@ -27,6 +29,8 @@ from deqlab.training.measuring import device_of
 _SEED = 0
 _TEST_DRAWS = 2_000
 _HOLD_OUT_BATCH = 500
+# The least for which Maurer proves the inequality.
+_MIN_EXAMPLES = 8
 _ONCE = FixedDepth(1)
 
 Result = dict[str, float]
@@ -40,6 +44,27 @@ class Draws(NamedTuple):
     converged: float
 
 
+class Posterior(NamedTuple):
+    """What a certificate is about: the `weights` of each block's posterior and prior."""
+
+    settings: Certificate
+    weights: dict[str, Tensor]
+    result: Result
+
+
+class Split(NamedTuple):
+    """The classifier's inputs. `copies` further certifying examples repeat another image, and are left out."""
+
+    prior: Examples
+    certifying: Examples
+    copies: int
+    test: Examples
+
+
+def policy_of(part: str, equilibrium: DepthPolicy) -> DepthPolicy:
+    return equilibrium if part == "equilibrium" else _ONCE
+
+
 def certify_with_controls(
     settings: Certificate,
     pool: Examples,
@@ -48,23 +73,27 @@ def certify_with_controls(
     policy: DepthPolicy,
     device: torch.device,
     checkpoint: Checkpoints = lambda _: None,
-    remembered: Callable[[str, Callable[[], Result]], Result] = lambda _, compute: compute(),
+    remembered: Callable[[str, Callable[[], Any]], Any] = lambda _, compute: compute(),
+    keep: Callable[[str, Posterior], None] = lambda *_: None,
 ) -> Result:
-    """Certify under `policy`, and then train and certify again with the cell applied once."""
+    """Certify under `policy`, and then train and certify again with the cell applied once. `keep` gets each part."""
 
-    def part(name: str, recipe: Certificate, own: DepthPolicy) -> Result:
-        def named(phase: str) -> Checkpoint | None:
-            return checkpoint(f"{name}_{phase}")
+    def part(name: str, recipe: Certificate) -> Result:
+        def as_json() -> tuple[Result, dict[str, Any]]:
+            own = policy_of(name, policy)
+            found = learn(recipe, pool, test, n_classes, own, device, lambda phase: checkpoint(f"{name}_{phase}"))
+            return found.result, {key: tensor.tolist() for key, tensor in found.weights.items()}
 
-        found = remembered(name, lambda: certify(recipe, pool, test, n_classes, own, device, named))
-        print(f"{name}: {found}", flush=True)
-        return found
+        result: Result
+        result, weights = remembered(name, as_json)
+        keep(name, Posterior(recipe, {key: torch.tensor(values) for key, values in weights.items()}, result))
+        print(f"{name}: {result}", flush=True)
+        return result
 
-    result = part("equilibrium", settings, policy)
-    for name, recipe in (("depth_one", settings), ("tuned_depth_one", settings.tuned_control())):
-        if recipe:
-            result[f"{name}_certificate"] = part(name, recipe, _ONCE)["certificate"]
-    return result
+    controls = {"depth_one": settings, "tuned_depth_one": settings.tuned_control()}
+    return part("equilibrium", settings) | {
+        f"{name}_certificate": part(name, recipe)["certificate"] for name, recipe in controls.items() if recipe
+    }
 
 
 def certify(
@@ -77,17 +106,22 @@ def certify(
     checkpoint: Checkpoints = lambda _: None,
 ) -> Result:
     """Learn a posterior on `pool` and bound its error. `test` is only reported, never used."""
-    seed_torch("prior", _SEED)
-    cell: RandomCell
-    if settings.architecture == "convolutional":
-        cell = ConvolutionalCell(pool.inputs.shape[1:], n_classes, settings, is_recurrent=policy != _ONCE)
-    else:
-        pool, test = (Examples(FEATURES[settings.features](part.inputs), part.targets) for part in (pool, test))
-        cell = GaussianCell(pool.inputs.shape[1], settings.width, n_classes, settings.prior_scale)
+    return learn(settings, pool, test, n_classes, policy, device, checkpoint).result
+
+
+def learn(
+    settings: Certificate,
+    pool: Examples,
+    test: Examples,
+    n_classes: int,
+    policy: DepthPolicy,
+    device: torch.device,
+    checkpoint: Checkpoints,
+) -> Posterior:
+    split = split_examples(settings, pool, test, n_classes)
+    cell = initial_cell(settings, split.certifying, n_classes, policy)
     network = Network(cell, policy).to(device)
-    prior_examples, certifying = split_pool(pool, settings)
-    count, total_delta = len(certifying), settings.delta + settings.delta_monte_carlo
-    delta = settings.delta / settings.priors_tried / cell.priors_to_choose_from()
+    certifying, count, delta = split.certifying, len(split.certifying), _share_of_delta(settings, cell)
     updates, _ = count_updates(settings.train, count)
     # A buffer, so that a checkpoint holds it.
     network.register_buffer("updates_made", made := torch.zeros((), dtype=torch.int64, device=device))
@@ -106,22 +140,32 @@ def certify(
     controls = {}
     if settings.prior_train:
         cell.learn_scales(False)
-        fit(network, prior_objective, prior_examples, settings.prior_train, _SEED, checkpoint("prior"))
+        fit(network, prior_objective, split.prior, settings.prior_train, _SEED, checkpoint("prior"))
         cell.centre_prior()
         cell.learn_scales(True)
-        mistakes = _mistakes_at_the_mean(network, cell, certifying)
-        controls["hold_out_bound"] = binomial_upper(mistakes, count, total_delta / settings.priors_tried)
+        mistakes = _mistakes_at_the_mean(network, cell, certifying) + split.copies
+        allowed = (settings.delta + settings.delta_monte_carlo) / settings.priors_tried
+        controls["hold_out_bound"] = binomial_upper(mistakes, count + split.copies, allowed)
     fit(network, posterior_objective, certifying, settings.train, _SEED + 1, checkpoint("posterior"))
+    weights = {name: tensor.cpu().clone() for name, tensor in cell.registered.state_dict().items()}
+    return Posterior(settings, weights, controls | measure(settings, network, cell, split, "certify"))
 
-    errors, converged = draw_errors(network, cell, certifying, settings.draws, settings.examples_per_draw, "certify")
-    on_test = draw_errors(network, cell, test, min(settings.draws, _TEST_DRAWS), settings.examples_per_draw, "test")
+
+def measure(settings: Certificate, network: Network, cell: RandomCell, split: Split, stream: str) -> Result:
+    """Bound the error of the cell's present posterior, from the draws of `stream`. The cell is left in float64."""
+    count, delta, size = len(split.certifying), _share_of_delta(settings, cell), settings.examples_per_draw
+    errors, converged = draw_errors(network, cell, split.certifying, settings.draws, size, stream)
+    on_test = draw_errors(network, cell, split.test, min(settings.draws, _TEST_DRAWS), size, "test")
     upper = empirical_bernstein(errors, settings.delta_monte_carlo)
+    # A copy may be an accident, which must not count, or a true draw, which must. As an error it is safe either way.
+    upper += (1 - upper) * split.copies / (count + split.copies)
     kl = cell.double().kl().item()
-    return controls | {
+    return {
         "n_samples": count,
+        "n_copies": split.copies,
         "n_params": sum(block.mean.numel() for block in cell.blocks.values()),
         "kl": kl,
-        "delta": total_delta,
+        "delta": settings.delta + settings.delta_monte_carlo,
         "delta_pac_bayes": delta,
         "delta_monte_carlo": settings.delta_monte_carlo,
         "draws": len(errors),
@@ -133,11 +177,42 @@ def certify(
     }
 
 
-def split_pool(pool: Examples, settings: Certificate) -> tuple[Examples, Examples]:
-    """Return the examples that the prior may see, and the others, which certify."""
+def initial_cell(settings: Certificate, examples: Examples, n_classes: int, policy: DepthPolicy) -> RandomCell:
+    """Return the cell before any training. Of `examples` it sees only the shape."""
+    seed_globals("prior", _SEED)
+    if settings.architecture == "convolutional":
+        return ConvolutionalCell(examples.inputs.shape[1:], n_classes, settings, is_recurrent=policy != _ONCE)
+    return GaussianCell(examples.inputs.shape[1], settings.width, n_classes, settings.prior_scale)
+
+
+def _share_of_delta(settings: Certificate, cell: RandomCell) -> float:
+    return settings.delta / settings.priors_tried / cell.priors_to_choose_from()
+
+
+def split_examples(settings: Certificate, pool: Examples, test: Examples, n_classes: int) -> Split:
+    """Split the pool, leave out each certifying image that repeats an earlier one, and compute the features."""
+    for examples in (pool, test):
+        check_labels(examples.targets, n_classes)
     order = torch.randperm(len(pool), generator=torch_stream("prior split"))
-    count = int(settings.prior_share * len(pool)) if settings.prior == "learned" else 0
-    return pool[order[:count]], pool[order[count:]]
+    for_prior = int(settings.prior_share * len(pool)) if settings.prior == "learned" else 0
+    repeats = are_repeats(pool.inputs[order])[for_prior:]
+    if (left := int((~repeats).sum())) < _MIN_EXAMPLES:
+        raise InputError(f"a certificate needs {_MIN_EXAMPLES} distinct images that its prior never saw, not {left}")
+    if settings.prior == "learned" and for_prior == 0:
+        raise InputError(f"prior_share {settings.prior_share:g} leaves none of the {len(pool)} examples to the prior")
+    pool, test = (Examples(part.inputs, part.targets.long()) for part in (pool, test))
+    if settings.architecture == "contractive":
+        pool, test = (Examples(FEATURES[settings.features](part.inputs), part.targets) for part in (pool, test))
+    return Split(pool[order[:for_prior]], pool[order[for_prior:][~repeats]], int(repeats.sum()), test)
+
+
+def check_labels(targets: Tensor, n_classes: int) -> None:
+    """Any other form would be compared with the predictions by broadcasting, and give an error rate of nothing."""
+    if targets.ndim != 1 or targets.is_floating_point() or not 0 <= targets.min() <= int(targets.max()) < n_classes:
+        raise InputError(
+            f"a certificate needs one class from 0 to {n_classes - 1} for each example, and the task's targets are "
+            f"{targets.dtype} of shape {tuple(targets.shape)}, from {targets.min():g} to {targets.max():g}"
+        )
 
 
 @torch.no_grad()
@@ -145,7 +220,7 @@ def draw_errors(
     network: Network, cell: RandomCell, examples: Examples, draws: int, batch_size: int, stream: str
 ) -> Draws:
     """Score each of `draws` independent networks on its own examples, sampled with replacement."""
-    seed_torch("draws", stream)
+    seed_globals("draws", stream)
     errors, converged = np.empty(draws), 0
     for index in trange(draws, unit="draw", mininterval=5):
         cell.draw()

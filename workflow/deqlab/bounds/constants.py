@@ -1,50 +1,88 @@
 """The constants of the bound: certified in closed form, or estimated as the paper does."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 
+from deqlab.bounds.assumptions import check_balls, check_task, check_weights, loss_and_gradient, obstacle, stated_loss
 from deqlab.bounds.covering import Constants
-from deqlab.core.seeding import seed_torch
+from deqlab.core.errors import InputError
+from deqlab.core.seeding import seed_globals
 from deqlab.models.ball import BallCell
 from deqlab.models.network import Network
 from deqlab.tasks.examples import Examples
+from deqlab.tasks.loss_constants import of_cross_entropy, of_mean_distance
 from deqlab.tasks.task import Task
 from deqlab.training.measuring import model_batches
 
 _POWER_STEPS = 100
+_PROBED_INPUTS = 8
 _PAPER_CROSS_ENTROPY_CONSTANT = 2.0
+_PAPER_LOSSES = {"classification": of_cross_entropy, "tomography": of_mean_distance}
 
 
-def certified_constants(cell: BallCell, c_data: float) -> Constants:
-    """Return constants that hold for all weights in the balls and all inputs of norm up to `c_data`."""
-    c_state = cell.drive_bound(c_data) / (1 - cell.contraction())
-    if "head" in cell.radii:
-        c_out, l_loss = cell.gain("head") * c_state, math.sqrt(2)
-        loss_at_zero = math.log(len(cell.weights["head"]))
+def certified_constants(cell: BallCell, c_data: float, task: Task | None = None) -> Constants:
+    """Return constants that hold for all weights in the balls and all inputs of norm up to `c_data`.
+
+    They take the cell and the task at their word, which `checked_constants` does not. Without a task they are for the
+    paper's losses: cross-entropy, or in CT the mean ℓ1 distance to an image in [0, 1].
+    """
+    c_out, problem = _output_bound(cell, c_data), cell.problem
+    if task is not None:
+        loss = stated_loss(task, problem, c_out)
     else:
-        # The mean ℓ1 distance to an image in [0, 1].
-        c_out, l_loss, loss_at_zero = c_state, 1 / math.sqrt(cell.state_size), 1.0
-    return _complete(cell, c_data, c_state, c_out, loss_at_zero + l_loss * c_out, cell.contraction(), l_loss)
+        loss = _PAPER_LOSSES[problem.kind](problem.n_outputs, c_out) if problem.kind in _PAPER_LOSSES else None
+    if loss is None:
+        raise InputError(f"certified constants for this {problem.kind} need a task that states its loss_constants()")
+    return _complete(cell, c_data, cell.state_bound(c_data), c_out, loss.maximum, cell.contraction(), loss.lipschitz)
+
+
+def checked_constants(cell: BallCell, c_data: float, task: Task, sets: Sequence[Examples]) -> Constants | None:
+    """Return the certified constants, or None if something that they need is not stated.
+
+    Raises InputError if `sets` or a draw of weights refute what is stated. The cell's weights are overwritten.
+    """
+    if not cell.contraction() < 1:
+        raise InputError(f"{type(cell).__name__} is no contraction: L_x may reach {cell.contraction():.6g}")
+    check_task(task, cell.problem, sets, c_data, _output_bound(cell, c_data))
+    check_balls(cell.eval(), task.collate(sets[0][:_PROBED_INPUTS]).inputs, c_data)
+    return None if obstacle(cell, task) else certified_constants(cell, c_data, task)
+
+
+def check_trained(network: Network, c_data: float, task: Task, examples: Examples) -> None:
+    """Raise InputError if training, which searches further than any draw, has found weights that beat a constant."""
+    if all(weight.isfinite().all() for weight in network.parameters()):
+        check_weights(ball_cell(network), task.collate(examples[:_PROBED_INPUTS]).inputs, c_data)
+
+
+def _output_bound(cell: BallCell, c_data: float) -> float:
+    return cell.gain("head") * cell.state_bound(c_data) if "head" in cell.radii else cell.state_bound(c_data)
 
 
 @torch.no_grad()
 def estimated_constants(network: Network, task: Task, examples: Examples, draws: int, batch_size: int) -> Constants:
     """Return maxima over `examples` and `draws` random weights. They are no suprema."""
     cell = ball_cell(network)
-    c_state = c_out = c_loss = l_x = 0.0
+    is_stated = stated_loss(task, cell.problem, 1.0) is not None
+    c_data = c_state = c_out = c_loss = l_x = l_loss = 0.0
     for draw in range(draws):
-        seed_torch("constants", draw)
+        seed_globals("constants", draw)
         cell.draw_weights(cell.radii)
         l_x = max(l_x, spectral_norm(cell))
         for batch in model_batches(network, task, examples, batch_size):
             state = network.settle(batch.inputs).state
             outputs = cell.readout(state)
+            c_data = max(c_data, float(batch.inputs.flatten(1).norm(dim=1).max()))
             c_state = max(c_state, float(state.norm(dim=1).max()))
             c_out = max(c_out, float(outputs.norm(dim=1).max()))
             c_loss = max(c_loss, float(task.loss(outputs, batch.targets).max()))
-    c_data = float(examples.inputs.flatten(1).norm(dim=1).max())
-    l_loss = _PAPER_CROSS_ENTROPY_CONSTANT if "head" in cell.radii else 1 / math.sqrt(cell.state_size)
+            if not is_stated:
+                l_loss = max(l_loss, float(loss_and_gradient(task, outputs, batch.targets)[1].norm(dim=1).max()))
+    if cell.problem.kind == "classification" and type(task).loss is Task.loss:
+        l_loss = _PAPER_CROSS_ENTROPY_CONSTANT
+    elif stated := stated_loss(task, cell.problem, c_out):
+        l_loss = stated.lipschitz
     return _complete(cell, c_data, c_state, c_out, c_loss, l_x, l_loss)
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from deqlab.analysis.scoring import mean_scores, score_examples
 from deqlab.bounds.constants import ball_cell
 from deqlab.config.training import Training
-from deqlab.core.seeding import seed_torch, torch_stream
+from deqlab.core.seeding import seed_globals, torch_stream
 from deqlab.models.network import Network
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
@@ -34,7 +34,7 @@ class GapStudy:
     def random_gaps(self, network: Network, sizes: list[int], subsamples: int) -> list[dict[str, float]]:
         """Return each size's gap for one draw of weights, and its RMS over fresh subsamples."""
         cell = ball_cell(network)
-        seed_torch("random weights", self.seed)
+        seed_globals("random weights", self.seed)
         cell.draw_weights(cell.radii)
         scores = score_examples(network, self.task, self.pool, self.batch_size)
         excess = scores["loss"] - mean_scores(network, self.task, self.held_out, self.batch_size)["loss"]
@@ -61,6 +61,8 @@ class GapStudy:
         sample = self.pool[self.sample_rows(size)]
         objective = task_objective(network, self.task, training)
         progress = fit(network, objective, sample, training, self.seed, checkpoint)
+        # A job that resumes after its last update has not drawn what an unbroken one has.
+        seed_globals("scoring", self.seed)
         seen, unseen = (mean_scores(network, self.task, part, self.batch_size) for part in (sample, self.held_out))
         gap = math.nan if progress.divergence else abs(unseen["loss"] - seen["loss"])
         return unseen | {"n_samples": size, "gap": gap, "rms_gap": gap, "n_subsamples": 1}

@@ -21,6 +21,7 @@ class TaskFacts(FileFacts):
     """`component` has every option, typed. `public` names a data set that is known to be whole.
 
     `samples` has a few numbers computed from each level, and `metrics` the names of the task's own.
+    In `bounds`, `uncertified` names the architectures that can have no certified bound on it.
     """
 
     component: dict[str, Any]
@@ -35,6 +36,7 @@ class TaskFacts(FileFacts):
     metrics: list[str] = []
     gram_obstacle: str | None = None
     summary: str | None = None
+    uncertified: list[str] = []
 
 
 class CellFacts(FileFacts):

@@ -1,6 +1,9 @@
 """Named random streams, so that drawing more from one never shifts another."""
 
 import hashlib
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -20,9 +23,29 @@ def torch_stream(*name: str | float) -> torch.Generator:
     return torch.Generator().manual_seed(stream_seed(*name))
 
 
-def seed_torch(*name: str | float) -> None:
-    """Point torch's global generators at the stream `name`. Cheap enough to call at every update."""
+def seed_globals(*name: str | float) -> None:
+    """Point the global generators of torch, numpy and `random` at the stream `name`. Cheap enough for every update."""
     seed = stream_seed(*name)
     torch.default_generator.manual_seed(seed)
     if torch.cuda.is_initialized():
         torch.cuda.manual_seed(seed)
+    # Torch starts the same algorithm from the lowest 32 of the 56 bits, so numpy gets the highest.
+    np.random.seed(seed >> 24)
+    random.seed(seed)
+
+
+# Its name in the releases.
+seed_torch = seed_globals
+
+
+@contextmanager
+def seeded(*name: str | float) -> Iterator[None]:
+    """Point the global generators at the stream `name` within the block, and put them back afterwards."""
+    of_numpy, of_python = np.random.get_state(), random.getstate()
+    with torch.random.fork_rng([torch.cuda.current_device()] if torch.cuda.is_initialized() else []):
+        seed_globals(*name)
+        try:
+            yield
+        finally:
+            np.random.set_state(of_numpy)
+            random.setstate(of_python)

@@ -14,15 +14,16 @@ from deqlab.config.base import describe_errors
 from deqlab.config.resolved import cell_key
 from deqlab.core.plugins import import_class, options_of
 from deqlab.core.problem import Problem
+from deqlab.core.seeding import seeded
 from deqlab.models.ball import BallCell
 from deqlab.models.cell import Cell, build_cell, cell_options
 from deqlab.models.checks import check_cell
 from deqlab.models.jacobian_check import check_linearize
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
-from deqlab.tasks.checks import checked_probe
+from deqlab.tasks.checks import check_same_in_every_job, checked_probe
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.task import Task
+from deqlab.tasks.task import Task, build_task
 
 # Float32 weights, their gradient, Adam's two moments, and as much again for temporaries.
 _BYTES_PER_WEIGHT = 32
@@ -56,14 +57,16 @@ class Inspection:
     def task(self, key: str, name: str, component: Mapping[str, Any], **filled_in: Any) -> Task | None:
         """Build a task, or its stand-in if it awaits a download, and note its facts under `name`."""
         with self.blame(key):
-            kind, options, download = import_class(component["class"], Task), options_of(component), None
+            with seeded("import"):
+                kind = import_class(component["class"], Task)
+            options, download = options_of(component), None
             has_domains = kind.domains is not Task.domains
             options |= {
                 option: value for option, value in filled_in.items() if option in kind.model_fields and has_domains
             }
             if kind.dataset and options.setdefault("source", self.request["sources"][kind.dataset]) == "download":
                 options["source"], download = str(Path(self.request["data_dir"]) / kind.dataset), kind.dataset
-            task = kind(**options)
+            task = build_task({"class": component["class"], **options})
             completed = {"class": component["class"], **task.model_dump(mode="json")}
             files = _file_facts([] if download else task.files(), completed)
             task = task.stand_in() if download else task
@@ -89,16 +92,30 @@ class Inspection:
     def batch(self, key: str, task_key: str, name: str, task: Task, level: Any, shifted: bool) -> Examples | None:
         """Return a few stored examples. A level that the task refuses is the fault of `key`."""
         facts, stored = self.answer["tasks"][name], None
-        with self.blame(key):
+        with self.blame(key), seeded("probe", level):
             stored = task.probe_batch(level)
         with self.blame(task_key):
             if stored is not None:
+                if not facts["samples"] and not facts["download"] and not _is_built_in(task):
+                    check_same_in_every_job(facts["component"], level)
                 batch = task.collate(checked_probe(task, task.problem(), level, shifted=shifted))
                 facts["has_pictures"] = task.picture(batch.inputs[0]) is not None
                 if not facts["download"]:
                     facts["samples"][str(level)] = [_weighted_mean(stored.inputs), _weighted_mean(stored.targets)]
                 return stored
         return None
+
+    def has_unknown_data(self, name: str, task: Task) -> bool:
+        """Say whether a task's data is here and is a user's, so that only reading all of it shows what it holds."""
+        facts = self.answer["tasks"][name]
+        if facts["download"] or (_is_built_in(task) and facts["kind"] == "tomography"):
+            return False
+        return not _is_built_in(task) or bool(facts["files"] and not facts["public"])
+
+    def note(self, name: str, line: str | None) -> None:
+        """Add a line to what start-up prints about a task."""
+        facts = self.answer["tasks"][name]
+        facts["summary"] = "\n".join(filter(None, [facts["summary"], line])) or None
 
     def cell_options(self, key: str, component: Mapping[str, Any], base: type[Cell] = Cell) -> dict[str, Any] | None:
         with self.blame(key):
@@ -154,6 +171,10 @@ class Inspection:
 
     def _note_defaults(self, component: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
         self.answer["defaults"][component["class"]] = to_jsonable_python(defaults, fallback=str)
+
+
+def _is_built_in(task: Task) -> bool:
+    return type(task).__module__.startswith("deqlab.")
 
 
 def _check_scores(task: Task, outputs: torch.Tensor, batch: Examples) -> set[str]:

@@ -31,7 +31,7 @@ class BallCell(Cell):
         super().__init__()
         if problem.per_position:
             raise ValueError(f"{type(self).__name__} needs inputs of one fixed shape, not sequences")
-        self.state_size = state_size
+        self.problem, self.state_size = problem, state_size
         self.leak = 0.0 if problem.kind == "tomography" else LEAK
         if problem.kind == "classification":
             blocks = {**blocks, "head": ((problem.n_outputs, state_size), head_radius)}
@@ -74,6 +74,10 @@ class BallCell(Cell):
         """Return a bound on a block's spectral norm."""
         return min(self.radii[name], self.caps.get(name, math.inf))
 
+    def state_bound(self, c_data: float) -> float:
+        """Return C_x: a bound on the fixed point's norm."""
+        return self.drive_bound(c_data) / (1 - self.contraction())
+
     def parameter_bound(self) -> float:
         """Return C_params."""
         return math.hypot(*self.radii.values())
@@ -83,11 +87,18 @@ class BallCell(Cell):
             raise ValueError(f"the operator is no contraction: L_x may reach {self.contraction():.6g}. {remedy}")
 
     def operator(self) -> Callable[..., Tensor]:
-        multiply, _ = self.linear_part()
-        return lambda z, drive: functional.leaky_relu(multiply(z) + drive, self.leak)
+        return self if self._has_own_forward() else self._layer()
 
     def forward(self, z: Tensor, drive: Tensor) -> Tensor:
-        return self.operator()(z, drive)
+        return self._layer()(z, drive) if self._has_own_forward() else self.operator()(z, drive)
+
+    def _has_own_forward(self) -> bool:
+        """A subclass may override `forward` or `operator`, and the other then follows it."""
+        return type(self).forward is not BallCell.forward
+
+    def _layer(self) -> Callable[..., Tensor]:
+        multiply, _ = self.linear_part()
+        return lambda z, drive: functional.leaky_relu(multiply(z) + drive, self.leak)
 
     def linearize(self, z: Tensor, drive: Tensor) -> tuple[Callable[..., Tensor], Sequence[Tensor]]:
         multiply, transposed = self.linear_part()

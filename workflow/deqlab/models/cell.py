@@ -12,13 +12,15 @@ from torch import Tensor, nn
 
 from deqlab.core.plugins import import_class, options_of
 from deqlab.core.problem import Problem
+from deqlab.core.seeding import seeded
 
 
 class Cell(nn.Module, ABC):
     """inputs → `embed` → z = `forward`(z, u), repeated → `readout` → outputs.
 
     The constructor takes a `Problem`, then the cell's options as annotated keyword arguments,
-    which the config sets. `forward` must be deterministic and treat samples independently.
+    which the config sets. `forward` must treat samples independently, and be deterministic but for
+    `deqlab.solvers.Dropout`. All that is random or learnt must be a parameter or a buffer.
     """
 
     # Optional: linearize(z, *injected) returns (product, tensors), where product(v, *tensors) is
@@ -100,5 +102,7 @@ def cell_options(cell: type[Cell], options: Mapping[str, Any]) -> BaseModel:
 
 
 def build_cell(component: Mapping[str, Any], problem: Problem) -> Cell:
-    cell = import_class(component["class"], Cell)
+    # A module may draw or set a seed when it is first imported, which must not reach the initial weights.
+    with seeded("import"):
+        cell = import_class(component["class"], Cell)
     return cell(problem, **dict(cell_options(cell, options_of(component))))

@@ -8,6 +8,7 @@ from deqlab.core.problem import PADDING, Problem
 from deqlab.models.cell import Cell
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
+from deqlab.solvers.dropout import Masks
 
 
 @torch.no_grad()
@@ -17,7 +18,9 @@ def check_cell(cell: Cell, problem: Problem, inputs: Tensor) -> Tensor:
     start = cell.initial_state(*injected)
     if any(len(tensor) != len(inputs) for tensor in (start, *injected)):
         raise ValueError("embed() and initial_state() must return tensors with the batch first")
-    f = cell.operator()
+    masks = Masks(len(inputs), per_sample=True)
+    f, forward = masks.held_in(cell.operator()), masks.held_in(cell)
+    injected = (*injected, torch.arange(len(inputs), device=start.device))
     z = f(start, *injected)
     if not isinstance(z, Tensor) or z.shape != start.shape:
         found = f"shape {tuple(z.shape)}" if isinstance(z, Tensor) else type(z).__name__
@@ -27,7 +30,9 @@ def check_cell(cell: Cell, problem: Problem, inputs: Tensor) -> Tensor:
     if not _close(given, z):
         raise ValueError("forward() must not change z in place")
     if not _close(f(given, *injected), following):
-        raise ValueError("forward() must be deterministic: a cell with dropout has no fixed point")
+        raise ValueError("forward() must be deterministic, or it has no fixed point: use deqlab.solvers.Dropout")
+    if not _close(forward(given, *injected), following):
+        raise ValueError("forward() and operator() must be the same layer, and they differ: override both")
     if not _close(f(given[:1], *(tensor[:1] for tensor in injected)), following[:1]):
         raise ValueError("forward() must treat samples independently: use GroupNorm or LayerNorm, not BatchNorm")
     outputs = cell.readout(following)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from deqlab.core.plugins import import_class, options_of
+from deqlab.core.seeding import seeded
 from deqlab.models.cell import Cell
 
 
@@ -64,4 +65,6 @@ class DepthPolicy(ABC):
 
 def build_policy(component: Mapping[str, Any]) -> DepthPolicy:
     # By import path, so that unrolled models do not depend on the solvers' code.
-    return import_class(component["class"], DepthPolicy)(**options_of(component))
+    with seeded("import"):
+        policy = import_class(component["class"], DepthPolicy)
+    return policy(**options_of(component))

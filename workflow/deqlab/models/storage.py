@@ -11,7 +11,7 @@ import torch
 
 from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
-from deqlab.core.seeding import seed_torch
+from deqlab.core.seeding import seed_globals, seeded
 from deqlab.io.tensors import read_tensors, write_tensors
 from deqlab.models.cell import build_cell
 from deqlab.models.network import Network
@@ -35,7 +35,7 @@ class Blueprint:
 
     def initialise(self, seed: int) -> Network:
         """Build the network with the initial weights that every variant of `seed` shares."""
-        seed_torch("weights", seed)
+        seed_globals("weights", seed)
         return self.build()
 
 
@@ -53,6 +53,7 @@ def load_network(path: str | PathLike[str]) -> Network:
     weights, header = read_tensors(Path(path))
     if "cell" not in header:
         raise InputError(f"{path} holds no model")
-    network = Blueprint(Problem.from_json(header["problem"]), header["cell"], header["policy"]).build()
+    with seeded("loading"):
+        network = Blueprint(Problem.from_json(header["problem"]), header["cell"], header["policy"]).build()
     network.load_state_dict(weights)
     return network.eval()

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import get_args
 
-from deqlab.bounds.constants import ball_cell, certified_constants, estimated_constants
+from deqlab.bounds.constants import ball_cell, checked_constants, estimated_constants
 from deqlab.bounds.covering import Form
 from deqlab.experiments.bounds.jobs import Constants
 from deqlab.experiments.bounds.tables import BOUNDS, CONSTANTS
@@ -23,15 +23,15 @@ def compute_constants(
 ) -> None:
     settings, task = job.settings, build_task(job.settings.task)
     network = Blueprint(read_problem(problem), settings.cell, settings.policy).build().to(worker.device).eval()
-    examples = read_examples(data)["train"][: settings.examples]
-    kinds = {
-        "certified": certified_constants(ball_cell(network), read_json(problem)["input_bound"]),
-        "estimated": estimated_constants(network, task, examples, settings.draws, settings.batch_size),
-    }
+    sets = read_examples(data)
+    examples = sets["train"][: settings.examples]
+    certified = checked_constants(ball_cell(network), read_json(problem)["input_bound"], task, list(sets.values()))
+    kinds = {"certified": certified} if certified else {}
+    kinds["estimated"] = estimated_constants(network, task, examples, settings.draws, settings.batch_size)
     effort = {"certified": {}, "estimated": {"draws": settings.draws, "n_examples": len(examples)}}
     job.write_rows(constants, CONSTANTS, (asdict(kinds[kind]) | effort[kind] | {"constants": kind} for kind in kinds))
 
-    rows, actual = [], kinds["certified"].n_params
+    rows, actual = [], kinds["estimated"].n_params
     grid = itertools.product(kinds, get_args(Form), settings.n_samples, sorted({*settings.n_params, actual}))
     for kind, form, n_samples, n_params in grid:
         sized = replace(kinds[kind], n_params=n_params)

@@ -1,11 +1,14 @@
 """Measure one seed's generalization gaps, for random and for trained weights."""
 
+from functools import partial
 from pathlib import Path
 
+from deqlab.bounds.constants import check_trained
 from deqlab.bounds.gaps import GapStudy
 from deqlab.core.errors import InputError
 from deqlab.experiments.bounds.jobs import Gaps
 from deqlab.experiments.bounds.tables import GAPS
+from deqlab.io.files import read_json
 from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint
 from deqlab.stages.device import Worker, run_on_device
@@ -28,11 +31,14 @@ def measure_gaps(job: Job[Gaps], worker: Worker, *, data: Path, problem: Path, g
         return blueprint.initialise(settings.seed).to(worker.device).eval()
 
     def trained(size: int) -> dict[str, float]:
-        name = f"n{size}"
-        return job.remembered(name, lambda: study.trained_gap(fresh(), size, training, worker.checkpoint(name)))
+        network = fresh()
+        row = study.trained_gap(network, size, training, worker.checkpoint(f"n{size}"))
+        check_trained(network, read_json(problem)["input_bound"], study.task, study.pool)
+        return row
 
     rows = [row | {"weights": "random"} for row in study.random_gaps(fresh(), sizes, settings.subsamples)]
-    rows += [GAPS.pick(trained(size)) | {"weights": "trained"} for size in sizes]
+    for size in sizes:
+        rows.append(GAPS.pick(job.remembered(f"n{size}", partial(trained, size))) | {"weights": "trained"})
     job.write_rows(gaps, GAPS, rows, n_held_out=len(sets["test"]))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from deqlab.bounds.constants import ball_cell, certified_constants
+from deqlab.bounds.constants import ball_cell, check_trained, checked_constants
 from deqlab.bounds.gaps import GapStudy
 from deqlab.core.radon import radon_of
 from deqlab.experiments.bounds.jobs import Reconstruct
@@ -29,7 +29,7 @@ def reconstruct(
     job: Job[Reconstruct], worker: Worker, *, data: Path, problem: Path, reconstructions: Path, ct_images: Path
 ) -> None:
     settings, task, shapes = job.settings, build_task(job.settings.task), read_problem(problem)
-    sets = read_examples(data)
+    sets, c_data = read_examples(data), read_json(problem)["input_bound"]
     pool, test, side = sets["train"], sets["test"], math.isqrt(shapes.n_outputs)
 
     def baseline(method: str, images: Tensor) -> Row:
@@ -39,14 +39,16 @@ def reconstruct(
 
     def trained(radius: float) -> Row:
         blueprint = Blueprint(shapes, settings.cell | {"radius": radius}, settings.policy)
+        constants = checked_constants(ball_cell(blueprint.build().to(worker.device)), c_data, task, [pool, test])
         network = blueprint.initialise(_SEED).to(worker.device)
         study = GapStudy(task, pool, test, _SEED, settings.batch_size)
         scores = study.trained_gap(network, len(pool), settings.train, worker.checkpoint(f"r{radius}"))
-        constants = certified_constants(ball_cell(network), read_json(problem)["input_bound"])
+        check_trained(network, c_data, task, pool)
         with torch.no_grad():
             pictures = network(test.inputs[:_PICTURES].to(worker.device)).tolist()
-        bound = {"bound": constants.bound("corrected", len(pool), settings.delta), "c_loss": constants.c_loss}
-        return scores | bound | {"method": "network", "radius": radius, "pictures": pictures}
+        if constants:
+            scores |= {"bound": constants.bound("corrected", len(pool), settings.delta), "c_loss": constants.c_loss}
+        return scores | {"method": "network", "radius": radius, "pictures": pictures}
 
     back_projected = radon_of(shapes).filtered_back_projection(test.inputs).clamp(0, 1)
     rows = [

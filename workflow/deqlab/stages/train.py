@@ -3,11 +3,13 @@
 import shutil
 from pathlib import Path
 
+from deqlab.core.seeding import seed_globals
 from deqlab.experiments.shift.jobs import Train
 from deqlab.experiments.shift.tables import CURVES
 from deqlab.io.files import read_json, write_json
 from deqlab.io.tensors import read_tensors
-from deqlab.models.storage import Blueprint, save_network
+from deqlab.models.repeatable import check_same_outputs
+from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
 from deqlab.stages.outcome import judge_model
@@ -17,6 +19,8 @@ from deqlab.tasks.task import build_task
 from deqlab.training.loop import Progress, fit
 from deqlab.training.objective import task_objective
 from deqlab.training.snapshots import Snapshots
+
+_COMPARED_EXAMPLES = 16
 
 
 def train(
@@ -58,10 +62,15 @@ def train(
         objective = task_objective(network, task, training)
         progress = fit(network, objective, sets["train"], training, seed, worker.checkpoint("train"), on_step=kept)
 
+    # A job that resumes after its last update has not drawn what an unbroken one has.
+    seed_globals("scoring", seed)
     result = judge_model(network, task, sets["validation"], training.batch_size, progress.divergence)
     result |= {"updates": progress.step, "n_train": len(sets["train"])}
     print(result)
     save_network(model, network, blueprint, {**job.provenance, "status": result["status"]})
+    if result["status"] == "ok":
+        batch = task.collate(sets["validation"][: min(_COMPARED_EXAMPLES, training.batch_size)].to(worker.device))
+        check_same_outputs(network, load_network(model).to(worker.device), batch.inputs)
     job.write_rows(curves, CURVES, progress.curve, seed=seed)
     if snapshots:
         kept.write(snapshots, job.provenance)

@@ -1,12 +1,16 @@
-"""Do a task's examples match its problem?"""
+"""Do a task's examples match its problem, and are they the same in every job?"""
+
+from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from deqlab.core.problem import PADDING, Problem
+from deqlab.core.seeding import seeded
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.targets import UNSCORED, are_distributions
-from deqlab.tasks.task import Level, Task
+from deqlab.tasks.task import Level, Task, build_task
 
 
 def checked_probe(task: Task, problem: Problem, level: Level, *, shifted: bool = False) -> Examples:
@@ -15,6 +19,27 @@ def checked_probe(task: Task, problem: Problem, level: Level, *, shifted: bool =
     _check_tensors(stored)
     check_examples(task.collate(stored), problem, own_loss=type(task).loss is not Task.loss, shifted=shifted)
     return stored
+
+
+def check_same_in_every_job(component: Mapping[str, Any], level: Level) -> None:
+    """Raise ValueError unless a task's examples depend on nothing but its options and the seed that it is given.
+
+    One copy of the task is asked twice, as by the job that makes the training data before the validation data.
+    """
+    found = []
+    for seeds in ([0], [1, 0]):
+        task = build_task(component)
+        for seed in seeds:
+            with seeded("check", seed):
+                examples = task.probe_batch(level)
+        _check_tensors(examples)
+        found.append([examples.inputs.nan_to_num(), examples.targets.nan_to_num()])
+    if not all(map(torch.equal, *found)):
+        raise ValueError(
+            "the task's examples differ from one call to the next, so each job would see other data. Draw from "
+            "deqlab.seeding.torch_stream(name) or numpy_stream(name), with the split and the level in the name "
+            "unless the splits share what is drawn."
+        )
 
 
 def check_examples(examples: Examples, problem: Problem, *, own_loss: bool = False, shifted: bool = False) -> None:

@@ -13,7 +13,9 @@ from torch.nn import functional
 
 from deqlab.core.plugins import import_class, options_of
 from deqlab.core.problem import Problem
+from deqlab.core.seeding import seeded
 from deqlab.tasks.examples import Examples
+from deqlab.tasks.loss_constants import LossConstants, of_cross_entropy
 from deqlab.tasks.targets import (
     are_distributions,
     position_confidence,
@@ -91,6 +93,13 @@ class Task(BaseModel, ABC):
         """Return a bound on the norm of every possible input. Only the bounds experiment asks."""
         raise ValueError(f"{type(self).__name__} states no input_bound(), which certified constants need")
 
+    def loss_constants(self, problem: Problem, output_bound: float) -> LossConstants | None:
+        """Return the constants of `loss` for outputs of norm up to `output_bound`, or None: then no bound is certified.
+
+        A subclass that overrides `loss` must override this too, or it counts as having none.
+        """
+        return of_cross_entropy(problem.n_outputs, output_bound) if problem.kind == "classification" else None
+
     def collate(self, batch: Examples) -> Examples:
         """Turn stored examples into what the model and the loss take."""
         if not batch.per_position:
@@ -153,4 +162,19 @@ class Task(BaseModel, ABC):
 
 
 def build_task(component: Mapping[str, Any]) -> Task:
-    return import_class(component["class"], Task)(**options_of(component))
+    """Whatever the task's module or constructor draws is the same in every job."""
+    with seeded("import"):
+        task = import_class(component["class"], Task)
+    with seeded("task"):
+        return task(**options_of(component))
+
+
+def seeded_examples(task: Task, split: Split, level: Level) -> Examples:
+    """Return `task.examples`. A task that draws from a global generator gets a stream for each split and level."""
+    with seeded("examples", split, level):
+        return task.examples(split, level)
+
+
+def seeded_mixture(task: Task, split: Split, levels: Sequence[Level]) -> Examples:
+    with seeded("examples", split, *levels):
+        return task.mixture(split, levels)

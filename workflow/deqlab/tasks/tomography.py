@@ -12,6 +12,7 @@ from deqlab.core.radon import Geometry, Radon, radon
 from deqlab.core.seeding import torch_stream
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.limits import MAX_SIDE, ExampleCount, check_volume
+from deqlab.tasks.loss_constants import LossConstants, of_mean_distance
 from deqlab.tasks.task import Split, Task
 
 # Certified constants need a bounded input domain.
@@ -75,6 +76,9 @@ class Tomography(Task):
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return (outputs - targets).abs().mean(1)
+
+    def loss_constants(self, problem: Problem, output_bound: float) -> LossConstants:
+        return of_mean_distance(problem.n_outputs, output_bound)
 
     def score(self, outputs: Tensor, batch: Examples) -> dict[str, Tensor]:
         return {"psnr": -10 * (outputs - batch.targets).square().mean(1).log10()}

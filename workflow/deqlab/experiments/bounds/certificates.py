@@ -29,12 +29,17 @@ def question(rows: pd.DataFrame) -> Question:
     ]
     where = "" if several else f" of {dataset_text(best.dataset.iloc[0])}"
     confidence = f"{'each ' * (len(best) > 1)}with {100 * (1 - best.delta.max()):g}% confidence"
-    numbers = f"a PAC-Bayes certificate limits the error on new examples{where} to {listing(limits)}, {confidence}"
-    if best.certificate.min() < _WEAK:
+    numbers = (
+        f"a PAC-Bayes certificate limits the error of randomly drawn weights on new examples{where} "
+        f"to {listing(limits)}, {confidence}"
+    )
+    if (best.test_error > best.certificate).any():
+        clause = Clause("Not on the test examples", "inconclusive", "", numbers)
+    elif best.certificate.min() < _WEAK:
         clause = Clause("It can", "supported", "", numbers)
     else:
         clause = Clause("Only a weak one" if best.certificate.min() < 1 else "Not here", "inconclusive", "", numbers)
-    controls = [Question("certificates", text, []) for text in _controls(best)]
+    controls = [Question("certificates", text, []) for text in (*_controls(best), *_limits(rows, best))]
     return Question("certificates", "Can another method give a guarantee?", [clause], controls)
 
 
@@ -46,6 +51,20 @@ def _controls(best: pd.DataFrame) -> Iterator[str]:
         yield f"Applying the layer only once certifies {listing(map(at_most, single))}, so {verdict}."
     if len(held := best.hold_out_bound.dropna()):
         yield f"A plain hold-out set gives {listing(map(at_most, held))}."
+
+
+def _limits(rows: pd.DataFrame, best: pd.DataFrame) -> Iterator[str]:
+    """Yield what the observed data say against a certificate's assumptions. `best` were chosen among `rows`."""
+    for row in best[best.test_error > best.certificate].itertuples():
+        yield (
+            f"The test error, {row.test_error:.2%}, is above the certificate of {at_most(row.certificate)}: "
+            "the test examples are too few, or they are not drawn like the training examples, as a certificate assumes."
+        )
+    if (copies := best.get("n_copies", pd.Series()).max()) > 0:
+        yield f"Up to {copies:,.0f} certifying images repeat another one, and count as errors."
+    if len(rows) > len(best):
+        together = max(0, 100 * (1 - rows.delta.sum()))
+        yield f"These are the best of {len(rows)} certificates, which all hold at once with {together:g}% confidence."
 
 
 def sheets(rows: pd.DataFrame) -> list[Sheet]:

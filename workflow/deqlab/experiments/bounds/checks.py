@@ -5,11 +5,20 @@ from typing import Any
 
 import torch
 
+from deqlab.bounds.assumptions import obstacle
+from deqlab.bounds.certificate import check_labels
+from deqlab.bounds.constants import checked_constants
 from deqlab.experiments.inspection import Inspection
 from deqlab.models.ball import BallCell
-from deqlab.models.cell import build_cell
-from deqlab.tasks.task import Task
+from deqlab.models.cell import Cell, build_cell
+from deqlab.models.repeatable import check_repeatable
+from deqlab.models.storage import Blueprint
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.overlap import describe_overlap
+from deqlab.tasks.task import Task, seeded_examples
 from deqlab.training.objective import import_extra_loss
+
+_TWO_STEPS = {"class": "deqlab.models.unrolled:FixedDepth", "depth": 2}
 
 
 def check(inspection: Inspection) -> None:
@@ -32,14 +41,55 @@ def _check_pairs(inspection: Inspection, group: Mapping[str, Any], place: list[s
         if task := inspection.task(key, name, component):
             inspection.complete([*place, "datasets", dataset], inspection.answer["tasks"][name]["component"])
             batch = inspection.batch(key, key, name, task, 0.0, shifted=False)
-            for architecture, completed in cells.items():
-                cell_key = f"{prefix}architectures.{architecture}"
-                if (cell := inspection.cell(cell_key, completed, task.problem(), f"on {key}, ")) and batch:
-                    inspection.try_cell(cell_key, key, cell, task, {key: batch})
+            sets = _examples(inspection, key, name, task, batch) if batch else []
             with inspection.blame(key):
                 task.input_bound()
+            for architecture, completed in cells.items():
+                cell_key = f"{prefix}architectures.{architecture}"
+                cell = inspection.cell(cell_key, completed, task.problem(), f"on {key}, ")
+                if cell and batch:
+                    inspection.try_cell(cell_key, key, cell, task, {key: batch})
+                if not inspection.answer["mistakes"]:
+                    with inspection.blame(cell_key, f"on {key}, "):
+                        _check_assumptions(inspection, name, task, sets, architecture, completed, cell)
+            with inspection.blame(key):
+                for examples in sets if dataset in inspection.request["certified"] else ():
+                    if task.problem().kind == "classification":
+                        check_labels(task.collate(examples).targets, task.problem().n_outputs)
             if not place:
                 _check_sizes(inspection, dataset, task, cells)
+
+
+def _examples(inspection: Inspection, key: str, name: str, task: Task, probe: Examples) -> list[Examples]:
+    """Return what the assumptions are checked on before any job starts. The jobs check them on all examples."""
+    with inspection.blame(key):
+        if inspection.has_unknown_data(name, task):
+            train, test = seeded_examples(task, "train", 0), seeded_examples(task, "test", 0)
+            inspection.note(name, describe_overlap(train, [("", test)]))
+            return [train, test]
+    return [probe]
+
+
+def _check_assumptions(
+    inspection: Inspection,
+    name: str,
+    task: Task,
+    sets: list[Examples],
+    architecture: str,
+    component: Mapping[str, Any],
+    cell: Cell | None,
+) -> None:
+    """`cell` is None if it is too large to try here."""
+    problem = task.problem()
+    with torch.device("meta"):
+        outline = build_cell(component, problem)
+    assert isinstance(outline, BallCell)
+    if reason := obstacle(outline, task):
+        inspection.answer["tasks"][name].setdefault("uncertified", []).append(architecture)
+        inspection.note(name, f"No certified bound for {architecture}, since {reason}.")
+    if isinstance(cell, BallCell):
+        checked_constants(cell, task.input_bound(), task, sets)
+        check_repeatable(Blueprint(problem, component, _TWO_STEPS), task.collate(sets[0][:2]).inputs)
 
 
 def _check_sizes(inspection: Inspection, dataset: str, task: Task, cells: Mapping[str, Any]) -> None:

@@ -42,7 +42,14 @@ def _network(run: Resolved, dataset: str, architecture: str) -> dict[str, Any]:
     return cell | {"task": group.datasets[dataset], "policy": _policy(run), "batch_size": bounds.eval_batch_size}
 
 
+def _is_certified(run: Resolved, dataset: str, architecture: str) -> bool:
+    return architecture not in run.tasks[f"{BOUNDS}/{dataset}"].uncertified
+
+
 class Constants(_OfANetwork):
+    """The releases certified every pair. `certified` keeps `reuse` from taking such rows for a pair that has none."""
+
+    certified: bool = True
     n_samples: list[int]
     n_params: list[int]
     delta: float
@@ -58,6 +65,7 @@ class Constants(_OfANetwork):
             n_samples=sorted({*bounds.curves.n_samples, *bounds.n_samples}),
             n_params=sorted(bounds.curves.n_params),
             delta=bounds.delta,
+            certified=_is_certified(run, dataset, architecture),
         )
 
 
@@ -82,6 +90,7 @@ class Gaps(_OfANetwork):
 
 
 class Reconstruct(_OfANetwork):
+    certified: bool = True
     radii: list[float]
     train: Training
     delta: float
@@ -91,7 +100,8 @@ class Reconstruct(_OfANetwork):
         bounds = run.config.experiments.bounds
         assert bounds.reconstruction
         radii, train = sorted(bounds.reconstruction.radii[architecture]), bounds.reconstruction.train
-        return cls(**_network(run, dataset, architecture), radii=radii, train=train, delta=bounds.delta)
+        network, certified = _network(run, dataset, architecture), _is_certified(run, dataset, architecture)
+        return cls(**network, radii=radii, train=train, delta=bounds.delta, certified=certified)
 
     def code(self) -> list[str]:
         return [*super().code(), *code_of_loss(self.train)]
@@ -100,10 +110,13 @@ class Reconstruct(_OfANetwork):
 class Certify(JobSettings):
     certificate: Certificate
     policy: dict[str, Any]
+    task: dict[str, Any] = {}
 
     @classmethod
     def of(cls, run: Resolved, certificate: str) -> Self:
-        return cls(certificate=run.config.experiments.bounds.certificates[certificate], policy=_policy(run))
+        bounds = run.config.experiments.bounds
+        own = bounds.certificates[certificate]
+        return cls(certificate=own, policy=_policy(run), task=bounds.datasets[own.dataset])
 
     def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any]:
         return {"name": wildcards["certificate"]}

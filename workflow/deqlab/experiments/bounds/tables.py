@@ -26,5 +26,5 @@ CERTIFICATES = Table(
     "certificates",
     f"{_PAIR} prior:text n_samples:int kl delta empirical_error empirical_error_upper certificate test_error name:text "
     "features:text draws:int delta_pac_bayes delta_monte_carlo n_params:int converged depth_one_certificate "
-    "tuned_depth_one_certificate hold_out_bound",
+    "tuned_depth_one_certificate hold_out_bound n_copies:int",
 )

@@ -22,9 +22,11 @@ from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.foreign import load_foreign_weights
 from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy
+from deqlab.models.repeatable import check_repeatable
 from deqlab.models.storage import Blueprint
 from deqlab.models.unrolled import FixedDepth
 from deqlab.tasks.examples import Examples
+from deqlab.tasks.overlap import overlap_of_tasks
 from deqlab.tasks.task import Task
 from deqlab.training.objective import task_objective
 
@@ -33,6 +35,7 @@ _USUAL_CELLS = {
     "tagging": "deqlab.models.convolution1d:Convolution1dCell",
 }
 _DENSE_CELL = "deqlab.models.dense:DenseCell"
+_TWO_STEPS = {"class": POLICIES["fixed"], "depth": 2}
 
 
 def check(inspection: Inspection) -> None:
@@ -98,7 +101,15 @@ class _Checks:
             with self.blame("train_levels"):
                 if type(task).mixture is Task.mixture:
                     Examples.concatenate(training)
+        with self.blame(key):
+            if not self.inspection.answer["mistakes"] and self.inspection.has_unknown_data(name, task):
+                self._note_overlap(name, task, [level for listed in levels.values() for level in listed])
         return task
+
+    def _note_overlap(self, name: str, task: Task, levels: list[Any]) -> None:
+        trained = self.tests["task"][0]
+        familiar = as_task_takes(self.request["levels"]["train_levels"], trained.domains())
+        self.inspection.note(name, overlap_of_tasks(trained, familiar, task, as_task_takes(levels, task.domains())))
 
     def _cell(self, key: str, component: Mapping[str, Any]) -> dict[str, Any] | None:
         """Return the cell with all its options, after trying it on every task."""
@@ -116,7 +127,13 @@ class _Checks:
                 and (scores := self.inspection.try_cell(key, task_key, cell, task, batches)) is not None
             ):
                 self._try_measures(task_key, cell, task, facts, scores, next(iter(batches.values())))
+        self._try_twice(key, Blueprint(self.tests["task"][0].problem(), completed, _TWO_STEPS))
         return completed
+
+    def _try_twice(self, key: str, blueprint: Blueprint) -> None:
+        with self.blame(key):
+            if self.training and not self.inspection.answer["mistakes"]:
+                check_repeatable(blueprint, self.tests["task"][0].collate(self.training).inputs)
 
     @torch.no_grad()
     def _try_measures(
@@ -156,6 +173,7 @@ class _Checks:
                 (network.eval().trace if self.request["gram"] else network.eval().settle)(
                     task.collate(self.training).inputs
                 )
+        self._try_twice(key, blueprint)
         for path in weights if network else ():
             with self.blame(f"{key}.weights"):
                 load_foreign_weights(blueprint.build(), Path(path))
@@ -165,5 +183,5 @@ class _Checks:
         cell = merge(shared, entry["variant"]["cell"]) if entry else shared
         with self.blame(key):
             assert self.training
-            network = Blueprint(task.problem(), cell, {"class": POLICIES["fixed"], "depth": 2}).build()
+            network = Blueprint(task.problem(), cell, _TWO_STEPS).build()
             task_objective(network, task, Training(steps=1, extra_loss=path))(self.training)

@@ -1,0 +1,79 @@
+"""A certificate's `posterior.safetensors`, and how to check the certificate from it. docs/bounds.md has the format."""
+
+import hashlib
+import math
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from deqlab.bounds.certificate import Posterior, Result, initial_cell, measure, policy_of, split_examples
+from deqlab.config.certificate import Certificate
+from deqlab.core.errors import InputError
+from deqlab.io.tensors import read_tensors, write_tensors
+from deqlab.models.network import Network
+from deqlab.models.policy import build_policy
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.task import Task, seeded_examples
+
+
+def write_posteriors(
+    path: Path,
+    posteriors: Mapping[str, Posterior],
+    pool: Examples,
+    n_classes: int,
+    solver: Mapping[str, Any],
+    provenance: Mapping[str, str],
+) -> None:
+    """Write a certificate's posterior and those of its controls. `solver` is the component of the DEQ's policy."""
+    tensors = {f"{part}/{name}": tensor for part, own in posteriors.items() for name, tensor in own.weights.items()}
+    parts = {
+        part: {"settings": own.settings.model_dump(mode="json"), "result": own.result}
+        for part, own in posteriors.items()
+    }
+    header = {"parts": parts, "pool": _identity(pool), "n_classes": n_classes, "policy": solver, **provenance}
+    write_tensors(path, tensors, header, checked=True)
+
+
+def recheck(path: str | PathLike[str], task: Task, part: str = "equilibrium", seed: int | None = None) -> Result:
+    """Compute a certificate again, on the CPU, from its stored posterior and the data of `task`. Nothing is trained.
+
+    The result has the columns of the table `certificates`, and the run's own figure as `stored_certificate`.
+    `part` may name a control: `depth_one` or `tuned_depth_one`. With a `seed`, it draws other networks than the run.
+    """
+    tensors, header = read_tensors(Path(path))
+    if part not in header.get("parts", {}):
+        raise InputError(f"{path} holds no posterior {part!r}. It has: {', '.join(header.get('parts', ['none']))}")
+    stored = header["parts"][part]
+    settings = Certificate(**stored["settings"])
+    pool, test = (task.collate(seeded_examples(task, split, 0)) for split in ("train", "test"))
+    ours, theirs = _identity(pool), header["pool"]
+    if ours["labels"] != theirs["labels"] or not math.isclose(ours["mean_square"], theirs["mean_square"], rel_tol=1e-4):
+        raise InputError(
+            f"{path} was certified on other data ({theirs['count']:,} training examples, and this task has "
+            f"{ours['count']:,}). Give the task the source and the options that the run's config has."
+        )
+
+    policy = policy_of(part, build_policy(header["policy"]))
+    split = split_examples(settings, pool, test, header["n_classes"])
+    cell = initial_cell(settings, split.certifying, header["n_classes"], policy)
+    weights = {name.partition("/")[2]: tensor for name, tensor in tensors.items() if name.startswith(f"{part}/")}
+    for name, block in cell.blocks.items() if settings.prior == "data_free" else ():
+        if not torch.allclose(weights[f"{name}.prior_mean"], block.prior_mean, atol=1e-5):
+            raise InputError(f"{path}: the prior of {name} is not the data-free one that its settings give")
+    cell.registered.load_state_dict(weights)
+    stream = "certify" if seed is None else f"recheck {seed}"
+    found = measure(settings, Network(cell, policy).eval(), cell, split, stream)
+    return found | {"stored_certificate": stored["result"]["certificate"]}
+
+
+def _identity(pool: Examples) -> dict[str, Any]:
+    """Tell one pool from another, in any rounding. The order counts, since it decides what a learned prior saw."""
+    squares = pool.inputs.flatten(1).square().mean(1, dtype=torch.float64)
+    return {
+        "count": len(pool),
+        "labels": hashlib.sha256(pool.targets.long().numpy().tobytes()).hexdigest(),
+        "mean_square": float((squares * (2 + torch.arange(len(pool)).sin())).mean() / 2),
+    }
