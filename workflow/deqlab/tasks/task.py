@@ -152,6 +152,10 @@ class Task(BaseModel, ABC):
             return "Gram statistics need a predicted class and its confidence, and a regression has neither"
         return None
 
+    def weights_obstacle(self) -> str | None:
+        """Return why weights that were trained elsewhere could be scored wrongly, or None."""
+        return None
+
     def picture(self, inputs: Tensor) -> Tensor | None:
         """Return one input as (channels, height, width) in [0, 1], if it is an image."""
         return None

@@ -26,6 +26,7 @@ from deqlab.models.repeatable import check_repeatable
 from deqlab.models.storage import Blueprint
 from deqlab.models.unrolled import FixedDepth
 from deqlab.tasks.examples import Examples
+from deqlab.tasks.images import ImageTask
 from deqlab.tasks.overlap import overlap_of_tasks
 from deqlab.tasks.task import Task
 from deqlab.training.objective import task_objective
@@ -40,6 +41,18 @@ _TWO_STEPS = {"class": POLICIES["fixed"], "depth": 2}
 
 def check(inspection: Inspection) -> None:
     _Checks(inspection).run()
+
+
+def _check_class_order(shifted: Task, trained: Task) -> None:
+    """Two folders of images number their classes each for itself."""
+    if isinstance(shifted, ImageTask) and isinstance(trained, ImageTask) and shifted is not trained:
+        outputs = {name.casefold(): output for output, name in enumerate(trained.class_names())}
+        for output, name in enumerate(shifted.class_names()):
+            if outputs.get(name.casefold(), output) != output:
+                raise ValueError(
+                    f"the class {name!r} is output {output} here, and {outputs[name.casefold()]} in training. "
+                    "Give both tasks the same `classes`."
+                )
 
 
 class _Checks:
@@ -78,6 +91,11 @@ class _Checks:
     def _task(self, key: str, name: str, component: Mapping[str, Any], levels: Mapping[str, list[Any]]) -> Task | None:
         train_levels = sorted(map(shown, self.request["levels"]["train_levels"]))
         task = self.inspection.task(key, name, component, train_levels=train_levels)
+        if task and task.domains() is not None:
+            with self.blame("train_levels"):
+                # YAML reads 02700 as 2700, and the task is told the domain's own name.
+                if (names := as_task_takes(self.request["levels"]["train_levels"], task.domains())) != train_levels:
+                    task = self.inspection.task(key, name, component, train_levels=names)
         if task is None:
             return None
         batches: dict[str, dict[str, Examples]] = {}
@@ -86,6 +104,10 @@ class _Checks:
                 for level in as_task_takes(listed, task.domains()):
                     if batch := self.inspection.batch(levels_key, key, name, task, level, levels_key != "train_levels"):
                         batches.setdefault(levels_key, {})[f"{key} at level {shown(level)}"] = batch
+        if not self.inspection.answer["mistakes"]:
+            with self.blame(key):
+                # Each level has one spelling in all the lists.
+                as_task_takes([level for listed in levels.values() for level in listed], task.domains())
         everywhere = {place: batch for found in batches.values() for place, batch in found.items()}
         self.tests[key] = task, self.inspection.answer["tasks"][name], everywhere
         with self.blame(key):
@@ -96,6 +118,7 @@ class _Checks:
             ours, theirs = task.problem(), self.tests["task"][0].problem()
             if (ours.kind, ours.n_outputs) != (theirs.kind, theirs.n_outputs):
                 raise ValueError(f"the models are trained for {theirs}, and cannot be tested on {ours}")
+            _check_class_order(task, self.tests["task"][0])
         if training := list(batches.get("train_levels", {}).values()):
             self.training = training[0]
             with self.blame("train_levels"):
@@ -174,6 +197,9 @@ class _Checks:
                     task.collate(self.training).inputs
                 )
         self._try_twice(key, blueprint)
+        with self.blame(f"{key}.weights"):
+            if weights and (obstacle := task.weights_obstacle()):
+                raise ValueError(obstacle)
         for path in weights if network else ():
             with self.blame(f"{key}.weights"):
                 load_foreign_weights(blueprint.build(), Path(path))
