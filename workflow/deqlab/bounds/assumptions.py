@@ -145,10 +145,13 @@ def _steepest_slopes(layer: Callable[[Tensor], Tensor], states: Tensor) -> Tenso
     states = (states * torch.logspace(0, -3, len(states)).to(states)[:, None]).requires_grad_()
     steps = 0.1 * states.norm(dim=1, keepdim=True)
     with torch.enable_grad():
-        moved = layer(states)
+        # The second term keeps the state in the graph of a layer that ignores it.
+        moved = layer(states) + 0 * states
     change = torch.randn_like(moved)
     for _ in range(_POWER_STEPS):
-        direction = torch.autograd.grad(moved, states, change, retain_graph=True)[0] if moved.requires_grad else change
+        # Through a scalar, since a vector of output gradients makes torch import its symbolic shapes, in a second.
+        with torch.enable_grad():
+            (direction,) = torch.autograd.grad((moved * change).sum(), states, retain_graph=True)
         change = layer(states + steps * functional.normalize(direction)) - moved
     return (change.norm(dim=1) - _ROUNDING * moved.norm(dim=1)) / steps[:, 0]
 
