@@ -131,7 +131,8 @@ def test_a_missing_variant_keeps_its_rows():
 
 def test_diverged_runs_are_counted():
     row = simulate(diverged=[("deq", 0), ("fixed", 1)])["deq_better_ood", "deq"]
-    assert (row["n_seeds"], row["reason"]) == (4, "2 of 6 seeds have no result")
+    assert (row["n_seeds"], row["n_failed"]) == (4, 2)
+    assert all(part in row["reason"] for part in ("2 of 6 seeds", "deq diverged in 1 of 6", "fixed diverged in 1 of 6"))
     assert verdicts(simulate(diverged=list(itertools.product(POLICIES, range(6))))) == {"untestable"}
 
 
@@ -240,11 +241,11 @@ def test_only_primary_rows_are_corrected_and_an_untestable_one_still_counts():
     assert "p_adjusted" not in untestable | secondary
 
 
-def test_an_interim_row_is_never_established_and_lends_no_power_to_the_others():
-    rows = [{"primary": True, "p_value": p, "reason": "", "interim": p < 0.01} for p in (0.02, 1e-9)]
-    finished, interim = corrected(rows)
-    assert finished["p_adjusted"] == 0.04
-    assert "p_adjusted" not in interim
+def test_a_withheld_row_is_never_established_and_lends_no_power_to_the_others():
+    rows = [{"primary": True, "p_value": p, "reason": "", "withheld": why} for p, why in [(0.02, None), (1e-9, "so")]]
+    finished, withheld = corrected(rows)
+    assert (finished["p_adjusted"], finished["established"]) == (0.04, True)
+    assert (withheld.get("p_adjusted"), withheld["established"]) == (None, False)
 
 
 @pytest.mark.parametrize("successes", [0, 1, 13, 20])

@@ -8,6 +8,7 @@ from deqlab.analysis.claims import corrected
 from deqlab.experiments.claims import Gathered
 from deqlab.experiments.shift.claims import summarise
 from deqlab.experiments.shift.hypotheses import Hypothesis
+from tests.support.judging import plan_of
 from tests.support.tables import TABLES, write_tables
 
 TITLE = "<b>数字</b> & $5 to $6, Привет"
@@ -83,9 +84,7 @@ def own_study(folder, finished=SEEDS):
                 measure("budgets", run, level, "accuracy", accuracy * min(1, step / 16), budget=step, probe="picard")
                 measure("snapshots", run, level, "accuracy", accuracy * step / 256, update=step)
     jobs = {f"evaluate/{row['experiment']}/{row['variant']}/{row['seed']}" for row in rows["curves"]}
-    added, claims = summarise(
-        plans, Gathered({name: table.of(rows.get(name, [])) for name, table in TABLES.items()}, records, jobs)
-    )
+    added, claims = summarise(plans, Gathered(lambda name: [TABLES[name].of(rows.get(name, []))], records, jobs))
     sources = [{"job": job, "commit": "abc", "source": "elsewhere" if "sites" in job else None} for job in sorted(jobs)]
     rows |= {name: table.to_pylist() for name, table in added.items()}
     return write_tables(folder, rows | {"claims": corrected(claims), "sources": sources})
@@ -115,10 +114,4 @@ def _plan(name, labels):
         "shift_level_names": ["rotation (degrees)"] * digits,
     }
     hypotheses = {key: hypothesis.model_dump() for key, hypothesis in HYPOTHESES[name].items()}
-    return {
-        "row": row,
-        "hypotheses": hypotheses,
-        "primary": [],
-        "paper_claims": False,
-        "depth_one": "shallow" if digits else None,
-    }
+    return plan_of(labels, SEEDS) | {"row": row, "hypotheses": hypotheses, "depth_one": "shallow" if digits else None}

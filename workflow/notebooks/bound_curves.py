@@ -30,8 +30,9 @@ for axes, rows in cells:
         axes.plot(curve.n_samples, curve.bound, color=plots.PALETTE[index % 10], label=f"p = {n_params:,}")
     actual, proven = select(as_published, actual_params=True), guarantees(rows)
     axes.plot(actual.n_samples, actual.bound, color="black", label="the network's own p")
-    axes.plot(proven.n_samples, proven.bound, color="black", linestyle="--", label="own p, certified and corrected")
-    axes.axhline(proven.c_loss.iloc[0], color="0.45", linestyle=":", label="largest possible loss (certified)")
+    if len(proven):
+        axes.plot(proven.n_samples, proven.bound, color="black", linestyle="--", label="own p, certified and corrected")
+        axes.axhline(proven.c_loss.iloc[0], color="0.45", linestyle=":", label="largest possible loss (certified)")
     axes.set(xscale="log", yscale="log", xlabel="training examples, N", ylabel="bound")
 
 # %%
@@ -43,11 +44,15 @@ if len(estimated):
     effort = (
         f" Estimated constants are maxima over {draws} draws of weights and {inputs} inputs. The paper has 100 and all."
     )
-plots.save(
-    figure,
-    output,
-    "Solid lines follow the paper: estimated constants and the published form, with p varied and all else held fixed. "
-    "Only the dashed line is a guarantee, and above the dotted line it says nothing. "
-    f"At N = {bounds.n_samples.max():,} it is {captions.number(ratios.min())} to {captions.number(ratios.max())} times "
-    f"the largest possible loss, and vacuous in {(ratios > 1).sum()} of {len(ratios)} panels.{effort}",
+caption = (
+    "Solid lines follow the paper: estimated constants and the published form, with p varied and all else held fixed."
 )
+if len(ratios):
+    caption += (
+        " Only the dashed line is a guarantee, and above the dotted line it says nothing. "
+        f"At N = {bounds.n_samples.max():,} it is {captions.span(ratios)} times the largest possible loss, "
+        f"and vacuous in {(ratios > 1).sum()} of {len(ratios)} panels."
+    )
+if len(ratios) < len(cells):
+    caption += " A panel without a dashed line has no guarantee: its task or cell states no constants of its own."
+plots.save(figure, output, caption + effort)

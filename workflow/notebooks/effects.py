@@ -55,10 +55,12 @@ for axes, (title, bars), height in zip(figure.axes, blocks.items(), heights, str
     axes.set_title(plots.wrapped(title, 56), size=9, weight="bold", loc="left", pad=4)
 
 # %%
+covered = {bar.covers for bars in blocks.values() for bar in bars}
+over = "seeds, and over test examples where their scores were kept" if len(covered) > 1 else "".join(covered)
 plots.save(
     figure,
     output,
-    "The first model minus the second, with a 95% interval over seeds. A filled mark means that the interval decides "
+    f"The first model minus the second, with a 95% interval over {over}. A filled mark means that the interval decides "
     "the claim. Each panel has its own scale."
     if comparisons
     else "Each model's mean test score, with a 95% interval over seeds.",

@@ -29,8 +29,11 @@ for axes, rows in cells:
     own = select(bounds, dataset=rows.dataset.iloc[0], architecture=rows.architecture.iloc[0])
     published, proven = select(own, constants="estimated", form="published"), guarantees(own)
     axes.plot(published.n_samples, published.bound, color="black", label="bound, as in the paper")
-    axes.plot(proven.n_samples, proven.bound, color="black", linestyle="--", label="bound, certified and corrected")
-    axes.plot(proven.n_samples, proven.c_loss, color="0.45", linestyle=":", label="largest possible loss (certified)")
+    if len(proven):
+        axes.plot(proven.n_samples, proven.bound, color="black", linestyle="--", label="bound, certified and corrected")
+        axes.plot(
+            proven.n_samples, proven.c_loss, color="0.45", linestyle=":", label="largest possible loss (certified)"
+        )
     for colour, weights in (("#8c564b", "random"), ("#17becf", "trained")):
         measured = select(rows, weights=weights)
         axes.plot(measured.n_samples, measured.rms_gap, ".", color=colour, alpha=0.5)
@@ -42,7 +45,7 @@ for axes, rows in cells:
 # %%
 caption = (
     "The gap is |held-out loss − loss on the N examples|; for random weights, its root mean square over subsamples. "
-    "Dots are seeds and lines their means. Only the dashed bound is a guarantee, and above the dotted line it says "
+    "Dots are seeds and lines their means. Only a dashed bound is a guarantee, and above the dotted line it says "
     "nothing."
 )
 if len(paired := gaps.merge(guarantees(bounds), on=["dataset", "architecture", "n_samples"]).dropna(subset="gap")):

@@ -7,6 +7,8 @@ rule evaluate:
         test_data=RUN / "data/{experiment}/test.safetensors",
     output:
         metrics=RUN / "evaluations/{experiment}/{variant}/seed{seed}/metrics.parquet",
+        metrics_by_example=RUN / "evaluations/{experiment}/{variant}/seed{seed}/metrics_by_example.parquet",
+        control=RUN / "evaluations/{experiment}/{variant}/seed{seed}/constant_control.parquet",
         examples=RUN / "evaluations/{experiment}/{variant}/seed{seed}/examples.parquet",
         gram=RUN / "evaluations/{experiment}/{variant}/seed{seed}/gram.parquet",
         detection=RUN / "evaluations/{experiment}/{variant}/seed{seed}/detection.parquet",
@@ -29,7 +31,8 @@ rule evaluate:
         "python -m deqlab.stages.evaluate {params.job:q}"
         " --model={input.model:q} --outcome={input.outcome:q} --train-data={input.train_data:q}"
         " --test-data={input.test_data:q}"
-        " --metrics={output.metrics:q} --examples={output.examples:q} --gram={output.gram:q}"
+        " --metrics={output.metrics:q} --metrics-by-example={output.metrics_by_example:q} --control={output.control:q}"
+        " --examples={output.examples:q} --gram={output.gram:q}"
         " --detection={output.detection:q} --gram-readings={output.gram_readings:q}"
         " --detection-readings={output.detection_readings:q} --validation={output.validation:q}"
         " > {log:q} 2>&1"
@@ -46,6 +49,7 @@ rule evaluate_shift:
         data=RUN / "data/{experiment}/shifts/{shift}.safetensors",
     output:
         shifts=RUN / "evaluations/{experiment}/{variant}/seed{seed}/{shift}/shifts.parquet",
+        shifts_by_example=RUN / "evaluations/{experiment}/{variant}/seed{seed}/{shift}/shifts_by_example.parquet",
         stamp=RUN / "jobs/evaluate_shift/{experiment}/{variant}/{seed}/{shift}.json",
     log:
         RUN / "logs/evaluate_shift/{experiment}/{variant}/{seed}/{shift}.log",
@@ -61,7 +65,7 @@ rule evaluate_shift:
     shell:
         "python -m deqlab.stages.evaluate_shift {params.job:q}"
         " --model={input.model:q} --outcome={input.outcome:q} --data={input.data:q}"
-        " --shifts={output.shifts:q}"
+        " --shifts={output.shifts:q} --shifts-by-example={output.shifts_by_example:q}"
         " > {log:q} 2>&1"
 
 
@@ -76,6 +80,7 @@ rule sweep_budgets:
         data=RUN / "data/{experiment}/test.safetensors",
     output:
         budgets=RUN / "evaluations/{experiment}/{variant}/seed{seed}/budgets.parquet",
+        budgets_by_example=RUN / "evaluations/{experiment}/{variant}/seed{seed}/budgets_by_example.parquet",
         stamp=RUN / "jobs/sweep_budgets/{experiment}/{variant}/{seed}.json",
     log:
         RUN / "logs/sweep_budgets/{experiment}/{variant}/{seed}.log",
@@ -91,7 +96,7 @@ rule sweep_budgets:
     shell:
         "python -m deqlab.stages.sweep_budgets {params.job:q}"
         " --model={input.model:q} --outcome={input.outcome:q} --data={input.data:q}"
-        " --budgets={output.budgets:q}"
+        " --budgets={output.budgets:q} --budgets-by-example={output.budgets_by_example:q}"
         " > {log:q} 2>&1"
 
 

@@ -1,22 +1,24 @@
 """A claim, its row of the claims table from one effect per seed, and the correction for many tests."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from deqlab.analysis.intervals import LEVEL, MIN_SEEDS, Interval, holm
+from deqlab.analysis.intervals import LEVEL, MIN_SEEDS, Interval, Variance, holm
 from deqlab.io.tables import Row, Table
 
 CLAIMS_TABLE = Table(
     "claims",
     "claim:text experiment:text variant:text dataset:text architecture:text effect ci_low ci_high n_seeds:int "
     "verdict:text reason:text holds_above holds_below target_half_width seeds_needed:int in_paper:bool "
-    "baseline:text primary:bool p_value p_adjusted interim:bool",
+    "baseline:text primary:bool p_value p_adjusted interim:bool covers:text seed_ci_low seed_ci_high n_failed:int "
+    "established:bool withheld:text",
 )
+SEEDS, SEEDS_AND_EXAMPLES = "seeds", "seeds and examples"
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,11 @@ class Evidence:
     """What one row of the table rests on: an effect from each seed.
 
     `obstacle` says why the run could not have refuted the claim, if it could not. `step` is the smallest amount by
-    which an effect can move.
+    which an effect can move. `n_failed` seeds have no effect since a model diverged, or its score is not finite.
+
+    If the effect is a weighted sum of mean scores, `terms` has their rows of `metrics`, `shifts` or `budgets` with a
+    column `weight`, for the seeds that have a result. The luck of the `examples` follows from those.
+    `measure` holds the settings that say what is compared.
     """
 
     effects: Iterable[float]
@@ -61,6 +67,10 @@ class Evidence:
     obstacle: str | None = None
     notes: Sequence[str] = ()
     step: float = 0
+    n_failed: int = 0
+    terms: pd.DataFrame | None = None
+    examples: Sequence[Variance] | None = None
+    measure: Mapping[str, Any] = field(default_factory=dict)
 
 
 def is_share(metric: str) -> bool:
@@ -69,62 +79,98 @@ def is_share(metric: str) -> bool:
 
 
 def judge(claim: Claim, labels: Row, evidence: Evidence, seeds: Sequence[int]) -> Row:
-    """Return a claim's row."""
-    interval, obstacle = Interval.of(evidence.effects, evidence.step), evidence.obstacle
+    """Return a claim's row. A primary one is `withheld`, and cannot be established, until every seed has a result."""
+    effects, obstacle = list(evidence.effects), evidence.obstacle
+    over_seeds, interval = (Interval.of(effects, evidence.step, examples) for examples in ((), evidence.examples or ()))
     if interval.count == 0:
         obstacle = obstacle or "no seed has a result: its runs diverged or are missing"
-    verdict = "untestable" if obstacle else interval.verdict(claim.above, claim.below)
     half_width = claim.half_width or interval.distance(claim.above, claim.below)
     needed = interval.seeds_for(half_width) if half_width > 0 else None
-    reasons = [obstacle] if obstacle else []
-    if verdict == "inconclusive" and interval.count < MIN_SEEDS:
-        reasons.append(f"fewer than {MIN_SEEDS} seeds")
+    verdict, p_value = interval.verdict(claim.above, claim.below), interval.p_value(claim.above, claim.below)
+    reasons = []
+    if obstacle:
+        verdict, p_value, reasons = "untestable", None, [obstacle]
     elif verdict == "inconclusive":
-        width = f"{100 * half_width:.2g} point{'s' * (half_width != 0.01)}" if claim.percent else f"{half_width:.2g}"
-        more = needed is not None and needed > interval.count
-        reasons.append(f"about {needed:,} seeds would give ±{width}" if more else "the effect lies at the boundary")
+        reasons.append(_why_undecided(claim, interval, half_width, needed))
+    elif evidence.n_failed:
+        p_value = _counting_failures(claim, interval, effects, evidence)
+        if p_value >= LEVEL:
+            verdict, reasons = "inconclusive", ["it holds only if the seeds that failed are left out"]
+    row = {"primary": False, "interim": False, "in_paper": labels["experiment"] in claim.made_for, **labels}
+    lacking = f"{len(seeds) - interval.count} of {len(seeds)} seeds have no result"
     if 0 < interval.count < len(seeds):
-        reasons.append(f"{len(seeds) - interval.count} of {len(seeds)} seeds have no result")
-    return {
-        "primary": False,
-        "interim": False,
-        "in_paper": labels["experiment"] in claim.made_for,
-        **labels,
+        reasons.append(lacking)
+    if row["primary"] and row["interim"]:
+        row.setdefault("withheld", "some of its planned seeds have yet to run")
+    elif row["primary"] and interval.count < len(seeds):
+        row.setdefault("withheld", lacking)
+    return row | {
         "claim": claim.name,
         "variant": evidence.variant,
         "baseline": evidence.baseline,
         "effect": interval.mean,
         "ci_low": interval.low,
         "ci_high": interval.high,
+        "covers": SEEDS if evidence.examples is None else SEEDS_AND_EXAMPLES,
+        "seed_ci_low": over_seeds.low,
+        "seed_ci_high": over_seeds.high,
         "n_seeds": interval.count,
+        "n_failed": evidence.n_failed,
         "verdict": verdict,
         "reason": "; ".join([*reasons, *evidence.notes]),
         "holds_above": claim.above,
         "holds_below": claim.below,
         "target_half_width": half_width,
         "seeds_needed": needed,
-        "p_value": None if obstacle else interval.p_value(claim.above, claim.below),
+        "p_value": p_value,
     }
 
 
-def corrected(rows: Sequence[Row]) -> list[Row]:
-    """Add Holm's `p_adjusted` over the primary rows.
+def _why_undecided(claim: Claim, interval: Interval, half_width: float, needed: int | None) -> str:
+    if interval.count < MIN_SEEDS:
+        return f"fewer than {MIN_SEEDS} seeds"
+    width = f"{half_width:.2g}"
+    if claim.percent:
+        width = "1 point" if half_width == 0.01 else f"{100 * half_width:.2g} points"
+    if needed is None and half_width > 0 and interval.examples:
+        return f"±{width} needs more test examples, whatever the number of seeds"
+    if needed is not None and needed > interval.count:
+        return f"about {needed:,} seeds would give ±{width}"
+    return "the effect lies at the boundary"
 
-    One without a p-value still counts as a test. So does an `interim` one, which would otherwise get a chance to
-    be established at every batch of seeds.
+
+def _counting_failures(claim: Claim, survivors: Interval, effects: list[float], evidence: Evidence) -> float:
+    """Return the p-value if each failed seed speaks as strongly against the verdict as the others do for it."""
+    if evidence.n_failed >= survivors.count:
+        return 1.0
+    bounds = claim.above, claim.below
+    mirrored = 2 * survivors.nearer_bound(*bounds) - survivors.mean
+    every = Interval.of([*effects, *[mirrored] * evidence.n_failed], evidence.step, survivors.examples)
+    return max(interval.p_value(*bounds) or 0.0 for interval in (survivors, every))
+
+
+def corrected(rows: Sequence[Row], n_dropped: int = 0) -> list[Row]:
+    """Add Holm's `p_adjusted` over the primary rows, and say which are `established`.
+
+    A row that is withheld or has no p-value still counts as a test. So do `n_dropped` claims that were once primary.
     """
-    family = [index for index, row in enumerate(rows) if row["primary"]]
-    final = {index for index in family if rows[index]["p_value"] is not None and not rows[index].get("interim")}
-    p_values = [rows[index]["p_value"] if index in final else 1.0 for index in family]
-    result = [dict(row) for row in rows]
-    for index, adjusted in zip(family, holm(p_values), strict=True):
-        row = result[index]
-        if index in final:
-            row["p_adjusted"] = adjusted
-            if row["p_value"] < LEVEL <= adjusted:
-                doubt = f"does not survive the correction for {len(family)} primary claims"
-                row["reason"] = "; ".join(filter(None, [doubt, row["reason"]]))
+    result: list[Row] = [row | {"established": False} for row in rows]
+    family = [row for row in result if row["primary"]]
+    final = [row for row in family if row["p_value"] is not None and not row.get("withheld")]
+    size = len(family) + n_dropped
+    p_values = [row["p_value"] for row in final] + [1.0] * (size - len(final))
+    for row, adjusted in zip(final, holm(p_values), strict=False):
+        row |= {"p_adjusted": adjusted, "established": adjusted < LEVEL}
+        if row["p_value"] < LEVEL <= adjusted:
+            row["reason"] = _joined(f"does not survive the correction for {size} primary claims", row["reason"])
+    for row in family:
+        if row.get("withheld") and row["withheld"] not in row["reason"]:
+            row["reason"] = _joined(row["reason"], f"it can establish nothing, as {row['withheld']}")
     return result
+
+
+def _joined(*reasons: str) -> str:
+    return "; ".join(filter(None, reasons))
 
 
 def slopes_by_seed(seeds: pd.Series, x: pd.Series, y: pd.Series) -> list[float]:

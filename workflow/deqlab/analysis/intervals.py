@@ -1,37 +1,51 @@
-"""t intervals over seeds, and the verdict that an interval gives."""
+"""t intervals over seeds and test examples, and the verdict that an interval gives."""
 
+import bisect
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv, ndtri, stdtr, stdtrit
+from scipy.special import betaincinv, stdtr, stdtrit
 
 MIN_SEEDS = 3
 LEVEL = 0.05
 _UPPER_QUANTILE = 1 - LEVEL / 2
+_MAX_SEEDS = 10**12
+
+
+class Variance(NamedTuple):
+    """One independent part of a mean's variance, with the degrees of freedom of its estimate."""
+
+    value: float
+    degrees: float
 
 
 @dataclass(frozen=True)
 class Interval:
-    """A mean with its 95% t interval. The ends are NaN with fewer than two values."""
+    """A mean of `count` seeds with its 95% t interval. The ends are NaN with fewer than two values.
+
+    `deviation` is the seeds' spread, and `examples` what the luck of the test examples adds to the mean's variance.
+    """
 
     mean: float
     low: float
     high: float
     count: int
     deviation: float
+    examples: Sequence[Variance] = ()
 
     @staticmethod
-    def of(values: Iterable[float], step: float = 0) -> "Interval":
-        """Values that move in a `step` can tie by chance, so their spread is at least that, unless all are 0."""
+    def of(values: Iterable[float], step: float = 0, examples: Sequence[Variance] = ()) -> "Interval":
+        """Values that move in a `step` can tie by chance, so their spread counts as at least that."""
         finite = np.array([value for value in values if math.isfinite(value)])
         if len(finite) < 2:
             return Interval(float(finite[0]) if len(finite) else math.nan, math.nan, math.nan, len(finite), math.nan)
-        mean, deviation = float(finite.mean()), max(float(finite.std(ddof=1)), step * bool(finite.any()))
-        half = _half_width(deviation, len(finite))
-        return Interval(mean, mean - half, mean + half, len(finite), deviation)
+        mean, deviation = float(finite.mean()), max(float(finite.std(ddof=1)), step)
+        half = _half_width(deviation, len(finite), examples)
+        return Interval(mean, mean - half, mean + half, len(finite), deviation, examples)
 
     def verdict(self, above: float, below: float) -> str:
         """Judge the claim that the true mean lies between `above` and `below`."""
@@ -41,26 +55,31 @@ class Interval:
             return "contradicted"
         return "inconclusive"
 
+    def nearer_bound(self, above: float, below: float) -> float:
+        return min(above, below, key=lambda bound: abs(self.mean - bound))
+
     def distance(self, above: float, below: float) -> float:
-        """Return how far the mean lies from the nearer bound."""
-        return min(abs(self.mean - above), abs(self.mean - below))
+        return abs(self.mean - self.nearer_bound(above, below))
 
     def p_value(self, above: float, below: float) -> float | None:
         """Return the two-sided t test's, against the nearer bound. It is below 5% just when the verdict is decided."""
         if self.count < MIN_SEEDS:
             return None
-        distance, error = self.distance(above, below), self.deviation / math.sqrt(self.count)
-        return float(2 * stdtr(self.count - 1, -distance / error)) if error else float(distance == 0)
+        distance = self.distance(above, below)
+        return max(
+            float(2 * stdtr(degrees, -distance / math.sqrt(variance))) if variance else float(distance == 0)
+            for variance, degrees in _variances(self.deviation, self.count, self.examples)
+        )
 
     def seeds_for(self, half_width: float) -> int | None:
-        """Return the seed count that would give ± `half_width` at the present spread."""
+        """Return the seed count that would give ± `half_width` at the present spread, if any would."""
         if not math.isfinite(self.deviation):
             return None
-        # The normal quantile is below every t quantile, so this starts just short of the answer.
-        count = max(MIN_SEEDS, math.floor(min((ndtri(_UPPER_QUANTILE) * self.deviation / half_width) ** 2, 1e12)))
-        while count < 1e12 and _half_width(self.deviation, count) > half_width:
-            count += 1
-        return count
+        counts = range(MIN_SEEDS, _MAX_SEEDS)
+        first = bisect.bisect(
+            counts, False, key=lambda count: _half_width(self.deviation, count, self.examples) <= half_width
+        )
+        return counts[first] if first < len(counts) else None
 
 
 def seed_means(rows: pd.DataFrame, column: str = "value") -> pd.Series:
@@ -87,5 +106,20 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def _half_width(deviation: float, count: int) -> float:
-    return float(stdtrit(count - 1, _UPPER_QUANTILE)) * deviation / math.sqrt(count)
+def _variances(deviation: float, count: int, examples: Sequence[Variance]) -> list[Variance]:
+    """Return the mean's variance over seeds alone, and with the examples' under Satterthwaite's degrees of freedom.
+
+    Whichever gives the wider interval counts. With few seeds the sum has more degrees of freedom, and could give the
+    narrower one just when the seeds agree by chance.
+    """
+    parts = [Variance(deviation**2 / count, count - 1), *examples]
+    total = sum(part.value for part in parts)
+    if total == parts[0].value:
+        return parts[:1]
+    inverse_degrees = sum((part.value / total) ** 2 / part.degrees for part in parts)
+    return [parts[0], Variance(total, 1 / inverse_degrees if inverse_degrees else math.inf)]
+
+
+def _half_width(deviation: float, count: int, examples: Sequence[Variance]) -> float:
+    found = _variances(deviation, count, examples)
+    return max(float(stdtrit(degrees, _UPPER_QUANTILE)) * math.sqrt(variance) for variance, degrees in found)

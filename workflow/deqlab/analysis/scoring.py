@@ -1,26 +1,91 @@
 """Per-example scores of a network."""
 
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
+
+import torch
 from torch import Tensor
 
+from deqlab.core.errors import InputError
 from deqlab.models.network import Network
 from deqlab.models.policy import Settled
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 from deqlab.training.measuring import Scores, measure_examples
 
+# What deqlab itself measures of a model.
+RESERVED = ("loss", "iterations", "converged", "diverged", "state_norm", "alignment", "spectral_radius")
+Observer = Callable[[Tensor, Examples, Scores], None]
 
-def score_examples(network: Network, task: Task, examples: Examples, batch_size: int) -> Scores:
-    """Return each metric for each example. A sample that turned non-finite counts as wrong."""
+
+def score_examples(
+    network: Network,
+    task: Task,
+    examples: Examples,
+    batch_size: int,
+    metrics: Mapping[str, str] = MappingProxyType({}),
+    observe: Observer | None = None,
+) -> Scores:
+    """Return each metric for each example. A sample that turned non-finite counts as wrong.
+
+    `metrics` names further ones by their functions' import paths. `observe` is shown each batch's outputs and scores.
+    """
 
     def of_task(outputs: Tensor, batch: Examples, settled: Settled) -> Scores:
-        scores = task.score(outputs, batch)
-        return scores | {
-            name: scores[name] * ~settled.diverged for name in scores.keys() & {"accuracy", "token_accuracy"}
-        }
+        scores = dict(task.score(outputs, batch))
+        refuse_names(scores, RESERVED, "score()")
+        refuse_names(metrics, [*RESERVED, *scores], "`metrics`")
+        scores |= {name: _own_metric(name, path, outputs, batch) for name, path in metrics.items()}
+        for name in scores.keys() & {"accuracy", "token_accuracy"}:
+            scores[name] = scores[name] * ~settled.diverged
+        if observe:
+            observe(outputs, batch, scores)
+        return scores
 
     return measure_examples(network, task, examples, batch_size, of_task)
 
 
+def score_with_model(network: Network, task: Task, examples: Examples) -> Scores:
+    """Return the task's metrics that need their own calls of the model."""
+    scores = task.score_with_model(network, examples)
+    refuse_names(scores, RESERVED, "score_with_model()")
+    return scores
+
+
+def mean_of(scores: Scores, metric: str) -> tuple[float, int]:
+    """Return a metric's mean, and the number of examples behind it.
+
+    NaN says that the metric does not apply to an example, which is then left out. But where the model itself turned
+    non-finite, leaving out its failures would flatter it, so there is no mean.
+    """
+    values = scores[metric].double().cpu()
+    failed = (scores["diverged"] > 0) | ~scores["loss"].isfinite()
+    undefined = values.isnan()
+    if metric not in RESERVED and undefined.any() and not (undefined & failed[: len(values)]).any():
+        values = values[~undefined]
+    return values.mean().item(), len(values)
+
+
 def mean_scores(network: Network, task: Task, examples: Examples, batch_size: int) -> dict[str, float]:
     scores = score_examples(network, task, examples, batch_size)
-    return {name: values.mean().item() for name, values in scores.items()}
+    return {name: mean_of(scores, name)[0] for name in scores}
+
+
+def _own_metric(name: str, path: str, outputs: Tensor, batch: Examples) -> Tensor:
+    try:
+        function = pkgutil.resolve_name(path)
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"cannot import {path} ({error}). Modules are looked up in the working folder and on PYTHONPATH."
+        ) from error
+    # Copies, so that a function that works in place cannot change the other scores.
+    values = torch.as_tensor(function(outputs.clone(), Examples(batch.inputs.clone(), batch.targets.clone())))
+    if values.shape != (len(batch),):
+        raise InputError(f"`{name}` must have one value per example, but {path} gives shape {tuple(values.shape)}")
+    return values
+
+
+def refuse_names(names: Iterable[str], taken: Iterable[str], origin: str) -> None:
+    if clashes := sorted(set(names) & set(taken)):
+        raise InputError(f"{origin} has a metric `{clashes[0]}`, but another metric has that name. Rename yours.")

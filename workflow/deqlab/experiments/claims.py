@@ -1,13 +1,14 @@
 """A built-in claim, and what a kind of experiment gets and gives when its claims are judged."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import pandas as pd
 import pyarrow as pa
 
 from deqlab.analysis.claims import Claim, Evidence, Wording
+from deqlab.analysis.looks import Looks
 from deqlab.io.tables import Row
 from deqlab.reporting.results import Results
 
@@ -39,11 +40,23 @@ class BuiltIn(Claim, Generic[T]):
 
 @dataclass(frozen=True)
 class Gathered:
-    """The jobs' joined `tables`, their JSON files as `records` by path, and the names of the `finished` ones."""
+    """`parts` yields each job's rows of a table, and `records` are the `finished` jobs' JSON files by path.
 
-    tables: Mapping[str, pa.Table]
+    `looks` is the record of earlier verdicts, and `is_partial` says that the run did not wait for unfinished jobs.
+    """
+
+    parts: Callable[[str], Iterable[pa.Table]]
     records: Mapping[str, Any]
     finished: Collection[str]
+    looks: Looks = field(default_factory=Looks)
+    is_partial: bool = False
+    _joined: dict[str, pa.Table] = field(default_factory=dict)
+
+    def table(self, name: str) -> pa.Table:
+        """Rows that an earlier release wrote get nulls in the later columns."""
+        if name not in self._joined:
+            self._joined[name] = pa.concat_tables(self.parts(name), promote_options="default").combine_chunks()
+        return self._joined[name]
 
 
 class Summary(NamedTuple):

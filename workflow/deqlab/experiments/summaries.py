@@ -22,16 +22,32 @@ class _Summary(JobSettings):
 
 
 class Tables(_Summary):
-    """`plans` holds what each kind's claims need, and `names` the tables that jobs fill."""
+    """`plans` holds what each kind's claims need, and `names` the tables that jobs fill.
+
+    `sources` are the folders under `reuse`, whose earlier verdicts on the run's `experiments` count as looks.
+    """
 
     plans: dict[str, Any]
     names: list[str]
     missing: list[str]
+    is_partial: bool = False
+    sources: list[str] = []
+    experiments: list[str] = []
 
     @classmethod
     def of(cls, run: Resolved) -> Self:
         plans = {name: kind.plan(run) for name, kind in KINDS.items()}
-        return cls(plans=plans, names=run.tables, missing=run.missing)
+        experiments = run.config.shift_experiments
+        # Without a primary claim the sources change nothing here, and naming one should not redraw the report.
+        has_primary = any(experiment.has_primary_claims() for experiment in experiments.values())
+        return cls(
+            plans=plans,
+            names=run.tables,
+            missing=run.missing,
+            is_partial=run.config.partial,
+            sources=run.config.reuse if has_primary else [],
+            experiments=sorted(experiments),
+        )
 
     def code(self) -> list[str]:
         return [

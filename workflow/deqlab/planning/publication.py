@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
+from deqlab.analysis import looks
 from deqlab.config.loading import as_overlay
 from deqlab.config.run import RunConfig
 from deqlab.core.errors import InputError
@@ -52,12 +53,13 @@ def publish(config: RunConfig, report: Stamp) -> Path:
     portable = portable_config(config)
     contents = _results(config.folder, [stamps[name] for name in (report.job, *report.upstream)])
     contents["config.yaml"] = as_overlay(portable).encode()
-    earlier = _earlier_files(folder)
+    earlier = _earlier_manifest(folder)
+    contents |= _posteriors(config.folder, stamps, folder, earlier)
     for name, content in contents.items():
         with atomic(folder / name) as temporary:
             temporary.write_bytes(content)
     for path in list(folder.rglob("*")):
-        if (name := path.relative_to(folder).as_posix()) in earlier and name not in contents:
+        if (name := path.relative_to(folder).as_posix()) in earlier.get("sha256", {}) and name not in contents:
             path.unlink()
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
     write_json(folder / MANIFEST, _provenance(portable, stamps) | {"sha256": checksums})
@@ -68,9 +70,9 @@ def portable_config(config: RunConfig) -> RunConfig:
     return RunConfig.model_validate(without_machine_paths(config.model_dump(exclude={"cluster", "reuse"})))
 
 
-def _earlier_files(folder: Path) -> Mapping[str, str]:
+def _earlier_manifest(folder: Path) -> Mapping[str, Any]:
     try:
-        return read_json(folder / MANIFEST)["sha256"] if (folder / MANIFEST).exists() else {}
+        return read_json(folder / MANIFEST) if (folder / MANIFEST).exists() else {}
     except ValueError:
         print(f"{folder / MANIFEST} is damaged, and is written again. No earlier file is removed.")
         return {}
@@ -82,8 +84,46 @@ def _results(run_folder: Path, summaries: list[Stamp]) -> dict[str, bytes]:
 
     # The page holds each figure's SVG.
     copied = [name for stamp in summaries for name in stamp.outputs if not name.endswith((".ipynb", ".svg"))]
+    # If someone deleted the record of looks, the tables still tell of the last one.
+    looks.adopt(run_folder)
+    contents = {
+        name: _for_the_claims(run_folder / name)
+        if name.endswith("_by_example.parquet")
+        else (run_folder / name).read_bytes()
+        for name in (*copied, looks.RECORD)
+    }
     claims = read_table(run_folder / "tables/claims.parquet").to_pandas().to_csv(index=False)
-    return {name: (run_folder / name).read_bytes() for name in copied} | {"tables/claims.csv": claims.encode()}
+    return contents | {"tables/claims.csv": claims.encode()}
+
+
+def _for_the_claims(path: Path) -> bytes:
+    """Return the examples' scores that a claim rests on. All else in such a table would outweigh the publication."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    table, content = pq.read_table(pa.BufferReader(path.read_bytes())), pa.BufferOutputStream()
+    if "in_claim" in table.column_names:
+        table = table.filter(table["in_claim"])
+        for field in map(table.field, ("predictions", "targets")):
+            table = table.set_column(table.column_names.index(field.name), field, pa.nulls(len(table), field.type))
+    pq.write_table(table, content, compression="zstd")
+    return bytes(content.getvalue())
+
+
+def _posteriors(
+    run_folder: Path, stamps: Mapping[str, Stamp], folder: Path, earlier: Mapping[str, Any]
+) -> dict[str, bytes]:
+    """Return each certificate's posterior. One that was reused from this very publication has its file only there."""
+    found = {}
+    for job, stamp in stamps.items():
+        rule, _, certificate = job.partition("/")
+        name, published = f"certificates/{certificate}/posterior.safetensors", earlier.get("jobs", {}).get(job, {})
+        is_same = (published.get("digest"), published.get("finished")) == (stamp.digest, stamp.finished)
+        if rule == "certificate" and name in stamp.outputs:
+            found[name] = (run_folder / name).read_bytes()
+        elif rule == "certificate" and is_same and (folder / name).is_file():
+            found[name] = (folder / name).read_bytes()
+    return found
 
 
 def without_machine_paths(value: Any) -> Any:

@@ -56,12 +56,12 @@ def answer(findings: Sequence[Finding], wording: Wording, among: Sequence[Findin
     """
     widths = {id(finding): _width(finding) for finding in findings if _word(finding) == "Unclear"}
     usual = median_low([width for width in widths.values() if width > 0] or [0])
-    groups: dict[tuple[str, str, bool], list[Finding]] = {}
+    groups: dict[tuple[str, str, bool, str], list[Finding]] = {}
     for finding in findings:
         # One far wider interval would hide what the others rule out. Only points compare across tasks.
         is_wide = finding.claim.percent and widths.get(id(finding), 0) > _WIDE * usual
         verdict = "" if _word(finding) == "Not finished" else finding.row.verdict
-        groups.setdefault((_word(finding), verdict, is_wide), []).append(finding)
+        groups.setdefault((_word(finding), verdict, is_wide, _doubt(finding)), []).append(finding)
     counts = Counter(map(_word, findings))
 
     def rank(own: Sequence[Finding]) -> tuple[bool, bool, int, str, int]:
@@ -90,7 +90,21 @@ def _word(finding: Finding) -> str:
         return "Not established" if finding.row.primary else "Probably" if holds else "Probably not"
     if finding.row.verdict == "untestable":
         return "Not testable"
-    return "No difference" if finding.row.n_seeds >= MIN_SEEDS and finding.values == (0, 0, 0) else "Unclear"
+    ties = finding.row.seed_ci_low == finding.row.seed_ci_high == 0
+    return "No difference" if ties and finding.row.n_seeds >= MIN_SEEDS and not finding.row.n_failed else "Unclear"
+
+
+def _doubt(finding: Finding) -> str:
+    """Say what keeps a measured effect from being taken at its word."""
+    row = finding.row
+    if row.verdict == "untestable" or row.interim:
+        return ""
+    if row.n_failed:
+        return f"but only in {row.n_seeds} seeds, since {row.n_failed} more diverged or have no finite score"
+    if finding.is_decided and row.primary and not finding.is_established:
+        correction = "which does not survive the correction for the number of primary tests"
+        return f"but {row.withheld}" if isinstance(row.withheld, str) else correction
+    return ""
 
 
 def _where(own: Sequence[Finding], every: Sequence[Finding]) -> str:
@@ -118,12 +132,13 @@ def _numbers(own: Sequence[Finding], wording: Wording) -> str:
     measured = _effect(*first.values, wording) if len(own) == 1 else _effects(means, wording)
     if first.row.interim:
         return f"so far {measured}"
-    if first.is_decided:
-        doubt = ", which does not survive the correction for the number of primary tests"
-        return measured + doubt * bool(first.row.primary and not first.is_established)
+    if doubt := _doubt(first):
+        return f"{measured}, {doubt}"
+    if _word(first) == "No difference":
+        return "exactly none in any seed"
     low, high = min(lows), max(highs)
-    if low == high:
-        return measured if low else "exactly none in any seed"
+    if first.is_decided or low == high:
+        return measured
     upper = f"{number(high, 2)} {wording.unit}"
     if low < 0 < high:
         return f"{wording.up} above {upper} is ruled out, as is {wording.down} above {number(-low, 2)}"

@@ -9,7 +9,7 @@ import pandas as pd
 from deqlab.analysis import intervals
 from deqlab.analysis.claims import is_share
 
-BANDS = "Values are means over seeds, and bands or bars are 95% t intervals."
+BANDS = "Values are means over seeds, and bands or bars are 95% t intervals over seeds alone."
 BOUNDARY = "A dashed line parts the training levels from the shifted ones."
 _SMALL_SHARE = 0.005
 _DATASETS = {"mnist": "MNIST", "ellipses": "CT of ellipses", "lodopab": "LoDoPaB-CT"}

@@ -23,6 +23,7 @@ _TABLES = {
     "certificates": "Each PAC-Bayes certificate and its terms.",
     "claims": "Every test: its effect, interval, p-value and verdict.",
     "constants": "The norms and Lipschitz constants that enter the bound.",
+    "constant_control": "Each model's score in distribution beside that of the best constant answer.",
     "ct_images": "The pixels of the reconstructions shown.",
     "curves": "The loss and the solvers' iterations during training.",
     "detection": "How well each detector tells a level from the training levels.",
@@ -59,10 +60,13 @@ def csv_uri(rows: pd.DataFrame) -> str:
 
 
 def raw_tables(results: Results) -> list[dict[str, Any]]:
-    """Return each table that has rows as Parquet, and as CSV too if it is short and holds no lists."""
+    """Return each table that has rows as Parquet, and as CSV too if it is short and holds no lists.
+
+    Each example's scores would outweigh the page, and are left out.
+    """
     found = []
     for path in sorted(results.folder.glob("[!.]*.parquet")):
-        if len(rows := results.table(path.stem)):
+        if not path.stem.endswith("_by_example") and len(rows := results.table(path.stem)):
             is_plain = len(rows) <= _MAX_CSV_ROWS and rows.map(pd.api.types.is_scalar).all(axis=None)
             files = {"Parquet": file_uri(path)} | ({"CSV": csv_uri(rows)} if is_plain else {})
             about = _TABLES.get(path.stem, f"The columns {', '.join(rows.columns)}.")

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from deqlab.analysis.claims import Claim
-from deqlab.analysis.intervals import LEVEL
+from deqlab.analysis.claims import SEEDS, Claim
 from deqlab.reporting.captions import counted, estimate, number
 from deqlab.reporting.sheets import Sheet
 
@@ -44,6 +43,12 @@ class Finding:
         return "; ".join([counted(self.row.n_seeds, "seed"), *self.context.scale])
 
     @property
+    def covers(self) -> str:
+        if math.isnan(self.row.ci_low):
+            return ""
+        return "over seeds alone" if self.row.covers == SEEDS else f"over {self.row.covers}"
+
+    @property
     def beyond_paper(self) -> bool:
         return bool(self.claim.made_for) and not self.row.in_paper
 
@@ -53,7 +58,7 @@ class Finding:
 
     @property
     def is_established(self) -> bool:
-        return bool(self.is_decided and self.row.primary and self.row.p_adjusted < LEVEL)
+        return bool(self.row.established)
 
     @property
     def values(self) -> tuple[float, float, float]:
@@ -73,6 +78,8 @@ class Finding:
             return _p(self.row.p_value)
         if self.row.interim:
             return f"{_p(self.row.p_value)}; primary, corrected once all seeds have run"
+        if pd.notna(self.row.withheld):
+            return f"{_p(self.row.p_value)}; primary, not corrected"
         return f"{_p(self.row.p_value)}; primary, corrected {_p(self.row.p_adjusted)}"
 
     @property
@@ -108,6 +115,7 @@ class ClaimSummary:
             "Tested on": [finding.subject for finding in self.findings],
             "Verdict": [finding.row.verdict + ", established" * finding.is_established for finding in self.findings],
             "Effect [95% interval]": [finding.interval for finding in self.findings],
+            "Covers": [finding.row.covers for finding in self.findings],
             "Test": [finding.significance for finding in self.findings],
             "Seeds": [str(finding.row.n_seeds) for finding in self.findings],
         }

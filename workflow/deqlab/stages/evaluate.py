@@ -9,14 +9,23 @@ import torch
 from deqlab.analysis.alignment import alignment
 from deqlab.analysis.deviations import DeviationStudy
 from deqlab.analysis.gram import READINGS, Definition, GramRanges
+from deqlab.analysis.predictions import Answers, constant_control
 from deqlab.analysis.probes import probe_policies
 from deqlab.analysis.resuming import Resuming, joined
-from deqlab.analysis.scoring import mean_scores, score_examples
+from deqlab.analysis.scoring import mean_scores
 from deqlab.analysis.spectral import spectral_radius
 from deqlab.core.seeding import torch_stream
 from deqlab.experiments.shift.jobs import Evaluate
 from deqlab.experiments.shift.levels import columns
-from deqlab.experiments.shift.tables import DETECTION, DETECTION_READINGS, EXAMPLES, GRAM, GRAM_READINGS, METRICS
+from deqlab.experiments.shift.tables import (
+    CONSTANT_CONTROL,
+    DETECTION,
+    DETECTION_READINGS,
+    EXAMPLES,
+    GRAM,
+    GRAM_READINGS,
+    METRICS,
+)
 from deqlab.io.files import read_json, write_json
 from deqlab.io.tables import Row, Table
 from deqlab.models.equilibrium import Equilibrium
@@ -24,7 +33,7 @@ from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
-from deqlab.stages.measured_model import MeasuredModel
+from deqlab.stages.measured_model import MeasuredModel, write_scores
 from deqlab.tasks.examples import Examples, read_examples
 from deqlab.tasks.task import Task
 from deqlab.training.measuring import Scores, device_of
@@ -42,6 +51,8 @@ def evaluate(
     train_data: Path,
     test_data: Path,
     metrics: Path,
+    metrics_by_example: Path,
+    control: Path,
     examples: Path,
     gram: Path,
     detection: Path,
@@ -50,20 +61,27 @@ def evaluate(
     validation: Path,
 ) -> None:
     settings, scores = job.settings, {}
-    paths = {METRICS: metrics, EXAMPLES: examples, GRAM: gram, DETECTION: detection}
+    paths = {CONSTANT_CONTROL: control, EXAMPLES: examples, GRAM: gram, DETECTION: detection}
     paths |= {GRAM_READINGS: gram_readings, DETECTION_READINGS: detection_readings}
-    rows: dict[Table, list[Row]] = {table: [] for table in paths}
+    rows: dict[Table, list[Row]] = {table: [] for table in (METRICS, *paths)}
     if measured := MeasuredModel.open(settings, worker, model, outcome, test_data):
         network, sets = measured.network, read_examples(train_data)
         scores = mean_scores(network, measured.task, sets["validation"], settings.batch_size)
         policies = probe_policies(network, settings.probes, settings.swapped, read_json(outcome)["validation"])
+        familiar = []
         for level in settings.test_levels:
             print(f"Level {level}", flush=True)
-            for probe, found in _level_scores(measured, settings, level, policies).items():
-                rows[METRICS] += measured.rows(level, found, probe)
+            by_probe, answers = _level_scores(measured, settings, level, policies)
+            for probe, found in by_probe.items():
+                rows[METRICS] += measured.example_rows(level, found, probe, answers if probe == "native" else None)
             rows[EXAMPLES] += _worked_example(measured, level)
+            if level in settings.train_levels:
+                familiar.append((answers, by_probe["native"]))
+        if found_control := constant_control(familiar or [measured.answer(sets["validation"])]):
+            rows[CONSTANT_CONTROL].append(found_control)
         for table, more in _gram_rows(measured, settings.gram, sets) if settings.gram else ():
             rows[table] += [row | measured.place(row["level"]) for row in more]
+    write_scores(job, METRICS, rows[METRICS], metrics, metrics_by_example)
     for table, path in paths.items():
         job.write_rows(path, table, rows[table])
     write_json(validation, scores)
@@ -71,22 +89,22 @@ def evaluate(
 
 def _level_scores(
     measured: MeasuredModel, settings: Evaluate, level: Any, policies: Mapping[str, DepthPolicy]
-) -> dict[str, Scores]:
+) -> tuple[dict[str, Scores], Answers]:
     """Score the model and its probes batch by batch, so that they and the diagnostics share the model's own solve."""
     task, size, tests = measured.task, settings.batch_size, measured.tests[level]
     native = Resuming(measured.network.cell, measured.network.policy)
     networks = {"native": native} | {name: Resuming(native.cell, policy, [native]) for name, policy in policies.items()}
     aligned = (settings.gram or {}).get("test_examples") or len(tests)
     scores: dict[str, list[Scores]] = {name: [] for name in networks}
-    diagnostics = []
+    diagnostics, answers = [], Answers()
     for index, batch in enumerate(tests.batches(size)):
         first = index * size
         for name, network in networks.items():
-            scores[name].append(score_examples(network, task, batch, size))
+            scores[name].append(measured.score(network, batch, answers.add if network is native else None))
         diagnostics.append(_diagnostics(native, task, batch, aligned - first, _SPECTRAL_EXAMPLES - first))
     found = {name: joined(batches) for name, batches in scores.items()}
     found["native"] |= measured.own_scores(level) | joined(diagnostics)
-    return found
+    return found, answers
 
 
 def _diagnostics(network: Network, task: Task, batch: Examples, n_aligned: int, n_spectral: int) -> Scores:

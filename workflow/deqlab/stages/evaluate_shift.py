@@ -9,18 +9,26 @@ from deqlab.experiments.shift.tables import SHIFTS
 from deqlab.io.tables import Row
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
-from deqlab.stages.measured_model import MeasuredModel
+from deqlab.stages.measured_model import MeasuredModel, write_scores
 
 
 @torch.no_grad()
 def evaluate_shift(
-    job: Job[EvaluateShift], worker: Worker, *, model: Path, outcome: Path, data: Path, shifts: Path
+    job: Job[EvaluateShift],
+    worker: Worker,
+    *,
+    model: Path,
+    outcome: Path,
+    data: Path,
+    shifts: Path,
+    shifts_by_example: Path,
 ) -> None:
     rows: list[Row] = []
     if measured := MeasuredModel.open(job.settings, worker, model, outcome, data):
         for level in job.settings.test_levels:
-            rows += measured.rows(level, measured.all_scores(level))
-    job.write_rows(shifts, SHIFTS, rows)
+            answers, scores = measured.answer(measured.tests[level])
+            rows += measured.example_rows(level, scores | measured.own_scores(level), answers=answers)
+    write_scores(job, SHIFTS, rows, shifts, shifts_by_example)
 
 
 if __name__ == "__main__":

@@ -7,20 +7,26 @@ import torch
 from deqlab.analysis.alignment import alignment
 from deqlab.analysis.probes import budget_policies
 from deqlab.analysis.resuming import Resuming, joined
-from deqlab.analysis.scoring import score_examples
 from deqlab.experiments.shift.jobs import SweepBudgets
 from deqlab.experiments.shift.tables import BUDGETS
 from deqlab.io.tables import Row
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
-from deqlab.stages.measured_model import MeasuredModel
+from deqlab.stages.measured_model import MeasuredModel, write_scores
 
 _ALIGNED_EXAMPLES = 16
 
 
 @torch.no_grad()
 def sweep_budgets(
-    job: Job[SweepBudgets], worker: Worker, *, model: Path, outcome: Path, data: Path, budgets: Path
+    job: Job[SweepBudgets],
+    worker: Worker,
+    *,
+    model: Path,
+    outcome: Path,
+    data: Path,
+    budgets: Path,
+    budgets_by_example: Path,
 ) -> None:
     rows: list[Row] = []
     if measured := MeasuredModel.open(job.settings, worker, model, outcome, data):
@@ -35,8 +41,7 @@ def sweep_budgets(
             print(f"Level {level}", flush=True)
             # Batch by batch, so that each budget goes on from the one before.
             batches = [
-                [score_examples(each, measured.task, batch, size) for each in networks]
-                for batch in measured.tests[level].batches(size)
+                [measured.score(each, batch) for each in networks] for batch in measured.tests[level].batches(size)
             ]
             for (budget, probes), each, parts in zip(labels, networks, zip(*batches, strict=True), strict=True):
                 scores = joined(parts)
@@ -44,8 +49,8 @@ def sweep_budgets(
                 if budget == job.settings.budgets[-1] and "picard" in probes:
                     few = measured.tests[level][:_ALIGNED_EXAMPLES]
                     scores["alignment"] = alignment(each, measured.task, few, size)
-                rows += [row for probe in probes for row in measured.rows(level, scores, probe, budget=budget)]
-    job.write_rows(budgets, BUDGETS, rows)
+                rows += [row for probe in probes for row in measured.example_rows(level, scores, probe, budget=budget)]
+    write_scores(job, BUDGETS, rows, budgets, budgets_by_example)
 
 
 if __name__ == "__main__":

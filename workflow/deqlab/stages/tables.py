@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from deqlab.analysis.claims import CLAIMS_TABLE, corrected
+from deqlab.analysis.looks import read_looks
 from deqlab.core.errors import InputError
 from deqlab.experiments.claims import Gathered
 from deqlab.experiments.kinds import KINDS
@@ -25,31 +26,33 @@ SOURCES = Table("sources", "job:text rule:text source:text commit:text device:te
 def make_tables(job: Job[Tables], *, claims: Path) -> None:
     """Every table goes beside `claims`."""
     _check_choices(job)
-    parts: dict[str, list[pa.Table]] = defaultdict(list)
+    paths: dict[str, list[Path]] = defaultdict(list)
     records = {}
     for _, stamp in sorted(job.upstream.items()):
         for name in stamp.outputs:
             if name.endswith(".parquet"):
-                parts[Path(name).stem].append(read_table(job.run_folder / name))
+                paths[Path(name).stem].append(job.run_folder / name)
             elif name.endswith(".json"):
                 records[name] = read_json(job.run_folder / name)
-    declared = declared_tables()
-    tables = {name: _joined(declared.get(name), parts[name]) for name in job.settings.names}
+    declared, settings = declared_tables(), job.settings
 
-    rows: list[Row] = []
-    for kind, plan in job.settings.plans.items():
-        more, judged = KINDS[kind].summarise.load()(plan, Gathered(tables, records, set(job.upstream)))
-        tables |= more
-        rows += judged
-    tables |= {"claims": CLAIMS_TABLE.of(corrected(rows)), "sources": SOURCES.of(_sources(job))}
+    def parts(name: str) -> Iterator[pa.Table]:
+        yield declared[name].of([]) if name in declared else pa.table({})
+        yield from map(read_table, paths[name])
+
+    looks = read_looks(job.run_folder, (Path(name).expanduser() for name in settings.sources), settings.experiments)
+    gathered = Gathered(parts, records, set(job.upstream), looks, settings.is_partial)
+    tables, rows = {"sources": SOURCES.of(_sources(job))}, []
+    for kind, plan in settings.plans.items():
+        summary = KINDS[kind].summarise.load()(plan, gathered)
+        tables |= summary.tables
+        rows += summary.claims
+    tables["claims"] = CLAIMS_TABLE.of(corrected(rows, looks.n_dropped()))
+    tables |= {name: gathered.table(name) for name in settings.names if name not in tables}
+    # First, so that no verdict is ever shown without its record.
+    looks.write(job.run_folder)
     for name, table in tables.items():
         write_table(claims.with_stem(name), table, job.provenance)
-
-
-def _joined(declared: Table | None, parts: list[pa.Table]) -> pa.Table:
-    """Rows that an earlier release wrote get nulls in the later columns."""
-    empty = declared.of([]) if declared else pa.table({})
-    return pa.concat_tables([empty, *parts], promote_options="default").combine_chunks()
 
 
 def _check_choices(job: Job[Any]) -> None:

@@ -1,7 +1,9 @@
 """The second paper's claims, each with its evidence and caveats."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +38,9 @@ def _bound_holds(measured: Measured) -> Iterator[Evidence]:
     ratios, obstacle = rows.bound / rows.c_loss, None
     if not measured.has_gaps:
         obstacle = "this run measures no gaps"
-    elif ratios.min() > 1:
+    elif guarantees(measured.bounds).empty:
+        obstacle = "no certified bound: the task or the cell states no constants of its own"
+    elif ratios.min() > 1 and not (rows.gap > rows.bound).any():
         best = rows.n_samples[ratios.idxmin()]
         obstacle = f"vacuous: at best {ratios.min():,.1f} times the largest possible loss, at N = {best:,}"
     yield Evidence((rows.bound - rows.gap).groupby(rows.seed).min(), obstacle=obstacle)
@@ -45,7 +49,7 @@ def _bound_holds(measured: Measured) -> Iterator[Evidence]:
 def _vacuous_bound(results: Results, _: pd.DataFrame) -> Iterator[str]:
     keys = ["dataset", "architecture", "n_samples"]
     paired = results.table("gaps").merge(guarantees(results.table("bounds")), on=keys)
-    if len(paired) and (ratio := (paired.bound / paired.c_loss).min()) > 1:
+    if len(paired) and not (paired.gap > paired.bound).any() and (ratio := (paired.bound / paired.c_loss).min()) > 1:
         yield (
             f"Up to N = {paired.n_samples.max():,} the bound is at least {number(ratio)} times the largest possible "
             "loss, so no gap could exceed it."
@@ -128,7 +132,7 @@ CLAIMS = {claim.name: claim for claim in (_BOUND_HOLDS, _GAP_DECAYS, _TRAINED_GA
 def summarise(plan: Mapping[str, Sequence[Any]] | None, gathered: Gathered) -> Summary:
     if not plan:
         return Summary({}, [])
-    bounds, gaps = (gathered.tables[name].to_pandas() for name in ("bounds", "gaps"))
+    bounds, gaps = (gathered.table(name).to_pandas() for name in ("bounds", "gaps"))
     return Summary({}, list(bound_claims(plan, bounds, gaps)))
 
 
@@ -139,5 +143,10 @@ def bound_claims(plan: Mapping[str, Sequence[Any]], bounds: pd.DataFrame, gaps: 
         measured = Measured(select(bounds, **pair), select(gaps, **pair), bool(plan["n_samples"]))
         # The paper measures gaps on MNIST only.
         labels = pair | {"experiment": "bounds", "in_paper": dataset in plan["mnist"]}
+        n_diverged = measured.gaps[measured.gaps.gap.isna()].seed.nunique()
         for claim in CLAIMS.values():
-            yield from (judge(claim, labels, evidence, plan["seeds"]) for evidence in claim.evidence(measured))
+            for evidence in claim.evidence(measured):
+                # A network that diverged has no gap, and may leave its seed without an effect.
+                effects = list(evidence.effects)
+                n_failed = min(n_diverged, sum(map(math.isnan, effects)))
+                yield judge(claim, labels, replace(evidence, effects=effects, n_failed=n_failed), plan["seeds"])

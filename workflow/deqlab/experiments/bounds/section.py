@@ -47,7 +47,11 @@ class Section(section.Section):
 
     def _vacuity(self) -> Clause:
         if (rows := self._at_largest_n).empty:
-            return Clause("Not testable", "untestable", "", "no network has a bound")
+            return Clause("Not testable", "untestable", "", "no network has a certified bound")
+        if len(refuted := self.results.table("claims", claim="bound_holds", verdict="contradicted")):
+            return Clause(
+                "It fails", "contradicted", f"for {len(refuted)} of {len(rows)} networks", "the gap is larger"
+            )
         ratios = rows.bound / rows.c_loss
         times = span(ratios, lambda ratio: number(ratio, 3 if ratio >= 100 else 2))
         size = f"with {rows.n_samples.max():,} examples it is {times} times the largest possible loss"

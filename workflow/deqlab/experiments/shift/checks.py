@@ -7,8 +7,10 @@ from typing import Any
 
 import torch
 
+from deqlab.analysis.copies import refuse_copies
 from deqlab.analysis.deviations import DeviationStudy
 from deqlab.analysis.gram import GramRanges
+from deqlab.analysis.scoring import refuse_names, score_examples, score_with_model
 from deqlab.config.merging import merge
 from deqlab.config.resolved import PolicyFacts, cell_key
 from deqlab.config.training import Training
@@ -166,7 +168,12 @@ class _Checks:
         with self.blame(key):
             if facts["headline"] not in scores:
                 raise ValueError(f"score() must return an `{facts['headline']}`, or headline() another of its metrics")
-            facts["metrics"] = sorted({*scores, *task.score_with_model(network, batch)})
+            score_examples(network, task, batch, len(batch))
+            scores = scores | set(score_with_model(network, task, batch))
+            facts["metrics"] = sorted({*scores, *self.request["metrics"]})
+            with self.blame("metrics"):
+                score_examples(network, task, batch, len(batch), self.request["metrics"])
+                refuse_names(self.request["metrics"], scores, "`metrics`")
         if key == "task" and self.request["gram"] and not facts["gram_obstacle"]:
             remedy = "set it to null, or mend the task's classify() or the cell's features(). It fails with: "
             with self.blame("gram", remedy):
@@ -203,6 +210,9 @@ class _Checks:
         for path in weights if network else ():
             with self.blame(f"{key}.weights"):
                 load_foreign_weights(blueprint.build(), Path(path))
+        if not self.inspection.answer["mistakes"]:
+            with self.blame(f"{key}.weights"):
+                refuse_copies(weights)
 
     def _try_loss(self, key: str, path: str, task: Task, shared: Mapping[str, Any]) -> None:
         entry = self.request["variants"].get(key.removeprefix("variants.").removesuffix(".train.extra_loss"))

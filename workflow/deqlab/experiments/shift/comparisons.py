@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from deqlab.analysis.claims import is_share
+from deqlab.analysis.claims import SEEDS, is_share
 from deqlab.analysis.intervals import over_seeds
 from deqlab.experiments.shift.claims import built_in
 from deqlab.experiments.shift.stated import hypotheses
-from deqlab.reporting.captions import labels_of, words
+from deqlab.reporting.captions import label_of, labels_of, words
 from deqlab.reporting.results import Results, select
 
 
@@ -19,24 +19,26 @@ class Bar(NamedTuple):
     low: float
     high: float
     decided: bool
+    covers: str = SEEDS
 
 
 def main_comparisons(results: Results) -> dict[str, list[Bar]]:
     """Return the user's hypotheses, or else the comparison under shift and its controls: the primary ones, if any."""
     blocks: dict[str, list[Bar]] = {}
 
-    def add(experiment: Any, row: Any, metric: str, where: str, note: str) -> None:
+    def add(experiment: Any, row: Any, metric: str, where: str, label: str) -> None:
         if pd.notna(row.effect):
-            labels, scale = labels_of(experiment), 100 if is_share(metric) else 1
-            label = f"{labels[row.variant]} − {labels[row.baseline]}{note}"
+            scale = 100 if is_share(metric) else 1
             decided = row.verdict in ("supported", "contradicted") and not row.interim
-            bar = Bar(row.variant, label, scale * row.effect, scale * row.ci_low, scale * row.ci_high, decided)
+            # A table of an earlier release has no `covers`.
+            covers = getattr(row, "covers", SEEDS)
+            bar = Bar(row.variant, label, scale * row.effect, scale * row.ci_low, scale * row.ci_high, decided, covers)
             title = f"{experiment.title}: {words(metric)}{where}{', in points' * is_share(metric)}"
             title += f" ({row.n_seeds} of {experiment.planned_seeds} seeds so far)" * row.interim
             blocks.setdefault(title, []).append(bar)
 
     for own in hypotheses(results) if results.hypotheses_lead() else ():
-        add(own.experiment, own.row, own.stated.metric, "", f", {own.conditions}")
+        add(own.experiment, own.row, own.stated.metric, "", f"{own.difference}, {own.conditions}")
     claims = [claim for claim in built_in().values() if "deq_better_ood" in (claim.name, claim.control_of)]
     rows = results.table("claims")
     rows = rows[rows.claim.isin([claim.name for claim in claims])]
@@ -45,7 +47,8 @@ def main_comparisons(results: Results) -> dict[str, list[Bar]]:
         for claim in claims:
             note = ", at an equal budget" if claim.figure == "budgets" else ""
             for row in select(rows, claim=claim.name, experiment=experiment.experiment).itertuples():
-                add(experiment, row, "accuracy", " under shift", note)
+                label = f"{label_of(experiment, row.variant)} − {label_of(experiment, row.baseline)}{note}"
+                add(experiment, row, "accuracy", " under shift", label)
     return blocks
 
 

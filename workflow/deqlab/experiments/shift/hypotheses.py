@@ -15,14 +15,25 @@ def _one_levels_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any
         raise ValueError(f"must be `shifted`, `training` or a list of distinct levels, not {value!r}") from None
 
 
-class Hypothesis(Settings):
-    """It holds if `variant` − `baseline` in `metric`, averaged over `levels`, lies `above` and `below` its bounds.
-
-    A null `metric` is the task's headline. `half_width` is the precision for which the seeds needed are given.
-    """
-
+class Pair(Settings):
     variant: Name
     baseline: Name
+
+    @model_validator(mode="after")
+    def _are_two(self) -> Self:
+        if self.variant == self.baseline:
+            raise ValueError("`variant` and `baseline` must differ")
+        return self
+
+
+class Hypothesis(Pair):
+    """It holds if `variant` − `baseline` in `metric`, averaged over `levels`, lies `above` and `below` its bounds.
+
+    With `minus`, that pair's difference is subtracted first. A null `metric` is the task's headline. `half_width` is
+    the precision for which the seeds needed are given.
+    """
+
+    minus: Pair | None = None
     metric: str | None = None
     levels: Annotated[Literal["shifted", "training"] | Several[Level], WrapValidator(_one_levels_error)] = "shifted"
     above: Number | None = None
@@ -40,8 +51,15 @@ class Hypothesis(Settings):
             raise ValueError("needs `above`, `below` or both: without a bound it could not fail")
         if self.above is not None and self.below is not None and self.above >= self.below:
             raise ValueError("`above` must be less than `below`, or it could not hold")
-        if self.variant == self.baseline:
-            raise ValueError("`variant` and `baseline` must differ")
+        if self.minus == Pair(variant=self.variant, baseline=self.baseline):
+            raise ValueError("`minus` must name another pair, or the effect would always be zero")
         if self.shift and (self.budget or self.probe != "native" or self.levels == "training"):
             raise ValueError("a `shift` is measured without budgets or probes, and has no training levels")
         return self
+
+    def signs(self) -> list[tuple[str, int]]:
+        """Return each variant whose score enters the effect, with its sign."""
+        signs = [(self.variant, 1), (self.baseline, -1)]
+        if self.minus:
+            signs += [(self.minus.variant, -1), (self.minus.baseline, 1)]
+        return signs

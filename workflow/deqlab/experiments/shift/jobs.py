@@ -146,17 +146,24 @@ class ImportWeights(_OfAModel):
 
 
 class Measure(JobSettings):
-    """What any stage that measures one model needs. `domains` numbers the levels, if they are names."""
+    """What any stage that measures one model needs. `domains` numbers the levels, if they are names.
+
+    `metrics` has the import path of each of the user's own.
+    """
 
     task: dict[str, Any]
     train_levels: Levels
     test_levels: Levels
     domains: list[str] = []
     batch_size: int
+    metrics: dict[str, str] = {}
 
     @classmethod
     def of(cls, run: Resolved, experiment: str, **_: str) -> Self:
         return cls(**_measuring(Study(run, experiment)))
+
+    def code(self) -> list[str]:
+        return [*super().code(), *self.metrics.values()]
 
 
 def _measuring(study: Study) -> dict[str, Any]:
@@ -166,6 +173,7 @@ def _measuring(study: Study) -> dict[str, Any]:
         "test_levels": study.levels(study.config.test_levels),
         "domains": study.domains(),
         "batch_size": study.config.eval_batch_size,
+        "metrics": study.config.metrics,
     }
 
 
@@ -204,8 +212,13 @@ class EvaluateShift(Measure):
     def of(cls, run: Resolved, experiment: str, **wildcards: str) -> Self:
         data = ShiftData.of(run, experiment, wildcards["shift"])
         domains = [level for level in data.levels if isinstance(level, str)]
-        batch_size = Study(run, experiment).config.eval_batch_size
-        return cls(task=data.task, train_levels=[], test_levels=data.levels, domains=domains, batch_size=batch_size)
+        shifted: dict[str, Any] = {
+            "task": data.task,
+            "train_levels": [],
+            "test_levels": data.levels,
+            "domains": domains,
+        }
+        return cls(**_measuring(Study(run, experiment)) | shifted)
 
 
 class SweepBudgets(Measure):

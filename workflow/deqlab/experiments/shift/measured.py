@@ -1,9 +1,10 @@
 """One experiment's measurements, from which each claim draws its evidence."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,22 +16,30 @@ from deqlab.experiments.shift.hypotheses import Hypothesis
 # The experiments on which the paper makes a claim.
 MNIST, ALL_TASKS = ("blurry_mnist",), ("blurry_mnist", "copy", "rewrite")
 NO_SHIFT = "no test level lies outside the training levels"
+# A model whose training diverged has no rows. In these metrics, that is itself its score.
+SCORES_IF_DIVERGED = {"diverged": 1.0, "converged": 0.0}
 _FLOOR_ACCURACY = 0.01
+_MEASURE = {"minus", "metric", "levels", "shift", "budget", "probe"}
 
 
 class Measured:
     """`plan` is the experiment's from `plan.py`, and `experiment` its row of the table `experiments`."""
 
-    def __init__(self, plan: Mapping[str, Any], tables: Mapping[str, pa.Table]) -> None:
-        self.plan, self.experiment, self._tables = plan, plan["row"], tables
+    def __init__(self, plan: Mapping[str, Any], tables: Callable[[str], pa.Table]) -> None:
+        self.plan, self.experiment, self.name = plan, plan["row"], plan["row"]["experiment"]
+        self._tables = tables
         self._frames: dict[str, pd.DataFrame] = {}
 
     def table(self, name: str) -> pd.DataFrame:
         """Return the experiment's rows of a table."""
         if name not in self._frames:
-            is_own = pc.field("experiment") == self.experiment["experiment"]
-            self._frames[name] = self._tables[name].filter(is_own).to_pandas()
+            rows = self._tables(name)
+            self._frames[name] = rows.filter(pc.equal(rows["experiment"], self.name)).to_pandas()
         return self._frames[name]
+
+    def diverged_seeds(self, variant: str) -> set[int]:
+        runs = self.table("runs")
+        return set(runs.seed[(runs.variant == variant) & (runs.status == "diverged")])
 
     def twins(self, policy: str) -> list[str]:
         """Return the variants of one policy that share their cell and training with `fixed`, or else its usual one."""
@@ -44,38 +53,53 @@ class Measured:
                 yield self.compare(Hypothesis(variant=variant, baseline=baseline, metric="accuracy", above=0, **where))
 
     def compare(self, hypothesis: Hypothesis) -> Evidence:
-        pair, runs = (hypothesis.variant, hypothesis.baseline), self.table("runs")
-        ours, theirs = (self._compared_rows(hypothesis, variant) for variant in pair)
-        notes = []
-        sizes = [runs[runs.variant == variant].n_params.max() for variant in pair]
-        if pd.notna(sizes).all() and sizes[0] != sizes[1]:
-            notes.append(f"{pair[0]} has {sizes[0]:,.0f} weights, and {pair[1]} {sizes[1]:,.0f}")
-        examples = ours.groupby("seed").n.sum().min()
-        step = 1 / examples if is_share(str(hypothesis.metric)) and examples > 0 else 0
-        obstacle = self._unmeasured(hypothesis, ours, theirs)
-        return Evidence(seed_means(ours) - seed_means(theirs), *pair, obstacle, notes, step)
+        """Return the paired differences between seeds' mean scores."""
+        metric, signs = str(hypothesis.metric), hypothesis.signs()
+        rows = {variant: self._compared_rows(hypothesis, variant) for variant, _ in signs}
+        means = {variant: self._means(variant, metric, own) for variant, own in rows.items()}
+        effects: pd.Series = sum(sign * means[variant] for variant, sign in signs)
+        finite = effects[np.isfinite(effects)]
+        terms = pd.concat(
+            rows[variant].assign(weight=sign / rows[variant].groupby("seed").seed.transform("size"))
+            for variant, sign in signs
+        )
+        not_finite = {seed for own in means.values() for seed in own.index[~np.isfinite(own)]}
+        failed = not_finite.union(*map(self.diverged_seeds, rows)) - set(finite.index)
+        obstacle, notes = self._unmeasured(hypothesis, rows), list(self._unequal_sizes(hypothesis))
+        if not_finite:
+            cause = f"{metric} is not finite, or applies to no example, at some level of {len(not_finite)} seeds"
+            if finite.empty:
+                obstacle = obstacle or cause
+            else:
+                notes.insert(0, cause)
+        return Evidence(
+            effects,
+            hypothesis.variant,
+            hypothesis.baseline,
+            obstacle,
+            notes,
+            step=_step(metric, finite, rows[hypothesis.variant]),
+            n_failed=len(failed),
+            terms=terms[terms.seed.isin(finite.index)],
+            measure=hypothesis.model_dump(include=_MEASURE),
+        )
 
-    def with_fitness(self, evidence: Evidence, is_own: bool) -> Evidence:
-        """Add the obstacle that a model did not learn. `is_own` says that the claim is a user's hypothesis."""
-        weak_variant, weak_baseline = self._unfit(evidence.variant), self._unfit(evidence.baseline)
-        if is_own and weak_variant and not weak_baseline:
-            # That a user's variant fails to learn is an answer. Beating a baseline that did not learn is none.
-            return replace(evidence, notes=[weak_variant, *evidence.notes])
-        return replace(evidence, obstacle=weak_variant or weak_baseline or evidence.obstacle)
+    def _means(self, variant: str, metric: str, rows: pd.DataFrame) -> pd.Series:
+        means = seed_means(rows)
+        if metric not in SCORES_IF_DIVERGED:
+            return means
+        seeds = self.diverged_seeds(variant)
+        if variant in self.plan["auto_depths"]:
+            # It is not trained when the DEQ that sets its depth diverges, which is no failure of its own.
+            seeds -= self.diverged_seeds("deq")
+        return means.reindex(sorted({*means.index, *seeds}), fill_value=SCORES_IF_DIVERGED[metric])
 
-    def _unfit(self, variant: str | None) -> str | None:
-        """Say why `variant` can test no claim, if it cannot."""
-        if variant is None:
-            return None
-        if variant not in self.experiment["variants"]:
-            return f"the variant {variant} is not part of this run"
-        rows, runs = self.table("metrics"), self.table("runs")
-        rows = rows[(rows.variant == variant) & (rows.metric == "accuracy") & (rows.probe == "native")]
-        familiar = rows[rows.in_distribution].value
-        accuracy = (familiar if len(familiar) else runs[runs.variant == variant].validation_accuracy).mean()
-        if accuracy < (required := self.experiment["min_accuracy"]):
-            return f"{variant} reaches {accuracy:.1%} in distribution, below the {required:.0%} required"
-        return None
+    def _unequal_sizes(self, hypothesis: Hypothesis) -> Iterator[str]:
+        runs = self.table("runs")
+        for pair in filter(None, [hypothesis, hypothesis.minus]):
+            ours, theirs = (runs.n_params[runs.variant == variant].max() for variant in (pair.variant, pair.baseline))
+            if abs(ours - theirs) > 0:
+                yield f"{pair.variant} has {ours:,.0f} weights, and {pair.baseline} {theirs:,.0f}"
 
     def _compared_rows(self, hypothesis: Hypothesis, variant: str) -> pd.DataFrame:
         if hypothesis.shift:
@@ -92,17 +116,32 @@ class Measured:
             rows = rows[rows.domain.isin(hypothesis.levels) | (rows.domain.isna() & rows.level.isin(hypothesis.levels))]
         return rows[(rows.variant == variant) & (rows.metric == hypothesis.metric) & (rows.probe == hypothesis.probe)]
 
-    def _unmeasured(self, hypothesis: Hypothesis, *sides: pd.DataFrame) -> str | None:
+    def _unmeasured(self, hypothesis: Hypothesis, sides: Mapping[str, pd.DataFrame]) -> str | None:
         metrics = self.table("metrics")
         if hypothesis.levels == "shifted" and not hypothesis.shift and not self.experiment["shifted_levels"]:
             return NO_SHIFT
-        for variant, rows in zip((hypothesis.variant, hypothesis.baseline), sides, strict=True):
+        for variant, rows in sides.items():
             if rows.empty and (metrics.variant == variant).any():
                 if hypothesis.levels == "training" and not metrics.in_distribution.any():
                     return "no training level is among the test levels"
                 return f"{variant} has no measurement of {hypothesis.metric} of this kind"
-        at_floor = all(rows.groupby("level").value.mean().max() < _FLOOR_ACCURACY for rows in sides)
+        at_floor = all(rows.groupby("level").value.mean().max() < _FLOOR_ACCURACY for rows in sides.values())
         if at_floor and hypothesis.metric == "accuracy" and hypothesis.levels != "training":
             where = "shifted level" if hypothesis.levels == "shifted" else "level compared"
             return f"both variants score under {_FLOOR_ACCURACY:.0%} at every {where}"
         return None
+
+
+def variants_in(evidence: Evidence) -> list[str]:
+    """Return the variants that a claim rests on."""
+    minus = evidence.measure.get("minus") or {}
+    return list(dict.fromkeys(filter(None, [evidence.variant, evidence.baseline, *minus.values()])))
+
+
+def _step(metric: str, effects: pd.Series, rows: pd.DataFrame) -> float:
+    """Return the least spread that seeds are credited with, since they can tie by chance."""
+    if metric == "diverged" and len(effects) and not effects.any():
+        # Whole seeds diverge. If none of S did, the chance may still be 3/S, which this makes the half-width.
+        return 1.5 / math.sqrt(len(effects))
+    examples = rows.groupby("seed").n.sum().min()
+    return 1 / examples if is_share(metric) and examples > 0 and effects.any() else 0

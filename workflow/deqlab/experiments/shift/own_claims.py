@@ -13,8 +13,7 @@ from deqlab.io.tables import Row
 
 def own_claims(plan: Mapping[str, Any]) -> Iterator[tuple[Claim, Hypothesis]]:
     for name, stored in plan["hypotheses"].items():
-        # Names of domains may look like numbers, and must stay as the plan has them.
-        hypothesis = Hypothesis.model_construct(**stored)
+        hypothesis = Hypothesis(**stored)
         percent = is_share(stored["metric"])
         claim = Claim(
             name=name,
@@ -31,7 +30,10 @@ def own_claims(plan: Mapping[str, Any]) -> Iterator[tuple[Claim, Hypothesis]]:
 def _effect(hypothesis: Hypothesis, percent: bool) -> str:
     levels = hypothesis.levels
     where = f"the {levels} levels" if isinstance(levels, str) else ", ".join(map(shown, levels))
-    parts = [f"{hypothesis.variant} − {hypothesis.baseline} {hypothesis.metric} over {where}"]
+    difference = f"{hypothesis.variant} − {hypothesis.baseline}"
+    if hypothesis.minus:
+        difference = f"({difference}) − ({hypothesis.minus.variant} − {hypothesis.minus.baseline})"
+    parts = [f"{difference} {hypothesis.metric} over {where}"]
     if hypothesis.shift:
         parts.append(f"under the shift {hypothesis.shift}")
     if hypothesis.budget:
@@ -43,11 +45,10 @@ def _effect(hypothesis: Hypothesis, percent: bool) -> str:
     return ", ".join(parts)
 
 
-def stated_rows(plan: Mapping[str, Any]) -> Iterator[Row]:
-    for claim, hypothesis in own_claims(plan):
-        row = HYPOTHESES.pick(vars(hypothesis)) | HYPOTHESES.pick(vars(claim))
-        row |= {"experiment": plan["row"]["experiment"], "claim": claim.name}
-        if isinstance(hypothesis.levels, str):
-            yield row | {"scope": hypothesis.levels, "levels": []}
-        else:
-            yield row | {"levels": list(map(shown, hypothesis.levels))}
+def stated_row(claim: Claim, hypothesis: Hypothesis) -> Row:
+    row = HYPOTHESES.pick(vars(hypothesis)) | HYPOTHESES.pick(vars(claim)) | {"claim": claim.name}
+    if hypothesis.minus:
+        row |= {"minus_variant": hypothesis.minus.variant, "minus_baseline": hypothesis.minus.baseline}
+    if isinstance(hypothesis.levels, str):
+        return row | {"scope": hypothesis.levels, "levels": []}
+    return row | {"levels": list(map(shown, hypothesis.levels))}

@@ -40,6 +40,7 @@ def to_check(config: RunConfig, name: str) -> dict[str, Any]:
     losses |= {f"variants.{key}.train": variant.train.get("extra_loss") for key, variant in used.items()}
     components = [experiment.task, experiment.cell or {}, *(shift["task"] for shift in shifts.values())]
     components += [part for variant in used.values() for part in (variant.cell, {"class": variant.policy})]
+    functions = [*losses.values(), *experiment.metrics.values()]
     others = set(experiment.all_levels()) - {*experiment.train_levels, *experiment.test_levels}
     return {
         "task": experiment.task,
@@ -51,11 +52,12 @@ def to_check(config: RunConfig, name: str) -> dict[str, Any]:
         },
         "gram": experiment.gram is not None,
         "shifts": shifts,
+        "metrics": experiment.metrics,
         "variants": variants,
         "losses": {key: path for key, path in losses.items() if path},
         "weights": [path for variant in variants.values() for path in variant["weights"]],
         "code": sorted(
-            {path for path in (*(str(part.get("class")) for part in components), *losses.values()) if ":" in str(path)}
+            {path for path in (*(str(part.get("class")) for part in components), *functions) if ":" in str(path)}
         ),
     }
 
@@ -79,7 +81,7 @@ def _unmeasurable(hypothesis: Hypothesis, facts: TaskFacts, variants: Mapping[st
     metric, known = hypothesis.metric or facts.headline, [*facts.metrics, *_OF_EVERY_MODEL, *_OF_A_DEQ]
     if metric not in known:
         return f"metric: there is no {metric!r}. Choose from {', '.join(known)}."
-    for name in (hypothesis.variant, hypothesis.baseline):
+    for name, _ in hypothesis.signs():
         policy = variants[name].policy
         if policy == "untied" and (hypothesis.budget or hypothesis.probe != "native"):
             return f"{'budget' if hypothesis.budget else 'probe'}: {name} is untied, so it runs only at its own depth."
@@ -147,6 +149,8 @@ def _plan(study: Study, named: Mapping[str, str]) -> dict[str, Any]:
     }
     return {
         "row": row,
+        "planned_seeds": sorted(config.seeds),
+        "auto_depths": [name for name in variants if study.has_auto_depth(name)],
         "hypotheses": hypotheses,
         "primary": sorted(config.primary),
         "paper_claims": config.paper_claims,

@@ -20,7 +20,7 @@ from deqlab.reporting.results import select
 from deqlab.reporting.sheets import Sheet
 from deqlab.reporting.verdicts import ClaimSummary, Context
 
-_NAME_IN_REASON = re.compile(r"[\w.-]+(?= reaches | has \d| [\d,]+$)")
+_NAME_IN_REASON = re.compile(r"[\w.-]+(?= reaches | diverged in | is no better | has \d| [\d,]+$)")
 _VARIANTS_OF_THE_PAPER = ("deq", "fixed", "stochastic")
 _POINTS = Wording("a gain", "a drop", "points")
 

@@ -1,11 +1,13 @@
 """Settings of an experiment on distribution shift: task × cell × variants × seeds."""
 
+import re
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ValidationError, model_validator
+from pydantic import AfterValidator, ValidationError, model_validator
 
 from deqlab.config.base import (
+    IMPORT_PATH,
     Component,
     Count,
     Distinct,
@@ -29,6 +31,14 @@ from deqlab.experiments.shift.levels import Level, among, ordered, shown
 from deqlab.experiments.shift.variants import Depth, Variant
 
 __all__ = ["Experiment", "Variant"]
+
+
+def _check_function(path: str) -> str:
+    if not re.fullmatch(IMPORT_PATH, path):
+        raise ValueError(
+            f"must name a function as module:name, such as my_metrics:margin for my_metrics.py, not {path!r}"
+        )
+    return path
 
 
 class Pretraining(Settings):
@@ -99,6 +109,7 @@ class Experiment(Settings):
     eval_batch_size: Count = 250
     probes: Distinct[Literal["long", "relative_stop", "swapped"]] = ["long", "relative_stop", "swapped"]
     gram: Gram | None = Gram()
+    metrics: Entries[Annotated[str, AfterValidator(_check_function)]] = {}
     shifts: Entries[Shift] = {}
     budgets: Distinct[Count] = []
     budget_solvers: Distinct[Literal["picard", "anderson", "broyden"]] = ["picard", "anderson"]
@@ -111,6 +122,9 @@ class Experiment(Settings):
 
     def running_seeds(self) -> list[int]:
         return self.seeds[: self.seeds_so_far]
+
+    def has_primary_claims(self) -> bool:
+        return bool(self.primary) or any(hypothesis.primary for hypothesis in self.hypotheses.values())
 
     def shifted_levels(self) -> list[Any]:
         return ordered(level for level in self.test_levels if not among(level, self.train_levels))
@@ -175,6 +189,8 @@ class Experiment(Settings):
         choices: list[tuple[str, Any, list[Any]]] = [
             ("variant", hypothesis.variant, self.variants),
             ("baseline", hypothesis.baseline, self.variants),
+            ("minus.variant", hypothesis.minus and hypothesis.minus.variant, self.variants),
+            ("minus.baseline", hypothesis.minus and hypothesis.minus.baseline, self.variants),
             ("shift", hypothesis.shift, list(self.shifts)),
             ("budget", hypothesis.budget, self.budgets),
             ("probe", hypothesis.probe, ["native", *(self.budget_solvers if hypothesis.budget else self.probes)]),

@@ -4,6 +4,7 @@ from deqlab.io.tables import Table
 
 _RUN = "experiment:text variant:text seed:int"
 _METRIC = f"{_RUN} probe:text level in_distribution:bool metric:text value n:int domain:text"
+_EACH_EXAMPLE = "values:floats predictions:floats targets:floats test_set:text in_claim:bool"
 
 EXPERIMENTS = Table(
     "experiments",
@@ -18,11 +19,16 @@ RUNS = Table(
 HYPOTHESES = Table(
     "hypotheses",
     "experiment:text claim:text statement:text effect:text metric:text shift:text budget:int probe:text percent:bool "
-    "scope:text levels:texts",
+    "scope:text levels:texts minus_variant:text minus_baseline:text seeds:ints",
 )
 METRICS = Table("metrics", _METRIC)
 SHIFTS = Table("shifts", f"{_METRIC} shift:text")
 BUDGETS = Table("budgets", f"{_METRIC} budget:int")
+METRICS_BY_EXAMPLE = Table("metrics_by_example", f"{METRICS.columns} {_EACH_EXAMPLE}")
+SHIFTS_BY_EXAMPLE = Table("shifts_by_example", f"{SHIFTS.columns} {_EACH_EXAMPLE}")
+BUDGETS_BY_EXAMPLE = Table("budgets_by_example", f"{BUDGETS.columns} {_EACH_EXAMPLE}")
+BY_EXAMPLE = {"metrics": METRICS_BY_EXAMPLE, "shifts": SHIFTS_BY_EXAMPLE, "budgets": BUDGETS_BY_EXAMPLE}
+CONSTANT_CONTROL = Table("constant_control", f"{_RUN} metric:text value constant commonest_share n:int")
 SNAPSHOTS = Table("snapshots", f"{_METRIC} update:int")
 CURVES = Table("curves", f"{_RUN} phase:text step:int loss iterations converged backward_iterations backward_converged")
 SEARCH = Table("search", f"{_RUN} lr weight_decay penalty status:text validation_accuracy validation_loss chosen:bool")

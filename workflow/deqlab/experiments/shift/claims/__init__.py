@@ -7,15 +7,33 @@ import functools
 import importlib
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from deqlab.analysis.claims import Claim, Evidence, judge
+from deqlab.analysis.intervals import MIN_SEEDS
+from deqlab.analysis.looks import Looks, look_at, shown_in
 from deqlab.experiments.claims import BuiltIn, Gathered, Summary
+from deqlab.experiments.shift.by_example import ExampleScores
 from deqlab.experiments.shift.claim_names import claim_modules
-from deqlab.experiments.shift.measured import Measured
-from deqlab.experiments.shift.own_claims import own_claims, stated_rows
+from deqlab.experiments.shift.fitness import with_fitness
+from deqlab.experiments.shift.hypotheses import Hypothesis
+from deqlab.experiments.shift.measured import Measured, variants_in
+from deqlab.experiments.shift.own_claims import own_claims, stated_row
 from deqlab.experiments.shift.tables import EXPERIMENTS, HYPOTHESES, RUNS
 from deqlab.io.tables import Row
+
+
+class _Test(NamedTuple):
+    """One row of the table `claims`, before it is judged. Only a user's own claim has a `hypothesis`."""
+
+    measured: Measured
+    claim: Claim
+    evidence: Evidence
+    hypothesis: Hypothesis | None = None
 
 
 @functools.cache
@@ -25,16 +43,24 @@ def built_in() -> dict[str, BuiltIn[Measured]]:
 
 
 def summarise(plans: Sequence[Mapping[str, Any]], gathered: Gathered) -> Summary:
-    added = {
-        "experiments": EXPERIMENTS.of(plan["row"] | {"depth_one": plan["depth_one"]} for plan in plans),
-        "runs": RUNS.of(row for plan in plans for row in _runs(plan["row"], gathered)),
-        "hypotheses": HYPOTHESES.of(row for plan in plans for row in stated_rows(plan)),
-    }
-    rows = []
-    for plan in plans:
-        measured = Measured(plan, {**gathered.tables, **added})
-        rows += [_judged(claim, evidence, measured) for claim, evidence in _tests(measured)]
-    return Summary(added, rows)
+    experiments = [plan["row"] | {"depth_one": plan["depth_one"]} for plan in plans]
+    runs = [row for experiment in experiments for row in _runs(experiment, gathered)]
+    added = {"experiments": EXPERIMENTS.of(experiments), "runs": RUNS.of(runs)}
+    tests = [
+        test
+        for plan in plans
+        for test in _tests(Measured(plan, lambda name: added[name] if name in added else gathered.table(name)))
+    ]
+    scores = ExampleScores(gathered, (test.evidence.terms for test in tests if test.evidence.terms is not None))
+    rows = [_judged(test, scores, gathered) for test in tests]
+    for shown in shown_in(experiments, runs):
+        gathered.looks.show(shown)
+    added["hypotheses"] = HYPOTHESES.of(
+        stated_row(claim, hypothesis) | {"experiment": measured.name, "seeds": list(_by_seed(evidence))}
+        for measured, claim, evidence, hypothesis in tests
+        if hypothesis
+    )
+    return Summary(added | scores.tables, rows)
 
 
 def _runs(experiment: Mapping[str, Any], gathered: Gathered) -> Iterator[Row]:
@@ -49,21 +75,49 @@ def _runs(experiment: Mapping[str, Any], gathered: Gathered) -> Iterator[Row]:
             yield row | {"status": "missing", "reason": f"{'evaluate' if outcome else 'train'} has not finished"}
 
 
-def _tests(measured: Measured) -> Iterator[tuple[Claim, Evidence]]:
+def _tests(measured: Measured) -> Iterator[_Test]:
     for own, hypothesis in own_claims(measured.plan):
-        yield own, measured.compare(hypothesis)
+        yield _Test(measured, own, measured.compare(hypothesis), hypothesis)
     if measured.plan["paper_claims"]:
         for claim in built_in().values():
-            yield from ((claim, evidence) for evidence in claim.evidence(measured))
+            yield from (_Test(measured, claim, evidence) for evidence in claim.evidence(measured))
 
 
-def _judged(claim: Claim, evidence: Evidence, measured: Measured) -> Row:
-    experiment, plan = measured.experiment, measured.plan
-    hypothesis = plan["hypotheses"].get(claim.name)
-    is_listed = claim.name in plan["primary"] or f"{claim.name}/{evidence.variant}" in plan["primary"]
+def _judged(test: _Test, scores: ExampleScores, gathered: Gathered) -> Row:
+    measured, claim, evidence, hypothesis = test
+    experiment, listed = measured.experiment, measured.plan["primary"]
+    is_listed = claim.name in listed or f"{claim.name}/{evidence.variant}" in listed
     labels = {
-        "experiment": experiment["experiment"],
-        "primary": is_listed or bool(hypothesis and hypothesis["primary"]),
+        "experiment": measured.name,
+        "primary": is_listed or bool(hypothesis and hypothesis.primary),
         "interim": len(experiment["seeds"]) < experiment["planned_seeds"],
     }
-    return judge(claim, labels, measured.with_fitness(evidence, is_own=bool(hypothesis)), experiment["seeds"])
+    evidence = with_fitness(measured, evidence, is_own=hypothesis is not None)
+    if evidence.terms is not None:
+        evidence = replace(evidence, examples=scores.variances(evidence.terms))
+    row = judge(claim, labels, evidence, experiment["seeds"])
+    if row["primary"]:
+        if objection := _take_look(test, row, gathered.looks):
+            row["withheld"] = objection
+        elif gathered.is_partial:
+            row["withheld"] = "the report is partial"
+    return row
+
+
+def _take_look(test: _Test, row: Row, looks: Looks) -> str | None:
+    measured, _, evidence, hypothesis = test
+    planned = measured.plan["planned_seeds"]
+    is_complete = not row["interim"] and "missing" not in set(measured.table("runs").status)
+    look = look_at(row, hypothesis is not None, dict(evidence.measure), len(planned), planned, is_complete)
+    if evidence.measure:
+        # Other claims may choose their rows by all the seeds so far, so that a seed's effect can still change.
+        look.effects = _by_seed(evidence)
+    seen = set(planned)
+    for variant in variants_in(evidence):
+        seen &= looks.seen_seeds(measured.name, variant, evidence.measure.get("shift"))
+    return looks.take(look, is_seen=len(seen) >= MIN_SEEDS)
+
+
+def _by_seed(comparison: Evidence) -> dict[int, float]:
+    effects = pd.Series(comparison.effects, dtype=float)
+    return effects[np.isfinite(effects)].to_dict()

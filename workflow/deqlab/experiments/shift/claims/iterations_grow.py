@@ -19,7 +19,11 @@ from deqlab.reporting.results import Results
 def _evidence(measured: Measured) -> Iterator[Evidence]:
     for rows, evidence in iteration_counts(measured, shifted_only=False):
         obstacle = "a slope needs two test levels" if rows.level.nunique() == 1 else evidence.obstacle
-        yield replace(evidence, effects=slopes_by_seed(rows.seed, rows.level, rows.value), obstacle=obstacle)
+        # A least-squares slope is a weighted sum of the levels' means.
+        centred = rows.level - rows.level.mean()
+        terms = None if obstacle else rows.assign(weight=centred / (centred**2).groupby(rows.seed).transform("sum"))
+        slopes = slopes_by_seed(rows.seed, rows.level, rows.value)
+        yield replace(evidence, effects=slopes, obstacle=obstacle, terms=terms)
 
 
 @caveat("Where the cap hides the count, see how many solves converge from first level to last")

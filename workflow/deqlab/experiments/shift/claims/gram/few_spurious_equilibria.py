@@ -16,7 +16,9 @@ def _evidence(found: Deviations) -> Iterator[Evidence]:
         rows = select(found.detection, variant=deq, reading=reading, metric="spurious_share", level=level)
         enough, obstacle = rows[rows.n >= _MIN_CONVERGED_SAMPLES], found.blind(level, (deq, reading))
         if level is not None and enough.empty and len(found.by_step(deq, reading, is_shifted=True)):
-            obstacle = f"fewer than {_MIN_CONVERGED_SAMPLES} samples converge at level {level:g}"
+            domains = found.experiment["domains"]
+            place = domains[int(level)] if domains else f"level {level:g}"
+            obstacle = f"fewer than {_MIN_CONVERGED_SAMPLES} samples converge at {place}"
         yield Evidence(enough.value, deq, obstacle=obstacle)
 
 

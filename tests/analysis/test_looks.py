@@ -1,0 +1,137 @@
+"""A primary claim gets one look: in a run's folder, in the sources of `reuse`, and in those that predate the record."""
+
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+from deqlab.analysis.claims import corrected
+from deqlab.analysis.looks import RECORD, adopt, read_looks
+from deqlab.core.errors import InputError
+from tests.support.judging import hypothesis, judged, plan_of, rows_of
+from tests.support.tables import write_tables
+
+MINE = {"mine": hypothesis(primary=True)}
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Judge as the stage does, in a folder. `a` is far better than the others, whatever the seeds."""
+
+    def run(
+        hypotheses=MINE, seeds=range(6), so_far=None, folder="run", reuse=(), partial=False, training=0, variants="ab"
+    ):
+        folder, running = tmp_path / folder, list(seeds)[:so_far]
+        draws = np.random.default_rng(training).random((3, 2, 20, 200))
+        rows = rows_of({name: draws[index] < (0.9 if name == "a" else 0.5) for index, name in enumerate(variants)})
+        rows = {name: [row for row in own if row["seed"] in running] for name, own in rows.items()}
+        plan = plan_of(variants, running, planned_seeds=len(seeds))
+        plan |= {"hypotheses": hypotheses, "planned_seeds": sorted(seeds)}
+        adopt(folder)
+        looks = read_looks(folder, [tmp_path / name for name in reuse], ["x"])
+        tables, claims = judged([plan], rows, looks=looks, is_partial=partial)
+        claims = corrected(claims, looks.n_dropped())
+        looks.write(folder)
+        write_tables(
+            folder / "tables", {name: table.to_pylist() for name, table in tables.items()} | {"claims": claims}
+        )
+        return claims[0] if claims else None
+
+    return run
+
+
+CHANGES = [
+    ({"seeds": range(9)}, "seeds changed"),
+    ({"seeds": range(4)}, "seeds changed"),
+    ({"seeds": range(10, 16)}, "seeds changed"),
+    ({"hypotheses": {"mine": hypothesis(primary=True, above=-0.1)}}, "definition changed .* above"),
+    ({"hypotheses": {"mine": hypothesis(primary=True, levels=[1])}}, "changed after it was judged"),
+    ({"hypotheses": {"mine": hypothesis(primary=True, baseline="c")}, "variants": "abc"}, "definition .* baseline"),
+    ({"hypotheses": {"renamed": hypothesis(primary=True, above=-0.1)}}, "became primary after"),
+    ({"training": 1}, "models, test data or metric changed"),
+]
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+@pytest.mark.parametrize("place", [{}, {"folder": "other", "reuse": ["run"]}])
+@pytest.mark.parametrize(("change", "cause"), CHANGES)
+def test_a_second_look_establishes_nothing_and_says_why(run, tmp_path, change, cause, place, has_record):
+    assert run()["established"]
+    if not has_record:
+        (tmp_path / "run" / RECORD).unlink()
+    row = run(**change, **place)
+    assert (row["verdict"], row["established"], row.get("p_adjusted")) == ("supported", False, None)
+    assert re.search(cause, row["withheld"])
+    assert row["withheld"] in row["reason"]
+
+
+def test_the_first_look_stands_and_a_second_stays_withheld(run):
+    first = run()
+    assert [run(seeds=range(9))["established"] for _ in range(2)] == [False, False]
+    assert run() == first
+    reworded = {"mine": hypothesis(primary=True, statement="Better.", half_width=0.1), "aside": hypothesis(levels=[1])}
+    assert run(reworded, variants="abc")["p_adjusted"] == first["p_adjusted"]
+
+
+def test_deleting_the_tables_or_the_record_or_dropping_the_source_gives_no_new_look(run, tmp_path):
+    run()
+    shutil.rmtree(tmp_path / "run/tables")
+    assert not run(seeds=range(9))["established"]
+    assert not run(seeds=range(9), folder="other", reuse=["run"])["established"]
+    assert not run(seeds=range(9), folder="other")["established"]
+    (tmp_path / "other" / RECORD).unlink()
+    assert not run(seeds=range(9), folder="other")["established"]
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_batches_of_planned_seeds_are_one_look(run, tmp_path, has_record):
+    assert "yet to run" in run(so_far=3, folder="one")["withheld"]
+    assert "yet to run" in run(seeds=[5, 4, 3, 2, 1, 0], so_far=3, folder="two")["withheld"]
+    for name in () if has_record else ("one", "two"):
+        (tmp_path / name / RECORD).unlink()
+    assert run(reuse=["one", "two"])["established"]
+    assert "seeds changed" in run(seeds=range(3), folder="stopped early", reuse=["one"])["withheld"]
+
+
+def test_other_training_between_batches_is_a_second_look(run):
+    run(so_far=3)
+    assert not run(training=1)["established"]
+
+
+def test_a_partial_report_establishes_nothing_and_the_whole_one_can(run):
+    assert "partial" in run(partial=True)["withheld"]
+    assert run()["established"]
+
+
+def test_a_pilot_too_small_for_a_verdict_is_no_look(run):
+    run(seeds=range(2))
+    assert run(training=1)["established"]
+
+
+def test_a_claim_that_becomes_primary_needs_new_seeds_or_a_new_model(run):
+    run({"mine": hypothesis()})
+    assert "became primary" in run()["withheld"]
+    assert run({"new": hypothesis(primary=True, baseline="c")}, variants="abc")["established"]
+    assert run(seeds=range(10, 16))["established"]
+
+
+def test_a_primary_claim_that_is_dropped_still_counts_in_the_correction(run):
+    both = run(
+        MINE | {"other": hypothesis(primary=True, above=0.9, levels=[1]), "third": hypothesis(primary=True, above=0.4)}
+    )
+    alone = run()
+    assert alone["p_adjusted"] == pytest.approx(3 * alone["p_value"])
+    assert alone["p_adjusted"] >= both["p_adjusted"]
+
+
+def test_a_source_without_this_runs_experiments_is_no_look(run, tmp_path):
+    run()
+    assert read_looks(tmp_path / "new", [tmp_path / "run"], ["another"]).looks == []
+
+
+def test_a_damaged_record_is_named(run, tmp_path):
+    run()
+    (tmp_path / "run" / RECORD).write_text("{")
+    with pytest.raises(InputError, match=r"looks\.json is damaged"):
+        run()

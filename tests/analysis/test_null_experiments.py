@@ -1,0 +1,110 @@
+"""Simulated experiments hold the error rate: few false primary claims are established, and real effects are found.
+
+Each goes through the real intervals, judge and correction. Building its tables would take fifty times as long, so
+one test shows that the tables lead to the very same rows. `pytest -s` prints the rates.
+"""
+
+import numpy as np
+import pytest
+
+from deqlab.analysis.claims import Claim, Evidence, corrected, judge
+from deqlab.analysis.example_luck import Term, example_variances
+from tests.support.judging import rows_of, verdict_on
+
+MAX_ERROR_RATE = 0.065
+TRIALS = 1000
+
+
+def row_of(ours, theirs, above=0.0):
+    """Judge the claim that one model's mean score, from seeds × examples, exceeds another's."""
+    seeds, n_examples = range(len(ours)), ours.shape[1]
+    terms = [
+        Term(seed, name, sign, own[seed]) for name, sign, own in [("a", 1, ours), ("b", -1, theirs)] for seed in seeds
+    ]
+    effects, is_share = ours.mean(1) - theirs.mean(1), np.isin(ours[0], (0, 1)).all()
+    step = 1 / n_examples if is_share and effects.any() else 0
+    evidence = Evidence(effects, step=step, examples=example_variances(terms))
+    return corrected([judge(Claim("", "", "", above=above), {"experiment": "x", "primary": True}, evidence, seeds)])[0]
+
+
+def model(rng, seeds, examples, by_seed, by_example, noise, gain=0.0):
+    """Right where the luck of the seed, of the example and of both together is on its side."""
+    luck = by_seed * rng.standard_normal((seeds, 1)) + by_example * rng.standard_normal(examples)
+    return (gain + luck + noise * rng.standard_normal((seeds, examples), np.float32) > 0).astype(float)
+
+
+WORLDS = {
+    # Each model is right on examples of its own, in every seed.
+    "examples": lambda rng, *size: model(rng, *size, 0, 1, 0.1),
+    "seeds": lambda rng, *size: model(rng, *size, 0.3, 0, 1),
+    "both": lambda rng, *size: model(rng, *size, 0.15, 1, 1),
+    "rare errors": lambda rng, *size: model(rng, *size, 0.05, 1, 0.3, gain=2),
+    # A seed is nearly perfect or nearly always wrong.
+    "outright": lambda rng, seeds, n: model(rng, seeds, n, 0, 0.5, 0.5, gain=rng.choice([-2, 2], (seeds, 1))),
+    "seldom failing": lambda rng, seeds, n: model(
+        rng, seeds, n, 0, 0.5, 0.5, gain=rng.choice([-2, 1], (seeds, 1), p=[0.2, 0.8])
+    ),
+    "squared errors": lambda rng, seeds, n: (rng.standard_normal(n) + 0.3 * rng.standard_normal((seeds, n))) ** 2,
+}
+QUICK = [
+    *[("examples", 3, 60), ("examples", 26, 20), ("seeds", 3, 2000), ("both", 5, 200), ("rare errors", 10, 60)],
+    *[("outright", 3, 200), ("outright", 8, 60), ("seldom failing", 26, 60), ("squared errors", 4, 60)],
+]
+GRID = [(world, seeds, examples) for world in WORLDS for seeds in (3, 5, 10, 26) for examples in (20, 200, 2000)]
+
+
+def rates(draw, above=0.0, trials=TRIALS):
+    """Return the share of trials that are established either way, and that seeds alone would have decided."""
+    rng = np.random.default_rng(0)
+    rows = [row_of(*draw(rng), above) for _ in range(trials)]
+    by_seeds = [not row["seed_ci_low"] <= above <= row["seed_ci_high"] for row in rows]
+    return np.mean([row["established"] for row in rows]), np.mean(by_seeds)
+
+
+@pytest.mark.parametrize(
+    ("world", "seeds", "examples", "trials"),
+    [*((*case, TRIALS) for case in QUICK), *(pytest.param(*case, 2 * TRIALS, marks=pytest.mark.slow) for case in GRID)],
+)
+def test_without_an_effect_few_claims_are_established(world, seeds, examples, trials):
+    rate, by_seeds = rates(lambda rng: [WORLDS[world](rng, seeds, examples) for _ in "ab"], trials=trials)
+    print(f"{world}, {seeds} seeds, {examples} examples: {rate:.1%}, and {by_seeds:.1%} over seeds alone")
+    assert rate <= MAX_ERROR_RATE
+    if world == "examples":
+        assert by_seeds > 0.3
+
+
+@pytest.mark.parametrize("examples", [60, 500])
+def test_a_margin_is_not_established_by_a_test_set_too_small_to_show_the_loss(examples):
+    """One model loses exactly the one point that the claim says it does not."""
+
+    def draw(rng):
+        return np.tile(rng.random(examples) > 0.01, (3, 1)).astype(float), np.ones((3, examples))
+
+    rate, by_seeds = rates(draw, above=-0.01)
+    print(f"a margin, {examples} examples: {rate:.1%}, and {by_seeds:.1%} over seeds alone")
+    assert rate <= MAX_ERROR_RATE
+
+
+@pytest.mark.parametrize(
+    ("seeds", "examples", "gain", "power"), [(3, 200, 1.2, 0.8), (5, 2000, 0.5, 0.9), (26, 2000, 0.22, 0.9)]
+)
+def test_real_effects_are_found(seeds, examples, gain, power):
+    def draw(rng):
+        return [model(rng, seeds, examples, 0.15, 1, 1, gain=own) for own in (gain, 0)]
+
+    rate, _ = rates(draw, trials=200)
+    print(f"{seeds} seeds, {examples} examples, a gain of {gain}: {rate:.1%}")
+    assert rate >= power
+
+
+@pytest.mark.parametrize("world", WORLDS)
+def test_the_tables_lead_to_the_same_rows(world):
+    rng = np.random.default_rng(1)
+    ours, theirs = (WORLDS[world](rng, 5, 60) for _ in "ab")
+    metric = "squared_error" if world == "squared errors" else "accuracy"
+    through_tables, direct = (
+        verdict_on(rows_of({"a": [ours], "b": [theirs]}, metric), 5, metric=metric),
+        row_of(ours, theirs),
+    )
+    for column in ("effect", "ci_low", "ci_high", "seed_ci_low", "p_value", "p_adjusted", "verdict", "established"):
+        assert through_tables[column] == pytest.approx(direct[column])

@@ -1,0 +1,74 @@
+"""What a model answers to each example, and whether a constant answer would do as well."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.targets import UNSCORED, are_distributions
+from deqlab.training.measuring import Scores
+
+
+class Answers:
+    """Predictions and targets, as examples × numbers: classes or tokens, or a regression's values in their units."""
+
+    def __init__(self) -> None:
+        self._batches: list[tuple[Tensor, Tensor]] = []
+
+    def add(self, outputs: Tensor, batch: Examples, scores: Scores) -> None:
+        outputs, targets = outputs.cpu(), batch.targets.cpu()
+        if not targets.is_floating_point() and outputs.shape[:-1] == targets.shape and outputs.shape[-1] > 1:
+            outputs = outputs.argmax(-1).masked_fill(targets == UNSCORED, UNSCORED)
+        elif "accuracy" in scores and targets.shape == outputs.shape and are_distributions(targets):
+            outputs, targets = outputs.argmax(-1), targets.argmax(-1)
+        elif outputs.ndim == 2 and targets.shape == (*outputs.shape, 3):
+            learnt, mean, scale = targets.double().unbind(2)
+            outputs, targets = outputs * scale + mean, learnt * scale + mean
+        self._batches.append((outputs.reshape(len(batch), -1).double(), targets.reshape(len(batch), -1).double()))
+
+    @property
+    def predictions(self) -> Tensor:
+        return _stacked([predictions for predictions, _ in self._batches])
+
+    @property
+    def targets(self) -> Tensor:
+        return _stacked([targets for _, targets in self._batches])
+
+
+def constant_control(measured: Sequence[tuple[Answers, Scores]]) -> dict[str, Any] | None:
+    """Compare a model with the best constant answer, over all these sets of examples together.
+
+    Return None if the task scores in a way of its own, which would make the comparison unfair.
+    """
+    answers, scores = zip(*measured, strict=True)
+    metric = "accuracy" if "accuracy" in scores[0] else "squared_error"
+    predictions, targets = _stacked([own.predictions for own in answers]), _stacked([own.targets for own in answers])
+    if metric not in scores[0] or predictions.shape != targets.shape:
+        return None
+    values, diverged = (torch.cat([own[name] for own in scores]) for name in (metric, "diverged"))
+    if metric == "accuracy":
+        ours, constant = ((predictions == targets).all(1) & (diverged == 0)).double(), _commonest_share(targets)
+    else:
+        ours, constant = (predictions - targets).square().mean(1), targets.var(0, correction=0).mean().item()
+    if not torch.allclose(ours, values, rtol=1e-3, atol=1e-6 * constant):
+        return None
+    return {
+        "metric": metric,
+        "value": values.mean().item(),
+        "constant": constant,
+        "commonest_share": _commonest_share(predictions),
+        "n": len(values),
+    }
+
+
+def _commonest_share(rows: Tensor) -> float:
+    return int(rows.unique(dim=0, return_counts=True)[1].max()) / len(rows)
+
+
+def _stacked(parts: Sequence[Tensor]) -> Tensor:
+    """Sequences differ in length from batch to batch."""
+    width = max(part.shape[1] for part in parts)
+    return torch.cat([functional.pad(part, (0, width - part.shape[1]), value=UNSCORED) for part in parts])
