@@ -22,7 +22,8 @@ from deqlab.tasks.task import Task
 # Both are relative, and allow for float32: the first in a norm, and the second in a difference of two values.
 _TOLERANCE, _ROUNDING = 1e-3, 1e-5
 _BATCH = 1_000
-_POWER_STEPS = 20
+# With a state as large as the paper's images, each step takes seconds, so it gets one.
+_POWER_STEPS, _LARGE_STATE = 20, 4_096
 _SHRUNK = 0.5
 # Each constant of a cell, and the methods whose behaviour it describes.
 _DESCRIBES = {
@@ -148,7 +149,7 @@ def _steepest_slopes(layer: Callable[[Tensor], Tensor], states: Tensor) -> Tenso
         # The second term keeps the state in the graph of a layer that ignores it.
         moved = layer(states) + 0 * states
     change = torch.randn_like(moved)
-    for _ in range(_POWER_STEPS):
+    for _ in range(_POWER_STEPS if states.shape[1] <= _LARGE_STATE else 1):
         # Through a scalar, since a vector of output gradients makes torch import its symbolic shapes, in a second.
         with torch.enable_grad():
             (direction,) = torch.autograd.grad((moved * change).sum(), states, retain_graph=True)
