@@ -22,7 +22,7 @@ from deqlab.tasks.task import Task
 # Both are relative, and allow for float32: the first in a norm, and the second in a difference of two values.
 _TOLERANCE, _ROUNDING = 1e-3, 1e-5
 _BATCH = 1_000
-# With a state as large as the paper's images, each step takes seconds, so it gets one.
+# With a state as large as the paper's images, a call of the layer takes seconds, so it gets one draw and one step.
 _POWER_STEPS, _LARGE_STATE = 20, 4_096
 _SHRUNK = 0.5
 # Each constant of a cell, and the methods whose behaviour it describes.
@@ -108,7 +108,7 @@ def check_balls(cell: BallCell, inputs: Tensor, c_data: float) -> None:
     Beside random weights it tries those with all entries equal, which come close to the suprema.
     """
     with seeded("assumptions"):
-        for sign in (0, 1, -1):
+        for sign in (0, 1, -1) if cell.state_size <= _LARGE_STATE else (1,):
             for name, radius in cell.radii.items():
                 block = cell.weights[name].fill_(sign) if sign else cell.weights[name].normal_()
                 # Beyond the ball, so that `project` is tried too.
