@@ -7,6 +7,7 @@ import pytest
 
 from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
+from deqlab.experiments.shift.claims.beats_depth_one import STUDY_DIGITS, STUDY_LOSS
 from tests.support.published import (
     PAPER,
     PROVENANCE,
@@ -16,8 +17,10 @@ from tests.support.published import (
     cells,
     claim,
     interval,
+    mean,
     origin_cells,
     page,
+    paired_gain,
     prose,
     table_rows,
     vacuity,
@@ -85,6 +88,11 @@ def test_the_readme_gives_the_secondary_result_that_favours_deqs():
     assert f"the lead under blur is {interval(lead)} points" in prose("README.md")
 
 
+def test_what_a_smaller_runs_page_quotes_of_the_study():
+    assert round(-100 * claim("beats_depth_one", "deq").effect, 1) == STUDY_LOSS
+    assert set(RESULTS.table("runs", experiment="blurry_mnist").n_train) == {STUDY_DIGITS}
+
+
 @pytest.mark.parametrize("name", ["README.md", PAPER])
 def test_the_answers(name):
     gain, depth = claim("deq_better_ood", "deq"), claim("beats_depth_one", "deq")
@@ -93,11 +101,16 @@ def test_the_answers(name):
     assert ("none of this is established" in prose(name)) != all(row.p_adjusted < 0.05 for row in refuted)
     assert ("DEQ beats the same layer" in prose(name)) == (gain.verdict == "supported" and gain.p_adjusted < 0.05)
     assert f"by {interval(gain)} points" in prose(name)
-    assert f"rules out a gain above {100 * gain.ci_high:.1f}." in prose(name)
+    assert paired_gain("blurry_mnist", "deq", "fixed", level=5.5) in prose(name)
+    assert claim("deq_deviation_falls", "deq").verdict == "untestable"
+    assert f"only {mean('blurry_mnist', 'deq', 'converged'):.0%} of the solves converge" in prose(name)
+    assert f"equilibrium: {claim('few_spurious_equilibria_per_step', 'deq').effect:.1%}" in prose(name)
+    (delta,) = RESULTS.table("certificates").query("name == 'data_free_conv'").delta
+    assert f"{1 - delta:.1%} confidence" in prose(name)
     assert f"beats that DEQ by {interval(depth, -1)} points" in prose(name)
     assert f"{vacuity(3000, 'mnist', 'ellipses')} times the largest possible loss" in prose(name)
     sequences = [claim("deq_better_ood", "deq", task) for task in ("copy", "rewrite")]
-    assert f"a gain above {100 * max(row.ci_high for row in sequences):.1f} points is ruled out" in prose(name)
+    assert f"mean gain above {100 * max(row.ci_high for row in sequences):.1f} points is ruled out" in prose(name)
     lead = [claim(own, "deq", "prefix_sums").effect for own in ("deq_better_ood", "deq_better_at_equal_budget")]
     assert ("lead comes from iterating longer" in prose(name)) == (lead[0] > 0 >= lead[1])
     (repeated,) = accuracies("prefix_sums", ["fixed"], table="budgets", probe="picard", budget=512)

@@ -1,7 +1,9 @@
 """The numbers in each section of the published study's paper, held to its tables."""
 
 import math
+from operator import lt
 
+from deqlab.reporting.captions import listing
 from tests.support.published import (
     PAPER,
     RESULTS,
@@ -30,6 +32,7 @@ def test_blurry_mnist():
         f"only {mean('blurry_mnist', 'deq', 'converged'):.0%} of the DEQ's solves converge",
         f"{mean('blurry_mnist', 'deq', 'converged', probe='long'):.0%} do, and the gain is "
         + paired_gain("blurry_mnist", "deq", "fixed", "long"),
+        listing(paired_gain("blurry_mnist", "deq", "fixed", level=level) for level in (4, 4.5, 5, 5.5)),
         f"the DEQ's cell leads by {paired_gain('blurry_mnist', 'deq', 'fixed', 'swapped')}",
     )
 
@@ -38,9 +41,10 @@ def test_the_depth_ladder():
     ladder, deq = "depth_ladder", "deq_scaled"
     for label, familiar in (("familiar blur", True), ("stronger blur", False)):
         assert cells(PAPER, label) == accuracies(ladder, in_distribution=familiar)
-    shifts = {"contrast restored": "restored", "noise": "noisy", "rotation": "turned", "fading": "faded"}
+    shifts = {"norm restored": "restored", "noise": "noisy", "rotation": "turned", "fading": "faded"}
     for label, shift in shifts.items():
         assert cells(PAPER, label) == accuracies(ladder, table="shifts", shift=shift)
+    assert all(map(lt, *(map(float, cells(PAPER, label)) for label in ("norm restored", "stronger blur"))))
     rungs = [mean(ladder, variant) for variant in ("shallow", "depth3", "depth10", "fixed")]
     assert rungs == sorted(rungs, reverse=True)
     along = RESULTS.table("snapshots", metric="accuracy", in_distribution=False).pivot_table(
@@ -70,7 +74,7 @@ def test_copy_and_rewrite():
         f"The intervals are {' and '.join(widths)} points",
         f"{' and '.join(converged)} of shifted solves converge",
         f"more than {max(accuracies('copy', level=10), key=float)}% right at length 10",
-        f"At length 9 alone, the gain is {paired_gain('copy', 'deq', 'fixed', level=9)}",
+        f"There the gain is {paired_gain('copy', 'deq', 'fixed', level=9)}",
     )
 
 
@@ -95,6 +99,15 @@ def test_the_gram_detectors():
         ("top softmax", "detection", "softmax_auroc"),
     ):
         assert cells(PAPER, label) == [auroc(table, variant, metric) for variant in ("deq", "fixed")]
+
+
+def test_the_spurious_equilibria():
+    row = claim("few_spurious_equilibria_per_step", "deq")
+    mean, low, high = (f"{100 * value:.1f}" for value in (row.effect, row.ci_low, row.ci_high))
+    assert not missing(f"{mean}% [{low}, {high}]", f"in the {row.n_seeds} seeds")
+    where = {"experiment": "blurry_mnist", "variant": "deq", "metric": "outlier_share", "level": 5}
+    pooled, per_step = (RESULTS.table(name, **where).value.mean() for name in ("detection", "detection_readings"))
+    assert not missing(f"{pooled:.0%} here when pooled, and {per_step:.0%} per step")
 
 
 def test_the_quoted_bounds_and_certificates():

@@ -85,6 +85,18 @@ def test_a_margin_is_not_established_by_a_test_set_too_small_to_show_the_loss(ex
     assert rate <= MAX_ERROR_RATE
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("seeds", "documented"), [(3, 0.51), (10, 0.12), (26, 0.11)])
+def test_the_documented_limit_where_only_one_model_can_fail_outright(seeds, documented):
+    """Both means are 72%. No test can hold the rate here: often no seed fails, and the sample is a real effect's."""
+
+    def draw(rng):
+        shares = rng.choice([0.9, 0.0], (seeds, 1), p=[0.8, 0.2])
+        return [(rng.random((seeds, 500)) < share).astype(float) for share in (shares, 0.72)]
+
+    assert rates(draw)[0] == pytest.approx(documented, abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("seeds", "examples", "gain", "power"), [(3, 200, 1.2, 0.8), (5, 2000, 0.5, 0.9), (26, 2000, 0.22, 0.9)]
 )

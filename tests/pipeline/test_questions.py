@@ -36,7 +36,9 @@ def study(tmp_path_factory):
     """One run of them all, with less data and fewer seeds."""
     project = Project(tmp_path_factory.mktemp("questions") / "project")
     project.foreign = torchdeq_model.train(0, project.folder / "data/torchdeq", steps=40)
-    project.write("mine.py", "\n\n".join(code_blocks("extending.md", "python")[1:]))
+    _, policy, loss_term, metric = code_blocks("extending.md", "python")
+    project.write("mine.py", f"{policy}\n\n{loss_term}")
+    project.write("my_metrics.py", metric)
     project.write("distance.py", code_blocks("data.md", "python")[-1])
     project.overlays = [
         *(f"examples/{name}.yaml" for name in EXAMPLES),
@@ -132,12 +134,10 @@ def test_adding_a_shift_a_budget_a_metric_or_a_hypothesis_trains_nothing(study):
     more = {
         "shifts": {"turned": {"task": {"shift": "rotation"}, "levels": [20]}},
         "budgets": [2],
+        "metrics": {"again": "my_metrics:confidence"},
         "hypotheses": {"quick": {"variant": "sparse", "baseline": "deq", "budget": 2, "above": 0}},
     }
-    with study.edited(
-        "mine.py", lambda source: source.replace('{"confidence"', '{"top": outputs.amax(-1), "confidence"')
-    ):
-        jobs = before_the_summaries(study.planned({"experiments": {"digits": more}}, overlays=study.overlays))
+    jobs = before_the_summaries(study.planned({"experiments": {"digits": more}}, overlays=study.overlays))
     assert rules_of(jobs) == {"shift_data": 1, "evaluate": 3, "evaluate_shift": 3, "sweep_budgets": 3}
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from deqlab.experiments.bounds.claims import CLAIMS as BOUND_CLAIMS
 from deqlab.experiments.shift.claims import built_in
+from deqlab.experiments.shift.labels import TASKS
 from tests.support.tables import TABLES, write_tables
 
 CLAIMS = built_in() | BOUND_CLAIMS
@@ -14,11 +15,14 @@ PAIR = {"dataset": "mnist", "architecture": "monotone", "n_samples": 10}
 @pytest.fixture
 def remarks(tmp_path):
     def about(claim, **tables):
-        named = {"title": "Digits", "variants": ["deq"], "labels": ["DEQ"]}
+        named = {"title": "Digits", "variants": ["deq"], "labels": ["DEQ"], "level_name": "length", "domains": []}
+        named |= tables.pop("experiment", {})
         tables["experiments"] = [named | {"claim_level": 6, "spurious_level": 5, "seeds": [0, 1, 2]}]
         tables.setdefault("claims", [{"claim": claim}])
         rows = {name: [TABLES[name].pick(RUN) | row for row in own] for name, own in tables.items()}
-        return " ".join(CLAIMS[claim].notes(write_tables(tmp_path, rows)))
+        return " ".join(
+            CLAIMS[claim].notes(write_tables(tmp_path, rows), [*CLAIMS[claim].caveats, *CLAIMS[claim].warnings])
+        )
 
     return about
 
@@ -121,3 +125,56 @@ def test_a_gap_that_falls_faster(remarks):
 
     assert "In 1 of the 2 contradicted" in remarks("gap_decays_as_root_n", claims=claims(-1, -0.1))
     assert not remarks("gap_decays_as_root_n", claims=claims(-0.1))
+
+
+def test_a_mean_over_levels_hides_its_best_level_and_one_at_the_floor(remarks):
+    def about(last):
+        shifted = {"probe": "native", "metric": "accuracy", "in_distribution": False}
+        scores = {
+            ("deq", 9): [0.32, 0.34, 0.36],
+            ("fixed", 9): [0.3] * 3,
+            ("deq", 10): [last] * 3,
+            ("fixed", 10): [last] * 3,
+        }
+        rows = [
+            shifted | {"variant": variant, "level": level, "seed": seed, "value": value}
+            for (variant, level), values in scores.items()
+            for seed, value in enumerate(values)
+        ]
+        return remarks(
+            "deq_better_ood",
+            metrics=rows,
+            claims=[{"claim": "deq_better_ood", "verdict": "inconclusive", "ci_high": 0.045}],
+        )
+
+    assert all(part in about(0.02) for part in ("4.0 [−1.0, 9.0] points at length 9", "2.0% right at length 10"))
+    assert "length 10" not in about(0.2)
+
+
+@pytest.mark.parametrize(
+    ("digits", "verdict", "level_name", "is_said"),
+    [
+        (3600, "inconclusive", "blur σ", True),
+        (3600, "contradicted", "blur σ", False),
+        (54_001, "inconclusive", "blur σ", False),
+        (3600, "inconclusive", "noise σ", False),
+    ],
+)
+def test_a_small_run_says_that_it_lacks_the_studys_largest_effect(remarks, digits, verdict, level_name, is_said):
+    mnist = {"experiment": "blurry_mnist"}
+    experiment = mnist | {"about": TASKS["deqlab.tasks.mnist:Mnist"], "level_name": level_name}
+    claims = [mnist | {"claim": "beats_depth_one", "verdict": verdict}]
+    said = remarks("beats_depth_one", experiment=experiment, claims=claims, runs=[mnist | {"n_train": digits}])
+    assert ("3,600 training digits" in said, "12.9" in said) == (is_said, is_said)
+
+
+def test_deviations_of_solves_that_seldom_converge(remarks):
+    def about(share, verdict):
+        claim, solves = (
+            "deq_deviation_falls_per_step",
+            {"probe": "native", "metric": "converged", "in_distribution": False},
+        )
+        return remarks(claim, metrics=[solves | {"value": share}], claims=[{"claim": claim, "verdict": verdict}])
+
+    assert "(Digits: 2%)" in about(0.02, "contradicted")
+    assert about(0.9, "contradicted") == about(0.02, "untestable") == ""

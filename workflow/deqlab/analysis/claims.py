@@ -42,11 +42,15 @@ class Claim:
 
 
 class Wording(NamedTuple):
-    """How to say an effect: "a gain" (`up`) or "a loss" (`down`) of so many `unit`."""
+    """How to say an effect: "a gain" (`up`) or "a loss" (`down`) of so many `unit`.
+
+    If it `is_mean` over levels, what its interval rules out may still happen at one of them.
+    """
 
     up: str
     down: str
     unit: str
+    is_mean: bool = False
 
 
 @dataclass(frozen=True)

@@ -22,20 +22,22 @@ class BuiltIn(Claim, Generic[T]):
     """`evidence` takes one experiment's measurements, and yields an item for each row of the table `claims`.
 
     One with a `question` is answered at the top of the page, in its `wording`, or under the claim that it is a
-    `control_of`. Its rows stand in a `section` of the page, where a lower `order` comes first.
+    `control_of`. Its `warnings` stand there too, and its `caveats` under its rows. Those are in a `section` of the
+    page, where a lower `order` comes first.
     """
 
     evidence: Callable[[T], Iterable[Evidence]]
     caveats: Sequence[Caveat] = ()
+    warnings: Sequence[Caveat] = ()
     question: str = ""
     wording: Wording | None = None
     control_of: str = ""
     section: str = "shift"
     order: int = 100
 
-    def notes(self, results: Results) -> list[str]:
+    def notes(self, results: Results, caveats: Sequence[Caveat]) -> list[str]:
         rows = results.table("claims", claim=self.name)
-        return [note for caveat in self.caveats for note in caveat(results, rows)]
+        return [note for caveat in caveats for note in caveat(results, rows)]
 
 
 @dataclass(frozen=True)

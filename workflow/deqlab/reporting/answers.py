@@ -140,9 +140,10 @@ def _numbers(own: Sequence[Finding], wording: Wording) -> str:
     if first.is_decided or low == high:
         return measured
     upper = f"{number(high, 2)} {wording.unit}"
+    start = "on average over the levels, " if wording.is_mean else ""
     if low < 0 < high:
-        return f"{wording.up} above {upper} is ruled out, as is {wording.down} above {number(-low, 2)}"
-    return f"{wording.up} below {number(low, 2)} or above {upper} is ruled out"
+        return f"{start}{wording.up} above {upper} is ruled out, as is {wording.down} above {number(-low, 2)}"
+    return f"{start}{wording.up} below {number(low, 2)} or above {upper} is ruled out"
 
 
 def _effect(mean: float, low: float, high: float, wording: Wording) -> str:

@@ -34,7 +34,7 @@ class Section(section.Section):
 
     def summaries(self) -> dict[str, ClaimSummary]:
         return {
-            name: self.summary(claim, claim.notes(self.results), experiment="bounds")
+            name: self.summary(claim, claim.notes(self.results, claim.caveats), experiment="bounds")
             for name, claim in CLAIMS.items()
             if len(self.results.table("claims", claim=name))
         }

@@ -22,7 +22,7 @@ from deqlab.reporting.verdicts import ClaimSummary, Context
 
 _NAME_IN_REASON = re.compile(r"[\w.-]+(?= reaches | diverged in | is no better | has \d| [\d,]+$)")
 _VARIANTS_OF_THE_PAPER = ("deq", "fixed", "stochastic")
-_POINTS = Wording("a gain", "a drop", "points")
+_POINTS = Wording("a gain", "a drop", "points", is_mean=True)
 
 
 class Section(section.Section):
@@ -58,7 +58,7 @@ class Section(section.Section):
     def _built_in(self) -> dict[str, ClaimSummary]:
         tested = set(self.results.table("claims").claim)
         claims = (claim for claim in built_in().values() if claim.name in tested)
-        return {claim.name: self.summary(claim, claim.notes(self.results)) for claim in claims}
+        return {claim.name: self.summary(claim, claim.notes(self.results, claim.caveats)) for claim in claims}
 
     def claims_in(self, place: str) -> list[BuiltIn[Any]]:
         """Return the built-in claims that were tested, and that belong to a section of the page."""
@@ -93,7 +93,8 @@ class Section(section.Section):
         wording = claim.wording or (_POINTS if claim.percent else Wording("an effect", "an opposite effect", ""))
         text = claim.question or f"Claim: {claim.statement}"
         question = ask(text, self._built_in[claim.name], wording, list(map(self._ask, controls)))
-        return replace(question, is_technical=claim.section == "gram" or not claim.question)
+        note = " ".join(claim.notes(self.results, claim.warnings))
+        return replace(question, is_technical=claim.section == "gram" or not claim.question, note=note)
 
     def _measured(self, experiment: Any) -> Iterator[Clause]:
         """Describe an experiment that compares nothing."""

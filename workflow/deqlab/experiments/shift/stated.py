@@ -62,9 +62,11 @@ class Stated:
 
     @property
     def wording(self) -> Wording:
+        is_mean = self._measured().level.nunique() > 1
         if self.stated.metric.endswith("accuracy"):
-            return Wording("a gain", "a drop", "points")
-        return Wording("a rise", "a fall", "points" if self.stated.percent else f"in {words(self.stated.metric)}")
+            return Wording("a gain", "a drop", "points", is_mean)
+        unit = "points" if self.stated.percent else f"in {words(self.stated.metric)}"
+        return Wording("a rise", "a fall", unit, is_mean)
 
     def claim(self) -> Claim:
         stated, metric, bounds = self.stated, words(self.stated.metric), (self.row.holds_above, self.row.holds_below)

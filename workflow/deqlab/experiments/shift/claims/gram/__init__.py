@@ -61,7 +61,7 @@ class Deviations:
 def under_each_reading(
     claim: BuiltIn[Deviations], readings: Iterable[str] = ("pooled", "per_step")
 ) -> list[BuiltIn[Measured]]:
-    """Return the claim's forms. The plain one is pooled, in the main definition, and alone has its caveats."""
+    """Return the claim's forms. The plain one is pooled, in the main definition, and alone has the caveats."""
     forms: list[BuiltIn[Any]] = []
     for reading in readings:
         for definition in ("", *DEFINITION_WORDS):
