@@ -12,7 +12,7 @@ sys.path.insert(0, str(PROJECT / "workflow"))
 
 from deqlab.config.base import NAME_PATTERN
 from deqlab.core.project import SCRATCH
-from deqlab.bridge.controller import CLOCK
+from deqlab.bridge.clock import CLOCK
 from deqlab.bridge.pipeline import Pipeline
 from deqlab.experiments import summaries
 from deqlab.experiments.bounds import jobs as bounds
@@ -67,12 +67,8 @@ if FETCHED:
 
 
 onstart:
-    pipeline.controller.on_start(workflow)
+    pipeline.controller.on_start()
 
 
 onsuccess:
-    pipeline.controller.on_finish()
-
-
-onerror:
-    pipeline.controller.on_finish()
+    pipeline.controller.on_success()

@@ -30,6 +30,9 @@ dependencies:
       - seaborn==0.13.2
       - snakemake==9.27.2
       - snakemake-executor-plugin-slurm==2.8.0
+      - snakemake-interface-common==1.23.0
+      - snakemake-interface-executor-plugins==9.4.0
+      - snakemake-interface-logger-plugins==2.1.0
       - threadpoolctl==3.8.0
       - torch==2.14.1; platform_machine != "aarch64"
       - torch==2.9.1; platform_machine == "aarch64"

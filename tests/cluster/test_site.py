@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 
-from deqlab.bridge.cluster import commands, queue, site
+from deqlab.bridge.cluster import commands, queue, sbatch, site
 from deqlab.bridge.cluster.site import Limits, Partitions, TorchBuild
 from deqlab.core.errors import InputError
 
@@ -47,7 +47,8 @@ def test_the_build_of_torch_is_read_without_it():
 @pytest.mark.parametrize("model", ["v100", "V100S", "tesla_v100-sxm2-32gb", "teslaV100", "p100", "k80", "gtx1080ti"])
 def test_cuda_13_cannot_use_older_gpus(model):
     (mistake,) = CUDA_13.mistakes(frozenset([model, "a100"]))
-    assert f"cannot use the GPUs {model}. Set cluster.gpu_model to a newer model, or install a cu126" in mistake
+    assert all(part in mistake for part in (model, "cluster.gpu_model", "cu126", "2.14"))
+    assert "a100" not in mistake
     assert not list(TorchBuild("2.14.1+cu126", "12.6", None).mistakes(frozenset([model])))
 
 
@@ -59,7 +60,30 @@ def test_newer_gpus_pass_and_a_build_without_any_does_not():
     assert "without GPU support" in next(TorchBuild("2.14.1", None, None).mistakes(frozenset()))
 
 
-def test_only_a_limit_on_one_job_is_hopeless():
-    hopeless = ["PartitionTimeLimit", "QOSMaxWallDurationPerJobLimit", "AssocMaxGRESPerJob", "QOSMinGRES"]
-    passing = ["Priority", "QOSMaxJobsPerUserLimit", "QOSMaxGRESPerUser", "AssocGrpGRES", "ReqNodeNotAvail, Reserved"]
-    assert [reason for reason in hopeless + passing if queue.Status("PENDING", reason).never_starts] == hopeless
+def test_only_a_limit_on_one_job_in_its_only_partition_is_hopeless():
+    hopeless = ["QOSMaxWallDurationPerJobLimit", "AssocMaxGRESPerJob", "QOSMinGRES"]
+    passing = ["QOSMaxJobsPerUserLimit", "QOSMaxGRESPerUser", "AssocGrpGRES", "ReqNodeNotAvail, Reserved"]
+    passing += ["InvalidAccount", "PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints"]
+    assert [reason for reason in hopeless + passing if queue.Status("PENDING", reason).exceeds_a_limit] == hopeless
+    assert not any(queue.Status("PENDING", reason, "gpu,short").exceeds_a_limit for reason in hopeless)
+    assert all(reason in queue.Status("PENDING", reason).why_it_waits() for reason in passing)
+    assert queue.Status("PENDING", "Priority").why_it_waits() is None
+
+
+@pytest.mark.parametrize(
+    ("reason", "is_full"),
+    [
+        *((reason, True) for reason in ("AssocGrpSubmitJobsLimit", "QOSGrpSubmitJobsLimit", "AssocMaxSubmitJobLimit")),
+        *((reason, False) for reason in ("QOSMaxWallDurationPerJobLimit", "QOSMaxMemoryPerJob", "QOSMaxGRESPerUser")),
+    ],
+)
+def test_a_full_queue_is_told_from_a_request_that_is_too_large(reason, is_full):
+    policy = "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
+    refusal = f"sbatch: error: {reason}\nallocation failure: {policy}"
+    assert (sbatch.may_pass(refusal), sbatch.is_mistaken(refusal)) == (is_full, not is_full)
+
+
+def test_without_a_partition_the_limits_are_those_of_sbatchs_own_choice(monkeypatch):
+    monkeypatch.setattr(site, "call", lambda *_: "debug*|30:00|1000|(null)\nlong|9:00:00|2000|(null)")
+    monkeypatch.setenv("SBATCH_PARTITION", "long")
+    assert Partitions(max_minutes=5000).limits(None).minutes == 540

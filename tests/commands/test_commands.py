@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from deqlab import cli
+from deqlab.bridge import launch
 from deqlab.bridge.invocation import Invocation
 from deqlab.commands import run
 from deqlab.config.copies import copy_for_snakemake
@@ -30,8 +31,7 @@ def deqlab(tmp_path, monkeypatch, capsys):
 def options(monkeypatch):
     """Stop short of Snakemake's work, and keep the options that it would get."""
     given = []
-    monkeypatch.setattr(run, "args_to_api", lambda options, _: not given.append(options))
-    monkeypatch.setattr(run.logger, "filters", [])
+    monkeypatch.setattr(launch, "args_to_api", lambda options, _: not given.append(options))
     return given
 
 

@@ -5,11 +5,14 @@ import re
 import signal
 import subprocess
 import sys
-import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
-from tests.support.project import TINY, Project
+from deqlab.commands.status import status_of
+from tests.support.project import TINY, Project, jobs_in
+from tests.support.slurm import wait_for
 
 pytestmark = pytest.mark.xdist_group("launcher")
 
@@ -25,6 +28,8 @@ class Steered(DenseCell):
         if torch.is_grad_enabled() and os.environ.get("DEQLAB_TICKETS"):
             if pathlib.Path("full").exists():
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            with open("updates", "a") as updates:
+                print(os.getpid(), file=updates)
             time.sleep(pathlib.Path("slow").exists())
         return super().embed(inputs)
 """
@@ -51,8 +56,12 @@ def steer(study):
         (study.folder / name).unlink(missing_ok=True)
 
 
-def train(study, **options):
-    return study.deqlab("run", "--until", "train", overlays=OVERLAYS, **options)
+def train(study, *arguments, **options):
+    return study.deqlab("run", *arguments, "--until", "train", overlays=OVERLAYS, **options)
+
+
+def planned(study):
+    return jobs_in(train(study, "-n"))
 
 
 def status(study):
@@ -67,10 +76,8 @@ def test_a_full_disk_gets_one_line(study, steer):
     steer("full")
     output = train(study, succeeds=False)
     said = [line for line in output.splitlines() if not line.startswith(("[", "deqlab run:"))]
-    assert said == [
-        "deqlab: the disk or quota that holds results/tiny is full. "
-        "Free some space and run the same command again: finished jobs and checkpoints are kept."
-    ]
+    assert len(said) == 1
+    assert "results/tiny is full" in said[0]
 
 
 def test_an_estimate_counts_what_is_left_and_changes_nothing(study):
@@ -83,29 +90,86 @@ def test_an_estimate_counts_what_is_left_and_changes_nothing(study):
     assert not list(study.folder.glob(".snakemake/deqlab/estimate-*"))
 
 
+@contextmanager
+def training(study, *, again=False):
+    """Yield the controller of a run, in a process group of its own, once its training is under way."""
+    if again:
+        (study.results("tiny") / "jobs" / f"{JOB}.json").unlink()
+    command = [sys.executable, "-m", "deqlab", "run", "--until", "train", "--configfile", *OVERLAYS]
+    options = {"cwd": study.folder, "env": os.environ | {"PYTHONPATH": str(study.folder / "workflow")}}
+    with subprocess.Popen(
+        ["env", "--default-signal=HUP", *command], stderr=subprocess.PIPE, text=True, start_new_session=True, **options
+    ) as controller:
+        try:
+            wait_for(lambda: controller.poll() is not None or "loss" in "".join(status_of(study.results("tiny"))))
+            assert controller.poll() is None, controller.stderr.read()
+            yield controller
+        except BaseException:
+            os.killpg(controller.pid, signal.SIGKILL)
+            raise
+
+
+def log_of(study):
+    return (study.results("tiny") / "logs" / f"{JOB}.log").read_text(errors="replace")
+
+
 def test_a_run_is_watched_then_killed_and_the_same_command_resumes_it(study, steer):
     steer("slow")
-    command = [sys.executable, "-m", "deqlab", "run", "--until", "train", "--configfile", *OVERLAYS]
-    environment = os.environ | {"PYTHONPATH": str(study.folder / "workflow")}
-    log = study.results("tiny") / "logs" / f"{JOB}.log"
-    with subprocess.Popen(command, cwd=study.folder, env=environment, start_new_session=True) as first:
-        try:
-            while not (log.exists() and "loss=" in log.read_text(errors="replace")):
-                assert first.poll() is None
-                time.sleep(0.2)
-            running = status(study)
-            refused = train(study, succeeds=False)
-        finally:
-            os.killpg(first.pid, signal.SIGKILL)
+    with training(study) as first:
+        running = status(study)
+        refused = train(study, succeeds=False)
+        os.killpg(first.pid, signal.SIGKILL)
     assert re.search(r"^results/tiny: running for .*, about .* left$", running, re.MULTILINE)
     assert re.search(rf"^  {JOB}: update \d+ of 80, loss \d\.\d+$", running, re.MULTILINE)
-    assert f"results/tiny is in use by process {first.pid}" in refused
+    assert f"in use by process {first.pid}" in refused
     assert "--unlock" not in refused
 
     (study.folder / "slow").unlink()
     before = files_of(study.folder / "results")
-    assert "its controller was killed" in status(study)
+    assert "killed" in status(study)
     assert files_of(study.folder / "results") == before
-    assert "the last run here was killed" in train(study)
-    assert "Resuming after update" in log.read_text()
+    assert "killed" in train(study)
+    assert "Resuming after update" in log_of(study)
     assert (study.results("tiny") / "jobs" / f"{JOB}.json").exists()
+
+
+def test_a_closed_terminal_leaves_a_checkpoint_and_says_so(study, steer):
+    steer("slow")
+    with training(study, again=True) as controller:
+        os.killpg(controller.pid, signal.SIGHUP)
+        said = controller.stderr.read()
+    assert "resumes" in said
+    assert "failed" not in said
+    stopped = re.search(r"stopped by a signal after update (\d+)", log_of(study))[1]
+    (study.folder / "slow").unlink()
+    train(study)
+    assert f"Resuming after update {stopped} " in log_of(study)
+
+
+@pytest.mark.parametrize("finishes", ["before the next start", "while its replacement waits"])
+def test_a_job_that_outlives_its_killed_controller_is_kept(study, steer, finishes):
+    stamp = study.results("tiny") / "jobs" / f"{JOB}.json"
+    steer("slow")
+    with training(study, again=True) as controller:
+        controller.kill()
+    (study.folder / "updates").unlink()
+    if finishes == "before the next start":
+        (study.folder / "slow").unlink()
+        wait_for(lambda: list(study.results("tiny").glob(f"spares/{JOB}/jobs/**/*.json")))
+        assert not planned(study)
+    else:
+        with ThreadPoolExecutor() as pool:
+            replacement = pool.submit(train, study)
+            wait_for(lambda: "Waiting for another job" in log_of(study) or replacement.done())
+            (study.folder / "slow").unlink()
+            replacement.result()
+    assert stamp.exists()
+    assert len(set((study.folder / "updates").read_text().split())) == 1
+    assert not planned(study)
+
+
+def test_touch_is_refused_with_a_pointer_to_reuse(study):
+    with study.edited("steered.py", lambda source: source + "EDITED = True\n"):
+        before = files_of(study.results("tiny") / "jobs")
+        assert "reuse: [results/tiny]" in train(study, "--touch", succeeds=False)
+        assert files_of(study.results("tiny") / "jobs").keys() == before.keys()

@@ -72,6 +72,13 @@ def test_a_solver_edit(smoke):
     assert not rules_of(jobs).keys() & {"pretrain", "train_data", "test_data", "bounds_data"}
 
 
+def test_a_constant_in_the_solvers_settings_reruns_what_uses_it(smoke):
+    with smoke.edited("workflow/deqlab/config/solver.py", lambda source: source.replace("LONGER = 4", "LONGER = 16")):
+        jobs = smoke.planned()
+    assert "evaluate/blurry_mnist/deq/0" in jobs
+    assert not rules_of(jobs).keys() & {"pretrain", "train_data"}
+
+
 def test_a_new_table_and_reworded_errors_train_nothing(smoke):
     with (
         smoke.edited("workflow/deqlab/experiments/shift/tables.py", lambda s: s + 'NEW = Table("new", "seed:int")\n'),

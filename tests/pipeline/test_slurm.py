@@ -19,7 +19,7 @@ from tests.support.slurm import Slurm, wait_for, why_unavailable
 MODEL = "models/blurry_mnist/deq/seed0/model.safetensors"
 SITE = {
     "compute": {"allow_cpu": True},
-    "cluster": {"cpu_partition": "cpu", "gpu_partition": "gpu", "gpu_model": "fake"},
+    "cluster": {"cpu_partition": "cpu", "gpu_partition": "gpu", "gpu_model": "fake-80gb"},
 }
 # Each update waits until the test lets it go, so that the test decides when training can end.
 GATED_CELL = """
@@ -117,7 +117,7 @@ def test_the_literal_command_reaches_the_report_with_two_seeds_on_one_gpu(slurm,
     fields = ("JobState", "Partition", "JOB_GRES", "CPUs/Task", "MinMemoryNode", "TimeLimit")
     assert {job["pack"]: tuple(job[field] for field in fields) for job in slurm.jobs()} == {
         "train_data.blurry_mnist": ("COMPLETED", "cpu", "(null)", "1", "4000M", "00:10:00"),
-        "train.blurry_mnist.deq.0+3": ("COMPLETED", "gpu", "gpu:fake:1", "2", "8000M", "00:25:00"),
+        "train.blurry_mnist.deq.0+3": ("COMPLETED", "gpu", "gpu:fake-80gb:1", "2", "8000M", "00:25:00"),
         "train_data.small+2": ("COMPLETED", "cpu", "(null)", "1", "4000M", "00:35:00"),
     }
     assert "this job was given GPU" in job_log(project)
@@ -193,7 +193,6 @@ def test_the_default_runs_jobs_all_finish_in_at_most_25_submissions(slurm, proje
     assert f"in submissions: {len(slurm.jobs())}\n" in console(project)
 
 
-@pytest.mark.slow
 def test_failures_are_retried_only_if_that_can_help_and_cost_no_finished_job(slurm, project):
     failing = """
 import os
@@ -259,6 +258,32 @@ def test_training_resumes_after_scancel_and_the_partitions_time_limit(slurm, pro
 
 
 @pytest.mark.slow
+def test_a_pack_goes_on_after_its_only_node_has_failed(slurm, project):
+    configure(project, GATED)
+    controller = submit(slurm, project, *evaluations("deq/0"))
+    wait_for(lambda: trainings(project))
+    slurm.call("scontrol", "update", f"NodeName={slurm.host}", "State=DOWN", "Reason=test")
+    wait_for(lambda: len(slurm.jobs("train")) == 2 or controller.poll() is not None)
+    (project.folder / "go").touch()
+    slurm.call("scontrol", "update", f"NodeName={slurm.host}", "State=RESUME")
+    finish(controller, project)
+    assert [job["JobState"] for job in slurm.jobs("train")] == ["NODE_FAIL", "COMPLETED"]
+    assert f"{slurm.host} failed" in console(project)
+
+
+@pytest.mark.slow
+def test_the_smoke_preset_reaches_its_report_on_the_partitions_that_the_site_chooses(slurm, project):
+    configure(project, {"cluster": {"cpu_partition": None, "gpu_partition": "short,gpu"}}, base=(SMOKE,))
+    slurm.environment["SBATCH_PARTITION"] = "urgent"
+    finish(submit(slurm, project), project)
+    assert (project.results() / "report.html").exists()
+    assert {(job["JobState"], job["Partition"]) for job in slurm.jobs()} == {
+        ("COMPLETED", "urgent"),
+        ("COMPLETED", "gpu"),
+    }
+
+
+@pytest.mark.slow
 def test_edits_while_a_job_is_queued(slurm, project):
     def hold_training_and(edit):
         slurm.call("scontrol", "update", "PartitionName=gpu", "State=DOWN")
@@ -288,9 +313,9 @@ def test_a_job_that_outlives_its_killed_controller_does_no_harm(slurm, project):
     wait_for(lambda: trainings(project))
     controller.kill()
     controller.wait()
-    assert submit(slurm, project, "--unlock").wait(120) == 0
     controller = submit(slurm, project, *evaluations("deq/0"))
     wait_for(lambda: "Waiting for another job" in job_log(project))
     (project.folder / "go").touch()
     finish(controller, project)
+    assert "outlived its controller" in job_log(project)
     assert_weights_of_an_unbroken_run(project)

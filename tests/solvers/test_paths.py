@@ -15,7 +15,6 @@ from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
 from deqlab.solvers import Anderson, Broyden, Picard, fused, reference
 from deqlab.solvers import device as device_loop
-from deqlab.solvers.kernel_cache import intact_cache
 from tests.support.problems import METHODS, contraction, equilibrium
 
 COUNT_COMPILATIONS = (
@@ -130,21 +129,6 @@ def test_solving_a_large_batch_in_parts_changes_no_output_gradient_or_trace(supp
     whole = results()
     monkeypatch.setattr(fused, "_PART_SIZE", 4)
     torch.testing.assert_close(results(), whole)
-
-
-def test_a_damaged_kernel_cache_is_emptied_and_a_sound_one_kept(tmp_path):
-    index, code = tmp_path / "kernel.advance-1.py311.nbi", tmp_path / "kernel.advance-1.py311.1.nbc"
-
-    def found_after(damage):
-        with intact_cache(tmp_path, "kernel"):
-            index.write_bytes(b"index"), code.write_bytes(b"code")
-        damage()
-        with intact_cache(tmp_path, "kernel"):
-            return index.exists(), code.exists()
-
-    assert found_after(lambda: None) == (True, True)
-    for damage in (lambda: index.write_bytes(b""), lambda: code.write_bytes(b"cods"), code.unlink):
-        assert found_after(damage) == (False, False)
 
 
 @pytest.mark.slow

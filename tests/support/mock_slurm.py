@@ -7,7 +7,9 @@ _SCRIPT = """#!{python} -S
 import os, subprocess, sys
 
 command, folder = os.path.basename(sys.argv[0]), os.path.dirname(sys.argv[0])
-if "--test-only" in sys.argv or not os.path.exists(f"{{folder}}/{{command}}.answers"):
+if "--test-only" in sys.argv:
+    command = "trial"
+if not os.path.exists(f"{{folder}}/{{command}}.answers"):
     sys.exit()
 with open(f"{{folder}}/{{command}}.calls", "a+") as calls:
     print(*sys.argv[1:], "SLURM_CONF=" + os.environ.get("SLURM_CONF", ""), file=calls)
@@ -22,12 +24,15 @@ if command == "sbatch":
     if answer == "run":
         subprocess.run(["sh", "-c", script], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, process_group=0)
     answer = 1
-print(answer)
+print(str(answer).replace(";;", "\\n"))
 """
 
 
 class MockSlurm:
-    """Every job has the number 1. `sbatch` answers with an error, or takes the job, which it may `run` at once."""
+    """Every job has the number 1. `sbatch` answers with an error, or takes the job, which it may `run` at once.
+
+    `trial` holds the answers to `sbatch --test-only`. In an answer, `;;` starts a new line.
+    """
 
     def __init__(self, folder, **answers):
         self.folder = folder
@@ -35,7 +40,7 @@ class MockSlurm:
         defaults = {"sbatch": ["take"], "scancel": [""], "sinfo": ["main*|infinite|64000|(null)"]}
         for command, lines in (defaults | answers).items():
             (folder / f"{command}.answers").write_text("\n".join(lines))
-        for command in ("sbatch", "scancel", "scontrol", "sinfo", "squeue"):
+        for command in ("sacct", "sbatch", "scancel", "scontrol", "sinfo", "squeue"):
             (folder / command).write_text(_SCRIPT.format(python=sys.executable))
             (folder / command).chmod(0o755)
 

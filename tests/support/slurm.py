@@ -42,7 +42,7 @@ SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd.pid
 SlurmctldLogFile={folder}/slurmctld.log
 SlurmdLogFile={folder}/slurmd.log
-NodeName={host} NodeAddr=127.0.0.1 CPUs=16 RealMemory=64000 Gres=gpu:fake:2
+NodeName={host} NodeAddr=127.0.0.1 CPUs=16 RealMemory=64000 Gres=gpu:fake-80gb:2
 PartitionName=cpu Nodes=ALL Default=YES State=UP
 PartitionName=gpu Nodes=ALL State=UP
 PartitionName=short Nodes=ALL State=UP MaxTime=1
@@ -67,6 +67,7 @@ def wait_for(condition, seconds=240):
 class Slurm:
     def __init__(self, folder):
         self.folder, self.namespace, self.daemons = folder, f"deqlab-{folder.name}", []
+        self.host = socket.gethostname().partition(".")[0]
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         self.environment = os.environ | {"SLURM_CONF": str(folder / "slurm.conf"), "PATH": path}
 
@@ -80,9 +81,9 @@ class Slurm:
         return self.popen(*command, stdout=subprocess.PIPE, text=True).communicate()[0]
 
     def start(self, min_job_age=3600, gpu_flags="nvidia_gpu_env"):
-        folder, host = self.folder, socket.gethostname().partition(".")[0]
+        folder, host = self.folder, self.host
         (folder / "slurm.conf").write_text(_CONFIG.format(folder=folder, host=host, min_job_age=min_job_age))
-        (folder / "gres.conf").write_text(f"Name=gpu Type=fake File={folder}/gpu[0-1] Flags={gpu_flags}\n")
+        (folder / "gres.conf").write_text(f"Name=gpu Type=fake-80gb File={folder}/gpu[0-1] Flags={gpu_flags}\n")
         for name in ("gpu0", "gpu1"):
             os.mknod(folder / name, stat.S_IFCHR | 0o666, os.makedev(1, 3))
         for name in ("state", "spool"):

@@ -7,10 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from deqlab.commands.arguments import packaged, snakemake_arguments
+from deqlab.commands.init import init
 from deqlab.core.errors import InputError
-from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.io import full_disk
-from deqlab.io.files import write_text
 
 __all__ = ["main", "snakemake_arguments"]
 
@@ -29,9 +28,9 @@ def main() -> None:
         print(f"deqlab: {error}", file=sys.stderr)
         sys.exit(2)
     except OSError as error:
-        if not full_disk.is_about_space(str(error)):
-            raise
-        sys.exit(f"deqlab: {full_disk.advice(error.filename or Path.cwd())}")
+        if message := full_disk.about_failed_write(error):
+            sys.exit(f"deqlab: {message}")
+        raise
     except KeyboardInterrupt:
         sys.exit(130)
 
@@ -46,9 +45,9 @@ def _parser() -> argparse.ArgumentParser:
 
     parser = argparse.ArgumentParser(prog="deqlab", description="Test claims about deep equilibrium models.")
     commands = parser.add_subparsers(required=True, metavar="command")
-    init = commands.add_parser("init", help="write a commented config.yaml to start from")
-    init.add_argument("folder", type=Path)
-    init.set_defaults(act=_init)
+    init_command = commands.add_parser("init", help="write a commented config.yaml to start from")
+    init_command.add_argument("folder", type=Path)
+    init_command.set_defaults(act=lambda options: init(options.folder))
     commands.add_parser("run", help="run the workflow here, with Snakemake's options, such as --configfile smoke or -n")
     status = commands.add_parser("status", parents=[of_a_run], help="say where a run stands, and how long it will take")
     # So that the run's own command line can be pasted.
@@ -74,17 +73,6 @@ def _at_least_one(text: str) -> int:
 
 def _cores(text: str) -> int | None:
     return None if text == "all" else _at_least_one(text)
-
-
-def _init(options: argparse.Namespace) -> None:
-    target = options.folder / "config.yaml"
-    if target.exists():
-        sys.exit(f"deqlab: {target} exists already, and was left as it is.")
-    try:
-        write_text(target, DEFAULT_CONFIG.read_text(encoding="utf-8"))
-    except OSError as error:
-        sys.exit(f"deqlab: cannot write {target}: {error.strerror}")
-    print(f"Wrote {target}. Edit it, then run `deqlab run` in that folder.")
 
 
 def _enter_run(options: argparse.Namespace) -> list[Path]:

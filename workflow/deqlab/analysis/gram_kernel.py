@@ -2,14 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from deqlab.analysis.gram import DENOMINATOR_FLOOR
-from deqlab.solvers.kernel_cache import intact_cache
+from deqlab.solvers.kernel_cache import compile_kernels
 
 Floats = NDArray[np.floating]
 
@@ -83,7 +82,7 @@ def _deviation(found: Floats, low: Floats, high: Floats, repeats: Floats) -> flo
     return total
 
 
-@_jit(cache=True)
+@_jit
 def _scan(
     steps: Floats,
     real: Floats,
@@ -130,8 +129,7 @@ def load_kernel() -> Callable[..., None]:
     """Return the kernel, from numba's disk cache after its first use on a machine."""
     vector, matrix, stack = numba.float64[::1], numba.float64[:, ::1], numba.float64[:, :, ::1]
     states, rows, flag = numba.float32[:, :, :, ::1], numba.int64[::1], numba.boolean
-    with intact_cache(Path(_scan.stats.cache_path), "gram_kernel"):
-        _scan.compile((states, matrix, rows, stack, stack, vector, flag, flag, stack, matrix, stack))
+    compile_kernels({_scan: (states, matrix, rows, stack, stack, vector, flag, flag, stack, matrix, stack)})
     # Other types would be cached outside the lock.
     _scan.disable_compile()
     return _scan

@@ -1,226 +1,262 @@
-"""The part of a run that only the first Snakemake process does: judging jobs, and writing their tickets."""
+"""The part of a run that only the first Snakemake process does: planning, and following the jobs."""
 
 import os
 import shutil
+import signal
+import socket
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from snakemake.io import ancient
+from snakemake.io import IOFile
 
+from deqlab.analysis import looks
+from deqlab.bridge import clock, events
 from deqlab.bridge.benchmarks import correct_benchmark
+from deqlab.bridge.errors import plain_errors
 from deqlab.bridge.file_times import restore_order
-from deqlab.bridge.graph import Graph, Job
+from deqlab.bridge.graph import Graph, Wildcards, has_stamp
 from deqlab.bridge.invocation import CURRENT
-from deqlab.bridge.resources import compute_for
-from deqlab.bridge.roster import Roster
-from deqlab.bridge.scheduler import keep_one_timer
-from deqlab.bridge.watcher import Watcher
-from deqlab.commands.estimating.plan import WHOLE_PLAN, Plan
+from deqlab.bridge.local_gpus import check_local_gpus
 from deqlab.config.loading import as_overlay
-from deqlab.config.resolved import Resolved
 from deqlab.core.errors import InputError
-from deqlab.core.project import COMMAND_FILE, SCRATCH
-from deqlab.io import full_disk
-from deqlab.io.files import write_text
-from deqlab.planning import notices, saved_plan
-from deqlab.planning.digests import Checksums, digest_of
-from deqlab.planning.ledger import Ledger
-from deqlab.planning.sources import Publication, RunFolder, open_sources
-from deqlab.planning.stamps import Stamp, read_stamp
+from deqlab.core.project import COMMAND_FILE, ESTIMATES, SCRATCH
+from deqlab.core.signals import stop_signals
+from deqlab.io.files import read_json, write_text
+from deqlab.planning import notices, saved_plan, spares
+from deqlab.planning.bytecode import check_bytecode_by_content
+from deqlab.planning.conversion import Converter
+from deqlab.planning.digests import Checksums
+from deqlab.planning.job import Job, kind_of
+from deqlab.planning.planner import Planner, to_run
+from deqlab.planning.progress import liveness, troubles
+from deqlab.planning.progress.console import CONSOLE
+from deqlab.planning.progress.record import Record
+from deqlab.planning.progress.tracker import Tracker, note_divergence
+from deqlab.planning.sources import RunFolder, open_sources
+from deqlab.planning.stamps import read_stamp
 from deqlab.stages import warm_server, warm_start
 
-# Rewritten at every start, and an input of every job: `ancient` while the job's stamp matches, and
-# newer than its outputs when it does not. So a change reruns a job even after .snakemake/ is lost.
-CLOCK = SCRATCH / "clock"
-# Snakemake leaves a file alone when the rule that makes it has an input that nothing can make.
-NEVER_MADE = SCRATCH / "this job is kept as it is, with the files that it has"
 _OUTDATED_REPORT = "report.outdated.html"
 _SECONDS_TO_OBJECT = 10
 
 
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """Exit on bad input or a full disk. Snakemake would add a traceback to anything raised."""
-    try:
-        yield
-    except Exception as error:
-        cause = error if isinstance(error, InputError) else error.__context__
-        if isinstance(error, OSError) and full_disk.is_about_space(str(error)):
-            cause = InputError(full_disk.advice(error.filename or Path.cwd()))
-        if not isinstance(cause, InputError):
-            raise
-        _say(str(cause))
-        os._exit(2)
-
-
-def _say(text: str) -> None:
-    print(f"deqlab: {text}", file=sys.stderr, flush=True)
-
-
 class Controller:
-    def __init__(self, run: Resolved, graph: Graph, checksums: Checksums) -> None:
-        self.run, self.graph = run, graph
-        own = RunFolder(run.config.folder, checksums)
-        self.ledger = Ledger(run, own, open_sources(run, graph, own))
-        self.started: list[Job] | None = None
+    def __init__(self, graph: Graph, checksums: Checksums) -> None:
+        self.graph, self.workflow, self.run, self.folder = graph, graph.workflow, graph.run, graph.folder
+        own = RunFolder(self.folder, checksums, Converter(self.run, graph.jobs))
+        self.planner = Planner(self.run, own, open_sources(self.run.config, own))
+        self.earlier = Record.read(self.folder)
+        self.tracker: Tracker | None = None
+        self.has_succeeded = False
         self.last: Job
-        self.watcher = Watcher(graph.workflow, graph.folder, lambda: Roster(graph, self.ledger, self.last))
+        self.page: Path
+        # A controller that was killed could not tell Snakemake's records of the jobs that went on to finish.
+        self._unconfirmed: set[str] = set()
+        if self.earlier and not self.earlier.ended and not liveness.is_alive(self.earlier, self.folder):
+            self._unconfirmed = {job.name for job in self.earlier.having("waiting", "started")}
 
     def settle(self, last: Job) -> list[Path]:
-        self.last = last
-        self.ledger.settle(last)
-        self.ledger.own.checksums.save()
+        """Judge all that `last` needs, and return the files that `reuse` must bring."""
+        self.last, self.page = last, self.folder / last.outputs["page"]
+        self.planner.settle(last)
+        self.planner.own.checksums.save()
         if asked := os.environ.get(saved_plan.ASKED_VARIABLE):
-            self._answer(*asked.split(" ", 1))
-        os.environ[saved_plan.FOLDER_VARIABLE] = str((SCRATCH / "tickets" / uuid4().hex[:8]).absolute())
-        write_text(CLOCK, str(time.time_ns()))
-        restore_order(last, self.ledger, CLOCK.stat().st_mtime_ns - 10**9)
-        for line in notices.about_sources(self.ledger, last):
-            _say(line)
-        return [
-            path
-            for job in self._to_fetch()
-            for path in (job.outputs["stamp"], *(self.graph.folder / name for name in sorted(self.ledger[job].files)))
-        ]
+            self._only_save_plan(asked)
+        os.environ[saved_plan.FOLDER_VARIABLE] = str((SCRATCH / "plans" / uuid4().hex[:8]).absolute())
+        write_text(clock.CLOCK, str(time.time_ns()))
+        restore_order(last, self.folder, clock.CLOCK.stat().st_mtime_ns - 10**9)
+        for line in notices.about_sources(self.planner, last):
+            CONSOLE.say(line)
+        fetched = (job for job in last.ancestry.values() if job.to_fetch)
+        return [self.folder / name for job in fetched for name in (job.outputs["stamp"], *job.result_files)]
 
-    def _to_fetch(self) -> list[Job]:
-        return [job for job in self.last.ancestry.values() if self.ledger[job].to_fetch]
-
-    def verdict(self, rule: Any, wildcards: Mapping[str, str]) -> Any:
-        """Return the input that makes Snakemake agree with the job's stamp."""
-        if self.graph.reading:
+    def extra_input(self, rule: Any, wildcards: Wildcards) -> Any:
+        """Return the input that makes Snakemake agree with the planner about this job."""
+        if self.graph.is_reading:
             return []
         with plain_errors():
-            job = self.graph.job(rule, dict(wildcards.items()))
-            finished = self.ledger[job].stamp is not None
-        if self.ledger.is_kept(job) or (finished and self.run.config.partial and job.settings.product != "summary"):
-            return str(NEVER_MADE)
-        return ancient(str(CLOCK)) if finished else str(CLOCK)
+            job = self.planner.judge(self.graph.job(rule, wildcards))
+        if job.result is None:
+            return clock.OUTDATED
+        if job.name in self._unconfirmed:
+            self._unconfirmed.remove(job.name)
+            for name in job.outputs.values():
+                self.workflow.persistence.cleanup_metadata(IOFile(str(self.folder / name), rule))
+        if self.planner.is_kept(job) or (self.run.config.partial and job.product != "summary"):
+            return clock.KEPT
+        return clock.UP_TO_DATE
 
     def damaged(self) -> list[Path]:
-        jobs = (self.graph.jobs.get(name) for name in self.ledger.own.damaged if not self.run.config.partial)
-        return [job.outputs["stamp"] for job in jobs if job]
+        if self.run.config.partial:
+            return []
+        jobs = (self.graph.jobs[name] for name in self.planner.own.damaged if name in self.graph.jobs)
+        return [self.folder / job.outputs["stamp"] for job in jobs]
 
-    def _starting(self, workflow: Any) -> list[Job]:
+    def _asked_of_snakemake(self) -> dict[int, Job]:
+        """Return the jobs that Snakemake will start, by its numbers for them."""
+        dag, found = self.workflow.dag, {}
         # A dry run has marked them all as finished.
-        planned = (job for job in workflow.dag.needrun_jobs(exclude_finished=False) if self.graph.settings_of(job.rule))
-        return [self.graph.job(job.rule, job.wildcards_dict) for job in planned]
+        for theirs in dag.needrun_jobs(exclude_finished=False):
+            # A rule such as `all` only names files.
+            if theirs.rule.norun:
+                continue
+            wildcards = theirs.wildcards_dict
+            if has_stamp(theirs.rule):
+                job = self.graph.job(theirs.rule, wildcards)
+            else:
+                name = "/".join([theirs.rule.name, *wildcards.values()])
+                job = Job(name=name, kind=kind_of(name, wildcards))
+            job.log = self.graph.relative(theirs.log[0]) if theirs.log else None
+            found[dag.jobid(theirs)] = job
+        return found
 
-    def on_start(self, workflow: Any) -> None:
-        """Warn, save the config, set aside a report that will no longer describe it, and write the tickets."""
-        keep_one_timer(workflow.scheduler)
-        starting = self.started = self._starting(workflow)
-        self.ledger.own.upgrade_stamps()
-        if warning := notices.about_retraining(self.ledger, starting):
-            _say(warning)
-            if sys.stderr.isatty():
-                _say(f"Starting in {_SECONDS_TO_OBJECT} seconds. Ctrl-C keeps everything as it is.")
-                time.sleep(_SECONDS_TO_OBJECT)
-        write_text(self.graph.folder / "config.yaml", as_overlay(self.run.config))
-        if starting:
-            write_text(self.graph.folder / COMMAND_FILE, f"{CURRENT}\n")
-        page = self.last.outputs["page"]
-        if page.exists() and (
-            not self.ledger[self.last].stamp or any(job.name in self.last.ancestry for job in starting)
-        ):
-            page.replace(page.with_name(_OUTDATED_REPORT))
-        self._write_tickets(list(self.graph.jobs.values()))
+    def on_start(self) -> None:
+        """Check and warn, save the plan and the config, and begin to follow the jobs."""
+        asked = self._asked_of_snakemake()
+        starting = [job for job in asked.values() if job.stage]
+        with plain_errors():
+            if self.workflow.touch and starting:
+                raise InputError(
+                    "--touch cannot make a job up to date, since stamps decide that and not file times. To keep "
+                    f"finished jobs after an edit to the code, add `reuse: [{self.folder}]` to your config."
+                )
+            liveness.take_charge(self.folder, saved_plan.folder())
+            if self.earlier and not self.earlier.ended:
+                CONSOLE.say("the last run here was killed. This one takes over where it stopped.")
+            if self.workflow.local_exec and not self.run.config.compute.allow_cpu:
+                check_local_gpus(self.workflow.dag)
+            self._warn_of_retraining(starting)
+            self._prepare_folder(starting)
+            self._save_plan(starting)
+            self.tracker = Tracker(self._record(list(asked.values())), self.folder, CURRENT.is_brief)
+            self.tracker.start()
         if self.run.config.compute.warm_start:
             warm_server.start(self.run.config.compute.threads)
-        self.watcher.start(self._slots(workflow))
+        if signal.SIGHUP in stop_signals():
+            signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+        _drop_default_rate_limit(self.workflow)
+        events.send_to(self.tracker, asked, has_plugin=CURRENT.is_brief)
 
-    def _slots(self, workflow: Any) -> int | None:
-        """Return how many jobs run at once. A queue, or the GPUs, make that known only as they run."""
-        if not workflow.local_exec or "local_gpu" in workflow.global_resources:
-            return None
-        return max(workflow.cores // self.run.config.compute.threads, 1)
+    def _warn_of_retraining(self, starting: list[Job]) -> None:
+        if warning := notices.about_retraining(self.planner, starting):
+            CONSOLE.say(warning)
+            if sys.stderr.isatty() and not self.workflow.dryrun:
+                CONSOLE.say(f"Starting in {_SECONDS_TO_OBJECT} seconds. Ctrl-C keeps everything as it is.")
+                time.sleep(_SECONDS_TO_OBJECT)
 
-    def on_finish(self) -> None:
-        for job in (self.started or []) if warm_start.VARIABLE in os.environ else ():
-            if job.benchmark and job.benchmark.exists() and (stamp := read_stamp(self.graph.folder, job.name)):
-                correct_benchmark(job.benchmark, stamp)
-        if (page := self.last.outputs["page"]).exists():
-            page.with_name(_OUTDATED_REPORT).unlink(missing_ok=True)
-        shutil.rmtree(os.environ[saved_plan.FOLDER_VARIABLE], ignore_errors=True)
+    def _prepare_folder(self, starting: list[Job]) -> None:
+        # Snakemake is about to delete the tables, which may be the only record of a first look at the claims.
+        looks.adopt(self.folder)
+        write_text(self.folder / "config.yaml", as_overlay(self.run.config))
+        if starting:
+            write_text(self.folder / COMMAND_FILE, f"{CURRENT}\n")
+        will_change = self.last.result is None or any(job.name in self.last.ancestry for job in starting)
+        if will_change and self.page.exists():
+            self.page.replace(self.page.with_name(_OUTDATED_REPORT))
+        spares.drop((job for job in self.graph.jobs.values() if job.result), self.folder)
 
-    def on_exit(self, workflow: Any) -> None:
-        """Snakemake calls no handler in a dry run, or when there is nothing to do."""
-        is_dry = self.started is None and workflow.dag is not None
-        if is_dry and (warning := notices.about_retraining(self.ledger, self._starting(workflow))):
-            _say(warning)
-        self.watcher.end()
-        if (page := self.last.outputs["page"]).exists() and (self.started is not None or self.ledger[self.last].stamp):
-            print(f"Report: {page}", file=sys.stderr)
+    def _save_plan(self, starting: list[Job]) -> None:
+        self.planner.own.save_converted()
+        codes = {job.code_key: job.code for job in starting}
+        check_bytecode_by_content({file for code in codes.values() for file in code.files})
+        saved_plan.write(self.run, [self.planner.judge(job) for job in self.graph.jobs.values()], starting)
 
-    def _answer(self, stage: str, name: str) -> None:
-        """Write the ticket of a stage that is run by hand, or those for an estimate, and end this process."""
-        if stage == WHOLE_PLAN:
-            saved_plan.write("plan", plan := Plan.of(self.last, self.ledger))
-            self._write_tickets([self.graph.jobs[job.name] for job in plan.samples().values()])
+    def _only_save_plan(self, asked: str) -> None:
+        """Save the plan for an estimate, or for one stage that is run by hand, and end this process."""
+        if asked == saved_plan.EVERY_JOB:
+            self._mark_states(to_run(self.last))
+            jobs = list(self.last.ancestry.values())
+            saved_plan.write(self.run, jobs, starting=[job for job in jobs if job.product != "summary"])
             os._exit(0)
-        jobs = {job.name: job for job in self.last.ancestry.values() if job.stage == stage}
-        if name not in jobs:
-            raise InputError(f"there is no job {name!r}. This stage has: {', '.join(jobs) or 'none'}")
-        self.ledger.own.upgrade_stamps()
-        self._write_tickets([jobs[name]])
+        stage, name = asked.split(" ", 1)
+        of_stage = {job.name: job for job in self.last.ancestry.values() if job.stage == stage}
+        if name not in of_stage:
+            raise InputError(f"there is no job {name!r}. This stage has: {', '.join(of_stage) or 'none'}")
+        self._save_plan([of_stage[name]])
         os._exit(0)
 
-    def _write_tickets(self, jobs: list[Job]) -> None:
-        saved_plan.write("run", self.run)
-        saved_plan.write("fetches", saved_plan.Fetches(jobs=list(map(self._fetch, self._to_fetch()))))
+    def _mark_states(self, asked: list[Job]) -> list[Job]:
+        """Set the state of each job that belongs to the run, and return those jobs."""
+        jobs = {job.name: job for job in self.last.ancestry.values() if job.result}
+        jobs |= {name: self.graph.jobs[name] for name in self.run.missing}
+        jobs |= {job.name: job for job in (*to_run(self.last), *asked)}
+        for job in self.graph.jobs.values():
+            job.state = "done" if job.result else "left"
+        for job in asked:
+            job.state = "waiting"
+        for job in jobs.values():
+            if job.state == "done":
+                note_divergence(job, self.folder)
+        return list(jobs.values())
+
+    def _record(self, asked: list[Job]) -> Record:
+        jobs, expected = self._mark_states(asked), {}
+        with suppress(OSError, ValueError):
+            expected = read_json(ESTIMATES)
+        failures = {job.name: job.note for job in self.earlier.having("failed")} if self.earlier else {}
         for job in jobs:
-            entry, settings = self.ledger[job], job.stored_settings
-            outputs = {role: path for role, path in job.outputs.items() if role != "stamp"}
-            stamp = Stamp(
-                job=job.name,
-                digest=entry.digest,
-                config_digest=digest_of(settings),
-                code_digest=job.code.digest,
-                settings=settings,
-                lineage=dict(job.lineage()),
-                code=job.code.digests,
-            )
-            ticket = saved_plan.Ticket(
-                stamp=stamp,
-                wildcards=dict(job.wildcards),
-                labels=job.settings.labels(job.wildcards) or {},
-                folder=self.graph.folder,
-                compute=compute_for(self.run.config, job.wildcards),
-                paths={**job.named_inputs, **outputs},
-                outputs=list(outputs.values()),
-                upstream=self._needed(job),
-                code_roots=job.code_roots,
-                uncovered=job.settings.uncovered,
-                code_files=job.code.files,
-                is_current=entry.stamp is not None,
-            )
-            saved_plan.write(f"jobs/{job.name}", ticket)
-
-    def _needed(self, job: Job) -> dict[str, saved_plan.Needed]:
-        return {
-            source.name: saved_plan.Needed(
-                digest=(self.ledger[source].stamp or self.ledger[source]).digest,
-                files=[path for path in source.outputs.values() if path in job.reads],
-                stage=source.stage,
-                is_data=source.settings.product == "data",
-                is_reused=self.ledger[source].source is not None,
-            )
-            for source in job.upstream
-        }
-
-    def _fetch(self, job: Job) -> saved_plan.Fetch:
-        entry = self.ledger[job]
-        assert entry.stamp
-        assert entry.source
-        return saved_plan.Fetch(
-            stamp=entry.stamp,
-            source=entry.source.folder,
-            files=sorted(entry.files),
-            leftovers=list(job.outputs.values()),
-            labels=(job.settings.labels(job.wildcards) or {}) if isinstance(entry.source, Publication) else None,
+            job.expected = expected.get(job.digest)
+            if job.state == "left" and job.name in failures:
+                job.state, job.note = "failed", failures[job.name]
+            # A reused job was timed on some other machine.
+            if job.state == "done" and job.result and not job.source and not job.result.source:
+                job.seconds = job.result.seconds
+        return Record(
+            command=str(CURRENT),
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            started=time.time(),
+            slots=self._slots(),
+            jobs=jobs,
+            plan=saved_plan.folder(),
+            is_local=self.workflow.local_exec,
         )
+
+    def _slots(self) -> int | None:
+        """Return how many jobs run at once. A queue, or the GPUs, make that known only as they run."""
+        if not self.workflow.local_exec or "local_gpu" in self.workflow.global_resources:
+            return None
+        return max(self.workflow.cores // self.run.config.compute.threads, 1)
+
+    def on_success(self) -> None:
+        self.has_succeeded = True
+
+    def on_exit(self) -> None:
+        """Snakemake calls no handler in a dry run, when there is nothing to do, or after an error of its own."""
+        if self.tracker:
+            self.tracker.end(self.has_succeeded, CURRENT.for_partial_report())
+            self._clean_up([job for job in self.tracker.asked if job.stage and job.state == "done"])
+        elif self.workflow.scheduler and self.workflow.dryrun:
+            self._warn_of_retraining([job for job in self._asked_of_snakemake().values() if job.stage])
+        elif self.workflow.scheduler and not len(self.workflow.dag):
+            CONSOLE.say_lines(troubles.about_divergence(self._mark_states([])))
+            if CURRENT.is_brief:
+                CONSOLE.say("Nothing to be done.")
+        if self.page.exists() and (self.tracker or self.last.result):
+            CONSOLE.write(f"Report: {self.page}\n")
+
+    def _clean_up(self, finished: list[Job]) -> None:
+        with suppress(OSError):
+            if warm_start.VARIABLE in os.environ:
+                for job in finished:
+                    stamp = read_stamp(self.folder, job.name)
+                    if stamp and job.benchmark and (self.folder / job.benchmark).exists():
+                        correct_benchmark(self.folder / job.benchmark, stamp)
+            if self.page.exists():
+                self.page.with_name(_OUTDATED_REPORT).unlink(missing_ok=True)
+        spares.drop(finished, self.folder)
+        shutil.rmtree(saved_plan.folder(), ignore_errors=True)
+
+
+def _drop_default_rate_limit(workflow: Any) -> None:
+    """Under a limit, Snakemake sets a timer after every round of scheduling, and that timer starts another round.
+
+    So each finished job adds a round a second for good, and a few hundred of them fill a core.
+    """
+    limit = workflow.scheduling_settings.max_jobs_per_timespan
+    if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+        workflow.scheduler.job_rate_limiter = None

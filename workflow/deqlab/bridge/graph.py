@@ -1,113 +1,114 @@
 """Snakemake's rules, read as jobs. The rules alone say what a job reads and writes."""
 
+import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from deqlab.config.job import DataSettings, JobSettings
-from deqlab.planning.code import Code, code_of
+from deqlab.config.job import JobSettings
+from deqlab.config.resolved import Resolved
+from deqlab.planning.code import code_of
+from deqlab.planning.job import Job, group_of, kind_of
+
+Wildcards = Mapping[str, str]
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    """A rule with a stamp, at some wildcards. It is named like its stamp: `train/copy/deq/0`.
+class SettingsParameter:
+    """The `params.settings` of a rule with a stamp, by which such a rule is known."""
 
-    `outputs` and `named_inputs` go by their names in the rule. `reads` maps each input to the job
-    that writes it, or to None.
-    """
+    def __init__(self, kind: type[JobSettings], graph: "Graph") -> None:
+        self.kind, self.graph = kind, graph
 
-    name: str
-    stage: str
-    wildcards: Mapping[str, str]
-    settings: JobSettings
-    named_inputs: Mapping[str, Path]
-    reads: Mapping[Path, "Job | None"]
-    outputs: Mapping[str, Path]
-    benchmark: Path | None
+    def __call__(self, wildcards: Wildcards) -> str:
+        # Sorted, since Snakemake takes another order of keys for a change.
+        return json.dumps(self.graph.job(self.rule, wildcards).settings, sort_keys=True)
 
     @cached_property
-    def upstream(self) -> list["Job"]:
-        return list(dict.fromkeys(filter(None, self.reads.values())))
+    def rule(self) -> Any:
+        return next(rule for rule in self.graph.rules if rule.params.settings is self)
 
-    @cached_property
-    def stored_settings(self) -> dict[str, Any]:
-        return self.settings.model_dump(mode="json")
 
-    @cached_property
-    def code_roots(self) -> tuple[str, ...]:
-        return (self.stage, *self.settings.code())
-
-    @property
-    def code(self) -> Code:
-        return code_of(self.code_roots, self.settings.uncovered)
-
-    @cached_property
-    def ancestry(self) -> dict[str, "Job"]:
-        """This job and all that it is made from, each after its own sources."""
-        found: dict[str, Job] = {}
-        for source in self.upstream:
-            found |= source.ancestry
-        return found | {self.name: self}
-
-    def lineage(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        for name, job in self.ancestry.items() if self.settings.product != "summary" else ():
-            sample = {"sample": job.settings.sample()} if isinstance(job.settings, DataSettings) else {}
-            yield name, job.stored_settings | sample
+def has_stamp(rule: Any) -> bool:
+    return isinstance(rule.params.get("settings"), SettingsParameter)
 
 
 class Graph:
-    """`settings_of(rule)` is the function from wildcards to settings, or None for a rule without a stamp.
+    """`is_reading` is true while this graph, and not Snakemake, calls a rule's input functions."""
 
-    `reading` is above 0 while this graph, and not Snakemake, calls a rule's input functions.
-    """
-
-    def __init__(self, workflow: Any, folder: Path, settings_of: Callable[[Any], Any]) -> None:
-        self.workflow, self.folder, self.settings_of = workflow, folder, settings_of
+    def __init__(self, workflow: Any, run: Resolved) -> None:
+        self.workflow, self.run, self.folder = workflow, run, run.config.folder
         self.jobs: dict[str, Job] = {}
-        self.reading = 0
+        self.is_reading = False
+        self._inside = f"{self.folder}/"
+        self._by_wildcards: dict[tuple[str, frozenset[tuple[str, str]]], Job] = {}
         self._producers: dict[str, Job | None] = {}
 
-    def rules(self) -> list[Any]:
-        return [rule for rule in self.workflow.rules if self.settings_of(rule)]
-
-    def producer(self, path: str | Path) -> Job | None:
-        if (path := str(path)) not in self._producers:
-            matches = ((rule, output.match(path)) for rule in self._stamped for output in rule.output)
-            found = next(((rule, match.groupdict()) for rule, match in matches if match), None)
-            self._producers[path] = self.job(*found) if found else None
-        return self._producers[path]
-
     @cached_property
-    def _stamped(self) -> list[Any]:
-        return self.rules()
+    def rules(self) -> list[Any]:
+        """The rules with a stamp. Ask only once all of them are declared."""
+        return [rule for rule in self.workflow.rules if has_stamp(rule)]
 
-    def name(self, rule: Any, wildcards: Mapping[str, str]) -> str:
-        stamp = Path(rule.output.stamp.apply_wildcards(dict(wildcards)))
-        return stamp.relative_to(self.folder / "jobs").as_posix().removesuffix(".json")
+    def name(self, rule: Any, wildcards: Wildcards) -> str:
+        stamp: str = rule.output.stamp.apply_wildcards(dict(wildcards.items()))
+        return stamp.removeprefix(f"{self._inside}jobs/").removesuffix(".json")
 
-    def job(self, rule: Any, wildcards: Mapping[str, str]) -> Job:
-        if (name := self.name(rule, wildcards)) not in self.jobs:
-            self.reading += 1
+    def job(self, rule: Any, wildcards: Wildcards) -> Job:
+        key = rule.name, frozenset(wildcards.items())
+        if key not in self._by_wildcards:
+            was_reading, self.is_reading = self.is_reading, True
             try:
-                self.jobs[name] = self._read(name, rule, dict(wildcards))
+                job = self._read(rule, dict(wildcards.items()))
             finally:
-                self.reading -= 1
-        return self.jobs[name]
+                self.is_reading = was_reading
+            self._by_wildcards[key] = self.jobs[job.name] = job
+            self._producers |= dict.fromkeys(job.outputs.values(), job)
+        return self._by_wildcards[key]
 
-    def _read(self, name: str, rule: Any, wildcards: dict[str, str]) -> Job:
-        settings = self.settings_of(rule)(wildcards)
+    def relative(self, path: str) -> str:
+        """Return a rule's path as a `Job` holds it."""
+        if path.startswith(self._inside):
+            return path[len(self._inside) :]
+        return str(Path(path).absolute())
+
+    def _producer(self, path: str) -> Job | None:
+        name = self.relative(path)
+        if name not in self._producers:
+            matches = ((rule, output.match(path)) for rule in self.rules for output in rule.output)
+            found = next(((rule, match.groupdict()) for rule, match in matches if match), None)
+            self._producers[name] = self.job(*found) if found else None
+        return self._producers[name]
+
+    def _read(self, rule: Any, wildcards: dict[str, str]) -> Job:
+        typed = rule.params.settings.kind.of(self.run, **wildcards)
         inputs, outputs = rule.expand_input(wildcards)[0], rule.expand_output(wildcards)[0]
+        name = self.name(rule, wildcards)
         (stage,) = re.findall(r"python -m ([\w.]+)", rule.shellcmd)
-        return Job(
-            name,
-            stage,
-            wildcards,
-            settings,
-            {role: Path(path) for role, path in inputs.items() if isinstance(path, str)},
-            {Path(path): self.producer(path) for path in inputs},
-            {role: Path(path) for role, path in outputs.items()},
-            Path(rule.expand_benchmark(wildcards)) if rule.benchmark else None,
+        code = code_of((stage, *typed.code()), typed.uncovered)
+        job = Job(
+            name=name,
+            group=group_of(wildcards),
+            kind=kind_of(name, wildcards),
+            log=f"logs/{name}.log",
+            stage=stage,
+            wildcards=wildcards,
+            product=typed.product,
+            settings=typed.model_dump(mode="json"),
+            typed_settings=typed,
+            labels=typed.labels(wildcards),
+            inputs={role: self.relative(path) for role, path in inputs.items() if isinstance(path, str)},
+            outputs={role: self.relative(path) for role, path in outputs.items()},
+            benchmark=self.relative(rule.expand_benchmark(wildcards)) if rule.benchmark else None,
+            code=code,
+            code_key=code.key,
         )
+        for path in dict.fromkeys(map(str, inputs)):
+            source = self._producer(path)
+            if source is None:
+                job.other_inputs.append(self.relative(path))
+                continue
+            if source.name not in job.reads:
+                job.upstream.append(source)
+            job.reads.setdefault(source.name, []).append(self.relative(path))
+        return job

@@ -1,21 +1,10 @@
 """What a queued job asks Slurm for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
-from deqlab.config.compute import Compute, Resources
-from deqlab.config.run import BOUNDS, RunConfig
-
-Wildcards = Mapping[str, str]
-
-
-def _asked(config: RunConfig, wildcards: Wildcards) -> Resources:
-    return config.experiment(wildcards.get("experiment", BOUNDS)).resources
-
-
-def compute_for(config: RunConfig, wildcards: Wildcards) -> Compute:
-    """Return where and how one job computes."""
-    return config.compute.model_copy(update={"gpus": config.compute.gpus and _asked(config, wildcards).gpus})
+from deqlab.bridge.graph import Wildcards
+from deqlab.config.run import RunConfig
 
 
 def requests(config: RunConfig, has_local_gpu: Callable[[], bool], *, gpu: bool, trains: bool) -> dict[str, Any]:
@@ -23,14 +12,14 @@ def requests(config: RunConfig, has_local_gpu: Callable[[], bool], *, gpu: bool,
     cluster = config.cluster
 
     def minutes(wildcards: Wildcards, attempt: int) -> int:
-        asked = _asked(config, wildcards)
+        asked = config.resources_for(wildcards)
         return min((asked.train_minutes if trains else asked.other_minutes) * attempt, cluster.max_minutes)
 
     def memory(wildcards: Wildcards, attempt: int) -> int:
-        return _asked(config, wildcards).memory_mb * min(attempt + 1, 4) // 2
+        return config.resources_for(wildcards).memory_mb * min(attempt + 1, 4) // 2
 
-    def by_device(on_gpu: Any, on_cpu: Any = None) -> Callable[[Wildcards], Any]:
-        return lambda wildcards: on_gpu if gpu and compute_for(config, wildcards).gpus else on_cpu
+    def uses_gpu(wildcards: Wildcards) -> bool:
+        return gpu and config.compute.gpus and config.resources_for(wildcards).gpus
 
     # Snakemake leaves out a resource whose function returns None.
     return {
@@ -38,8 +27,8 @@ def requests(config: RunConfig, has_local_gpu: Callable[[], bool], *, gpu: bool,
         "mem_mb": memory,
         "cpus_per_task": config.compute.threads,
         "slurm_account": lambda _: cluster.account,
-        "slurm_partition": by_device(cluster.gpu_partition, cluster.cpu_partition),
-        "gpu": by_device(1),
-        "gpu_model": by_device(cluster.gpu_model),
-        "local_gpu": lambda wildcards: by_device(1)(wildcards) if has_local_gpu() else None,
+        "slurm_partition": lambda wildcards: cluster.gpu_partition if uses_gpu(wildcards) else cluster.cpu_partition,
+        "gpu": lambda wildcards: 1 if uses_gpu(wildcards) else None,
+        "gpu_model": lambda wildcards: cluster.gpu_model if uses_gpu(wildcards) else None,
+        "local_gpu": lambda wildcards: 1 if uses_gpu(wildcards) and has_local_gpu() else None,
     }

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from deqlab.commands.text_table import text_table
+from deqlab.planning.job import SHARED
 from deqlab.planning.progress import troubles
 from deqlab.planning.progress.liveness import is_alive
 from deqlab.planning.progress.outlook import Outlook, duration
-from deqlab.planning.progress.record import SHARED, Record
+from deqlab.planning.progress.record import Record
 
 _COLUMNS = ("done", "running", "queued", "waiting", "failed", "diverged")
 
@@ -19,7 +20,7 @@ def status_of(folder: Path) -> Iterator[str]:
     if record is None:
         yield _without_record(folder)
         return
-    outlook = Outlook(record, folder) if is_alive(record, folder) else None
+    outlook = Outlook(record) if is_alive(record, folder) else None
     yield f"{folder}: {_state(record, folder, outlook)}"
     started = time.strftime("%Y-%m-%d %H:%M", time.localtime(record.started))
     yield f"Started {started} on {record.host}: {record.command}"
@@ -46,7 +47,8 @@ def _state(record: Record, folder: Path, outlook: Outlook | None) -> str:
     if outlook:
         untimed = outlook.seconds_left()[1]
         caveat = f" ({troubles.counted(untimed, 'job')} of kinds not yet timed)" if untimed else ""
-        return f"running for {duration(outlook.now - record.started)}, {outlook.time_left()}{caveat}"
+        time_left = outlook.time_left() or "time left not known yet"
+        return f"running for {duration(outlook.now - record.started)}, {time_left}{caveat}"
     if not record.ended:
         return "its controller was killed. The same command resumes the run."
     if len(record.having("done")) < len(record.jobs):
@@ -59,10 +61,15 @@ def _counts(record: Record, outlook: Outlook | None) -> list[str]:
     running = {job.name for job in outlook.running} if outlook else set()
     groups: dict[str, Counter[str]] = defaultdict(Counter)
     for job in sorted(record.jobs, key=lambda job: (job.group == SHARED, job.group)):
-        started = "running" if job.name in running else "queued" if outlook else "waiting"
-        groups[job.group].update(
-            [{"started": started, "left": "waiting"}.get(job.state, job.state), *["diverged"] * job.diverged]
-        )
+        if job.state == "started" and outlook:
+            column = "running" if job.name in running else "queued"
+        elif job.state in ("started", "left"):
+            column = "waiting"
+        else:
+            column = job.state
+        groups[job.group][column] += 1
+        if job.diverged:
+            groups[job.group]["diverged"] += 1
     rows = [*groups.items(), ("total", sum(groups.values(), Counter[str]()))]
     return text_table(
         [["experiment", *_COLUMNS], *([name, *(f"{found[key]:,}" for key in _COLUMNS)] for name, found in rows)]

@@ -18,7 +18,7 @@ class Cluster(Settings):
     account: str | None = None
     cpu_partition: str | None = None
     gpu_partition: str | None = None
-    gpu_model: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_.]+$")
+    gpu_model: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_.][A-Za-z0-9_.+-]*$")
     max_minutes: Count = 24 * 60
     pack_minutes: Count = 120
 

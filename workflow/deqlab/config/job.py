@@ -47,7 +47,12 @@ class JobSettings(Settings):
 
 def code_of_loss(training: Training) -> list[str]:
     """Return the code that the further terms of the loss load by name."""
-    return [*filter(None, [training.extra_loss]), *["deqlab.solvers.penalty"] * bool(training.jacobian_penalty)]
+    code = []
+    if training.extra_loss:
+        code.append(training.extra_loss)
+    if training.jacobian_penalty:
+        code.append("deqlab.solvers.penalty")
+    return code
 
 
 class DataSettings(JobSettings):

@@ -28,8 +28,9 @@ _SIGNS_OF_OWN = ({"like"}, {"task", "cell", "train", "train_levels", "test_level
 def config_files(overlays: Sequence[Path]) -> list[Path]:
     """Return the default config, the working folder's config.yaml if that is another file, and the overlays."""
     own = Path("config.yaml")
-    is_another = own.is_file() and not own.samefile(DEFAULT_CONFIG)
-    return [DEFAULT_CONFIG, *[own] * is_another, *map(original_of, overlays)]
+    if own.is_file() and not own.samefile(DEFAULT_CONFIG):
+        return [DEFAULT_CONFIG, own, *map(original_of, overlays)]
+    return [DEFAULT_CONFIG, *map(original_of, overlays)]
 
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> RunConfig:

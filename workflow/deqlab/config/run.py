@@ -1,13 +1,13 @@
 """The settings of a whole run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
 from deqlab.config.base import Distinct, Entries, Folder, Name, Settings, Several
-from deqlab.config.compute import Cluster, Compute
+from deqlab.config.compute import Cluster, Compute, Resources
 from deqlab.core.errors import InputError
 from deqlab.experiments.bounds.settings import Bounds
 from deqlab.experiments.shift.settings import Experiment, Variant
@@ -65,6 +65,14 @@ class RunConfig(Place):
 
     def experiment(self, name: str) -> Experiment | Bounds:
         return self.experiments.bounds if name == BOUNDS else self.experiments.__pydantic_extra__[name]
+
+    def resources_for(self, wildcards: Mapping[str, str]) -> Resources:
+        """Return what the job with these wildcards asks for."""
+        return self.experiment(wildcards.get("experiment", BOUNDS)).resources
+
+    def compute_for(self, wildcards: Mapping[str, str]) -> Compute:
+        """Return where and how the job with these wildcards computes."""
+        return self.compute.model_copy(update={"gpus": self.compute.gpus and self.resources_for(wildcards).gpus})
 
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:

@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 
+# For GPUs before Turing, and for drivers before 580. Later versions of torch have no build for CUDA 12.6.
+OLDER_BUILD = "the cu126 builds of torch 2.14.1 and torchvision 0.29.1"
 # Set in a queued job that asked Slurm for a GPU.
 ASKED_VARIABLE = "DEQLAB_GPU_ASKED"
 # Each of these hides the other GPUs from torch.

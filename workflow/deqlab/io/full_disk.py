@@ -34,3 +34,16 @@ def advice(place: Path | str) -> str:
         f"the disk or quota that holds {place} is full. "
         "Free some space and run the same command again: finished jobs and checkpoints are kept."
     )
+
+
+def about_failed_write(error: OSError) -> str | None:
+    """Say what to do about a full disk, or a place that is closed to this user. Return None for other errors."""
+    place = error.filename or Path.cwd()
+    if is_about_space(str(error)):
+        return advice(place)
+    if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM):
+        return (
+            f"cannot use {place}: {error.strerror}. "
+            "A run needs a working folder, and a `results_dir`, that you can write to."
+        )
+    return None

@@ -10,7 +10,6 @@ import functools
 import importlib
 import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -292,7 +291,7 @@ def _scratch(flat: Floats, width: int, inner: int, heads: int, length: int, colu
     )
 
 
-@_jit(cache=True)
+@_jit
 def _forward(
     inputs: Floats,
     real: Floats,
@@ -345,7 +344,7 @@ def _forward(
         _to_tokens(change, real, rows, out)
 
 
-@_jit(cache=True)
+@_jit
 def _backward(
     v: Floats,
     real: Floats,
@@ -408,9 +407,11 @@ def load_kernels() -> tuple[Callable[..., None], Callable[..., None]]:
     vector, matrix, stack = real[::1], real[:, ::1], real[:, :, ::1]
     weights = numba.types.UniTuple(matrix, 4), numba.types.UniTuple(vector, 10)
     given, spaces = (stack, stack, stack, *weights), (numba.int64[:, ::1], matrix, vector, stack)
-    with importlib.import_module(_CACHE_MODULE).intact_cache(Path(_forward.stats.cache_path), "transformer_kernels"):
-        _forward.compile((*given, vector, real, *spaces))
-        _backward.compile((*given, numba.int64, *spaces, *weights, numba.boolean))
+    signatures = {
+        _forward: (*given, vector, real, *spaces),
+        _backward: (*given, numba.int64, *spaces, *weights, numba.boolean),
+    }
+    importlib.import_module(_CACHE_MODULE).compile_kernels(signatures)
     # Through the dispatchers, which check the arguments' types. Other types would be cached outside the lock.
     _forward.disable_compile()
     _backward.disable_compile()

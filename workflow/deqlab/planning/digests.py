@@ -33,8 +33,7 @@ class Checksums:
             self.known = read_json(_CACHE)
 
     def __call__(self, path: Path) -> str:
-        status, key = path.stat(), str(path.absolute())
-        touched = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        key, touched = str(path.absolute()), _last_touch(path)
         if self.known.get(key, [])[:-1] != touched:
             self.known[key], self.changed = [*touched, checksum(path)], True
         return str(self.known[key][-1])
@@ -46,9 +45,23 @@ class Checksums:
 
     def of_data(self, paths: Iterable[str]) -> str:
         """Digest files and folders by their contents and their names below the folder that holds them all."""
-        files = [file.absolute() for path in paths for file in _files_below(Path(path).expanduser())]
+        files = _files_in(paths)
         top = os.path.commonpath(files) if files else ""
-        return digest_of([(str(file.relative_to(top)), self(file)) for file in sorted(set(files))])
+        return digest_of([(str(file.relative_to(top)), self(file)) for file in files])
+
+
+def last_touches(paths: Iterable[str]) -> dict[Path, list[int]]:
+    """Return something that changes whenever one of these files is written, even with what it held before."""
+    return {file: _last_touch(file) for file in _files_in(paths)}
+
+
+def _last_touch(file: Path) -> list[int]:
+    status = file.stat()
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def _files_in(paths: Iterable[str]) -> list[Path]:
+    return sorted({file.absolute() for path in paths for file in _files_below(Path(path).expanduser())})
 
 
 def listing_digest(folders: Iterable[str]) -> str:

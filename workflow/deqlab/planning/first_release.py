@@ -66,7 +66,7 @@ def possible_sources(name: str, settings: Mapping[str, Any], trials: Iterable[st
         yield {} if rule in _DATA_CODE else {"data": f"bounds_data/{parts[0]}"}
 
 
-def upgraded(stamp: Stamp, folder: Path, read: Callable[[str], Stamp | None]) -> Stamp | None:
+def completed(stamp: Stamp, folder: Path, read: Callable[[str], Stamp | None]) -> Stamp | None:
     """Complete a run folder's stamp. Return None if the jobs that it was made from have been replaced."""
     for roles in possible_sources(stamp.job, stamp.settings, _trials(stamp, folder)):
         sources = {role: source for role, name in roles.items() if (source := read(name))}

@@ -6,10 +6,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from deqlab.bridge.graph import Job
 from deqlab.config.job import DataSettings
 from deqlab.config.resolved import Resolved
-from deqlab.planning import first_release
+from deqlab.planning.job import Job
 
 # Processors round differently.
 _SAMPLE_TOLERANCE = {"rel_tol": 1e-3, "abs_tol": 1e-5}
@@ -24,20 +23,21 @@ def differences(lineage: Mapping[str, Mapping[str, Any]], job: Job, run: Resolve
 
 
 def _of_one_job(stored: dict[str, Any], job: Job, run: Resolved) -> Iterator[str]:
-    sample, ours = stored.pop("sample", []), job.stored_settings
+    sample, ours, typed = stored.pop("sample", []), job.settings, job.typed_settings
+    assert typed is not None
     try:
         # Settings that were added since then get their defaults.
-        theirs = type(job.settings).model_validate(stored).model_dump(mode="json")
+        theirs = type(typed).model_validate(stored).model_dump(mode="json")
     except ValidationError:
         yield "the form of the settings"
         return
     # Every job is made from a data job, which answers for the task.
     ignored = {"task"}
-    if isinstance(job.settings, DataSettings) and (facts := job.settings.facts):
+    if isinstance(typed, DataSettings) and (facts := typed.facts):
         ignored = {"data_digest", "download", *(f"task.{option}" for option in facts.path_options)}
-        own = job.settings.sample()
+        own = typed.sample()
         comparable = own and sample and theirs.get("levels") == ours.get("levels")
-        if not first_release.same_files(theirs, job.settings) or (comparable and not _close(own, sample)):
+        if theirs["data_digest"] != ours["data_digest"] or (comparable and not _close(own, sample)):
             yield "the data"
     if ours.get("cell_files"):
         cells = (facts for facts in run.cells.values() if facts.component == ours["cell"])

@@ -1,7 +1,6 @@
 """Complete a config with what only its tasks and cells know. A subprocess with torch checks them."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -12,12 +11,15 @@ from typing import Any
 
 from deqlab.config.resolved import Resolved, TaskFacts
 from deqlab.config.run import RunConfig
+from deqlab.core.environment import job_environment
 from deqlab.core.errors import InputError
-from deqlab.core.project import IMPORT_ROOT, SCRATCH
-from deqlab.experiments import part_of
+from deqlab.core.project import SCRATCH
+from deqlab.experiments.kinds import KINDS
 from deqlab.io.files import read_json, write_json
-from deqlab.planning.code import code_of, file_digest
+from deqlab.planning.bytecode import check_bytecode_by_content
+from deqlab.planning.code import code_of
 from deqlab.planning.digests import Checksums, digest_of, listing_digest
+from deqlab.planning.loaded import edited_files
 
 _STAGE = "deqlab.stages.preflight"
 
@@ -31,7 +33,7 @@ def resolve(config: RunConfig, checksums: Checksums | None = None) -> Resolved:
     mistakes = []
     for name, answer in _answers(requests, checksums).items():
         known = {key: TaskFacts(**found) for key, found in answer["tasks"].items()}
-        mistakes += [*answer["mistakes"], *part_of(config.kind(name), "jobs").mistakes(config, name, known)]
+        mistakes += [*answer["mistakes"], *KINDS[config.kind(name)].mistakes(config, name, known)]
         for (*sections, key), component in answer["completed"]:
             section = settings["experiments"][name]
             for part in sections:
@@ -53,7 +55,7 @@ def _request(config: RunConfig, name: str, checksums: Checksums) -> dict[str, An
         "sources": {"mnist": config.mnist.source, "lodopab": config.lodopab.source},
         "data_dir": config.data_dir,
         "memory_mb": config.experiment(name).resources.memory_mb,
-        **part_of(config.kind(name), "jobs").to_check(config, name),
+        **KINDS[config.kind(name)].to_check(config, name),
     }
     paths = request.get("weights", [])
     return request | {"weights": {path: checksums(Path(path)) if Path(path).is_file() else "" for path in paths}}
@@ -63,13 +65,15 @@ def _answers(requests: Mapping[str, dict[str, Any]], checksums: Checksums) -> di
     """Answer from the cache where the settings, code and data are unchanged, else ask the subprocess."""
     paths, answers = {}, {}
     for name, request in requests.items():
-        code = code_of((_STAGE, f"deqlab.experiments.{request['kind']}.checks", *request["code"]))
+        code = code_of((_STAGE, KINDS[request["kind"]].check.path, *request["code"]))
         asked = [json.dumps(request, sort_keys=True, default=str), code.digest]
         paths[name] = SCRATCH / f"preflight-{digest_of(asked)}.json"
         with suppress(OSError, ValueError):
             cached = read_json(paths[name])
             if _still_holds(cached, checksums):
                 answers[name] = cached
+        if name not in answers:
+            check_bytecode_by_content(code.files)
     if pending := [request for name, request in requests.items() if name not in answers]:
         for name, answer in _run_preflight(pending).items():
             for facts in _file_facts(answer):
@@ -87,17 +91,13 @@ def _file_facts(answer: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 def _still_holds(answer: Mapping[str, Any], checksums: Checksums) -> bool:
     """A new file in a folder that an option names may be one that the task now lists."""
-    return all(file_digest(Path(name)) == digest for name, digest in answer["loaded"].items()) and all(
+    if edited_files(answer["loaded"], checksums) or not all(Path(name).exists() for name in answer["loaded"]):
+        return False
+    return all(
         (checksums.of_data(facts["files"]), listing_digest(facts["folders"]))
         == (facts["data_digest"], facts["listing"])
         for facts in _file_facts(answer)
     )
-
-
-def job_environment() -> dict[str, str]:
-    """Return the variables with which `python -m deqlab...` finds this Python and this package."""
-    paths = {"PATH": str(Path(sys.executable).parent), "PYTHONPATH": str(IMPORT_ROOT)}
-    return {name: os.pathsep.join(filter(None, [first, os.environ.get(name)])) for name, first in paths.items()}
 
 
 def _run_preflight(requests: list[dict[str, Any]]) -> dict[str, Any]:
@@ -106,7 +106,7 @@ def _run_preflight(requests: list[dict[str, Any]]) -> dict[str, Any]:
         process = subprocess.run(
             [sys.executable, "-m", _STAGE, str(reply)],
             input=json.dumps(requests, default=str),
-            env=os.environ | job_environment(),
+            env=job_environment(),
             capture_output=True,
             text=True,
             check=False,

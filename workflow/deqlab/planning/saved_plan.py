@@ -1,105 +1,121 @@
-"""What a controller leaves for its jobs, so that an edit while they are queued cannot change them."""
+"""The plan that a controller leaves for its jobs, so that an edit while they are queued cannot change them."""
 
 import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
 
-from pydantic import BaseModel
+from pydantic import TypeAdapter
 
-from deqlab.config.compute import Compute
+from deqlab.config.job import DataSettings
 from deqlab.config.resolved import Resolved
-from deqlab.core.project import ROOT
-from deqlab.planning.stamps import Stamp
+from deqlab.io.files import read_json, write_json
+from deqlab.planning.code import Code
+from deqlab.planning.job import Job
 
-# The folder of the controller's tickets, and the one job that a stage run by hand asks for.
-FOLDER_VARIABLE, ASKED_VARIABLE = "DEQLAB_TICKETS", "DEQLAB_ASKED_JOB"
+# The plan's folder.
+FOLDER_VARIABLE = "DEQLAB_TICKETS"
+# Has a controller only save its plan: for the one job that is named, with its stage, or for `EVERY_JOB`.
+ASKED_VARIABLE = "DEQLAB_ASKED_JOB"
+EVERY_JOB = "all"
 
-M = TypeVar("M", bound=BaseModel)
-
-
-class Needed(BaseModel):
-    """An upstream job. Its stamp must have this `digest`, and the `files` that are read must be there."""
-
-    digest: str
-    files: list[Path]
-    stage: str
-    is_data: bool
-    is_reused: bool
+_JOB, _CODE = TypeAdapter(Job), TypeAdapter(Code)
 
 
-class Ticket(BaseModel):
-    """`stamp` is the job's stamp as far as it is known beforehand. `code_files` maps paths to checksums."""
-
-    stamp: Stamp
-    wildcards: dict[str, str]
-    labels: dict[str, Any]
-    folder: Path
-    compute: Compute
-    paths: dict[str, Path]
-    outputs: list[Path]
-    upstream: dict[str, Needed]
-    code_roots: tuple[str, ...]
-    uncovered: tuple[str, ...]
-    code_files: dict[Path, str]
-    is_current: bool
-
-
-class Fetch(BaseModel):
-    """A job for the `reuse` rule to bring: its `files`, and the `labels` of its rows in a publication."""
-
-    stamp: Stamp
-    source: Path
-    files: list[str]
-    leftovers: list[Path]
-    labels: dict[str, Any] | None
-
-
-class Fetches(BaseModel):
-    jobs: list[Fetch]
-
-
-def _folder() -> Path:
+def folder() -> Path:
     return Path(os.environ[FOLDER_VARIABLE])
 
 
-def write(name: str, content: BaseModel) -> None:
-    # No job has started yet, so nobody can read a part of it.
-    path = _folder() / f"{name}.json"
+def write(run: Resolved, jobs: Collection[Job], starting: Iterable[Job]) -> None:
+    """Save the run and its `jobs`, each after those that it reads from. Only those `starting` can then be run."""
+    write_run(run)
+    write_json(folder() / "order.json", [job.name for job in jobs])
+    write_json(folder() / "to_fetch.json", [job.name for job in jobs if job.to_fetch])
+    codes = {}
+    for job in starting:
+        job.lineage = _lineage(job)
+        codes[job.code_key] = job.code
+    for key, code in codes.items():
+        _write(f"code/{key}", _CODE.dump_json(code))
+    for job in jobs:
+        write_job(job)
+
+
+def _lineage(job: Job) -> dict[str, dict[str, object]]:
+    if job.product == "summary":
+        return {}
+    lineage = {}
+    for name, ancestor in job.ancestry.items():
+        lineage[name] = ancestor.settings
+        if isinstance(ancestor.typed_settings, DataSettings):
+            lineage[name] = ancestor.settings | {"sample": ancestor.typed_settings.sample()}
+    return lineage
+
+
+def write_run(run: Resolved) -> None:
+    _write("run", run.model_dump_json().encode())
+
+
+def write_job(job: Job) -> None:
+    _write(f"jobs/{job.name}", _JOB.dump_json(job))
+
+
+def _write(name: str, content: bytes) -> None:
+    # Not atomic: no job that reads this file has started yet.
+    path = folder() / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(content.model_dump_json(), encoding="utf-8")
+    path.write_bytes(content)
 
 
-def read(name: str, kind: type[M]) -> M:
-    return kind.model_validate_json((_folder() / f"{name}.json").read_bytes())
+def _read(name: str) -> bytes:
+    return (folder() / f"{name}.json").read_bytes()
 
 
 def read_run() -> Resolved:
-    return read("run", Resolved)
+    return Resolved.model_validate_json(_read("run"))
 
 
-def read_ticket(job: str) -> Ticket:
-    return read(f"jobs/{job}", Ticket)
+def read_job(name: str) -> Job:
+    return _JOB.validate_json(_read(f"jobs/{name}"))
 
 
-def read_fetches() -> list[Fetch]:
-    return read("fetches", Fetches).jobs
+def read_starting_job(name: str) -> Job:
+    """Return a job with its code and its upstream jobs."""
+    job = read_job(name)
+    job.code = _CODE.validate_json(_read(f"code/{job.code_key}"))
+    job.upstream = [read_job(source) for source in job.reads]
+    return job
+
+
+def read_jobs() -> dict[str, Job]:
+    return {name: read_job(name) for name in read_json(folder() / "order.json")}
+
+
+def read_jobs_to_fetch() -> list[Job]:
+    return [read_job(name) for name in read_json(folder() / "to_fetch.json")]
+
+
+def ask_for(what: str, overlays: Sequence[str | Path], assignments: Sequence[str] = ()) -> None:
+    """Have a controller read the workflow and save its plan, without running it. Exit if it refuses the config."""
+    command = [sys.executable, "-m", "deqlab", "run", "--list-rules"]
+    if overlays:
+        command += ["--configfile", *map(str, overlays)]
+    if assignments:
+        command += ["--config", *assignments]
+    if status := subprocess.call(command, env=os.environ | {ASKED_VARIABLE: what}):
+        sys.exit(status)
 
 
 @contextmanager
-def issued(job: str, stage: str, overlays: Sequence[str]) -> Iterator[None]:
-    """Make the job's ticket readable. Outside a run, Snakemake reads the workflow to write it."""
+def available(job: str, stage: str, overlays: Sequence[str]) -> Iterator[bool]:
+    """Make sure that there is a plan with this job. Yield whether the job is run by hand, with no controller."""
     if FOLDER_VARIABLE in os.environ:
-        yield
+        yield False
         return
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile"), "--list-rules", "--quiet"]
-        os.environ[FOLDER_VARIABLE] = folder
-        asking = os.environ | {ASKED_VARIABLE: f"{stage} {job}"}
-        if status := subprocess.call([*command, *(["--configfile", *overlays] if overlays else [])], env=asking):
-            sys.exit(status)
-        yield
+    with tempfile.TemporaryDirectory() as temporary:
+        os.environ[FOLDER_VARIABLE] = temporary
+        ask_for(f"{stage} {job}", overlays)
+        yield True

@@ -19,13 +19,15 @@ class Stamp(BaseModel):
     settings: dict[str, Any] = {}
     # The settings of this job and of all that it was made from, by name.
     lineage: dict[str, dict[str, Any]] = {}
-    # The digest of each module, and of each further file that the job loaded.
+    # The digest of each module, and of each further file that the user's code loaded or read.
     code: dict[str, str] = {}
     loaded: dict[str, str] = {}
     # The `execution` of each job that it read from.
     upstream: dict[str, str] = {}
     inputs: dict[str, str] = {}
     outputs: dict[str, str] = {}
+    # The fingerprint of each test set that it made or read, by the job that makes the set.
+    test_data: dict[str, list[float]] = {}
     seconds: float = 0
     cpu_seconds: float = 0
     peak_mb: float = 0

@@ -17,6 +17,8 @@ _JUDGING = {
     *("score", "score_with_model", "classify", "describe", "picture"),
     *("level_name", "headline", "summary", "gram_obstacle", "public_name"),
 }
+# The methods of a job's settings that only the planner calls. What they decide is in the job's digest as data.
+_PLANNING = {"of", "from_task", "code", "contents", "labels", "sample"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
@@ -24,29 +26,35 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 class Part:
     """A top-level statement, an imported name or a member of a class.
 
-    It defines `name`, and uses the `variables` of its file, the `attributes` of any object, and the
-    modules or names in `imports`. An `optional` part counts only if a part that counts uses it.
+    It defines `name`, in the class `owner` if it is a member. It uses the `variables` of its file, the `attributes`
+    of any object, and the modules or names in `imports`. With `needed_for`, it counts only where that name is used.
     """
 
     digest: str
-    name: str | None
-    owner: str | None
-    is_import: bool
-    variables: frozenset[str]
-    attributes: frozenset[str]
-    imports: tuple[str, ...]
-    optional: bool = False
+    name: str | None = None
+    owner: str | None = None
+    is_import: bool = False
+    variables: frozenset[str] = frozenset()
+    attributes: frozenset[str] = frozenset()
+    imports: tuple[str, ...] = ()
+    needed_for: str | None = None
 
 
-def read_parts(path: Path, package: str) -> list[Part]:
-    """Split a file. `package` anchors its relative imports."""
+def read_parts(path: Path, package: str, by_name: bool = False) -> list[Part]:
+    """Split a file. `package` anchors its relative imports.
+
+    All parts count, but for those that only judge a model. With `by_name`, each counts only where it is used.
+    """
     try:
         tree = ast.parse(path.read_bytes())
     except SyntaxError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}") from None
     parts = [_part(node, owner, package) for statement in tree.body for node, owner in _split(statement)]
-    optional = _judging_parts(parts)
-    return [replace(part, optional=index in optional) for index, part in enumerate(parts)]
+    if by_name:
+        in_jobs = (part for part in parts if not (part.owner and part.name in _PLANNING))
+        return [replace(part, needed_for=part.owner or part.name) for part in in_jobs]
+    judging = _judging_parts(parts)
+    return [replace(part, needed_for=part.name) if index in judging else part for index, part in enumerate(parts)]
 
 
 def _judging_parts(parts: list[Part]) -> set[int]:
@@ -56,13 +64,16 @@ def _judging_parts(parts: list[Part]) -> set[int]:
     while pending:
         user = parts[pending.pop()]
         for index, part in enumerate(parts):
-            used = (
-                part.owner == user.owner and part.name in user.attributes if part.owner else part.name in user.variables
-            )
-            if used and index not in found:
+            if index not in found and _uses(user, part):
                 found.add(index)
                 pending.append(index)
     return found
+
+
+def _uses(user: Part, part: Part) -> bool:
+    if part.owner:
+        return part.owner == user.owner and part.name in user.attributes
+    return part.name in user.variables
 
 
 def _split(statement: ast.stmt) -> Iterator[tuple[ast.stmt, str | None]]:
@@ -74,14 +85,16 @@ def _split(statement: ast.stmt) -> Iterator[tuple[ast.stmt, str | None]]:
     elif isinstance(statement, ast.ClassDef):
         header = copy.copy(statement)
         header.body = []
-        yield header, None
+        yield header, statement.name
         yield from ((member, statement.name) for member in statement.body if not _is_idle(member))
     elif not _is_idle(statement):
         yield statement, None
 
 
 def _part(statement: ast.stmt, owner: str | None, package: str) -> Part:
-    tokens, variables, attributes, imports = [owner or ""], set(), set(), []
+    # A class's header has always been digested without an owner, and stamps hold such digests of users' files.
+    tokens = [owner if owner and not isinstance(statement, ast.ClassDef) else ""]
+    variables, attributes, imports = set(), set(), []
     for node in _walk(statement):
         if not isinstance(node, ast.AST):
             tokens.append(node)

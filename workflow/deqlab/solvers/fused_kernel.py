@@ -2,20 +2,19 @@
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from deqlab.solvers.kernel_cache import intact_cache
+from deqlab.solvers.kernel_cache import compile_kernels
 
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
 
 # The stored residuals are padded with zeros to a multiple of this, so that their products have no scalar tail.
 ROW_MULTIPLE = 32
-# The values of `Status`. Numba's cache would not notice a change to an imported constant.
+# The values of `Status`.
 _CONVERGED, _NON_FINITE = 1, 2
 # Samples advance in blocks of about this many bytes of history, which stay in the processor's cache.
 _BLOCK_BYTES = 1 << 18
@@ -120,7 +119,7 @@ def _mix(proposal: Floats, target: np.uint64, points: Floats, row: np.uint64, sh
             proposal[target, k] += shares[i] * points[row, i, k]
 
 
-@_jit(cache=True)
+@_jit
 def _advance(
     iteration: int,
     z: Floats,
@@ -220,7 +219,5 @@ def load_kernel(dtype: np.dtype[np.floating]) -> Callable[..., int]:
         *(stack, stack, double[:, :, ::1], matrix, real[::1], indices, numba.int8[::1]),
         *(double, flag, flag, flag, double, flag, double, double),
     )
-    # Under the lock, one compilation serves all jobs that start together.
-    with intact_cache(Path(_advance.stats.cache_path), "fused_kernel"):
-        kernel: Callable[..., int] = _advance.compile(signature)
-    return kernel
+    compile_kernels({_advance: signature})
+    return _advance.get_overload(signature)

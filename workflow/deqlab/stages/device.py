@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from deqlab.core.seeding import seed_globals
 from deqlab.stages.devices import claim_device, device_name
 from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage
@@ -38,5 +39,6 @@ def _with_worker(work: Callable[..., None], job: Job[Any], paths: dict[str, Path
 
     with claim_device(job.compute) as device:
         print(f"{job.name} on {device_name(device)}", flush=True)
+        seed_globals("job", job.wildcards.get("seed", ""))
         work(job, Worker(device, checkpoint), **paths)
         return device_name(device)

@@ -1,8 +1,9 @@
-"""Taking the GPU that a job was given, or the CPU."""
+"""Taking the GPU that a job was given, or the CPU. Run as a program, it tries each GPU of this machine."""
 
 import itertools
 import platform
 import socket
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,8 +15,10 @@ from llvmlite.binding import get_host_cpu_name
 
 from deqlab.config.compute import Compute
 from deqlab.core.errors import InputError
-from deqlab.core.gpus import torch_index, visible_gpus, was_asked_for
+from deqlab.core.gpus import OLDER_BUILD, torch_index, visible_gpus, was_asked_for
 from deqlab.core.project import SCRATCH
+
+_REMEDY = f"Set compute.gpus: false to use the CPU. For an older GPU or driver, install {OLDER_BUILD}."
 
 
 @contextmanager
@@ -26,21 +29,28 @@ def claim_device(compute: Compute) -> Iterator[torch.device]:
         return
     with claim_gpu(gpus, compute.jobs_per_gpu) as position:
         try:
-            device = torch.device("cuda", torch_index(position, torch.cuda.device_count()))
-            torch.ones(1, device=device).add(1).item()
-            torch.cuda.set_device(device)
-        # A build of torch without CUDA raises AssertionError.
-        except (RuntimeError, AssertionError) as error:
+            device = _working_gpu(position)
+        except InputError as error:
             given = f"was given GPU {gpus[position]}" if gpus else "asked for a GPU"
-            problem = (
-                f"this job {given} on {socket.gethostname()}, but torch {torch.__version__} cannot use it: {error}"
-            )
+            problem = f"this job {given} on {socket.gethostname()}, but {error}"
             if not compute.allow_cpu:
-                remedy = "Mend the driver or torch, or set compute.gpus: false (or compute.allow_cpu: true)."
-                raise InputError(f"{problem}\n{remedy}") from None
+                raise InputError(f"{problem}\n{_REMEDY} With compute.allow_cpu: true, such jobs use the CPU.") from None
             print(f"Using the CPU: {problem}")
             device = torch.device("cpu")
         yield device
+
+
+def _working_gpu(position: int) -> torch.device:
+    try:
+        device = torch.device("cuda", torch_index(position, torch.cuda.device_count()))
+        # Torch accepts a GPU for which it has no kernels, until it runs one.
+        torch.ones(1, device=device).add(1).item()
+        torch.cuda.set_device(device)
+    # A build of torch without CUDA raises AssertionError.
+    except (RuntimeError, AssertionError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"torch {torch.__version__} cannot use it: {reason}") from None
+    return device
 
 
 @contextmanager
@@ -64,3 +74,16 @@ def device_name(device: torch.device) -> str:
         return torch.cuda.get_device_name(device)
     processor = f"{platform.machine()} {get_host_cpu_name()}"
     return f"CPU ({processor}, {torch.backends.cpu.get_cpu_capability()}, threads: {torch.get_num_threads()})"
+
+
+def main() -> None:
+    for position, gpu in enumerate(visible_gpus()):
+        try:
+            _working_gpu(position)
+        except InputError as error:
+            print(f"torch cannot use this machine's GPU. {_REMEDY}\nIt has GPU {gpu}, but {error}")
+            sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

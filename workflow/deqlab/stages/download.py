@@ -2,14 +2,15 @@
 
 import argparse
 import gc
-import sys
+import os
 from pathlib import Path
 
 from filelock import FileLock
 
-from deqlab.core.errors import InputError
 from deqlab.io.downloads import DOWNLOADERS
 from deqlab.io.files import write_text
+from deqlab.planning import saved_plan
+from deqlab.planning.progress.reports import reporting
 
 
 def main() -> None:
@@ -20,12 +21,10 @@ def main() -> None:
     arguments = parser.parse_args()
     folder = arguments.marker.parent
     folder.mkdir(parents=True, exist_ok=True)
+    plan = saved_plan.folder() if saved_plan.FOLDER_VARIABLE in os.environ else None
     # Runs from several working folders may share one data folder.
-    with FileLock(folder / ".lock"):
-        try:
-            DOWNLOADERS[arguments.dataset](folder)
-        except InputError as error:
-            sys.exit(f"deqlab: {error}")
+    with reporting(plan, f"download/{arguments.dataset}"), FileLock(folder / ".lock"):
+        DOWNLOADERS[arguments.dataset](folder)
         write_text(arguments.marker, "Delete this file to check and complete the download again.\n")
 
 

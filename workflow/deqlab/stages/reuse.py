@@ -3,7 +3,6 @@
 import functools
 import gc
 import shutil
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,34 +13,40 @@ import pyarrow.compute as pc
 from deqlab.core.errors import InputError
 from deqlab.io.files import atomic, write_json
 from deqlab.io.tables import read_table, write_table
+from deqlab.planning import saved_plan
 from deqlab.planning.digests import checksum
+from deqlab.planning.job import Job
+from deqlab.planning.progress.reports import reporting
 from deqlab.planning.publication import without_machine_paths
-from deqlab.planning.saved_plan import Fetch, read_fetches, read_run
-from deqlab.planning.sources import REBUILT_FROM_ROWS
+from deqlab.planning.sources import table_of
+from deqlab.planning.stamps import Stamp
 
 _published_table = functools.cache(read_table)
 
 
-def fetch(job: Fetch, folder: Path) -> None:
+def fetch(job: Job, folder: Path) -> None:
+    stamp, source = job.result, job.source
+    assert stamp
+    assert source
     # An older model here must not pass for the one whose rows arrive.
-    for path in job.leftovers:
-        path.unlink(missing_ok=True)
-    for name in job.files:
-        if job.labels is None:
+    for name in job.outputs.values():
+        (folder / name).unlink(missing_ok=True)
+    for name in job.result_files:
+        if (source / "jobs").is_dir():
             with atomic(folder / name) as temporary:
-                shutil.copyfile(job.source / name, temporary)
-                if checksum(temporary) != job.stamp.outputs[name]:
-                    raise InputError(f"{job.source / name} changed after the run started. Start the run again.")
+                shutil.copyfile(source / name, temporary)
+                if checksum(temporary) != stamp.outputs[name]:
+                    raise InputError(f"{source / name} changed after the run started. Start the run again.")
         else:
-            _rebuild(job, job.labels, folder / name)
-    source = job.stamp.source or without_machine_paths(str(job.source))
-    outputs = {name: checksum(folder / name) for name in job.files}
-    job.stamp.model_copy(update={"source": source, "outputs": outputs}).write(folder)
+            _rebuild(folder / name, source, stamp, job.labels or {})
+    outputs = {name: checksum(folder / name) for name in job.result_files}
+    origin = stamp.source or without_machine_paths(str(source))
+    stamp.model_copy(update={"source": origin, "outputs": outputs}).write(folder)
 
 
-def _rebuild(job: Fetch, labels: Mapping[str, Any], path: Path) -> None:
+def _rebuild(path: Path, publication: Path, stamp: Stamp, labels: Mapping[str, Any]) -> None:
     """Write a job's file from its rows in a publication."""
-    table: pa.Table = _published_table(job.source / "tables" / f"{REBUILT_FROM_ROWS.get(path.name, path.stem)}.parquet")
+    table: pa.Table = _published_table(publication / "tables" / f"{table_of(path)}.parquet")
     for column in labels.keys() & set(table.column_names):
         table = table.filter(
             pc.is_null(table[column]) if labels[column] is None else pc.equal(table[column], labels[column])
@@ -51,20 +56,18 @@ def _rebuild(job: Fetch, labels: Mapping[str, Any], path: Path) -> None:
         write_json(path, row | {"validation": {"accuracy": row["validation_accuracy"]}})
     elif path.name == "choice.json":
         (row,) = table.filter(table["chosen"]).to_pylist()
-        write_json(path, {"point": {key: row[key] for key in job.stamp.settings["keys"]}})
+        write_json(path, {"point": {key: row[key] for key in stamp.settings["keys"]}})
     else:
-        write_table(path, table, job.stamp.provenance)
+        write_table(path, table, stamp.provenance)
 
 
 def main() -> None:
     gc.enable()
-    folder = read_run().config.folder
-    try:
-        for job in read_fetches():
+    with reporting(saved_plan.folder(), "reuse"):
+        folder = saved_plan.read_run().config.folder
+        for job in saved_plan.read_jobs_to_fetch():
             fetch(job, folder)
-            print(f"{job.stamp.job} from {job.source}")
-    except InputError as error:
-        sys.exit(f"deqlab: {error}")
+            print(f"{job.name} from {job.source}")
 
 
 if __name__ == "__main__":

@@ -19,16 +19,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from deqlab.stages.warm_start import FORWARDED, VARIABLE
+from deqlab.core.environment import THREAD_VARIABLES
+from deqlab.stages.warm_start import VARIABLE
 
-# Libraries and plumbing only. Code that a digest covers is read by each job, as it is then.
+# Libraries, and the code that every job needs. A job fails if any of that is edited during the run.
 PRELOADED = (
     *("torch", "safetensors.torch", "numba", "scipy.linalg", "scipy.sparse", "tqdm", "pyarrow.parquet"),
     *("pandas", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "seaborn"),
     *("jupytext", "papermill", "IPython.core.interactiveshell"),
     *("deqlab.stages.runner", "deqlab.experiments.shift.jobs", "deqlab.experiments.bounds.jobs"),
 )
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _MAX_ADDRESS_BYTES = 100
 
 
@@ -109,8 +109,7 @@ def _work(request: dict[str, Any], streams: list[int]) -> NoReturn:
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
             os.close(stream)
-        for number in FORWARDED:
-            signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         os.chdir(request["folder"])
         os.environ.clear()
         os.environ.update(request["environment"])

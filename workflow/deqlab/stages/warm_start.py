@@ -9,9 +9,10 @@ import signal
 import socket
 import sys
 
+from deqlab.core.signals import EARLY_WARNING, stop_signals
+
 # A JSON object: the server's `address`, and the `python` and `threads` for which it can stand in.
 VARIABLE = "DEQLAB_WARM_START"
-FORWARDED = (signal.SIGTERM, signal.SIGINT, signal.SIGURG)
 
 
 def hand_over() -> None:
@@ -31,7 +32,7 @@ def hand_over() -> None:
             return
     except OSError:
         return
-    for number in FORWARDED:
+    for number in (*stop_signals(), EARLY_WARNING):
         signal.signal(number, lambda number, _: connection.send(bytes([number])))
     status = connection.recv(1)
     os._exit(status[0] if status else 1)

@@ -12,10 +12,9 @@ import torch
 from torch import Tensor
 
 from deqlab.core.errors import DamagedFile, Interrupted
+from deqlab.core.signals import EARLY_WARNING, stop_signals
 from deqlab.io.tensors import read_tensors, write_tensors
 
-# Slurm's early warning. Unlike SIGUSR1, it does not kill the processes that wrap the job.
-_WARNING = signal.SIGURG
 # The work between two checkpoints lasts at least this many times as long as writing one.
 _WORK_PER_WRITE = 20
 
@@ -64,9 +63,9 @@ class Checkpoint:
 
         def note(number: int, _: FrameType | None) -> None:
             self._warned = True
-            self._stopping |= number != _WARNING
+            self._stopping |= number != EARLY_WARNING
 
-        previous = {number: signal.signal(number, note) for number in (signal.SIGTERM, signal.SIGINT, _WARNING)}
+        previous = {number: signal.signal(number, note) for number in (*stop_signals(), EARLY_WARNING)}
         try:
             yield
         finally:

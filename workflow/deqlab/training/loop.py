@@ -9,12 +9,15 @@ import torch
 from tqdm import tqdm
 
 from deqlab.config.training import Training
+from deqlab.core.budget import BUDGET
 from deqlab.core.seeding import seed_torch, torch_stream
+from deqlab.core.updates import ON_UPDATE
 from deqlab.models.network import Network
 from deqlab.tasks.examples import Examples
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.objective import Objective
 from deqlab.training.optimizer import Adam, learning_rate
+from deqlab.training.rehearsal import Rehearsal
 
 _CURVE_POINTS = 100
 
@@ -53,6 +56,7 @@ def fit(
     batches, and a resumed run repeats an uninterrupted one bit for bit on the CPU.
 
     `on_step(step, total)` is called after each update, counted from 1, and before that update's checkpoint.
+    Under a `Budget`, training ends after a few updates.
     """
     batch_size = min(settings.batch_size, len(examples))
     total, steps_per_epoch = count_updates(settings, len(examples))
@@ -65,7 +69,8 @@ def fit(
         print(f"Resuming after update {progress.step} of {total}", flush=True)
 
     network.train()
-    order = None
+    order, budget, listener = None, BUDGET.get(), ON_UPDATE.get()
+    rehearsal = Rehearsal(budget, settings, total, on_step) if budget else None
     bar = tqdm(total=total, initial=progress.step, unit="update", mininterval=5)
     with bar, checkpoint.listening() if checkpoint else nullcontext():
         for step in range(progress.step, total):
@@ -96,6 +101,10 @@ def fit(
             if progress.step % math.ceil(total / _CURVE_POINTS) == 0 or progress.step == total:
                 bar.set_postfix(progress.close_window(), refresh=False)
             bar.update()
+            if listener:
+                listener(progress.step, total, progress.curve[-1].get("loss") if progress.curve else None)
+            if rehearsal and rehearsal.is_over(progress.step):
+                break
             if on_step:
                 on_step(progress.step, total)
                 # It may have evaluated the network.

@@ -1,32 +1,34 @@
 """Snakemake's Slurm executor, changed so that no answer of a site leaves it waiting for ever.
 
-The plugin still writes the sbatch command. It would wait for a preempted or forgotten job without end,
-and its second executor, on the node, calls srun without SLURM_CONF.
+The plugin still words the sbatch command, and so its options apply. It would wait for a preempted or forgotten job
+without end, and its second executor, on the node, calls srun without SLURM_CONF.
 """
 
 import asyncio
 import math
 import os
 import shlex
+import threading
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from snakemake.settings.types import DeploymentMethod
 from snakemake_executor_plugin_slurm import Executor
 from snakemake_executor_plugin_slurm.job_status_query import get_min_job_age
+from snakemake_executor_plugin_slurm.utils import get_job_wildcards
+from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
 from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
-from snakemake_interface_executor_plugins.registry import ExecutorPluginRegistry
 
-from deqlab.bridge.cluster import checks, queue
+from deqlab.bridge.cluster import checks, queue, sbatch
 from deqlab.bridge.cluster.commands import SlurmError, call
 from deqlab.bridge.cluster.packs import Pack, pack_jobs
 from deqlab.bridge.cluster.site import Partitions, TorchBuild
 from deqlab.bridge.graph import Graph
-from deqlab.config.run import RunConfig
 from deqlab.core.errors import InputError
 from deqlab.core.gpus import ASKED_VARIABLE
 
@@ -34,49 +36,60 @@ _LONGEST_PAUSE_SECONDS = 60
 # Some sites answer squeue from a cache, which lacks the newest jobs.
 _UNLISTED_SECONDS = 120
 _PATIENCE_SECONDS = 3600
+# A reason can be left over from an earlier round of Slurm's scheduler. This many shortest pauses outlast one.
+_PAUSES_TO_BE_CERTAIN = 12
+
+
+@dataclass
+class _Submission:
+    """Times are those of `time.monotonic`."""
+
+    at: float
+    was_listed: bool = False
+    exceeds_a_limit_since: float | None = None
 
 
 class SlurmExecutor(Executor):  # type: ignore[misc]
-    config: ClassVar[RunConfig]
-    graph: ClassVar[Graph]
-
-    @classmethod
-    def install(cls, config: RunConfig, graph: Graph) -> None:
-        """Make `--executor slurm` mean this class, in any profile."""
-        cls.config, cls.graph = config, graph
-        ExecutorPluginRegistry().get_plugin("slurm").executor = cls
-
-    def __init__(self, workflow: Any, logger: Any) -> None:
+    def __init__(self, workflow: Any, logger: Any, graph: Graph) -> None:
         self._said: set[str] = set()
         self._pause = 0.0
         # Look before Slurm forgets how a job ended.
         self._longest_pause = min(_LONGEST_PAUSE_SECONDS, (get_min_job_age() or math.inf) / 2)
-        self._answered = time.monotonic()
-        self._refused: float | None = None
-        self._submitted: dict[str, float] = {}
+        self._last_answer = time.monotonic()
+        self._refused_since: float | None = None
+        self._may_have_strays = False
+        self._submissions: dict[str, _Submission] = {}
+        self._clusters: set[str] = set()
+        self._dead_nodes: set[str] = set()
+        # While this is free, every job of ours that sbatch has confirmed is in `_submissions`.
+        self._submitting = threading.RLock()
+        settings = workflow.executor_settings
+        # The plugin's advice on this setting does not apply, since the queue is read here.
+        self._uses_sacct, settings.status_command = settings.status_command == "sacct", None
         # Inside an allocation the plugin drops every SLURM_ variable.
         kept = {name: os.environ[name] for name in ("SLURM_CONF", "SLURM_CONF_SERVER") if name in os.environ}
-        # The queue is read here, so the plugin's advice on sacct does not apply.
-        workflow.executor_settings.status_command = None
         super().__init__(workflow, logger)
         os.environ.update(kept)
-        settings = self.executor_settings
-        # A requeued pack would repeat its finished jobs, and a script needs no second round of quoting.
-        settings.no_requeue, settings.pass_command_as_script = not settings.requeue, True
+        # A requeued pack would repeat its finished jobs.
+        settings.no_requeue = not settings.requeue
+        # Naming the default partition would override SBATCH_PARTITION, and sites that route jobs by their requests.
+        self._fallback_partition = ""
         if settings.array_jobs:
             self._say("--slurm-array-jobs has no effect, since jobs are packed instead")
         self.array_jobs: set[str] = set()
         try:
-            self._pack_and_check(self.config, self.graph)
+            self._pack_and_check(graph)
         except InputError as error:
             raise WorkflowError(f"deqlab: {error}") from None
 
-    def _pack_and_check(self, config: RunConfig, graph: Graph) -> None:
+    def _pack_and_check(self, graph: Graph) -> None:
         if all(job.is_local for job in self.dag.needrun_jobs()):
             return
+        config = graph.run.config
         partitions = Partitions(config.cluster.max_minutes)
-        packs, build = pack_jobs(config, graph, partitions), TorchBuild.installed()
-        mistakes = list(checks.request_mistakes(packs, self))
+        packs, build = pack_jobs(graph, partitions), TorchBuild.installed()
+        trials = {self._command(pack, Path(os.devnull), "trial"): pack for pack in packs}
+        mistakes = list(checks.request_mistakes(trials, partitions))
         # In a conda environment, jobs have a torch of their own.
         has_this_torch = DeploymentMethod.CONDA not in self.workflow.deployment_settings.deployment_method
         if has_this_torch and not config.compute.allow_cpu and any(pack.resources.get("gpu") for pack in packs):
@@ -91,6 +104,8 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
         if text not in self._said:
             self._said.add(text)
             self.logger.warning(f"deqlab: {text}")
+
+    # What is submitted.
 
     def get_account_arg(self, job: Any) -> Iterator[str]:
         """sbatch checks the account. The plugin would need the accounting commands, which not every site has."""
@@ -118,79 +133,158 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
         """Stands for success where no stamp does, in case Slurm forgets the job."""
         return Path(self.tmpdir) / f"{job.jobid}.succeeded"
 
+    def _log(self, job: Any, number: str) -> Path:
+        return self.slurm_logdir / f"rule_{job.name}" / get_job_wildcards(job) / f"{number}.log"
+
+    def _command(self, job: Any, log: Path, comment: str) -> str:
+        validate_slurm_extra(job)
+        fields = {
+            "run_uuid": self.run_uuid,
+            "slurm_logfile": log,
+            "comment_str": comment,
+            "account": next(self.get_account_arg(job)),
+            "partition": self.get_partition_arg(job),
+            "workdir": self.workflow.workdir_init,
+        }
+        by_the_user = (self.executor_settings.exclude_failed_nodes or "").replace(",", " ").split()
+        return sbatch.command_for(job, fields, self.executor_settings, [*by_the_user, *self._dead_nodes])
+
+    # Submitting.
+
     def run_job(self, job: Any) -> None:
+        with self._submitting:
+            try:
+                self._accept(job, self._submit(job))
+            # This runs in a thread that nobody watches.
+            except Exception as error:
+                self._on_refusal(job, str(error))
+
+    def _submit(self, job: Any) -> str:
+        log = self._log(job, "%j")
+        log.parent.mkdir(parents=True, exist_ok=True)
+        self._clusters.update(filter(None, map(job.resources.get, ("cluster", "clusters", "slurm_cluster"))))
         try:
-            super().run_job(job)
-        # The plugin's own handler fails on a group, in a thread that nobody watches.
-        except Exception as error:
-            self.report_job_error(SubmittedJobInfo(job), msg=f"Submitting failed: {error.__context__ or error}. ")
+            return sbatch.submit(self._command(job, log, _comment(job)), self.format_job_exec(job))
+        except SlurmError as error:
+            if not self._dead_nodes or sbatch.may_pass(str(error)):
+                raise
+        # Those may be the only nodes that fit. Slurm then waits for their return.
+        self._dead_nodes.clear()
+        return self._submit(job)
 
-    def report_job_submission(self, info: Any, register_job: bool = True) -> None:
-        self._submitted[info.external_jobid] = time.monotonic()
-        self._pause, self._refused = 0, None
-        super().report_job_submission(info, register_job)
+    def _accept(self, job: Any, number: str) -> None:
+        self._submissions[number] = _Submission(at=time.monotonic())
+        self._pause, self._refused_since = 0, None
+        self.logger.info(f"Submitted {job.name} as Slurm job {number} (log: {self._log(job, number)}).")
+        self.report_job_submission(SubmittedJobInfo(job, external_jobid=number))
 
-    def report_job_error(self, info: Any, msg: str = "", **details: Any) -> None:
-        if info.external_jobid is None:
-            refusal = msg.partition("\n    sbatch call")[0]
-            since = self._refused = self._refused or time.monotonic()
-            if queue.may_pass(refusal) and time.monotonic() - since < _PATIENCE_SECONDS:
-                self._say(f"{refusal} Submitting again later.")
-                with self.lock:
-                    self.active_jobs.append(info)
-                return
-            _give_up(info.job)
-        super().report_job_error(info, msg=msg, **details)
+    def _on_refusal(self, job: Any, refusal: str) -> None:
+        self._refused_since = self._refused_since or time.monotonic()
+        if sbatch.may_pass(refusal) and time.monotonic() - self._refused_since < _PATIENCE_SECONDS:
+            self._say(f"{' '.join(refusal.split())}. Submitting again later.")
+            # An sbatch that timed out may have submitted all the same.
+            self._may_have_strays = True
+            with self.lock:
+                self.active_jobs.append(SubmittedJobInfo(job))
+        else:
+            _give_up(job)
+            self.report_job_error(SubmittedJobInfo(job), msg=f"Submitting failed: {refusal}. ")
+
+    # Following the jobs.
 
     async def check_active_jobs(self, active: list[Any]) -> AsyncIterator[Any]:
-        found = self._statuses() if active else None
+        unsubmitted = [info.job for info in active if info.external_jobid is None]
+        with self._submitting:
+            found = self._statuses(active) if active else None
+            if found is not None:
+                self._submit_again(unsubmitted, found)
         for info in active:
             if found is None:
                 yield info
-            elif info.external_jobid is None:
-                with suppress(RuntimeError):  # The run is being cancelled.
-                    self._job_submission_executor.submit(self.run_job, info.job)
-            elif not self._settle(info, found.get(info.external_jobid)):
+            elif info.external_jobid and not self._settle(info, found.get(info.external_jobid)):
                 # A full queue is worth waiting for while jobs of ours are in it.
-                self._refused = None
+                self._refused_since = None
                 yield info
 
-    def _statuses(self) -> dict[str, queue.Status] | None:
+    def _submit_again(self, jobs: list[Any], found: dict[str, queue.Status]) -> None:
+        """A stray is a submission that sbatch did not confirm. It serves for its job, or else is a second copy."""
+        strays = {number: status for number, status in found.items() if number not in self._submissions}
+        for job in jobs:
+            number = next((number for number, status in strays.items() if status.comment == _comment(job)), None)
+            if number:
+                del strays[number]
+                self._accept(job, number)
+            elif self.wait:
+                self.run_job(job)
+        for number, status in strays.items():
+            self._submissions[number] = _Submission(at=time.monotonic())
+            if not status.has_ended:
+                self._cancel(number)
+
+    def _statuses(self, active: list[Any]) -> dict[str, queue.Status] | None:
+        """Return None if Slurm does not answer."""
+        numbers = {info.external_jobid for info in active if info.external_jobid}
         try:
-            found = queue.statuses(self.run_uuid, self._submitted_job_clusters)
+            found = self._ask_squeue()
         except SlurmError as error:
-            if time.monotonic() - max(self._answered, *self._submitted.values(), 0) > _PATIENCE_SECONDS:
-                raise WorkflowError(f"deqlab: squeue has failed for an hour: {error}\nRun again to resume.") from None
+            last_news = max([self._last_answer, *(submission.at for submission in self._submissions.values())])
+            if time.monotonic() - last_news > _PATIENCE_SECONDS:
+                self._say("squeue has failed for an hour. Run again to resume.")
+                raise WorkflowError(f"deqlab: {error}") from None
             self._say(f"squeue failed, and is tried again for up to an hour: {error}")
             return None
-        self._answered = time.monotonic()
+        self._last_answer = time.monotonic()
+        if self._uses_sacct and (forgotten := numbers - found.keys()):
+            # The command is also there at sites without accounting.
+            with suppress(SlurmError):
+                found |= queue.ended_by_accounting(forgotten, self._clusters)
         return found
+
+    def _ask_squeue(self) -> dict[str, queue.Status]:
+        for _ in range(self.executor_settings.status_attempts - 1):
+            with suppress(SlurmError):
+                return queue.statuses(self.run_uuid, self._clusters)
+            time.sleep(1)
+        return queue.statuses(self.run_uuid, self._clusters)
 
     def _settle(self, info: Any, status: queue.Status | None) -> bool:
         """Report a job that has ended or is stuck, and say whether it was one."""
         job, number = info.job, info.external_jobid
-        if status:
-            info.aux["listed"] = True
-        elif not info.aux.get("listed") and time.monotonic() - self._submitted[number] < _UNLISTED_SECONDS:
-            return False
-        status = status or queue.Status(queue.FORGOTTEN)
-        if status.never_starts or status.failed_to_launch:
+        submission = self._submissions[number]
+        if status is None:
+            if not submission.was_listed and time.monotonic() - submission.at < _UNLISTED_SECONDS:
+                return False
+            status = queue.Status(queue.FORGOTTEN)
+        submission.was_listed = True
+        never_starts = self._never_starts(submission, status)
+        if never_starts or status.failed_to_launch:
             self._cancel(number)
         elif not status.has_ended:
-            if status.is_held_up:
-                self._say(f"Slurm holds jobs back, for the reason {status.reason}. Ctrl-C cancels them.")
+            if reason := status.why_it_waits():
+                self._say(reason)
             return False
-        self._pause, log = 0, info.aux["slurm_logfile"]
+        self._pause, log = 0, self._log(job, number)
         if status.state == "COMPLETED" or self._has_succeeded(job, status):
             if not self.executor_settings.keep_successful_logs:
                 log.unlink(missing_ok=True)
             self.report_job_success(info)
-        else:
-            if status.never_starts:
-                _give_up(job)
-            ending = f"ended as {status.state}" if status.has_ended else f"cannot start: {status.reason}"
-            self.report_job_error(info, msg=f"Slurm job {number} {ending}. ", aux_logs=[str(log)] * log.exists())
+            return True
+        if never_starts:
+            _give_up(job)
+        if status.state in ("NODE_FAIL", "BOOT_FAIL") and status.nodes:
+            self._dead_nodes.add(status.nodes)
+            self._say(f"{status.nodes} failed, and gets no more jobs of this run while others fit.")
+        ending = f"ended as {status.state}" if status.has_ended else f"cannot start: {status.reason}"
+        self.report_job_error(info, msg=f"Slurm job {number} {ending}. ", aux_logs=[str(log)] if log.exists() else [])
         return True
+
+    def _never_starts(self, submission: _Submission, status: queue.Status) -> bool:
+        if not status.exceeds_a_limit:
+            submission.exceeds_a_limit_since = None
+            return False
+        submission.exceeds_a_limit_since = submission.exceeds_a_limit_since or time.monotonic()
+        certain_after = _PAUSES_TO_BE_CERTAIN * self.executor_settings.init_seconds_before_status_checks
+        return time.monotonic() - submission.exceeds_a_limit_since >= certain_after
 
     def _has_succeeded(self, job: Any, status: queue.Status) -> bool:
         if not isinstance(job, Pack):
@@ -206,17 +300,31 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
         while self.wait and time.monotonic() - started < max(first, self._pause):
             await asyncio.sleep(0.2)
 
-    def cancel_jobs(self, _: list[Any]) -> None:
-        """By name, which also reaches a job that is being submitted or checked just now."""
-        self._job_submission_executor.shutdown(cancel_futures=True)
-        self._cancel(f"--name={self.run_uuid}")
+    # Ending.
 
-    def _cancel(self, which: str) -> None:
-        for flags in queue.cluster_flags(self._submitted_job_clusters if which.startswith("--") else ()):
-            try:
-                call("scancel", which, *flags)
-            except SlurmError as error:
-                self._say(f"`scancel {which}` failed: {error}")
+    def cancel_jobs(self, _: list[Any]) -> None:
+        """`shutdown` follows, and cancels by name. That also reaches a job that is being submitted just now."""
+        self._job_submission_executor.shutdown(cancel_futures=True)
+        self._may_have_strays = True
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        if self._may_have_strays:
+            for flags in queue.cluster_flags(self._clusters):
+                self._cancel(f"--name={self.run_uuid}", *flags)
+
+    def _cancel(self, *which: str) -> None:
+        try:
+            call("scancel", *which)
+        except SlurmError as error:
+            self._say(f"`scancel {' '.join(which)}` failed: {error}")
+
+
+def _comment(job: Any) -> str:
+    """The comment tells this run's submissions apart, since all have one name."""
+    if wildcards := get_job_wildcards(job):
+        return f"rule_{job.name}_wildcards_{wildcards}"
+    return f"rule_{job.name}"
 
 
 def _give_up(job: Any) -> None:

@@ -11,12 +11,14 @@ from snakemake.jobs import GroupJob, GroupJobFactory
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from deqlab.bridge.cluster import causes, packing
+from deqlab.bridge.cluster import packing
 from deqlab.bridge.cluster.packing import Item
 from deqlab.bridge.cluster.queue import FORGOTTEN
 from deqlab.bridge.cluster.site import Partitions
-from deqlab.bridge.graph import Graph
+from deqlab.bridge.graph import Graph, has_stamp
 from deqlab.config.run import BOUNDS, RunConfig
+from deqlab.planning import saved_plan
+from deqlab.planning.progress.reports import Outcome, read_report
 from deqlab.planning.stamps import read_stamp
 
 # Jobs that differ in any other resource need different allocations.
@@ -37,10 +39,19 @@ class Pack(GroupJob):  # type: ignore[misc]
         self.unfinished = self.pending = self._announced = list(items)
         self._before = {job: self._execution(job) for job in items}
         self._states: Counter[str] = Counter()
+        self._last_attempts: dict[Any, float] = {}
 
     def _execution(self, job: Any) -> str | None:
         stamp = read_stamp(self.folder, self.names[job])
         return stamp.execution if stamp else None
+
+    def _outcome(self, job: Any) -> Outcome | None:
+        """Return how the job's latest attempt ended, or None if it has had none since the last review."""
+        report = read_report(saved_plan.folder(), self.names[job], stale=self._last_attempts.get(job))
+        if report is None:
+            return None
+        self._last_attempts[job] = report.began
+        return report.outcome
 
     def _with_dependents(self, jobs: Sequence[Any]) -> list[Any]:
         found = {self.items[job] for job in jobs}
@@ -54,13 +65,13 @@ class Pack(GroupJob):  # type: ignore[misc]
         self.unfinished = self._with_dependents(
             [job for job in self.unfinished if self._execution(job) in (None, self._before[job])]
         )
-        left = {job: causes.take(self.names[job]) for job in self.pending}
-        hopeless = [job for job in self.unfinished if left.get(job, causes.REFUSED) == causes.REFUSED]
+        outcomes = {job: self._outcome(job) for job in self.pending}
+        hopeless = [job for job in self.unfinished if job not in outcomes or outcomes[job] == "refused"]
         excluded = self._with_dependents(hopeless)
         self.pending = [job for job in self.unfinished if job not in excluded]
-        if state == "FAILED" and causes.INTERRUPTED in left.values():
+        if state == "FAILED" and "interrupted" in outcomes.values():
             state = "CANCELLED"
-        elif state == FORGOTTEN and causes.CRASHED in left.values():
+        elif state == FORGOTTEN and "crashed" in outcomes.values():
             state = "FAILED"
         self._states[state] += 1
         if self._states["FAILED"] > _CRASHES_ALLOWED:
@@ -140,15 +151,15 @@ class _Factory(GroupJobFactory):  # type: ignore[misc]
         return self.packs[name] if name in self.packs else super().new(name, jobs, resources)
 
 
-def pack_jobs(config: RunConfig, graph: Graph, partitions: Partitions) -> list[Pack]:
+def pack_jobs(graph: Graph, partitions: Partitions) -> list[Pack]:
     """Put every queued job that has a stamp, and no `group` of the user's, into a pack."""
-    dag = graph.workflow.dag
+    dag, config = graph.workflow.dag, graph.run.config
     items: dict[Any, Item] = {}
 
     def enter(job: Any) -> Item:
         if job not in items:
             needs = tuple(map(enter, sorted(filter(dag.needrun, dag.job_dependencies(job)), key=_in_order)))
-            is_ours = graph.settings_of(job.rule) and not job.is_local and job.group is None
+            is_ours = has_stamp(job.rule) and not job.is_local and job.group is None
             items[job] = _item(job, needs, config, partitions) if is_ours else Item(needs)
         return items[job]
 
@@ -158,10 +169,11 @@ def pack_jobs(config: RunConfig, graph: Graph, partitions: Partitions) -> list[P
     for members in packing.packs_of(list(jobs)):
         first = jobs[members[0]]
         name = graph.name(first.rule, first.wildcards_dict).replace("/", ".")
-        more = f"+{len(members) - 1}" * (len(members) > 1)
-        packs.append(Pack(name + more, {jobs[item]: item for item in members}, graph, partitions))
+        if len(members) > 1:
+            name += f"+{len(members) - 1}"
+        packs.append(Pack(name, {jobs[item]: item for item in members}, graph, partitions))
         for item in members:
-            jobs[item].group = name + more
+            jobs[item].group = name
     dag.group_job_factory = _Factory(packs)
     dag.update_groups()
     dag.ready_jobs.difference_update(*(pack.jobs for pack in packs))

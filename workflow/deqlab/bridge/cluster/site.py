@@ -1,6 +1,7 @@
 """What the login node can know about the partitions, and about their GPUs, before anything is submitted."""
 
 import importlib.util
+import os
 import re
 import runpy
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from deqlab.bridge.cluster.commands import SlurmError, call
 from deqlab.core.errors import InputError
+from deqlab.core.gpus import OLDER_BUILD
 
 # By CUDA's major version: the oldest driver that runs it.
 _DRIVERS = {12: 525, 13: 580}
@@ -42,7 +44,8 @@ class Partitions:
         self.rows = [row for line in listing.splitlines() if len(row := line.strip().split("|")) == 4]
 
     def limits(self, names: str | None) -> Limits:
-        """`names` is one partition, several with commas, or None for the default one."""
+        """`names` is one partition, several with commas, or None for the one that sbatch takes by itself."""
+        names = names or os.environ.get("SBATCH_PARTITION")
         wanted = str(names or "").split(",")
         rows = [row for row in self.rows if (row[0].rstrip("*") in wanted if names else row[0].endswith("*"))]
         longest = max((_minutes(row[1]) for row in rows), default=sys.maxsize)
@@ -88,4 +91,4 @@ class TorchBuild:
             yield f"torch {self.version} is built without GPU support. Install a build for the site's GPUs"
         elif self.cuda_major >= 13 and (old := sorted(filter(_BEFORE_TURING.search, gpu_models))):
             other = "Set cluster.gpu_model to a newer model, or install" if gpu_models.difference(old) else "Install"
-            yield f"torch {self.version} cannot use the GPUs {', '.join(old)}. {other} a cu126 build of torch"
+            yield f"torch {self.version} cannot use the GPUs {', '.join(old)}. {other} {OLDER_BUILD}"

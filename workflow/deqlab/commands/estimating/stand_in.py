@@ -1,12 +1,12 @@
-"""A scratch folder that stands in for the run's own, and the tickets with which stages work in it."""
+"""A scratch folder that stands in for the run's own, and the one job of each kind that is rehearsed in it."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from deqlab.commands.estimating.plan import Plan, PlannedJob
 from deqlab.planning import saved_plan
-from deqlab.planning.saved_plan import Ticket
+from deqlab.planning.job import Job
 from deqlab.planning.stamps import Stamp, read_stamp
 
 # An untrained DEQ settles at once, and a trained one takes up to its cap. So a rehearsed solve is held to this.
@@ -17,55 +17,63 @@ _MOST_BUDGET = 64
 
 
 class StandIn:
-    """`data_scales` says, by experiment, how many times more training examples the real run has.
+    """`samples` holds one job of each kind that is to run, and of each kind whose files those need.
 
+    `data_scales` says, by experiment, how many times more training examples the real run has.
     `work_scales` says, by kind, how many times more work the real job does.
     """
 
-    def __init__(self, folder: Path, plan: Plan) -> None:
-        self.folder, self.plan, self.samples = folder, plan, plan.samples()
+    def __init__(self, folder: Path, real_folder: Path, jobs: Mapping[str, Job]) -> None:
+        self.folder, self.real_folder, self.jobs = folder, real_folder, jobs
+        self.samples: dict[str, Job] = {}
         self.data_scales: dict[str, float] = {}
         self.work_scales: dict[str, float] = {}
+        for job in jobs.values():
+            if job.state == "waiting" and job.product != "summary":
+                self._add_sample(job)
 
-    def prepare(self, job: PlannedJob) -> Ticket:
-        """Rewrite the job's ticket. The samples of the kinds that it reads from must have been rehearsed."""
-        ticket = saved_plan.read_ticket(job.name)
+    def _add_sample(self, job: Job) -> None:
+        if job.kind not in self.samples:
+            for source in self.unmade_sources(job):
+                self._add_sample(source)
+            self.samples[job.kind] = job
 
-        def moved(path: Path) -> Path:
-            return self.folder / path.relative_to(ticket.folder) if path.is_relative_to(ticket.folder) else path
+    def unmade_sources(self, job: Job) -> list[Job]:
+        """Return the jobs that `job` reads from, and whose files are not in the real run's folder."""
+        return [self.jobs[name] for name in job.reads if not self._is_made(self.jobs[name])]
 
-        for name, needed in ticket.upstream.items():
-            needed.files = list(map(moved, needed.files))
-            self._supply(self.plan.jobs[name], needed, ticket.folder)
-        ticket.stamp.settings = self._abridged(job, ticket.stamp.settings)
-        paths = {role: moved(path) for role, path in ticket.paths.items()}
-        outputs = list(map(moved, ticket.outputs))
-        ticket = ticket.model_copy(
-            update={"folder": self.folder, "paths": paths, "outputs": outputs, "is_current": False}
-        )
-        saved_plan.write(f"jobs/{job.name}", ticket)
-        return ticket
+    def _is_made(self, job: Job) -> bool:
+        return job.result is not None and all((self.real_folder / name).exists() for name in job.products)
 
-    def _supply(self, source: PlannedJob, needed: saved_plan.Needed, real_folder: Path) -> None:
+    def prepare(self, job: Job) -> None:
+        """Supply a sample's inputs, and abridge it. The samples that it reads from must have been rehearsed."""
+        for name, paths in job.reads.items():
+            self._supply(self.jobs[name], paths)
+        # Its readers must expect the stamp of the rehearsal, and not that of a reused result.
+        job.settings, job.result = self._abridged(job), None
+        saved_plan.write_job(job)
+
+    def _supply(self, source: Job, paths: list[str]) -> None:
         """Link the files of the finished job itself, or else those of its kind's sample."""
-        maker, folder = (source, real_folder) if source.is_here else (self.samples[source.kind], self.folder)
+        if self._is_made(source):
+            maker, folder = source, self.real_folder
+        else:
+            maker, folder = self.samples[source.kind], self.folder
         made = read_stamp(folder, maker.name)
         assert made
-        outputs = {}
-        for path in needed.files:
+        for path in (self.folder / name for name in paths):
             if (original := made.output(folder, path.name)) and not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.symlink_to(original.absolute())
-            outputs[path.relative_to(self.folder).as_posix()] = ""
-        if earlier := read_stamp(self.folder, source.name):
-            # A job that is reading this stamp must find it unchanged.
-            needed.digest = earlier.digest
-        else:
-            Stamp(job=source.name, digest=needed.digest, settings=made.settings, outputs=outputs).write(self.folder)
+        # A job that is reading this stamp must find it unchanged.
+        if read_stamp(self.folder, source.name) is None:
+            digest, outputs = (source.result or source).digest, dict.fromkeys(source.products, "")
+            Stamp(job=source.name, digest=digest, settings=made.settings, outputs=outputs).write(self.folder)
 
-    def _abridged(self, job: PlannedJob, settings: dict[str, Any]) -> dict[str, Any]:
+    def _abridged(self, job: Job) -> dict[str, Any]:
+        settings = job.settings
         size = settings.get("task", {}).get("train_size")
-        if job.kind.startswith("train_data/") and isinstance(size, int) and size > _MOST_EXAMPLES:
+        if job.rule == "train_data" and isinstance(size, int) and size > _MOST_EXAMPLES:
             self.data_scales[job.group] = self.work_scales[job.kind] = size / _MOST_EXAMPLES
             return settings | {"task": settings["task"] | {"train_size": _MOST_EXAMPLES}}
         if budgets := settings.get("budgets"):
@@ -73,10 +81,10 @@ class StandIn:
             kept = sorted({min(budget, _MOST_BUDGET) for budget in budgets})
             self.work_scales[job.kind] = max(budgets) / kept[-1]
             return settings | {"budgets": kept}
-        if job.product == "model":
-            policy = settings.get("policy", {})
+        if job.product == "model" and "policy" in settings:
+            policy = settings["policy"]
             held = {key: _held(policy[key]) for key in ("solver", "backward") if key in policy}
-            return settings | {"policy": policy | held} if held else settings
+            return settings | {"policy": policy | held}
         return settings
 
 

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import multiprocessing.forkserver
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,11 +10,12 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from deqlab.commands.estimating.plan import PlannedJob
 from deqlab.commands.estimating.rehearsal import rehearse, seconds_path
 from deqlab.commands.estimating.stand_in import StandIn
 from deqlab.io.files import read_json
-from deqlab.planning.progress.job_log import cause_in
+from deqlab.planning import saved_plan
+from deqlab.planning.job import Job
+from deqlab.planning.progress.reports import read_report
 from deqlab.planning.stamps import read_stamp
 from deqlab.stages.warm_server import PRELOADED
 
@@ -36,14 +38,14 @@ class Cost:
 
 @dataclass(frozen=True)
 class _Running:
-    job: PlannedJob
+    job: Job
     process: BaseProcess
     deadline: float
 
 
 def warm_up() -> None:
     """Begin to load the libraries. As in a real run, each job is then forked from a process that has them."""
-    _CONTEXT.set_forkserver_preload([*PRELOADED, "deqlab.commands.estimating.shortcuts"])
+    _CONTEXT.set_forkserver_preload([*PRELOADED, "deqlab.training.loop"])
     multiprocessing.forkserver.ensure_running()
 
 
@@ -60,44 +62,41 @@ class Timing:
         waiting = sorted(self.stand_in.samples.values(), key=lambda job: _FIRST.get(job.product, len(_FIRST)))
         try:
             while waiting or running:
-                ready = next((job for job in waiting if self._is_ready(job)), None) if len(running) < slots else None
+                ready = next(filter(self._is_ready, waiting), None) if len(running) < slots else None
                 if ready is None:
-                    wait(
-                        [own.process.sentinel for own in running],
-                        min(own.deadline for own in running) - time.monotonic(),
-                    )
-                    for over in [
-                        own for own in running if not own.process.is_alive() or own.deadline <= time.monotonic()
-                    ]:
+                    for over in _wait_for_any(running):
                         running.remove(over)
                         self._collect(over)
                         on_progress()
                     continue
                 waiting.remove(ready)
-                if obstacle := self._obstacle(ready) or (_OUT_OF_TIME if time.monotonic() >= deadline else None):
+                if obstacle := self._obstacle(ready, deadline):
                     self.obstacles[ready.kind] = obstacle
+                    on_progress()
                 else:
                     running.append(self._start(ready, min(deadline, time.monotonic() + _LARGEST_SHARE * seconds)))
         finally:
-            for own in running:
-                own.process.kill()
+            for rehearsal in running:
+                rehearsal.process.kill()
 
-    def _sources(self, job: PlannedJob) -> list[str]:
-        jobs = self.stand_in.plan.jobs
-        return [jobs[name].kind for name in job.upstream if not jobs[name].is_here]
+    def _is_ready(self, job: Job) -> bool:
+        kinds = (source.kind for source in self.stand_in.unmade_sources(job))
+        return all(kind in self.costs or kind in self.obstacles for kind in kinds)
 
-    def _is_ready(self, job: PlannedJob) -> bool:
-        return all(kind in self.costs or kind in self.obstacles for kind in self._sources(job))
+    def _obstacle(self, job: Job, deadline: float) -> str | None:
+        for path in map(Path, job.other_inputs):
+            if path.name == ".complete" and not path.exists():
+                marker = os.path.relpath(path) if path.is_relative_to(Path.cwd()) else path
+                return f"their data is not downloaded yet. Fetch it by giving `deqlab run` the target {marker}"
+        for source in self.stand_in.unmade_sources(job):
+            if source.kind in self.obstacles:
+                return self.obstacles[source.kind]
+        return _OUT_OF_TIME if time.monotonic() >= deadline else None
 
-    def _obstacle(self, job: PlannedJob) -> str | None:
-        for marker in job.downloads:
-            return f"their data is not downloaded yet. Fetch it by giving `deqlab run` the target {marker}"
-        return next((self.obstacles[kind] for kind in self._sources(job) if kind in self.obstacles), None)
-
-    def _log(self, job: PlannedJob) -> Path:
+    def _log(self, job: Job) -> Path:
         return self.stand_in.folder / "logs" / f"{job.name}.log"
 
-    def _start(self, job: PlannedJob, deadline: float) -> _Running:
+    def _start(self, job: Job, deadline: float) -> _Running:
         self.stand_in.prepare(job)
         scale = self.stand_in.data_scales.get(job.group, 1)
         process = _CONTEXT.Process(target=rehearse, args=(job.stage, job.name, self._log(job), scale, self.by_cpu_time))
@@ -110,7 +109,8 @@ class Timing:
         over.process.join()
         stamp, seconds = read_stamp(folder, job.name), seconds_path(self._log(job))
         if not (stamp and seconds.exists()):
-            cause = cause_in(self._log(job)) or "it was killed, perhaps for want of memory"
+            report = read_report(saved_plan.folder(), job.name)
+            cause = report.message if report and report.message else "it was killed, perhaps for want of memory"
             self.obstacles[job.kind] = _OUT_OF_TIME if is_late else f"the rehearsal of {job.name} failed: {cause}"
             return
         scale = self.stand_in.data_scales.get(job.group, 1)
@@ -124,3 +124,10 @@ class Timing:
             disk_mb=written * work_scale / 2**20,
             device=stamp.device,
         )
+
+
+def _wait_for_any(running: list[_Running]) -> list[_Running]:
+    """Return the rehearsals that have ended or are out of time, once there is one."""
+    soonest = min(rehearsal.deadline for rehearsal in running)
+    wait([rehearsal.process.sentinel for rehearsal in running], soonest - time.monotonic())
+    return [each for each in running if not each.process.is_alive() or each.deadline <= time.monotonic()]

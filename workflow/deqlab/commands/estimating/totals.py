@@ -1,14 +1,13 @@
 """From the cost of one job of each kind to what the run still needs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from deqlab.commands.estimating.plan import Plan
 from deqlab.commands.estimating.timing import Cost
 from deqlab.commands.text_table import text_table
+from deqlab.planning.job import SHARED, Job
 from deqlab.planning.progress.outlook import duration
-from deqlab.planning.progress.record import SHARED
 from deqlab.planning.progress.troubles import counted
 
 # Tables, figures and the report need finished results, so they cannot be rehearsed. This is what one usually takes.
@@ -40,9 +39,12 @@ class Need:
             self.disk_mb += cost.disk_mb
 
     def cells(self) -> list[str]:
-        figures = (f"{self.seconds / 3600:,.3f}", _size(self.memory_mb), _size(self.disk_mb))
-        marked = ("?" if self.untimed == self.jobs else f"{'> ' * bool(self.untimed)}{text}" for text in figures)
-        return [f"{self.jobs:,}", *marked]
+        figures = [f"{self.seconds / 3600:,.3f}", _size(self.memory_mb), _size(self.disk_mb)]
+        if self.untimed == self.jobs:
+            figures = ["?" for _ in figures]
+        elif self.untimed:
+            figures = [f"> {text}" for text in figures]
+        return [f"{self.jobs:,}", *figures]
 
 
 @dataclass
@@ -56,19 +58,20 @@ class Totals:
     checkpoint_mb: float = 0
 
     @staticmethod
-    def of(plan: Plan, costs: Mapping[str, Cost], warm_start: bool) -> "Totals":
+    def of(to_run: Iterable[Job], costs: Mapping[str, Cost], warm_start: bool) -> "Totals":
+        """Each job of `to_run` stands after those that it reads from."""
         totals, ends = Totals(), dict[str, float]()
-        for job in (job for job in plan.jobs.values() if job.to_run):
-            if cost := SUMMARY if job.product == "summary" else costs.get(job.kind):
+        for job in to_run:
+            ends[job.name] = max((ends.get(name, 0) for name in job.reads), default=0)
+            cost = SUMMARY if job.product == "summary" else costs.get(job.kind)
+            if cost:
                 cost = replace(cost, seconds=cost.seconds + _START_SECONDS[warm_start])
                 totals.seconds[job.digest] = cost.seconds
+                ends[job.name] += cost.seconds
                 if job.product == "model":
                     totals.checkpoint_mb = max(totals.checkpoint_mb, _CHECKPOINT_IN_MODELS * cost.disk_mb)
             for need in (totals.groups[job.group], totals.whole):
                 need.add(cost)
-            ends[job.name] = max((ends.get(name, 0) for name in job.upstream), default=0) + (
-                cost.seconds if cost else 0
-            )
         totals.longest_chain = max(ends.values(), default=0)
         return totals
 
@@ -86,6 +89,6 @@ class Totals:
         )
 
 
-def about_untimed(plan: Plan, obstacles: Mapping[str, str]) -> Iterator[str]:
-    reasons = Counter(obstacles[job.kind] for job in plan.jobs.values() if job.to_run and job.kind in obstacles)
+def about_untimed(to_run: Iterable[Job], obstacles: Mapping[str, str]) -> Iterator[str]:
+    reasons = Counter(obstacles[job.kind] for job in to_run if job.kind in obstacles)
     return (f"Not timed, {counted(count, 'job')}: {reason}" for reason, count in reasons.items())

@@ -8,11 +8,8 @@ from pydantic import Field
 from deqlab.config.job import DataSettings, JobSettings, code_of_loss
 from deqlab.config.resolved import Resolved
 from deqlab.config.training import Training
-from deqlab.experiments.shift.plan import mistakes, plan, to_check
 from deqlab.experiments.shift.study import Study, weights_path
 from deqlab.experiments.shift.variants import POLICIES
-
-__all__ = ["mistakes", "plan", "to_check"]
 
 Levels = list[float | str]
 

@@ -4,6 +4,7 @@ import shutil
 import sys
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 
 from deqlab.planning.progress.outlook import Outlook, duration
@@ -24,37 +25,44 @@ def progress_line(outlook: Outlook) -> str:
     asked = len(record.jobs) - len(record.having("left"))
     jobs = [f"{len(record.having('done')):,} of {asked:,} jobs done"]
     jobs += [f"{count:,} {state}" for state, count in counts.items() if count]
-    elapsed = f"[{duration(outlook.now - record.started)}] {', '.join(jobs)}"
-    if record.ended:
-        return elapsed
-    current = [f"{name}: {training}" for name, training in outlook.training.items()]
-    return " | ".join([elapsed, outlook.time_left(), *current[:1]])
+    parts = [f"[{duration(outlook.now - record.started)}] {', '.join(jobs)}"]
+    if not record.ended:
+        if time_left := outlook.time_left():
+            parts.append(time_left)
+        parts += [f"{name}: {training}" for name, training in outlook.training.items()][:1]
+    return " | ".join(parts)
 
 
 class Console:
     def __init__(self) -> None:
-        self.is_terminal = sys.stderr.isatty()
         self._lock = threading.RLock()
         self._has_open_line = False
         self._last_line = -float("inf")
 
-    def _write(self, text: str) -> None:
+    def write(self, text: str) -> None:
+        """Write over the line of progress."""
         # A closed terminal must not end the run.
         with self._lock, suppress(OSError):
-            sys.stderr.write(_ERASE_LINE * self._has_open_line + text)
+            sys.stderr.write(_ERASE_LINE + text if self._has_open_line else text)
             sys.stderr.flush()
-            self._has_open_line = bool(text) and not text.endswith("\n")
-
-    def clear(self) -> None:
-        self._write("")
+            self._has_open_line = not text.endswith("\n")
 
     def say(self, text: str) -> None:
-        self._write(f"deqlab: {text}\n")
+        self.write(f"deqlab: {text}\n")
+
+    def say_lines(self, lines: Iterable[str]) -> None:
+        if text := "\n".join(lines):
+            self.say(text)
 
     def is_due(self) -> bool:
-        return self.is_terminal or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES
+        return sys.stderr.isatty() or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES
 
     def show(self, outlook: Outlook) -> None:
         line, self._last_line = progress_line(outlook), time.monotonic()
-        is_rewritten = self.is_terminal and not outlook.record.ended
-        self._write(line[: shutil.get_terminal_size().columns - 1] if is_rewritten else f"{line}\n")
+        if sys.stderr.isatty() and not outlook.record.ended:
+            self.write(line[: shutil.get_terminal_size().columns - 1])
+        else:
+            self.write(f"{line}\n")
+
+
+CONSOLE = Console()

@@ -1,7 +1,7 @@
-"""Whether a run's controller is alive, and taking over from one that was killed.
+"""One controller for each run, and whether it is alive.
 
-Each controller holds a shared lock, which the kernel drops however the process ends. Some network file systems keep
-locks on one host only, so a controller on another host must also have stopped touching its record.
+It holds a lock that the kernel drops however the process ends, so a killed run needs no unlocking. Some network file
+systems keep locks on one host only, so a controller on another host must also have stopped touching its record.
 """
 
 import fcntl
@@ -10,28 +10,34 @@ import socket
 import time
 from pathlib import Path
 
+from deqlab.core.errors import InputError
 from deqlab.planning.progress.record import HEARTBEAT_SECONDS, Record, record_path
 
 SILENT_SECONDS = 9 * HEARTBEAT_SECONDS
-_SNAKEMAKE_LOCKS = Path(".snakemake") / "locks"
+# Whoever only looks at the lock holds it for a moment.
+_ATTEMPTS, _SECONDS_BETWEEN_ATTEMPTS = 5, 0.1
 
 
 def _lock_path(folder: Path) -> Path:
     return folder / "logs" / "controller.lock"
 
 
-def _is_held(descriptor: int) -> bool:
+def _try_lock(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        return True
-    return False
+        return False
+    return True
+
+
+def _beats(folder: Path) -> bool:
+    return time.time() - record_path(folder).stat().st_mtime < SILENT_SECONDS
 
 
 def _beats_elsewhere(record: Record | None, folder: Path) -> bool:
     if record is None or record.ended or record.host == socket.gethostname():
         return False
-    return time.time() - record_path(folder).stat().st_mtime < SILENT_SECONDS
+    return _beats(folder)
 
 
 def is_alive(record: Record, folder: Path) -> bool:
@@ -41,26 +47,35 @@ def is_alive(record: Record, folder: Path) -> bool:
     try:
         # NFS grants an exclusive lock only on a file that is open for writing.
         with _lock_path(folder).open("rb+") as lock:
-            return _is_held(lock.fileno()) or _beats_elsewhere(record, folder)
+            return not _try_lock(lock.fileno()) or _beats_elsewhere(record, folder)
     except OSError:
-        return time.time() - record_path(folder).stat().st_mtime < SILENT_SECONDS
+        return _beats(folder)
 
 
-def take_charge(folder: Path) -> bool:
-    """Hold the run's lock until this process ends. Return whether a dead controller's locks had to be removed."""
-    # Without this file, Snakemake's locks are those of a controller that held none of ours, and may be alive.
-    had_controller = _lock_path(folder).exists()
+def is_in_charge(folder: Path, plan: Path) -> bool:
+    """Say whether the controller that saved `plan` is known to be alive."""
+    try:
+        with _lock_path(folder).open("rb+") as lock:
+            return lock.read() == bytes(plan) and not _try_lock(lock.fileno())
+    except OSError:
+        return False
+
+
+def take_charge(folder: Path, plan: Path) -> None:
+    """Hold the run's lock until this process ends, or say who holds it."""
     _lock_path(folder).parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(_lock_path(folder), os.O_RDWR | os.O_CREAT, 0o666)
-    is_alone = had_controller and not _is_held(descriptor) and not _beats_elsewhere(Record.read(folder), folder)
-    stale = [lock for lock in _SNAKEMAKE_LOCKS.glob("*.output.lock") if is_alone and _is_about(lock, folder)]
-    for lock in stale:
-        lock.with_name(lock.name.replace("output", "input")).unlink(missing_ok=True)
-        lock.unlink()
-    fcntl.flock(descriptor, fcntl.LOCK_SH)
-    return bool(stale)
-
-
-def _is_about(lock: Path, folder: Path) -> bool:
-    """Another run in the same working folder keeps its locks."""
-    return any(Path(line).is_relative_to(folder) for line in lock.read_text().splitlines())
+    for _ in range(_ATTEMPTS):
+        if has_lock := _try_lock(descriptor):
+            break
+        time.sleep(_SECONDS_BETWEEN_ATTEMPTS)
+    other = Record.read(folder)
+    if not has_lock or _beats_elsewhere(other, folder):
+        os.close(descriptor)
+        holder = f"process {other.pid} on {other.host}: {other.command}" if other and not other.ended else "another run"
+        raise InputError(
+            f"{folder} is in use by {holder}\n"
+            f"Wait for it, or stop it. If it died on another host, try again in {SILENT_SECONDS} seconds."
+        )
+    os.ftruncate(descriptor, 0)
+    os.write(descriptor, bytes(plan))

@@ -1,73 +1,49 @@
 """The state of each job of a run, which its controller keeps in the run's folder for other processes to read."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import BaseModel
 
 from deqlab.io.files import write_text
+from deqlab.planning.job import Job, State
+from deqlab.planning.progress.reports import Report, read_report
 
 # The controller touches its record at least this often.
 HEARTBEAT_SECONDS = 10
-# The group of the jobs that belong to no experiment.
-SHARED = "(shared)"
-
-# A job is `started` once it is handed to a core or a queue, and `left` if the latest command did not ask for it.
-State = Literal["waiting", "started", "done", "failed", "left"]
-
-
-class JobRecord(BaseModel):
-    """Jobs of one `kind` cost about the same. `expected` is the seconds that `deqlab estimate` foresaw.
-
-    `log` is relative to the run's folder, and `note` says why the job failed or its model diverged.
-    `old_log` is the time of the log that was there when the job was handed out.
-    """
-
-    name: str
-    group: str = SHARED
-    kind: str = ""
-    state: State = "waiting"
-    trains: bool = False
-    diverged: bool = False
-    note: str = ""
-    log: str | None = None
-    old_log: int | None = None
-    started: float | None = None
-    seconds: float | None = None
-    expected: float | None = None
-
-    @property
-    def rule(self) -> str:
-        return self.name.partition("/")[0]
-
-    def log_time(self, folder: Path) -> int | None:
-        with suppress(OSError):
-            return (folder / self.log).stat().st_mtime_ns if self.log else None
-        return None
-
-    def has_begun(self, folder: Path) -> bool:
-        """A job in a queue has written no log yet."""
-        return self.log is None or self.log_time(folder) not in (None, self.old_log)
+_FIELDS_OF_A_JOB = {
+    *("name", "group", "kind", "log", "stage", "product"),
+    *("state", "started", "seconds", "expected", "diverged", "note", "failed_attempt"),
+}
 
 
 class Record(BaseModel):
-    """`slots` is how many jobs run at once, if that is known beforehand. Times are seconds since the epoch."""
+    """`slots` is how many jobs run at once, if that is known beforehand. Times are seconds since the epoch.
+
+    `plan` is the folder of the saved plan, where jobs leave their reports.
+    """
 
     command: str
     host: str
     pid: int
     started: float
     slots: int | None
-    jobs: list[JobRecord]
+    jobs: list[Job]
+    plan: Path | None = None
+    is_local: bool = True
     ended: float | None = None
 
-    def having(self, *states: State) -> list[JobRecord]:
+    def having(self, *states: State) -> list[Job]:
         return [job for job in self.jobs if job.state in states]
 
+    def report_of(self, job: Job) -> Report | None:
+        """Return the report of the job's present attempt, if that has begun."""
+        return read_report(self.plan, job.name, job.failed_attempt) if self.plan else None
+
     def write(self, folder: Path) -> None:
-        write_text(record_path(folder), self.model_dump_json(exclude_defaults=True))
+        fields = dict.fromkeys(type(self).model_fields, True) | {"jobs": {"__all__": _FIELDS_OF_A_JOB}}
+        write_text(record_path(folder), self.model_dump_json(include=fields, exclude_defaults=True))
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
@@ -78,14 +54,3 @@ class Record(BaseModel):
 
 def record_path(folder: Path) -> Path:
     return folder / "logs" / "progress.json"
-
-
-def group_of(wildcards: Mapping[str, str]) -> str:
-    """Return the experiment of the job with these wildcards."""
-    return wildcards.get("experiment") or ("bounds" if wildcards.keys() & {"dataset", "certificate"} else SHARED)
-
-
-def kind_of(name: str, wildcards: Mapping[str, str]) -> str:
-    """Return a job's name without what hardly changes its cost."""
-    telling = (value for key, value in wildcards.items() if key not in ("seed", "trial", "figure"))
-    return "/".join([name.partition("/")[0], *telling])

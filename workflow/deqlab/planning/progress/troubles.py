@@ -1,9 +1,9 @@
 """Naming the jobs that failed and the models that diverged."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from deqlab.planning.progress.record import JobRecord
+from deqlab.planning.job import Job
 
 _MOST_LISTED = 10
 
@@ -17,18 +17,18 @@ def listing(heading: str, entries: Sequence[str], most: int | None) -> Iterator[
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def about_divergence(jobs: Sequence[JobRecord], most: int | None = _MOST_LISTED) -> Iterator[str]:
+def about_divergence(jobs: Iterable[Job], most: int | None = _MOST_LISTED) -> Iterator[str]:
     entries = sorted(f"{job.name}: {job.note}" for job in jobs if job.diverged)
     return listing(f"{counted(len(entries), 'model')} diverged, which the report counts as a result:", entries, most)
 
 
-def about_failures(jobs: Sequence[JobRecord], folder: Path, most: int | None = _MOST_LISTED) -> Iterator[str]:
-    entries = [
-        f"{job.name}: {job.note}" + (f"\n    log: {folder / job.log}" if job.log else "")
-        for job in jobs
-        if job.state == "failed"
-    ]
+def about_failures(jobs: Iterable[Job], folder: Path, most: int | None = _MOST_LISTED) -> Iterator[str]:
+    entries = []
+    for job in jobs:
+        if job.state == "failed":
+            log = f"\n    log: {folder / job.log}" if job.log else ""
+            entries.append(f"{job.name}: {job.note}{log}")
     return listing(f"{counted(len(entries), 'job')} failed:", entries, most)

@@ -1,0 +1,65 @@
+"""A run on a machine unlike ours works, or says at once what to do."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from deqlab.bridge.shell import shell_prefix
+from tests.support.project import SMOKE, TINY
+
+
+def script(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return str(path.parent)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a GPU that torch cannot use")
+def test_a_gpu_that_torch_cannot_use_is_found_once_before_any_job(project, tmp_path, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    path = os.pathsep.join([script(tmp_path / "bin/nvidia-smi", "echo GPU-1080"), os.environ["PATH"]])
+    output = project.deqlab("run", overlays=[SMOKE, project.overlay(TINY)], succeeds=False, PATH=path)
+    _, remedy, cause = output.splitlines()
+    assert all(part in remedy for part in ("compute.gpus: false", "cu126"))
+    assert "GPU-1080" in cause
+    assert not (project.results("tiny") / "jobs").exists()
+
+
+@pytest.mark.parametrize("on_path", ["nothing", "another python"])
+@pytest.mark.parametrize("brought_by", ["nobody", "conda", "a module"])
+def test_which_python_a_rule_gets(tmp_path, monkeypatch, on_path, brought_by):
+    bash, own = shutil.which("bash"), tmp_path / "it's {ours}/python3.11"
+    script(own, "echo ours")
+    base = script(tmp_path / "base/bin/python", "echo base") if on_path == "another python" else ""
+    monkeypatch.setattr(sys, "executable", str(own))
+    for name, value in {"PATH": base, "PYTHONPATH": "x", "CONDA_PREFIX": str(tmp_path / "base")}.items():
+        monkeypatch.setenv(name, value)
+    theirs = shlex.quote(script(tmp_path / "env/bin/python", "echo theirs"))
+    activation = {
+        "nobody": "",
+        # conda puts an environment where its base was on PATH, and not first.
+        "conda": f"CONDA_PREFIX={shlex.quote(str(tmp_path / 'env'))}; PATH=$PATH:{theirs};",
+        "a module": f"PATH={theirs}:$PATH;",
+    }[brought_by]
+    said = subprocess.check_output([bash, "-c", f"{activation} {shell_prefix().format()} python"], text=True)
+    assert said.strip() == ("ours" if brought_by == "nobody" else "theirs")
+
+
+def test_a_run_works_without_a_home_to_write_to(project, monkeypatch):
+    for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "IPYTHONDIR"):
+        monkeypatch.delenv(name, raising=False)
+    # Root may write anywhere, but not below a file.
+    output = project.deqlab("run", "--until=train_data", overlays=[SMOKE, project.overlay(TINY)], HOME=os.devnull)
+    assert "Traceback" not in output
+    assert (project.results("tiny") / "jobs/train_data/blurry_mnist.json").exists()
+
+
+def test_a_working_folder_that_cannot_be_written_gets_one_line(project):
+    (line,) = project.deqlab("run", "--directory", f"{os.devnull}/study", succeeds=False).splitlines()
+    assert "--directory" in line

@@ -1,0 +1,23 @@
+import pytest
+import torch
+
+from deqlab.planning.fingerprints import differing, fingerprint
+from deqlab.tasks.examples import Examples, write_examples
+
+CHANGES = {
+    "rounding": lambda x, y: (x * (1 + 3e-7 * torch.randn_like(x)), y),
+    "one label": lambda x, y: (x, y.index_fill(0, torch.tensor([4321]), 10)),
+    "one example": lambda x, y: (x.index_fill(0, torch.tensor([4321]), 0), y),
+    "the order of the labels": lambda x, y: (x, y.flip(0)),
+    "the scale": lambda x, y: (x * 1.01, y),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_fingerprint_notices_all_but_rounding(tmp_path, change):
+    inputs, targets = torch.rand(10_000, 1, 8, 8), torch.randint(10, (10_000,))
+    found = []
+    for examples in (Examples(inputs, targets), Examples(*CHANGES[change](inputs, targets))):
+        write_examples(tmp_path / "test.safetensors", {"1.0": Examples(inputs, targets), "2.0": examples}, {})
+        found.append({"test_data/a": fingerprint(tmp_path / "test.safetensors")})
+    assert bool(differing(*found)) == (change != "rounding")

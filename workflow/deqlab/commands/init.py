@@ -1,0 +1,18 @@
+"""`deqlab init`: a commented config to start from."""
+
+import sys
+from pathlib import Path
+
+from deqlab.core.project import DEFAULT_CONFIG
+from deqlab.io.files import write_text
+
+
+def init(folder: Path) -> None:
+    target = folder / "config.yaml"
+    if target.exists():
+        sys.exit(f"deqlab: {target} exists already, and was left as it is.")
+    try:
+        write_text(target, DEFAULT_CONFIG.read_text(encoding="utf-8"))
+    except OSError as error:
+        sys.exit(f"deqlab: cannot write {target}: {error.strerror}")
+    print(f"Wrote {target}. Edit it, then run `deqlab run` in that folder.")
