@@ -1,4 +1,4 @@
-"""Programs and configs that were written against the first release keep working.
+"""Programs and configs that were written against a release keep working.
 
 tests/pipeline runs its examples and commands, and checks its output paths and table columns.
 """
@@ -12,12 +12,12 @@ import pytest
 import torch
 
 from deqlab.config.loading import load_config
-from deqlab.core.moved import MOVED
+from deqlab.core.moved import MOVED, REPLACED
 from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.solvers import Anderson, Broyden, Picard, solve
 from tests.support.released import STORED
 
-# What its docs, examples, notebooks and stored files name, under `deqlab.`.
+# What the docs, examples, notebooks and stored files of the first release name, and then of the second.
 NAMES = """
     analysis.bound_claims:guarantees analysis.intervals:Interval config.digests:digest_of config.layout config.plan
     config.loading:load_config config.resolve:resolve config.training:Training downloads:download_mnist
@@ -31,6 +31,14 @@ NAMES = """
     tasks.copy:SequenceCopy tasks.ellipses:Ellipses tasks.examples:Examples tasks.lodopab:Lodopab tasks.mnist:Mnist
     tasks.own_images:OwnImages tasks.rewrite:SymbolicRewrite tasks.sequences:SequenceTask tasks.task:Split
     tasks.task:Task tasks.task:build_task training.loop:fit training.objective:task_objective training.optimizer:Adam
+
+    analysis.claims:is_share config.job:JobSettings experiments.bounds.claims:guarantees io.tables:Table
+    experiments.shift.comparisons:main_comparisons experiments.shift.comparisons:mean_scores
+    experiments.shift.jobs:Measure experiments.shift.readings:all_readings experiments.shift.scores:SOLVERS
+    experiments.shift.scores:solvers_of experiments.shift.scores:over_seeds experiments.shift.scores:shift_scores
+    models.capped:CappedContractiveCell models.capped:CappedGradientDescentCell models.capped:CappedMonotoneCell
+    models.convolution1d:Convolution1dCell models.policy:DepthPolicy models.policy:Settled stages.device:run_on_device
+    stages.job:Job tasks.arrays:Arrays tasks.prefix_sums:PrefixSums tasks.table:Table tasks.targets:UNSCORED
 """
 
 
@@ -42,6 +50,19 @@ def test_released_names_import():
 def test_a_moved_module_is_the_same_module():
     for old, new in MOVED.items():
         assert importlib.import_module(old) is importlib.import_module(new)
+
+
+@pytest.mark.parametrize(
+    "line", (STORED.parent / "moved_names.txt").read_text().splitlines(), ids=lambda line: line.split()[0]
+)
+def test_each_name_of_a_module_that_is_gone_is_found_or_says_where_its_work_went(line):
+    old, *names = line.split()
+    importlib.import_module(old)
+    for name in names:
+        try:
+            exec(f"from {old} import {name}", {})
+        except ImportError as error:
+            assert all(new in str(error) and importlib.import_module(new) for new in REPLACED[old])
 
 
 def as_far_as(released, ours):

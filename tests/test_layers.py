@@ -1,0 +1,43 @@
+"""Imports point down the list in docs/reference/architecture.md, with no circles."""
+
+import ast
+from fnmatch import fnmatch
+from graphlib import TopologicalSorter
+
+from deqlab.core.project import IMPORT_ROOT
+
+LAYERS = "cli commands bridge stages planning experiments reporting bounds analysis training tasks models solvers"
+ORDER = [*LAYERS.split(), "config", "io", "core"]
+# An experiment's section of the config lies in its own folder.
+SETTINGS = "deqlab.experiments.*.settings"
+FILES = {
+    ".".join(path.relative_to(IMPORT_ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (IMPORT_ROOT / "deqlab").rglob("*.py")
+}
+
+
+def imports(nodes):
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("deqlab"):
+            names = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in FILES else node.module for name in names)
+
+
+def layer(module):
+    return ORDER.index(module.split(".")[1])
+
+
+def test_imports_point_down():
+    upward = [
+        (module, imported)
+        for module, path in FILES.items()
+        if module.partition(".")[2].partition(".")[0] in ORDER
+        for imported in imports(ast.walk(ast.parse(path.read_bytes())))
+        if layer(imported) < layer(module) and not (module.startswith("deqlab.config") and fnmatch(imported, SETTINGS))
+    ]
+    assert upward == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {module: set(imports(ast.parse(path.read_bytes()).body)) for module, path in FILES.items()}
+    assert set(TopologicalSorter(graph).static_order()) == FILES.keys()
