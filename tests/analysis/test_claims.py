@@ -296,3 +296,16 @@ def test_bound_claims(bound, slope, excess, expected):
         rows = list(bound_claims(plan | {"mnist": mnist}, BOUNDS.of(bounds).to_pandas(), GAPS.of(gaps).to_pandas()))
         assert [row["verdict"] for row in rows] == expected
         assert {row["in_paper"] for row in rows} == {bool(mnist)}
+
+
+@pytest.mark.parametrize(
+    ("constants", "verdict", "reason"), [("certified", "contradicted", ""), ("estimated", "untestable", "no certified")]
+)
+def test_a_gap_above_a_vacuous_bound_refutes_it_and_an_uncertified_one_tests_nothing(constants, verdict, reason):
+    pair = {"dataset": "d", "architecture": "a", "n_samples": 10}
+    bound = pair | {"constants": constants, "form": "corrected", "actual_params": True, "bound": 624, "c_loss": 2}
+    gaps = [pair | {"weights": "trained", "seed": seed, "gap": 1020 + seed} for seed in range(3)]
+    plan = {"datasets": ["d"], "architectures": ["a"], "seeds": range(3), "n_samples": [10], "mnist": []}
+    row = next(bound_claims(plan, BOUNDS.of([bound]).to_pandas(), GAPS.of(gaps).to_pandas()))
+    assert (row["claim"], row["verdict"]) == ("bound_holds", verdict)
+    assert reason in row["reason"]

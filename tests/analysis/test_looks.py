@@ -20,7 +20,15 @@ def run(tmp_path):
     """Judge as the stage does, in a folder. `a` is far better than the others, whatever the seeds."""
 
     def run(
-        hypotheses=MINE, seeds=range(6), so_far=None, folder="run", reuse=(), partial=False, training=0, variants="ab"
+        hypotheses=MINE,
+        seeds=range(6),
+        so_far=None,
+        folder="run",
+        reuse=(),
+        partial=False,
+        edit=lambda rows: rows,
+        training=0,
+        variants="ab",
     ):
         folder, running = tmp_path / folder, list(seeds)[:so_far]
         draws = np.random.default_rng(training).random((3, 2, 20, 200))
@@ -30,7 +38,7 @@ def run(tmp_path):
         plan |= {"hypotheses": hypotheses, "planned_seeds": sorted(seeds)}
         adopt(folder)
         looks = read_looks(folder, [tmp_path / name for name in reuse], ["x"])
-        tables, claims = judged([plan], rows, looks=looks, is_partial=partial)
+        tables, claims = judged([plan], edit(rows), looks=looks, is_partial=partial)
         claims = corrected(claims, looks.n_dropped())
         looks.write(folder)
         write_tables(
@@ -100,8 +108,18 @@ def test_other_training_between_batches_is_a_second_look(run):
 
 
 def test_a_partial_report_establishes_nothing_and_the_whole_one_can(run):
+    def unfinished(rows):
+        return {name: [row for row in own if row["seed"] < 4] for name, own in rows.items()}
+
+    assert "partial" in run(partial=True, edit=unfinished)["withheld"]
     assert "partial" in run(partial=True)["withheld"]
     assert run()["established"]
+
+
+def test_losing_the_examples_scores_gives_no_narrower_second_look(run):
+    run()
+    row = run(edit=lambda rows: {"metrics": rows["metrics"]})
+    assert (row["covers"], row["established"]) == ("seeds", False)
 
 
 def test_a_pilot_too_small_for_a_verdict_is_no_look(run):

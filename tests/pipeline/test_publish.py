@@ -9,7 +9,9 @@ import pytest
 from deqlab.config.loading import load_config
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG
-from deqlab.planning.publication import publication_folder
+from deqlab.io.files import write_text
+from deqlab.planning.publication import _posteriors, publication_folder
+from deqlab.planning.stamps import Stamp
 from tests.support.project import SMOKE
 
 
@@ -32,7 +34,13 @@ def test_it_replaces_an_earlier_publication_and_names_no_path_or_account(smoke, 
     files = {path.relative_to(published).as_posix() for path in published.rglob("*") if path.is_file()}
     assert files == {*provenance["sha256"], "provenance.json", "notes.md"}
     assert "figures/dropped.png" not in files
-    for name in ("report.html", "tables/metrics.parquet", "figures/accuracy.pdf"):
+    for name in (
+        "report.html",
+        "tables/metrics.parquet",
+        "figures/accuracy.pdf",
+        "looks.json",
+        "certificates/learned/posterior.safetensors",
+    ):
         assert (published / name).read_bytes() == (smoke.results() / name).read_bytes()
     assert pd.read_csv(published / "tables/claims.csv").verdict.tolist() == smoke.table("claims").verdict.tolist()
     stamp = json.loads((smoke.results() / "jobs/train/copy/deq/0.json").read_text())
@@ -41,6 +49,15 @@ def test_it_replaces_an_earlier_publication_and_names_no_path_or_account(smoke, 
     saved, original = (load_config([DEFAULT_CONFIG, folder / "config.yaml"]) for folder in (published, smoke.results()))
     assert (saved.lodopab.source, saved.cluster.account) == ("ct", None)
     assert saved.experiments == original.experiments
+
+
+@pytest.mark.parametrize(("finished", "is_kept"), [("then", True), ("since", False)])
+def test_a_reused_certificate_keeps_its_published_posterior(tmp_path, finished, is_kept):
+    name = "certificates/mine/posterior.safetensors"
+    write_text(tmp_path / name, "weights")
+    earlier = {"jobs": {"certificate/mine": {"digest": "0", "finished": "then"}}}
+    stamps = {"certificate/mine": Stamp(job="certificate/mine", digest="0", finished=finished)}
+    assert _posteriors(tmp_path / "run", stamps, tmp_path, earlier) == ({name: b"weights"} if is_kept else {})
 
 
 @pytest.mark.parametrize(

@@ -167,3 +167,11 @@ def test_a_metric_from_the_config_reruns_only_evaluations(study):
     )
     with study.edited("my_metrics.py", lambda source: source.replace("== 1", "== 0")):
         assert rules_of(before_the_summaries(study.planned(overlays=overlays))) == {"evaluate": 6}
+
+
+def test_a_folder_that_predates_the_record_keeps_its_look(study):
+    (study.results("study") / "looks.json").unlink()
+    study.snakemake(TABLES_ONLY, overlays=changed(study, metrics={"recall": "my_metrics:recall"}, seeds=[0, 1, 2, 3]))
+    row = claims(study).loc["slower"]
+    assert (row.n_seeds, row.established) == (4, False)
+    assert "seeds changed" in row.reason

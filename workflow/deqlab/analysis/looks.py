@@ -29,6 +29,7 @@ class Look(BaseModel):
     n_planned: int
     seeds: list[int]
     is_judged: bool
+    covers_examples: bool = False
     effect: float | None = None
     effects: dict[int, float] = {}
 
@@ -50,6 +51,8 @@ class Look(BaseModel):
             pairs.append((self.effect, earlier.effect))
         if not all(math.isclose(*pair, rel_tol=1e-6, abs_tol=1e-12) for pair in pairs):
             return "its models, test data or metric changed after it was judged"
+        if earlier.covers_examples and not self.covers_examples:
+            return "it was judged with each example's score, and some of those are gone"
         return None
 
 
@@ -165,6 +168,7 @@ def look_at(
         n_planned=n_planned,
         seeds=seeds,
         is_judged=row["p_value"] is not None,
+        covers_examples=row.get("covers", "seeds") != "seeds",
         effect=row["effect"] if is_complete and math.isfinite(row["effect"]) else None,
     )
 

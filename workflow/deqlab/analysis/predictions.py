@@ -21,7 +21,7 @@ class Answers:
     def add(self, outputs: Tensor, batch: Examples, scores: Scores) -> None:
         outputs, targets = outputs.cpu(), batch.targets.cpu()
         if not targets.is_floating_point() and outputs.shape[:-1] == targets.shape and outputs.shape[-1] > 1:
-            outputs = outputs.argmax(-1).masked_fill(targets == UNSCORED, UNSCORED)
+            outputs = outputs.argmax(-1).masked_fill(targets.long() == UNSCORED, UNSCORED)
         elif "accuracy" in scores and targets.shape == outputs.shape and are_distributions(targets):
             outputs, targets = outputs.argmax(-1), targets.argmax(-1)
         elif outputs.ndim == 2 and targets.shape == (*outputs.shape, 3):

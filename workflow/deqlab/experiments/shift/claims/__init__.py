@@ -15,7 +15,7 @@ import pandas as pd
 
 from deqlab.analysis.claims import Claim, Evidence, judge
 from deqlab.analysis.intervals import MIN_SEEDS
-from deqlab.analysis.looks import Looks, look_at, shown_in
+from deqlab.analysis.looks import look_at, shown_in
 from deqlab.experiments.claims import BuiltIn, Gathered, Summary
 from deqlab.experiments.shift.by_example import ExampleScores
 from deqlab.experiments.shift.claim_names import claim_modules
@@ -97,17 +97,17 @@ def _judged(test: _Test, scores: ExampleScores, gathered: Gathered) -> Row:
         evidence = replace(evidence, examples=scores.variances(evidence.terms))
     row = judge(claim, labels, evidence, experiment["seeds"])
     if row["primary"]:
-        if objection := _take_look(test, row, gathered.looks):
+        if objection := _take_look(test, row, gathered):
             row["withheld"] = objection
         elif gathered.is_partial:
             row["withheld"] = "the report is partial"
     return row
 
 
-def _take_look(test: _Test, row: Row, looks: Looks) -> str | None:
+def _take_look(test: _Test, row: Row, gathered: Gathered) -> str | None:
     measured, _, evidence, hypothesis = test
-    planned = measured.plan["planned_seeds"]
-    is_complete = not row["interim"] and "missing" not in set(measured.table("runs").status)
+    planned, looks = measured.plan["planned_seeds"], gathered.looks
+    is_complete = not row["interim"] and not gathered.is_partial
     look = look_at(row, hypothesis is not None, dict(evidence.measure), len(planned), planned, is_complete)
     if evidence.measure:
         # Other claims may choose their rows by all the seeds so far, so that a seed's effect can still change.
