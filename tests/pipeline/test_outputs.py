@@ -31,7 +31,7 @@ with tarfile.open(ROOT / "tests/stored/v1/publication.tar.xz") as stored:
         if member.name.endswith(".parquet")
     }
 # Only a depth-1 control, named domains, primary claims and a third seed fill these.
-UNUSED_COLUMNS = {"depth_one", "domain", "p_adjusted", "p_value"}
+UNUSED_COLUMNS = {"depth_one", "domain", "p_adjusted", "p_value", "withheld"}
 
 
 def test_every_rule_ran_with_a_log_and_a_benchmark(smoke):

@@ -10,6 +10,7 @@ import pandas as pd
 from deqlab.analysis.claims import Evidence
 from deqlab.experiments.claims import BuiltIn
 from deqlab.experiments.shift.caveats import caveat
+from deqlab.experiments.shift.iterations import MIN_CONVERGED_SHARE
 from deqlab.experiments.shift.measured import MNIST, NO_SHIFT, Measured
 from deqlab.experiments.shift.readings import DEFINITION_WORDS, claim_name, every_reading
 from deqlab.reporting.captions import percentage
@@ -77,6 +78,7 @@ def under_each_reading(
                 evidence=partial(_evidence, claim.evidence, reading, definition),
                 made_for=() if reading == "unequal" else MNIST,
                 section="other_definition" if definition else "gram",
+                order=claim.order + 100 if definition else claim.order,
             )
             forms.append(form)
     return forms
@@ -99,6 +101,14 @@ def _evidence(
 def rare_share(rows: pd.DataFrame) -> str | None:
     share = rows.share_deviating.mean()
     return percentage(share) if share < _RARE else None
+
+
+@caveat("Few shifted solves converge, so this describes the solver at its cap and may not describe the equilibria")
+def unconverged(results: Results, experiment: Any, rows: pd.DataFrame) -> str | None:
+    labels = {"experiment": experiment.experiment, "probe": "native", "in_distribution": False}
+    solves = results.table("metrics", metric="converged", **labels)
+    share = solves[solves.variant.isin(rows.variant[rows.verdict != "untestable"])].value.mean()
+    return f"{share:.0%}" if share < MIN_CONVERGED_SHARE else None
 
 
 @caveat(RARE_DEVIATIONS)

@@ -1,24 +1,8 @@
 """The first paper's explanation of its result: a DEQ pulls shifted inputs towards familiar states."""
 
-from typing import Any
-
-import pandas as pd
-
 from deqlab.analysis.claims import Wording
 from deqlab.experiments.claims import BuiltIn
-from deqlab.experiments.shift.caveats import caveat
-from deqlab.experiments.shift.claims.gram import CHANGE, Deviations, rare_under_shift, under_each_reading
-from deqlab.experiments.shift.iterations import MIN_CONVERGED_SHARE
-from deqlab.reporting.results import Results
-
-
-@caveat("Few shifted solves converge, so this describes the solver at its cap and may not describe the equilibria")
-def _unconverged(results: Results, experiment: Any, rows: pd.DataFrame) -> str | None:
-    labels = {"experiment": experiment.experiment, "probe": "native", "in_distribution": False}
-    solves = results.table("metrics", metric="converged", **labels)
-    share = solves[solves.variant.isin(rows.variant[rows.verdict != "untestable"])].value.mean()
-    return f"{share:.0%}" if share < MIN_CONVERGED_SHARE else None
-
+from deqlab.experiments.shift.claims.gram import CHANGE, Deviations, rare_under_shift, unconverged, under_each_reading
 
 CLAIMS = under_each_reading(
     BuiltIn[Deviations](
@@ -29,7 +13,7 @@ CLAIMS = under_each_reading(
         effect=CHANGE,
         evidence=lambda found: [found.change(deq, is_shifted=True) for deq in found.deqs],
         caveats=[rare_under_shift],
-        warnings=[_unconverged],
+        warnings=[unconverged],
         below=0,
         figure="gram",
         order=41,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from deqlab.analysis.claims import Evidence
 from deqlab.experiments.claims import BuiltIn
-from deqlab.experiments.shift.claims.gram import Deviations, under_each_reading
+from deqlab.experiments.shift.claims.gram import Deviations, unconverged, under_each_reading
 
 
 def _evidence(found: Deviations) -> Iterator[Evidence]:
@@ -22,6 +22,7 @@ CLAIMS = under_each_reading(
         statement="Under shift, a fixed-depth network ends further from its training range than a DEQ.",
         effect="fixed − DEQ mean log(1 + deviation) at the last step",
         evidence=_evidence,
+        warnings=[unconverged],
         above=0,
         figure="gram",
         order=44,
