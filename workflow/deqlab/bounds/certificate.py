@@ -15,6 +15,7 @@ from deqlab.bounds.convolutional import ConvolutionalCell
 from deqlab.bounds.features import FEATURES
 from deqlab.bounds.posterior import GaussianCell, RandomCell
 from deqlab.config.certificate import Certificate
+from deqlab.core.budget import within_budget
 from deqlab.core.errors import InputError
 from deqlab.core.seeding import seed_globals, torch_stream
 from deqlab.models.network import Network
@@ -221,8 +222,8 @@ def draw_errors(
 ) -> Draws:
     """Score each of `draws` independent networks on its own examples, sampled with replacement."""
     seed_globals("draws", stream)
-    errors, converged = np.empty(draws), 0
-    for index in trange(draws, unit="draw", mininterval=5):
+    errors, converged = np.zeros(draws), 0
+    for index in within_budget(trange(draws, unit="draw", mininterval=5), few=50):
         cell.draw()
         batch = examples[torch.randint(len(examples), (batch_size,))].to(device_of(network))
         settled = network.settle(batch.inputs)

@@ -7,6 +7,7 @@ import torch
 
 from deqlab.bounds.assumptions import check_balls, check_task, check_weights, loss_and_gradient, obstacle, stated_loss
 from deqlab.bounds.covering import Constants
+from deqlab.core.budget import within_budget
 from deqlab.core.errors import InputError
 from deqlab.core.seeding import seed_globals
 from deqlab.models.ball import BallCell
@@ -66,7 +67,7 @@ def estimated_constants(network: Network, task: Task, examples: Examples, draws:
     cell = ball_cell(network)
     is_stated = stated_loss(task, cell.problem, 1.0) is not None
     c_data = c_state = c_out = c_loss = l_x = l_loss = 0.0
-    for draw in range(draws):
+    for draw in within_budget(range(draws), few=3):
         seed_globals("constants", draw)
         cell.draw_weights(cell.radii)
         l_x = max(l_x, spectral_norm(cell))

@@ -14,7 +14,7 @@ from uuid import uuid4
 from snakemake.io import IOFile
 
 from deqlab.analysis import looks
-from deqlab.bridge import clock, events
+from deqlab.bridge import clock, events, speed
 from deqlab.bridge.benchmarks import correct_benchmark
 from deqlab.bridge.errors import plain_errors
 from deqlab.bridge.file_times import restore_order
@@ -47,6 +47,7 @@ _SECONDS_TO_OBJECT = 10
 class Controller:
     def __init__(self, graph: Graph, checksums: Checksums) -> None:
         self.graph, self.workflow, self.run, self.folder = graph, graph.workflow, graph.run, graph.folder
+        speed.pause_garbage_collection()
         own = RunFolder(self.folder, checksums, Converter(self.run, graph.jobs))
         self.planner = Planner(self.run, own, open_sources(self.run.config, own))
         self.earlier = Record.read(self.folder)
@@ -138,7 +139,8 @@ class Controller:
             warm_server.start(self.run.config.compute.threads)
         if signal.SIGHUP in stop_signals():
             signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
-        _drop_default_rate_limit(self.workflow)
+        speed.drop_default_rate_limit(self.workflow)
+        speed.resume_garbage_collection()
         events.send_to(self.tracker, asked, has_plugin=CURRENT.is_brief)
 
     def _warn_of_retraining(self, starting: list[Job]) -> None:
@@ -250,13 +252,3 @@ class Controller:
                 self.page.with_name(_OUTDATED_REPORT).unlink(missing_ok=True)
         spares.drop(finished, self.folder)
         shutil.rmtree(saved_plan.folder(), ignore_errors=True)
-
-
-def _drop_default_rate_limit(workflow: Any) -> None:
-    """Under a limit, Snakemake sets a timer after every round of scheduling, and that timer starts another round.
-
-    So each finished job adds a round a second for good, and a few hundred of them fill a core.
-    """
-    limit = workflow.scheduling_settings.max_jobs_per_timespan
-    if limit and (limit.max_jobs, limit.timespan) == (100, 1):
-        workflow.scheduler.job_rate_limiter = None

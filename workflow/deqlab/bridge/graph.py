@@ -1,11 +1,12 @@
 """Snakemake's rules, read as jobs. The rules alone say what a job reads and writes."""
 
-import json
 import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from snakemake.io import apply_wildcards
 
 from deqlab.config.job import JobSettings
 from deqlab.config.resolved import Resolved
@@ -15,23 +16,22 @@ from deqlab.planning.job import Job, group_of, kind_of
 Wildcards = Mapping[str, str]
 
 
-class SettingsParameter:
-    """The `params.settings` of a rule with a stamp, by which such a rule is known."""
+class JobName:
+    """The `params.job` of a rule with a stamp, by which such a rule and the `settings` of its jobs are known."""
 
-    def __init__(self, kind: type[JobSettings], graph: "Graph") -> None:
-        self.kind, self.graph = kind, graph
+    def __init__(self, settings: type[JobSettings], graph: "Graph") -> None:
+        self.settings, self.graph = settings, graph
 
     def __call__(self, wildcards: Wildcards) -> str:
-        # Sorted, since Snakemake takes another order of keys for a change.
-        return json.dumps(self.graph.job(self.rule, wildcards).settings, sort_keys=True)
+        return self.graph.name(self._rule, wildcards)
 
     @cached_property
-    def rule(self) -> Any:
-        return next(rule for rule in self.graph.rules if rule.params.settings is self)
+    def _rule(self) -> Any:
+        return next(rule for rule in self.graph.rules if rule.params.job is self)
 
 
 def has_stamp(rule: Any) -> bool:
-    return isinstance(rule.params.get("settings"), SettingsParameter)
+    return isinstance(rule.params.get("job"), JobName)
 
 
 class Graph:
@@ -51,8 +51,11 @@ class Graph:
         return [rule for rule in self.workflow.rules if has_stamp(rule)]
 
     def name(self, rule: Any, wildcards: Wildcards) -> str:
-        stamp: str = rule.output.stamp.apply_wildcards(dict(wildcards.items()))
-        return stamp.removeprefix(f"{self._inside}jobs/").removesuffix(".json")
+        stamp = self._fill(rule.output.stamp, dict(wildcards.items()))
+        return stamp.removeprefix("jobs/").removesuffix(".json")
+
+    def _fill(self, pattern: Any, wildcards: dict[str, str]) -> str:
+        return self.relative(apply_wildcards(str(pattern), wildcards))
 
     def job(self, rule: Any, wildcards: Wildcards) -> Job:
         key = rule.name, frozenset(wildcards.items())
@@ -81,8 +84,8 @@ class Graph:
         return self._producers[name]
 
     def _read(self, rule: Any, wildcards: dict[str, str]) -> Job:
-        typed = rule.params.settings.kind.of(self.run, **wildcards)
-        inputs, outputs = rule.expand_input(wildcards)[0], rule.expand_output(wildcards)[0]
+        typed = rule.params.job.settings.of(self.run, **wildcards)
+        inputs = rule.expand_input(wildcards)[0]
         name = self.name(rule, wildcards)
         (stage,) = re.findall(r"python -m ([\w.]+)", rule.shellcmd)
         code = code_of((stage, *typed.code()), typed.uncovered)
@@ -98,8 +101,8 @@ class Graph:
             typed_settings=typed,
             labels=typed.labels(wildcards),
             inputs={role: self.relative(path) for role, path in inputs.items() if isinstance(path, str)},
-            outputs={role: self.relative(path) for role, path in outputs.items()},
-            benchmark=self.relative(rule.expand_benchmark(wildcards)) if rule.benchmark else None,
+            outputs={role: self._fill(pattern, wildcards) for role, pattern in rule.output.items()},
+            benchmark=self._fill(rule.benchmark, wildcards) if rule.benchmark else None,
             code=code,
             code_key=code.key,
         )

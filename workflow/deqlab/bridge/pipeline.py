@@ -6,7 +6,7 @@ It imports no torch.
 import atexit
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,10 @@ from deqlab.bridge.cluster import use_own_slurm_executor
 from deqlab.bridge.cluster.allocation import Allocation
 from deqlab.bridge.controller import Controller
 from deqlab.bridge.errors import plain_errors
-from deqlab.bridge.graph import Graph, SettingsParameter, Wildcards
+from deqlab.bridge.graph import Graph, JobName, Wildcards
 from deqlab.bridge.resources import requests
 from deqlab.bridge.shell import shell_prefix
+from deqlab.bridge.speed import remember_signatures
 from deqlab.config.job import JobSettings
 from deqlab.config.loading import config_files, load_config
 from deqlab.config.resolved import Resolved
@@ -78,24 +79,13 @@ class Pipeline:
                     raise InputError(f"rules: there is no file {path}")
         return [str(path.absolute()) for path in paths]
 
-    def job(self, settings: type[JobSettings]) -> dict[str, Callable[[Wildcards], str]]:
-        """Return the `params` of a rule with a stamp: the job's name, its settings, and a digest that adds its code."""
-        parameter = SettingsParameter(settings, self.graph)
-
-        def name(wildcards: Wildcards) -> str:
-            return self.graph.job(parameter.rule, wildcards).name
-
-        def digest(wildcards: Wildcards) -> str:
-            job = self.graph.job(parameter.rule, wildcards)
-            if self.controller:
-                return self.controller.planner.judge(job).digest
-            return saved_plan.read_job(job.name).digest
-
-        return {"job": name, "settings": parameter, "digest": digest}
+    def job(self, settings: type[JobSettings]) -> dict[str, JobName]:
+        """Return the `params` of a rule with a stamp, whose stage gets these settings. `params.job` names the job."""
+        return {"job": JobName(settings, self.graph)}
 
     def queued(self, *, gpu: bool, trains: bool) -> dict[str, Any]:
         """Return the `resources` of a rule that a cluster queues."""
-        return requests(self.config, lambda: bool(self.local_gpus) and self.workflow.local_exec, gpu=gpu, trains=trains)
+        return requests(self.config, self.workflow, self.local_gpus, gpu=gpu, trains=trains)
 
     def gather(self, rule: Any, jobs: Iterable[Mapping[str, Any]]) -> None:
         """Run `rule` at each of these wildcards, and put its Parquet outputs into the tables of their names."""
@@ -128,6 +118,9 @@ class Pipeline:
             Allocation(self.graph)
         if not self.controller:
             return []
+        for rule in self.graph.rules:
+            rule.set_input(partial(self.controller.extra_input, rule))
+            remember_signatures(rule)
         with plain_errors():
             self.run.missing = sorted(job.name for job in {*self._gathered_jobs} - {*self._reported_jobs})
             self.run.tables = self.table_names
@@ -137,8 +130,6 @@ class Pipeline:
                 contents |= job.typed_settings.contents(_tables_in(job.products))
             self.run.contents = sorted(contents)
             fetched = self.controller.settle(self.graph.job(last_rule.rule, {}))
-        for rule in self.graph.rules:
-            rule.set_input(partial(self.controller.extra_input, rule))
         atexit.register(self.controller.on_exit)
         return fetched
 
