@@ -104,6 +104,23 @@ def test_a_deqs_curves_show_its_backward_solves(smoke):
     assert 0 < curves.backward_converged.mean()["deq"] <= 1
 
 
+def test_papermill_executed_each_notebook_and_its_plain_command_repeats_one(smoke, tmp_path):
+    for path in (smoke.results() / "notebooks").iterdir():
+        notebook = json.loads(path.read_text(encoding="utf-8"))
+        record = notebook["metadata"]["papermill"]
+        assert record["parameters"] == {
+            "tables": "results/smoke/tables",
+            "output": f"results/smoke/figures/{path.stem}.png",
+        }
+        assert record["duration"] > 0
+        assert {cell["metadata"]["papermill"]["status"] for cell in notebook["cells"]} == {"completed"}
+    again = tmp_path / "again.png"
+    parameters = ("-p", "tables", "results/smoke/tables", "-p", "output", again)
+    output = smoke.run("papermill", "results/smoke/notebooks/effects.ipynb", tmp_path / "again.ipynb", *parameters)
+    assert "unknown parameter" not in output
+    assert again.read_bytes() == (smoke.results() / "figures/effects.png").read_bytes()
+
+
 def test_a_benchmark_has_the_memory_of_the_job_and_not_of_its_launcher(smoke):
     (row,) = pd.read_csv(smoke.results() / "benchmarks/train/copy/deq/0.tsv", sep="\t").itertuples()
     assert row.max_rss > 100

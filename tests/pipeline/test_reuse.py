@@ -1,14 +1,17 @@
-"""`reuse`: finished jobs come from other run folders and from publications, of this release and of the first."""
+"""`reuse`: finished jobs come from other run folders and from publications, of every release."""
 
 import shutil
 
 import pandas as pd
 import pytest
 
+from deqlab import load_model
+from deqlab.commands.status import status_of
 from deqlab.core.project import ROOT
+from deqlab.planning.stamps import read_stamp
 from tests.support.idx_files import write_idx_folder
 from tests.support.project import SMOKE, before_the_summaries, jobs_in, rules_of
-from tests.support.released import unpack
+from tests.support.released import SECOND_RELEASE, unpack
 
 MEASURED = ("metrics", "gram", "detection", "curves", "search", "runs", "gaps", "constants", "certificates")
 
@@ -42,6 +45,25 @@ def test_what_the_first_release_wrote_is_reused_whole(project, source):
     assert set(project.table("sources", "new").source) == {source}
     assert project.table("sources", "new").commit.str.startswith("f69021c").all()
     assert rules_of(project.planned(overlays=overlays)).keys() == {"figure", "report"}
+
+
+@pytest.mark.parametrize("source", ["run", "publication"])
+def test_what_the_second_release_wrote_opens_and_is_reused_whole(project, source):
+    unpack(project, "publication", SECOND_RELEASE)
+    overlays = reusing(project, unpack(project, source, SECOND_RELEASE), source)
+    assert jobs_in(make_tables(project, overlays, "new")) == {"reuse", "tables"}
+
+    for name in (*MEASURED, "shifts", "budgets", "snapshots"):
+        assert_same_rows(
+            project.table(name, "new"), pd.read_parquet(project.folder / f"publication/tables/{name}.parquet")
+        )
+    assert project.table("sources", "new").commit.str.startswith("b328dca").all()
+    if source == "run":
+        assert "finished" in next(status_of(project.folder / "run"))
+        for path in project.results("new").rglob("model.safetensors"):
+            assert list(load_model(path).parameters())
+        # Its stamps had no fingerprints, but its test sets are still there.
+        assert read_stamp(project.results("new"), "evaluate/copy/deq/0").test_data.keys() == {"test_data/copy"}
 
 
 @pytest.mark.slow

@@ -263,11 +263,13 @@ def test_a_pack_goes_on_after_its_only_node_has_failed(slurm, project):
     controller = submit(slurm, project, *evaluations("deq/0"))
     wait_for(lambda: trainings(project))
     slurm.call("scontrol", "update", f"NodeName={slurm.host}", "State=DOWN", "Reason=test")
-    wait_for(lambda: len(slurm.jobs("train")) == 2 or controller.poll() is not None)
+    wait_for(lambda: "PENDING" in [job["JobState"] for job in slurm.jobs("train")] or controller.poll() is not None)
     (project.folder / "go").touch()
     slurm.call("scontrol", "update", f"NodeName={slurm.host}", "State=RESUME")
     finish(controller, project)
-    assert [job["JobState"] for job in slurm.jobs("train")] == ["NODE_FAIL", "COMPLETED"]
+    # Between them, some versions list the submission that they refused for excluding the node.
+    first, *_, last = slurm.jobs("train")
+    assert (first["JobState"], last["JobState"]) == ("NODE_FAIL", "COMPLETED")
     assert f"{slurm.host} failed" in console(project)
 
 

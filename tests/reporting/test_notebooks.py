@@ -6,6 +6,7 @@ import pytest
 
 from deqlab.core.errors import InputError
 from deqlab.experiments.summaries import drawable
+from deqlab.stages.figure import execute
 from tests.support.tables import TABLES
 
 
@@ -43,3 +44,13 @@ def test_a_mistake_in_the_header_is_named(tmp_path, header, cause):
 def test_two_notebooks_cannot_share_a_name(tmp_path):
     with pytest.raises(InputError, match="would both be the figure 'mine'"):
         drawn(*(notebook(tmp_path / folder / "mine.py", "{}") for folder in "ab"))
+
+
+def test_any_path_reaches_a_notebook_as_text_and_a_failed_cell_is_named(tmp_path):
+    source, tables = tmp_path / "mine.py", tmp_path / 'it\'s "{odd}" \\n é'
+    source.write_text("# %%\nprint(tables)\n")
+    (output,) = execute(source, tables, tmp_path / "mine.png").cells[-1].outputs
+    assert output.text == f"{tables}\n"
+    source.write_text("# %%\n1 / 0\n")
+    with pytest.raises(InputError, match=r"mine\.py.*ZeroDivisionError"):
+        execute(source, tables, tmp_path / "mine.png")

@@ -98,8 +98,14 @@ def jobs_in(output):
     return set(re.findall(r"^ +log: .*?/logs/(.*)\.log$", output, re.MULTILINE))
 
 
-def code_blocks(page, language):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+def page(name):
+    """Return the path of a page of the docs, in whichever folder it lies."""
+    (path,) = (ROOT / "docs").rglob(name)
+    return path
+
+
+def code_blocks(name, language):
+    text = page(name).read_text(encoding="utf-8")
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
