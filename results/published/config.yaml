@@ -22,6 +22,7 @@ experiments:
       test_examples: null
       train_examples: null
     hypotheses: {}
+    metrics: {}
     min_accuracy: 0.9
     paper_claims: true
     pretrain: null
@@ -258,6 +259,7 @@ experiments:
     eval_batch_size: 100
     gram: null
     hypotheses: {}
+    metrics: {}
     min_accuracy: 0.5
     paper_claims: true
     pretrain:
@@ -313,26 +315,33 @@ experiments:
       train_examples: 10000
     hypotheses:
       depth_fits_better: {above: 0.0, baseline: shallow, below: null, budget: 
-          null, half_width: null, levels: training, metric: null, primary: false,
-        probe: native, shift: null, statement: null, variant: deq_scaled}
+          null, half_width: null, levels: training, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          deq_scaled}
       depth_helps_faded: {above: 0.0, baseline: shallow, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, primary: false, 
-          probe: native, shift: faded, statement: null, variant: deq_scaled}
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: faded, statement: null, variant: 
+          deq_scaled}
       depth_helps_noisy: {above: 0.0, baseline: shallow, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, primary: false, 
-          probe: native, shift: noisy, statement: null, variant: deq_scaled}
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: noisy, statement: null, variant: 
+          deq_scaled}
       depth_helps_restored: {above: 0.0, baseline: shallow, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, primary: false, 
-          probe: native, shift: restored, statement: null, variant: deq_scaled}
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: restored, statement: null, 
+          variant: deq_scaled}
       depth_helps_turned: {above: 0.0, baseline: shallow, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, primary: false, 
-          probe: native, shift: turned, statement: null, variant: deq_scaled}
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: turned, statement: null, variant: 
+          deq_scaled}
       three_layers_help: {above: 0.0, baseline: shallow, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, primary: false, 
-          probe: native, shift: null, statement: null, variant: depth3}
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          depth3}
       untying_helps: {above: 0.0, baseline: depth3, below: null, budget: null, 
-          half_width: null, levels: shifted, metric: null, primary: false, probe: 
-          native, shift: null, statement: null, variant: untied3}
+          half_width: null, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: null, variant: untied3}
+    metrics: {}
     min_accuracy: 0.9
     paper_claims: true
     pretrain: null
@@ -384,6 +393,7 @@ experiments:
     eval_batch_size: 100
     gram: null
     hypotheses: {}
+    metrics: {}
     min_accuracy: 0.5
     paper_claims: true
     pretrain:
@@ -428,6 +438,7 @@ experiments:
     eval_batch_size: 100
     gram: null
     hypotheses: {}
+    metrics: {}
     min_accuracy: 0.5
     paper_claims: true
     pretrain:
