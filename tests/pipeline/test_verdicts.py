@@ -123,6 +123,7 @@ def test_each_examples_score_and_prediction_is_kept_and_the_publication_has_thos
     assert published.predictions.isna().all()
 
 
+@pytest.mark.slow
 def test_the_publication_alone_gives_the_same_verdicts_and_no_second_look(study):
     again = {"name": "again", "reuse": ["results/published"]}
     study.snakemake("results/again/tables/claims.parquet", overlays=changed(study, again))
@@ -137,6 +138,7 @@ def test_the_publication_alone_gives_the_same_verdicts_and_no_second_look(study)
     assert "definition changed" in row.reason
 
 
+@pytest.mark.slow
 def test_a_new_claim_is_one_file_and_reruns_only_the_summaries(study):
     path = study.folder / study.write("workflow/deqlab/experiments/shift/claims/random_depth_fits.py", CLAIM)
     try:
@@ -169,6 +171,7 @@ def test_a_metric_from_the_config_reruns_only_evaluations(study):
         assert rules_of(before_the_summaries(study.planned(overlays=overlays))) == {"evaluate": 6}
 
 
+@pytest.mark.slow
 def test_a_folder_that_predates_the_record_keeps_its_look(study):
     (study.results("study") / "looks.json").unlink()
     study.snakemake(TABLES_ONLY, overlays=changed(study, metrics={"recall": "my_metrics:recall"}, seeds=[0, 1, 2, 3]))
