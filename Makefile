@@ -27,7 +27,7 @@ lint: $(READY)
 	.venv/bin/snakemake --lint
 
 $(READY): pyproject.toml envs/requirements.txt envs/requirements-dev.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "deqlab needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "The pinned packages need Python 3.11 to 3.14: make PYTHON=python3.13")'
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --no-compile -r envs/requirements.txt -r envs/requirements-dev.txt -e .
 	@# On all cores, which pip does not do. Some packages ship files for later Pythons, which do not compile.

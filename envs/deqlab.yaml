@@ -2,6 +2,7 @@
 # so it cannot refer to requirements.txt. A test keeps the two lists equal.
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - python=3.11
   - pip
@@ -34,8 +35,6 @@ dependencies:
       - snakemake-interface-executor-plugins==9.4.0
       - snakemake-interface-logger-plugins==2.1.0
       - threadpoolctl==3.8.0
-      - torch==2.14.1; platform_machine != "aarch64"
-      - torch==2.9.1; platform_machine == "aarch64"
-      - torchvision==0.29.1; platform_machine != "aarch64"
-      - torchvision==0.24.1; platform_machine == "aarch64"
+      - torch==2.14.1
+      - torchvision==0.29.1
       - tqdm==4.70.2

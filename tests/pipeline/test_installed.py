@@ -74,8 +74,12 @@ def test_an_installed_copy_runs_the_smoke_preset(source, new_environment, tmp_pa
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("conda"), reason="conda is not on PATH")
 def test_a_run_in_the_conda_environment(project):
-    output = project.snakemake("--sdm", "conda", overlays=[SMOKE, project.overlay(TINY)])
+    rule = "rule which_python:\n    output: 'python.txt'\n    conda: ENVIRONMENT\n"
+    rule += "    shell: 'python -c \"import torch; print(torch.__file__)\" > {output}'\n"
+    overlay = project.overlay(TINY | {"rules": [project.write("own.smk", rule)]})
+    output = project.snakemake("all", "python.txt", "--sdm", "conda", overlays=[SMOKE, overlay])
     assert "Activating conda environment" in output
     assert project.table("runs", "tiny").status.tolist() == ["ok"]
-    assert list(project.folder.glob(".snakemake/conda/*/lib/python3.11/site-packages/torch"))
+    assert (project.results("tiny") / "report.html").exists()
+    assert "/.snakemake/conda/" in (project.folder / "python.txt").read_text()
     shutil.rmtree(project.folder / ".snakemake" / "conda")
