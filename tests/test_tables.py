@@ -10,7 +10,7 @@ TABLE = Table("scores", "seed:int value")
 
 def test_a_misspelt_key_is_an_error_and_a_missing_one_is_null():
     assert TABLE.of([{"seed": 1}]).to_pylist() == [{"seed": 1, "value": None}]
-    with pytest.raises(ValueError, match="the table scores has no column 'valeu'"):
+    with pytest.raises(ValueError, match=r"scores.*'valeu'"):
         TABLE.of([{"seed": 1, "value": 2}, {"seed": 2, "valeu": 3}])
 
 

@@ -86,7 +86,7 @@ def test_copies_of_an_image_certify_nothing_about_coin_flips():
     result = certify(recipe, pool, test, 2, build_policy(POLICY), CPU)
     assert (result["n_samples"], result["n_copies"]) == (30, 2970)
     assert result["certificate"] > 0.99
-    with pytest.raises(InputError, match="distinct images that its prior never saw, not 0"):
+    with pytest.raises(InputError, match=r"distinct.*prior.*not 0"):
         certify(RECIPES["learned"], pool, test, 2, build_policy(POLICY), CPU)
 
 

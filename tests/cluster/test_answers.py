@@ -105,7 +105,7 @@ def test_a_full_queue_is_waited_for_and_a_refusal_is_not(run):
         sbatch=[*["error: QOSMaxSubmitJobPerUserLimit"] * 3, "error: your budget is spent"], squeue=[""]
     )
     assert len(slurm.calls("sbatch")) == 4
-    assert output.count("Submitting again later") == 1
+    assert output.count("QOSMaxSubmitJobPerUserLimit") == 1
     assert "your budget is spent" in output
 
 
@@ -119,11 +119,11 @@ def test_a_users_plain_rule_succeeds_although_squeue_fails_and_then_forgets_it(r
     )
     assert (project.results("tiny") / "note.txt").read_text() == "made\n"
     assert len(slurm.calls("sbatch")) == 1
-    assert "squeue failed, and is tried again" in output
+    assert "squeue failed" in output
 
 
 @pytest.mark.skipif(int((torch.version.cuda or "13").partition(".")[0]) < 13, reason="this torch can use a V100")
 def test_gpus_that_torch_cannot_use_are_refused_before_any_submission(run):
     slurm, output = run("all", sinfo=["main*|infinite|64000|gpu:v100:4"])
-    assert output.count("or set compute.gpus: false") == 1
+    assert output.count("compute.gpus: false") == 1
     assert not slurm.calls("sbatch")

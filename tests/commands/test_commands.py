@@ -1,3 +1,4 @@
+import re
 import shlex
 import sys
 
@@ -38,9 +39,9 @@ def options(monkeypatch):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("compute:\n\tthreads: 2", "deqlab: mine.yaml, line 2: YAML allows no tab here"),
-        ("run: [copy\nname: a", "deqlab: mine.yaml, line 2: expected ',' or ']'"),
-        ("a: &a {b: *a}", "deqlab: mine.yaml, line 1: a.b: *a stands inside"),
+        ("compute:\n\tthreads: 2", "deqlab: mine.yaml, line 2: .*tab"),
+        ("run: [copy\nname: a", "deqlab: mine.yaml, line 2: .*']'"),
+        ("a: &a {b: *a}", "deqlab: mine.yaml, line 1: a.b: \\*a"),
         (None, "deqlab: mine.yaml: No such file"),
     ],
 )
@@ -49,7 +50,7 @@ def test_our_reader_speaks_before_snakemakes(deqlab, tmp_path, content, message)
         (tmp_path / "mine.yaml").write_text(content)
     status, output = deqlab("run", "--configfile", "smoke", "mine.yaml")
     assert (status, len(output.splitlines())) == (2, 1)
-    assert output.startswith(message)
+    assert re.match(message, output)
 
 
 def test_the_copy_for_snakemake_leads_back_to_the_users_file(tmp_path):

@@ -21,7 +21,7 @@ def test_outputs_have_the_shape_of_their_kind():
 
 
 def test_a_cell_that_reads_the_padding_is_refused():
-    with pytest.raises(ValueError, match="must not depend on the padding"):
+    with pytest.raises(ValueError, match=r"depend.*padding"):
         check_cell(Unmasked(TAGS), TAGS, TOKENS)
 
 

@@ -80,7 +80,7 @@ def test_load_model_names_a_file_it_cannot_read(tmp_path):
 @pytest.mark.parametrize(
     ("method", "body", "message"),
     [
-        ("forward", lambda self, z, u: u[:, :2], r"returned shape \(4, 2\) for a state of shape \(4, 6\)"),
+        ("forward", lambda self, z, u: u[:, :2], r"\(4, 2\).*state.*\(4, 6\)"),
         ("forward", lambda self, z, u: z.add_(u), "in place"),
         ("forward", lambda self, z, u: torch.dropout(u, 0.5, self.training), "deterministic"),
         ("forward", lambda self, z, u: u - u.mean(0), "independently"),

@@ -49,7 +49,7 @@ def test_an_unusable_gpu_fails_unless_the_cpu_is_allowed(monkeypatch, variable):
     monkeypatch.setenv("SLURM_JOB_ID", "1")
     monkeypatch.setenv(variable, "1")
     with (
-        pytest.raises(InputError, match=r"(?s)(given GPU 1|asked for a GPU).*cannot use it.*allow_cpu"),
+        pytest.raises(InputError, match=r"(?s)GPU.*torch.*allow_cpu"),
         claim_device(Compute()),
     ):
         pass

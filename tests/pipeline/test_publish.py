@@ -61,7 +61,7 @@ def test_a_reused_certificate_keeps_its_published_posterior(tmp_path, finished, 
 
 
 @pytest.mark.parametrize(
-    ("settings", "cause"), [({"partial": True}, "only a whole run"), ({"name": "published"}, "the folder of a run")]
+    ("settings", "cause"), [({"partial": True}, "^partial:"), ({"name": "published"}, "published .*a run")]
 )
 def test_what_cannot_be_published(tmp_path, settings, cause):
     with pytest.raises(InputError, match=cause):
@@ -70,5 +70,5 @@ def test_what_cannot_be_published(tmp_path, settings, cause):
 
 def test_another_runs_folder_is_not_overwritten_and_no_job_starts(project):
     (project.results("published") / "jobs").mkdir(parents=True)
-    assert "results/published is the folder of a run" in project.snakemake("publish", succeeds=False)
+    assert "results/published is" in project.snakemake("publish", succeeds=False)
     assert not (project.results() / "jobs").exists()

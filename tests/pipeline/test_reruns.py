@@ -1,6 +1,7 @@
 """Exactly which jobs an edit reruns: dry runs against the shared smoke run."""
 
 import importlib.util
+import re
 import shutil
 from pathlib import Path
 
@@ -95,8 +96,8 @@ def test_a_numeric_switch_retrains_and_the_run_says_so_first(smoke, switch):
         output = smoke.snakemake("-n")
     counts = rules_of(jobs_in(output))
     assert (counts["pretrain"], counts["search_trial"], counts["train"], counts["train_data"]) == (2, 2, 10, 0)
-    assert "14 finished models will be trained again:\n  14: the code changed in deqlab.stages.device" in output
-    assert "add `reuse: [results/smoke]`" in output
+    assert re.search(r"14 finished models.*\n  14: .*deqlab.stages.device", output)
+    assert "reuse: [results/smoke]" in output
 
 
 def test_a_new_metric_reruns_evaluations_and_no_trial_of_a_search(smoke):

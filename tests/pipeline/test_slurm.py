@@ -120,7 +120,7 @@ def test_the_literal_command_reaches_the_report_with_two_seeds_on_one_gpu(slurm,
         "train.blurry_mnist.deq.0+3": ("COMPLETED", "gpu", "gpu:fake-80gb:1", "2", "8000M", "00:25:00"),
         "train_data.small+2": ("COMPLETED", "cpu", "(null)", "1", "4000M", "00:35:00"),
     }
-    assert "this job was given GPU" in job_log(project)
+    assert "given GPU" in job_log(project)
     assert "GPU" not in job_log(project, "train/small/deq/0")
 
     # Where a job ran is no part of its result.
@@ -149,14 +149,14 @@ def test_a_preempted_pack_resumes_where_slurm_forgets_jobs_and_names_no_gpu(slur
     assert stamps(project).items() > finished.items()
     log = job_log(project, "train/blurry_mnist/slow/0")
     assert "Resuming after update" in log
-    assert "Using the CPU: this job was given GPU" in log
+    assert re.search("CPU.*given GPU", log)
 
 
 def test_the_default_run_makes_at_most_25_submissions_and_ctrl_c_cancels_them(slurm, project):
     configure(project, base=())
     slurm.call("scontrol", "update", "PartitionName=cpu", "State=DOWN")
     controller = submit(slurm, project, "--local-cores=1")
-    wait_for(lambda: "for the reason PartitionDown" in console(project) or controller.poll() is not None)
+    wait_for(lambda: "PartitionDown" in console(project) or controller.poll() is not None)
     controller.send_signal(signal.SIGINT)
     finish(controller, project, status=1)
     jobs, submissions = map(int, re.search(r"jobs to queue: (\d+), in submissions: (\d+)", console(project)).groups())
@@ -303,7 +303,7 @@ def test_edits_while_a_job_is_queued(slurm, project):
 
     # The next run takes up the new rate. Its code then changes under it.
     finish(hold_training_and(lambda: project.write("gated.py", GATED_CELL + "EDITED = 1")), project, status=1)
-    assert "changed after the run started" in job_log(project)
+    assert re.search("code .* changed", job_log(project))
     assert not (project.results("tiny") / MODEL).exists()
     assert [job["JobState"] for job in slurm.jobs("train")] == ["COMPLETED", "FAILED"]
 

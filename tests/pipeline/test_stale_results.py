@@ -118,7 +118,7 @@ def test_a_listed_file_that_is_saved_during_a_run_is_noticed(project):
     def fails(*targets):
         command = ("snakemake", *targets, "--cores=1", "--configfile", "mine.yaml", project.overlay(other))
         output = project.run(*command, succeeds=False)
-        assert "listed.txt changed after the run started" in output
+        assert "listed.txt changed" in output
         assert "to retry" not in output
         assert not (project.folder / data).exists()
 

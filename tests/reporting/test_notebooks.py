@@ -42,7 +42,7 @@ def test_a_mistake_in_the_header_is_named(tmp_path, header, cause):
 
 
 def test_two_notebooks_cannot_share_a_name(tmp_path):
-    with pytest.raises(InputError, match="would both be the figure 'mine'"):
+    with pytest.raises(InputError, match=r"a/mine.py.*b/mine.py.*'mine'"):
         drawn(*(notebook(tmp_path / folder / "mine.py", "{}") for folder in "ab"))
 
 

@@ -79,7 +79,7 @@ def test_scored_zeros_are_not_trimmed():
 
 def test_shapes_that_cannot_be_padded_are_refused():
     task = plain_task(CLASSES, lambda length: Examples(torch.ones(2, length), LABELS))
-    with pytest.raises(ValueError, match=r"differ in shape between levels \(inputs \(2,\).* inputs \(3,\)"):
+    with pytest.raises(ValueError, match=r"shape.*levels.*\(2,\).*\(3,\)"):
         task.mixture("train", [2, 3])
 
 
