@@ -2,7 +2,6 @@
 # so it cannot refer to requirements.txt. A test keeps the two lists equal.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
