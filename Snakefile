@@ -41,7 +41,7 @@ wildcard_constraints:
 rule all:
     input:
         RUN / "report.html",
-        pipeline.damaged,
+        pipeline.beside_the_report,
 
 
 include: "workflow/rules/common.smk"

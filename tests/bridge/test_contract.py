@@ -24,12 +24,13 @@ PLUGIN = "snakemake_executor_plugin_slurm"
 MEMBERS = {
     "snakemake.cli": "parse_args(argv) args_to_api(args,parser)",
     "snakemake.exceptions": "print_exception(ex)",
-    "snakemake.io": "IOFile(file,rule) ancient(value)",
+    "snakemake.io": "IOFile(file,rule) ancient(value) apply_wildcards(pattern,wildcards)",
+    "snakemake.settings.types:DAGSettings": "targets target_jobs batch forceall forcetargets forcerun until omit_from",
     "snakemake.iocontainers": "ResourceList",
     "snakemake.logging": "logger",
     "snakemake.settings.types": "DeploymentMethod",
     "snakemake.utils": "available_cpu_count()",
-    "snakemake.rules:Rule": "set_input expand_input(wildcards) expand_output(wildcards) expand_benchmark(wildcards)",
+    "snakemake.rules:Rule": "set_input expand_input(wildcards)",
     "snakemake.dag:DAG": "needrun(job) needrun_jobs(exclude_finished) jobid(job) job_dependencies(job) "
     "update_groups() update_ready() ready_jobs",
     "snakemake.jobs:Job": "get_target_spec() get_wait_for_files log_info log_error(msg) restart_times attempt is_local",

@@ -51,6 +51,15 @@ def test_losing_snakemakes_records_alone(smoke):
         assert smoke.planned() == set()
 
 
+def test_the_planner_answers_a_large_dry_run_as_snakemake_would(smoke):
+    overlays = [SMOKE, smoke.overlay(change("copy", seeds=[0, 7], train={"lr": 0.02}))]
+    with smoke.edited("workflow/deqlab/bridge/dry_run.py", lambda source: source.replace("5_000", "50")):
+        ours, theirs = (smoke.snakemake("-n", *targets, overlays=overlays) for targets in ([], ["all"]))
+    assert not jobs_in(ours)
+    assert set(re.findall(r"^(?:\w+/\S+|tables|report)$", ours, re.MULTILINE)) == jobs_in(theirs)
+    assert "3 finished models" in ours
+
+
 def test_a_notebook_edit(smoke):
     with smoke.edited("workflow/notebooks/gram.py", add_code):
         assert smoke.planned() == {"figure/gram", "report"}

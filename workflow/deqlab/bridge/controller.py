@@ -14,7 +14,7 @@ from uuid import uuid4
 from snakemake.io import IOFile
 
 from deqlab.analysis import looks
-from deqlab.bridge import clock, events, speed
+from deqlab.bridge import clock, dry_run, events, speed
 from deqlab.bridge.benchmarks import correct_benchmark
 from deqlab.bridge.errors import plain_errors
 from deqlab.bridge.file_times import restore_order
@@ -90,6 +90,14 @@ class Controller:
         if self.planner.is_kept(job) or (self.run.config.partial and job.product != "summary"):
             return clock.KEPT
         return clock.UP_TO_DATE
+
+    def answer_large_dry_run(self) -> None:
+        """End the process, if this is a dry run that the planner should answer."""
+        if dry_run.is_for_the_planner(self.workflow, self.last):
+            jobs = to_run(self.last)[::-1]
+            print("\n".join(dry_run.listing(jobs)), flush=True)
+            self._warn_of_retraining(jobs)
+            os._exit(0)
 
     def damaged(self) -> list[Path]:
         if self.run.config.partial:

@@ -133,9 +133,15 @@ class Pipeline:
         atexit.register(self.controller.on_exit)
         return fetched
 
-    def damaged(self, _: Wildcards) -> list[Path]:
-        """Return the stamps of jobs with a damaged file, which is made again even if no job reads it."""
-        return self.controller.damaged() if self.controller else []
+    def beside_the_report(self, _: Wildcards) -> list[Path]:
+        """Return the stamps of jobs with a damaged file, which is made again even if no job reads it.
+
+        This is the first that Snakemake asks once it knows its options, and before it builds its own graph.
+        """
+        if not self.controller:
+            return []
+        self.controller.answer_large_dry_run()
+        return self.controller.damaged()
 
     def publishable(self, _: Wildcards) -> list[Path]:
         """Snakemake asks only when `publish` is a target, and before any job starts."""
