@@ -85,16 +85,31 @@ def test_a_margin_is_not_established_by_a_test_set_too_small_to_show_the_loss(ex
     assert rate <= MAX_ERROR_RATE
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("seeds", "documented"), [(3, 0.51), (10, 0.12), (26, 0.11)])
-def test_the_documented_limit_where_only_one_model_can_fail_outright(seeds, documented):
-    """Both means are 72%. No test can hold the rate here: often no seed fails, and the sample is a real effect's."""
+def one_can_fail(seeds, chance):
+    """One model scores 90% unless it fails outright. The other is steady, at the same mean."""
 
     def draw(rng):
-        shares = rng.choice([0.9, 0.0], (seeds, 1), p=[0.8, 0.2])
-        return [(rng.random((seeds, 500)) < share).astype(float) for share in (shares, 0.72)]
+        shares = rng.choice([0.9, 0.0], (seeds, 1), p=[1 - chance, chance])
+        return [(rng.random((seeds, 500)) < share).astype(float) for share in (shares, 0.9 * (1 - chance))]
 
-    assert rates(draw)[0] == pytest.approx(documented, abs=0.01)
+    return draw
+
+
+@pytest.mark.parametrize(
+    ("seeds", "chance"),
+    [(26, 0.2), *(pytest.param(*case, marks=pytest.mark.slow) for case in [(15, 0.2), (20, 0.2), (10, 0.3), (8, 0.5)])],
+)
+def test_where_only_one_model_can_fail_outright_the_rate_holds_if_some_seed_is_likely_to(seeds, chance):
+    rate, by_seeds = rates(one_can_fail(seeds, chance))
+    print(f"one model fails in {chance:.0%} of {seeds} seeds: {rate:.1%}, and {by_seeds:.1%} over seeds alone")
+    assert rate <= MAX_ERROR_RATE
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seeds", [3, 10])
+def test_the_documented_limit_where_often_no_seed_fails(seeds):
+    """No test can hold the rate here, since such a sample is just like a real effect's."""
+    assert rates(one_can_fail(seeds, 0.2))[0] == pytest.approx(0.8**seeds, abs=0.03)
 
 
 @pytest.mark.parametrize(

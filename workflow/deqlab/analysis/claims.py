@@ -85,7 +85,9 @@ def is_share(metric: str) -> bool:
 def judge(claim: Claim, labels: Row, evidence: Evidence, seeds: Sequence[int]) -> Row:
     """Return a claim's row. A primary one is `withheld`, and cannot be established, until every seed has a result."""
     effects, obstacle = list(evidence.effects), evidence.obstacle
-    over_seeds, interval = (Interval.of(effects, evidence.step, examples) for examples in ((), evidence.examples or ()))
+    over_seeds = interval = Interval.of(effects, evidence.step)
+    if evidence.examples is not None:
+        interval = Interval.allowing_for_outliers(effects, evidence.step, evidence.examples)
     if interval.count == 0:
         obstacle = obstacle or "no seed has a result: its runs diverged or are missing"
     half_width = claim.half_width or interval.distance(claim.above, claim.below)

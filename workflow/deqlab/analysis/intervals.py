@@ -3,7 +3,7 @@
 import bisect
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from scipy.special import betaincinv, stdtr, stdtrit
 MIN_SEEDS = 3
 LEVEL = 0.05
 _UPPER_QUANTILE = 1 - LEVEL / 2
+# Tukey's outer fence, in interquartile ranges beyond the quartiles.
+_FAR_OUT = 3
 _MAX_SEEDS = 10**12
 
 
@@ -28,6 +30,7 @@ class Interval:
     """A mean of `count` seeds with its 95% t interval. The ends are NaN with fewer than two values.
 
     `deviation` is the seeds' spread, and `examples` what the luck of the test examples adds to the mean's variance.
+    `with_another_outlier` is a second interval that this one also covers.
     """
 
     mean: float
@@ -36,6 +39,7 @@ class Interval:
     count: int
     deviation: float
     examples: Sequence[Variance] = ()
+    with_another_outlier: "Interval | None" = None
 
     @staticmethod
     def of(values: Iterable[float], step: float = 0, examples: Sequence[Variance] = ()) -> "Interval":
@@ -46,6 +50,24 @@ class Interval:
         mean, deviation = float(finite.mean()), max(float(finite.std(ddof=1)), step)
         half = _half_width(deviation, len(finite), examples)
         return Interval(mean, mean - half, mean + half, len(finite), deviation, examples)
+
+    @staticmethod
+    def allowing_for_outliers(values: Sequence[float], step: float, examples: Sequence[Variance]) -> "Interval":
+        """Where a seed lies far from the others, as one that fails outright does, also cover one more such seed.
+
+        A rare failure is often rarer in the sample than it is. The mean and its spread are then both too hopeful.
+        """
+        plain, finite = Interval.of(values, step, examples), [value for value in values if math.isfinite(value)]
+        if plain.count < MIN_SEEDS:
+            return plain
+        lower, median, upper = np.quantile(finite, [0.25, 0.5, 0.75])
+        farthest, reach = max(finite, key=lambda value: abs(value - median)), _FAR_OUT * max(upper - lower, step)
+        if lower - reach <= farthest <= upper + reach:
+            return plain
+        other = Interval.of([*finite, farthest], step, examples)
+        return replace(
+            plain, low=min(plain.low, other.low), high=max(plain.high, other.high), with_another_outlier=other
+        )
 
     def verdict(self, above: float, below: float) -> str:
         """Judge the claim that the true mean lies between `above` and `below`."""
@@ -65,7 +87,16 @@ class Interval:
         """Return the two-sided t test's, against the nearer bound. It is below 5% just when the verdict is decided."""
         if self.count < MIN_SEEDS:
             return None
-        distance = self.distance(above, below)
+        bound = self.nearer_bound(above, below)
+        other = self.with_another_outlier
+        if other is None:
+            return self._p_value_at(bound)
+        if (other.mean - bound) * (self.mean - bound) <= 0:
+            return 1.0
+        return max(self._p_value_at(bound), *(other._p_value_at(each) for each in (above, below)))
+
+    def _p_value_at(self, bound: float) -> float:
+        distance = abs(self.mean - bound)
         return max(
             float(2 * stdtr(degrees, -distance / math.sqrt(variance))) if variance else float(distance == 0)
             for variance, degrees in _variances(self.deviation, self.count, self.examples)
