@@ -1,4 +1,4 @@
-# deqlab: data → train → evaluate → tables → figures → report. docs/architecture.md explains the design.
+# deqlab: data → train → evaluate → tables → figures → report. docs/reference/architecture.md explains the design.
 
 import re
 import sys

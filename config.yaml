@@ -1,6 +1,6 @@
 # The default run: every experiment, at a size that fits 15 minutes on two cores.
 # Overlays change parts of it: snakemake --cores all --configfile workflow/presets/paper.yaml mine.yaml
-# docs/config.md lists every key.
+# docs/reference/config.md lists every key.
 
 name: laptop # results go to <results_dir>/<name>/
 results_dir: results

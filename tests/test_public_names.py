@@ -1,4 +1,4 @@
-"""docs/python.md is true, and each name on it is used as the page says."""
+"""docs/reference/python.md is true, and each name on it is used as the page says."""
 
 import ast
 import dataclasses

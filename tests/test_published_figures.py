@@ -116,7 +116,9 @@ def test_the_quoted_bounds_and_certificates():
         limits = [row.certificate, row.depth_one_certificate, row.tuned_depth_one_certificate, row.hold_out_bound]
         own, *controls = (math.ceil(10_000 * limit) / 10_000 for limit in limits if not math.isnan(limit))
         expected = [f"{row.empirical_error:.4f}", f"{row.test_error:.3f}", f"**{own:.4f}**"]
-        assert cells("docs/bounds.md", f"`{row.name}` ", 4) == expected + [f"{limit:.4f}" for limit in controls]
+        assert cells("docs/reference/bounds.md", f"`{row.name}` ", 4) == expected + [
+            f"{limit:.4f}" for limit in controls
+        ]
         assert row.converged == 1
         if row.name == "data_free_conv":
             assert all(

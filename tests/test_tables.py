@@ -24,6 +24,6 @@ def test_a_truncated_table_is_named(tmp_path, kept):
 
 
 def test_every_column_of_every_table_is_in_the_manual():
-    manual = (ROOT / "docs/tables.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/tables.md").read_text(encoding="utf-8")
     words = {word for table in declared_tables().values() for word in (table.name, *table.schema.names)}
     assert {word for word in words if f"`{word}`" not in manual} == set()

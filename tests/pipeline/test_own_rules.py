@@ -1,4 +1,4 @@
-"""The recipes of docs/architecture.md, followed to the letter."""
+"""The recipes of docs/reference/architecture.md, followed to the letter."""
 
 import pandas as pd
 import pytest

@@ -35,7 +35,7 @@ import torch
 def recall(outputs, batch):
     return torch.where(batch.targets == 1, outputs.argmax(-1).float(), torch.nan)
 """
-# The example of docs/architecture.md.
+# The example of docs/reference/architecture.md.
 CLAIM = """
 from deqlab.experiments.claims import BuiltIn
 

@@ -13,7 +13,7 @@ from deqlab.reporting.results import Results
 PUBLISHED = ROOT / "results/published"
 RESULTS = Results(PUBLISHED / "tables")
 PROVENANCE = json.loads((PUBLISHED / "provenance.json").read_text())
-PAPER = "docs/results.md"
+PAPER = "docs/results/results.md"
 
 
 def page(name):

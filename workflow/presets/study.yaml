@@ -1,4 +1,4 @@
-# The published study. Its seeds, sizes and primary claims were committed before those seeds ran: see docs/study.md.
+# The published study. Its seeds, sizes and primary claims were committed before those seeds ran: see docs/results/study.md.
 # Without internet access, name a folder of the MNIST files as mnist.source.
 name: study
 run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, bounds]

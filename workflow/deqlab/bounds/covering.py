@@ -1,4 +1,4 @@
-"""The covering-number bound. docs/bounds.md derives it."""
+"""The covering-number bound. docs/reference/bounds.md derives it."""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""A certificate's `posterior.safetensors`, and how to check the certificate from it. docs/bounds.md has the format."""
+"""A certificate's `posterior.safetensors`, and how to check the certificate from it.
+
+docs/reference/bounds.md has the format.
+"""
 
 import hashlib
 import math

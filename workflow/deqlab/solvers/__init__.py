@@ -1,4 +1,4 @@
-"""Fixed-point solvers that stop sample by sample, and ways to differentiate through them. See docs/solver.md."""
+"""Fixed-point solvers that stop sample by sample, and ways to differentiate through them. See docs/how-to/solver.md."""
 
 from deqlab.solvers.anderson import Anderson
 from deqlab.solvers.base import BackwardReport, ConvergenceWarning, Solution, Solver, Status

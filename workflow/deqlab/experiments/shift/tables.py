@@ -1,4 +1,4 @@
-"""The tables of the experiments on distribution shift. docs/tables.md explains each column."""
+"""The tables of the experiments on distribution shift. docs/reference/tables.md explains each column."""
 
 from deqlab.io.tables import Table
 
