@@ -129,13 +129,12 @@ def test_status_counts_by_experiment_and_lists_every_failure():
 
 
 def test_one_controller_is_in_charge():
-    assert not liveness.is_in_charge(RUN, PLAN)
     liveness.take_charge(RUN, PLAN)
     record(pid=4321).write(RUN)
     with pytest.raises(InputError, match="4321"):
         liveness.take_charge(RUN, Path("another plan"))
     assert liveness.is_alive(record(), RUN)
-    assert [liveness.is_in_charge(RUN, plan) for plan in (PLAN, Path("another plan"))] == [True, False]
+    assert [liveness.has_lost_controller(RUN, plan) for plan in (PLAN, Path("another plan"))] == [False, True]
 
 
 @pytest.mark.parametrize("silence", [0, liveness.SILENT_SECONDS + 1])

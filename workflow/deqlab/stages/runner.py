@@ -18,7 +18,7 @@ from deqlab.core.errors import InputError
 from deqlab.io.files import read_json, write_json
 from deqlab.planning import fingerprints, loaded, saved_plan, spares
 from deqlab.planning.job import Job as PlannedJob
-from deqlab.planning.progress.liveness import is_in_charge
+from deqlab.planning.progress.liveness import has_lost_controller
 from deqlab.planning.progress.reports import reporting
 from deqlab.planning.stamps import Stamp, read_stamp, stamp_path
 from deqlab.stages.checkpoints import prune_checkpoints
@@ -59,7 +59,7 @@ def run_stage(work: Callable[..., None], call: Caller = lambda work, job, paths:
                 print(f"{planned.name} was finished by a job that outlived its controller.")
                 return
             stamp = _run(planned, run, settings, lambda job: call(work, job, paths))
-            if not is_by_hand and not is_in_charge(folder, saved_plan.folder()):
+            if not is_by_hand and has_lost_controller(folder, saved_plan.folder()):
                 spares.leave(stamp, folder)
 
 

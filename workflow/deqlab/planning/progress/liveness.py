@@ -52,11 +52,14 @@ def is_alive(record: Record, folder: Path) -> bool:
         return _beats(folder)
 
 
-def is_in_charge(folder: Path, plan: Path) -> bool:
-    """Say whether the controller that saved `plan` is known to be alive."""
+def has_lost_controller(folder: Path, plan: Path) -> bool:
+    """Say whether the controller that saved `plan` was replaced, or is known to be dead."""
     try:
         with _lock_path(folder).open("rb+") as lock:
-            return lock.read() == bytes(plan) and not _try_lock(lock.fileno())
+            host, _, holders_plan = lock.read().partition(b"\n")
+            if holders_plan != bytes(plan):
+                return True
+            return host == socket.gethostname().encode() and _try_lock(lock.fileno())
     except OSError:
         return False
 
@@ -78,4 +81,4 @@ def take_charge(folder: Path, plan: Path) -> None:
             f"Wait for it, or stop it. If it died on another host, try again in {SILENT_SECONDS} seconds."
         )
     os.ftruncate(descriptor, 0)
-    os.write(descriptor, bytes(plan))
+    os.write(descriptor, socket.gethostname().encode() + b"\n" + bytes(plan))
