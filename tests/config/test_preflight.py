@@ -7,13 +7,13 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from deqlab.config.departures import departures
 from deqlab.config.loading import load_config
 from deqlab.config.training import Training
 from deqlab.core.errors import InputError
 from deqlab.core.plugins import options_of
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.experiments.bounds.jobs import Constants
+from deqlab.experiments.departures import departures
 from deqlab.experiments.shift.jobs import Train, TrainData
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.storage import Blueprint

@@ -104,7 +104,7 @@ import torch, types
 from deqlab.config.compute import Compute
 from deqlab.stages import device
 
-job = types.SimpleNamespace(name="job", compute=Compute())
+job = types.SimpleNamespace(name="job", wildcards={}, compute=Compute())
 device.run_stage = lambda work, wrap: wrap(work, job, {})
 device.run_on_device(lambda *_: print("TF32:", torch.backends.cudnn.allow_tf32))
 """

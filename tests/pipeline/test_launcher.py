@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -105,7 +105,8 @@ def training(study, *, again=False):
             assert controller.poll() is None, controller.stderr.read()
             yield controller
         except BaseException:
-            os.killpg(controller.pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):
+                os.killpg(controller.pid, signal.SIGKILL)
             raise
 
 
@@ -156,7 +157,7 @@ def test_a_job_that_outlives_its_killed_controller_is_kept(study, steer, finishe
     if finishes == "before the next start":
         (study.folder / "slow").unlink()
         wait_for(lambda: list(study.results("tiny").glob(f"spares/{JOB}/jobs/**/*.json")))
-        assert not planned(study)
+        train(study)
     else:
         with ThreadPoolExecutor() as pool:
             replacement = pool.submit(train, study)
@@ -164,6 +165,7 @@ def test_a_job_that_outlives_its_killed_controller_is_kept(study, steer, finishe
             (study.folder / "slow").unlink()
             replacement.result()
     assert stamp.exists()
+    assert not list(study.results("tiny").glob("spares/**/*.json"))
     assert len(set((study.folder / "updates").read_text().split())) == 1
     assert not planned(study)
 

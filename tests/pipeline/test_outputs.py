@@ -116,7 +116,9 @@ def test_papermill_executed_each_notebook_and_its_plain_command_repeats_one(smok
         assert {cell["metadata"]["papermill"]["status"] for cell in notebook["cells"]} == {"completed"}
     again = tmp_path / "again.png"
     parameters = ("-p", "tables", "results/smoke/tables", "-p", "output", again)
-    output = smoke.run("papermill", "results/smoke/notebooks/effects.ipynb", tmp_path / "again.ipynb", *parameters)
+    # A kernel's own backend would smooth the letters a little differently.
+    notebooks = ("results/smoke/notebooks/effects.ipynb", tmp_path / "again.ipynb")
+    output = smoke.run("papermill", *notebooks, *parameters, MPLBACKEND="agg")
     assert "unknown parameter" not in output
     assert again.read_bytes() == (smoke.results() / "figures/effects.png").read_bytes()
 

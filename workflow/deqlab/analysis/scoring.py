@@ -46,13 +46,6 @@ def score_examples(
     return measure_examples(network, task, examples, batch_size, of_task)
 
 
-def score_with_model(network: Network, task: Task, examples: Examples) -> Scores:
-    """Return the task's metrics that need their own calls of the model."""
-    scores = task.score_with_model(network, examples)
-    refuse_names(scores, RESERVED, "score_with_model()")
-    return scores
-
-
 def mean_of(scores: Scores, metric: str) -> tuple[float, int]:
     """Return a metric's mean, and the number of examples behind it.
 

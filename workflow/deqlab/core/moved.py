@@ -12,6 +12,7 @@ from typing import Any
 MOVED = {
     "deqlab.analysis.bound_claims": "deqlab.experiments.bounds.claims",
     "deqlab.config.bounds": "deqlab.experiments.bounds.settings",
+    "deqlab.config.departures": "deqlab.experiments.departures",
     "deqlab.downloads": "deqlab.io.downloads",
     "deqlab.engine.benchmarks": "deqlab.bridge.benchmarks",
     "deqlab.engine.checkpoints": "deqlab.stages.checkpoints",

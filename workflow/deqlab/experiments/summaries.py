@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any, Self
 
-from deqlab.config.departures import departures
 from deqlab.config.job import JobSettings
 from deqlab.config.resolved import Resolved
 from deqlab.core.errors import InputError
 from deqlab.core.project import REPORT_FILES
+from deqlab.experiments.departures import departures
 from deqlab.experiments.kinds import KINDS
 from deqlab.reporting.notebooks import Header, notebooks
 

@@ -10,7 +10,8 @@ import torch
 from deqlab.analysis.copies import refuse_copies
 from deqlab.analysis.deviations import DeviationStudy
 from deqlab.analysis.gram import GramRanges
-from deqlab.analysis.scoring import refuse_names, score_examples, score_with_model
+from deqlab.analysis.model_scores import score_with_model
+from deqlab.analysis.scoring import refuse_names, score_examples
 from deqlab.config.merging import merge
 from deqlab.config.resolved import PolicyFacts, cell_key
 from deqlab.config.training import Training

@@ -8,7 +8,9 @@ from typing import Any
 from deqlab.config.loading import read_yaml
 from deqlab.config.run import RunConfig
 from deqlab.core.project import PRESETS
+from deqlab.experiments.shift.levels import ordered
 from deqlab.experiments.shift.settings import Experiment
+from deqlab.tasks.names import as_number
 
 # The papers print none of these. Variants may be added, so only a missing one is a departure.
 _OUR_CHOICES = {
@@ -57,7 +59,8 @@ def _of_the_method(ours: Experiment, paper: Mapping[str, Any], name: str) -> Ite
             own = f"another grid, of {prod(map(len, tried.values()))} points" if tried else "skipped"
             yield f"{name}.search", own, f"a grid of {prod(map(len, grid.values()))} points"
     if ours.gram and ours.gram.definition != "triangle" and name == "blurry_mnist":
-        yield f"{name}.gram.definition", "row_sums" + ", and also triangle" * ours.gram.both_definitions, "triangle"
+        own = "row_sums, and also triangle" if ours.gram.both_definitions else "row_sums"
+        yield f"{name}.gram.definition", own, "triangle"
 
 
 def _compare(ours: Any, paper: Any, path: str) -> Iterator[tuple[str, str, str]]:
@@ -68,12 +71,13 @@ def _compare(ours: Any, paper: Any, path: str) -> Iterator[tuple[str, str, str]]
                 yield from _compare(ours.get(key), paper[key], f"{path}.{key}")
     elif _show(ours) != _show(paper):
         is_guess = any(fnmatchcase(path, pattern) for pattern in _OUR_GUESSES.split())
-        yield path, _show(ours), _show(paper) + " (our guess)" * is_guess
+        yield path, _show(ours), f"{_show(paper)} (our guess)" if is_guess else _show(paper)
 
 
 def _show(value: Any) -> str:
     if isinstance(value, list):
-        return ", ".join(map(_show, sorted(value)))
+        # A level may be a number in quotes.
+        return ", ".join(_show(item if as_number(item) is None else as_number(item)) for item in ordered(value))
     if isinstance(value, Mapping):
         return "used"
     return _ABSENT if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
