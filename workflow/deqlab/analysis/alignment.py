@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity
 
 from deqlab.models.network import Network
+from deqlab.models.state import flat, map_state, without_padding
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 from deqlab.training.measuring import model_batches
@@ -17,9 +18,7 @@ def alignment(network: Network, task: Task, examples: Examples, batch_size: int)
     for batch in model_batches(network, task, examples, batch_size):
         if len(batch) > 1:
             own = network.settle(batch.inputs).state
-            start = own.roll(1, dims=0)
-            if (real := network.cell.real_positions(batch.inputs)) is not None:
-                start = start * real[..., None]
-            again = network.settle(batch.inputs, start).state
-            cosines.append(cosine_similarity(own.flatten(1), again.flatten(1)).cpu())
+            others = map_state(lambda part: part.roll(1, dims=0), own)
+            again = network.settle(batch.inputs, without_padding(others, network.cell.real_positions(batch.inputs)))
+            cosines.append(cosine_similarity(flat(own), flat(again.state)).cpu())
     return torch.cat(cosines)

@@ -11,6 +11,7 @@ from deqlab.analysis.detection import auroc, tnr_at_95_tpr
 from deqlab.analysis.gram import READINGS, GramRanges, Reading
 from deqlab.io.tables import Row
 from deqlab.models.network import Network
+from deqlab.models.state import map_state
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 from deqlab.training.measuring import model_batches
@@ -117,7 +118,7 @@ class DeviationStudy:
         for batch in model_batches(self.network, self.task, examples, self.batch_size):
             settled, states = self.network.trace(batch.inputs)
             classes, confidence = self.task.classify(cell.readout(settled.state), batch)
-            steps = cell.features(states.flatten(0, 1)).unflatten(0, states.shape[:2])
+            steps = cell.features(map_state(lambda part: part.flatten(0, 1), states)).unflatten(0, (-1, len(batch)))
             finite = ~settled.diverged & confidence.isfinite()
             if finite.any():
                 rows = slice(None) if finite.all() else finite

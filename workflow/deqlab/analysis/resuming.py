@@ -9,7 +9,9 @@ from torch import Tensor
 from deqlab.models.cell import Cell
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
+from deqlab.models.passes import Iteration
 from deqlab.models.policy import DepthPolicy, Settled
+from deqlab.models.state import State, map_state, put
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
 from deqlab.training.measuring import Scores
 
@@ -20,30 +22,33 @@ class Resuming(Network):
     If one of the `earlier` networks has the same policy with a lower cap or depth, this one goes on from its result.
     """
 
-    def __init__(self, cell: Cell, policy: DepthPolicy, earlier: Iterable["Resuming"] = ()) -> None:
-        super().__init__(cell, policy)
-        self._shorter = [other for other in earlier if other.cell is cell and _extends(policy, other.policy)][-1:]
+    def __init__(
+        self, cell: Cell, policy: DepthPolicy, earlier: Iterable["Resuming"] = (), iteration: Iteration | None = None
+    ) -> None:
+        super().__init__(cell, policy, iteration)
+        alike = [other for other in earlier if other.cell is cell and other.iteration == self.iteration]
+        self._shorter = [other for other in alike if _extends(policy, other.policy)][-1:]
         self._last: tuple[Tensor, Settled] | None = None
 
-    def settle(self, inputs: Tensor, start: Tensor | None = None) -> Settled:
+    def settle(self, inputs: Tensor, start: State | None = None) -> Settled:
         if start is not None:
             return super().settle(inputs, start)
         if self._last is None or not torch.equal(self._last[0][: len(inputs)], inputs):
             # A copy, since a cell may change its inputs in place.
             self._last = inputs.clone(), self._go_on(inputs) if self._shorter else super().settle(inputs)
-        return Settled(*(None if part is None else part[: len(inputs)].clone() for part in _parts(self._last[1])))  # type: ignore[arg-type]
+        return Settled(*(map_state(lambda part: part[: len(inputs)].clone(), own) for own in _parts(self._last[1])))
 
     def _go_on(self, inputs: Tensor) -> Settled:
         before, shorter = self._shorter[0].settle(inputs), self._shorter[0].policy
         if isinstance(self.policy, FixedDepth) and isinstance(shorter, FixedDepth):
-            rest = Network(self.cell, FixedDepth(self.policy.depth - shorter.depth))
-            return Settled.after(rest.settle(inputs, before.state).state, self.policy.depth)
+            rest = self.begin(inputs).settle(before.state, FixedDepth(self.policy.depth - shorter.depth))
+            return Settled.after(rest.state, self.policy.depth)
         assert before.converged is not None
         # A solver's history is gone, so the samples that reached the cap start again.
         capped = ~before.converged & ~before.diverged
         if capped.any():
             for whole, part in zip(_parts(before), _parts(super().settle(inputs[capped])), strict=True):
-                whole[capped] = part  # type: ignore[index, assignment]
+                put(whole, capped, part)
         return before
 
 
@@ -51,8 +56,9 @@ def joined(batches: Sequence[Scores]) -> Scores:
     return {name: torch.cat([scores[name] for scores in batches]) for name in batches[0]}
 
 
-def _parts(settled: Settled) -> tuple[Tensor | None, ...]:
-    return settled.state, settled.iterations, settled.diverged, settled.converged
+def _parts(settled: Settled) -> list[State]:
+    parts = settled.state, settled.iterations, settled.diverged, settled.converged
+    return [part for part in parts if part is not None]
 
 
 def _extends(longer: DepthPolicy, shorter: DepthPolicy) -> bool:

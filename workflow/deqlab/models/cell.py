@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from deqlab.core.plugins import import_class, options_of
 from deqlab.core.problem import Problem
 from deqlab.core.seeding import seeded
+from deqlab.models.state import State
 
 
 class Cell(nn.Module, ABC):
@@ -21,6 +22,8 @@ class Cell(nn.Module, ABC):
     The constructor takes a `Problem`, then the cell's options as annotated keyword arguments,
     which the config sets. `forward` must treat samples independently, and be deterministic but for
     `deqlab.solvers.Dropout`. All that is random or learnt must be a parameter or a buffer.
+
+    The state z is a tensor, or a tuple of tensors if `initial_state` returns one.
     """
 
     # Optional: linearize(z, *injected) returns (product, tensors), where product(v, *tensors) is
@@ -46,26 +49,31 @@ class Cell(nn.Module, ABC):
         """Return the per-sample tensors that every application receives, batch first."""
 
     @abstractmethod
-    def forward(self, z: Tensor, /, *injected: Any, **_: Any) -> Tensor:
+    def forward(self, z: State, /, *injected: Any, **_: Any) -> State:
         """Apply the layer once. The result has the shape of `z`."""
 
     @abstractmethod
-    def readout(self, z: Tensor) -> Tensor:
+    def readout(self, z: State) -> Tensor:
         """Turn the final state into the task's outputs."""
 
-    def initial_state(self, *injected: Tensor) -> Tensor:
+    def initial_state(self, *injected: Tensor) -> State:
         return torch.zeros_like(injected[0])
 
-    def operator(self) -> Callable[..., Tensor]:
+    def operator(self) -> Callable[..., State]:
         """Return the function to iterate. Override it to derive weights once per pass."""
         return self
 
-    def features(self, z: Tensor) -> Tensor:
+    def features(self, z: State) -> Tensor:
         """View a state as (batch, positions, channels).
 
         By default a state is (batch, channels), (batch, positions, channels) or
-        (batch, channels, height, width).
+        (batch, channels, height, width). A tuple's parts are laid side by side as channels.
         """
+        if not isinstance(z, Tensor):
+            parts = [Cell.features(self, part) for part in z]
+            if len({part.shape[1] for part in parts}) > 1:
+                raise ValueError("the parts of the state differ in their positions, so features() must join or choose")
+            return torch.cat(parts, 2)
         if z.ndim > 3:
             return z.flatten(2).mT
         return z.reshape(len(z), -1, z.shape[-1])

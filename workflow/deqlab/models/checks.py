@@ -7,6 +7,7 @@ from torch.nn import functional
 from deqlab.core.problem import PADDING, Problem
 from deqlab.models.cell import Cell
 from deqlab.models.network import Network
+from deqlab.models.state import State, flat, map_state, parts_of, rows_of
 from deqlab.models.unrolled import FixedDepth
 from deqlab.solvers.dropout import Masks
 
@@ -16,16 +17,18 @@ def check_cell(cell: Cell, problem: Problem, inputs: Tensor) -> Tensor:
     """Pass a batch of at least two inputs through `cell`, and return its outputs. Raises ValueError."""
     injected = _inject(cell.train(), problem, inputs)
     start = cell.initial_state(*injected)
-    if any(len(tensor) != len(inputs) for tensor in (start, *injected)):
-        raise ValueError("embed() and initial_state() must return tensors with the batch first")
+    if not isinstance(start, Tensor | tuple) or any(
+        not isinstance(tensor, Tensor) or tensor.shape[:1] != inputs.shape[:1]
+        for tensor in (*parts_of(start), *injected)
+    ):
+        raise ValueError("embed() and initial_state() must return tensors with the batch first, or tuples of them")
     masks = Masks(len(inputs), per_sample=True)
     f, forward = masks.held_in(cell.operator()), masks.held_in(cell)
-    injected = (*injected, torch.arange(len(inputs), device=start.device))
+    injected = (*injected, torch.arange(len(inputs), device=inputs.device))
     z = f(start, *injected)
-    if not isinstance(z, Tensor) or z.shape != start.shape:
-        found = f"shape {tuple(z.shape)}" if isinstance(z, Tensor) else type(z).__name__
-        raise ValueError(f"forward() returned {found} for a state of shape {tuple(start.shape)}")
-    given = z.clone()
+    if _describe(z) != _describe(start):
+        raise ValueError(f"forward() returned {_describe(z)} for a state of {_describe(start)}")
+    given = map_state(torch.clone, z)
     following = f(given, *injected)
     if not _close(given, z):
         raise ValueError("forward() must not change z in place")
@@ -33,7 +36,7 @@ def check_cell(cell: Cell, problem: Problem, inputs: Tensor) -> Tensor:
         raise ValueError("forward() must be deterministic, or it has no fixed point: use deqlab.solvers.Dropout")
     if not _close(forward(given, *injected), following):
         raise ValueError("forward() and operator() must be the same layer, and they differ: override both")
-    if not _close(f(given[:1], *(tensor[:1] for tensor in injected)), following[:1]):
+    if not _close(f(rows_of(given, slice(1)), *rows_of(injected, slice(1))), rows_of(following, slice(1))):
         raise ValueError("forward() must treat samples independently: use GroupNorm or LayerNorm, not BatchNorm")
     outputs = cell.readout(following)
     expected = (*(inputs.shape if problem.per_position else inputs.shape[:1]), problem.n_outputs)
@@ -65,5 +68,11 @@ def _check_padding_is_ignored(cell: Cell, inputs: Tensor) -> None:
         raise ValueError("the outputs must not depend on the padding: mask it before every layer that mixes positions")
 
 
-def _close(first: Tensor, second: Tensor) -> bool:
-    return torch.allclose(first, second, rtol=1e-3, atol=1e-4, equal_nan=True)
+def _describe(state: State) -> str:
+    if isinstance(state, tuple):
+        return f"({', '.join(map(_describe, state))})"
+    return f"shape {tuple(state.shape)}" if isinstance(state, Tensor) else type(state).__name__
+
+
+def _close(first: State, second: State) -> bool:
+    return torch.allclose(flat(first), flat(second), rtol=1e-3, atol=1e-4, equal_nan=True)

@@ -1,7 +1,7 @@
 """The DEQ: a cell solved to its fixed point."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import torch
@@ -10,6 +10,8 @@ from torch import Tensor
 from deqlab.config.gradient import GradientSettings
 from deqlab.models.cell import Cell
 from deqlab.models.policy import DepthPolicy, Settled
+from deqlab.models.state import State, empty_steps, parts_of, put, rows_of
+from deqlab.models.step import blend, damping_of
 from deqlab.solvers import (
     Anderson,
     BackwardReport,
@@ -23,6 +25,7 @@ from deqlab.solvers import (
     Solver,
     solve,
 )
+from deqlab.solvers.gradients import Surrogate
 
 _METHODS: dict[str, type[Solver]] = {"anderson": Anderson, "broyden": Broyden, "picard": Picard}
 
@@ -43,7 +46,11 @@ def build_gradient(options: Mapping[str, Any]) -> Gradient:
 
 
 class Equilibrium(DepthPolicy):
-    """Solves z = cell(z) with `solver`. Only the implicit gradient, the default, uses `backward`."""
+    """Solves z = cell(z) with `solver`. Only the implicit gradient, the default, uses `backward`.
+
+    Damping changes the way to the fixed point, in both solves, and nothing else. The tolerances still bound the
+    residual of the cell itself, and every gradient is that of the undamped cell.
+    """
 
     def __init__(
         self, solver: Mapping[str, Any], backward: Mapping[str, Any], gradient: Mapping[str, Any] | None = None
@@ -51,32 +58,62 @@ class Equilibrium(DepthPolicy):
         self.solver, self.backward = build_solver(solver), build_solver(backward)
         self.gradient = build_gradient(gradient or {})
 
-    def run(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> Settled:
-        f = cell.operator()
-        if not isinstance(self.gradient, Implicit):
-            return _settled(solve(f, start, injected, self.solver, gradient=self.gradient))
-        return _settled(solve(f, start, injected, self.solver, self.backward, linearize=cell.trusted_linearize()))
+    def run(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> Settled:
+        return self._solve(cell, start, injected, keep=())
+
+    def run_keeping(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> Settled:
+        """There is an iterate for each call up to the cap, with the gradient of that one call."""
+        return self._solve(cell, start, injected, keep=range(1, self.solver.max_iter + 1))
+
+    def _solve(self, cell: Cell, start: State, injected: Sequence[Tensor], keep: Sequence[int]) -> Settled:
+        f, solver, damping = cell.operator(), self.solver_for(cell), damping_of(cell)
+        if isinstance(self.gradient, Surrogate):
+            gradient = self.gradient if damping == 1 else _Undamped(self.gradient, damping)
+            return _settled(solve(f, start, injected, solver, gradient=gradient, keep=keep))
+        # The damped linear system has the same residual, and a solution that is larger by 1/damping.
+        backward = _stricter(self.backward, damping) if self.backward.stop == "relative" else self.backward
+        return _settled(solve(f, start, injected, solver, backward, keep=keep, linearize=cell.trusted_linearize()))
+
+    def solver_for(self, cell: Cell) -> Solver:
+        """Damping shrinks the residual, and must not make it easier to converge."""
+        return _stricter(self.solver, damping_of(cell))
 
     @torch.no_grad()
-    def trace(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> tuple[Settled, Tensor]:
-        f, cap = cell.operator(), self.solver.max_iter
-        iterates = start.new_empty(cap + 1, *start.shape)
-        calls = torch.zeros(len(start), dtype=torch.int64, device=start.device)
+    def trace(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> tuple[Settled, State]:
+        f, cap, first = cell.operator(), self.solver.max_iter, parts_of(start)[0]
+        iterates = empty_steps(start, cap + 1)
+        calls = torch.zeros(len(first), dtype=torch.int64, device=first.device)
 
-        def recording(z: Tensor, rows: Tensor, *rest: Tensor) -> Tensor:
-            iterates[calls[rows], rows] = z
+        def recording(z: State, rows: Tensor, *rest: Tensor) -> State:
+            put(iterates, (calls[rows], rows), z)
             calls[rows] += 1
             return f(z, *rest)
 
-        solution = solve(recording, start, [torch.arange(len(start), device=start.device), *injected], self.solver)
+        places = torch.arange(len(first), device=first.device)
+        solution = solve(recording, start, [places, *injected], self.solver_for(cell))
         # A sample that has stopped keeps its result, so every step holds the same samples.
         for step in range(1, cap + 1):
             stopped = solution.iterations <= step
-            iterates[step, stopped] = solution.z[stopped]
-        return _settled(solution), iterates[1:]
+            put(iterates, (step, stopped), rows_of(solution.z, stopped))
+        return _settled(solution), rows_of(iterates, slice(1, None))
 
 
-def _settled(solution: Solution[Tensor]) -> Settled:
+def _stricter(solver: Solver, factor: float) -> Solver:
+    return solver if factor == 1 else replace(solver, tol=factor * solver.tol)
+
+
+@dataclass(frozen=True)
+class _Undamped(Surrogate):
+    """`gradient` through the cell itself, where the solver iterates the damped cell."""
+
+    gradient: Surrogate
+    damping: float
+
+    def unroll(self, f: Callable[..., Tensor], z: Tensor, inputs: Sequence[Tensor]) -> Tensor:
+        return self.gradient.unroll(lambda z, *rest: blend(z, f(z, *rest), 1 / self.damping), z, inputs)
+
+
+def _settled(solution: Solution[Any]) -> Settled:
     log: dict[str, Tensor] = {}
 
     def note(report: BackwardReport) -> None:
@@ -85,4 +122,4 @@ def _settled(solution: Solution[Tensor]) -> Settled:
 
     if solution.backward is not None:
         solution.backward.listeners.append(note)
-    return Settled(solution.z, solution.iterations, solution.diverged, solution.converged, log)
+    return Settled(solution.z, solution.iterations, solution.diverged, solution.converged, log, solution.iterates)

@@ -6,15 +6,18 @@ import torch
 from torch import Tensor
 
 from deqlab.models.cell import Cell
+from deqlab.models.state import State
 
 # Relative, and wide enough for the rounding of TF32 products.
 _TOLERANCE = 1e-2
 
 
-def check_linearize(cell: Cell, z: Tensor, injected: Sequence[Tensor]) -> None:
+def check_linearize(cell: Cell, z: State, injected: Sequence[Tensor]) -> None:
     """Raise ValueError if `cell.linearize` gives another Jᵀv than autograd, at `z` or at the next state."""
     if cell.linearize is None:
         return
+    if not isinstance(z, Tensor):
+        raise ValueError("linearize() needs a state of one tensor. For a tuple, set `linearize = None`.")
     injected = [tensor.detach() for tensor in injected]
     generator = torch.Generator().manual_seed(0)
     # A zero state can hide a wrong slope, so the check is repeated one application later.

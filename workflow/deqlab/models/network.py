@@ -5,34 +5,37 @@ from collections.abc import Mapping, Sequence
 from torch import Tensor, nn
 
 from deqlab.models.cell import Cell
+from deqlab.models.passes import Iteration, Pass
 from deqlab.models.policy import DepthPolicy, Settled
+from deqlab.models.state import State
 
 
 class Network(nn.Module):
     """`network(inputs)` gives the outputs. `settle` also says how the state was reached."""
 
-    def __init__(self, cell: Cell, policy: DepthPolicy) -> None:
+    def __init__(self, cell: Cell, policy: DepthPolicy, iteration: Iteration | None = None) -> None:
         super().__init__()
         policy.bind(cell)
-        self.cell, self.policy = cell, policy
+        self.cell, self.policy, self.iteration = cell, policy, iteration or Iteration()
+        if self.iteration.damping < 1 and not policy.steps_as_given(cell):
+            raise ValueError(
+                f"`damping` cannot reach the layers that {type(policy).__name__} holds itself: damp them in its run()"
+            )
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.cell.readout(self.settle(inputs).state)
 
-    def settle(self, inputs: Tensor, start: Tensor | None = None) -> Settled:
-        return self.settle_injected(self.inject(inputs), start)
+    def begin(self, inputs: Tensor) -> Pass:
+        return Pass(self.cell, self.policy, self.iteration, inputs)
 
-    def settle_injected(self, injected: Sequence[Tensor], start: Tensor | None = None) -> Settled:
-        return self.policy.run(self.cell, self.cell.initial_state(*injected) if start is None else start, injected)
+    def settle(self, inputs: Tensor, start: State | None = None) -> Settled:
+        return self.begin(inputs).settle(start)
 
-    def trace(self, inputs: Tensor) -> tuple[Settled, Tensor]:
-        injected = self.inject(inputs)
-        return self.policy.trace(self.cell, self.cell.initial_state(*injected), injected)
+    def trace(self, inputs: Tensor) -> tuple[Settled, State]:
+        return self.begin(inputs).trace()
 
     def inject(self, inputs: Tensor) -> tuple[Tensor, ...]:
-        self.policy.adapt(self.cell, inputs)
-        embedded = self.cell.embed(inputs)
-        return (embedded,) if isinstance(embedded, Tensor) else tuple(embedded)
+        return self.begin(inputs).injected
 
     def layers(self) -> Sequence[Cell]:
         """Return the distinct cells that are applied: one, unless the layers are untied."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -11,6 +11,8 @@ from torch import Tensor
 from deqlab.core.plugins import import_class, options_of
 from deqlab.core.seeding import seeded
 from deqlab.models.cell import Cell
+from deqlab.models.state import State, detached, flat, map_state, parts_of
+from deqlab.models.step import observed
 
 
 @dataclass(frozen=True)
@@ -18,19 +20,21 @@ class Settled:
     """Each sample's final state and how it got there. `converged` is None without a solver.
 
     `backward_log` is empty until the backward pass, which may fill it with scalars for the training curve.
+    `iterates` holds the state after each application, if it was asked for.
     """
 
-    state: Tensor
+    state: State
     iterations: Tensor
     diverged: Tensor
     converged: Tensor | None = None
     backward_log: Mapping[str, Tensor] = field(default_factory=dict)
+    iterates: tuple[State, ...] = ()
 
     @staticmethod
-    def after(state: Tensor, depth: int) -> "Settled":
+    def after(state: State, depth: int) -> "Settled":
         """Describe a state that every sample reached by `depth` applications."""
-        diverged = ~state.detach().flatten(1).sum(1).isfinite()
-        return Settled(state, torch.full((len(state),), depth, device=state.device), diverged)
+        diverged = ~flat(detached(state)).sum(1).isfinite()
+        return Settled(state, torch.full_like(diverged, depth, dtype=torch.int64), diverged)
 
 
 class DepthPolicy(ABC):
@@ -40,17 +44,32 @@ class DepthPolicy(ABC):
     """
 
     @abstractmethod
-    def run(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> Settled:
-        """Apply the cell from `start`."""
+    def run(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> Settled:
+        """Apply the cell from `start`. The `cell` that is given here damps its steps and holds its dropout masks."""
+
+    def run_keeping(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> Settled:
+        """Run, and keep the result of each application as `iterates`, with its gradient."""
+        iterates: list[State] = []
+        settled = self.run(observed(cell, iterates.append), start, injected)
+        if not iterates or any(len(parts_of(z)[0]) != len(settled.diverged) for z in iterates):
+            raise ValueError(
+                f"{type(self).__name__} does not apply the given cell to the whole batch, "
+                "so it needs a run_keeping() of its own to give its iterates"
+            )
+        return replace(settled, iterates=tuple(iterates))
 
     @torch.no_grad()
-    def trace(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> tuple[Settled, Tensor]:
+    def trace(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> tuple[Settled, State]:
         """Run as in evaluation, and also return the states after `start`, as (steps, batch, ...).
 
         Every batch must give the same number of steps. By default there is one: the final state.
         """
         settled = self.run(cell, start, injected)
-        return settled, settled.state[None]
+        return settled, map_state(lambda part: part[None], settled.state)
+
+    def steps_as_given(self, cell: Cell) -> bool:
+        """Say whether every layer that `run` applies has the damping and the masks of the cell that it is given."""
+        return len(self.layers(cell)) == 1
 
     def layers(self, cell: Cell) -> Sequence[Cell]:
         """Return the distinct cells that `run` applies, in order."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,19 +15,24 @@ from deqlab.core.seeding import seed_globals, seeded
 from deqlab.io.tensors import read_tensors, write_tensors
 from deqlab.models.cell import build_cell
 from deqlab.models.network import Network
+from deqlab.models.passes import Iteration
 from deqlab.models.policy import build_policy
 
 
 @dataclass(frozen=True)
 class Blueprint:
-    """A network without its weights. `cell` and `policy` are mappings of a `class` and its options."""
+    """A network without its weights. `cell` and `policy` are mappings of a `class` and its options.
+
+    `iteration` holds the fields of an `Iteration` that differ from their defaults.
+    """
 
     problem: Problem
     cell: Mapping[str, Any]
     policy: Mapping[str, Any]
+    iteration: Mapping[str, Any] = field(default_factory=dict)
 
     def build(self) -> Network:
-        network = Network(build_cell(self.cell, self.problem), build_policy(self.policy))
+        network = Network(build_cell(self.cell, self.problem), build_policy(self.policy), Iteration(**self.iteration))
         # A cell may need other inputs than these made-up ones. Its policy then adapts to the first real batch.
         with suppress(Exception):
             network.policy.adapt(network.cell, _made_up_inputs(self.problem))
@@ -53,7 +58,8 @@ def load_network(path: str | PathLike[str]) -> Network:
     weights, header = read_tensors(Path(path))
     if "cell" not in header:
         raise InputError(f"{path} holds no model")
+    problem = Problem.from_json(header["problem"])
     with seeded("loading"):
-        network = Blueprint(Problem.from_json(header["problem"]), header["cell"], header["policy"]).build()
+        network = Blueprint(problem, header["cell"], header["policy"], header.get("iteration", {})).build()
     network.load_state_dict(weights)
     return network.eval()

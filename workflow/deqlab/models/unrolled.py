@@ -10,6 +10,7 @@ from torch import Tensor
 from deqlab.config.gradient import GradientSettings
 from deqlab.models.cell import Cell
 from deqlab.models.policy import DepthPolicy, Settled
+from deqlab.models.state import State, detached, empty_steps, put
 
 
 @dataclass(frozen=True)
@@ -31,20 +32,21 @@ class FixedDepth(DepthPolicy):
                 )
             object.__setattr__(self, "gradient", settings.model_dump())
 
-    def run(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> Settled:
+    def run(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> Settled:
         f, z, depth = cell.operator(), start, self._depth(cell.training)
         untracked = depth - self.gradient["steps"] if self.gradient else 0
         for layer in range(depth):
             z = f(z, *injected)
             # Not `no_grad`, under which a weight that torch caches on first use would lose its gradient.
             if layer < untracked:
-                z = z.detach()
+                z = detached(z)
         return Settled.after(z, depth)
 
-    def trace(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> tuple[Settled, Tensor]:
-        f, z, states = cell.operator(), start, start.new_empty(self.depth, *start.shape)
+    def trace(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> tuple[Settled, State]:
+        f, z, states = cell.operator(), start, empty_steps(start, self.depth)
         for layer in range(self.depth):
-            states[layer] = z = f(z, *injected)
+            z = f(z, *injected)
+            put(states, layer, z)
         return Settled.after(z, self.depth), states
 
     def _depth(self, training: bool) -> int:

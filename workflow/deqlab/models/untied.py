@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from deqlab.models.cell import Cell
 from deqlab.models.policy import DepthPolicy, Settled
+from deqlab.models.state import State, detached, empty_steps, parts_of, put
+from deqlab.models.step import bare, like
 
 
 class Untied(DepthPolicy, nn.Module):
@@ -34,7 +36,7 @@ class Untied(DepthPolicy, nn.Module):
         self.layers(cell)
 
     def layers(self, cell: Cell) -> Sequence[Cell]:
-        if not self._layers or self._layers[0] is not cell:
+        if not self._layers or self._layers[0] is not bare(cell):
             raise ValueError("an Untied policy belongs to one cell: build a Network from the cell and a new policy")
         return self._layers
 
@@ -47,16 +49,20 @@ class Untied(DepthPolicy, nn.Module):
                 setattr(layer.get_submodule(owner), attribute, cell.get_parameter(name))
         self._adapted = True
 
-    def run(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> Settled:
+    def steps_as_given(self, cell: Cell) -> bool:
+        return type(self).run is Untied.run
+
+    def run(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> Settled:
         z = start
         for layer in self.layers(cell):
-            z = layer.operator()(z, *injected)
+            z = like(cell, layer).operator()(z, *injected)
         return Settled.after(z, self.depth)
 
-    def trace(self, cell: Cell, start: Tensor, injected: Sequence[Tensor]) -> tuple[Settled, Tensor]:
-        z, states = start, start.new_empty(self.depth, *start.shape)
+    def trace(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> tuple[Settled, State]:
+        z, states = start, empty_steps(start, self.depth)
         for index, layer in enumerate(self.layers(cell)):
-            states[index] = z = layer.operator()(z, *injected)
+            z = like(cell, layer).operator()(z, *injected)
+            put(states, index, z)
         return Settled.after(z, self.depth), states
 
 
@@ -80,8 +86,7 @@ def _outside_the_layer(cell: Cell, inputs: Tensor) -> list[str]:
         return {name for name, gradient in zip(weights, gradients, strict=True) if gradient is not None}
 
     with torch.random.fork_rng([inputs.device] if inputs.is_cuda else []):
-        embedded = cell.embed(inputs.clone())
-        injected = (embedded,) if isinstance(embedded, Tensor) else tuple(embedded)
+        injected = parts_of(cell.embed(inputs.clone()))
         start = cell.initial_state(*injected)
-        z = cell.operator()(start.detach(), *(tensor.detach() for tensor in injected))
-        return sorted(used_by(*injected, start, cell.readout(z.detach())) - used_by(z))
+        z = cell.operator()(detached(start), *detached(injected))
+        return sorted(used_by(*injected, *parts_of(start), cell.readout(detached(z))) - used_by(*parts_of(z)))

@@ -59,10 +59,13 @@ class Dropout(nn.Module):
 
 
 class Masks:
-    """The masks of one solve: one for each use of a `Dropout` within a call of f."""
+    """The masks of one solve: one for each use of a `Dropout` within a call of f.
 
-    def __init__(self, batch: int, per_sample: bool) -> None:
-        self.batch, self.per_sample = batch, per_sample
+    A module that is a key of `originals` uses the masks of the module that it is a copy of.
+    """
+
+    def __init__(self, batch: int, per_sample: bool, originals: dict[Dropout, Dropout] | None = None) -> None:
+        self.batch, self.per_sample, self.originals = batch, per_sample, originals or {}
         self.drawn: dict[tuple[Dropout, int], Tensor] = {}
 
     @staticmethod
@@ -96,6 +99,7 @@ class Masks:
     def get(self, module: Dropout, use: int, x: Tensor, rows: Tensor) -> Tensor:
         if self.per_sample and x.shape[:1] != rows.shape:
             raise ValueError("Dropout needs the batch as its input's first dimension, unless `per_sample=False`")
+        module = self.originals.get(module, module)
         if (module, use) not in self.drawn:
             self.drawn[module, use] = module.draw(x, (self.batch, *x.shape[1:]) if self.per_sample else x.shape)
         return self.drawn[module, use][rows] if self.per_sample else self.drawn[module, use]

@@ -92,8 +92,9 @@ def _level_scores(
 ) -> tuple[dict[str, Scores], Answers]:
     """Score the model and its probes batch by batch, so that they and the diagnostics share the model's own solve."""
     task, size, tests = measured.task, settings.batch_size, measured.tests[level]
-    native = Resuming(measured.network.cell, measured.network.policy)
-    networks = {"native": native} | {name: Resuming(native.cell, policy, [native]) for name, policy in policies.items()}
+    native = Resuming(measured.network.cell, measured.network.policy, (), measured.network.iteration)
+    networks = {"native": native}
+    networks |= {name: Resuming(native.cell, policy, [native], native.iteration) for name, policy in policies.items()}
     aligned = (settings.gram or {}).get("test_examples") or len(tests)
     scores: dict[str, list[Scores]] = {name: [] for name in networks}
     diagnostics, answers = [], Answers()

@@ -32,7 +32,7 @@ def import_weights(
         raise InputError(f"{weights} changed after the run started. Start the run again.")
     solved = read_json(depth) if depth else None
     policy = settings.policy | ({"depth": solved["depth"] or 1} if solved else {})
-    blueprint = Blueprint(read_problem(problem), settings.cell, policy)
+    blueprint = Blueprint(read_problem(problem), settings.cell, policy, settings.iteration)
     network = blueprint.initialise(settings.seed)
     load_foreign_weights(network, weights)
     network.to(worker.device).eval()

@@ -35,7 +35,7 @@ def sweep_budgets(
         labels = []
         for budget in job.settings.budgets:
             for policy, probes in budget_policies(network, job.settings.solvers, budget):
-                networks.append(Resuming(network.cell, policy, networks))
+                networks.append(Resuming(network.cell, policy, networks, network.iteration))
                 labels.append((budget, probes))
         for level in job.settings.test_levels:
             print(f"Level {level}", flush=True)

@@ -43,7 +43,7 @@ def train(
     task, sets = build_task(settings.task), read_examples(data)
     training = settings.train.model_copy(update=read_json(choice)["point"] if choice else {})
     policy = settings.policy | ({"depth": read_json(depth)["depth"] or 1} if depth else {})
-    blueprint = Blueprint(read_problem(problem), settings.cell, policy)
+    blueprint = Blueprint(read_problem(problem), settings.cell, policy, settings.iteration)
     network = blueprint.initialise(seed)
     if start:
         network.start_from(read_tensors(start)[0])

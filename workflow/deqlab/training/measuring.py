@@ -8,6 +8,7 @@ from torch import Tensor
 
 from deqlab.models.network import Network
 from deqlab.models.policy import Settled
+from deqlab.models.state import flat
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 
@@ -39,7 +40,7 @@ def measure_examples(
             "loss": task.loss(outputs, batch.targets),
             "iterations": settled.iterations,
             "diverged": settled.diverged,
-            "state_norm": settled.state.flatten(1).norm(dim=1),
+            "state_norm": flat(settled.state).norm(dim=1),
         }
         if settled.converged is not None:
             scores["converged"] = settled.converged

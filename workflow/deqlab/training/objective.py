@@ -2,7 +2,7 @@
 
 import importlib
 from collections import ChainMap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor
@@ -11,6 +11,7 @@ from deqlab.config.training import Training
 from deqlab.core.errors import InputError
 from deqlab.models.network import Network
 from deqlab.models.policy import Settled
+from deqlab.models.state import flat
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 
@@ -18,9 +19,6 @@ from deqlab.tasks.task import Task
 Objective = Callable[[Examples], tuple[Tensor, Mapping[str, Tensor]]]
 # extra_loss(network, batch, settled) returns a scalar, or one value for each example.
 ExtraLoss = Callable[[Network, Examples, Settled], Tensor]
-
-# Imported by name and only when needed, so that unrolled models do not depend on the solvers' code.
-JACOBIAN_PENALTY_MODULE = "deqlab.solvers.penalty"
 
 
 def task_objective(
@@ -44,8 +42,8 @@ def task_objective(
 
     def objective(stored: Examples) -> tuple[Tensor, Mapping[str, Tensor]]:
         batch = task.collate(stored)
-        injected = network.inject(batch.inputs)
-        settled = network.settle_injected(injected)
+        run = network.begin(batch.inputs)
+        settled = run.settle()
         loss = task.loss(network.cell.readout(settled.state), batch.targets).mean()
         # A solver hands back a finite state for a failed sample, which would hide a wrecked model.
         loss = loss.masked_fill(settled.diverged.all(), float("nan"))
@@ -56,9 +54,9 @@ def task_objective(
             real = network.cell.real_positions(batch.inputs)
             real_share = 1.0 if real is None else real.float().mean()
             if state_weight:
-                loss = loss + state_weight * settled.state.square().mean() / real_share
-            if jacobian_weight:
-                loss = loss + jacobian_weight * _mean_jacobian_penalty(network, settled, injected) / real_share
+                loss = loss + state_weight * flat(settled.state).square().mean() / real_share
+            if jacobian_weight and not settled.diverged.all():
+                loss = loss + jacobian_weight * run.jacobian_penalty(settled).mean() / real_share
         if extra_loss:
             loss = loss + _mean_term(extra_loss(network, batch, settled), len(batch))
         return loss, ChainMap(settled.backward_log, logged)  # type: ignore[arg-type]
@@ -79,13 +77,6 @@ def import_extra_loss(path: str) -> ExtraLoss:
     if not callable(function):
         raise InputError(f"the extra_loss {path} must be a function of (network, batch, settled)")
     return function
-
-
-def _mean_jacobian_penalty(network: Network, settled: Settled, injected: Sequence[Tensor]) -> Tensor:
-    """As in Bai et al. (2021), the penalty shapes the layer at the final state, and does not move that state."""
-    estimate = importlib.import_module(JACOBIAN_PENALTY_MODULE).jacobian_penalty
-    z, *inputs = (tensor[~settled.diverged] for tensor in (settled.state.detach(), *injected))
-    return estimate(network.layers()[-1].operator(), z, inputs).mean() if len(z) else z.sum()
 
 
 def _mean_term(term: Tensor, batch_size: int) -> Tensor:

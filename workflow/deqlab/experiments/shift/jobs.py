@@ -57,6 +57,7 @@ class _OfAModel(JobSettings):
     cell: dict[str, Any]
     cell_files: str | None = None
     policy: dict[str, Any]
+    iteration: dict[str, Any] = {}
     seed: int
 
 
@@ -76,6 +77,7 @@ class Train(_OfAModel):
             **study.cell(variant),
             task=study.config.task,
             policy=study.policy(variant),
+            iteration=study.config.iteration_for(study.variant(variant), int(seed)),
             train=study.config.training_for(study.variant(variant)),
             seed=int(seed),
             snapshots=study.config.snapshots,
@@ -96,7 +98,15 @@ class Pretrain(Train):
         study = Study(run, experiment)
         assert study.config.pretrain
         stack, train = {"class": POLICIES["fixed"], "depth": study.config.pretrain.depth}, study.config.pretrain.train
-        return cls(**study.cell(variant), task=study.config.task, policy=stack, train=train, seed=int(seed))
+        iteration = study.config.iteration_for(None, int(seed))
+        return cls(
+            **study.cell(variant),
+            task=study.config.task,
+            policy=stack,
+            iteration=iteration,
+            train=train,
+            seed=int(seed),
+        )
 
 
 class Trial(Train):
@@ -136,6 +146,7 @@ class ImportWeights(_OfAModel):
             **study.cell(variant),
             task=study.config.task,
             policy=study.policy(variant),
+            iteration=study.config.iteration_for(study.variant(variant), int(seed)),
             seed=int(seed),
             checksum=run.weights[weights_path(study.variant(variant), seed)],
             batch_size=study.config.eval_batch_size,

@@ -30,8 +30,10 @@ def labels(variants: Mapping[str, Variant]) -> dict[str, str]:
 
 
 def _from_settings(variant: Variant) -> str | None:
-    """A few words would hide an own cell, training or solver, so such a variant keeps its name."""
+    """A few words would hide an own cell, training, solver, damping or start, so such a variant keeps its name."""
     if variant.policy not in _POLICIES or not variant.is_twin or variant.solver or variant.backward:
+        return None
+    if variant.damping or variant.start:
         return None
     label = _POLICIES[variant.policy]
     if isinstance(variant.depth, int):

@@ -185,6 +185,8 @@ def _describe(study: Study, name: str) -> str:
     }.get(variant.policy, f"The policy {variant.policy}")
     if variant.solver.get("ridge_mode") == "scaled":
         built += ", with a solver whose damping (its ridge) shrinks as it closes in"
-    own = variant.model_dump(exclude_defaults=True, exclude={"policy", "label", "depth", "weights"})
+    own = variant.model_dump(exclude_defaults=True, exclude={"policy", "label", "depth", "weights", "damping", "start"})
     settings = [f"{part}.{key}: {value}" for part, values in own.items() for key, value in sorted(values.items())]
+    iteration = study.config.iteration_for(variant, seed=0)
+    settings += [f"{key}: {iteration[key]}" for key in ("damping", "start") if key in iteration]
     return "; ".join([built, *["trained elsewhere"] * bool(variant.weights), *filter(None, [", ".join(settings)])])

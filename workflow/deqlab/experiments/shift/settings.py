@@ -28,7 +28,7 @@ from deqlab.config.training import Training
 from deqlab.experiments.shift.claim_names import claim_names
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.levels import Level, among, ordered, shown
-from deqlab.experiments.shift.variants import Depth, Variant
+from deqlab.experiments.shift.variants import Damping, Depth, Start, Variant
 
 __all__ = ["Experiment", "Variant"]
 
@@ -101,6 +101,8 @@ class Experiment(Settings):
     train_levels: Several[Level]
     test_levels: Several[Level]
     depth: Depth = "auto"
+    damping: Damping = 1.0
+    start: Start = "initial"
     solver: SolverSettings = SolverSettings()
     backward: SolverSettings = DEFAULT_BACKWARD
     pretrain: Pretraining | None = None
@@ -143,6 +145,12 @@ class Experiment(Settings):
 
     def solver_for(self, variant: Variant, key: Literal["solver", "backward"]) -> SolverSettings:
         return getattr(self, key).overridden(getattr(variant, key))
+
+    def iteration_for(self, variant: Variant | None, seed: int) -> dict[str, Any]:
+        """Return the damping and the start of a variant or of the pretrained stack, where they are not the usual."""
+        damping, start = (getattr(variant, key, None) or getattr(self, key) for key in ("damping", "start"))
+        damped = {"damping": damping} if damping < 1 else {}
+        return damped | ({"start": start, "seed": seed} if start == "random" else {})
 
     def training_for(self, variant: Variant) -> Training:
         return Training(**merge(self.train.model_dump(), variant.train))

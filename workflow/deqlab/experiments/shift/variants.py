@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    Field,
     StringConstraints,
     ValidationError,
     ValidatorFunctionWrapHandler,
@@ -12,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from deqlab.config.base import IMPORT_PATH, Count, Settings
+from deqlab.config.base import IMPORT_PATH, Count, Positive, Settings
 from deqlab.config.gradient import GradientSettings
 
 POLICIES = {
@@ -44,10 +45,12 @@ def _check_weights(path: str) -> str:
 
 
 Depth = Annotated[Count | Literal["auto"], WrapValidator(_one_depth_error)]
+Damping = Annotated[Positive, Field(le=1)]
+Start = Literal["initial", "random"]
 
 
 class Variant(Settings):
-    """`solver`, `backward`, `depth`, `cell` and `train` are laid over the experiment's.
+    """`solver`, `backward`, `depth`, `damping`, `start`, `cell` and `train` are laid over the experiment's.
 
     `options` go to a policy of the user's own. With `weights` the cell is loaded, and never trained.
     `label` is its name in the report.
@@ -58,6 +61,8 @@ class Variant(Settings):
     solver: dict[str, Any] = {}
     backward: dict[str, Any] = {}
     depth: Depth | None = None
+    damping: Damping | None = None
+    start: Start | None = None
     gradient: GradientSettings | None = None
     cell: dict[str, Any] = {}
     train: dict[str, Any] = {}

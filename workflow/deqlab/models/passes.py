@@ -1,0 +1,113 @@
+"""One batch on its way through a network."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from deqlab.models.cell import Cell
+from deqlab.models.noise import example_keys, normal_noise
+from deqlab.models.policy import DepthPolicy, Settled
+from deqlab.models.state import State, detached, parts_of, rows_of, without_padding
+from deqlab.models.step import Step, observed
+
+# Found by name and only when needed, so that unrolled models do not depend on the solvers' code.
+_PENALTY_MODULE, _DROPOUT_MODULE = "deqlab.solvers.penalty", "deqlab.solvers.dropout"
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """What holds under any policy: each step is z ← (1 − damping)·z + damping·cell(z).
+
+    A `random` start adds standard normal noise to the cell's initial state. Training draws it afresh in each pass. In
+    evaluation it follows from `seed` and the example.
+    """
+
+    damping: float = 1.0
+    start: Literal["initial", "random"] = "initial"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.damping <= 1:
+            raise ValueError(f"damping must be above 0 and at most 1, not {self.damping}")
+        if self.start not in ("initial", "random"):
+            raise ValueError(f"start must be `initial` or `random`, not {self.start!r}")
+
+
+class Pass:
+    """The inputs are embedded once, and `start` and any dropout masks are drawn once, however often it is settled."""
+
+    def __init__(self, cell: Cell, policy: DepthPolicy, iteration: Iteration, inputs: Tensor) -> None:
+        self._cell, self._policy, self._iteration = cell, policy, iteration
+        # Before `embed`, which may change the inputs in place.
+        is_random = iteration.start == "random"
+        self._keys = example_keys(inputs) if is_random and not cell.training else None
+        self._real = cell.real_positions(inputs) if is_random else None
+
+        policy.adapt(cell, inputs)
+        self.injected = parts_of(cell.embed(inputs))
+        holds_masks = cell.training and policy.steps_as_given(cell)
+        self._masks = _masks_for(policy.layers(cell), len(inputs)) if holds_masks else None
+        self._given = (
+            (*self.injected, torch.arange(len(inputs), device=inputs.device)) if self._masks else self.injected
+        )
+        self._step = Step(cell, iteration.damping, self._masks) if self._masks or iteration.damping < 1 else cell
+
+    @cached_property
+    def start(self) -> State:
+        initial = self._cell.initial_state(*self.injected)
+        if self._iteration.start == "initial":
+            return initial
+        noisy = [part.clone().add_(self._noise(part, index)) for index, part in enumerate(parts_of(initial))]
+        return without_padding(noisy[0] if isinstance(initial, Tensor) else tuple(noisy), self._real)
+
+    def _noise(self, part: Tensor, index: int) -> Tensor:
+        if self._keys is None:
+            return torch.randn_like(part)
+        return normal_noise(self._keys, part.shape[1:], "start", self._iteration.seed, index).to(part.dtype)
+
+    def settle(self, start: State | None = None, policy: DepthPolicy | None = None, keep: bool = False) -> Settled:
+        """Apply the network's policy, or another, from `start`. With `keep`, the result has its `iterates`."""
+        policy = self._policy if policy is None else policy
+        run = policy.run_keeping if keep else policy.run
+        return run(self._step, self.start if start is None else start, self._given)
+
+    def trace(self) -> tuple[Settled, State]:
+        return self._policy.trace(self._step, self.start, self._given)
+
+    def jacobian_penalty(self, settled: Settled) -> Tensor:
+        """Estimate ‖J‖²_F/d for each example that stayed finite, where J is the undamped last layer's Jacobian.
+
+        As in Bai et al. (2021), it shapes the layer at the final state, and does not move that state.
+        """
+        finite = ~settled.diverged
+        if not finite.any():
+            return self.injected[0].new_zeros(0, dtype=torch.float32)
+        layer = self._policy.layers(self._cell)[-1].operator()
+        estimate: Tensor = importlib.import_module(_PENALTY_MODULE).jacobian_penalty(
+            self._masks.held_in(layer) if self._masks else layer,
+            rows_of(detached(settled.state), finite),
+            rows_of(self._given, finite),
+        )
+        return estimate
+
+    def calls_the_given_cell(self) -> bool:
+        """Say whether the policy applies the cell that it is given at all. If not, it escapes the damping."""
+        calls: list[None] = []
+        self._policy.run(observed(self._step, lambda _: calls.append(None)), self.start, self._given)
+        return bool(calls)
+
+
+def _masks_for(layers: Sequence[Cell], batch: int) -> Any:
+    """Return the masks of one pass, or None for a cell without our `Dropout`. A cell that has one has imported it."""
+    dropout = sys.modules.get(_DROPOUT_MODULE)
+    if dropout is None or not dropout.Masks.may_be_needed():
+        return None
+    found = [[module for module in layer.modules() if isinstance(module, dropout.Dropout)] for layer in layers]
+    originals = {module: first for own in found for module, first in zip(own, found[0], strict=False)}
+    return dropout.Masks(batch, per_sample=True, originals=originals) if originals else None
