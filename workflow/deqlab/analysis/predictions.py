@@ -1,6 +1,6 @@
 """What a model answers to each example, and whether a constant answer would do as well."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -49,23 +49,49 @@ def constant_control(measured: Sequence[tuple[Answers, Scores]]) -> dict[str, An
     if metric not in scores[0] or predictions.shape != targets.shape:
         return None
     values, diverged = (torch.cat([own[name] for own in scores]) for name in (metric, "diverged"))
-    if metric == "accuracy":
-        ours, constant = ((predictions == targets).all(1) & (diverged == 0)).double(), _commonest_share(targets)
-    else:
-        ours, constant = (predictions - targets).square().mean(1), targets.var(0, correction=0).mean().item()
-    if not torch.allclose(ours, values, rtol=1e-3, atol=1e-6 * constant):
-        return None
-    return {
-        "metric": metric,
-        "value": values.mean().item(),
-        "constant": constant,
-        "commonest_share": _commonest_share(predictions),
-        "n": len(values),
-    }
+    for score, constant in _readings(metric, predictions, targets):
+        ours = score * (diverged == 0) if metric == "accuracy" else score
+        if torch.allclose(ours, values, rtol=1e-3, atol=1e-6 * constant):
+            return {
+                "metric": metric,
+                "value": values.mean().item(),
+                "constant": constant,
+                "commonest_share": _commonest_share(predictions),
+                "n": len(values),
+            }
+    return None
+
+
+def _readings(metric: str, predictions: Tensor, targets: Tensor) -> Iterator[tuple[Tensor, float]]:
+    """Yield each example's score and the best constant answer's mean, for each usual meaning of `metric`."""
+    if metric == "squared_error":
+        yield (predictions - targets).square().mean(1), targets.var(0, correction=0).mean().item()
+        return
+    yield (predictions == targets).all(1).double(), _commonest_share(targets)
+    if targets.shape[1] > 1:
+        yield _share_right(predictions, targets), _share_right(_commonest_labels(targets), targets).mean().item()
+
+
+def _share_right(answers: Tensor, targets: Tensor) -> Tensor:
+    scored = targets != UNSCORED
+    return ((answers == targets) & scored).sum(1).double() / scored.sum(1)
+
+
+def _commonest_labels(rows: Tensor) -> Tensor:
+    """Return the commonest label at each position. A row weighs the same however many of its positions are scored."""
+    scored = rows != UNSCORED
+    weights = scored / scored.sum(1, keepdim=True).double()
+    labels = rows[scored].unique()
+    return labels[torch.stack([(weights * (rows == label)).sum(0) for label in labels]).argmax(0)]
 
 
 def _commonest_share(rows: Tensor) -> float:
-    return int(rows.unique(dim=0, return_counts=True)[1].max()) / len(rows)
+    """Return the share of the rows that one answer gets wholly right."""
+    share = int(rows.unique(dim=0, return_counts=True)[1].max()) / len(rows)
+    if (rows == UNSCORED).any():
+        # Rows that differ only in which positions are scored have one answer too.
+        share = max(share, (_share_right(_commonest_labels(rows), rows) == 1).double().mean().item())
+    return share
 
 
 def _stacked(parts: Sequence[Tensor]) -> Tensor:

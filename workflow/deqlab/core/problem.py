@@ -1,12 +1,12 @@
 """All that a cell knows about a task. Model files store it, so they load without the data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 PADDING = 0
 
-Kind = Literal["classification", "regression", "sequence", "tagging", "tomography"]
+Kind = Literal["classification", "regression", "sequence", "tagging", "segmentation", "tomography"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Problem:
       at each position. `input_shape` is empty. Each position predicts the next, and must not see it.
     - `tagging`: such tokens become `n_outputs` logits at each position, and every position may see
       all others. `input_shape` is (tokens,): how many different ones there are, `PADDING` included.
+    - `segmentation`: a float tensor of `input_shape` (channels, *positions) becomes (*positions, `n_outputs`) logits.
+      The positions have one axis or more: an image's are (height, width).
     - `tomography`: a sinogram of `input_shape` (angles, beams) becomes `n_outputs` pixels.
     """
 
@@ -39,6 +41,12 @@ class Problem:
         if len(self.input_shape) != 1:
             raise ValueError(f"the input_shape of a tagging problem is (number of tokens,), not {self.input_shape}")
         return self.input_shape[0]
+
+    def output_shape(self, inputs: Sequence[int]) -> tuple[int, ...]:
+        """Return the shape of a model's outputs, for a batch of inputs of this shape."""
+        if self.kind == "segmentation":
+            return inputs[0], *inputs[2:], self.n_outputs
+        return *(inputs if self.per_position else inputs[:1]), self.n_outputs
 
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "Problem":

@@ -81,6 +81,7 @@ class Cell(nn.Module, ABC):
     def real_positions(self, inputs: Tensor) -> Tensor | None:
         """Return the (batch, positions) mask of what is not padding, or None if nothing is.
 
+        The positions may have several axes, if they are the state's first ones after the batch.
         `forward` must return zero at padding, so that no stopping rule counts it.
         """
         return None

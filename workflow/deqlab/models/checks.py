@@ -39,7 +39,7 @@ def check_cell(cell: Cell, problem: Problem, inputs: Tensor) -> Tensor:
     if not _close(f(rows_of(given, slice(1)), *rows_of(injected, slice(1))), rows_of(following, slice(1))):
         raise ValueError("forward() must treat samples independently: use GroupNorm or LayerNorm, not BatchNorm")
     outputs = cell.readout(following)
-    expected = (*(inputs.shape if problem.per_position else inputs.shape[:1]), problem.n_outputs)
+    expected = problem.output_shape(inputs.shape)
     if outputs.shape != expected:
         raise ValueError(f"readout() returned shape {tuple(outputs.shape)}, and the task needs {expected}")
     if problem.kind == "tagging":

@@ -18,6 +18,8 @@ class DenseCell(Cell):
         super().__init__()
         if problem.per_position:
             raise ValueError("DenseCell needs inputs of one fixed shape, not sequences")
+        if problem.kind == "segmentation":
+            raise ValueError("DenseCell has one output for each example, not for each position: try Convolution2dCell")
         self.input = nn.Linear(math.prod(problem.input_shape), width, bias=False)
         self.layer = nn.Linear(width, width)
         self.head = nn.Linear(width, problem.n_outputs)

@@ -3,16 +3,20 @@
 import functools
 import zipfile
 import zlib
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
+from pydantic import model_validator
+from torch import Tensor
 
 from deqlab.core.errors import InputError
 from deqlab.tasks.domains import DomainTask, Indices, Rows
+from deqlab.tasks.examples import Examples
 from deqlab.tasks.extremes import TOO_EXTREME, first_extreme, varies
 from deqlab.tasks.names import listed
+from deqlab.tasks.targets import UNSCORED
 
 
 class Arrays(DomainTask):
@@ -20,11 +24,31 @@ class Arrays(DomainTask):
 
     `standardise` fits a mean and a deviation to `each` entry of an input, or to all `together`. By
     default, flat inputs get the first, and inputs with more axes, such as images, the second.
+
+    With `kind: segmentation` the target has a label at each position of an input, and those that equal `unscored`
+    do not count. `accuracy` is then the share of an example's labels that are right, or with `all_or_nothing`
+    whether all are.
     """
 
     inputs: str = "x"
     target: str = "y"
     standardise: Literal["each", "together", "none"] | None = None
+    unscored: int = UNSCORED
+    all_or_nothing: bool = False
+
+    @model_validator(mode="after")
+    def _ignores_nothing(self) -> Self:
+        if self.kind != "segmentation" and (self.unscored != UNSCORED or self.all_or_nothing):
+            raise ValueError(
+                "`unscored` and `all_or_nothing` are for a label at each position: set `kind: segmentation`"
+            )
+        return self
+
+    def score(self, outputs: Tensor, batch: Examples) -> dict[str, Tensor]:
+        scores = super().score(outputs, batch)
+        if self.kind == "segmentation" and not self.all_or_nothing:
+            return {"accuracy": scores["token_accuracy"]}
+        return scores
 
     def read(self) -> Rows:
         if len({self.inputs, self.target, self.domain}) < 3:
@@ -32,16 +56,36 @@ class Arrays(DomainTask):
         with self._open() as archive:
             inputs = self._array(archive, "inputs", self.inputs)
             targets = self._column(archive, "target", self.target, len(inputs))
-            domains = self._column(archive, "domain", self.domain, len(inputs)) if self.domain else None
+            domains = _as_rows(self._column(archive, "domain", self.domain, len(inputs))) if self.domain else None
         if inputs.dtype.kind == "U":
             raise InputError(f"{self.source}: the inputs {self.inputs!r} hold text, and must be numbers.")
         if domains is not None and domains.ndim > 1:
             raise InputError(f"{self.source}: the domain {self.domain!r} must have one name in each row.")
+        if self.kind == "segmentation":
+            return self._labelled_positions(inputs, targets, domains)
+        targets = _as_rows(targets)
         if targets.dtype.kind in "iuf":
             targets = targets.astype(np.float64)
             if targets.ndim > 1 and self.kind != "regression" and np.isin(targets, (0, 1)).all():
                 targets = self._from_one_hot(targets)
         return Rows(targets, domains, functools.partial(self._encode, inputs[:, None] if inputs.ndim == 1 else inputs))
+
+    def _labelled_positions(self, inputs: NDArray[Any], labels: NDArray[Any], domains: NDArray[Any] | None) -> Rows:
+        # Either may lack the axis of a single channel.
+        labels = labels[:, 0] if labels.ndim > 2 and labels.shape[1] == 1 else labels
+        inputs = inputs[:, None] if inputs.shape == labels.shape else inputs
+        if labels.ndim < 2 or inputs.shape[2:] != labels.shape[1:]:
+            raise InputError(
+                f"{self.source}: {self.inputs!r} has shape {inputs.shape} and {self.target!r} {labels.shape}. "
+                "Segmentation needs inputs (examples, channels, *positions) and labels (examples, *positions)."
+            )
+        if labels.dtype.kind == "U":
+            raise InputError(f"{self.source}: the labels {self.target!r} hold text. Number the classes.")
+        self._refuse(self.target, labels % 1 != 0, "not made of whole numbers, as classes are")
+        labels = labels.astype(np.int64)
+        scored = labels != self.unscored
+        self._refuse(self.target, ~scored.reshape(len(labels), -1).any(1), f"wholly unscored ({self.unscored})")
+        return Rows(labels, domains, functools.partial(self._encode, inputs), scored)
 
     def _open(self) -> NpzFile:
         if not self.path.is_file():
@@ -83,7 +127,7 @@ class Arrays(DomainTask):
             self._refuse(name, array == "", "blank")
         elif array.dtype.kind == "f":
             self._refuse(name, np.isnan(array), "NaN")
-        return array.reshape(count) if array.size == count else array.reshape(count, -1)
+        return array
 
     def _refuse(self, name: str, bad: NDArray[np.bool_], what: str) -> None:
         if bad.any():
@@ -93,7 +137,7 @@ class Arrays(DomainTask):
         if (targets.sum(1) != 1).any():
             raise InputError(
                 f"{self.source}: rows of {self.target!r} hold zeros and ones, but not a single one each. "
-                "Give each row one class, or set `kind` to regression."
+                "Give each row one class, or set `kind` to regression or segmentation."
             )
         # As text, so that they count as classes however many there are, and padded so that they keep their order.
         return np.char.zfill(targets.argmax(1).astype(str), len(str(targets.shape[1] - 1)))
@@ -120,3 +164,8 @@ class Arrays(DomainTask):
                 varies(np.nanmin(known, axis), np.nanmax(known, axis)), np.nanstd(known, axis, dtype=np.float64), 1
             )
         return inputs.astype(np.float32, copy=False), f"Inputs: {self.inputs}, of shape {inputs.shape[1:]} each."
+
+
+def _as_rows(array: NDArray[Any]) -> NDArray[Any]:
+    """Return one value for each example, or else one row of them."""
+    return array.reshape(len(array)) if array.size == len(array) else array.reshape(len(array), -1)

@@ -59,9 +59,14 @@ def check_examples(examples: Examples, problem: Problem, *, own_loss: bool = Fal
             f"the task's inputs have shape {tuple(inputs.shape[1:])} each, "
             f"and its problem() says {tuple(problem.input_shape)}"
         )
+    if problem.kind == "segmentation" and inputs.ndim < 3:
+        raise ValueError(
+            f"the task's inputs have shape {tuple(inputs.shape)}, and segmentation needs (examples, channels, "
+            "*positions), with an axis for the channels even if there is only one"
+        )
     if own_loss:
         return
-    if problem.per_position:
+    if problem.per_position or problem.kind == "segmentation":
         _check_position_labels(examples, problem)
     elif problem.kind == "classification":
         _check_classes(targets, problem)
@@ -119,19 +124,18 @@ def _check_tokens(inputs: Tensor, problem: Problem, own_loss: bool) -> None:
 
 def _check_position_labels(examples: Examples, problem: Problem) -> None:
     inputs, targets = examples.inputs, examples.targets
-    if targets.shape != inputs.shape:
+    if targets.shape != (expected := problem.output_shape(inputs.shape)[:-1]):
         raise ValueError(
-            f"the task's targets have shape {tuple(targets.shape)}, and need one label at each position: "
-            f"{tuple(inputs.shape)}"
+            f"the task's targets have shape {tuple(targets.shape)}, and need one label at each position: {expected}"
         )
-    scored = targets != UNSCORED
+    scored = targets.long() != UNSCORED
     _check_labels(targets[scored], problem)
-    if (scored & (inputs == PADDING)).any():
+    if problem.per_position and (scored & (inputs == PADDING)).any():
         raise ValueError(
             f"the task labels a position whose token is {PADDING}, which is padding. "
             f"Number the tokens from 1, and give padding the target UNSCORED ({UNSCORED})."
         )
-    if not scored.any(1).all():
+    if not scored.flatten(1).any(1).all():
         raise ValueError("the task gives an example without any scored position")
 
 
@@ -141,7 +145,8 @@ def _check_classes(targets: Tensor, problem: Problem) -> None:
     if targets.ndim != 1:
         raise ValueError(
             f"the task's targets have shape {tuple(targets.shape)}, and classification needs one class per example. "
-            'For a label at each position give its problem() the kind "tagging", and for numbers "regression".'
+            'For a label at each position give its problem() the kind "tagging" (tokens) or "segmentation" '
+            '(images), and for numbers "regression".'
         )
     _check_labels(targets, problem)
 

@@ -19,7 +19,7 @@ from deqlab.tasks.classes import are_numbers, doubt_about_order, outputs_of
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.extremes import TOO_EXTREME, first_extreme
 from deqlab.tasks.names import listed, lookalikes, named_by
-from deqlab.tasks.targets import standardised
+from deqlab.tasks.targets import UNSCORED, standardised
 from deqlab.tasks.task import Level, Split, Task
 
 ONLY_DOMAIN = "all"
@@ -36,11 +36,13 @@ class Rows:
     """A source's content. `targets` are floats or text, and `domains` is None if it has only one.
 
     `encode` takes the training rows, and returns every row's inputs and a line that describes them.
+    With a label at each position, `scored` marks those that count.
     """
 
     targets: NDArray[Any]
     domains: NDArray[Any] | None
     encode: Callable[[Indices], tuple[NDArray[np.float32], str]]
+    scored: NDArray[np.bool_] | None = None
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class DomainTask(Task):
     source: str
     target: str
     domain: str | None = None
-    kind: Literal["classification", "regression"] | None = None
+    kind: Literal["classification", "regression", "segmentation"] | None = None
     classes: list[str] | None = Field(None, min_length=2, max_length=_MAX_CLASSES)
     train_levels: list[str] | None = Field(None, min_length=1)
     validation_share: float = Field(0.1, gt=0, lt=1)
@@ -162,7 +164,7 @@ class DomainTask(Task):
         }
         training = np.concatenate([parts["train"] for parts in splits.values() if "train" in parts])
         inputs, about_inputs = self._rows.encode(training)
-        learnt = self._classes(training) if kind == "classification" else self._numbers(training)
+        learnt = self._numbers(training) if kind == "regression" else self._classes(training)
         counts = [
             f"{name} ({', '.join(f'{len(rows):,} {split}' for split, rows in parts.items())})"
             for name, parts in splits.items()
@@ -208,9 +210,11 @@ class DomainTask(Task):
         return {"train": rng.permutation(train), "validation": validation, "test": rng.permutation(test)}
 
     def _classes(self, training: Indices) -> _Targets:
-        if self._rows.targets.ndim > 1:
+        targets, scored = self._rows.targets, self._rows.scored
+        if targets.ndim > 1 and scored is None:
             raise InputError(f"{self.source}: classification needs one value of {self.target!r} in each row.")
-        values, codes = np.unique(self._rows.targets, return_inverse=True)
+        scored = np.ones(len(targets), dtype=np.bool_) if scored is None else scored
+        values, codes = np.unique(targets[scored], return_inverse=True)
         if len(values) > _MAX_CLASSES or 2 * len(values) > len(codes):
             raise InputError(
                 f"{self.source}: the target {self.target!r} has {len(values):,} classes in {len(codes):,} rows, as "
@@ -218,13 +222,14 @@ class DomainTask(Task):
                 f"{_MAX_CLASSES:,} classes."
             )
         found = [name_of(value) for value in values]
-        seen = {found[code] for code in np.unique(codes[training])}
+        seen = {name_of(value) for value in np.unique(targets[training][scored[training]])}
         if len(seen) < 2:
             raise InputError(f"{self.source}: the training rows hold only one class of {self.target!r}.")
         # Numbers keep their order. Words have none of their own, so those that training lacks come last.
         classes = self.classes or (found if are_numbers(found) else sorted(found, key=lambda name: name not in seen))
-        outputs = np.array(outputs_of(found, classes, self.source))[codes]
-        trained = set(outputs[training].tolist())
+        outputs = np.full(targets.shape, UNSCORED)
+        outputs[scored] = np.array(outputs_of(found, classes, self.source))[codes]
+        trained = set(np.unique(outputs[training]).tolist()) - {UNSCORED}
         about = f"Classes of {self.target}: {listed(classes)}"
         if unseen := [name for output, name in enumerate(classes) if output not in trained]:
             about += f"; never in training: {listed(unseen)}"

@@ -1,5 +1,7 @@
 """A user's own table."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -17,6 +19,8 @@ class Table(DomainTask, TableOptions):
     `categorical` columns count as text even if they hold numbers, and `numeric` ones as numbers even if they look
     like dates. `spellings` says whether `Oslo` and `oslo` are two things or one.
     """
+
+    kind: Literal["classification", "regression"] | None = None
 
     def read(self) -> Rows:
         columns = read_columns(self)

@@ -15,20 +15,27 @@ def is_whole(values: Tensor) -> bool:
 
 
 def position_loss(outputs: Tensor, targets: Tensor) -> Tensor:
-    """Return each example's mean cross-entropy over its scored positions."""
-    losses = functional.cross_entropy(outputs.flatten(0, 1), targets.flatten(), ignore_index=UNSCORED, reduction="none")
-    return losses.view_as(targets).sum(1) / (targets != UNSCORED).sum(1)
+    """Return each example's mean cross-entropy over its scored positions, which may have any number of axes."""
+    losses = functional.cross_entropy(
+        outputs.flatten(0, -2), targets.flatten().long(), ignore_index=UNSCORED, reduction="none"
+    )
+    return losses.view(len(targets), -1).sum(1) / _scored(targets).sum(1)
 
 
 def position_scores(outputs: Tensor, targets: Tensor) -> dict[str, Tensor]:
-    right, scored = (outputs.argmax(-1) == targets).sum(1), (targets != UNSCORED).sum(1)
+    right, scored = (outputs.argmax(-1) == targets).flatten(1).sum(1), _scored(targets).sum(1)
     return {"accuracy": right == scored, "token_accuracy": right / scored}
 
 
 def position_confidence(outputs: Tensor, targets: Tensor) -> Tensor:
     """Return each example's mean top softmax probability over its scored positions."""
-    scored = targets != UNSCORED
-    return (outputs.softmax(-1).amax(-1) * scored).sum(1) / scored.sum(1)
+    scored = _scored(targets)
+    return (outputs.softmax(-1).amax(-1).flatten(1) * scored).sum(1) / scored.sum(1)
+
+
+def _scored(targets: Tensor) -> Tensor:
+    # As bytes, the class 156 would equal UNSCORED.
+    return targets.flatten(1).long() != UNSCORED
 
 
 def standardised(values: Tensor, mean: Tensor | float, scale: Tensor | float) -> Tensor:

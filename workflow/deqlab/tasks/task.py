@@ -111,7 +111,7 @@ class Task(BaseModel, ABC):
         """Return one loss per example."""
         if self._are_numbers(targets):
             return regression_loss(outputs, targets)
-        if outputs.ndim == 3:
+        if outputs.ndim >= 3:
             return position_loss(outputs, targets)
         return functional.cross_entropy(outputs, targets, reduction="none")
 
@@ -119,7 +119,7 @@ class Task(BaseModel, ABC):
         """Return per-example metrics, with the `headline` among them."""
         if self._are_numbers(batch.targets):
             return regression_scores(outputs, batch.targets)
-        if outputs.ndim == 3:
+        if outputs.ndim >= 3:
             return position_scores(outputs, batch.targets)
         if batch.targets.is_floating_point():
             return {"accuracy": outputs.argmax(-1) == batch.targets.argmax(-1)}
@@ -139,7 +139,7 @@ class Task(BaseModel, ABC):
 
     def classify(self, outputs: Tensor, batch: Examples) -> tuple[Tensor, Tensor]:
         """Return each example's predicted class and top softmax probability, for Gram statistics."""
-        if outputs.ndim == 3:
+        if outputs.ndim >= 3:
             # Labels at every position make no one class.
             confidence = position_confidence(outputs, batch.targets)
             return torch.zeros_like(confidence, dtype=torch.int64), confidence

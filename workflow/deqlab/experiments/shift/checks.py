@@ -37,6 +37,7 @@ from deqlab.training.objective import task_objective
 _USUAL_CELLS = {
     "sequence": "deqlab.models.transformer:TransformerCell",
     "tagging": "deqlab.models.convolution1d:Convolution1dCell",
+    "segmentation": "deqlab.models.convolution2d:Convolution2dCell",
 }
 _DENSE_CELL = "deqlab.models.dense:DenseCell"
 _TWO_STEPS = {"class": POLICIES["fixed"], "depth": 2}
