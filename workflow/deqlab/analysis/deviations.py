@@ -126,6 +126,7 @@ class DeviationStudy:
                     None if part is None else part[rows]
                     for part in (cell.real_positions(batch.inputs), settled.converged)
                 )
+                real = None if real is None else real.flatten(1)
                 yield _Trace(steps[:, rows], real, classes[rows], confidence[rows], converged)
 
 
