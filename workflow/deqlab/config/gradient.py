@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from deqlab.config.base import Count, Positive, Settings
 
@@ -13,20 +13,29 @@ _DEFAULTS: dict[str, dict[str, float]] = {
     "jacobian_free": {},
     "phantom": {"steps": 5, "damping": 0.5},
     "truncated": {"steps": 5},
+    "progressive": {"weight": 0.5},
 }
+UNROLLED_METHODS = ("truncated", "progressive")
 
 
 class GradientSettings(Settings):
-    """`truncated` belongs to the unrolled policies, and the other methods to the equilibrium.
+    """`truncated` and `progressive` belong to the unrolled policies, and the other methods to the equilibrium.
 
     `implicit` is the exact gradient of the fixed point. `jacobian_free` passes through one call of
     the cell there, and `phantom` through `steps` calls z ← (1 − damping)·z + damping·f(z).
-    `truncated` passes through the last `steps` layers.
+    `truncated` passes through the last `steps` layers. `progressive` passes through all, and gives the share
+    `weight` of the loss to a random stretch of them.
     """
 
-    method: Literal["implicit", "jacobian_free", "phantom", "truncated"] = "implicit"
+    method: Literal["implicit", "jacobian_free", "phantom", "truncated", "progressive"] = "implicit"
     steps: Count | None = None
     damping: Annotated[Positive, Field(le=1)] | None = None
+    weight: Annotated[Positive, Field(le=1)] | None = None
+
+    @model_serializer(mode="wrap")
+    def _without_an_unused_weight(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Stored policies with another method then still equal today's."""
+        return {key: value for key, value in dump(self).items() if key != "weight" or value is not None}
 
     @model_validator(mode="before")
     @classmethod
@@ -38,7 +47,7 @@ class GradientSettings(Settings):
 
     @model_validator(mode="after")
     def _ignores_nothing(self) -> Self:
-        for key in ("steps", "damping"):
+        for key in ("steps", "damping", "weight"):
             if getattr(self, key) is not None and key not in _DEFAULTS[self.method]:
                 raise ValueError(f"`{key}` has no effect on the {self.method} gradient: leave it out")
         return self

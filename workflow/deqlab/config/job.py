@@ -46,8 +46,12 @@ class JobSettings(Settings):
 
 
 def code_of_loss(training: Training) -> list[str]:
-    """Return the code that the further terms of the loss load by name."""
+    """Return the code that training loads by name."""
     code = []
+    if training.optimizer_class() and not training.optimizer.startswith("torch."):
+        code.append(training.optimizer)
+    if training.recipe:
+        code.append(training.recipe["class"])
     if training.extra_loss:
         code.append(training.extra_loss)
     if training.jacobian_penalty:

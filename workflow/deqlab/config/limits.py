@@ -19,7 +19,7 @@ MAX_SUBSAMPLED = 10**8
 
 # The largest number that a key, or an entry of its list, may be.
 LARGEST = {
-    "depth": 10_000,
+    **dict.fromkeys(["depth", "segments"], 10_000),
     **dict.fromkeys(["max_iter", "budgets", "budget"], 100_000),
     **dict.fromkeys(["memory", "snapshots", "heads", "expansion", "kernel"], 1_000),
     **dict.fromkeys(["steps", "warmup_steps"], 10**8),
@@ -35,7 +35,7 @@ LARGEST = {
 MAX_ENTRIES = 1_000
 # Below these keys stand names of the user's choice, which may be spelt like a setting.
 _NAMED = {"variants", "experiments", "shifts", "hypotheses", "architectures", "datasets", "certificates", "radii"}
-_FREE = {"task", "datasets", "options"}
+_FREE = {"task", "datasets", "options", "optimizer_options"}
 
 
 def excesses(config: RunConfig) -> list[str]:

@@ -1,20 +1,44 @@
 """Settings of the training loop."""
 
 import re
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, ValidationError, field_validator, model_validator
 
-from deqlab.config.base import Count, Natural, NonNegative, Positive, Settings
+from deqlab.config.base import (
+    IMPORT_PATH,
+    Component,
+    Count,
+    Natural,
+    NonNegative,
+    Positive,
+    Probability,
+    Settings,
+    describe_error,
+)
+
+_BUILT_IN_OPTIMIZERS = ("adam", "adamw")
+_Beta = Annotated[NonNegative, Field(lt=1)]
+
+
+def _as_component(recipe: Any) -> Any:
+    return {"class": recipe} if isinstance(recipe, str) else recipe
+
+
+class AdamOptions(Settings):
+    betas: tuple[_Beta, _Beta] = (0.9, 0.999)
+    eps: Positive = 1e-8
 
 
 class Training(Settings):
-    """`adam` adds the weight decay to the gradient, and `adamw` decouples it.
+    """`adam` adds the weight decay to the gradient, and `adamw` decouples it. Any other `optimizer` is a class's path.
 
     `penalty`, `jacobian_penalty` and `extra_loss` add terms to the loss: see `task_objective`.
+    The keys from `mixup` to `recipe` each add a recipe: see `deqlab.training.recipes`.
     """
 
-    optimizer: Literal["adam", "adamw"] = "adam"
+    optimizer: str = "adam"
+    optimizer_options: dict[str, JsonValue] = {}
     lr: Positive = 1e-3
     weight_decay: NonNegative = 0.0
     batch_size: Count = 100
@@ -28,6 +52,27 @@ class Training(Settings):
     jacobian_penalty: NonNegative = 0.0
     extra_loss: str | None = None
     clip_norm: Positive | None = None
+    batch_by_level: bool = False
+    mixup: Positive | None = None
+    segments: Count = 1
+    curriculum: Annotated[Positive, Field(le=1)] | None = None
+    ema: Probability | None = None
+    recipe: Annotated[Component | None, BeforeValidator(_as_component)] = None
+
+    def optimizer_class(self) -> str | None:
+        return None if self.optimizer in _BUILT_IN_OPTIMIZERS else self.optimizer
+
+    def keys_that_need_a_task(self) -> list[str]:
+        """Return the keys in use that act on the batch or the pass, and so cannot go with just any objective."""
+        in_use = {"mixup": self.mixup, "segments": self.segments > 1, "recipe": self.recipe}
+        return [key for key, value in in_use.items() if value]
+
+    @field_validator("optimizer")
+    @classmethod
+    def _names_an_optimizer(cls, name: str) -> str:
+        if name not in _BUILT_IN_OPTIMIZERS and not re.fullmatch(IMPORT_PATH, name):
+            raise ValueError(f"should be adam, adamw or a class such as torch.optim:SGD, not {name!r}")
+        return name
 
     @field_validator("extra_loss")
     @classmethod
@@ -40,4 +85,28 @@ class Training(Settings):
     def _has_one_length(self) -> Self:
         if (self.epochs is None) == (self.steps is None):
             raise ValueError("set exactly one of `epochs` and `steps`")
+        return self
+
+    @model_validator(mode="after")
+    def _ignores_nothing(self) -> Self:
+        if self.mixup and self.batch_size == 1:
+            raise ValueError("`mixup` pairs the examples of a batch, so `batch_size` must be at least 2")
+        if self.steps and self.steps < self.segments:
+            raise ValueError("each of the `segments` is an update, so there must be at least as many `steps`")
+        return self
+
+    @model_validator(mode="after")
+    def _options_suit_the_optimizer(self) -> Self:
+        """The preflight tries those of other optimisers."""
+        for key in ("lr", "weight_decay"):
+            if key in self.optimizer_options:
+                raise ValueError(f"`{key}` belongs beside `optimizer_options`, not in it")
+        if not self.optimizer_class():
+            try:
+                AdamOptions.model_validate(self.optimizer_options)
+            except ValidationError as error:
+                raise ValueError(
+                    f"{describe_error(error, 'optimizer_options')}. `{self.optimizer}` takes `betas` and `eps`; "
+                    "for more, name a class such as torch.optim:AdamW."
+                ) from None
         return self

@@ -1,8 +1,11 @@
 """Classes named by import path. Built-in ones and a user's own load the same way."""
 
 import importlib
+import inspect
 from collections.abc import Mapping
 from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, create_model
 
 from deqlab.core.errors import InputError
 
@@ -27,3 +30,19 @@ def import_class(path: str, base: type[T]) -> type[T]:
 def options_of(component: Mapping[str, Any]) -> dict[str, Any]:
     """Return what a config mapping holds beside its `class`."""
     return {key: value for key, value in component.items() if key != "class"}
+
+
+def validated_options(kind: type, options: Mapping[str, Any], skipped: int = 0) -> BaseModel:
+    """Validate `options` against the constructor's annotations, but for its first `skipped`, and fill in defaults."""
+    parameters = list(inspect.signature(kind, eval_str=True).parameters.values())[skipped:]
+    fields: dict[str, Any] = {
+        parameter.name: (
+            Any if parameter.annotation is parameter.empty else parameter.annotation,
+            ... if parameter.default is parameter.empty else parameter.default,
+        )
+        for parameter in parameters
+        if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+    }
+    model = create_model(kind.__name__, __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **fields)
+    validated: BaseModel = model(**options)
+    return validated

@@ -63,6 +63,13 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     return tensors, header
 
 
+def read_header(path: Path) -> dict[str, Any]:
+    """Return the header alone, of a file that `read_tensors` has found whole."""
+    with safe_open(path, framework="pt") as file:
+        header: dict[str, Any] = json.loads(file.metadata()["deqlab"])
+    return header
+
+
 def _crc32(tensors: Mapping[str, Tensor]) -> int:
     value = 0
     for name in sorted(tensors):

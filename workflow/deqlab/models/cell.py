@@ -1,16 +1,15 @@
 """The interface of a cell: the one layer that every variant repeats."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import BaseModel, ConfigDict, create_model
+from pydantic import BaseModel
 from torch import Tensor, nn
 
-from deqlab.core.plugins import import_class, options_of
+from deqlab.core.plugins import import_class, options_of, validated_options
 from deqlab.core.problem import Problem
 from deqlab.core.seeding import seeded
 from deqlab.models.state import State
@@ -96,18 +95,7 @@ class Cell(nn.Module, ABC):
 
 def cell_options(cell: type[Cell], options: Mapping[str, Any]) -> BaseModel:
     """Validate `options` against the constructor's annotations, and fill in its defaults."""
-    _, *parameters = inspect.signature(cell, eval_str=True).parameters.values()
-    fields: dict[str, Any] = {
-        parameter.name: (
-            Any if parameter.annotation is parameter.empty else parameter.annotation,
-            ... if parameter.default is parameter.empty else parameter.default,
-        )
-        for parameter in parameters
-        if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
-    }
-    model = create_model(cell.__name__, __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **fields)
-    validated: BaseModel = model(**options)
-    return validated
+    return validated_options(cell, options, skipped=1)
 
 
 def build_cell(component: Mapping[str, Any], problem: Problem) -> Cell:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from deqlab.config.gradient import GradientSettings
+from deqlab.config.gradient import UNROLLED_METHODS, GradientSettings
 from deqlab.models.cell import Cell
 from deqlab.models.policy import DepthPolicy, Settled
 from deqlab.models.state import State, empty_steps, parts_of, put, rows_of
@@ -38,8 +38,10 @@ def build_solver(settings: Mapping[str, Any]) -> Solver:
 
 def build_gradient(options: Mapping[str, Any]) -> Gradient:
     settings = GradientSettings(**options)
-    if settings.method == "truncated":
-        raise ValueError("the truncated gradient needs an unrolled network: an equilibrium's counterpart is `phantom`")
+    if settings.method in UNROLLED_METHODS:
+        raise ValueError(
+            f"the {settings.method} gradient needs an unrolled network: an equilibrium's counterpart is `phantom`"
+        )
     if settings.method == "phantom":
         return Phantom(**settings.model_dump(exclude={"method"}))
     return Implicit() if settings.method == "implicit" else JacobianFree()

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from deqlab.config.gradient import GradientSettings
+from deqlab.config.gradient import UNROLLED_METHODS, GradientSettings
 from deqlab.models.cell import Cell
 from deqlab.models.policy import DepthPolicy, Settled
 from deqlab.models.state import State, detached, empty_steps, put
@@ -18,6 +18,7 @@ class FixedDepth(DepthPolicy):
     """Applies the cell `depth` times.
 
     The gradient passes through all layers, or with `{"method": "truncated", "steps": k}` through the last k.
+    `progressive` changes the loss, and so is the business of `task_objective`.
     """
 
     depth: int
@@ -26,15 +27,15 @@ class FixedDepth(DepthPolicy):
     def __post_init__(self) -> None:
         if self.gradient is not None:
             settings = GradientSettings(**self.gradient)
-            if settings.method != "truncated":
+            if settings.method not in UNROLLED_METHODS:
                 raise ValueError(
-                    f"the {settings.method} gradient needs a fixed point: an unrolled net takes `truncated`"
+                    f"the {settings.method} gradient needs a fixed point: here use `truncated` or `progressive`"
                 )
             object.__setattr__(self, "gradient", settings.model_dump())
 
     def run(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> Settled:
         f, z, depth = cell.operator(), start, self._depth(cell.training)
-        untracked = depth - self.gradient["steps"] if self.gradient else 0
+        untracked = depth - self.gradient["steps"] if self.gradient and self.gradient["steps"] else 0
         for layer in range(depth):
             z = f(z, *injected)
             # Not `no_grad`, under which a weight that torch caches on first use would lose its gradient.

@@ -31,6 +31,7 @@ def fetch(job: Job, folder: Path) -> None:
     # An older model here must not pass for the one whose rows arrive.
     for name in job.outputs.values():
         (folder / name).unlink(missing_ok=True)
+    shutil.rmtree(folder / "tensorboard" / job.name, ignore_errors=True)
     for name in job.result_files:
         if (source / "jobs").is_dir():
             with atomic(folder / name) as temporary:

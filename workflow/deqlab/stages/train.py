@@ -3,22 +3,29 @@
 import shutil
 from pathlib import Path
 
+from deqlab.analysis.scoring import mean_scores
 from deqlab.core.seeding import seed_globals
 from deqlab.experiments.shift.jobs import Train
 from deqlab.experiments.shift.tables import CURVES
 from deqlab.io.files import read_json, write_json
-from deqlab.io.tensors import read_tensors
+from deqlab.io.tables import Row
+from deqlab.io.tensors import read_header, read_tensors
+from deqlab.models.network import Network
 from deqlab.models.repeatable import check_same_outputs
 from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
 from deqlab.stages.outcome import judge_model
 from deqlab.stages.problem_file import read_problem
-from deqlab.tasks.examples import read_examples
-from deqlab.tasks.task import build_task
+from deqlab.tasks.examples import Examples, read_examples
+from deqlab.tasks.task import Task, build_task
+from deqlab.training.batches import count_updates, rows_of_levels
+from deqlab.training.board import tensorboard_events
 from deqlab.training.loop import Progress, fit
 from deqlab.training.objective import task_objective
+from deqlab.training.recipe import LOOP_SCALARS
 from deqlab.training.snapshots import Snapshots
+from deqlab.training.validation import Validation, cheap_size
 
 _COMPARED_EXAMPLES = 16
 
@@ -59,8 +66,20 @@ def train(
     if inherited:
         progress = Progress(divergence=inherited[0])
     else:
-        objective = task_objective(network, task, training)
-        progress = fit(network, objective, sets["train"], training, seed, worker.checkpoint("train"), on_step=kept)
+        counts = read_header(data).get("level_counts")
+        with tensorboard_events(job.run_folder / "tensorboard" / job.name) as on_curve:
+            progress = fit(
+                network,
+                task_objective(network, task, training),
+                sets["train"],
+                training,
+                seed,
+                worker.checkpoint("train"),
+                on_step=kept if settings.snapshots else None,
+                level_rows=rows_of_levels(counts, settings.level_order) if counts else None,
+                validation=_validation(network, task, sets, settings),
+                on_curve=on_curve,
+            )
 
     # A job that resumes after its last update has not drawn what an unbroken one has.
     seed_globals("scoring", seed)
@@ -71,10 +90,32 @@ def train(
     if result["status"] == "ok":
         batch = task.collate(sets["validation"][: min(_COMPARED_EXAMPLES, training.batch_size)].to(worker.device))
         check_same_outputs(network, load_network(model).to(worker.device), batch.inputs)
-    job.write_rows(curves, CURVES, progress.curve, seed=seed)
+    job.write_rows(curves, CURVES, map(_curve_row, progress.curve), seed=seed)
     if snapshots:
         kept.write(snapshots, job.provenance)
     write_json(outcome, {**result, **job.provenance})
+
+
+def _validation(network: Network, task: Task, sets: dict[str, Examples], settings: Train) -> Validation | None:
+    if not settings.validations:
+        return None
+    batch_size, (updates, _) = settings.train.batch_size, count_updates(settings.train, len(sets["train"]))
+
+    def score(examples: Examples) -> dict[str, float]:
+        scores = mean_scores(network, task, examples, batch_size)
+        return {name: value for name, value in scores.items() if name not in ("diverged", "state_norm")}
+
+    size = settings.validation_examples or cheap_size(settings.validations, updates * batch_size)
+    return Validation(network, score, sets["validation"], settings.validations, size)
+
+
+def _curve_row(point: dict[str, float]) -> Row:
+    """A recipe's scalars and a task's further scores have no columns of their own, and go into two lists."""
+    columns = (*LOOP_SCALARS, "validation_loss", "validation_accuracy")
+    row: Row = {name: point[name] for name in columns if name in point}
+    if others := sorted(point.keys() - row.keys()):
+        row |= {"scalar_names": others, "scalar_values": [point[name] for name in others]}
+    return row
 
 
 if __name__ == "__main__":

@@ -73,11 +73,11 @@ class ImageTask(Task):
     def examples(self, split: Split, level: float) -> Examples:
         return self._shifted(self.splits[split], split, level)
 
-    def mixture(self, split: Split, levels: Sequence[float]) -> Examples:
+    def mixture_parts(self, split: Split, levels: Sequence[float]) -> list[Examples]:
         """Give each image one level, so that an epoch is one pass over the images."""
         images = self.splits[split]
         shares = [(images[index :: len(levels)], level) for index, level in enumerate(levels[: len(images)])]
-        return Examples.concatenate([self._shifted(share, split, level) for share, level in shares])
+        return [self._shifted(share, split, level) for share, level in shares]
 
     def probe_batch(self, level: float) -> Examples:
         return self._shifted(self.splits["validation"][:2], "validation", level)

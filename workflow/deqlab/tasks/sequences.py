@@ -58,10 +58,10 @@ class SequenceTask(Task):
     def examples(self, split: Split, level: float) -> Examples:
         return self.mixture(split, [level])
 
-    def mixture(self, split: Split, levels: Sequence[float]) -> Examples:
+    def mixture_parts(self, split: Split, levels: Sequence[float]) -> list[Examples]:
         size = {"train": self.train_size, "validation": self.validation_size, "test": self.test_size}[split]
         width = max(self.longest(self._checked(level)) for level in levels)
-        return Examples.concatenate([self._generate(split, self._checked(level), size, width) for level in levels])
+        return [self._generate(split, self._checked(level), size, width) for level in levels]
 
     def probe_batch(self, level: float) -> Examples:
         drawn = self._generate("test", self._checked(level), 2, self.longest(self._checked(level)))

@@ -52,7 +52,11 @@ class Task(BaseModel, ABC):
 
     def mixture(self, split: Split, levels: Sequence[Any]) -> Examples:
         """Return a split mixed evenly over `levels`."""
-        return Examples.concatenate([self.examples(split, level) for level in levels])
+        return Examples.concatenate(self.mixture_parts(split, levels))
+
+    def mixture_parts(self, split: Split, levels: Sequence[Any]) -> list[Examples]:
+        """Return each level's part of the mixture. Overriding this, not `mixture`, keeps each example's level known."""
+        return [self.examples(split, level) for level in levels]
 
     def probe_batch(self, level: Any) -> Examples:
         """Return a few examples of the largest shape at `level`, or raise ValueError if there are none."""
@@ -179,6 +183,23 @@ def seeded_examples(task: Task, split: Split, level: Level) -> Examples:
         return task.examples(split, level)
 
 
+def knows_levels(task: Task) -> bool:
+    """Say whether the task's mixture is made of its `mixture_parts`."""
+    return type(task).mixture is Task.mixture
+
+
 def seeded_mixture(task: Task, split: Split, levels: Sequence[Level]) -> Examples:
     with seeded("examples", split, *levels):
         return task.mixture(split, levels)
+
+
+def counted_mixture(
+    task: Task, split: Split, levels: Sequence[Level]
+) -> tuple[Examples, list[tuple[Level, int]] | None]:
+    """Return `seeded_mixture`, and how many examples of each level follow one another in it, if that is known."""
+    if not knows_levels(task):
+        return seeded_mixture(task, split, levels), None
+    with seeded("examples", split, *levels):
+        parts = task.mixture_parts(split, levels)
+    # With fewer examples than levels, the last levels get none.
+    return Examples.concatenate(parts), list(zip(levels, map(len, parts), strict=False))

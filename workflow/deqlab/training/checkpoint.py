@@ -8,7 +8,6 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from deqlab.core.errors import DamagedFile, Interrupted
@@ -30,28 +29,23 @@ class Checkpoint:
         self._due_at = time.monotonic() + every_seconds
         self._warned = self._stopping = False
 
-    def restore(self, tensors: Mapping[str, Tensor]) -> dict[str, Any] | None:
-        """Fill `tensors` in place and return the saved progress, or None if nothing is saved."""
+    def read(self) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
+        """Return the saved tensors and header, or None if nothing is saved."""
         if not self.path.exists():
             return None
         try:
-            saved, header = read_tensors(self.path)
+            return read_tensors(self.path)
         except DamagedFile as error:
             print(f"{error}, so training starts over.", flush=True)
             return None
-        with torch.no_grad():
-            for name, tensor in tensors.items():
-                tensor.copy_(saved[name])
-        progress: dict[str, Any] = header["progress"]
-        return progress
 
     def due(self) -> bool:
         return self._warned or self._stopping or time.monotonic() >= self._due_at
 
-    def save(self, tensors: Mapping[str, Tensor], progress: Mapping[str, Any]) -> None:
+    def save(self, tensors: Mapping[str, Tensor], progress: Mapping[str, Any], **header: Any) -> None:
         """Write the state, and raise `Interrupted` if a signal asked the job to stop."""
         self._warned, started = False, time.monotonic()
-        write_tensors(self.path, tensors, {"progress": progress}, checked=True)
+        write_tensors(self.path, tensors, {"progress": progress, **header}, checked=True)
         now = time.monotonic()
         self._due_at = now + (self.every_seconds and max(self.every_seconds, _WORK_PER_WRITE * (now - started)))
         if self._stopping:

@@ -2,7 +2,8 @@
 
 import importlib
 from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -11,9 +12,11 @@ from deqlab.config.training import Training
 from deqlab.core.errors import InputError
 from deqlab.models.network import Network
 from deqlab.models.policy import Settled
-from deqlab.models.state import flat
+from deqlab.models.state import detached, flat
+from deqlab.models.unrolled import FixedDepth
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
+from deqlab.training.recipe import Recipe, Update
 
 # Returns the scalar to minimise, and scalars for the training curve, which are read after the backward pass.
 Objective = Callable[[Examples], tuple[Tensor, Mapping[str, Tensor]]]
@@ -21,47 +24,105 @@ Objective = Callable[[Examples], tuple[Tensor, Mapping[str, Tensor]]]
 ExtraLoss = Callable[[Network, Examples, Settled], Tensor]
 
 
+@dataclass(frozen=True)
+class TaskObjective:
+    """The task's mean loss and the further `terms`. It is an `Objective`, and one that recipes can take part in."""
+
+    network: Network
+    task: Task
+    terms: Sequence[Recipe]
+
+    def __call__(self, stored: Examples) -> tuple[Tensor, Mapping[str, Tensor]]:
+        return self.evaluate(Update(self.network, self.task, self.task.collate(stored)))
+
+    def evaluate(self, update: Update, recipes: Sequence[Recipe] = ()) -> tuple[Tensor, Mapping[str, Tensor]]:
+        """Run the network on a prepared update, and complete that with the results."""
+        recipes = (*self.terms, *recipes)
+        update.run = self.network.begin(update.batch.inputs)
+        update.settled = settled = update.run.settle(update.start, keep=any(each.uses_iterates for each in recipes))
+        update.outputs = self.network.cell.readout(settled.state)
+        loss = update.task_loss(update.outputs).mean()
+        update.logged |= {"loss": loss, "iterations": settled.iterations.mean(dtype=torch.float32)}
+        if settled.converged is not None:
+            update.logged["converged"] = settled.converged.mean(dtype=torch.float32)
+        for recipe in recipes:
+            loss = _mean_term(recipe.loss(update, loss), len(update.batch), f"{type(recipe).__name__}.loss()")
+        # A solver hands back a finite state for a failed sample, which would hide a wrecked model.
+        loss = loss.masked_fill(settled.diverged.all(), float("nan"))
+        return loss, ChainMap(settled.backward_log, update.logged)  # type: ignore[arg-type]
+
+
 def task_objective(
     network: Network, task: Task, training: Training | float | None = None, *, penalty: float | None = None
-) -> Objective:
-    """Return the task's mean loss, plus the terms that `training` asks for.
+) -> TaskObjective:
+    """Return the task's mean loss, with the progressive loss if the policy has that gradient, and `training`'s terms.
 
-    - `penalty`·mean(z²), over the real positions of the final state z.
-    - `jacobian_penalty`·‖J‖²_F/d, where J is the last layer's Jacobian at z and d the number of z's real entries.
-    - The mean of `extra_loss(network, batch, settled)`, a user's function.
-
-    A number in place of `training` is the `penalty` alone. The curve's `loss` leaves all three terms out.
+    A number in place of `training` is the `penalty` alone. The curve's `loss` leaves all further terms out.
     """
     if training is not None and penalty is not None:
         raise TypeError("give either the training settings or a penalty")
-    if isinstance(training, Training):
-        state_weight, jacobian_weight = training.penalty, training.jacobian_penalty
-        extra_loss = import_extra_loss(training.extra_loss) if training.extra_loss else None
-    else:
-        state_weight, jacobian_weight, extra_loss = training or penalty or 0.0, 0.0, None
+    if not isinstance(training, Training):
+        training = Training(steps=1, penalty=training or penalty or 0.0)
+    terms: list[Recipe] = []
+    gradient = network.policy.gradient if isinstance(network.policy, FixedDepth) else None
+    if gradient and gradient["method"] == "progressive":
+        terms.append(ProgressiveLoss(gradient["weight"]))
+    if training.penalty or training.jacobian_penalty:
+        terms.append(Penalties(training.penalty, training.jacobian_penalty))
+    if training.extra_loss:
+        terms.append(ExtraTerm(import_extra_loss(training.extra_loss)))
+    return TaskObjective(network, task, terms)
 
-    def objective(stored: Examples) -> tuple[Tensor, Mapping[str, Tensor]]:
-        batch = task.collate(stored)
-        run = network.begin(batch.inputs)
-        settled = run.settle()
-        loss = task.loss(network.cell.readout(settled.state), batch.targets).mean()
-        # A solver hands back a finite state for a failed sample, which would hide a wrecked model.
-        loss = loss.masked_fill(settled.diverged.all(), float("nan"))
-        logged = {"loss": loss, "iterations": settled.iterations.mean(dtype=torch.float32)}
-        if settled.converged is not None:
-            logged["converged"] = settled.converged.mean(dtype=torch.float32)
-        if state_weight or jacobian_weight:
-            real = network.cell.real_positions(batch.inputs)
-            real_share = 1.0 if real is None else real.float().mean()
-            if state_weight:
-                loss = loss + state_weight * flat(settled.state).square().mean() / real_share
-            if jacobian_weight and not settled.diverged.all():
-                loss = loss + jacobian_weight * run.jacobian_penalty(settled).mean() / real_share
-        if extra_loss:
-            loss = loss + _mean_term(extra_loss(network, batch, settled), len(batch))
-        return loss, ChainMap(settled.backward_log, logged)  # type: ignore[arg-type]
 
-    return objective
+@dataclass
+class ProgressiveLoss(Recipe):
+    """Blends the loss at the full depth m with that after n steps without gradient and k with it (Bansal et al. 2022).
+
+    n is uniform on 0..m − 1, and k on 1..m − n. The first n steps are those of the full pass, so they cost nothing.
+    """
+
+    weight: float
+    uses_iterates = True
+
+    def loss(self, update: Update, loss: Tensor) -> Tensor:
+        depth = len(update.iterates)
+        untracked = int(torch.randint(depth, ()))
+        tracked = int(torch.randint(1, depth - untracked + 1, ()))
+        start = detached(update.iterates[untracked - 1]) if untracked else update.start
+        state = update.run.settle(start, FixedDepth(tracked)).state
+        partial = update.task_loss(update.network.cell.readout(state)).mean()
+        return (1 - self.weight) * loss + self.weight * partial
+
+
+@dataclass
+class Penalties(Recipe):
+    """Adds `of_state`·mean(z²) and `of_jacobian`·‖J‖²_F/d, over the d real entries of the final state z.
+
+    J is the last layer's Jacobian at z.
+    """
+
+    of_state: float
+    of_jacobian: float
+
+    def loss(self, update: Update, loss: Tensor) -> Tensor:
+        real = update.network.cell.real_positions(update.batch.inputs)
+        real_share = 1.0 if real is None else real.float().mean()
+        if self.of_state:
+            loss = loss + self.of_state * flat(update.settled.state).square().mean() / real_share
+        if self.of_jacobian and not update.settled.diverged.all():
+            loss = loss + self.of_jacobian * update.run.jacobian_penalty(update.settled).mean() / real_share
+        return loss
+
+
+@dataclass
+class ExtraTerm(Recipe):
+    """Adds the mean of a user's function."""
+
+    function: ExtraLoss
+
+    def loss(self, update: Update, loss: Tensor) -> Tensor:
+        term = self.function(update.network, update.batch, update.settled)
+        return loss + _mean_term(term, len(update.batch), "extra_loss")
 
 
 def import_extra_loss(path: str) -> ExtraLoss:
@@ -79,8 +140,8 @@ def import_extra_loss(path: str) -> ExtraLoss:
     return function
 
 
-def _mean_term(term: Tensor, batch_size: int) -> Tensor:
+def _mean_term(term: Tensor, batch_size: int, source: str) -> Tensor:
     if not isinstance(term, Tensor) or term.shape not in ((), (batch_size,)):
         found = f"shape {tuple(term.shape)}" if isinstance(term, Tensor) else type(term).__name__
-        raise InputError(f"extra_loss must return a scalar tensor or one value for each example, not {found}")
-    return term.mean()
+        raise InputError(f"{source} must return a scalar tensor or one value for each example, not {found}")
+    return term.mean() if term.ndim else term

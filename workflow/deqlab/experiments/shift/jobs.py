@@ -63,12 +63,16 @@ class _OfAModel(JobSettings):
 
 class Train(_OfAModel):
     product = "model"
-    # The scores in outcome.json are for people. Evaluations and the search compute their own.
+    # The scores in outcome.json and the curves are for people. Evaluations and the search compute their own.
     uncovered = ("deqlab.analysis.scoring",)
     phase: ClassVar[str] = "train"
 
     train: Training
     snapshots: int = 0
+    validations: int = 10
+    validation_examples: int | None = None
+    # For a curriculum over named levels, which have no order but the config's.
+    level_order: Levels = []
 
     @classmethod
     def of(cls, run: Resolved, experiment: str, variant: str, seed: str) -> Self:
@@ -78,7 +82,7 @@ class Train(_OfAModel):
             task=study.config.task,
             policy=study.policy(variant),
             iteration=study.config.iteration_for(study.variant(variant), int(seed)),
-            train=study.config.training_for(study.variant(variant)),
+            **_training(study, study.config.training_for(study.variant(variant))),
             seed=int(seed),
             snapshots=study.config.snapshots,
         )
@@ -88,6 +92,13 @@ class Train(_OfAModel):
 
     def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any] | None:
         return {"variant": None, **(super().labels(wildcards) or {}), "phase": self.phase}
+
+
+def _training(study: Study, train: Training) -> dict[str, Any]:
+    needs_order = study.facts.domains is not None and (train.curriculum or train.recipe)
+    order = [study.levels([level])[0] for level in study.config.train_levels] if needs_order else []
+    validating = study.config.model_dump(include={"validations", "validation_examples"})
+    return {"train": train, "level_order": order, **validating}
 
 
 class Pretrain(Train):
@@ -104,7 +115,7 @@ class Pretrain(Train):
             task=study.config.task,
             policy=stack,
             iteration=iteration,
-            train=train,
+            **_training(study, train),
             seed=int(seed),
         )
 

@@ -11,6 +11,7 @@ _GRADIENTS = {
     "jacobian_free": "Jacobian-free",
     "phantom": "phantom-gradient",
     "truncated": "truncated",
+    "progressive": "progressive-loss",
 }
 TASKS = {
     "deqlab.tasks.mnist:Mnist": "Name the handwritten digit in an image.",

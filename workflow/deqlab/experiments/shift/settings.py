@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from deqlab.config.base import (
     IMPORT_PATH,
@@ -116,6 +116,8 @@ class Experiment(Settings):
     budgets: Distinct[Count] = []
     budget_solvers: Distinct[Literal["picard", "anderson", "broyden"]] = ["picard", "anderson"]
     snapshots: Natural = 0
+    validations: Annotated[Natural, Field(le=100)] = 10
+    validation_examples: Count | None = None
     paper_claims: bool = True
     hypotheses: Entries[Hypothesis] = {}
     primary: Distinct[str] = []

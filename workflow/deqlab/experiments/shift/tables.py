@@ -30,7 +30,11 @@ BUDGETS_BY_EXAMPLE = Table("budgets_by_example", f"{BUDGETS.columns} {_EACH_EXAM
 BY_EXAMPLE = {"metrics": METRICS_BY_EXAMPLE, "shifts": SHIFTS_BY_EXAMPLE, "budgets": BUDGETS_BY_EXAMPLE}
 CONSTANT_CONTROL = Table("constant_control", f"{_RUN} metric:text value constant commonest_share n:int")
 SNAPSHOTS = Table("snapshots", f"{_METRIC} update:int")
-CURVES = Table("curves", f"{_RUN} phase:text step:int loss iterations converged backward_iterations backward_converged")
+CURVES = Table(
+    "curves",
+    f"{_RUN} phase:text step:int loss iterations converged backward_iterations backward_converged "
+    "validation_loss validation_accuracy scalar_names:texts scalar_values:floats",
+)
 SEARCH = Table("search", f"{_RUN} lr weight_decay penalty status:text validation_accuracy validation_loss chosen:bool")
 SAMPLES = Table("samples", "experiment:text level example:int shape:ints pixels:floats domain:text")
 EXAMPLES = Table("examples", f"{_RUN} level source:text target:text output:text domain:text")

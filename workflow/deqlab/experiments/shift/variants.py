@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from deqlab.config.base import IMPORT_PATH, Count, Positive, Settings
-from deqlab.config.gradient import GradientSettings
+from deqlab.config.gradient import UNROLLED_METHODS, GradientSettings
 
 POLICIES = {
     "equilibrium": "deqlab.models.equilibrium:Equilibrium",
@@ -22,7 +22,7 @@ POLICIES = {
     "stochastic": "deqlab.models.unrolled:StochasticDepth",
     "untied": "deqlab.models.untied:Untied",
 }
-_GRADIENTS = {"equilibrium": ("implicit", "jacobian_free", "phantom"), "fixed": ("truncated",), "untied": ()}
+_GRADIENTS = {"equilibrium": ("implicit", "jacobian_free", "phantom"), "fixed": UNROLLED_METHODS, "untied": ()}
 
 
 def _one_depth_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:

@@ -1,0 +1,110 @@
+"""All that changes during training: the network, the optimiser and the recipes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import PurePath
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from deqlab.config.training import Training
+from deqlab.io.nested import put_together, take_apart
+from deqlab.models.network import Network
+from deqlab.tasks.task import Task
+from deqlab.training.checkpoint import Checkpoint
+from deqlab.training.measuring import device_of
+from deqlab.training.optimizer import Adam, build_optimizer
+from deqlab.training.recipe import Recipe, overrides
+
+
+class TrainingState:
+    """The recipes must have begun, since the optimiser also trains their weights."""
+
+    def __init__(self, network: Network, recipes: Sequence[Recipe], settings: Training) -> None:
+        self.network, self.recipes, self.device = network, recipes, device_of(network)
+        self.of_recipes = nn.ModuleList(map(_modules_of, recipes)).to(self.device)
+        weights = dict(network.named_parameters())
+        shared = set(map(id, weights.values()))
+        weights |= {name: each for name, each in self.of_recipes.named_parameters("recipes") if id(each) not in shared}
+        self.weights = list(weights.values())
+        self.optimizer = build_optimizer(weights.items(), settings)
+
+    def save(self, checkpoint: Checkpoint, progress: Mapping[str, Any]) -> None:
+        tensors = self._lasting_tensors()
+        nested = {
+            "recipes": [take_apart(_values_of(recipe), type(recipe).__name__, tensors) for recipe in self.recipes],
+            "optimizer": None,
+        }
+        if not isinstance(self.optimizer, Adam):
+            nested["optimizer"] = take_apart(self.optimizer.state_dict(), "the optimizer's state", tensors)
+        checkpoint.save(tensors, progress, **nested)
+
+    @torch.no_grad()
+    def restore(self, checkpoint: Checkpoint) -> dict[str, Any] | None:
+        """Load the checkpoint and return its progress, or None if nothing is saved."""
+        if (found := checkpoint.read()) is None:
+            return None
+        saved, header = found
+        for name, tensor in self._lasting_tensors().items():
+            tensor.copy_(saved[name])
+        for recipe, described in zip(self.recipes, header.get("recipes", []), strict=True):
+            vars(recipe).update(put_together(described, saved, self.device))
+        if not isinstance(self.optimizer, Adam):
+            self.optimizer.load_state_dict(put_together(header["optimizer"], saved, self.device))
+        progress: dict[str, Any] = header["progress"]
+        return progress
+
+    def _lasting_tensors(self) -> dict[str, Tensor]:
+        """Return those that keep their place from the start of training on."""
+        moments = self.optimizer.state if isinstance(self.optimizer, Adam) else {}
+        return self.network.state_dict() | self.of_recipes.state_dict(prefix="recipes.") | moments
+
+    @property
+    def tests_other_weights(self) -> bool:
+        return any(overrides(recipe, "tested_weights") for recipe in self.recipes)
+
+    @torch.no_grad()
+    def load_tested_weights(self) -> None:
+        if not self.tests_other_weights:
+            return
+        weights = self.network.state_dict()
+        for recipe in self.recipes:
+            weights = recipe.tested_weights(weights)
+        self.network.load_state_dict(weights)
+        # An average of weights that meet a constraint, such as a norm of 1, need not meet it.
+        self.network.project()
+
+    @contextmanager
+    def as_tested(self) -> Iterator[None]:
+        """Give the network the weights that would be tested. Whatever the block does to them is undone."""
+        in_training = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
+        self.load_tested_weights()
+        try:
+            yield
+        finally:
+            self.network.load_state_dict(in_training)
+
+
+def _modules_of(recipe: Recipe) -> nn.Module:
+    """Gather a recipe's modules and weights. It may itself be a module."""
+    if isinstance(recipe, nn.Module):
+        return recipe
+    gathered = nn.Module()
+    for name, value in vars(recipe).items():
+        if isinstance(value, nn.Module | nn.Parameter):
+            setattr(gathered, f"own_{name}", value)
+    return gathered
+
+
+_OF_EVERY_MODULE = frozenset(vars(nn.Module()))
+
+
+def _values_of(recipe: Recipe) -> dict[str, Any]:
+    """Return a recipe's other attributes. Functions, paths and the task cannot change, and are left out."""
+    skipped = _OF_EVERY_MODULE if isinstance(recipe, nn.Module) else ()
+    return {
+        name: value
+        for name, value in vars(recipe).items()
+        if name not in skipped and not callable(value) and not isinstance(value, nn.Parameter | Task | PurePath)
+    }

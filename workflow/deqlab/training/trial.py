@@ -1,0 +1,59 @@
+"""A few real updates before any job starts, so that a mistake in a variant's training shows at once."""
+
+import io
+import shutil
+from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from deqlab.config.training import Training
+from deqlab.core.errors import InputError
+from deqlab.models.network import Network
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.task import Level, Task, knows_levels
+from deqlab.training.checkpoint import Checkpoint
+from deqlab.training.loop import fit
+from deqlab.training.objective import task_objective
+
+_UPDATES, _RESUMED_AFTER = 4, 3
+
+
+def try_training(
+    network: Network, task: Task, training: Training, examples: Examples, levels: list[Level] | None = None
+) -> None:
+    """Train `network` on a few stored `examples`, and raise what a job would. They stand for each of `levels`."""
+    level_rows = dict.fromkeys(levels or [0.0, 1.0], range(len(examples))) if knows_levels(task) else None
+    tries_resuming = bool(training.recipe or training.optimizer_class())
+    # Two segments show all that more would.
+    short = {"steps": _UPDATES if tries_resuming else 2, "epochs": None, "segments": min(training.segments, 2)}
+    training = training.model_copy(update=short)
+
+    def train(checkpoint: Checkpoint | None, on_step: Callable[[int, int], None] | None = None) -> bool:
+        objective = task_objective(network, task, training)
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            return not fit(
+                network, objective, examples, training, 0, checkpoint, on_step, level_rows=level_rows
+            ).divergence
+
+    if not tries_resuming:
+        train(None)
+        return
+    with TemporaryDirectory() as folder:
+        latest, midway = Path(folder, "latest"), Path(folder, "midway")
+
+        def keep_midway(step: int, _: int) -> None:
+            if step == _RESUMED_AFTER + 1:
+                shutil.copy(latest, midway)
+
+        if not train(Checkpoint(latest, 0), keep_midway):
+            return
+        unbroken = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+        train(Checkpoint(midway, 0))
+    if not all(torch.equal(tensor, unbroken[name]) for name, tensor in network.state_dict().items()):
+        raise InputError(
+            "a resumed run would differ from an unbroken one. A recipe must keep all that changes in its own "
+            "attributes, and an optimiser in its `state`."
+        )
