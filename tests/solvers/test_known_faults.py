@@ -27,12 +27,6 @@ def test_repeated_residuals(solver, device):
     assert not solution.diverged.any()
 
 
-def test_no_iterate_improves():
-    solution = solve(lambda z: 2 * z + 1, torch.zeros(2, 3), solver=Picard())
-    assert (solution.z == 0).all()
-    assert solution.residual.tolist() == pytest.approx([3**0.5] * 2)
-
-
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("poison", [torch.nan, torch.inf, 1e200])
 def test_a_non_finite_sample_is_flagged_and_harms_no_other(method, poison, device):

@@ -1,4 +1,4 @@
-"""The fused CPU loop and the accelerators' loop, against the reference."""
+"""The fast CPU loops and the accelerators' loop, against the reference."""
 
 import os
 import subprocess
@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from deqlab.core.problem import Problem
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
-from deqlab.solvers import Anderson, Broyden, Picard, fused, reference
+from deqlab.solvers import Anderson, Broyden, Picard, fused, plain, reference
 from deqlab.solvers import device as device_loop
 from tests.support.problems import METHODS, contraction, equilibrium
 
@@ -53,6 +53,7 @@ def assert_same(found, expected, atol):
         tol=st.sampled_from([1e-2, 1e-6]),
         max_iter=st.integers(1, 40),
         stop=st.sampled_from(["residual", "step", "relative"]),
+        at_cap=st.sampled_from(["best", "last"]),
         memory=st.integers(1, 7),
         ridge=st.sampled_from([1e-4, 1e-2]),
         ridge_mode=st.sampled_from(["scaled", "absolute"]),
@@ -65,6 +66,28 @@ def test_the_fast_loops_agree_with_the_reference(seed, image, solver):
     expected = reference.iterate(*problem, solver, drop_every=1, image=image)
     for loop in (fused, device_loop):
         assert_same(loop.iterate(*problem, solver, image=image), expected, atol=1e-8)
+
+
+@given(
+    seed=st.integers(0, 1000),
+    image=st.booleans(),
+    dtype=st.sampled_from([torch.float32, torch.float64]),
+    factor=st.sampled_from([1, 3]),
+    solver=st.builds(
+        Picard,
+        tol=st.sampled_from([0, 1e-1, 1e-5]),
+        max_iter=st.integers(1, 40),
+        stop=st.sampled_from(["residual", "step", "relative"]),
+        at_cap=st.sampled_from(["best", "last"]),
+    ),
+)
+def test_the_plain_loop_is_the_reference_bit_for_bit(seed, image, dtype, factor, solver):
+    """At a factor of 3 the residuals rise and fall."""
+    torch.manual_seed(seed)
+    f, z0, inputs = mixed_batch(dtype)
+    problem = lambda z, *rest: f(factor * z, *rest), z0, inputs, solver
+    found, expected = plain.iterate(*problem, image=image), reference.iterate(*problem, drop_every=1, image=image)
+    torch.testing.assert_close(vars(found), vars(expected), atol=0, rtol=0)
 
 
 def test_fused_agrees_with_the_reference_in_float32():
@@ -146,8 +169,9 @@ def test_a_job_compiles_the_kernel_again_after_damage_and_the_next_one_loads_it(
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("stop", ["residual", "step", "relative"])
 @pytest.mark.parametrize(("dtype", "tol", "cap"), [(torch.float64, 1e-8, 61), (torch.float32, 1e-2, 6)])
-def test_the_device_loop_agrees_with_the_reference(method, stop, dtype, tol, cap, device):
-    problem, solver = mixed_batch(dtype, device), method(tol=tol, max_iter=cap, stop=stop)
+@pytest.mark.parametrize("at_cap", ["best", "last"])
+def test_the_device_loop_agrees_with_the_reference(method, stop, dtype, tol, cap, at_cap, device):
+    problem, solver = mixed_batch(dtype, device), method(tol=tol, max_iter=cap, stop=stop, at_cap=at_cap)
     assert_same(device_loop.iterate(*problem, solver), reference.iterate(*problem, solver, 1), atol=tol / 100)
 
 

@@ -110,6 +110,6 @@ def test_refuses_bad_arguments():
         solve(lambda z, u: z, z0, (torch.zeros(4),))
     with pytest.raises(TypeError, match="tuple"):
         solve(lambda z, u: z, z0, z0)
-    for bad in ({"tol": -1}, {"max_iter": 0}, {"memory": 0}, {"stop": "abs"}, {"ridge_mode": "none"}):
+    for bad in ({"tol": -1}, {"max_iter": 0}, {"memory": 0}, {"stop": "abs"}, {"ridge_mode": "none"}, {"at_cap": 1}):
         with pytest.raises(ValueError, match=next(iter(bad))):
             Anderson(**bad)

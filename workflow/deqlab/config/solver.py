@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from deqlab.config.base import Count, NonNegative, Positive, Settings
 
@@ -22,6 +22,8 @@ class SolverSettings(Settings):
     tol: NonNegative = 1e-3
     max_iter: Count = 30
     stop: Literal["residual", "step", "relative"] = "residual"
+    # Left out at its default, so that jobs and models from before this key keep their settings.
+    at_cap: Literal["best", "last"] = Field("best", exclude_if=lambda value: value == "best")
     memory: Count = 5
     ridge: NonNegative = 1e-4
     ridge_mode: Literal["scaled", "absolute"] = "scaled"
@@ -43,7 +45,7 @@ class SolverSettings(Settings):
         return self
 
     def overridden(self, changes: Mapping[str, Any]) -> "SolverSettings":
-        """Lay `changes` over these settings. Another `method` inherits only `tol`, `max_iter` and `stop`."""
+        """Lay `changes` over these settings. Another `method` inherits only the keys that all methods have."""
         same_method = changes.get("method", self.method) == self.method
         return SolverSettings.model_validate({**self.model_dump(exclude=None if same_method else _OWN_KEYS), **changes})
 

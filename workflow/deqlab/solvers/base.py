@@ -11,6 +11,7 @@ from torch import Tensor
 
 Operator = Callable[..., Tensor]
 StopRule = Literal["residual", "step", "relative"]
+AtCap = Literal["best", "last"]
 State = TypeVar("State", Tensor, tuple[Tensor, ...])
 
 PER_SAMPLE_ADVICE = (
@@ -36,8 +37,9 @@ class Status(IntEnum):
 class Solution(Generic[State]):
     """The outcome of a solve, with one entry per sample in every field.
 
-    `z` is the iterate that met the stopping rule, or else the one with the smallest residual.
-    `residual` is ‖f(z) − z‖₂ there, and infinite for a sample that turned non-finite.
+    `z` is the iterate that met the stopping rule, or else the one that the solver's `at_cap` chooses.
+    `residual` is ‖f(z) − z‖₂ there, and infinite for a sample that turned non-finite. Where `z` is the
+    result of a call and was not tried itself, it is the residual of that call.
     `iterations` counts the sample's calls of `f`. `iterates` holds the states that `keep` asked for.
     `backward` reports on the backward solve, and is None unless `z` carries an implicit gradient.
     """
@@ -92,11 +94,15 @@ class Solver(ABC):
 
     `stop="residual"`: ‖f(z) − z‖ ≤ tol. `"step"`: ‖zₖ₊₁ − zₖ‖ ≤ tol.
     `"relative"`: ‖f(z) − z‖ ≤ tol·‖f(z)‖.
+
+    A sample that is still running after `max_iter` calls of f gets, with `at_cap="last"`, the last call's
+    result. With `"best"` it gets the iterate with the smallest residual, or f(z₀) if that is the start z₀.
     """
 
     tol: float = 1e-3
     max_iter: int = 30
     stop: StopRule = "residual"
+    at_cap: AtCap = "best"
 
     def __post_init__(self) -> None:
         if not 0 <= self.tol < math.inf:
@@ -105,6 +111,8 @@ class Solver(ABC):
             raise ValueError(f"max_iter must be at least 1, not {self.max_iter}")
         if self.stop not in get_args(StopRule):
             raise ValueError(f"stop must be one of {get_args(StopRule)}, not {self.stop!r}")
+        if self.at_cap not in get_args(AtCap):
+            raise ValueError(f"at_cap must be one of {get_args(AtCap)}, not {self.at_cap!r}")
 
     def start(self, z: Tensor) -> list[Tensor]:
         """Return the empty history for flat iterates `z`, batch first so that rows can be dropped."""

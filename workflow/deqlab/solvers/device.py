@@ -39,6 +39,8 @@ def iterate(
         for iteration in range(first, min(first + _BLOCK, solver.max_iter)):
             fz = apply_checked(f, z.view(len(z), *sample_shape), inputs).reshape(z.shape)
             proposal, square = advance(solver, iteration, z, fz, history)  # type: ignore[arg-type]
+            if iteration == 0:
+                first_result, first_residual = fz.clone(), square.sqrt()
             outcomes.append(fz if image else z)
             squares.append(square)
             if solver.stop != "residual":
@@ -54,9 +56,17 @@ def iterate(
             tally, z, rows = tally.select(kept), z[kept], rows[kept]
             inputs, history = ([tensor[kept] for tensor in tensors] for tensors in (inputs, history))
 
+    if batch and solver.at_cap == "last":
+        tally.best, tally.residual = (
+            fz.where(tally.running, tally.best),
+            square.sqrt().where(tally.running, tally.residual),
+        )
     whole.write(rows, tally)
+    if batch and solver.at_cap == "best":
+        unmoved = (whole.status == Status.CAPPED) & (whole.residual == first_residual)
+        whole.best = first_result.where(unmoved, whole.best)
     residual = whole.residual.masked_fill(whole.status == Status.NON_FINITE, math.inf)
-    return Solution(whole.best.view(z0.shape), whole.iterations.view(-1), residual.view(-1), whole.status.view(-1))
+    return Solution(whole.best.reshape(z0.shape), whole.iterations.view(-1), residual.view(-1), whole.status.view(-1))
 
 
 @dataclass

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from deqlab.solvers import device, fused, reference
+from deqlab.solvers import device, fused, plain, reference
 from deqlab.solvers.anderson import Anderson
 from deqlab.solvers.base import Operator, Solution, Solver
+from deqlab.solvers.picard import Picard
 from deqlab.solvers.torch_modes import without_autocast
 
 
@@ -21,4 +22,6 @@ def find_fixed_point(
             return device.iterate(f, z0, inputs, solver, image=image)
         if type(solver) is Anderson:
             return (fused.iterate if whole else fused.iterate_in_parts)(f, z0, inputs, solver, image=image)
+        if type(solver) is Picard:
+            return plain.iterate(f, z0, inputs, solver, image=image)
         return reference.iterate(f, z0, inputs, solver, drop_every=1, image=image)

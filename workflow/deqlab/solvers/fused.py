@@ -51,13 +51,15 @@ def iterate(
     # From torch's allocator, whose alignment suits vector loads.
     residuals, points = torch.empty(2, batch, solver.memory, padded_size, dtype=z0.dtype, device="cpu").numpy()
     residuals[..., size:] = 0
-    state = residuals, points, np.empty((batch, solver.memory, solver.memory)), best, best_residual, iterations, status
+    gram = np.empty((batch, solver.memory, solver.memory))
+    state = residuals, points, gram, best, best_residual, iterations, status
     settings = (
         *(float(solver.tol), solver.stop == "step", solver.stop == "relative", image),
         *(float(solver.ridge), solver.ridge_mode == "scaled", float(solver.mixing), rounding_allowance(z0.dtype)),
     )
     advance = load_kernel(iterate.dtype)
     rows, kept = np.arange(batch, dtype=np.int64), np.empty(batch, dtype=np.int64)
+    n_kept = 0
     sources = [_as_array(tensor) if _is_plain(tensor) else tensor for tensor in inputs]
 
     for iteration in range(solver.max_iter):
@@ -67,11 +69,20 @@ def iterate(
         fz = np.ascontiguousarray(_as_array(output)).reshape(iterate.shape)
         proposal = np.empty_like(iterate)
         n_kept = advance(iteration, iterate, fz, rows, proposal, kept, *state, *settings)
+        if iteration == 0:
+            first, first_residual = fz.copy(), best_residual.copy()
         if n_kept < len(iterate):
             sources = [_take(source, kept[:n_kept]) for source in sources]
             inputs = [source if isinstance(source, Tensor) else torch.from_numpy(source) for source in sources]
         iterate = proposal[:n_kept]
 
+    capped = rows[:n_kept]
+    if n_kept and solver.at_cap == "last":
+        slot = (solver.max_iter - 1) % solver.memory
+        best[capped], best_residual[capped] = fz[kept[:n_kept]], np.sqrt(gram[capped, slot, slot])
+    elif n_kept:
+        unmoved = capped[best_residual[capped] == first_residual[capped]]
+        best[unmoved] = first[unmoved]
     z, counts, residual, reasons = map(torch.from_numpy, (best.reshape(z0.shape), iterations, best_residual, status))
     return Solution(z, counts, residual, reasons)
 

@@ -5,10 +5,20 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from deqlab.solvers.base import Operator, Solution
+from deqlab.solvers.base import Operator, Solution, Solver
+from deqlab.solvers.dispatch import find_fixed_point
 
 
-class Recorder:
+def find_with_iterates(
+    f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver, keep: Sequence[int]
+) -> tuple[Solution[Tensor], list[Tensor]]:
+    """Return the solution, and for each count k in `keep` the z that the k-th call of `f` received."""
+    recorder = _Recorder(f, z0, keep)
+    solution = find_fixed_point(recorder, z0, [*inputs, torch.arange(len(z0), device=z0.device)], solver)
+    return solution, [recorder.state(count, solution) for count in keep]
+
+
+class _Recorder:
     """`f` with one more input at the end, the samples' places in the batch. It keeps the z of the calls `keep`."""
 
     def __init__(self, f: Operator, z0: Tensor, keep: Sequence[int]) -> None:

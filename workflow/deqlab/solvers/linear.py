@@ -16,8 +16,11 @@ _HARMLESS_ERROR = 0.01
 
 
 def scale_free(solver: Solver) -> Solver:
-    """Return `solver` with a stopping rule and a ridge that do not depend on the size of b."""
-    solver = replace(solver, stop="relative")
+    """Return `solver` with a stopping rule and a ridge that do not depend on the size of b.
+
+    It returns its best iterate, since the last one of a series that diverges would make a gradient explode.
+    """
+    solver = replace(solver, stop="relative", at_cap="best")
     return replace(solver, ridge_mode="scaled") if isinstance(solver, Anderson) else solver
 
 

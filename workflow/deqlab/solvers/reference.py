@@ -33,6 +33,8 @@ def iterate(
             break
         fz = apply_flat(f, z, z0.shape[1:], inputs)
         residual = vector_norm(fz - z, dim=1)
+        if iteration == 0:
+            first, first_residual = fz.clone(), residual
         proposal = solver.propose(iteration, z, fz, history)
         distance = vector_norm(proposal - z, dim=1) if solver.stop == "step" else residual
         scale = vector_norm(fz, dim=1) if solver.stop == "relative" else torch.ones_like(residual)
@@ -46,6 +48,15 @@ def iterate(
         iterations[rows] += running
         running = running & ~converged & ~failed
         z = torch.where(running[:, None], proposal, z)
+
+        if iteration + 1 == solver.max_iter:
+            if solver.at_cap == "last":
+                best[rows] = torch.where(running[:, None], fz, best[rows])
+                best_residual[rows] = torch.where(running, residual, best_residual[rows])
+            else:
+                # Only a smaller residual replaces the start.
+                unmoved = (status == Status.CAPPED) & (best_residual == first_residual)
+                best = torch.where(unmoved[:, None], first, best)
 
         if (iteration + 1) % drop_every == 0:
             kept = running.nonzero()[:, 0]
