@@ -16,15 +16,18 @@ def small_cell(positions="distance", **options):
     return TransformerCell(PROBLEM, width=16, heads=2, positions=positions, **options).double().eval()
 
 
-@pytest.mark.parametrize("slopes", [[0, 0], [2, 0.5]])
+@pytest.mark.parametrize(("slopes", "windows"), [([0, 0], []), ([2, 0.5], []), ([0, 0], [2]), ([2, 0.5], [3, 1])])
 @pytest.mark.parametrize("length", [5, 20])
-def test_is_torchs_pre_norm_block_with_a_closing_norm(slopes, length):
-    cell = small_cell(slopes=slopes)
+def test_is_torchs_pre_norm_block_with_a_closing_norm(slopes, windows, length):
+    cell = small_cell(slopes=slopes, windows=windows)
     block = nn.TransformerEncoderLayer(16, 2, 64, 0, "gelu", batch_first=True, norm_first=True).double()
     block.self_attn.in_proj_weight, block.self_attn.in_proj_bias = cell.attention_in.weight, cell.attention_in.bias
     block.self_attn.out_proj, block.linear1, block.linear2 = cell.attention_out, cell.mlp_in, cell.mlp_out
     tokens = range(length)
-    mask = [[[-slope * (i - j) if j <= i else -torch.inf for j in tokens] for i in tokens] for slope in slopes]
+    mask = [
+        [[-slope * (i - j) if i - window < j <= i else -torch.inf for j in tokens] for i in tokens]
+        for slope, window in zip(slopes, [*windows, length, length], strict=False)
+    ]
     z, (embedding, real) = torch.randn(1, length, 16).double(), cell.embed(torch.randint(1, 12, (1, length)))
     expected = cell.output_norm(block(z + embedding, torch.tensor(mask, dtype=torch.float64)))
     torch.testing.assert_close(cell(z, embedding, real), expected)

@@ -52,11 +52,13 @@ def assert_as_in_float64(cell, use, tolerance=2e-5):
     shape=st.sampled_from([(32, 1), (32, 8), (48, 4), (64, 4)]),
     expansion=st.integers(1, 3),
     positions=st.sampled_from(["distance", "learned"]),
+    windows=st.sampled_from([None, [1], [3]]),
     sharpness=st.sampled_from([1, 4]),
 )
-def test_outputs_and_gradients_are_torchs(seed, batch, length, shape, expansion, positions, sharpness):
+def test_outputs_and_gradients_are_torchs(seed, batch, length, shape, expansion, positions, windows, sharpness):
     torch.manual_seed(seed)
-    cell, tokens = random_cell(*shape, expansion=expansion, positions=positions), random_tokens(batch, length)
+    cell = random_cell(*shape, expansion=expansion, positions=positions, windows=windows)
+    tokens = random_tokens(batch, length)
     z, v = torch.randn(2, batch, length, shape[0])
     for layer in (cell.attention_in, cell.mlp_in):
         layer.weight.data *= sharpness
@@ -147,6 +149,7 @@ def test_torchs_features(feature):
         lambda cell: setattr(cell.mlp_in, "bias", None),
         lambda cell: setattr(cell.mlp_norm, "eps", 0.5),
         lambda cell: setattr(cell, "slopes", [0.0, 3.0]),
+        lambda cell: setattr(cell, "windows", [2]),
         lambda cell: setattr(cell, "output_norm", nn.RMSNorm(32, eps=1e-5)),
         lambda cell: cell.load_state_dict(random_cell().state_dict(), assign=True),
         lambda cell: cell.share_memory().mlp_in.weight.data.mul_(2),

@@ -106,3 +106,17 @@ def test_the_floor_is_the_score_of_the_unchanged_string():
     unchanged = [source.split("<s>")[0] == target for source, target in as_text(task, batch)]
     assert task.score(torch.zeros(*batch.inputs.shape, 20), batch)["floor_accuracy"].tolist() == unchanged
     assert 0 < sum(unchanged) < len(unchanged)
+
+
+@pytest.mark.parametrize("letters", [1, 2, 3])
+def test_the_lookup_s_score_is_that_of_copying_by_searching_the_source(letters):
+    task = SequenceCopy(**SIZES, symbols=6, lookup=letters)
+    batch, expected = task.collate(task.mixture("test", [4, 15])), []
+    for source, _ in as_text(task, batch):
+        marked = written = "^" * letters
+        marked += source
+        while len(written) < len(marked) and (place := marked.find(written[-letters:], 0, -1)) >= 0:
+            written += marked[place + letters]
+        expected.append(written == marked)
+    assert task.score(torch.zeros(*batch.inputs.shape, 8), batch)["lookup_accuracy"].tolist() == expected
+    assert 0.1 < sum(expected) / len(expected) < 0.95

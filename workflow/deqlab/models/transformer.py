@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deqlab.core.problem import PADDING, Problem
-from deqlab.models.attention import attend
+from deqlab.models.attention import Reach, attend
 from deqlab.models.cell import Cell
 from deqlab.models.transformer_fused import fused_block
 from deqlab.models.transformer_jacobian import activations, transposed_product
@@ -23,6 +23,9 @@ class TransformerCell(Cell):
     `positions="distance"` subtracts slope × distance from each head's attention scores. By default
     half the heads have slopes 2, 1/2, 1/8, ... and the rest 0. The other two kinds are added to the
     embedding, and in training each sequence starts at a random offset below `max_positions`.
+
+    `windows` limits the first heads, one value each: with 3, a head sees its own token and the two before.
+    The other heads see the whole prefix (after Jelassi et al., 2024).
     """
 
     def __init__(
@@ -35,6 +38,7 @@ class TransformerCell(Cell):
         positions: Literal["learned", "sinusoidal", "distance"] = "distance",
         max_positions: PositiveInt = 180,
         slopes: list[NonNegativeFloat] | None = None,
+        windows: list[PositiveInt] | None = None,
     ) -> None:
         super().__init__()
         if problem.kind != "sequence":
@@ -45,6 +49,9 @@ class TransformerCell(Cell):
             slopes = [2 / 4**head if head < heads / 2 else 0.0 for head in range(heads)]
         if len(slopes) != heads:
             raise ValueError(f"slopes needs one value for each of the {heads} heads")
+        if windows and len(windows) > heads:
+            raise ValueError(f"windows has {len(windows)} values, and there are only {heads} heads")
+        self.windows = windows or []
         self.heads, self.positions, self.max_positions, self.slopes = heads, positions, max_positions, slopes
         self.tokens = nn.Embedding(problem.n_outputs, width)
         self.position_table: Tensor
@@ -91,7 +98,7 @@ class TransformerCell(Cell):
         if block := fused_block(self, hidden, real):
             return block.apply(hidden, real)
         # Padding is on the right, so the causal mask already hides it from every real position.
-        attended = attend(self.attention_in(self.attention_norm(hidden)), self.heads, self._distance_slopes())
+        attended = attend(self.attention_in(self.attention_norm(hidden)), self.heads, self._reach())
         hidden = hidden + self.attention_out(attended)
         hidden = hidden + self.mlp_out(functional.gelu(self.mlp_in(self.mlp_norm(hidden))))
         return self.output_norm(hidden) * real
@@ -100,11 +107,15 @@ class TransformerCell(Cell):
         hidden = z + embedding
         if block := fused_block(self, hidden, real):
             return block.linearize(hidden, real)
-        saved = activations(self, hidden, self._distance_slopes())
+        saved = activations(self, hidden, self._reach())
         return functools.partial(transposed_product, self), [real, *saved]
 
-    def _distance_slopes(self) -> tuple[float, ...] | None:
-        return tuple(self.slopes) if self.positions == "distance" else None
+    def _reach(self) -> Reach | None:
+        """Return None for plain causal attention, which needs no mask."""
+        if self.positions != "distance" and not self.windows:
+            return None
+        slopes = tuple(self.slopes) if self.positions == "distance" else (0.0,) * self.heads
+        return Reach(slopes, (*self.windows, *[None] * (len(slopes) - len(self.windows))))
 
     def readout(self, z: Tensor) -> Tensor:
         return self.head(z)

@@ -18,7 +18,7 @@ from torch.autograd import forward_ad
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from deqlab.models.attention import attend
+from deqlab.models.attention import Reach, attend
 
 if TYPE_CHECKING:
     from deqlab.models.transformer import TransformerCell
@@ -47,10 +47,10 @@ def fused_block(cell: "TransformerCell", hidden: Tensor, real: Tensor) -> "Fused
     if not layers[0].eps == layers[3].eps == layers[6].eps:
         return None
     weights = [layer._parameters.get(name) for layer in layers for name in ("weight", "bias")]
-    settings = width, cell._distance_slopes() or (0.0,) * cell.heads, layers[0].eps
+    settings = width, cell._reach() or Reach.unlimited(cell.heads), layers[0].eps
     block = _BLOCKS.get(cell)
     if block is None or block.settings != settings or not block.views(weights):
-        if len(settings[1]) != cell.heads or not _fit_the_kernels(weights, width):
+        if set(map(len, settings[1])) != {cell.heads} or not _fit_the_kernels(weights, width):
             return None
         block = _BLOCKS[cell] = FusedBlock(weights, settings)
     return block
@@ -59,7 +59,7 @@ def fused_block(cell: "TransformerCell", hidden: Tensor, real: Tensor) -> "Fused
 class FusedBlock:
     """`weights` are the weight and bias of each layer. The kernels read their memory, and so see every update."""
 
-    def __init__(self, weights: Sequence[Tensor], settings: tuple[int, tuple[float, ...], float]) -> None:
+    def __init__(self, weights: Sequence[Tensor], settings: tuple[int, Reach, float]) -> None:
         # Importing numba takes half a second, which GPU jobs need not pay.
         from deqlab.models import transformer_kernels
 
@@ -67,7 +67,8 @@ class FusedBlock:
         self.weights, self.settings, self.aliases = weights, settings, [weight.detach() for weight in weights]
         self.places = [weight.data_ptr() for weight in weights]
         self.arrays = _matrices_and_vectors([alias.numpy() for alias in self.aliases])
-        self.slopes, self.eps = np.array(settings[1], np.float32), np.float32(settings[2])
+        self.penalties = settings[1].penalties(_MAX_TOKENS, torch.float32, "cpu").numpy()
+        self.eps = np.float32(settings[2])
 
     def views(self, weights: Sequence[Any]) -> bool:
         """Say whether `weights` are still those that this block reads, in the same memory."""
@@ -91,7 +92,7 @@ class FusedBlock:
         # From torch's allocator, where checkpoints and memory profiles see it.
         kept = hidden.new_empty(groups, self._size(self.kernels.kept_rows, mask))
         plan, out = np.empty((2, len(inputs)), np.int64), np.zeros(inputs.shape, np.float32)
-        given = inputs, mask, np.ones_like(mask), *self.arrays, self.slopes, self.eps
+        given = inputs, mask, np.ones_like(mask), *self.arrays, self.penalties, self.eps
         self.kernels.load_kernels()[0](*given, plan, kept.numpy(), self._scratch(mask, len(inputs)), out)
         return torch.from_numpy(out), plan, kept
 
@@ -100,14 +101,14 @@ class FusedBlock:
     ) -> list[Tensor]:
         """Return the gradient of `hidden`, followed with `by_weights` by those of the weights."""
         found = [np.zeros(v.shape, np.float32), *(np.zeros(alias.shape, np.float32) for alias in self.aliases)]
-        given = _array(v), mask, np.ones_like(mask), *self.arrays, len(self.slopes)
+        given = _array(v), mask, np.ones_like(mask), *self.arrays, len(self.penalties)
         spaces = plan, kept.numpy(), self._scratch(mask, plan.shape[1]), found[0], *_matrices_and_vectors(found[1:])
         self.kernels.load_kernels()[1](*given, *spaces, by_weights)
         return list(map(torch.from_numpy, found if by_weights else found[:1]))
 
     def _size(self, rows: Callable[..., int], mask: NDArray[np.float32], batch: int | None = None) -> int:
         (inner, width), length = self.arrays[0][2].shape, mask.shape[1]
-        return rows(width, inner, len(self.slopes), length) * length * min(batch or len(mask), self.kernels.GROUP)
+        return rows(width, inner, len(self.penalties), length) * length * min(batch or len(mask), self.kernels.GROUP)
 
     def _scratch(self, mask: NDArray[np.float32], batch: int) -> NDArray[np.float32]:
         return np.empty(self._size(self.kernels.scratch_rows, mask, batch), np.float32)
@@ -155,7 +156,7 @@ class _Differentiable(torch.autograd.Function):
 
 
 def _by_autograd(
-    tensors: Sequence[Tensor], wanted: Sequence[bool], v: Tensor, slopes: tuple[float, ...], eps: float
+    tensors: Sequence[Tensor], wanted: Sequence[bool], v: Tensor, reach: Reach, eps: float
 ) -> list[Tensor | None]:
     """Return the block's gradients by torch's operations, which can be differentiated again or batched."""
 
@@ -169,7 +170,7 @@ def _by_autograd(
     with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH):
         # Aliases, since `hidden` may itself depend on the weights.
         hidden, *weights = aliases = [tensor.view_as(tensor) for tensor in tensors]
-        hidden = hidden + linear(attend(linear(norm(hidden, 0), 2), len(slopes), slopes), 4)
+        hidden = hidden + linear(attend(linear(norm(hidden, 0), 2), len(reach.slopes), reach), 4)
         output = norm(hidden + linear(functional.gelu(linear(norm(hidden, 6), 8)), 10), 12)
     targets = [alias for alias, is_wanted in zip(aliases, wanted, strict=True) if is_wanted]
     found = iter(torch.autograd.grad(output, targets, v, create_graph=create_graph))

@@ -11,17 +11,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from deqlab.models.attention import attention_weights, merge_heads, split_projection
+from deqlab.models.attention import Reach, attention_weights, merge_heads, split_projection
 
 if TYPE_CHECKING:
     from deqlab.models.transformer import TransformerCell
 
 
-def activations(cell: "TransformerCell", hidden: Tensor, distance_slopes: tuple[float, ...] | None) -> list[Tensor]:
+def activations(cell: "TransformerCell", hidden: Tensor, reach: Reach | None) -> list[Tensor]:
     """Run the block on `hidden`, and return what `transposed_product` needs, batch first."""
     normed, *attention_norm = _norm(cell.attention_norm, hidden)
     query, key, value = split_projection(cell.attention_in(normed), cell.heads).contiguous()
-    weights, scale = attention_weights(query, key, distance_slopes), query.shape[-1] ** -0.5
+    weights, scale = attention_weights(query, key, reach), query.shape[-1] ** -0.5
     hidden = hidden + cell.attention_out(merge_heads(weights.mT @ value))
     normed, *mlp_norm = _norm(cell.mlp_norm, hidden)
     expanded = cell.mlp_in(normed)

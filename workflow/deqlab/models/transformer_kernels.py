@@ -178,15 +178,15 @@ def _mix(weights: Floats, values: Floats, to_keys: np.bool_, out: Floats) -> Non
 
 
 @_inner
-def _softmax(weights: Floats, scale: np.float32, slopes: Floats, scratch: Floats) -> None:
-    """Turn pair products p into the softmax of scale·p − slope·δ over δ."""
+def _softmax(weights: Floats, scale: np.float32, penalties: Floats, scratch: Floats) -> None:
+    """Turn pair products p into the softmax of scale·p − penalties[head, δ] over δ. A penalty may be infinite."""
     heads, length, columns = weights.shape
     batch, end = columns // length, _index(columns)
     for head in range(heads):
         for n in range(columns):
             scratch[0, n], scratch[1, n] = -np.inf, 0
         for distance in range(length):
-            penalty = slopes[head] * _real(distance)
+            penalty = penalties[head, distance]
             for n in range(_index(distance * batch), end):
                 score, highest = scale * weights[head, distance, n] - penalty, scratch[0, n]
                 weights[head, distance, n], scratch[0, n] = score, score if score > highest else highest
@@ -298,7 +298,7 @@ def _forward(
     ones: Floats,
     matrices: tuple[Floats, ...],
     vectors: tuple[Floats, ...],
-    slopes: Floats,
+    penalties: Floats,
     eps: np.float32,
     plan: Integers,
     kept: Floats,
@@ -311,7 +311,7 @@ def _forward(
     """
     projection, merging, expansion, contraction = matrices
     gain1, bias1, projection_bias, merging_bias, gain2, bias2, expansion_bias, contraction_bias, gain3, bias3 = vectors
-    (inner, width), heads = expansion.shape, len(slopes)
+    (inner, width), heads = expansion.shape, len(penalties)
     _sort_by_length(real, plan[0], plan[1])
     for first in range(0, len(inputs), GROUP):
         rows, length = plan[0][first : first + GROUP], plan[1, first]
@@ -329,7 +329,7 @@ def _forward(
             for n in range(projected.shape[1]):
                 projected[row, n] += shift
         _pair_products(projected[:width], projected[width : 2 * width], weights)
-        _softmax(weights, _real(math.sqrt(heads / width)), slopes, pair)
+        _softmax(weights, _real(math.sqrt(heads / width)), penalties, pair)
         _mix(weights, projected[2 * width :], _TO_QUERIES, attended)
         np.dot(merging, attended, change)
         _add_with_bias(hidden, change, merging_bias)
@@ -408,7 +408,7 @@ def load_kernels() -> tuple[Callable[..., None], Callable[..., None]]:
     weights = numba.types.UniTuple(matrix, 4), numba.types.UniTuple(vector, 10)
     given, spaces = (stack, stack, stack, *weights), (numba.int64[:, ::1], matrix, vector, stack)
     signatures = {
-        _forward: (*given, vector, real, *spaces),
+        _forward: (*given, matrix, real, *spaces),
         _backward: (*given, numba.int64, *spaces, *weights, numba.boolean),
     }
     importlib.import_module(_CACHE_MODULE).compile_kernels(signatures)

@@ -14,7 +14,7 @@ from deqlab.experiments.shift.variants import POLICIES, Variant
 
 _SHOWN_ELSEWHERE = (
     *("accuracy", "token_accuracy", "floor_accuracy", "floor_token_accuracy", "greedy_accuracy", "greedy_agreement"),
-    *("converged", "alignment", "spectral_radius"),
+    *("lookup_accuracy", "converged", "alignment", "spectral_radius"),
 )
 
 

@@ -1,0 +1,181 @@
+"""Mazes (Schwarzschild et al., 2021): mark the shortest path from a start to a goal."""
+
+import hashlib
+import random
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field
+from torch import Tensor
+from torch.nn import functional
+
+from deqlab.core.problem import Problem
+from deqlab.core.seeding import stream_seed
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.limits import ExampleCount, check_volume
+from deqlab.tasks.targets import UNSCORED
+from deqlab.tasks.task import Level, Split, Task
+
+# The input's channels.
+OPEN, START, GOAL = range(3)
+
+Pixel = tuple[int, int]
+Layout = NDArray[np.bool_]
+
+_MIN_CELLS, _MAX_CELLS = 4, 256
+_SPLIT_OF_BUCKET: tuple[Split, ...] = ("validation", "test", *("train",) * 6)
+_DIRECTIONS = ((-1, 0), (1, 0), (0, -1), (0, 1))
+_MAX_REJECTIONS = 5_000
+# Orange for the path, green for the start and blue for the goal, from Okabe and Ito's colour-blind safe palette.
+_COLOURS = ((0.90, 0.62, 0.0), (0.0, 0.62, 0.45), (0.0, 0.45, 0.70))
+
+
+class Mazes(Task):
+    """The level is the number of cells a side, and sizes count mazes per level.
+
+    Cells and walls are one pixel wide, so n cells make a picture of 2n − 1 pixels a side. Its channels mark the open
+    pixels, the start and the goal. Open pixels are labelled 1 on the shortest path and 0 off it. Walls are not scored.
+
+    A depth-first search carves the passages, which leaves one path between any two cells. `cycles` then opens that
+    share of the remaining walls between cells. Start and goal are two random cells with a single shortest path.
+
+    A hash of the walls assigns each maze to one split, together with its turned and mirrored images. So no test maze
+    is a training maze with another start or goal, though small mazes repeat within a split.
+    """
+
+    train_size: ExampleCount = 10_000
+    validation_size: ExampleCount = 200
+    test_size: ExampleCount = 100
+    cycles: float = Field(0.0, ge=0, le=0.5)
+
+    def problem(self) -> Problem:
+        return Problem("segmentation", (3, 9, 9), 2)
+
+    def level_name(self) -> str:
+        return "cells a side"
+
+    def train_count(self) -> int:
+        return self.train_size
+
+    def examples(self, split: Split, level: Level) -> Examples:
+        return self._draw(split, self._cells(level), self._sizes()[split])
+
+    def probe_batch(self, level: Level) -> Examples:
+        return self._draw("validation", self._cells(level), 2)
+
+    def mixture_parts(self, split: Split, levels: Sequence[Level]) -> list[Examples]:
+        """Smaller mazes are filled up with walls, below and to the right."""
+        side = 2 * max(map(self._cells, levels)) - 1
+        return [_walled_in(self.examples(split, level), side) for level in levels]
+
+    def collate(self, batch: Examples) -> Examples:
+        side = int(batch.inputs[:, OPEN].flatten(0, 1).any(0).sum())
+        return Examples(batch.inputs[..., :side, :side].float(), batch.targets[..., :side, :side].long())
+
+    def picture(self, inputs: Tensor) -> Tensor:
+        return _coloured(inputs, torch.zeros_like(inputs[OPEN]))
+
+    def _sizes(self) -> dict[Split, int]:
+        return {"train": self.train_size, "validation": self.validation_size, "test": self.test_size}
+
+    def _cells(self, level: Level) -> int:
+        if isinstance(level, str) or not _MIN_CELLS <= level <= _MAX_CELLS or level != int(level):
+            raise ValueError(f"a level is a whole number of cells, from {_MIN_CELLS} to {_MAX_CELLS}, not {level!r}")
+        for split, size in self._sizes().items():
+            check_volume(f"{split}_size or the level", size, 3 * (2 * int(level) - 1) ** 2)
+        return int(level)
+
+    def _draw(self, split: Split, cells: int, count: int) -> Examples:
+        rng, side = random.Random(stream_seed("mazes", split, cells, self.cycles)), 2 * cells - 1
+        inputs = np.zeros((count, 3, side, side), dtype=np.uint8)
+        targets = np.full((count, side, side), UNSCORED, dtype=np.int8)
+        for maze, labels in zip(inputs, targets, strict=True):
+            layout, path = self._maze_in_split(rng, split, cells)
+            maze[OPEN], maze[START][path[0]], maze[GOAL][path[-1]] = layout, 1, 1
+            labels[layout] = 0
+            labels[tuple(np.transpose(path))] = 1
+        return Examples(torch.from_numpy(inputs), torch.from_numpy(targets))
+
+    def _maze_in_split(self, rng: random.Random, split: Split, cells: int) -> tuple[Layout, list[Pixel]]:
+        for _ in range(_MAX_REJECTIONS):
+            layout = _carve(rng, cells)
+            _open_walls(rng, layout, self.cycles)
+            if _split_of(layout) != split:
+                continue
+            start, goal = ((2 * (cell // cells), 2 * (cell % cells)) for cell in rng.sample(range(cells**2), 2))
+            if path := _only_shortest_path(layout, start, goal):
+                return layout, path
+        raise ValueError(f"found no {split} maze of {cells} cells a side with a single shortest path: lower `cycles`")
+
+
+def _walled_in(mazes: Examples, side: int) -> Examples:
+    extra = (0, side - mazes.inputs.shape[-1]) * 2
+    return Examples(functional.pad(mazes.inputs, extra), functional.pad(mazes.targets, extra, value=UNSCORED))
+
+
+def _coloured(inputs: Tensor, on_path: Tensor) -> Tensor:
+    """Return a maze as (3, height, width). Open pixels go from white to the path's colour as `on_path` goes to 1."""
+    path, start, goal = torch.tensor(_COLOURS, device=inputs.device)[..., None, None]
+    picture = torch.ones_like(path).lerp(path, on_path.float()) * inputs[OPEN]
+    return picture.where(inputs[START] == 0, start).where(inputs[GOAL] == 0, goal)
+
+
+def _carve(rng: random.Random, cells: int) -> Layout:
+    """Return the open pixels of a maze made by a random depth-first search. Cells lie at even coordinates."""
+    side = 2 * cells - 1
+    unvisited = {(row, column) for row in range(0, side, 2) for column in range(0, side, 2)}
+    trail = [(2 * rng.randrange(cells), 2 * rng.randrange(cells))]
+    unvisited.remove(trail[0])
+    layout = np.zeros((side, side), dtype=np.bool_)
+    layout[::2, ::2] = True
+    while unvisited:
+        row, column = trail[-1]
+        ways = [(down, right) for down, right in _DIRECTIONS if (row + 2 * down, column + 2 * right) in unvisited]
+        if not ways:
+            trail.pop()
+            continue
+        down, right = rng.choice(ways)
+        layout[row + down, column + right] = True
+        trail.append((row + 2 * down, column + 2 * right))
+        unvisited.remove(trail[-1])
+    return layout
+
+
+def _open_walls(rng: random.Random, layout: Layout, share: float) -> None:
+    """Open `share` of the walls between two cells, and at least one. Each makes a cycle."""
+    if share == 0:
+        return
+    walls = [(row, column) for row, column in np.argwhere(~layout).tolist() if (row + column) % 2]
+    for wall in rng.sample(walls, max(1, round(share * len(walls)))):
+        layout[wall] = True
+
+
+def _split_of(layout: Layout) -> Split:
+    images = (np.rot90(mirrored, turns).tobytes() for mirrored in (layout, layout.T) for turns in range(4))
+    return _SPLIT_OF_BUCKET[hashlib.blake2s(min(images)).digest()[0] % len(_SPLIT_OF_BUCKET)]
+
+
+def _only_shortest_path(layout: Layout, start: Pixel, goal: Pixel) -> list[Pixel] | None:
+    """Return the pixels from `start` to `goal`, or None if two paths tie, so that no one label would be right."""
+    is_open = {(row, column) for row, column in np.argwhere(layout).tolist()}
+    distance, frontier = {goal: 0}, deque([goal])
+    while start not in distance:
+        pixel = frontier.popleft()
+        for neighbour in _neighbours(pixel):
+            if neighbour in is_open and neighbour not in distance:
+                distance[neighbour] = distance[pixel] + 1
+                frontier.append(neighbour)
+    path = [start]
+    while path[-1] != goal:
+        nearer = [pixel for pixel in _neighbours(path[-1]) if distance.get(pixel) == distance[path[-1]] - 1]
+        if len(nearer) > 1:
+            return None
+        path += nearer
+    return path
+
+
+def _neighbours(pixel: Pixel) -> list[Pixel]:
+    return [(pixel[0] + down, pixel[1] + right) for down, right in _DIRECTIONS]
