@@ -1,4 +1,8 @@
+import pytest
+import torch
+
 from deqlab.analysis.probes import budget_policies, probe_policies
+from deqlab.analysis.resuming import Resuming
 from deqlab.core.problem import Problem
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
@@ -46,6 +50,24 @@ def test_a_budget_caps_every_solver_and_nothing_is_solved_twice():
     ]
     *_, (own, probes) = budget_policies(around(equilibrium(0.1, 10)), SOLVERS, 3)
     assert (own.solver, probes) == (Anderson(tol=0.1, max_iter=3), ["native"])
+
+
+@pytest.mark.parametrize("method", ["picard", "anderson", "broyden"])
+def test_a_budget_of_one_is_one_layer_with_every_solver(method):
+    network, inputs = around(equilibrium(1e-6, method=method)), torch.randn(4, 2)
+    layer = Network(network.cell, FixedDepth(1)).settle(inputs).state
+    assert layer.any()
+    for policy, _ in budget_policies(network, {method: {"method": method}}, 1):
+        torch.testing.assert_close(Network(network.cell, policy).settle(inputs).state, layer)
+
+
+@torch.no_grad()
+def test_with_last_results_every_budget_is_that_many_layers():
+    network, inputs, earlier = around(equilibrium(0, method="picard", at_cap="last")), torch.randn(4, 2), []
+    for budget in (1, 2, 5):
+        ((native, _),) = budget_policies(network, {}, budget)
+        earlier.append(Resuming(network.cell, native, earlier))
+        assert torch.equal(earlier[-1](inputs), Network(network.cell, FixedDepth(budget))(inputs))
 
 
 def test_an_untied_network_runs_only_at_its_own_depth():

@@ -87,9 +87,11 @@ class Equilibrium(DepthPolicy):
         calls = torch.zeros(len(first), dtype=torch.int64, device=first.device)
 
         def recording(z: State, rows: Tensor, *rest: Tensor) -> State:
+            # First, since a call that fails on channels last is made again, and must count once.
+            result = f(z, *rest)
             put(iterates, (calls[rows], rows), z)
             calls[rows] += 1
-            return f(z, *rest)
+            return result
 
         places = torch.arange(len(first), device=first.device)
         solution = solve(recording, start, [places, *injected], self.solver_for(cell))

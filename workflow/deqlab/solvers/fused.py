@@ -42,10 +42,7 @@ def iterate(
     # Each call into torch shows in a small cell's step, so the loop's own arrays are numpy's.
     size = math.prod(sample_shape)
     iterate = np.ascontiguousarray(_as_array(z0)).reshape(batch, size)
-    best, best_residual = (
-        _as_array(z0.clone(memory_format=torch.contiguous_format)).reshape(batch, size),
-        np.full(batch, np.inf, iterate.dtype),
-    )
+    best, best_residual = z0.new_empty(batch, size).numpy(), np.full(batch, np.inf, iterate.dtype)
     iterations, status = np.zeros(batch, np.int64), np.full(batch, Status.CAPPED.value, np.int8)
     padded_size = ROW_MULTIPLE * (math.ceil(size / ROW_MULTIPLE) or 1)
     # From torch's allocator, whose alignment suits vector loads.
@@ -70,7 +67,12 @@ def iterate(
         proposal = np.empty_like(iterate)
         n_kept = advance(iteration, iterate, fz, rows, proposal, kept, *state, *settings)
         if iteration == 0:
-            first, first_residual = fz.copy(), best_residual.copy()
+            if n_kept < batch:
+                # The kernel has written `best` for all but these.
+                failed = status == Status.NON_FINITE.value
+                best[failed] = iterate[failed]
+            # A copy, since f may return a buffer that it overwrites in its next call.
+            first, first_residual = None if image else fz.copy(), best_residual.copy()
         if n_kept < len(iterate):
             sources = [_take(source, kept[:n_kept]) for source in sources]
             inputs = [source if isinstance(source, Tensor) else torch.from_numpy(source) for source in sources]
@@ -80,7 +82,7 @@ def iterate(
     if n_kept and solver.at_cap == "last":
         slot = (solver.max_iter - 1) % solver.memory
         best[capped], best_residual[capped] = fz[kept[:n_kept]], np.sqrt(gram[capped, slot, slot])
-    elif n_kept:
+    elif n_kept and first is not None:
         unmoved = capped[best_residual[capped] == first_residual[capped]]
         best[unmoved] = first[unmoved]
     z, counts, residual, reasons = map(torch.from_numpy, (best.reshape(z0.shape), iterations, best_residual, status))

@@ -38,7 +38,7 @@ class Layer:
             operator = torch_modes.with_autocast(operator, self.start.device, self.low_precision)
         if self.masks:
             operator = self.masks.held_in(operator)
-        return accepting_any_layout(operator)
+        return accepting_any_layout(operator, self.start.ndim)
 
     def linearize(self, supplied: Callable[..., Any] | None) -> Linearize | None:
         """Return the caller's Jacobian product for `operator`, or None if autograd must supply it."""
@@ -49,7 +49,7 @@ class Layer:
 
         def linearize(z: Tensor, *inputs: Tensor) -> tuple[Operator, Sequence[Tensor]]:
             product, tensors = packed(z.contiguous(), *inputs[:n_inputs])
-            return accepting_any_layout(product), tensors
+            return accepting_any_layout(product, z.ndim), tensors
 
         return linearize
 

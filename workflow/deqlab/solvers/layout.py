@@ -42,8 +42,10 @@ def _contiguous_strides(sample_shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(sample_shape[dim:]) for dim in range(len(sample_shape) + 1))
 
 
-def accepting_any_layout(f: Operator) -> Operator:
-    """Return `f`, which gets a contiguous z if it fails on another. So `f` may take any view of z."""
+def accepting_any_layout(f: Operator, ndim: int) -> Operator:
+    """Return `f`, which gets a contiguous z if it fails on channels last. So `f` may take any view of z."""
+    if ndim not in _CHANNELS_LAST:
+        return f
 
     def call(z: Tensor, *inputs: Tensor) -> Tensor:
         try:
