@@ -36,7 +36,7 @@ def study(tmp_path_factory):
     """One run of them all, with less data and fewer seeds."""
     project = Project(tmp_path_factory.mktemp("questions") / "project")
     project.foreign = torchdeq_model.train(0, project.folder / "data/torchdeq", steps=40)
-    _, policy, loss_term, metric = code_blocks("extending.md", "python")
+    *_, policy, loss_term, metric = code_blocks("extending.md", "python")
     project.write("mine.py", f"{policy}\n\n{loss_term}")
     project.write("my_metrics.py", metric)
     project.write("distance.py", code_blocks("data.md", "python")[-1])
