@@ -33,6 +33,9 @@ variants: # ways to repeat and train a cell; add your own here
   stochastic: {policy: stochastic}
   shallow: {policy: fixed, depth: 1} # the control: no recurrence at all
   deq_scaled: {policy: equilibrium, label: DEQ with our solver, solver: {ridge_mode: scaled}, backward: {ridge_mode: scaled}}
+  linear: {model: {class: "deqlab.models.baselines:Linear"}} # ordinary networks, which repeat no cell
+  mlp: {model: {class: "deqlab.models.baselines:MLP"}}
+  cnn: {model: {class: "deqlab.models.baselines:CNN"}}
 
 experiments:
   blurry_mnist:

@@ -14,7 +14,7 @@ from deqlab.core.plugins import options_of
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.experiments.bounds.jobs import Constants
 from deqlab.experiments.departures import departures
-from deqlab.experiments.shift.jobs import Train, TrainData
+from deqlab.experiments.shift.jobs import Evaluate, Train, TrainData, stacks
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.storage import Blueprint
 from deqlab.planning import preflight as resolving
@@ -25,6 +25,7 @@ from deqlab.training.loop import fit
 from deqlab.training.objective import task_objective
 from tests.support.idx_files import write_idx_folder
 
+MLP = {"class": "deqlab.models.baselines:MLP"}
 OWN_CODE = """
 import numpy
 import torch
@@ -75,6 +76,12 @@ class Forgetful(DepthPolicy):
 
 def matrix(network, batch, settled):
     return settled.state
+
+def unconverged(network, batch, settled):
+    return (~settled.converged).float()
+
+def sixth(network, batch, settled):
+    return network.begin(batch.inputs).settle(keep=True).iterates[5].mean()
 """
 
 
@@ -234,6 +241,17 @@ def test_what_would_fail_late_or_mislead_is_refused_up_front(resolve, settings, 
         ({"policy": "fixed", "cell": {"widht": 3}}, "variants.mine.cell.widht: unknown key"),
         ({"policy": "fixed", "train": {"lr": 0}}, "variants.mine.train.lr: should be greater"),
         ({"policy": "fixed", "gradient": {"method": "phantom"}}, "`gradient.method` can be truncated"),
+        ({"policy": "fixed", "damping": 0}, "variants.mine.damping: should be greater"),
+        ({"policy": "tests.support.cells:Remembering", "damping": 0.5}, "variants.mine: `damping` would have no"),
+        ({"policy": "fixed", "train": {"extra_loss": "own:unconverged"}}, "^variants.mine.train.extra_loss: "),
+        ({"policy": "fixed", "train": {"optimizer": "torch.optim:SparseAdam"}}, "^variants.mine.train: "),
+        ({"policy": "fixed", "model": MLP}, "variants.mine: .*either a `policy` or a `model`"),
+        ({"model": MLP, "depth": 3}, "variants.mine: `depth` has no meaning"),
+        ({"model": MLP, "train": {"penalty": 1}}, "variants.mine: `train.penalty` has no meaning"),
+        ({"model": MLP | {"widht": 3}}, "variants.mine.model.widht: unknown key"),
+        ({"model": MLP | {"width": 20_000}}, "variants.mine.model: .*limit"),
+        ({"model": MLP | {"batch_norm": True}, "train": {"batch_size": 1}}, "variants.mine.train: .*more than 1"),
+        ({"model": {"class": "own:WrongJacobian"}}, "variants.mine.model: .*is a cell"),
         ({"policy": "fixed", "weights": "small0.safetensors"}, "one file.* 2 seeds"),
         (
             {"policy": "fixed", "weights": "small{seed}.safetensors"},
@@ -245,6 +263,34 @@ def test_a_variant_is_tried_up_front(resolve, variant, message):
     save_file({"head.weight": torch.ones(1)}, "small0.safetensors")
     with pytest.raises(InputError, match=message):
         resolve("blurry_mnist", {"variants": ["mine"]}, variants={"mine": variant})
+
+
+def test_a_loss_is_tried_with_the_policy_that_it_will_meet(resolve):
+    variants = {
+        "solved": {"policy": "equilibrium", "train": {"extra_loss": "own:unconverged"}},
+        "deep": {"policy": "fixed", "depth": 6, "train": {"extra_loss": "own:sixth"}},
+    }
+    resolved = resolve("blurry_mnist", {"variants": list(variants)}, variants=variants)
+    assert Train.of(resolved, "blurry_mnist", "deep", "0").train.extra_loss == "own:sixth"
+    with pytest.raises(InputError, match=r"blurry_mnist.train.extra_loss: with the variant fixed"):
+        resolve("blurry_mnist", {"variants": ["deq", "fixed"], "train": {"extra_loss": "own:unconverged"}})
+
+
+def test_plain_models_need_no_cell_and_get_nothing_that_belongs_to_one(resolve):
+    settings = {
+        "cell": {"class": "nowhere:Cell"},
+        "variants": ["linear", "cnn"],
+        "damping": 0.5,
+        "pretrain": {"depth": 2, "train": {"steps": 1}},
+        "train": {"penalty": 1},
+    }
+    resolved = resolve("blurry_mnist", settings)
+    train, evaluate = (job.of(resolved, "blurry_mnist", variant="cnn", seed="0") for job in (Train, Evaluate))
+    assert (train.cell["width"], train.iteration, train.train.penalty) == (16, {}, 0)
+    assert (evaluate.probes, evaluate.gram, list(stacks(resolved, own_cells=False))) == ([], None, [])
+    asked = {"hypotheses": {"mine": {"variant": "cnn", "baseline": "linear", "metric": "iterations", "above": 0}}}
+    with pytest.raises(InputError, match="cnn is a plain model"):
+        resolve("blurry_mnist", settings | asked)
 
 
 def test_all_mistakes_are_listed_at_once(resolve):

@@ -41,6 +41,15 @@ class TwoParts(Tanh):
         return self.head(torch.cat(z, 1))
 
 
+class Net(nn.Sequential):
+    """A plain model that makes its first weights late, and takes any options."""
+
+    def __init__(self, problem, **options):
+        width = options.get("width", 5)
+        layers = nn.Flatten(), nn.LazyLinear(width), nn.BatchNorm1d(width), nn.ReLU(), nn.Dropout(0.3)
+        super().__init__(*layers, nn.Linear(width, problem.n_outputs))
+
+
 class Loop(DepthPolicy):
     def __init__(self, steps: int = 3):
         self.steps = steps

@@ -27,7 +27,7 @@ def pretrained(file):
     """A file of the stack that a model starts from. A variant with its own cell has its own stack."""
 
     def path(wildcards):
-        if not study(wildcards).config.pretrain:
+        if not study(wildcards).config.pretrain or not variant(wildcards).starts_from_a_stack:
             return []
         owner = "{experiment}/{variant}" if variant(wildcards).cell else "{experiment}"
         return RUN / "pretrained" / owner / f"seed{seed_of(wildcards)}" / file

@@ -16,7 +16,7 @@ def probe_policies(
     network: Network, wanted: Collection[str], swapped: Mapping[str, Any], validation: Mapping[str, float]
 ) -> dict[str, DepthPolicy]:
     """Return the wanted probes that apply. `swapped` is the other kind of variant's policy."""
-    if len(network.layers()) > 1:
+    if network.is_plain or len(network.layers()) > 1:
         return {}
     native, depth = network.policy, round(validation["iterations"])
     policies = {"swapped": build_policy({**swapped, "depth": depth} if swapped.get("depth") == "auto" else swapped)}
@@ -38,7 +38,7 @@ def budget_policies(
 
     `native` is the model's own way. `picard` is plain iteration that never stops early: an unrolled network.
     """
-    if len(network.layers()) > 1:
+    if network.is_plain or len(network.layers()) > 1:
         return []
     policies: dict[str, DepthPolicy] = {}
     for name, settings in solvers.items():

@@ -78,6 +78,13 @@ def _too_large_together(config: RunConfig) -> Iterator[str]:
     for name, experiment in config.shift_experiments.items():
         for variant in experiment.variants:
             own, depth = config.variants[variant], config.variants[variant].depth or experiment.depth
+            if own.model:
+                if (weights := _plain_weights(own.model)) > MAX_CELL_WEIGHTS:
+                    yield (
+                        f"variants.{variant}.model: it would have {weights:,.0f} weights, and the limit is "
+                        f"{MAX_CELL_WEIGHTS:,}. Lower its `width` or its `layers`."
+                    )
+                continue
             layers = int(depth) if own.policy == "untied" and depth != "auto" else 1
             key = f"variants.{variant}" if own.cell or layers > 1 else f"experiments.{name}"
             if layers > MAX_UNTIED_DEPTH:
@@ -104,6 +111,14 @@ def _square_weights(cell: Mapping[str, Any]) -> float:
         "deqlab.models.convolution1d:Convolution1dCell": 2 * _number(cell.get("kernel", 3)),
     }.get(str(cell.get("class")), 1)
     return matrices * max(_number(cell.get("width")), 0) ** 2 if _is_ours(cell) else 0
+
+
+def _plain_weights(model: Mapping[str, Any]) -> float:
+    """Count likewise for a built-in plain model. A CNN's last block, with its doubled channels, outweighs the rest."""
+    width, layers = _number(model.get("width", 16)), _number(model.get("layers", 2))
+    if model["class"] == "deqlab.models.baselines:CNN":
+        return 9 * width**2 * (2 ** (2 * layers - 3) if layers <= 8 else layers)
+    return (layers - 1) * width**2 if _is_ours(model) else 0
 
 
 def job_counts(config: RunConfig) -> dict[str, int]:

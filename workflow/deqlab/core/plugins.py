@@ -43,6 +43,8 @@ def validated_options(kind: type, options: Mapping[str, Any], skipped: int = 0) 
         for parameter in parameters
         if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
     }
-    model = create_model(kind.__name__, __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **fields)
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+    config = ConfigDict(extra="allow" if takes_any else "forbid", allow_inf_nan=False)
+    model = create_model(kind.__name__, __config__=config, **fields)
     validated: BaseModel = model(**options)
     return validated

@@ -1,7 +1,7 @@
 """What the preflight's checks share: building tasks and cells, and collecting every mistake."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,10 @@ from deqlab.core.problem import Problem
 from deqlab.core.seeding import seeded
 from deqlab.models.ball import BallCell
 from deqlab.models.cell import Cell, build_cell, cell_options
-from deqlab.models.checks import check_cell
+from deqlab.models.checks import check_cell, check_plain
 from deqlab.models.jacobian_check import check_linearize
 from deqlab.models.network import Network
+from deqlab.models.plain import PlainCell
 from deqlab.models.unrolled import FixedDepth
 from deqlab.tasks.checks import check_same_in_every_job, checked_probe
 from deqlab.tasks.examples import Examples
@@ -117,7 +118,9 @@ class Inspection:
         facts = self.answer["tasks"][name]
         facts["summary"] = "\n".join(filter(None, [facts["summary"], line])) or None
 
-    def cell_options(self, key: str, component: Mapping[str, Any], base: type[Cell] = Cell) -> dict[str, Any] | None:
+    def cell_options(
+        self, key: str, component: Mapping[str, Any], base: type[torch.nn.Module] = Cell
+    ) -> dict[str, Any] | None:
         with self.blame(key):
             if "class" not in component:
                 raise ValueError("needs a `class`")
@@ -129,13 +132,20 @@ class Inspection:
             return {"class": component["class"], **cell_options(kind, options_of(component)).model_dump(mode="json")}
         return None
 
-    def cell(self, key: str, component: Mapping[str, Any], problem: Problem, context: str = "") -> Cell | None:
+    def cell(
+        self,
+        key: str,
+        component: Mapping[str, Any],
+        problem: Problem,
+        context: str = "",
+        build: Callable[..., Cell] = build_cell,
+    ) -> Cell | None:
         """Build a completed cell, and note its facts. Return None also if it fits a job but is too large to try."""
         with self.blame(key, context):
             # Only cells whose size grows with the square of the image are worth sizing without memory.
-            sized_first = issubclass(import_class(component["class"], Cell), BallCell)
+            sized_first = issubclass(import_class(component["class"], torch.nn.Module), BallCell)
             with torch.device("meta" if sized_first else "cpu"):
-                cell = build_cell(component, problem)
+                cell = build(component, problem)
             weights, allowed = sum(weight.numel() for weight in cell.parameters()), self.request["memory_mb"]
             if (needed := weights * _BYTES_PER_WEIGHT // 10**6) > allowed:
                 raise ValueError(
@@ -146,7 +156,7 @@ class Inspection:
             self.answer["cells"][cell_key(self.request["experiment"], component)] = facts
             if not sized_first:
                 return cell
-            return build_cell(component, problem) if weights <= _MAX_TRIED_WEIGHTS else None
+            return build(component, problem) if weights <= _MAX_TRIED_WEIGHTS else None
         return None
 
     def try_cell(
@@ -157,7 +167,8 @@ class Inspection:
         for index, (place, stored) in enumerate(batches.items()):
             batch, before = task.collate(stored), len(self.answer["mistakes"])
             with self.blame(key, f"on {place}, "):
-                outputs = check_cell(cell, task.problem(), batch.inputs)
+                check = check_plain if isinstance(cell, PlainCell) else check_cell
+                outputs = check(cell, task.problem(), batch.inputs)
                 if index == 0:
                     with torch.no_grad():
                         network = Network(cell, FixedDepth(2)).eval()

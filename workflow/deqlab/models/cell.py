@@ -1,5 +1,6 @@
 """The interface of a cell: the one layer that every variant repeats."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -93,8 +94,10 @@ class Cell(nn.Module, ABC):
         return []
 
 
-def cell_options(cell: type[Cell], options: Mapping[str, Any]) -> BaseModel:
+def cell_options(cell: type[nn.Module], options: Mapping[str, Any]) -> BaseModel:
     """Validate `options` against the constructor's annotations, and fill in its defaults."""
+    if not inspect.signature(cell).parameters:
+        raise ValueError(f"the constructor of {cell.__name__} must take the `problem` as its first argument")
     return validated_options(cell, options, skipped=1)
 
 
@@ -103,3 +106,10 @@ def build_cell(component: Mapping[str, Any], problem: Problem) -> Cell:
     with seeded("import"):
         cell = import_class(component["class"], Cell)
     return cell(problem, **dict(cell_options(cell, options_of(component))))
+
+
+def made_up_inputs(problem: Problem) -> Tensor:
+    """Return a batch of the problem's shape, for what must see one before any data is at hand."""
+    if problem.per_position:
+        return torch.ones(2, 4, dtype=torch.int64)
+    return torch.zeros(2, *problem.input_shape)

@@ -7,9 +7,12 @@ from torch.nn import functional
 from deqlab.core.problem import PADDING, Problem
 from deqlab.models.cell import Cell
 from deqlab.models.network import Network
+from deqlab.models.plain import Plain
 from deqlab.models.state import State, flat, map_state, parts_of, rows_of
 from deqlab.models.unrolled import FixedDepth
 from deqlab.solvers.dropout import Masks
+
+_MASK_THE_PADDING = "mask it before every layer that mixes positions"
 
 
 @torch.no_grad()
@@ -43,8 +46,41 @@ def check_cell(cell: Cell, problem: Problem, inputs: Tensor) -> Tensor:
     if outputs.shape != expected:
         raise ValueError(f"readout() returned shape {tuple(outputs.shape)}, and the task needs {expected}")
     if problem.kind == "tagging":
-        _check_padding_is_ignored(cell, inputs)
+        _check_padding_is_ignored(Network(cell, FixedDepth(2)), inputs, _MASK_THE_PADDING)
     return outputs
+
+
+@torch.no_grad()
+def check_plain(cell: Cell, problem: Problem, inputs: Tensor) -> Tensor:
+    """As `check_cell`, for a plain model. Only in training may it draw at random and couple samples."""
+    if not any(weight.requires_grad for weight in cell.parameters()):
+        raise ValueError("it has no parameters to train")
+    network = Network(cell, Plain()).eval()
+    outputs: Tensor = network(inputs.clone())
+    if outputs.shape != (expected := problem.output_shape(inputs.shape)):
+        raise ValueError(f"forward() returned shape {tuple(outputs.shape)}, and the task needs {expected}")
+    if not _close(network(inputs.clone()), outputs):
+        raise ValueError("forward() must be deterministic in eval mode: use nn.Dropout, or pass `self.training` on")
+    if not _close(network(inputs[:1].clone()), outputs[:1]):
+        raise ValueError("forward() must treat samples independently in eval mode: BatchNorm needs running statistics")
+    if problem.kind == "sequence":
+        changed = inputs.clone()
+        changed[:, -1] = changed[:, -1] % (problem.n_tokens - 1) + 1
+        if not _close(network(changed)[:, :-1], outputs[:, :-1]):
+            raise ValueError("each position predicts the next token, so forward() must not see later ones")
+    if problem.per_position:
+        _check_padding_is_ignored(network, inputs, _MASK_THE_PADDING)
+    return outputs
+
+
+@torch.no_grad()
+def check_iteration(network: Network, problem: Problem, inputs: Tensor) -> None:
+    """Raise ValueError if the network's damping or its random start would not hold as promised."""
+    if network.iteration.damping < 1 and not network.begin(inputs.clone()).calls_the_given_cell():
+        raise ValueError("`damping` would have no effect: the policy's run() must apply the cell that it is given")
+    if network.iteration.start == "random" and problem.kind == "tagging":
+        remedy = "a random start needs the cell's real_positions(), and a state of shape (batch, positions, ...)"
+        _check_padding_is_ignored(Network(network.cell, FixedDepth(2), network.iteration), inputs, remedy)
 
 
 def _inject(cell: Cell, problem: Problem, inputs: Tensor) -> tuple[Tensor, ...]:
@@ -58,14 +94,15 @@ def _inject(cell: Cell, problem: Problem, inputs: Tensor) -> tuple[Tensor, ...]:
         ) from None
 
 
-def _check_padding_is_ignored(cell: Cell, inputs: Tensor) -> None:
+def _check_padding_is_ignored(network: Network, inputs: Tensor, remedy: str) -> None:
     """Otherwise an example's result would depend on the lengths of the others in its batch."""
     # In eval mode, since training may draw random positions.
-    network, real = Network(cell, FixedDepth(2)).eval(), inputs != PADDING
+    was_training, real = network.cell.training, inputs != PADDING
+    network.eval()
     plain, padded = network(inputs), network(functional.pad(inputs, (0, 1), value=PADDING))
-    cell.train()
+    network.train(was_training)
     if not _close(padded[:, :-1][real], plain[real]):
-        raise ValueError("the outputs must not depend on the padding: mask it before every layer that mixes positions")
+        raise ValueError(f"the outputs must not depend on the padding: {remedy}")
 
 
 def _describe(state: State) -> str:

@@ -15,12 +15,14 @@ def load_foreign_weights(network: Network, path: Path) -> None:
     """One of our own model files serves too. Values take the cell's precision, which only float64 can exceed."""
     weights, stands_for = _read(path)
     names = weights.keys() | stands_for.keys()
-    is_ours = not names <= network.cell.state_dict().keys() and any(name.startswith("cell.") for name in names)
-    module = network if is_ours else network.cell
-    if is_ours and all(name.startswith("cell.") for name in names):
-        module = network.cell
-        weights = {name.removeprefix("cell."): tensor for name, tensor in weights.items()}
-        stands_for = {name.removeprefix("cell."): kept.removeprefix("cell.") for name, kept in stands_for.items()}
+    prefix = "cell.model." if network.is_plain else "cell."
+    inner = network.get_submodule(prefix.rstrip("."))
+    is_ours = not names <= inner.state_dict().keys() and any(name.startswith(prefix) for name in names)
+    module = network if is_ours else inner
+    if is_ours and all(name.startswith(prefix) for name in names):
+        module = inner
+        weights = {name.removeprefix(prefix): tensor for name, tensor in weights.items()}
+        stands_for = {name.removeprefix(prefix): kept.removeprefix(prefix) for name, kept in stands_for.items()}
 
     own = module.state_dict()
     for name in own.keys() - weights.keys():

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from deqlab.models.cell import Cell
 from deqlab.models.passes import Iteration, Pass
+from deqlab.models.plain import PlainCell
 from deqlab.models.policy import DepthPolicy, Settled
 from deqlab.models.state import State
 
@@ -21,6 +22,11 @@ class Network(nn.Module):
             raise ValueError(
                 f"`damping` cannot reach the layers that {type(policy).__name__} holds itself: damp them in its run()"
             )
+
+    @property
+    def is_plain(self) -> bool:
+        """Say whether this is an ordinary module, `cell.model`, which has no state and repeats nothing."""
+        return isinstance(self.cell, PlainCell)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.cell.readout(self.settle(inputs).state)

@@ -7,15 +7,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
 from deqlab.core.seeding import seed_globals, seeded
 from deqlab.io.tensors import read_tensors, write_tensors
-from deqlab.models.cell import build_cell
+from deqlab.models.cell import build_cell, made_up_inputs
 from deqlab.models.network import Network
 from deqlab.models.passes import Iteration
+from deqlab.models.plain import Plain, build_plain
 from deqlab.models.policy import build_policy
 
 
@@ -32,22 +31,18 @@ class Blueprint:
     iteration: Mapping[str, Any] = field(default_factory=dict)
 
     def build(self) -> Network:
-        network = Network(build_cell(self.cell, self.problem), build_policy(self.policy), Iteration(**self.iteration))
+        is_plain = self.policy["class"] == f"{Plain.__module__}:{Plain.__name__}"
+        cell = (build_plain if is_plain else build_cell)(self.cell, self.problem)
+        network = Network(cell, build_policy(self.policy), Iteration(**self.iteration))
         # A cell may need other inputs than these made-up ones. Its policy then adapts to the first real batch.
         with suppress(Exception):
-            network.policy.adapt(network.cell, _made_up_inputs(self.problem))
+            network.policy.adapt(network.cell, made_up_inputs(self.problem))
         return network
 
     def initialise(self, seed: int) -> Network:
         """Build the network with the initial weights that every variant of `seed` shares."""
         seed_globals("weights", seed)
         return self.build()
-
-
-def _made_up_inputs(problem: Problem) -> torch.Tensor:
-    if problem.per_position:
-        return torch.ones(2, 4, dtype=torch.int64)
-    return torch.zeros(2, *problem.input_shape)
 
 
 def save_network(path: Path, network: Network, blueprint: Blueprint, provenance: Mapping[str, Any]) -> None:

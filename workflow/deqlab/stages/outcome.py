@@ -20,7 +20,7 @@ def judge_model(
         "status": "diverged" if divergence else "ok",
         "reason": divergence or "",
         # For a DEQ, its mean iteration count: what `depth: auto` means.
-        "depth": round(validation["iterations"]) if validation else None,
+        "depth": round(validation["iterations"]) if "iterations" in validation else None,
         "n_params": network.count_weights(),
         "validation": validation,
     }

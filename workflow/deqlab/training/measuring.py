@@ -42,6 +42,8 @@ def measure_examples(
             "diverged": settled.diverged,
             "state_norm": flat(settled.state).norm(dim=1),
         }
+        if network.is_plain:
+            del scores["iterations"], scores["state_norm"]
         if settled.converged is not None:
             scores["converged"] = settled.converged
         for name, values in scores.items():

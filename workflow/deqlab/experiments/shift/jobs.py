@@ -207,6 +207,9 @@ class Evaluate(Measure):
     @classmethod
     def of(cls, run: Resolved, experiment: str, **wildcards: str) -> Self:
         study = Study(run, experiment)
+        has_own_metrics = bool(study.own_metrics())
+        if study.variant(wildcards["variant"]).model:
+            return cls(**_measuring(study), probes=[], swapped={}, gram=None, has_own_metrics=has_own_metrics)
         measured = {"definition", "orders", "train_examples", "test_examples"}
         # Left out while it is off, so that results from before it existed still match.
         measured |= {"both_definitions"} if study.gram and study.gram.both_definitions else set()
@@ -217,7 +220,7 @@ class Evaluate(Measure):
             probes=sorted(study.config.probes),
             swapped=swapped,
             gram=gram,
-            has_own_metrics=bool(study.own_metrics()),
+            has_own_metrics=has_own_metrics,
         )
 
     def contents(self, tables: set[str]) -> set[str]:
@@ -287,7 +290,7 @@ def stacks(run: Resolved, own_cells: bool) -> Iterator[dict[str, Any]]:
         for name in study.made_variants():
             variant = study.variant(name)
             seeds = [*study.config.running_seeds(), *[study.config.search.seed] * bool(study.trials(name))]
-            for seed in seeds if not variant.weights and bool(variant.cell) == own_cells else ():
+            for seed in seeds if variant.starts_from_a_stack and bool(variant.cell) == own_cells else ():
                 yield {"experiment": study.name, "seed": seed} | ({"variant": name} if own_cells else {})
 
 

@@ -13,6 +13,11 @@ _GRADIENTS = {
     "truncated": "truncated",
     "progressive": "progressive-loss",
 }
+_MODELS = {
+    "deqlab.models.baselines:Linear": "linear model",
+    "deqlab.models.baselines:MLP": "MLP",
+    "deqlab.models.baselines:CNN": "CNN",
+}
 TASKS = {
     "deqlab.tasks.mnist:Mnist": "Name the handwritten digit in an image.",
     "deqlab.tasks.copy:SequenceCopy": "Write out a string of symbols again.",
@@ -32,6 +37,8 @@ def labels(variants: Mapping[str, Variant]) -> dict[str, str]:
 
 def _from_settings(variant: Variant) -> str | None:
     """A few words would hide an own cell, training, solver, damping or start, so such a variant keeps its name."""
+    if variant.model and variant.model.keys() == {"class"} and not (variant.train or variant.weights):
+        return _MODELS.get(variant.model["class"])
     if variant.policy not in _POLICIES or not variant.is_twin or variant.solver or variant.backward:
         return None
     if variant.damping or variant.start:

@@ -3,44 +3,56 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from deqlab.config.job import code_of_loss
 from deqlab.config.merging import merge
 from deqlab.config.resolved import Resolved, TaskFacts
 from deqlab.config.run import RunConfig
+from deqlab.core.plugins import options_of
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.labels import TASKS, labels
 from deqlab.experiments.shift.levels import among, columns, shown
+from deqlab.experiments.shift.settings import Experiment
 from deqlab.experiments.shift.study import Study, offered_to_policy, weights_path
 from deqlab.experiments.shift.variants import POLICIES, Variant
 
-_OF_EVERY_MODEL = ("loss", "iterations", "diverged", "state_norm")
+_OF_EVERY_MODEL = ("loss", "diverged")
+_OF_A_CELL = ("iterations", "state_norm")
 _OF_A_DEQ = ("converged", "alignment", "spectral_radius")
 
 
 def to_check(config: RunConfig, name: str) -> dict[str, Any]:
     experiment = config.shift_experiments[name]
-    # `deq` may be needed for its depth, and `fixed` lends its policy to a probe.
-    used = {variant: config.variants[variant] for variant in ("deq", *experiment.variants)}
+    used = {variant: config.variants[variant] for variant in experiment.variants}
+    if any(_may_need_the_deq(experiment, variant) for variant in used.values()):
+        used = {"deq": config.variants["deq"], **used}
     shifts: dict[str, Any] = {
         key: {"task": merge(experiment.task, shift.task), "levels": shift.levels}
         for key, shift in experiment.shifts.items()
     }
+    # One variant stands for all those that start from the shared stack.
+    shared = [key for key, variant in used.items() if variant.starts_from_a_stack and not variant.cell][:1]
     variants = {
         key: {
-            "variant": variant.model_dump(mode="json", exclude={"train", "label"}),
+            "variant": variant.model_dump(mode="json", exclude={"label"}),
             "offered": offered_to_policy(experiment, variant),
+            "iteration": experiment.iteration_for(variant, seed=0),
+            "train": experiment.training_for(variant).model_dump(mode="json"),
+            "has_stack": key in shared or (variant.starts_from_a_stack and bool(variant.cell)),
             "weights": [weights_path(variant, seed) for seed in experiment.running_seeds() if variant.weights],
         }
         for key, variant in used.items()
-        if variant.cell or variant.weights or variant.policy not in ("equilibrium", "fixed", "stochastic")
     }
-    losses = {
-        "train": experiment.train.extra_loss,
-        "pretrain.train": experiment.pretrain and experiment.pretrain.train.extra_loss,
-    }
-    losses |= {f"variants.{key}.train": variant.train.get("extra_loss") for key, variant in used.items()}
+    trainings, pretrain = [experiment.training_for(variant) for variant in used.values()], None
+    if experiment.pretrain:
+        trainings.append(experiment.pretrain.train)
+        pretrain = {
+            "policy": {"class": POLICIES["fixed"], "depth": experiment.pretrain.depth},
+            "iteration": experiment.iteration_for(None, seed=0),
+            "train": experiment.pretrain.train.model_dump(mode="json"),
+        }
     components = [experiment.task, experiment.cell or {}, *(shift["task"] for shift in shifts.values())]
-    components += [part for variant in used.values() for part in (variant.cell, {"class": variant.policy})]
-    functions = [*losses.values(), *experiment.metrics.values()]
+    components += [part for own in used.values() for part in (own.model or own.cell, {"class": own.policy})]
+    functions = [*(path for training in trainings for path in code_of_loss(training)), *experiment.metrics.values()]
     others = set(experiment.all_levels()) - {*experiment.train_levels, *experiment.test_levels}
     return {
         "task": experiment.task,
@@ -54,12 +66,17 @@ def to_check(config: RunConfig, name: str) -> dict[str, Any]:
         "shifts": shifts,
         "metrics": experiment.metrics,
         "variants": variants,
-        "losses": {key: path for key, path in losses.items() if path},
+        "pretrain": pretrain,
         "weights": [path for variant in variants.values() for path in variant["weights"]],
         "code": sorted(
             {path for path in (*(str(part.get("class")) for part in components), *functions) if ":" in str(path)}
         ),
     }
+
+
+def _may_need_the_deq(experiment: Experiment, variant: Variant) -> bool:
+    """An `auto` depth is that of the variant `deq`, which is then trained even if it is not listed."""
+    return variant.policy not in ("equilibrium", "plain") and (variant.depth or experiment.depth) == "auto"
 
 
 def mistakes(config: RunConfig, name: str, tasks: Mapping[str, TaskFacts]) -> Iterator[str]:
@@ -78,13 +95,17 @@ def mistakes(config: RunConfig, name: str, tasks: Mapping[str, TaskFacts]) -> It
 
 
 def _unmeasurable(hypothesis: Hypothesis, facts: TaskFacts, variants: Mapping[str, Variant]) -> str | None:
-    metric, known = hypothesis.metric or facts.headline, [*facts.metrics, *_OF_EVERY_MODEL, *_OF_A_DEQ]
+    metric, known = hypothesis.metric or facts.headline, [*facts.metrics, *_OF_EVERY_MODEL, *_OF_A_CELL, *_OF_A_DEQ]
     if metric not in known:
         return f"metric: there is no {metric!r}. Choose from {', '.join(known)}."
     for name, _ in hypothesis.signs():
         policy = variants[name].policy
         if policy == "untied" and (hypothesis.budget or hypothesis.probe != "native"):
             return f"{'budget' if hypothesis.budget else 'probe'}: {name} is untied, so it runs only at its own depth."
+        if policy == "plain" and (hypothesis.budget or hypothesis.probe != "native"):
+            return f"{'budget' if hypothesis.budget else 'probe'}: {name} is a plain model, and repeats nothing."
+        if policy == "plain" and metric in _OF_A_CELL:
+            return f"metric: {name} is a plain model, and has no {metric}."
         if policy in POLICIES and policy != "equilibrium":
             if hypothesis.probe == "relative_stop":
                 return f"probe: {name} has no solver to stop."
@@ -182,10 +203,12 @@ def _describe(study: Study, name: str) -> str:
         "fixed": f"Applies the cell {times}",
         "stochastic": f"Trains at random depths, and at test time applies the cell {times}",
         "untied": f"Applies the cell {times}, with its own weights each time",
+        "plain": f"An ordinary network, {(variant.model or {}).get('class', '').partition(':')[2]}",
     }.get(variant.policy, f"The policy {variant.policy}")
     if variant.solver.get("ridge_mode") == "scaled":
         built += ", with a solver whose damping (its ridge) shrinks as it closes in"
     own = variant.model_dump(exclude_defaults=True, exclude={"policy", "label", "depth", "weights", "damping", "start"})
+    own["model"] = options_of(variant.model or {})
     settings = [f"{part}.{key}: {value}" for part, values in own.items() for key, value in sorted(values.items())]
     iteration = study.config.iteration_for(variant, seed=0)
     settings += [f"{key}: {iteration[key]}" for key in ("damping", "start") if key in iteration]

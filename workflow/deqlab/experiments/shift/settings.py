@@ -28,7 +28,7 @@ from deqlab.config.training import Training
 from deqlab.experiments.shift.claim_names import claim_names
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.levels import Level, among, ordered, shown
-from deqlab.experiments.shift.variants import Damping, Depth, Start, Variant
+from deqlab.experiments.shift.variants import OF_A_STATE, Damping, Depth, Start, Variant
 
 __all__ = ["Experiment", "Variant"]
 
@@ -150,17 +150,21 @@ class Experiment(Settings):
 
     def iteration_for(self, variant: Variant | None, seed: int) -> dict[str, Any]:
         """Return the damping and the start of a variant or of the pretrained stack, where they are not the usual."""
+        if variant and variant.model:
+            return {}
         damping, start = (getattr(variant, key, None) or getattr(self, key) for key in ("damping", "start"))
         damped = {"damping": damping} if damping < 1 else {}
         return damped | ({"start": start, "seed": seed} if start == "random" else {})
 
     def training_for(self, variant: Variant) -> Training:
-        return Training(**merge(self.train.model_dump(), variant.train))
+        shared = self.train.model_dump(exclude=set(OF_A_STATE) if variant.model else None)
+        return Training(**merge(shared, variant.train))
 
     def grid_for(self, variant: Variant) -> dict[str, list[float]]:
         """Return what the search tries for a variant: nothing that the variant sets itself."""
         grid = self.search.grid.model_dump(exclude_none=True) if self.search.enabled and not variant.weights else {}
-        return {key: sorted(values) for key, values in grid.items() if key not in variant.train}
+        settled = {*variant.train, *(OF_A_STATE if variant.model else ())}
+        return {key: sorted(values) for key, values in grid.items() if key not in settled}
 
     def mistakes(self, name: str, variants: Mapping[str, Variant]) -> Iterator[str]:
         """Yield each name that leads nowhere, and each variant that does not fit this experiment."""

@@ -33,7 +33,8 @@ class Study:
 
     @property
     def gram(self) -> Gram | None:
-        return None if self.facts.gram_obstacle else self.config.gram
+        has_a_cell = not all(self.variant(name).model for name in self.config.variants)
+        return self.config.gram if has_a_cell and not self.facts.gram_obstacle else None
 
     def variant(self, name: str) -> Variant:
         return self.run.config.variants[name]
@@ -47,6 +48,8 @@ class Study:
         return [] if self.facts.domains is None else list(dict.fromkeys(ordered))
 
     def cell(self, variant: str | None) -> dict[str, Any]:
+        if variant and (model := self.variant(variant).model):
+            return self.run.cell(self.name, model)
         return self.run.cell(self.name, merge(self.config.cell or {}, self.variant(variant).cell if variant else {}))
 
     def policy(self, name: str) -> dict[str, Any]:
@@ -72,8 +75,7 @@ class Study:
         return not self.is_imported(variant)
 
     def has_budgets(self, variant: str) -> bool:
-        """An untied network runs only at its own depth."""
-        return bool(self.config.budgets) and self.variant(variant).policy != "untied"
+        return bool(self.config.budgets) and self.variant(variant).runs_at_any_depth
 
     def has_snapshots(self, variant: str) -> bool:
         return bool(self.config.snapshots) and self.is_trained(variant)
@@ -103,7 +105,9 @@ def offered_to_policy(experiment: Experiment, variant: Variant) -> dict[str, Any
 
 def policy_of(variant: Variant, offered: Mapping[str, Any], own: PolicyFacts | None) -> dict[str, Any]:
     """Return a policy's class and options. A user's own gets what the variant sets, and what it cannot do without."""
-    if own:
+    if variant.model:
+        taken = []
+    elif own:
         taken = [key for key in offered if key in own.needs or getattr(variant, key)]
     else:
         taken = [key for key in offered if key == "gradient" or (key == "depth") != (variant.policy == "equilibrium")]

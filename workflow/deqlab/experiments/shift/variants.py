@@ -1,6 +1,7 @@
 """Settings of a variant: one way to build and train the models that an experiment compares."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -13,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from deqlab.config.base import IMPORT_PATH, Count, Positive, Settings
+from deqlab.config.base import IMPORT_PATH, Component, Count, Positive, Settings
 from deqlab.config.gradient import UNROLLED_METHODS, GradientSettings
 
 POLICIES = {
@@ -21,7 +22,11 @@ POLICIES = {
     "fixed": "deqlab.models.unrolled:FixedDepth",
     "stochastic": "deqlab.models.unrolled:StochasticDepth",
     "untied": "deqlab.models.untied:Untied",
+    # Stands for no policy: a variant with a `model` gets it.
+    "plain": "deqlab.models.plain:Plain",
 }
+# The keys of `train` that act on a cell's state, which a plain model lacks.
+OF_A_STATE = ("penalty", "jacobian_penalty", "segments")
 _GRADIENTS = {"equilibrium": ("implicit", "jacobian_free", "phantom"), "fixed": UNROLLED_METHODS, "untied": ()}
 
 
@@ -34,7 +39,8 @@ def _one_depth_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 
 def _check_policy(policy: str) -> str:
     if policy not in POLICIES and not re.fullmatch(IMPORT_PATH, policy):
-        raise ValueError(f"should be {', '.join(POLICIES)} or a class such as my_module:MyPolicy, not {policy!r}")
+        known = ", ".join(name for name in POLICIES if name != "plain")
+        raise ValueError(f"should be {known} or a class such as my_module:MyPolicy, not {policy!r}")
     return policy
 
 
@@ -53,10 +59,11 @@ class Variant(Settings):
     """`solver`, `backward`, `depth`, `damping`, `start`, `cell` and `train` are laid over the experiment's.
 
     `options` go to a policy of the user's own. With `weights` the cell is loaded, and never trained.
-    `label` is its name in the report.
+    `label` is its name in the report. A `model` is an ordinary module, in place of a policy and a cell.
     """
 
     policy: Annotated[str, AfterValidator(_check_policy)]
+    model: Component | None = None
     label: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)] | None = None
     solver: dict[str, Any] = {}
     backward: dict[str, Any] = {}
@@ -68,6 +75,22 @@ class Variant(Settings):
     train: dict[str, Any] = {}
     options: dict[str, Any] = {}
     weights: Annotated[str, AfterValidator(_check_weights)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _mark_a_model(cls, given: Any) -> Any:
+        return {"policy": "plain", **given} if isinstance(given, Mapping) and given.get("model") else given
+
+    @model_validator(mode="after")
+    def _a_model_repeats_nothing(self) -> Self:
+        if bool(self.model) != (self.policy == "plain"):
+            raise ValueError("needs either a `policy` or a `model`: a model is a whole network, and repeats no cell")
+        keys = ("solver", "backward", "depth", "damping", "start", "gradient", "cell", "options")
+        useless = [key for key in keys if getattr(self, key)]
+        useless += [f"train.{key}" for key in OF_A_STATE if key in self.train]
+        if self.model and useless:
+            raise ValueError(f"`{useless[0]}` has no meaning for a `model`, whose own options stand beside its `class`")
+        return self
 
     @model_validator(mode="after")
     def _ignores_nothing(self) -> Self:
@@ -89,4 +112,14 @@ class Variant(Settings):
     @property
     def is_twin(self) -> bool:
         """Say whether it shares its cell and its training with the others, as the paper's comparisons need."""
-        return not (self.cell or self.train or self.weights)
+        return not (self.cell or self.model or self.train or self.weights)
+
+    @property
+    def starts_from_a_stack(self) -> bool:
+        """Say whether it takes the weights of the experiment's pretraining, if there is any."""
+        return not (self.model or self.weights)
+
+    @property
+    def runs_at_any_depth(self) -> bool:
+        """Say whether probes and budgets apply."""
+        return self.policy not in ("untied", "plain")

@@ -1,0 +1,99 @@
+"""Ordinary networks to compare with. A variant names one as its `model`."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+from deqlab.core.problem import Problem
+
+_Rate = Annotated[float, Field(ge=0, lt=1)]
+_Layers = Annotated[int, Field(ge=1, le=1_000)]
+_MOST_HALVINGS = 8
+
+
+class Linear(nn.Module):
+    """Logistic regression for classes, and linear regression for numbers."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__()
+        self.layer = nn.Linear(_input_size(problem, "Linear"), problem.n_outputs)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.layer(inputs.flatten(1))
+
+
+class MLP(nn.Sequential):
+    """`layers` hidden layers of `width` units: each is linear, then optional BatchNorm, ReLU and dropout."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        width: PositiveInt = 128,
+        layers: _Layers = 2,
+        dropout: _Rate = 0.0,
+        batch_norm: bool = False,
+    ) -> None:
+        super().__init__(nn.Flatten())
+        for size in (_input_size(problem, "MLP"), *[width] * (layers - 1)):
+            norm = nn.BatchNorm1d(width) if batch_norm else nn.Identity()
+            self.extend([nn.Linear(size, width), norm, nn.ReLU(), nn.Dropout(dropout)])
+        self.append(nn.Linear(width, problem.n_outputs))
+
+
+class CNN(nn.Module):
+    """`layers` blocks of a 3 × 3 convolution, optional BatchNorm and ReLU, then dropout and a linear head.
+
+    The first block has `width` channels. Each block halves the image by max pooling, and the next has twice its
+    channels. With a label at each pixel, the image and the width stay as they are, and the head reads each pixel.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        width: PositiveInt = 16,
+        layers: _Layers = 2,
+        dropout: _Rate = 0.0,
+        batch_norm: bool = True,
+    ) -> None:
+        super().__init__()
+        self.per_pixel = problem.kind == "segmentation"
+        self.image_shape = _image_shape(problem)
+        if layers > _MOST_HALVINGS and not self.per_pixel:
+            raise ValueError(f"each of the `layers` doubles the channels, so there can be {_MOST_HALVINGS} at most")
+        channels, *sides = self.image_shape
+        self.blocks = nn.Sequential()
+        for layer in range(layers):
+            wider = width if self.per_pixel else width * 2**layer
+            norm = nn.BatchNorm2d(wider) if batch_norm else nn.Identity()
+            self.blocks.extend([nn.Conv2d(channels, wider, 3, padding=1, bias=not batch_norm), norm, nn.ReLU()])
+            channels = wider
+            if not self.per_pixel:
+                self.blocks.append(nn.MaxPool2d(2, ceil_mode=True))
+                sides = [math.ceil(side / 2) for side in sides]
+        self.dropout = nn.Dropout(dropout)
+        self.head = nn.Linear(channels if self.per_pixel else channels * math.prod(sides), problem.n_outputs)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        maps = self.blocks(inputs if inputs.ndim == 4 else inputs[:, None])
+        return self.head(self.dropout(maps.movedim(1, -1) if self.per_pixel else maps.flatten(1)))
+
+
+def _input_size(problem: Problem, name: str) -> int:
+    if problem.per_position or problem.kind == "segmentation":
+        raise ValueError(f"{name} gives one answer for each input, and this task has one at each position")
+    return math.prod(problem.input_shape)
+
+
+def _image_shape(problem: Problem) -> Sequence[int]:
+    shape = problem.input_shape
+    if len(shape) == 2 and problem.kind != "segmentation":
+        return 1, *shape
+    if len(shape) != 3:
+        found = "tokens" if problem.per_position else f"inputs of shape {shape}"
+        raise ValueError(f"CNN needs images of shape (channels, height, width), and this task has {found}")
+    return shape
