@@ -11,7 +11,7 @@ from deqlab.planning.digests import checksum
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
 from deqlab.stages.outcome import judge_model
-from deqlab.stages.problem_file import read_problem
+from deqlab.stages.problem_file import read_preparation, read_problem
 from deqlab.tasks.examples import read_examples
 from deqlab.tasks.task import build_task
 
@@ -40,7 +40,7 @@ def import_weights(
     validation = read_examples(data)["validation"]
     result = judge_model(network, build_task(settings.task), validation, settings.batch_size, divergence)
     print(result)
-    save_network(model, network, blueprint, {**job.provenance, "status": result["status"]})
+    save_network(model, network, blueprint, {**job.provenance, **read_preparation(problem), "status": result["status"]})
     write_json(outcome, {**result, "updates": None, "n_train": None, **job.provenance})
 
 

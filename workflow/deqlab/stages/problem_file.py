@@ -1,4 +1,4 @@
-"""The file in which a data job tells later jobs the shapes of its task."""
+"""The file in which a data job tells later jobs the shapes of its task, and how its inputs were prepared."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -15,3 +15,8 @@ def write_problem(path: Path, problem: Problem, more: Mapping[str, Any]) -> None
 
 def read_problem(path: Path) -> Problem:
     return Problem.from_json(read_json(path)["problem"])
+
+
+def read_preparation(path: Path) -> dict[str, Any]:
+    """Return the entry `preparation` for a model's header. The file of an earlier release has none."""
+    return {key: value for key, value in read_json(path).items() if key == "preparation"}

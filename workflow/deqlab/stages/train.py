@@ -16,7 +16,7 @@ from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
 from deqlab.stages.outcome import judge_model
-from deqlab.stages.problem_file import read_problem
+from deqlab.stages.problem_file import read_preparation, read_problem
 from deqlab.tasks.examples import Examples, read_examples
 from deqlab.tasks.task import Task, build_task
 from deqlab.training.batches import count_updates, rows_of_levels
@@ -86,7 +86,7 @@ def train(
     result = judge_model(network, task, sets["validation"], training.batch_size, progress.divergence)
     result |= {"updates": progress.step, "n_train": len(sets["train"])}
     print(result)
-    save_network(model, network, blueprint, {**job.provenance, "status": result["status"]})
+    save_network(model, network, blueprint, {**job.provenance, **read_preparation(problem), "status": result["status"]})
     if result["status"] == "ok":
         batch = task.collate(sets["validation"][: min(_COMPARED_EXAMPLES, training.batch_size)].to(worker.device))
         check_same_outputs(network, load_network(model).to(worker.device), batch.inputs)

@@ -15,7 +15,7 @@ def make_train_data(job: Job[TrainData], *, data: Path, problem: Path) -> None:
     train, counts = counted_mixture(task, "train", levels)
     sets = {"train": train, "validation": seeded_mixture(task, "validation", levels)}
     write_examples(data, sets, {**job.provenance, "level_counts": counts})
-    write_problem(problem, task.problem(), job.provenance)
+    write_problem(problem, task.problem(), {**job.provenance, "preparation": task.preparation()})
 
 
 if __name__ == "__main__":

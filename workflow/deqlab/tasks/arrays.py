@@ -3,6 +3,7 @@
 import functools
 import zipfile
 import zlib
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,11 +13,14 @@ from pydantic import model_validator
 from torch import Tensor
 
 from deqlab.core.errors import InputError
-from deqlab.tasks.domains import DomainTask, Indices, Rows
+from deqlab.tasks.domains import DomainTask, Indices, Inputs, Rows
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.extremes import TOO_EXTREME, first_extreme, varies
 from deqlab.tasks.names import listed
 from deqlab.tasks.targets import UNSCORED
+
+# A model file's header holds 100 MB, and up to three numbers for each entry of an input.
+_MOST_STORED_ENTRIES = 1_000_000
 
 
 class Arrays(DomainTask):
@@ -69,6 +73,10 @@ class Arrays(DomainTask):
             if targets.ndim > 1 and self.kind != "regression" and np.isin(targets, (0, 1)).all():
                 targets = self._from_one_hot(targets)
         return Rows(targets, domains, functools.partial(self._encode, inputs[:, None] if inputs.ndim == 1 else inputs))
+
+    def read_inputs(self) -> NDArray[Any]:
+        with self._open() as archive:
+            return self._array(archive, "inputs", self.inputs)
 
     def _labelled_positions(self, inputs: NDArray[Any], labels: NDArray[Any], domains: NDArray[Any] | None) -> Rows:
         # Either may lack the axis of a single channel.
@@ -142,7 +150,7 @@ class Arrays(DomainTask):
         # As text, so that they count as classes however many there are, and padded so that they keep their order.
         return np.char.zfill(targets.argmax(1).astype(str), len(str(targets.shape[1] - 1)))
 
-    def _encode(self, stored: NDArray[Any], training: Indices) -> tuple[NDArray[np.float32], str]:
+    def _encode(self, stored: NDArray[Any], training: Indices) -> Inputs:
         """Standardise, and put the training mean in place of NaN."""
         how = self.standardise or ("each" if stored.ndim == 2 else "together")
         # Wide types stay in float64 until the mean is gone: timestamps would lose their differences.
@@ -157,13 +165,30 @@ class Arrays(DomainTask):
         elif extreme := first_extreme(inputs, known, axis):
             place = ", ".join(map(str, extreme))
             raise InputError(f"{self.source}: {self.inputs}[{place}] = {inputs[extreme]:g} {TOO_EXTREME}")
-        np.copyto(inputs, np.nanmean(known, 0, dtype=np.float64), where=np.isnan(inputs))
+        fitted: dict[str, Any] = {"fill": None, "mean": None, "scale": None}
+        # A mean for each pixel would outweigh a small model, so it is kept only where it was needed.
+        if stored.ndim == 2 or np.isnan(inputs).any():
+            fitted["fill"] = np.nanmean(known, 0, dtype=np.float64).tolist()
         if how != "none":
-            inputs -= np.nanmean(known, axis, dtype=np.float64)
-            inputs /= np.where(
-                varies(np.nanmin(known, axis), np.nanmax(known, axis)), np.nanstd(known, axis, dtype=np.float64), 1
-            )
-        return inputs.astype(np.float32, copy=False), f"Inputs: {self.inputs}, of shape {inputs.shape[1:]} each."
+            varying = varies(np.nanmin(known, axis), np.nanmax(known, axis))
+            fitted["mean"] = np.nanmean(known, axis, dtype=np.float64).tolist()
+            fitted["scale"] = np.where(varying, np.nanstd(known, axis, dtype=np.float64), 1).tolist()
+        fits_a_file = stored[0].size <= _MOST_STORED_ENTRIES or (fitted["fill"] is None and how != "each")
+        any_size = self.kind == "segmentation" and how != "each"
+        fitted |= {"name": self.inputs, "shape": stored.shape[1:], "any_size": any_size}
+        summary = f"Inputs: {self.inputs}, of shape {stored.shape[1:]} each."
+        return Inputs(scaled(stored, fitted), summary, "arrays" if fits_a_file else None, fitted)
+
+
+def scaled(stored: NDArray[Any], fitted: Mapping[str, Any]) -> NDArray[np.float32]:
+    """Fill in and standardise, with the numbers that were fitted to the training rows."""
+    inputs = stored.astype(np.promote_types(stored.dtype, np.float32))
+    if (missing := np.isnan(inputs)).any():
+        np.copyto(inputs, np.array(fitted["fill"]), where=missing)
+    if fitted["mean"] is not None:
+        inputs -= np.array(fitted["mean"])
+        inputs /= np.array(fitted["scale"])
+    return inputs.astype(np.float32, copy=False)
 
 
 def _as_rows(array: NDArray[Any]) -> NDArray[Any]:

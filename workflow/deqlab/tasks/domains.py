@@ -32,16 +32,29 @@ Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
+class Inputs:
+    """Every row's inputs, a line that describes them, and what was `fitted` to the training rows, as JSON.
+
+    `reader` names the part of `deqlab.prediction` that can apply that to new rows. Without one, none can.
+    """
+
+    values: NDArray[np.float32]
+    summary: str
+    reader: str | None = None
+    fitted: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Rows:
     """A source's content. `targets` are floats or text, and `domains` is None if it has only one.
 
-    `encode` takes the training rows, and returns every row's inputs and a line that describes them.
+    `encode` takes the training rows, and returns every row's inputs.
     With a label at each position, `scored` marks those that count.
     """
 
     targets: NDArray[Any]
     domains: NDArray[Any] | None
-    encode: Callable[[Indices], tuple[NDArray[np.float32], str]]
+    encode: Callable[[Indices], Inputs]
     scored: NDArray[np.bool_] | None = None
 
 
@@ -58,6 +71,7 @@ class _Targets:
 
 @dataclass(frozen=True)
 class _Prepared:
+    inputs: Inputs
     targets: _Targets
     problem: Problem
     examples: Examples
@@ -125,6 +139,16 @@ class DomainTask(Task):
             return None
         return doubt_about_order(classes, self.source)
 
+    def preparation(self) -> dict[str, Any] | None:
+        inputs, targets = self._prepared.inputs, self._prepared.targets
+        if inputs.reader is None or self.makes_its_own_inputs():
+            return None
+        preparation = {"reader": inputs.reader, "inputs": inputs.fitted}
+        if targets.classes:
+            return preparation | {"classes": targets.classes}
+        _, mean, scale = targets.encoded[0].T.tolist()
+        return preparation | {"target_mean": mean, "target_scale": scale}
+
     def train_count(self) -> int:
         return min(len(splits["train"]) for splits in self._prepared.splits.values() if "train" in splits)
 
@@ -163,7 +187,7 @@ class DomainTask(Task):
             for name, rows in self._members.items()
         }
         training = np.concatenate([parts["train"] for parts in splits.values() if "train" in parts])
-        inputs, about_inputs = self._rows.encode(training)
+        inputs = self._rows.encode(training)
         learnt = self._numbers(training) if kind == "regression" else self._classes(training)
         counts = [
             f"{name} ({', '.join(f'{len(rows):,} {split}' for split, rows in parts.items())})"
@@ -172,9 +196,9 @@ class DomainTask(Task):
         summary = f"{len(targets):,} rows in {listed(counts)}. {learnt.summary}."
         if alike := [*lookalikes(splits), *lookalikes(learnt.classes)]:
             summary += f" Kept apart: {listed(alike)}."
-        problem = Problem(kind, inputs.shape[1:], learnt.n_outputs)
-        examples = Examples(torch.from_numpy(inputs), learnt.encoded)
-        return _Prepared(learnt, problem, examples, splits, f"{summary}\n{about_inputs}")
+        problem = Problem(kind, inputs.values.shape[1:], learnt.n_outputs)
+        examples = Examples(torch.from_numpy(inputs.values), learnt.encoded)
+        return _Prepared(inputs, learnt, problem, examples, splits, f"{summary}\n{inputs.summary}")
 
     def _evident_kind(self) -> Literal["classification", "regression"]:
         targets = self._rows.targets

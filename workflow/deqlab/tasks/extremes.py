@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 # float32 keeps about seven digits.
 _RESOLUTION = 1e-7
+# A standardised value beyond this would swamp every other input.
+MOST_DEVIATIONS = 1 / _RESOLUTION
 # Beyond these, a variance overflows or vanishes in float64.
 _LARGEST, _SMALLEST = 1e150, 1e-150
 _ROUNDING = 4 * np.finfo(np.float64).eps

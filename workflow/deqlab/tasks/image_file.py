@@ -55,6 +55,15 @@ class ImageReader:
             self.nearly_black.append(path)
         return pixels
 
+    def refuse_other_depths(self) -> None:
+        """Raise if a file is brighter than the `whites` that came from another set, since it would be clipped."""
+        for depth, white in self.whites.items():
+            for peak, path in self._peaks(depth):
+                if peak > white * (1 + _OVERSHOOT):
+                    raise InputError(
+                        f"{path} holds values up to {peak:g}, and white was {white:g} in training. Rescale it."
+                    )
+
     def _opaque(self, image: Image.Image) -> Image.Image:
         def on(background: Background) -> Image.Image:
             flat = Image.alpha_composite(Image.new("RGBA", image.size, background), image)

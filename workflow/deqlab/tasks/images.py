@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -95,6 +96,16 @@ class ImageTask(Task):
 
     def class_names(self) -> list[str]:
         return [str(label) for label in range(self.problem().n_outputs)]
+
+    def preparation(self) -> dict[str, Any] | None:
+        if self.makes_its_own_inputs("_shifted", "splits"):
+            return None
+        inputs = {"shape": self.problem().input_shape, "mean": self.mean, "std": self.std, **self._file_options()}
+        return {"reader": "images", "inputs": inputs, "classes": self.class_names()}
+
+    def _file_options(self) -> dict[str, Any]:
+        """Return what an `ImageReader` of new files must know of the training images."""
+        return {}
 
     def summary(self) -> str | None:
         counts = ", ".join(f"{len(split):,} {name}" for name, split in self.splits.items())

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -73,6 +73,11 @@ class OwnImages(ImageTask):
 
     def class_names(self) -> list[str]:
         return self.classes or (super().class_names() if self._idx else self._found.classes)
+
+    def _file_options(self) -> dict[str, Any]:
+        if self._idx:
+            return {}
+        return {"white": self.white, "background": self.background, "whites": self._reader.whites}
 
     def summary(self) -> str | None:
         # First, since it reads the images.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from deqlab.tasks.domains import DomainTask, Indices, Rows
+from deqlab.tasks.domains import DomainTask, Indices, Inputs, Rows
 from deqlab.tasks.names import listed
 from deqlab.tasks.table_columns import TableOptions, read_columns
 from deqlab.tasks.table_features import encode
@@ -25,7 +25,7 @@ class Table(DomainTask, TableOptions):
     def read(self) -> Rows:
         columns = read_columns(self)
 
-        def encode_features(training: Indices) -> tuple[NDArray[np.float32], str]:
+        def encode_features(training: Indices) -> Inputs:
             encoded = encode(columns, training, self.source)
             used = [
                 name + ("" if columns.features[name].dtype.kind == "f" else " (categories)") for name in encoded.blocks
@@ -42,8 +42,10 @@ class Table(DomainTask, TableOptions):
                 ],
                 "Left out:": left_out,
             }
-            inputs = np.hstack(list(encoded.blocks.values()))
-            return inputs, " ".join(f"{words} {listed(found)}." for words, found in about.items() if found)
+            summary = " ".join(f"{words} {listed(found)}." for words, found in about.items() if found)
+            fitted = self.model_dump(include={"missing", "spellings", "decimal", "encoding"})
+            fitted |= {"columns": encoded.fitted, "usual_decimal": columns.decimal}
+            return Inputs(np.hstack(list(encoded.blocks.values())), summary, "table", fitted)
 
         domains = None if columns.domain is None else _array(columns.domain)
         return Rows(_array(columns.target), domains, encode_features)

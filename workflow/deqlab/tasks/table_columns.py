@@ -48,6 +48,10 @@ class Columns:
     unreadable: dict[str, str]
     rows_without_target: list[int]
     respelt: list[str]
+    # The decimal mark, if the numbers show it.
+    decimal: Decimal | None
+    # For each column of dates that were saved as numbers, the date that each number stands for.
+    dates: dict[str, dict[str, str]]
 
 
 def read_columns(options: TableOptions) -> Columns:
@@ -79,7 +83,7 @@ def read_columns(options: TableOptions) -> Columns:
     for name in (target, domain or target, *listed_features, *categorical, *numeric):
         if name in unreadable:
             raise InputError(f"{source}, column {name!r} holds {unreadable[name]}. Give each cell one number or word.")
-    cells = {name: _blanked(frame[name], options.missing) for name in (target, *features)}
+    cells = {name: blanked(frame[name], options.missing) for name in (target, *features)}
     labelled = ~_is_blank(cells[target])
     if not labelled.any():
         raise InputError(f"{source} has no value in the column {target!r}.")
@@ -88,16 +92,18 @@ def read_columns(options: TableOptions) -> Columns:
     # Where commas are decimal, spreadsheets separate cells with semicolons.
     mark = options.decimal or ("," if frame.attrs.get("delimiter") == ";" else ".")
     unknown = {name: values for name, values in cells.items() if name not in categorical}
-    numbers = read_numbers(unknown, options.decimal, frame.attrs.get("delimiter"), source)
+    numbers, shown_mark = read_numbers(unknown, options.decimal, frame.attrs.get("delimiter"), source)
     # A marker such as -999 may be written as -999.0.
-    numbers = {name: _blanked(values, options.missing) for name, values in numbers.items()}
+    numbers = {name: blanked(values, options.missing) for name, values in numbers.items()}
     for name in (name for name in numeric if name not in numbers and name in cells):
         raise InputError(f"{source}: `numeric` names {name!r}, which holds no numbers or is also `categorical`.")
+    saved_dates = {}
     for name in (name for name in features if name in numbers and name not in (*numeric, *listed_features)):
         if (dates := as_dates(numbers[name], name, source)) is not None:
+            saved_dates[name] = dict(zip(as_text(cells[name], mark), dates, strict=True))
             cells[name] = dates
             del numbers[name]
-    columns = pd.DataFrame({name: numbers[name] if name in numbers else _text(cells[name], mark) for name in cells})
+    columns = pd.DataFrame({name: numbers[name] if name in numbers else as_text(cells[name], mark) for name in cells})
     respelt: list[str] = []
     if target not in numbers:
         columns[target] = _one_spelling(columns[target], options, respelt)
@@ -120,6 +126,8 @@ def read_columns(options: TableOptions) -> Columns:
         {name: unreadable[name] for name in features if name in unreadable},
         frame.index.difference(columns.index).tolist(),
         respelt,
+        shown_mark,
+        saved_dates,
     )
 
 
@@ -155,7 +163,7 @@ def _domain_names(cells: pd.Series, decimal: Decimal) -> pd.Series:
     return names.str.replace(r"\.0+$", "", regex=True) if names.str.fullmatch(r"-?[0-9]+(\.0+)?").all() else names
 
 
-def _blanked(cells: pd.Series, missing: list[str]) -> pd.Series:
+def blanked(cells: pd.Series, missing: list[str]) -> pd.Series:
     if cells.dtype.kind in "iuf":
         return cells.mask(cells.isin(pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna()))
     return cells.mask(cells.str.lower().isin([marker.lower() for marker in missing]), "")
@@ -165,7 +173,7 @@ def _is_blank(cells: pd.Series) -> pd.Series:
     return cells.isna() if cells.dtype.kind in "iuf" else (cells == "").astype(bool)
 
 
-def _text(cells: pd.Series, decimal: Decimal) -> pd.Series:
+def as_text(cells: pd.Series, decimal: Decimal) -> pd.Series:
     if cells.dtype.kind not in "iuf":
         return ungrouped(cells, decimal)
     return cells.astype("string").fillna("").str.removesuffix(".0")

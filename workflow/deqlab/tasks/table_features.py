@@ -1,6 +1,8 @@
 """A table's columns as a model's inputs. All that is fitted comes from the training rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,6 +27,8 @@ class Encoded:
     """Each column's inputs, why the others are `left_out`, and what the user should know about the categories."""
 
     blocks: dict[str, NDArray[np.float32]] = field(default_factory=dict)
+    # What `column_inputs` needs for each block.
+    fitted: list[dict[str, Any]] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     lookalikes: list[str] = field(default_factory=list)
     # The number of rows whose category does not occur in training.
@@ -57,7 +61,11 @@ def encode(columns: Columns, training: NDArray[np.intp], source: str) -> Encoded
                 _check_categories(known, name in columns.categorical, place)
             width += 1 if numeric else known.nunique()
             check_volume("the number of rows, `features` or categories", len(cells), width)
-            encoded.blocks[name] = _standardised(values, known, place) if numeric else _one_hot(values, known)
+            fitted = (
+                _fit_scale(values, known, place) if numeric else _fit_categories(known, columns.dates.get(name, {}))
+            )
+            encoded.fitted.append({"name": name, **fitted})
+            encoded.blocks[name] = column_inputs(values, fitted)
             if not numeric:
                 encoded.lookalikes += [f"{group} in {name}" for group in lookalikes(values.dropna().unique())]
                 if unseen := int((~values.dropna().isin(known.unique())).sum()):
@@ -98,12 +106,21 @@ def _check_categories(known: pd.Series, categorical: bool, place: str) -> None:
         )
 
 
-def _standardised(values: pd.Series, known: pd.Series, place: str) -> NDArray[np.float32]:
+def _fit_scale(values: pd.Series, known: pd.Series, place: str) -> dict[str, Any]:
     if extreme := first_extreme(values.to_numpy(), known.to_numpy()):
         raise InputError(f"{place}, row {values.index[extreme[0]]}: {values.iloc[extreme[0]]:g} {TOO_EXTREME}")
-    return ((values - known.mean()) / known.std(ddof=0)).fillna(0).to_numpy(np.float32)[:, None]
+    return {"mean": float(known.mean()), "scale": float(known.std(ddof=0))}
 
 
-def _one_hot(values: pd.Series, known: pd.Series) -> NDArray[np.float32]:
-    categories = pd.Index(sorted(known.unique(), key=lambda name: (value_key(name), name)))
-    return (categories.get_indexer(values)[:, None] == np.arange(len(categories))).astype(np.float32)
+def _fit_categories(known: pd.Series, dates: Mapping[str, str]) -> dict[str, Any]:
+    names = set(known.unique())
+    categories = sorted(names, key=lambda name: (value_key(name), name))
+    return {"categories": categories, "dates": {saved: date for saved, date in dates.items() if date in names}}
+
+
+def column_inputs(values: pd.Series, fitted: Mapping[str, Any]) -> NDArray[np.float32]:
+    """Return one column's inputs: standardised if it holds numbers, and one-hot if it holds categories."""
+    if "categories" in fitted:
+        categories = pd.Index(fitted["categories"])
+        return (categories.get_indexer(values)[:, None] == np.arange(len(categories))).astype(np.float32)
+    return ((values - fitted["mean"]) / fitted["scale"]).fillna(0).to_numpy(np.float32)[:, None]

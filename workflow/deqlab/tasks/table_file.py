@@ -36,7 +36,7 @@ def read_table(path: Path, known_column: str, encoding: str) -> pd.DataFrame:
     return frame
 
 
-def _tidy(cells: pd.Series) -> pd.Series:
+def tidy(cells: pd.Series) -> pd.Series:
     return cells.astype("string").fillna("").str.normalize("NFC").str.strip()
 
 
@@ -55,7 +55,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     frame = table.to_pandas(ignore_metadata=True)
     for name in frame.columns:
         if frame[name].dtype.kind not in "iuf":
-            frame[name] = _tidy(frame[name])
+            frame[name] = tidy(frame[name])
     frame.index += 1
     frame = frame.rename(columns=str.strip)
     frame.attrs["unreadable"] = unreadable
@@ -88,7 +88,7 @@ def _read_csv(path: Path, known_column: str, encoding: str) -> pd.DataFrame:
         raise InputError(f"{path} is not {encoding} text: it holds NUL bytes. Save it as CSV UTF-8, or set `encoding`.")
     delimiter, header, rows = read_rows(path, text, known_column)
     frame = pd.DataFrame(list(rows.values()), list(rows), range(len(header)), dtype="string")
-    frame = _named(path, frame.apply(_tidy), header)
+    frame = _named(path, frame.apply(tidy), header)
     frame.attrs["delimiter"] = delimiter
     return frame
 

@@ -25,9 +25,16 @@ _NO_NUMBER = ("-", "--", "–", "—", ".", "none", "nan")
 
 
 def read_numbers(
-    columns: Mapping[str, pd.Series], decimal: Decimal | None, delimiter: str | None, source: str
-) -> dict[str, pd.Series]:
-    """Return the columns that hold numbers, as floats with NaN for blanks. Text columns are left out."""
+    columns: Mapping[str, pd.Series],
+    decimal: Decimal | None,
+    delimiter: str | None,
+    source: str,
+    usual: Decimal | None = None,
+) -> tuple[dict[str, pd.Series], Decimal | None]:
+    """Return the columns that hold numbers, as floats with NaN for blanks, and the decimal mark if they show one.
+
+    Text columns are left out. The `usual` mark decides where the columns themselves do not.
+    """
     numbers: dict[str, pd.Series] = {}
     undecided: dict[str, dict[Decimal, pd.Series]] = {}
     seen: set[Decimal] = set()
@@ -39,6 +46,7 @@ def read_numbers(
             undecided[name] = readings
         elif readings:
             numbers[name] = next(iter(readings.values()))
+    seen = seen or ({usual} if usual else set())
     for name, readings in undecided.items():
         example = columns[name][readings["."].fillna(0) != readings[","].fillna(0)]
         # Where commas are decimal, spreadsheets separate cells with semicolons.
@@ -49,7 +57,7 @@ def read_numbers(
                 'or separate thousands. Set `decimal` to "." or ",".'
             )
         numbers[name] = readings[next(iter(marks))]
-    return numbers
+    return numbers, next(iter(seen)) if len(seen) == 1 else None
 
 
 def are_measurements(texts: pd.Series) -> bool:

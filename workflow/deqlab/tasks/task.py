@@ -160,6 +160,19 @@ class Task(BaseModel, ABC):
         """Return why weights that were trained elsewhere could be scored wrongly, or None."""
         return None
 
+    def preparation(self) -> dict[str, Any] | None:
+        """Return, as JSON, how `deqlab.predict` must prepare raw data, or None if it cannot. Model files keep it."""
+        return None
+
+    def makes_its_own_inputs(self, *methods: str) -> bool:
+        """Say whether a subclass changes what a model is given, so that an inherited `preparation` would be wrong."""
+        classes = type(self).__mro__
+        owner = next(place for place, kind in enumerate(classes) if "preparation" in vars(kind))
+        changing = {"examples", "mixture", "collate", *methods}
+        # Our own classes read their sources as `deqlab.predict` does.
+        reads_otherwise = not getattr(self, "read", Task).__module__.startswith("deqlab.")
+        return reads_otherwise or any(changing & vars(kind).keys() for kind in classes[:owner])
+
     def picture(self, inputs: Tensor) -> Tensor | None:
         """Return one input as (channels, height, width) in [0, 1], if it is an image."""
         return None

@@ -1,0 +1,64 @@
+"""Running a stored model on new rows, arrays or images, prepared as its training data was."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from deqlab.core.errors import InputError
+from deqlab.io.tensors import read_header
+from deqlab.models.storage import load_network
+from deqlab.prediction.arrays import read_arrays
+from deqlab.prediction.images import read_images
+from deqlab.prediction.older import recovered_preparation
+from deqlab.prediction.rows import read_rows
+
+_READERS = {"table": read_rows, "arrays": read_arrays, "images": read_images}
+
+
+@torch.no_grad()
+def predict(path: str | PathLike[str], data: Any, batch_size: int = 250) -> pd.DataFrame:
+    """See `deqlab.predict`."""
+    if batch_size < 1:
+        raise ValueError(f"batch_size must be at least 1, not {batch_size}")
+    network, header = load_network(path), read_header(Path(path))
+    if header.get("status", "ok") != "ok":
+        raise InputError(f"{path} holds a model whose training diverged")
+    preparation = header["preparation"] if "preparation" in header else recovered_preparation(Path(path), network)
+    if preparation is None:
+        raise InputError(
+            f"{path} was trained on a task that makes its own inputs, and not on a table, arrays or images as deqlab "
+            "reads them. Make the inputs as that task does, and pass them to deqlab.load_model(path)."
+        )
+    inputs, index = _READERS[preparation["reader"]](data, preparation["inputs"])
+    if not len(inputs):
+        raise InputError("there is no example to predict")
+
+    parts = []
+    for batch in torch.from_numpy(inputs).split(batch_size):
+        settled = network.settle(batch)
+        outputs = network.cell.readout(settled.state)
+        # A solver hands back a finite state even for an example that it failed on.
+        outputs[settled.diverged] = torch.nan
+        parts.append(outputs)
+    outputs = torch.cat(parts).double()
+    if "classes" in preparation:
+        return _classes(outputs, preparation["classes"], index)
+    values = outputs.numpy() * preparation["target_scale"] + preparation["target_mean"]
+    names = ["prediction"] if values.shape[1] == 1 else [f"prediction_{place}" for place in range(values.shape[1])]
+    return pd.DataFrame(values, index, names)
+
+
+def _classes(logits: torch.Tensor, names: list[str], index: pd.Index) -> pd.DataFrame:
+    are_numbers = all(name.removeprefix("-").isdecimal() and name == str(int(name)) for name in names)
+    labels = np.array([int(name) for name in names] if are_numbers else names)[logits.argmax(-1).numpy()]
+    probabilities = logits.softmax(-1).numpy()
+    # With a label at each position, a cell of the frame holds one example's array.
+    columns = {"prediction": list(labels)}
+    columns |= {f"p_{name}": list(probabilities[..., output]) for output, name in enumerate(names)}
+    frame = pd.DataFrame(columns)
+    frame["prediction"] = frame.prediction.mask(np.isnan(probabilities).reshape(len(frame), -1).any(1))
+    return frame.set_axis(index)
