@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from deqlab.analysis.caps import AtCaps
 from deqlab.models.cell import Cell
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
@@ -36,7 +37,7 @@ class Resuming(Network):
         if self._last is None or not torch.equal(self._last[0][: len(inputs)], inputs):
             # A copy, since a cell may change its inputs in place.
             self._last = inputs.clone(), self._go_on(inputs) if self._shorter else super().settle(inputs)
-        return Settled(*(map_state(lambda part: part[: len(inputs)].clone(), own) for own in _parts(self._last[1])))
+        return _first_rows(self._last[1], len(inputs))
 
     def _go_on(self, inputs: Tensor) -> Settled:
         before, shorter = self._shorter[0].settle(inputs), self._shorter[0].policy
@@ -52,8 +53,49 @@ class Resuming(Network):
         return before
 
 
+class _AtOneCap(Network):
+    """Takes its result from the solve of `highest`, whose policy is `at_caps`."""
+
+    def __init__(self, policy: Equilibrium, highest: Resuming, at_caps: AtCaps) -> None:
+        super().__init__(highest.cell, policy, highest.iteration)
+        self._highest, self._at_caps, self._cap = highest, at_caps, policy.solver.max_iter
+
+    def settle(self, inputs: Tensor, start: State | None = None) -> Settled:
+        if start is not None:
+            return super().settle(inputs, start)
+        self._highest.settle(inputs)
+        return _first_rows(self._at_caps.results[self._cap], len(inputs))
+
+
+def sharing_passes(network: Network, policies: Sequence[DepthPolicy]) -> list[Network]:
+    """Return the network under each of the `policies`, which come in the order of their depths or caps.
+
+    Those that differ only in depth or cap share one pass to the largest, if all see a batch before any sees the next.
+    """
+    cell, iteration = network.cell, network.iteration
+    found: list[Network] = []
+    unrolled: list[Resuming] = []
+    solves: list[tuple[Resuming, AtCaps]] = []
+    for policy in policies:
+        if type(policy) is not Equilibrium:
+            unrolled.append(Resuming(cell, policy, unrolled, iteration))
+            found.append(unrolled[-1])
+            continue
+        shared = next((own for own in solves if _extends(own[1].policy, policy)), None)
+        if shared is None:
+            family = [other for other in policies if isinstance(other, Equilibrium) and _extends(other, policy)]
+            at_caps = AtCaps(family[-1], [other.solver.max_iter for other in family])
+            solves.append(shared := (Resuming(cell, at_caps, (), iteration), at_caps))
+        found.append(_AtOneCap(policy, *shared))
+    return found
+
+
 def joined(batches: Sequence[Scores]) -> Scores:
     return {name: torch.cat([scores[name] for scores in batches]) for name in batches[0]}
+
+
+def _first_rows(settled: Settled, count: int) -> Settled:
+    return Settled(*(map_state(lambda part: part[:count].clone(), own) for own in _parts(settled)))
 
 
 def _parts(settled: Settled) -> list[State]:

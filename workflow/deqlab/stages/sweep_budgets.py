@@ -1,18 +1,21 @@
 """Score one trained model with each number of iterations allowed at test time, and its path independence."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from deqlab.analysis.alignment import alignment
 from deqlab.analysis.probes import budget_policies
-from deqlab.analysis.resuming import Resuming, joined
+from deqlab.analysis.resuming import joined, sharing_passes
 from deqlab.experiments.shift.jobs import SweepBudgets
 from deqlab.experiments.shift.tables import BUDGETS
 from deqlab.io.tables import Row
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
 from deqlab.stages.measured_model import MeasuredModel, write_scores
+from deqlab.training.measuring import Scores
 
 _ALIGNED_EXAMPLES = 16
 
@@ -30,27 +33,33 @@ def sweep_budgets(
 ) -> None:
     rows: list[Row] = []
     if measured := MeasuredModel.open(job.settings, worker, model, outcome, data):
-        network, size = measured.network, job.settings.batch_size
-        networks: list[Resuming] = []
-        labels = []
-        for budget in job.settings.budgets:
-            for policy, probes in budget_policies(network, job.settings.solvers, budget):
-                networks.append(Resuming(network.cell, policy, networks, network.iteration))
-                labels.append((budget, probes))
         for level in job.settings.test_levels:
             print(f"Level {level}", flush=True)
-            # Batch by batch, so that each budget goes on from the one before.
-            batches = [
-                [measured.score(each, batch) for each in networks] for batch in measured.tests[level].batches(size)
-            ]
-            for (budget, probes), each, parts in zip(labels, networks, zip(*batches, strict=True), strict=True):
-                scores = joined(parts)
-                # Plain iteration never stops early, so every model gets the same time to forget its start.
-                if budget == job.settings.budgets[-1] and "picard" in probes:
-                    few = measured.tests[level][:_ALIGNED_EXAMPLES]
-                    scores["alignment"] = alignment(each, measured.task, few, size)
+            for budget, probes, scores in _level_scores(measured, job.settings, level):
                 rows += [row for probe in probes for row in measured.example_rows(level, scores, probe, budget=budget)]
     write_scores(job, BUDGETS, rows, budgets, budgets_by_example)
+
+
+def _level_scores(
+    measured: MeasuredModel, settings: SweepBudgets, level: Any
+) -> Iterator[tuple[int, list[str], Scores]]:
+    """Yield each budget with the probes that act alike there, and their scores."""
+    ways = [
+        (budget, policy, probes)
+        for budget in settings.budgets
+        for policy, probes in budget_policies(measured.network, settings.solvers, budget)
+    ]
+    networks = sharing_passes(measured.network, [policy for _, policy, _ in ways])
+    batches: list[list[Scores]] = [[] for _ in ways]
+    for index, batch in enumerate(measured.tests[level].batches(settings.batch_size)):
+        for (budget, _, probes), network, own in zip(ways, networks, batches, strict=True):
+            own.append(measured.score(network, batch))
+            # Plain iteration never stops early, so every model gets the same time to forget its start.
+            if budget == settings.budgets[-1] and "picard" in probes:
+                few = batch[: max(_ALIGNED_EXAMPLES - index * settings.batch_size, 0)]
+                own[-1]["alignment"] = alignment(network, measured.task, few, settings.batch_size)
+    for (budget, _, probes), own in zip(ways, batches, strict=True):
+        yield budget, probes, joined(own)
 
 
 if __name__ == "__main__":
