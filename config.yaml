@@ -159,6 +159,7 @@ experiments:
     backward: {tol: 1.0e-2, max_iter: 50, stop: relative}
     train: {lr: 3.0e-3, batch_size: 50, steps: 80, schedule: cosine}
     estimation: {draws: 20, examples: 500}
+    ct_controls: true # reconstructions that need no weights, and hold-out bounds
     reconstruction:
       radii: {contractive: [1, 100], monotone: [1, 100], gradient_descent: [1, 100]}
       train: {lr: 2.0e-3, batch_size: 50, steps: 400, schedule: cosine, warmup_steps: 80}

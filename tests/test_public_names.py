@@ -81,6 +81,9 @@ class Parity(task.Task):
         tokens = torch.randint(1, 3, (4, length), generator=seeding.torch_stream(split, level))
         return examples.Examples(tokens, tokens.cumsum(1) % 2).padded(6)
 
+    def fresh_examples(self, count, rng):
+        return self.examples("train", 0)[torch.from_numpy(rng.integers(2, size=count))]
+
     def loss_constants(self, problem, output_bound):
         return loss_constants.LossConstants(lipschitz=2, maximum=output_bound)
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from deqlab.config.loading import load_config
+from deqlab.config.loading import as_overlay, load_config
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from tests.support.messages import says
@@ -18,7 +18,7 @@ def load(tmp_path):
     return load
 
 
-@pytest.mark.parametrize("preset", ["smoke", "workstation", "geometry", "study", "paper"])
+@pytest.mark.parametrize("preset", ["smoke", "workstation", "geometry", "bounds", "study", "paper"])
 def test_presets_are_valid(preset):
     assert load_config([DEFAULT_CONFIG, PRESETS / f"{preset}.yaml"]).name == preset
 
@@ -131,3 +131,12 @@ def test_the_paper_preset_has_the_studys_controls_and_hypotheses():
         assert set(theirs.variants) >= set(ours.variants)
         assert (theirs.hypotheses, theirs.shifts) == (ours.hypotheses, ours.shifts)
         assert {key.partition("/")[0] for key in theirs.primary} == {key.partition("/")[0] for key in ours.primary}
+
+
+def test_a_config_that_was_saved_before_the_ct_controls_gets_none(tmp_path):
+    default = load_config([DEFAULT_CONFIG])
+    saved = as_overlay(default)
+    (tmp_path / "today.yaml").write_text(saved)
+    (tmp_path / "earlier.yaml").write_text(saved.replace("    ct_controls: true\n", ""))
+    found = [load_config([DEFAULT_CONFIG, tmp_path / f"{name}.yaml"]).bounds for name in ("today", "earlier")]
+    assert [bounds.ct_controls for bounds in found] == [True, False]

@@ -18,7 +18,7 @@ from deqlab.tasks.examples import read_examples
 
 RULES = {
     *("train_data", "test_data", "pretrain", "search_trial", "choose", "train", "evaluate", "bounds_data"),
-    *("constants", "gaps", "reconstruct", "certificate", "tables", "figure", "report"),
+    *("constants", "gaps", "reconstruct", "ct_controls", "certificate", "tables", "figure", "report"),
 }
 FIGURES = {
     *("accuracy", "iterations", "samples", "gram", "gram_levels", "detection", "equilibria", "probes", "training"),

@@ -106,6 +106,61 @@ rule reconstruct:
         " > {log:q} 2>&1"
 
 
+rule ct_controls:
+    """Score the CT reconstructions that need no weights."""
+    input:
+        data=RUN / "bounds/{dataset}/train.safetensors",
+        problem=RUN / "bounds/{dataset}/problem.json",
+    output:
+        ct_controls=RUN / "bounds/{dataset}/ct_controls.parquet",
+        ct_control_images=RUN / "bounds/{dataset}/ct_control_images.parquet",
+        stamp=RUN / "jobs/ct_controls/{dataset}.json",
+    log:
+        RUN / "logs/ct_controls/{dataset}.log",
+    benchmark:
+        RUN / "benchmarks/ct_controls/{dataset}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: pipeline.config.compute.threads
+    resources:
+        **pipeline.queued(gpu=True, trains=True),
+    params:
+        **pipeline.job(bounds.CtControls),
+    shell:
+        "python -m deqlab.stages.ct_controls {params.job:q}"
+        " --data={input.data:q} --problem={input.problem:q}"
+        " --ct-controls={output.ct_controls:q} --ct-control-images={output.ct_control_images:q}"
+        " > {log:q} 2>&1"
+
+
+rule stream:
+    """Certify one seed's risk from a streamed sample."""
+    input:
+        data=RUN / "bounds/{dataset}/train.safetensors",
+        problem=RUN / "bounds/{dataset}/problem.json",
+    output:
+        risks=RUN / "bounds/{dataset}/{architecture}/seed{seed}/risks.parquet",
+        model=RUN / "bounds/{dataset}/{architecture}/seed{seed}/model.safetensors",
+        stamp=RUN / "jobs/stream/{dataset}/{architecture}/{seed}.json",
+    log:
+        RUN / "logs/stream/{dataset}/{architecture}/{seed}.log",
+    benchmark:
+        RUN / "benchmarks/stream/{dataset}/{architecture}/{seed}.tsv"
+    priority: 1
+    conda:
+        ENVIRONMENT
+    threads: pipeline.config.compute.threads
+    resources:
+        **pipeline.queued(gpu=True, trains=True),
+    params:
+        **pipeline.job(bounds.Streaming),
+    shell:
+        "python -m deqlab.stages.stream {params.job:q}"
+        " --data={input.data:q} --problem={input.problem:q}"
+        " --risks={output.risks:q} --model={output.model:q}"
+        " > {log:q} 2>&1"
+
+
 rule certificate:
     """Compute a PAC-Bayes certificate."""
     input:
@@ -137,4 +192,6 @@ rule certificate:
 pipeline.gather(rules.constants, bounds.pairs(pipeline.run, untrained=True))
 pipeline.gather(rules.gaps, bounds.gap_studies(pipeline.run))
 pipeline.gather(rules.reconstruct, bounds.reconstructions(pipeline.run))
+pipeline.gather(rules.ct_controls, bounds.ct_controls(pipeline.run))
+pipeline.gather(rules.stream, bounds.streams(pipeline.run))
 pipeline.gather(rules.certificate, bounds.certificates(pipeline.run))

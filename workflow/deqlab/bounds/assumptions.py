@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from deqlab.bounds.covering import Constants
 from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
 from deqlab.core.seeding import seeded
@@ -18,6 +19,7 @@ from deqlab.models.ball import BallCell
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.loss_constants import LossConstants
 from deqlab.tasks.task import Task
+from deqlab.tasks.tomography import Tomography
 
 # Both are relative, and allow for float32: the first in a norm, and the second in a difference of two values.
 _TOLERANCE, _ROUNDING = 1e-3, 1e-5
@@ -25,6 +27,8 @@ _BATCH = 1_000
 # With a state as large as the paper's images, a call of the layer takes seconds, so it gets one draw and one step.
 _POWER_STEPS, _LARGE_STATE = 20, 4_096
 _SHRUNK = 0.5
+# Above this L_x, the tolerance would hide an error in 1 − L_x, by which the bound divides.
+_SLOW_CONTRACTION, _WEIGHT_ROUNDING = 0.99, 1e-6
 # Each constant of a cell, and the methods whose behaviour it describes.
 _DESCRIBES = {
     "contraction": ("forward", "operator", "linear_part"),
@@ -39,6 +43,47 @@ def stated_loss(task: Task, problem: Problem, output_bound: float) -> LossConsta
         return None
     stated = task.loss_constants(problem, output_bound)
     return None if stated is None else LossConstants(*stated)
+
+
+def has_unit_loss(task: Task) -> bool:
+    """Say whether the loss is CT's mean ℓ1 distance. Between images in [0, 1] it is at most 1."""
+    return type(task).loss is Tomography.loss
+
+
+def has_no_negative_loss(task: Task) -> bool:
+    return has_unit_loss(task) or type(task).loss is Task.loss
+
+
+def is_in_unit_range(values: Tensor) -> bool:
+    return bool(values.min() >= 0 and values.max() <= 1)
+
+
+def check_targets(cell: BallCell, task: Task, examples: Examples) -> None:
+    """Raise InputError if a clipped cell's C_ℓ of 1 would not hold for these examples."""
+    if cell.is_clipped and has_unit_loss(task) and not is_in_unit_range(examples.targets):
+        low, high = examples.targets.aminmax()
+        raise InputError(f"{type(task).__name__}'s images must lie in [0, 1], but range from {low:g} to {high:g}.")
+
+
+def check_solved(
+    cell: BallCell, task: Task, constants: Constants, batch: Examples, state_norms: Tensor, losses: Tensor
+) -> None:
+    """Raise InputError if a batch beats a constant. Its exact fixed points have at least these norms and losses."""
+    of_task = type(task).__name__
+    _hold(batch.inputs.flatten(1).norm(dim=1), constants.c_data, f"{of_task}.input_bound()", "an input's norm")
+    check_targets(cell, task, batch)
+    # A solve that failed shows nothing.
+    state_norms, losses = state_norms.nan_to_num(0), losses.nan_to_num(0)
+    _hold(state_norms, constants.c_state, f"{type(cell).__name__}.state_bound()", "a fixed point's norm")
+    _hold(losses, constants.c_loss, f"{of_task}'s largest loss", "the loss")
+
+
+def stream_obstacle(task: Task) -> str | None:
+    """Return why the task's `fresh_examples` may be of another distribution than its `examples`, or None."""
+    for stored, fresh in (("examples", "fresh_examples"), ("images", "fresh_images")):
+        if hasattr(task, fresh) and _defined_at(task, stored) < _defined_at(task, fresh):
+            return f"{type(task).__name__} defines {stored}(), but no {fresh}() that draws more of them"
+    return None
 
 
 def obstacle(cell: BallCell, task: Task) -> str | None:
@@ -138,6 +183,12 @@ def check_weights(cell: BallCell, inputs: Tensor, c_data: float) -> None:
         _hold(at_zero, cell.drive_bound(c_data), f"{name}.drive_bound()", "‖T(0; d)‖")
         slopes = _steepest_slopes(lambda z: layer(z, *drive), states)
         _hold(slopes, cell.contraction(), f"{name}.contraction()", "the layer's slope in the state")
+        if cell.is_clipped and not is_in_unit_range(layer(states, *drive)):
+            raise InputError(f"{name} says that it is_clipped, but its layer leaves [0, 1]. Correct it.")
+    if cell.contraction() > _SLOW_CONTRACTION and cell.has_plain_layer() and cell.state_size <= _LARGE_STATE:
+        exact = float(torch.linalg.matrix_norm(cell.in_float64().matrix().cpu(), 2))
+        if exact > cell.contraction() + _WEIGHT_ROUNDING:
+            raise InputError(f"{name}.contraction() is {cell.contraction():.8g}, but ‖M‖₂ is {exact:.8g}. Correct it.")
 
 
 def _steepest_slopes(layer: Callable[[Tensor], Tensor], states: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The inequalities behind a certificate and its control."""
+"""The inequalities behind a certificate and the hold-out bounds."""
 
 import math
 
@@ -25,6 +25,12 @@ def kl_inverse(error: float, budget: float) -> float:
 def pac_bayes_bound(error: float, kl: float, n_samples: int, delta: float) -> float:
     """Return kl⁻¹(error, (KL + ln(2√n/δ))/n), the bound of Seeger and Maurer."""
     return kl_inverse(error, (kl + math.log(2 * math.sqrt(n_samples) / delta)) / n_samples)
+
+
+def hold_out_upper(mean: float, count: int, delta: float, lowest: float = 0, highest: float = 1) -> float:
+    """Bound the expectation of independent losses in a known range from above, by their mean (Hoeffding, 1963)."""
+    width = highest - lowest
+    return lowest + width * kl_inverse((mean - lowest) / width, math.log(1 / delta) / count)
 
 
 def empirical_bernstein(scores: NDArray[np.floating], delta: float) -> float:

@@ -5,7 +5,16 @@ from collections.abc import Sequence
 
 import torch
 
-from deqlab.bounds.assumptions import check_balls, check_task, check_weights, loss_and_gradient, obstacle, stated_loss
+from deqlab.bounds.assumptions import (
+    check_balls,
+    check_targets,
+    check_task,
+    check_weights,
+    has_unit_loss,
+    loss_and_gradient,
+    obstacle,
+    stated_loss,
+)
 from deqlab.bounds.covering import Constants
 from deqlab.core.budget import within_budget
 from deqlab.core.errors import InputError
@@ -36,7 +45,9 @@ def certified_constants(cell: BallCell, c_data: float, task: Task | None = None)
         loss = _PAPER_LOSSES[problem.kind](problem.n_outputs, c_out) if problem.kind in _PAPER_LOSSES else None
     if loss is None:
         raise InputError(f"certified constants for this {problem.kind} need a task that states its loss_constants()")
-    return _complete(cell, c_data, cell.state_bound(c_data), c_out, loss.maximum, cell.contraction(), loss.lipschitz)
+    is_unit = problem.kind == "tomography" and (task is None or has_unit_loss(task))
+    c_loss = 1.0 if cell.is_clipped and is_unit else loss.maximum
+    return _complete(cell, c_data, cell.state_bound(c_data), c_out, c_loss, cell.contraction(), loss.lipschitz)
 
 
 def checked_constants(cell: BallCell, c_data: float, task: Task, sets: Sequence[Examples]) -> Constants | None:
@@ -47,6 +58,8 @@ def checked_constants(cell: BallCell, c_data: float, task: Task, sets: Sequence[
     if not cell.contraction() < 1:
         raise InputError(f"{type(cell).__name__} is no contraction: L_x may reach {cell.contraction():.6g}")
     check_task(task, cell.problem, sets, c_data, _output_bound(cell, c_data))
+    for examples in sets:
+        check_targets(cell, task, examples)
     check_balls(cell.eval(), task.collate(sets[0][:_PROBED_INPUTS]).inputs, c_data)
     return None if obstacle(cell, task) else certified_constants(cell, c_data, task)
 

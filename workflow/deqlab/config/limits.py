@@ -132,4 +132,5 @@ def job_counts(config: RunConfig) -> dict[str, int]:
         counts[name] = len(experiment.running_seeds()) * (per_model * len(variants) + stacks) + trials
     if bounds := config.bounds:
         counts["bounds"] = len(bounds.datasets) * len(bounds.architectures) * len(bounds.seeds)
+        counts["bounds"] *= 2 if bounds.streamed and bounds.n_samples else 1
     return counts

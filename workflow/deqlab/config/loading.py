@@ -23,6 +23,7 @@ __all__ = ["as_overlay", "config_files", "load_config", "read_yaml", "run_folder
 # This built-in experiment came after users could give its name to one of their own.
 _LATER_EXPERIMENT = "prefix_sums"
 _SIGNS_OF_OWN = ({"like"}, {"task", "cell", "train", "train_levels", "test_levels"})
+_SIGNS_OF_SAVED_BOUNDS = {"subsamples", "eval_batch_size", "curves", "resources"}
 
 
 def config_files(overlays: Sequence[Path]) -> list[Path]:
@@ -37,6 +38,7 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = Non
     merged: dict[str, Any] = {}
     for layer in map(saved_sources.marked, (*map(read_yaml, files), overrides or {})):
         _drop_namesake(merged, layer)
+        _drop_later_controls(merged, layer)
         # A section whose lines are all commented out changes nothing.
         emptied = {key for key, value in layer.items() if value is None and isinstance(merged.get(key), Mapping)}
         merged = merge(merged, {key: value for key, value in layer.items() if key not in emptied})
@@ -76,6 +78,17 @@ def _drop_namesake(merged: dict[str, Any], overlay: Mapping[str, Any]) -> None:
     own = theirs.get(_LATER_EXPERIMENT) if isinstance(theirs, Mapping) else None
     if isinstance(ours, dict) and isinstance(own, Mapping) and any(keys <= own.keys() for keys in _SIGNS_OF_OWN):
         ours.pop(_LATER_EXPERIMENT, None)
+
+
+def _drop_later_controls(merged: dict[str, Any], overlay: Mapping[str, Any]) -> None:
+    """A saved config spells out every key of `bounds`. If it lacks `ct_controls`, its run had none."""
+    ours, theirs = (_section(_section(layer, "experiments"), "bounds") for layer in (merged, overlay))
+    if theirs.keys() >= _SIGNS_OF_SAVED_BOUNDS and "ct_controls" not in theirs:
+        ours.pop("ct_controls", None)
+
+
+def _section(settings: Mapping[str, Any], key: str) -> dict[str, Any]:
+    return section if isinstance(section := settings.get(key), dict) else {}
 
 
 def as_overlay(config: RunConfig) -> str:

@@ -15,7 +15,7 @@ from deqlab.tasks.names import as_number
 # The papers print none of these. Variants may be added, so only a missing one is a departure.
 _OUR_CHOICES = {
     *("resources", "seeds", "search", "eval_batch_size", "gram", "min_accuracy", "greedy_size", "validation_size"),
-    *("certificates", "reconstruction", "curves", "validation_share", "primary", "variants"),
+    *("certificates", "reconstruction", "ct_controls", "streamed", "curves", "validation_share", "primary", "variants"),
 }
 # The papers' experiments and their variants. The preset also has controls of ours.
 _IN_THE_PAPERS = {

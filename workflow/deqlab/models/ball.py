@@ -1,8 +1,10 @@
 """What the contractive cells share: each weight block lives in a Frobenius ball, and may have a spectral cap."""
 
+import copy
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -23,9 +25,11 @@ class BallCell(Cell):
     linear head without a bias.
 
     A subclass may set `caps`, limits on some blocks' spectral norms, before it calls this constructor.
+    If it `is_clipped`, σ clips to [0, 1].
     """
 
     caps: Mapping[str, float] = {}
+    is_clipped = False
 
     def __init__(self, problem: Problem, state_size: int, blocks: Mapping[str, Block], head_radius: float) -> None:
         super().__init__()
@@ -76,7 +80,8 @@ class BallCell(Cell):
 
     def state_bound(self, c_data: float) -> float:
         """Return C_x: a bound on the fixed point's norm."""
-        return self.drive_bound(c_data) / (1 - self.contraction())
+        bound = self.drive_bound(c_data) / (1 - self.contraction())
+        return min(bound, math.sqrt(self.state_size)) if self.is_clipped else bound
 
     def parameter_bound(self) -> float:
         """Return C_params."""
@@ -92,17 +97,34 @@ class BallCell(Cell):
     def forward(self, z: Tensor, drive: Tensor) -> Tensor:
         return self._layer()(z, drive) if self._has_own_forward() else self.operator()(z, drive)
 
+    def has_plain_layer(self) -> bool:
+        """Say whether the layer is this class's σ(Mx + u), so that `linear_part` describes it."""
+        return not self._has_own_forward() and type(self).operator is BallCell.operator
+
+    def matrix(self) -> Tensor:
+        """Return Mᵀ, dense, for the present weights."""
+        weight = next(self.parameters())
+        return self.linear_part()[0](torch.eye(self.state_size, dtype=weight.dtype, device=weight.device))
+
+    def in_float64(self) -> Self:
+        """Return a copy, for the checks that float32 is too coarse for."""
+        return copy.deepcopy(self).double()
+
     def _has_own_forward(self) -> bool:
         """A subclass may override `forward` or `operator`, and the other then follows it."""
         return type(self).forward is not BallCell.forward
 
     def _layer(self) -> Callable[..., Tensor]:
         multiply, _ = self.linear_part()
+        if self.is_clipped:
+            return lambda z, drive: (multiply(z) + drive).clamp(0, 1)
         return lambda z, drive: functional.leaky_relu(multiply(z) + drive, self.leak)
 
     def linearize(self, z: Tensor, drive: Tensor) -> tuple[Callable[..., Tensor], Sequence[Tensor]]:
         multiply, transposed = self.linear_part()
-        return lambda v, slopes: transposed(v * slopes), [leaky_slopes(multiply(z) + drive, self.leak)]
+        values = multiply(z) + drive
+        slopes = ((values >= 0) & (values <= 1)).to(values) if self.is_clipped else leaky_slopes(values, self.leak)
+        return lambda v, slopes: transposed(v * slopes), [slopes]
 
     def readout(self, z: Tensor) -> Tensor:
         return z @ self.weights["head"].T if "head" in self.radii else z

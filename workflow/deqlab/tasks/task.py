@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 import torch
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor
@@ -96,6 +97,10 @@ class Task(BaseModel, ABC):
     def input_bound(self) -> float:
         """Return a bound on the norm of every possible input. Only the bounds experiment asks."""
         raise ValueError(f"{type(self).__name__} states no input_bound(), which certified constants need")
+
+    def fresh_examples(self, count: int, rng: np.random.Generator) -> Examples:
+        """Return `count` new, independent draws from the distribution of `examples`. Only a streamed bound asks."""
+        raise ValueError(f"{type(self).__name__} has no fresh_examples(), which a streamed sample needs")
 
     def loss_constants(self, problem: Problem, output_bound: float) -> LossConstants | None:
         """Return the constants of `loss` for outputs of norm up to `output_bound`, or None: then no bound is certified.

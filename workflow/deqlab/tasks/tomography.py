@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from typing import Self
 
+import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, model_validator
 from torch import Tensor
@@ -48,6 +49,10 @@ class Tomography(Task):
     def images(self, split: Split, count: int) -> Tensor:
         """Return the first `count` images of a split, as (count, size, size) in [0, 1]."""
 
+    def fresh_images(self, count: int, rng: np.random.Generator) -> Tensor:
+        """Return `count` new, independent draws from the distribution of `images`. Only a streamed bound asks."""
+        raise ValueError(f"{type(self).__name__} has no fresh_images(), which a streamed sample needs")
+
     def operator(self) -> Radon:
         return radon(Geometry(self.size, self.angles, self.beams))
 
@@ -60,11 +65,18 @@ class Tomography(Task):
     def probe_batch(self, level: float) -> Examples:
         return self._measure("test", 2)
 
+    def fresh_examples(self, count: int, rng: np.random.Generator) -> Examples:
+        noise = rng.standard_normal((count, self.angles, self.beams), dtype=np.float32)
+        return self._with_sinograms(self.fresh_images(count, rng), torch.from_numpy(noise))
+
     def _measure(self, split: Split, count: int) -> Examples:
-        images = self.images(split, count).flatten(1)
-        clean = self.operator().project(images).reshape(count, self.angles, self.beams)
-        noise = torch.randn(clean.shape, generator=torch_stream("ct noise", split)).clamp(-_NOISE_CLIP, _NOISE_CLIP)
-        return Examples(clean * (1 + self.noise * noise), images)
+        noise = torch.randn(count, self.angles, self.beams, generator=torch_stream("ct noise", split))
+        return self._with_sinograms(self.images(split, count), noise)
+
+    def _with_sinograms(self, images: Tensor, noise: Tensor) -> Examples:
+        images = images.flatten(1)
+        clean = self.operator().project(images).reshape(noise.shape)
+        return Examples(clean * (1 + self.noise * noise.clamp(-_NOISE_CLIP, _NOISE_CLIP)), images)
 
     def train_count(self) -> int:
         return self.train_size

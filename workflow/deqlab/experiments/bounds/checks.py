@@ -5,10 +5,12 @@ from typing import Any
 
 import torch
 
-from deqlab.bounds.assumptions import obstacle
+from deqlab.bounds.assumptions import obstacle, stream_obstacle
 from deqlab.bounds.certificate import check_labels
 from deqlab.bounds.constants import checked_constants
+from deqlab.bounds.streaming import Stream
 from deqlab.experiments.inspection import Inspection
+from deqlab.models.admm import check_quadratic
 from deqlab.models.ball import BallCell
 from deqlab.models.cell import Cell, build_cell
 from deqlab.models.repeatable import check_repeatable
@@ -58,6 +60,8 @@ def _check_pairs(inspection: Inspection, group: Mapping[str, Any], place: list[s
                         check_labels(task.collate(examples).targets, task.problem().n_outputs)
             if not place:
                 _check_sizes(inspection, dataset, task, cells)
+                if inspection.request["streamed"] and not inspection.answer["mistakes"]:
+                    _check_streamed(inspection, key, task, cells)
 
 
 def _examples(inspection: Inspection, key: str, name: str, task: Task, probe: Examples) -> list[Examples]:
@@ -90,6 +94,26 @@ def _check_assumptions(
     if isinstance(cell, BallCell):
         checked_constants(cell, task.input_bound(), task, sets)
         check_repeatable(Blueprint(problem, component, _TWO_STEPS), task.collate(sets[0][:2]).inputs)
+
+
+def _check_streamed(inspection: Inspection, key: str, task: Task, cells: Mapping[str, Any]) -> None:
+    with inspection.blame("streamed", f"on {key}, "):
+        if reason := stream_obstacle(task):
+            raise ValueError(reason)
+        first, again, second = (Stream(task, 0).chunk(index) for index in (0, 0, 1))
+        if not torch.equal(first.inputs, again.inputs) or torch.equal(first.inputs, second.inputs):
+            raise ValueError("fresh_examples() must draw from the generator that it is given, and from no other")
+        stored = task.probe_batch(0.0)
+        if (first.inputs.shape[1:], first.targets.shape[1:]) != (stored.inputs.shape[1:], stored.targets.shape[1:]):
+            raise ValueError("fresh_examples() must give examples of the shape of those of examples()")
+        for name, component in cells.items():
+            cell = build_cell(component, task.problem())
+            assert isinstance(cell, BallCell)
+            if reason := obstacle(cell, task):
+                raise ValueError(f"architectures.{name} can have no certified risk, since {reason}")
+            if inspection.request["streamed"]["admm"]:
+                with inspection.blame("streamed.admm_steps", f"for architectures.{name}, "):
+                    check_quadratic(cell)
 
 
 def _check_sizes(inspection: Inspection, dataset: str, task: Task, cells: Mapping[str, Any]) -> None:

@@ -8,8 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from deqlab.analysis.claims import Evidence, judge, slopes_by_seed
+from deqlab.bounds.confidence import hold_out_upper
+from deqlab.experiments.bounds.tables import RECONSTRUCTIONS
 from deqlab.experiments.claims import BuiltIn, Gathered, Summary
 from deqlab.io.tables import Row
 from deqlab.reporting.captions import number
@@ -21,11 +24,15 @@ _MAX_SHARE_OF_HELD_OUT = 0.1
 
 
 class Measured(NamedTuple):
-    """The rows of one data set and architecture. `has_gaps` says whether the run measures any."""
+    """The rows of one data set and architecture. `has_gaps` says whether the run measures any on stored samples.
+
+    `risks` are those of the streamed samples, or None if the run has none.
+    """
 
     bounds: pd.DataFrame
     gaps: pd.DataFrame
     has_gaps: bool
+    risks: pd.DataFrame | None = None
 
 
 def guarantees(bounds: pd.DataFrame) -> pd.DataFrame:
@@ -35,8 +42,13 @@ def guarantees(bounds: pd.DataFrame) -> pd.DataFrame:
 
 def _bound_holds(measured: Measured) -> Iterator[Evidence]:
     rows = measured.gaps.merge(guarantees(measured.bounds), on="n_samples")
+    if measured.risks is not None:
+        # Both losses in the gap are the solver's, and each may be off by its error.
+        streamed = measured.risks.assign(gap=measured.risks.gap + 2 * measured.risks.solver_error)
+        rows = pd.concat([rows, streamed]) if len(rows) else streamed
+        rows = rows.reset_index(drop=True)
     ratios, obstacle = rows.bound / rows.c_loss, None
-    if not measured.has_gaps:
+    if not measured.has_gaps and measured.risks is None:
         obstacle = "this run measures no gaps"
     elif guarantees(measured.bounds).empty:
         obstacle = "no certified bound: the task or the cell states no constants of its own"
@@ -132,15 +144,35 @@ CLAIMS = {claim.name: claim for claim in (_BOUND_HOLDS, _GAP_DECAYS, _TRAINED_GA
 def summarise(plan: Mapping[str, Sequence[Any]] | None, gathered: Gathered) -> Summary:
     if not plan:
         return Summary({}, [])
-    bounds, gaps = (gathered.table(name).to_pandas() for name in ("bounds", "gaps"))
-    return Summary({}, list(bound_claims(plan, bounds, gaps)))
+    bounds, gaps, risks = (gathered.table(name).to_pandas() for name in ("bounds", "gaps", "risks"))
+    reconstructions = with_hold_out_bounds(gathered.table("reconstructions"), gathered.table("ct_controls"))
+    claims = bound_claims(plan, bounds, gaps, risks if plan["streamed"] else None)
+    return Summary({"reconstructions": reconstructions}, list(claims))
 
 
-def bound_claims(plan: Mapping[str, Sequence[Any]], bounds: pd.DataFrame, gaps: pd.DataFrame) -> Iterator[Row]:
+def with_hold_out_bounds(reconstructions: pa.Table, controls: pa.Table) -> pa.Table:
+    """Bound each method's risk with its output clipped to [0, 1], which can only lower the loss that was measured.
+
+    The controls have such a bound only where the loss and the images allow it.
+    """
+    held_out = {row["dataset"]: row for row in controls.to_pylist() if row["hold_out_bound"] is not None}
+
+    def bound(row: Row) -> float | None:
+        if (own := held_out.get(row["dataset"])) is None or not math.isfinite(row["loss"]):
+            return None
+        return hold_out_upper(row["loss"], own["n_held_out"], own["delta"])
+
+    return RECONSTRUCTIONS.of(row | {"hold_out_bound": bound(row)} for row in reconstructions.to_pylist())
+
+
+def bound_claims(
+    plan: Mapping[str, Sequence[Any]], bounds: pd.DataFrame, gaps: pd.DataFrame, risks: pd.DataFrame | None = None
+) -> Iterator[Row]:
     """`plan` lists the `datasets`, `architectures`, `seeds` and `n_samples` to run, and which data are `mnist`."""
     for dataset, architecture in itertools.product(plan["datasets"], plan["architectures"]):
         pair = {"dataset": dataset, "architecture": architecture}
-        measured = Measured(select(bounds, **pair), select(gaps, **pair), bool(plan["n_samples"]))
+        streamed = None if risks is None else select(risks, **pair)
+        measured = Measured(select(bounds, **pair), select(gaps, **pair), bool(plan["n_samples"]), streamed)
         # The paper measures gaps on MNIST only.
         labels = pair | {"experiment": "bounds", "in_paper": dataset in plan["mnist"]}
         n_diverged = measured.gaps[measured.gaps.gap.isna()].seed.nunique()

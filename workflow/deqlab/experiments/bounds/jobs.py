@@ -8,8 +8,10 @@ from deqlab.config.job import DataSettings, JobSettings, code_of_loss
 from deqlab.config.resolved import Resolved, TaskFacts
 from deqlab.config.run import BOUNDS, RunConfig
 from deqlab.config.training import Training
+from deqlab.experiments.bounds.settings import Bounds
 
 _EQUILIBRIUM = "deqlab.models.equilibrium:Equilibrium"
+_ADMM = "deqlab.models.admm:Admm"
 
 
 class Data(DataSettings):
@@ -46,6 +48,10 @@ def _is_certified(run: Resolved, dataset: str, architecture: str) -> bool:
     return architecture not in run.tasks[f"{BOUNDS}/{dataset}"].uncertified
 
 
+def _streamed_sizes(bounds: Bounds) -> list[int]:
+    return sorted(bounds.streamed.n_samples) if bounds.streamed else []
+
+
 class Constants(_OfANetwork):
     """The releases certified every pair. `certified` keeps `reuse` from taking such rows for a pair that has none."""
 
@@ -62,7 +68,7 @@ class Constants(_OfANetwork):
         return cls(
             **_network(run, dataset, architecture),
             **bounds.group_of(dataset).estimation.model_dump(),
-            n_samples=sorted({*bounds.curves.n_samples, *bounds.n_samples}),
+            n_samples=sorted({*bounds.curves.n_samples, *bounds.n_samples, *_streamed_sizes(bounds)}),
             n_params=sorted(bounds.curves.n_params),
             delta=bounds.delta,
             certified=_is_certified(run, dataset, architecture),
@@ -107,6 +113,47 @@ class Reconstruct(_OfANetwork):
         return [*super().code(), *code_of_loss(self.train)]
 
 
+class CtControls(JobSettings):
+    task: dict[str, Any]
+    delta: float
+
+    @classmethod
+    def of(cls, run: Resolved, dataset: str) -> Self:
+        bounds = run.config.experiments.bounds
+        return cls(task=bounds.datasets[dataset], delta=bounds.delta)
+
+
+class Streaming(JobSettings):
+    task: dict[str, Any]
+    cell: dict[str, Any]
+    cell_files: str | None = None
+    policy: dict[str, Any]
+    n_samples: list[int]
+    train_size: int
+    train: Training
+    delta: float
+    seed: int
+
+    @classmethod
+    def of(cls, run: Resolved, dataset: str, architecture: str, seed: str) -> Self:
+        bounds = run.config.experiments.bounds
+        streamed = bounds.streamed
+        assert streamed
+        return cls(
+            **run.cell(BOUNDS, bounds.architectures[architecture]),
+            task=bounds.datasets[dataset],
+            policy={"class": _ADMM, "steps": streamed.admm_steps} if streamed.admm_steps else _policy(run),
+            n_samples=_streamed_sizes(bounds),
+            train_size=streamed.train_size,
+            train=streamed.train,
+            delta=bounds.delta,
+            seed=int(seed),
+        )
+
+    def code(self) -> list[str]:
+        return [*super().code(), *code_of_loss(self.train)]
+
+
 class Certify(JobSettings):
     certificate: Certificate
     policy: dict[str, Any]
@@ -142,6 +189,18 @@ def reconstructions(run: Resolved) -> list[dict[str, Any]]:
     return [pair for pair in trained if run.tasks[f"{BOUNDS}/{pair['dataset']}"].kind == "tomography"]
 
 
+def streams(run: Resolved) -> list[dict[str, Any]]:
+    bounds = run.config.experiments.bounds
+    return [pair | {"seed": seed} for pair in pairs(run) for seed in bounds.seeds if bounds.streamed]
+
+
+def ct_controls(run: Resolved) -> list[dict[str, Any]]:
+    """The CT data sets on which a network's quality is measured."""
+    measured = dict.fromkeys(job["dataset"] for job in (*reconstructions(run), *streams(run)))
+    of_ct = [name for name in measured if run.tasks[f"{BOUNDS}/{name}"].kind == "tomography"]
+    return [{"dataset": name} for name in of_ct if run.config.experiments.bounds.ct_controls]
+
+
 def certificates(run: Resolved) -> list[dict[str, Any]]:
     return [{"certificate": name} for name in run.config.bounds.certificates] if run.config.bounds else []
 
@@ -149,6 +208,7 @@ def certificates(run: Resolved) -> list[dict[str, Any]]:
 def to_check(config: RunConfig, _: str) -> dict[str, Any]:
     bounds = config.experiments.bounds
     trainings = {"train": bounds.train, "reconstruction.train": bounds.reconstruction and bounds.reconstruction.train}
+    trainings["streamed.train"] = bounds.streamed and bounds.streamed.train
     untrained = bounds.untrained.model_dump(include={"datasets", "architectures"})
     components = (bounds.datasets, bounds.architectures, *untrained.values())
     return {
@@ -160,6 +220,7 @@ def to_check(config: RunConfig, _: str) -> dict[str, Any]:
         "max_samples": max(bounds.n_samples, default=0),
         "certified": sorted({entry.dataset for entry in bounds.certificates.values()}),
         "convolved": sorted({own.dataset for own in bounds.certificates.values() if own.architecture != "contractive"}),
+        "streamed": bounds.streamed and {"admm": bool(bounds.streamed.admm_steps)},
         "radii": bounds.reconstruction.radii if bounds.reconstruction else {},
     }
 
@@ -178,5 +239,6 @@ def plan(run: Resolved) -> dict[str, list[Any]] | None:
         return None
     mnist = sorted(name for name, task in bounds.datasets.items() if task["class"] == "deqlab.tasks.mnist:Mnist")
     return {key: sorted(getattr(bounds, key)) for key in ("datasets", "architectures", "seeds", "n_samples")} | {
-        "mnist": mnist
+        "mnist": mnist,
+        "streamed": _streamed_sizes(bounds),
     }

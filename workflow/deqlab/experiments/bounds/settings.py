@@ -1,8 +1,8 @@
 """Settings of the `bounds` experiment."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from deqlab.config.base import Component, Count, Distinct, Entries, Natural, Positive, Probability, Settings, Several
 from deqlab.config.certificate import Certificate
@@ -32,6 +32,25 @@ class Reconstruction(Settings):
     train: Training
 
 
+class Streamed(Settings):
+    """Samples that are drawn as they are scored, so that their size costs time and no memory.
+
+    Each seed trains on the first `train_size` examples of its own. With `admm_steps`, ADMM finds the fixed points in
+    place of the experiment's `solver`.
+    """
+
+    n_samples: Several[Annotated[Count, Field(le=10**12)]]
+    train_size: Annotated[Count, Field(le=10**6)] = 1_000
+    train: Training
+    admm_steps: Annotated[Count, Field(le=10_000)] | None = None
+
+    @model_validator(mode="after")
+    def _ignores_nothing(self) -> Self:
+        if self.admm_steps and self.train.segments > 1:
+            raise ValueError("ADMM starts afresh in each pass, so `admm_steps` cannot go with train.segments")
+        return self
+
+
 class Untrained(Settings):
     """Further data sets, with their own architectures, on which the bound is only evaluated."""
 
@@ -41,7 +60,7 @@ class Untrained(Settings):
 
 
 class Bounds(Settings):
-    """Without `n_samples`, no gap is measured, and the bound is only evaluated."""
+    """Without `n_samples` or `streamed`, no gap is measured, and the bound is only evaluated."""
 
     datasets: Entries[Component]
     architectures: Entries[Component]
@@ -56,6 +75,8 @@ class Bounds(Settings):
     estimation: Estimation = Estimation()
     curves: Curves = Curves()
     reconstruction: Reconstruction | None = None
+    ct_controls: bool = False
+    streamed: Streamed | None = None
     untrained: Untrained = Untrained()
     certificates: Entries[Certificate] = {}
     resources: Resources = Resources()

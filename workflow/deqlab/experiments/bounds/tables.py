@@ -19,9 +19,16 @@ GAPS = Table(
     f"{_PAIR} weights:text seed:int n_samples:int gap rms_gap n_subsamples:int n_held_out:int converged accuracy psnr",
 )
 RECONSTRUCTIONS = Table(
-    "reconstructions", f"{_PAIR} method:text radius psnr loss gap converged n_samples:int bound c_loss"
+    "reconstructions", f"{_PAIR} method:text radius psnr loss gap converged n_samples:int bound c_loss hold_out_bound"
 )
 CT_IMAGES = Table("ct_images", f"{_PAIR} method:text radius example:int shape:ints pixels:floats")
+CT_CONTROLS = Table("ct_controls", "dataset:text method:text ridge psnr loss n_held_out:int delta hold_out_bound")
+CT_CONTROL_IMAGES = Table("ct_control_images", "dataset:text method:text example:int shape:ints pixels:floats")
+RISKS = Table(
+    "risks",
+    f"{_PAIR} seed:int n_samples:int n_train:int n_params:int delta empirical_loss solver_error bound certified_risk "
+    "c_loss n_held_out:int held_out_loss hold_out_bound gap",
+)
 CERTIFICATES = Table(
     "certificates",
     f"{_PAIR} prior:text n_samples:int kl delta empirical_error empirical_error_upper certificate test_error name:text "
