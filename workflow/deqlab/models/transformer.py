@@ -21,11 +21,12 @@ class TransformerCell(Cell):
 
     The closing LayerNorm bounds the state: a bare residual block has no fixed point.
     `positions="distance"` subtracts slope × distance from each head's attention scores. By default
-    half the heads have slopes 2, 1/2, 1/8, ... and the rest 0. The other two kinds are added to the
+    half the heads have slopes 2, 1/2, 1/8, ... and the rest 0. `learned` and `sinusoidal` are added to the
     embedding, and in training each sequence starts at a random offset below `max_positions`.
 
     `windows` limits the first heads, one value each: with 3, a head sees its own token and the two before.
-    The other heads see the whole prefix (after Jelassi et al., 2024).
+    The other heads see the whole prefix (after Jelassi et al., 2024). `positions="windows"` tells positions by
+    nothing else, and by default gives half the heads the windows 2, 3, 4, ...
     """
 
     def __init__(
@@ -35,7 +36,7 @@ class TransformerCell(Cell):
         width: PositiveInt = 64,
         heads: PositiveInt = 4,
         expansion: PositiveInt = 4,
-        positions: Literal["learned", "sinusoidal", "distance"] = "distance",
+        positions: Literal["learned", "sinusoidal", "distance", "windows"] = "distance",
         max_positions: PositiveInt = 180,
         slopes: list[NonNegativeFloat] | None = None,
         windows: list[PositiveInt] | None = None,
@@ -49,6 +50,8 @@ class TransformerCell(Cell):
             slopes = [2 / 4**head if head < heads / 2 else 0.0 for head in range(heads)]
         if len(slopes) != heads:
             raise ValueError(f"slopes needs one value for each of the {heads} heads")
+        if windows is None and positions == "windows":
+            windows = [2 + head for head in range(heads) if head < heads / 2]
         if windows and len(windows) > heads:
             raise ValueError(f"windows has {len(windows)} values, and there are only {heads} heads")
         self.windows = windows or []
@@ -80,7 +83,7 @@ class TransformerCell(Cell):
     def embed(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         real = self.real_positions(inputs)
         embedding = self.tokens(inputs)
-        if self.positions != "distance":
+        if self.positions in ("learned", "sinusoidal"):
             embedding = embedding + functional.embedding(self._position_indices(real), self.position_table)
         return embedding, real[..., None].to(embedding.dtype)
 

@@ -209,6 +209,8 @@ def _describe(study: Study, name: str) -> str:
         built += ", with a solver whose damping (its ridge) shrinks as it closes in"
     own = variant.model_dump(exclude_defaults=True, exclude={"policy", "label", "depth", "weights", "damping", "start"})
     own["model"] = options_of(variant.model or {})
+    if gradient := study.config.gradient_for(variant):
+        own["gradient"] = gradient.model_dump(exclude_defaults=True)
     settings = [f"{part}.{key}: {value}" for part, values in own.items() for key, value in sorted(values.items())]
     iteration = study.config.iteration_for(variant, seed=0)
     settings += [f"{key}: {iteration[key]}" for key in ("damping", "start") if key in iteration]

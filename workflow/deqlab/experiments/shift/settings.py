@@ -22,6 +22,7 @@ from deqlab.config.base import (
     describe_errors,
 )
 from deqlab.config.compute import Resources
+from deqlab.config.gradient import UNROLLED_METHODS, GradientSettings
 from deqlab.config.merging import merge
 from deqlab.config.solver import DEFAULT_BACKWARD, SolverSettings
 from deqlab.config.training import Training
@@ -39,6 +40,12 @@ def _check_function(path: str) -> str:
             f"must name a function as module:name, such as my_metrics:margin for my_metrics.py, not {path!r}"
         )
     return path
+
+
+def _check_gradient(gradient: GradientSettings) -> GradientSettings:
+    if gradient.method in UNROLLED_METHODS:
+        raise ValueError(f"is that of the DEQs, and cannot be {gradient.method}: set that on a variant")
+    return gradient
 
 
 class Pretraining(Settings):
@@ -105,6 +112,7 @@ class Experiment(Settings):
     start: Start = "initial"
     solver: SolverSettings = SolverSettings()
     backward: SolverSettings = DEFAULT_BACKWARD
+    gradient: Annotated[GradientSettings, AfterValidator(_check_gradient)] | None = None
     pretrain: Pretraining | None = None
     train: Training = Training(lr=3e-3, weight_decay=1e-3, steps=600, schedule="cosine")
     search: Search = Search()
@@ -147,6 +155,11 @@ class Experiment(Settings):
 
     def solver_for(self, variant: Variant, key: Literal["solver", "backward"]) -> SolverSettings:
         return getattr(self, key).overridden(getattr(variant, key))
+
+    def gradient_for(self, variant: Variant) -> GradientSettings | None:
+        """The experiment's is for its DEQs. One with its own `backward` has asked for the implicit gradient."""
+        inherits = variant.policy == "equilibrium" and not (variant.backward or variant.weights)
+        return variant.gradient or (self.gradient if inherits else None)
 
     def iteration_for(self, variant: Variant | None, seed: int) -> dict[str, Any]:
         """Return the damping and the start of a variant or of the pretrained stack, where they are not the usual."""

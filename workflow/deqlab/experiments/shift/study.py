@@ -99,8 +99,9 @@ def weights_path(variant: Variant, seed: int | str) -> str:
 def offered_to_policy(experiment: Experiment, variant: Variant) -> dict[str, Any]:
     """Return the settings that a policy's constructor may take, by name."""
     offered = {key: experiment.solver_for(variant, key).model_dump() for key in ("solver", "backward")}
-    gradient = {"gradient": variant.gradient.model_dump()} if variant.gradient else {}
-    return {**offered, **gradient, "depth": variant.depth or experiment.depth}
+    if gradient := experiment.gradient_for(variant):
+        offered["gradient"] = gradient.model_dump()
+    return {**offered, "depth": variant.depth or experiment.depth}
 
 
 def policy_of(variant: Variant, offered: Mapping[str, Any], own: PolicyFacts | None) -> dict[str, Any]:
