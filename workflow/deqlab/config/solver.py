@@ -23,7 +23,7 @@ class SolverSettings(Settings):
     max_iter: Count = 30
     stop: Literal["residual", "step", "relative"] = "residual"
     # Left out at its default, so that jobs and models from before this key keep their settings.
-    at_cap: Literal["best", "last"] = Field("best", exclude_if=lambda value: value == "best")
+    at_cap: Literal["best", "last"] = Field(default="best", exclude_if=lambda value: value == "best")
     memory: Count = 5
     ridge: NonNegative = 1e-4
     ridge_mode: Literal["scaled", "absolute"] = "scaled"

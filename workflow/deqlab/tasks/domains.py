@@ -90,10 +90,10 @@ class DomainTask(Task):
     target: str
     domain: str | None = None
     kind: Literal["classification", "regression", "segmentation"] | None = None
-    classes: list[str] | None = Field(None, min_length=2, max_length=_MAX_CLASSES)
-    train_levels: list[str] | None = Field(None, min_length=1)
-    validation_share: float = Field(0.1, gt=0, lt=1)
-    test_share: float = Field(0.2, gt=0, lt=1)
+    classes: list[str] | None = Field(default=None, min_length=2, max_length=_MAX_CLASSES)
+    train_levels: list[str] | None = Field(default=None, min_length=1)
+    validation_share: float = Field(default=0.1, gt=0, lt=1)
+    test_share: float = Field(default=0.2, gt=0, lt=1)
 
     @field_validator("train_levels", "classes", mode="before")
     @classmethod

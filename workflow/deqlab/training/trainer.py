@@ -1,7 +1,7 @@
 """One update of the weights: from choosing the batch to the recipes' last word."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -40,7 +40,7 @@ class Trainer:
         self.total, self._per_epoch = count_updates(settings, len(examples))
         self._batches = Batches(examples, settings, seed, level_rows)
         self._task: Any = objective.task if isinstance(objective, TaskObjective) else None
-        if self._task is None and (keys := settings.keys_that_need_a_task()):
+        if not isinstance(objective, TaskObjective) and (keys := settings.keys_that_need_a_task()):
             raise InputError(f"`{keys[0]}` needs the objective that task_objective() returns, not another function")
         with seeded("recipe", seed):
             self._recipes = build_recipes(settings)
@@ -103,7 +103,7 @@ class Trainer:
         return update
 
 
-def _gradient_norm(parameters: list[Tensor]) -> Tensor:
+def _gradient_norm(parameters: Sequence[Tensor]) -> Tensor:
     """Return what `get_total_norm` does, without its sorting by device, which shows in a small cell's step."""
     gradients = [weight.grad for weight in parameters if weight.grad is not None]
     return torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients))) if gradients else torch.zeros(())

@@ -207,8 +207,11 @@ def certificates(run: Resolved) -> list[dict[str, Any]]:
 
 def to_check(config: RunConfig, _: str) -> dict[str, Any]:
     bounds = config.experiments.bounds
-    trainings = {"train": bounds.train, "reconstruction.train": bounds.reconstruction and bounds.reconstruction.train}
-    trainings["streamed.train"] = bounds.streamed and bounds.streamed.train
+    trainings = {
+        "train": bounds.train,
+        "reconstruction.train": bounds.reconstruction and bounds.reconstruction.train,
+        "streamed.train": bounds.streamed and bounds.streamed.train,
+    }
     untrained = bounds.untrained.model_dump(include={"datasets", "architectures"})
     components = (bounds.datasets, bounds.architectures, *untrained.values())
     return {

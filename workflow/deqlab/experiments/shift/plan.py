@@ -31,7 +31,7 @@ def to_check(config: RunConfig, name: str) -> dict[str, Any]:
     }
     # One variant stands for all those that start from the shared stack.
     shared = [key for key, variant in used.items() if variant.starts_from_a_stack and not variant.cell][:1]
-    variants = {
+    variants: dict[str, dict[str, Any]] = {
         key: {
             "variant": variant.model_dump(mode="json", exclude={"label"}),
             "offered": offered_to_policy(experiment, variant),
