@@ -14,10 +14,13 @@ from deqlab.bounds.confidence import binomial_upper, empirical_bernstein, pac_ba
 from deqlab.bounds.convolutional import ConvolutionalCell
 from deqlab.bounds.features import FEATURES
 from deqlab.bounds.posterior import GaussianCell, RandomCell
+from deqlab.bounds.randomised import RandomisedCell
 from deqlab.config.certificate import Certificate
 from deqlab.core.budget import within_budget
 from deqlab.core.errors import InputError
+from deqlab.core.problem import Problem
 from deqlab.core.seeding import seed_globals, torch_stream
+from deqlab.models.cell import build_cell
 from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy
 from deqlab.models.unrolled import FixedDepth
@@ -144,11 +147,15 @@ def learn(
         fit(network, prior_objective, split.prior, settings.prior_train, _SEED, checkpoint("prior"))
         cell.centre_prior()
         cell.learn_scales(True)
-        mistakes = _mistakes_at_the_mean(network, cell, certifying) + split.copies
+        mistakes = _mistakes_at_the_mean(network.eval(), cell, certifying) + split.copies
         allowed = (settings.delta + settings.delta_monte_carlo) / settings.priors_tried
         controls["hold_out_bound"] = binomial_upper(mistakes, count + split.copies, allowed)
     fit(network, posterior_objective, certifying, settings.train, _SEED + 1, checkpoint("posterior"))
     weights = {name: tensor.cpu().clone() for name, tensor in cell.registered.state_dict().items()}
+    # A new cell, so that nothing that training saw reaches the predictor except through the weights that KL pays for.
+    cell = initial_cell(settings, certifying, n_classes, policy)
+    cell.registered.load_state_dict(weights)
+    network = Network(cell, policy).to(device).eval()
     return Posterior(settings, weights, controls | measure(settings, network, cell, split, "certify"))
 
 
@@ -181,6 +188,9 @@ def measure(settings: Certificate, network: Network, cell: RandomCell, split: Sp
 def initial_cell(settings: Certificate, examples: Examples, n_classes: int, policy: DepthPolicy) -> RandomCell:
     """Return the cell before any training. Of `examples` it sees only the shape."""
     seed_globals("prior", _SEED)
+    if settings.cell:
+        problem = Problem("classification", tuple(examples.inputs.shape[1:]), n_classes)
+        return RandomisedCell(build_cell(settings.cell, problem), settings.prior_scale)
     if settings.architecture == "convolutional":
         return ConvolutionalCell(examples.inputs.shape[1:], n_classes, settings, is_recurrent=policy != _ONCE)
     return GaussianCell(examples.inputs.shape[1], settings.width, n_classes, settings.prior_scale)
@@ -202,7 +212,7 @@ def split_examples(settings: Certificate, pool: Examples, test: Examples, n_clas
     if settings.prior == "learned" and for_prior == 0:
         raise InputError(f"prior_share {settings.prior_share:g} leaves none of the {len(pool)} examples to the prior")
     pool, test = (Examples(part.inputs, part.targets.long()) for part in (pool, test))
-    if settings.architecture == "contractive":
+    if settings.architecture == "contractive" and not settings.cell:
         pool, test = (Examples(FEATURES[settings.features](part.inputs), part.targets) for part in (pool, test))
     return Split(pool[order[:for_prior]], pool[order[for_prior:][~repeats]], int(repeats.sum()), test)
 

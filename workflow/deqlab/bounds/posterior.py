@@ -1,7 +1,6 @@
 """Gaussian distributions over implicit classifiers, and the dense one."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 
 import torch
@@ -10,6 +9,7 @@ from torch.nn import functional
 
 from deqlab.models.cell import Cell
 from deqlab.models.leaky import LEAK, leaky_slopes
+from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy
 from deqlab.tasks.examples import Examples
 
@@ -68,15 +68,21 @@ class RandomCell(Cell):
         for block in self.blocks.values():
             block.prior_mean.copy_(block.mean.detach())
 
-    @abstractmethod
     def prior_loss(self, policy: DepthPolicy, batch: Examples) -> Tensor:
         """Return the loss of the drawn weights that trains a learned prior."""
+        return functional.cross_entropy(Network(self, policy)(batch.inputs), batch.targets)
 
-    @abstractmethod
     def posterior_loss(
         self, policy: DepthPolicy, batch: Examples, budget: Tensor, done: float
     ) -> tuple[Tensor, Tensor]:
-        """Return a smooth stand-in for the certificate, and one for the error, when the share `done` of training is."""
+        """Return a smooth stand-in for the certificate, and one for the error, when the share `done` of training is.
+
+        This one relaxes kl⁻¹(e, c) to e + √(2ec) + c, which is close for small errors.
+        """
+        logits = Network(self, policy)(batch.inputs)
+        right = (_SHARPNESS * logits).softmax(1).gather(1, batch.targets[:, None])
+        error = (1 - right).mean().clamp(min=1e-3)
+        return error + (2 * error * budget).sqrt() + budget, error
 
 
 class GaussianCell(RandomCell):
@@ -93,21 +99,6 @@ class GaussianCell(RandomCell):
     def draw(self, at_mean: bool = False) -> None:
         super().draw(at_mean)
         self.drawn["W"] = self.drawn["W"] * (_CONTRACTION / self.drawn["W"].norm()).clamp(max=1)
-
-    def prior_loss(self, policy: DepthPolicy, batch: Examples) -> Tensor:
-        return functional.cross_entropy(self._logits(policy, batch), batch.targets)
-
-    def posterior_loss(
-        self, policy: DepthPolicy, batch: Examples, budget: Tensor, done: float
-    ) -> tuple[Tensor, Tensor]:
-        """Relax kl⁻¹(e, c) to e + √(2ec) + c, which is close for small errors."""
-        right = (_SHARPNESS * self._logits(policy, batch)).softmax(1).gather(1, batch.targets[:, None])
-        error = (1 - right).mean().clamp(min=1e-3)
-        return error + (2 * error * budget).sqrt() + budget, error
-
-    def _logits(self, policy: DepthPolicy, batch: Examples) -> Tensor:
-        drive = self.embed(batch.inputs)
-        return self.readout(policy.run(self, self.initial_state(drive), [drive]).state)
 
     def embed(self, inputs: Tensor) -> Tensor:
         # The last column of U is the bias b.

@@ -19,7 +19,7 @@ from deqlab.io.tensors import read_tensors, write_tensors
 from deqlab.models.network import Network
 from deqlab.models.policy import build_policy
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.task import Task, seeded_examples
+from deqlab.tasks.task import Task, unshifted_examples
 
 
 def write_posteriors(
@@ -51,7 +51,7 @@ def recheck(path: str | PathLike[str], task: Task, part: str = "equilibrium", se
         raise InputError(f"{path} holds no posterior {part!r}. It has: {', '.join(header.get('parts', ['none']))}")
     stored = header["parts"][part]
     settings = Certificate(**stored["settings"])
-    pool, test = (task.collate(seeded_examples(task, split, 0)) for split in ("train", "test"))
+    pool, test = map(task.collate, unshifted_examples(task))
     ours, theirs = _identity(pool), header["pool"]
     if ours["labels"] != theirs["labels"] or not math.isclose(ours["mean_square"], theirs["mean_square"], rel_tol=1e-4):
         raise InputError(

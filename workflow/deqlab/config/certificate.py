@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from deqlab.config.base import Count, Natural, Positive, Probability, Settings, Share, describe_error
+from deqlab.config.base import Component, Count, Natural, Positive, Probability, Settings, Share, describe_error
 from deqlab.config.merging import merge
 from deqlab.config.training import Training
 
-_SHARED_WITH_CONTROLS = {"dataset", "prior", "features", "delta", "delta_monte_carlo", "tuned_depth_one"}
+_SHARED_WITH_CONTROLS = {"dataset", "prior", "features", "delta", "delta_monte_carlo", "tuned_depth_one", "cell"}
 
 
 class Convolution(Settings):
@@ -30,12 +30,14 @@ class Certificate(Settings):
     `delta` is divided among `priors_tried`, which must count every prior that was compared on the
     certifying examples. A `learned` prior is trained on `prior_share` of the examples, and the
     certificate uses only the rest. `tuned_depth_one` is laid over the other settings, to give a second
-    control without recurrence.
+    control without recurrence. A `cell` takes the place of `architecture` and `width`.
     """
 
     dataset: str = "mnist"
     architecture: Literal["contractive", "convolutional"] = "contractive"
     convolution: Convolution = Convolution()
+    # Left out at its default, so that jobs from before this key keep their settings.
+    cell: Component | None = Field(default=None, exclude_if=lambda value: value is None)
     prior: Literal["data_free", "learned"]
     features: Literal["pixels", "edges"] = "pixels"
     width: Count = 128
@@ -60,6 +62,8 @@ class Certificate(Settings):
             raise ValueError("a `learned` prior needs `prior_train`, and a `data_free` one cannot have it")
         if self.delta + self.delta_monte_carlo >= 1:
             raise ValueError("delta + delta_monte_carlo must be below 1")
+        if self.cell and (self.architecture, self.features) != ("contractive", "pixels"):
+            raise ValueError("a `cell` is the whole classifier: leave out `architecture` and `features`")
         if self.architecture == "convolutional" and self.features != "pixels":
             raise ValueError("a `convolutional` classifier takes pixels, not other `features`")
         if self.architecture == "convolutional" and self.width % self.convolution.rotations:

@@ -7,14 +7,13 @@ from deqlab.stages.job import Job
 from deqlab.stages.problem_file import write_problem
 from deqlab.stages.runner import run_stage
 from deqlab.tasks.examples import write_examples
-from deqlab.tasks.task import build_task, seeded_examples
+from deqlab.tasks.task import build_task, unshifted_examples
 
 
 def make_bounds_data(job: Job[Data], *, data: Path, problem: Path) -> None:
     task = build_task(job.settings.task)
-    write_examples(
-        data, {"train": seeded_examples(task, "train", 0), "test": seeded_examples(task, "test", 0)}, job.provenance
-    )
+    train, test = unshifted_examples(task)
+    write_examples(data, {"train": train, "test": test}, job.provenance)
     write_problem(problem, task.problem(), {"input_bound": task.input_bound(), **job.provenance})
 
 

@@ -27,6 +27,8 @@ def compute_certificate(
     write_posteriors(posterior, parts, pool, n_classes, job.settings.policy, job.provenance)
     print(result)
     labels = settings.model_dump(include={"dataset", "architecture", "prior", "features"})
+    if settings.cell:
+        labels["architecture"] = settings.cell["class"].rpartition(":")[2]
     job.write_rows(certificates, CERTIFICATES, [result], **labels)
 
 

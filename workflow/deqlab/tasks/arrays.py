@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
-from pydantic import model_validator
+from pydantic import Field, model_validator
 from torch import Tensor
 
 from deqlab.core.errors import InputError
@@ -27,7 +27,8 @@ class Arrays(DomainTask):
     """`source` is an .npz file. `inputs`, `target` and `domain` name arrays in it, with one row per example.
 
     `standardise` fits a mean and a deviation to `each` entry of an input, or to all `together`. By
-    default, flat inputs get the first, and inputs with more axes, such as images, the second.
+    default, flat inputs get the first, and inputs with more axes, such as images, the second. An input whose
+    Euclidean norm is then above `max_norm` is scaled down to it.
 
     With `kind: segmentation` the target has a label at each position of an input, and those that equal `unscored`
     do not count. `accuracy` is then the share of an example's labels that are right, or with `all_or_nothing`
@@ -37,6 +38,7 @@ class Arrays(DomainTask):
     inputs: str = "x"
     target: str = "y"
     standardise: Literal["each", "together", "none"] | None = None
+    max_norm: float | None = Field(default=None, gt=0, allow_inf_nan=False, exclude_if=lambda value: value is None)
     unscored: int = UNSCORED
     all_or_nothing: bool = False
 
@@ -53,6 +55,16 @@ class Arrays(DomainTask):
         if self.kind == "segmentation" and not self.all_or_nothing:
             return {"accuracy": scores["token_accuracy"]}
         return scores
+
+    def input_bound(self) -> float:
+        """The largest norm in the file would say nothing of new examples, so the bound is enforced, not measured."""
+        if self.standardise != "none" or self.max_norm is None:
+            raise ValueError(
+                "a bound needs inputs of limited size that were prepared without looking at the examples. "
+                "Set `standardise: none`, and `max_norm` to the norm that larger inputs are scaled down to."
+            )
+        self._refuse(self.inputs, np.isnan(self.read_inputs()), "NaN, and a bound forbids filling in the training mean")
+        return self.max_norm
 
     def read(self) -> Rows:
         if len({self.inputs, self.target, self.domain}) < 3:
@@ -175,7 +187,7 @@ class Arrays(DomainTask):
             fitted["scale"] = np.where(varying, np.nanstd(known, axis, dtype=np.float64), 1).tolist()
         fits_a_file = stored[0].size <= _MOST_STORED_ENTRIES or (fitted["fill"] is None and how != "each")
         any_size = self.kind == "segmentation" and how != "each"
-        fitted |= {"name": self.inputs, "shape": stored.shape[1:], "any_size": any_size}
+        fitted |= {"name": self.inputs, "shape": stored.shape[1:], "any_size": any_size, "max_norm": self.max_norm}
         summary = f"Inputs: {self.inputs}, of shape {stored.shape[1:]} each."
         return Inputs(scaled(stored, fitted), summary, "arrays" if fits_a_file else None, fitted)
 
@@ -188,6 +200,9 @@ def scaled(stored: NDArray[Any], fitted: Mapping[str, Any]) -> NDArray[np.float3
     if fitted["mean"] is not None:
         inputs -= np.array(fitted["mean"])
         inputs /= np.array(fitted["scale"])
+    if limit := fitted["max_norm"]:
+        norms = np.sqrt(np.square(inputs, dtype=np.float64).sum(tuple(range(1, inputs.ndim)), keepdims=True))
+        inputs *= limit / np.maximum(norms, limit)
     return inputs.astype(np.float32, copy=False)
 
 

@@ -149,6 +149,18 @@ class DomainTask(Task):
         _, mean, scale = targets.encoded[0].T.tolist()
         return preparation | {"target_mean": mean, "target_scale": scale}
 
+    def unshifted_level(self) -> Level:
+        trained = self.train_levels or self.domains()
+        if len(trained) > 1:
+            raise ValueError(f"a bound is about one distribution: set `train_levels` to one of {listed(trained)}")
+        return trained[0]
+
+    def input_bound(self) -> float:
+        raise ValueError(
+            f"{type(self).__name__} scales its inputs by the training rows, which a bound does not allow for. "
+            "Scale them by constants, and load them with Arrays."
+        )
+
     def train_count(self) -> int:
         return min(len(splits["train"]) for splits in self._prepared.splits.values() if "train" in splits)
 

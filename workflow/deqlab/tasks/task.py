@@ -94,6 +94,10 @@ class Task(BaseModel, ABC):
         """Return the `dataset` if the source is known to hold all of it, as a download would."""
         return None
 
+    def unshifted_level(self) -> Level:
+        """Return the one level whose examples the bounds experiment uses."""
+        return 0.0
+
     def input_bound(self) -> float:
         """Return a bound on the norm of every possible input. Only the bounds experiment asks."""
         raise ValueError(f"{type(self).__name__} states no input_bound(), which certified constants need")
@@ -199,6 +203,12 @@ def seeded_examples(task: Task, split: Split, level: Level) -> Examples:
     """Return `task.examples`. A task that draws from a global generator gets a stream for each split and level."""
     with seeded("examples", split, level):
         return task.examples(split, level)
+
+
+def unshifted_examples(task: Task) -> tuple[Examples, Examples]:
+    """Return the training and the test examples of the bounds experiment."""
+    level = task.unshifted_level()
+    return seeded_examples(task, "train", level), seeded_examples(task, "test", level)
 
 
 def knows_levels(task: Task) -> bool:

@@ -39,8 +39,10 @@ class Trainer:
         self.network, self.objective, self.settings, self.seed = network, objective, settings, seed
         self.total, self._per_epoch = count_updates(settings, len(examples))
         self._batches = Batches(examples, settings, seed, level_rows)
-        self._task: Any = objective.task if isinstance(objective, TaskObjective) else None
-        if not isinstance(objective, TaskObjective) and (keys := settings.keys_that_need_a_task()):
+        self._task: Any = None
+        if isinstance(objective, TaskObjective):
+            self._task = objective.task
+        elif keys := settings.keys_that_need_a_task():
             raise InputError(f"`{keys[0]}` needs the objective that task_objective() returns, not another function")
         with seeded("recipe", seed):
             self._recipes = build_recipes(settings)

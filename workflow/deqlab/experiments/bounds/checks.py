@@ -8,6 +8,7 @@ import torch
 from deqlab.bounds.assumptions import obstacle, stream_obstacle
 from deqlab.bounds.certificate import check_labels
 from deqlab.bounds.constants import checked_constants
+from deqlab.bounds.randomised import check_randomised
 from deqlab.bounds.streaming import Stream
 from deqlab.experiments.inspection import Inspection
 from deqlab.models.admm import check_quadratic
@@ -17,7 +18,7 @@ from deqlab.models.repeatable import check_repeatable
 from deqlab.models.storage import Blueprint
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.overlap import describe_overlap
-from deqlab.tasks.task import Task, seeded_examples
+from deqlab.tasks.task import Task, unshifted_examples
 from deqlab.training.objective import import_extra_loss
 
 _TWO_STEPS = {"class": "deqlab.models.unrolled:FixedDepth", "depth": 2}
@@ -42,7 +43,9 @@ def _check_pairs(inspection: Inspection, group: Mapping[str, Any], place: list[s
         key, name = f"{prefix}datasets.{dataset}", f"bounds/{dataset}"
         if task := inspection.task(key, name, component):
             inspection.complete([*place, "datasets", dataset], inspection.answer["tasks"][name]["component"])
-            batch = inspection.batch(key, key, name, task, 0.0, shifted=False)
+            batch = None
+            with inspection.blame(key):
+                batch = inspection.batch(key, key, name, task, task.unshifted_level(), shifted=False)
             sets = _examples(inspection, key, name, task, batch) if batch else []
             with inspection.blame(key):
                 task.input_bound()
@@ -58,7 +61,8 @@ def _check_pairs(inspection: Inspection, group: Mapping[str, Any], place: list[s
                 for examples in sets if dataset in inspection.request["certified"] else ():
                     if task.problem().kind == "classification":
                         check_labels(task.collate(examples).targets, task.problem().n_outputs)
-            if not place:
+            if batch and not place:
+                _check_certified_cells(inspection, dataset, task, batch)
                 _check_sizes(inspection, dataset, task, cells)
                 if inspection.request["streamed"] and not inspection.answer["mistakes"]:
                     _check_streamed(inspection, key, task, cells)
@@ -68,7 +72,7 @@ def _examples(inspection: Inspection, key: str, name: str, task: Task, probe: Ex
     """Return what the assumptions are checked on before any job starts. The jobs check them on all examples."""
     with inspection.blame(key):
         if inspection.has_unknown_data(name, task):
-            train, test = seeded_examples(task, "train", 0), seeded_examples(task, "test", 0)
+            train, test = unshifted_examples(task)
             inspection.note(name, describe_overlap(train, [("", test)]))
             return [train, test]
     return [probe]
@@ -96,6 +100,19 @@ def _check_assumptions(
         check_repeatable(Blueprint(problem, component, _TWO_STEPS), task.collate(sets[0][:2]).inputs)
 
 
+def _check_certified_cells(inspection: Inspection, dataset: str, task: Task, batch: Examples) -> None:
+    for name, own in inspection.request["certified_cells"].items():
+        key, place = f"certificates.{name}.cell", f"datasets.{dataset}"
+        if own["dataset"] != dataset or not (completed := inspection.cell_options(key, own["cell"])):
+            continue
+        cell = inspection.cell(key, completed, task.problem(), f"on {place}, ")
+        if cell and inspection.try_cell(key, place, cell, task, {place: batch}) is not None:
+            with inspection.blame(key):
+                inputs = task.collate(batch).inputs
+                check_repeatable(Blueprint(task.problem(), completed, _TWO_STEPS), inputs)
+                check_randomised(cell, inputs)
+
+
 def _check_streamed(inspection: Inspection, key: str, task: Task, cells: Mapping[str, Any]) -> None:
     with inspection.blame("streamed", f"on {key}, "):
         if reason := stream_obstacle(task):
@@ -119,8 +136,10 @@ def _check_streamed(inspection: Inspection, key: str, task: Task, cells: Mapping
 def _check_sizes(inspection: Inspection, dataset: str, task: Task, cells: Mapping[str, Any]) -> None:
     request, problem, key = inspection.request, task.problem(), f"datasets.{dataset}"
     with inspection.blame(key):
-        if dataset in request["certified"] and (problem.kind, len(problem.input_shape)) != ("classification", 3):
-            raise ValueError("a certificate needs an image classification task")
+        if dataset in request["certified"] and problem.kind != "classification":
+            raise ValueError("a certificate needs a classification task")
+        if dataset in request["of_images"] and len(problem.input_shape) != 3:
+            raise ValueError("a convolutional certificate, or one on edge features, needs an image classification task")
         if dataset in request["convolved"] and min(problem.input_shape[1:]) < 4:
             raise ValueError("a convolutional certificate needs images of at least 4 × 4 pixels")
     with inspection.blame("n_samples"):

@@ -165,6 +165,9 @@ class Certify(JobSettings):
         own = bounds.certificates[certificate]
         return cls(certificate=own, policy=_policy(run), task=bounds.datasets[own.dataset])
 
+    def code(self) -> list[str]:
+        return [*super().code(), *([self.certificate.cell["class"]] if self.certificate.cell else [])]
+
     def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any]:
         return {"name": wildcards["certificate"]}
 
@@ -213,16 +216,23 @@ def to_check(config: RunConfig, _: str) -> dict[str, Any]:
         "streamed.train": bounds.streamed and bounds.streamed.train,
     }
     untrained = bounds.untrained.model_dump(include={"datasets", "architectures"})
+    certified = bounds.certificates.values()
+    own_cells = {name: own for name, own in bounds.certificates.items() if own.cell}
     components = (bounds.datasets, bounds.architectures, *untrained.values())
     return {
         "losses": {key: training.extra_loss for key, training in trainings.items() if training and training.extra_loss},
         "datasets": bounds.datasets,
         "architectures": bounds.architectures,
         "untrained": untrained,
-        "code": [component["class"] for named in components for component in named.values()],
+        "code": [component["class"] for named in components for component in named.values()]
+        + [own.cell["class"] for own in certified if own.cell],
         "max_samples": max(bounds.n_samples, default=0),
-        "certified": sorted({entry.dataset for entry in bounds.certificates.values()}),
-        "convolved": sorted({own.dataset for own in bounds.certificates.values() if own.architecture != "contractive"}),
+        "certified": sorted({own.dataset for own in certified}),
+        "certified_cells": {name: {"dataset": own.dataset, "cell": own.cell} for name, own in own_cells.items()},
+        "convolved": sorted({own.dataset for own in certified if own.architecture == "convolutional"}),
+        "of_images": sorted(
+            {own.dataset for own in certified if own.architecture == "convolutional" or own.features == "edges"}
+        ),
         "streamed": bounds.streamed and {"admm": bool(bounds.streamed.admm_steps)},
         "radii": bounds.reconstruction.radii if bounds.reconstruction else {},
     }
