@@ -15,6 +15,7 @@ import deqlab
 from deqlab import problem, seeding, solvers
 from deqlab.core.project import ROOT
 from deqlab.models import ball, capped, cell, contractive, convolution1d, dense, gradient_descent, monotone, transformer
+from deqlab.models.baselines import CNN, MLP, Linear
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy, Settled
@@ -23,6 +24,7 @@ from deqlab.models.unrolled import FixedDepth, StochasticDepth
 from deqlab.reporting import plots
 from deqlab.reporting.results import Results, select
 from deqlab.tasks import copy, ellipses, examples, loss_constants, prefix_sums, rewrite, targets, task
+from deqlab.training.recipe import Recipe, Update
 from tests.support.project import page
 from tests.support.released import STORED
 
@@ -38,6 +40,9 @@ USED_ELSEWHERE = {
     "tasks.own_images.OwnImages": "tests/tasks/test_own_images.py",
     "tasks.mnist.Mnist": "tests/tasks/test_mnist.py",
     "tasks.lodopab.Lodopab": "tests/tasks/test_tomography.py",
+    "tasks.mazes.Mazes": "tests/tasks/test_mazes.py",
+    "predict": "tests/tasks/test_predict.py",
+    "models.convolution2d.Convolution2dCell": "tests/tasks/test_segmentation.py",
     "bounds.stored.recheck": "tests/bounds/test_stored_posterior.py",
     "stages.device.run_on_device": "tests/pipeline/test_devices.py",
 }
@@ -172,3 +177,15 @@ def test_a_figure_from_the_published_tables(tmp_path):
     plots.save(figure, str(tmp_path / "mine.png"), "A caption.")
     assert {path.suffix for path in tmp_path.iterdir()} == {".png", ".pdf", ".svg", ".txt"}
     assert len(figure.legends[0].texts) == rows.variant.nunique()
+
+
+@pytest.mark.parametrize("kind", [Linear, MLP, CNN])
+def test_an_ordinary_network_gives_an_output_for_each_class(kind):
+    assert kind(problem.Problem("classification", (1, 8, 8), 3))(torch.randn(2, 1, 8, 8)).shape == (2, 3)
+
+
+def test_a_recipe_changes_nothing_unless_it_overrides_and_logs_a_mean():
+    update, loss = Update(network=None, task=None, batch=None), torch.ones(())
+    assert Recipe().loss(update, loss) is loss
+    update.log("mine", torch.tensor([1.0, 2.0]))
+    assert update.logged == {"mine": 1.5}

@@ -18,7 +18,7 @@ def load(tmp_path):
     return load
 
 
-@pytest.mark.parametrize("preset", ["smoke", "workstation", "geometry", "bounds", "study", "paper"])
+@pytest.mark.parametrize("preset", sorted(path.stem for path in PRESETS.glob("*.yaml")))
 def test_presets_are_valid(preset):
     assert load_config([DEFAULT_CONFIG, PRESETS / f"{preset}.yaml"]).name == preset
 

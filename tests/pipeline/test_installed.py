@@ -25,6 +25,18 @@ def test_init_writes_the_commented_config_and_overwrites_nothing(tmp_path):
     assert config.read_text() == "name: mine"
 
 
+def test_init_writes_a_short_question_that_plans_nothing_else(tmp_path):
+    subprocess.run([sys.executable, "-m", "deqlab", "init", tmp_path, "--question"], check=True)
+    assert len((tmp_path / "config.yaml").read_text().splitlines()) <= 20
+    planned = subprocess.run(
+        [sys.executable, "-m", "deqlab", "run", "-n"], cwd=tmp_path, capture_output=True, text=True
+    )
+    said = planned.stdout + planned.stderr
+    assert planned.returncode == 0, said
+    assert "noisy_digits" in said
+    assert "blurry_mnist" not in said
+
+
 def test_run_finds_packaged_presets_and_the_profile_unless_the_folder_has_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "paper.yaml").touch()

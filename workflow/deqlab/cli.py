@@ -47,7 +47,8 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="command")
     init_command = commands.add_parser("init", help="write a commented config.yaml to start from")
     init_command.add_argument("folder", type=Path)
-    init_command.set_defaults(act=lambda options: init(options.folder))
+    init_command.add_argument("--question", action="store_true", help="one short question, in place of the whole study")
+    init_command.set_defaults(act=lambda options: init(options.folder, options.question))
     commands.add_parser("run", help="run the workflow here, with Snakemake's options, such as --configfile smoke or -n")
     status = commands.add_parser("status", parents=[of_a_run], help="say where a run stands, and how long it will take")
     # So that the run's own command line can be pasted.
