@@ -23,6 +23,12 @@ def bounds_download(wildcards):
     return download_marker(pipeline.run.tasks[f"bounds/{wildcards.dataset}"])
 
 
+def training_data(wildcards):
+    """A variant with its own `train_levels` has its own data."""
+    owner = "{experiment}/variants/{variant}" if variant(wildcards).train_levels else "{experiment}"
+    return RUN / "data" / owner / "train.safetensors"
+
+
 def pretrained(file):
     """A file of the stack that a model starts from. A variant with its own cell has its own stack."""
 

@@ -42,6 +42,19 @@ rule train_data:
         " > {log:q} 2>&1"
 
 
+use rule train_data as train_data_own_levels with:
+    output:
+        data=RUN / "data/{experiment}/variants/{variant}/train.safetensors",
+        problem=RUN / "data/{experiment}/variants/{variant}/problem.json",
+        stamp=RUN / "jobs/train_data_own_levels/{experiment}/{variant}.json",
+    log:
+        RUN / "logs/train_data_own_levels/{experiment}/{variant}.log",
+    benchmark:
+        RUN / "benchmarks/train_data_own_levels/{experiment}/{variant}.tsv"
+    params:
+        **pipeline.job(shift.TrainData),
+
+
 rule test_data:
     """Make the test data. It is a job of its own, so that a new test level reruns no training."""
     input:

@@ -48,7 +48,7 @@ use rule pretrain as pretrain_own_cell with:
 rule search_trial:
     """Train a variant at one point of the search grid."""
     input:
-        data=RUN / "data/{experiment}/train.safetensors",
+        data=training_data,
         problem=RUN / "data/{experiment}/problem.json",
         start=pretrained("model.safetensors"),
         start_outcome=pretrained("outcome.json"),
@@ -82,7 +82,7 @@ rule choose:
     """Pick the best point of the grid on validation data."""
     input:
         trials=trial_files,
-        data=RUN / "data/{experiment}/train.safetensors",
+        data=training_data,
     output:
         choice=RUN / "search/{experiment}/{variant}/choice.json",
         search=RUN / "search/{experiment}/{variant}/search.parquet",
@@ -109,7 +109,7 @@ rule choose:
 rule train:
     """Train one variant with one seed."""
     input:
-        data=RUN / "data/{experiment}/train.safetensors",
+        data=training_data,
         problem=RUN / "data/{experiment}/problem.json",
         start=pretrained("model.safetensors"),
         start_outcome=pretrained("outcome.json"),

@@ -12,20 +12,22 @@ ShiftName = Literal["blur", "blur_restored", "noise", "rotation", "contrast"]
 _KERNEL_REACH = 4
 
 
-def blur(images: Tensor, sigma: float, _: Generator) -> Tensor:
-    """Convolve with a Gaussian that reaches 4σ, with zeros beyond the border."""
+def blur_matrix(sigma: float, size: int) -> Tensor:
+    """Return, in float64, the convolution of one axis with a Gaussian that reaches 4σ, with zeros beyond the border."""
     radius = int(_KERNEL_REACH * sigma + 0.5)
     if radius == 0:
-        return images
+        return torch.eye(size, dtype=torch.float64)
 
     def gaussian(offsets: Tensor) -> Tensor:
         return torch.exp(-0.5 * (offsets.double() / sigma) ** 2) * (offsets.abs() <= radius)
 
-    def along(size: int) -> Tensor:
-        pixels = torch.arange(size)
-        return (gaussian(pixels[:, None] - pixels) / gaussian(torch.arange(-radius, radius + 1)).sum()).to(images.dtype)
+    pixels = torch.arange(size)
+    return gaussian(pixels[:, None] - pixels) / gaussian(torch.arange(-radius, radius + 1)).sum()
 
-    return along(images.shape[-2]) @ images @ along(images.shape[-1])
+
+def blur(images: Tensor, sigma: float, _: Generator) -> Tensor:
+    down, across = (blur_matrix(sigma, size).to(images.dtype) for size in images.shape[-2:])
+    return down @ images @ across
 
 
 def blur_restored(images: Tensor, sigma: float, generator: Generator, reference: float = 0) -> Tensor:

@@ -73,7 +73,7 @@ class StandIn:
     def _abridged(self, job: Job) -> dict[str, Any]:
         settings = job.settings
         size = settings.get("task", {}).get("train_size")
-        if job.rule == "train_data" and isinstance(size, int) and size > _MOST_EXAMPLES:
+        if job.rule.startswith("train_data") and isinstance(size, int) and size > _MOST_EXAMPLES:
             self.data_scales[job.group] = self.work_scales[job.kind] = size / _MOST_EXAMPLES
             return settings | {"task": settings["task"] | {"train_size": _MOST_EXAMPLES}}
         if budgets := settings.get("budgets"):

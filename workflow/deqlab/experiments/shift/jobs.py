@@ -26,9 +26,10 @@ class _AtLevels(DataSettings):
 
 class TrainData(_AtLevels):
     @classmethod
-    def of(cls, run: Resolved, experiment: str) -> Self:
+    def of(cls, run: Resolved, experiment: str, variant: str | None = None) -> Self:
         study = Study(run, experiment)
-        return cls.from_task(study.config.task, study.facts, levels=study.levels(study.config.train_levels))
+        own = study.variant(variant).train_levels if variant else None
+        return cls.from_task(study.config.task, study.facts, levels=study.levels(own or study.config.train_levels))
 
 
 class TestData(_AtLevels):

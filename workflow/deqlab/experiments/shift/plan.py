@@ -88,6 +88,13 @@ def mistakes(config: RunConfig, name: str, tasks: Mapping[str, TaskFacts]) -> It
                 f"experiments.{name}.gram.{key}: {shown(level)} is a training level, and the claim is about shift. "
                 "Name a shifted level, or null to have one chosen."
             )
+    known_levels = [*experiment.train_levels, *experiment.test_levels]
+    for variant in experiment.variants:
+        own_levels = config.variants[variant].train_levels or []
+        if own_levels and name in tasks and tasks[name].domains is not None:
+            yield f"variants.{variant}.train_levels: in {name}, a domain that is not trained on has only test data."
+        elif unknown := [level for level in own_levels if not among(level, known_levels)]:
+            yield f"variants.{variant}.train_levels: {shown(unknown[0])} is no training or test level of {name}."
     for key, hypothesis in experiment.hypotheses.items():
         facts = tasks.get(f"{name}/{hypothesis.shift}" if hypothesis.shift else name)
         if facts and facts.metrics and (mistake := _unmeasurable(hypothesis, facts, config.variants)):
@@ -207,7 +214,10 @@ def _describe(study: Study, name: str) -> str:
     }.get(variant.policy, f"The policy {variant.policy}")
     if variant.solver.get("ridge_mode") == "scaled":
         built += ", with a solver whose damping (its ridge) shrinks as it closes in"
-    own = variant.model_dump(exclude_defaults=True, exclude={"policy", "label", "depth", "weights", "damping", "start"})
+    if variant.train_levels:
+        built += f"; trained on the levels {', '.join(map(shown, variant.train_levels))}"
+    said = {"policy", "label", "depth", "weights", "damping", "start", "train_levels"}
+    own = variant.model_dump(exclude_defaults=True, exclude=said)
     own["model"] = options_of(variant.model or {})
     if gradient := study.config.gradient_for(variant):
         own["gradient"] = gradient.model_dump(exclude_defaults=True)

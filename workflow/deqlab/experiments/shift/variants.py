@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from deqlab.config.base import IMPORT_PATH, Component, Count, Positive, Settings
+from deqlab.config.base import IMPORT_PATH, Component, Count, Positive, Settings, Several
 from deqlab.config.gradient import UNROLLED_METHODS, GradientSettings
 
 POLICIES = {
@@ -60,6 +60,7 @@ class Variant(Settings):
 
     `options` go to a policy of the user's own. With `weights` the cell is loaded, and never trained.
     `label` is its name in the report. A `model` is an ordinary module, in place of a policy and a cell.
+    With `train_levels` it is a control that trains on other levels than the rest, such as the shifted ones.
     """
 
     policy: Annotated[str, AfterValidator(_check_policy)]
@@ -73,6 +74,7 @@ class Variant(Settings):
     gradient: GradientSettings | None = None
     cell: dict[str, Any] = {}
     train: dict[str, Any] = {}
+    train_levels: Several[float] | None = None
     options: dict[str, Any] = {}
     weights: Annotated[str, AfterValidator(_check_weights)] | None = None
 
@@ -96,6 +98,8 @@ class Variant(Settings):
     def _ignores_nothing(self) -> Self:
         if self.weights and (self.train or self.gradient or self.backward):
             raise ValueError("`weights` are never trained, so `train`, `gradient` and `backward` would have no effect")
+        if self.weights and self.train_levels:
+            raise ValueError("`weights` are never trained, so `train_levels` would have no effect")
         if self.policy not in POLICIES:
             return self
         if self.options:
@@ -112,7 +116,7 @@ class Variant(Settings):
     @property
     def is_twin(self) -> bool:
         """Say whether it shares its cell and its training with the others, as the paper's comparisons need."""
-        return not (self.cell or self.model or self.train or self.weights)
+        return not (self.cell or self.model or self.train or self.train_levels or self.weights)
 
     @property
     def starts_from_a_stack(self) -> bool:

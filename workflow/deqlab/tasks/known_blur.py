@@ -1,0 +1,48 @@
+"""Blurred digits that come with their blur, so that a model can undo it."""
+
+from typing import Literal, Self
+
+import torch
+from pydantic import Field, PositiveFloat, model_validator
+from torch import Tensor
+
+from deqlab.core.problem import Problem
+from deqlab.core.seeding import torch_stream
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.mnist import Mnist
+from deqlab.tasks.task import Split
+
+
+class KnownBlur(Mnist):
+    """An input has two channels: the blurred image, and at every pixel the σ that the model is told.
+
+    Each pixel gets Gaussian noise of `noise` times its value. The told σ is the true one times 1 + `sigma_error`.
+    """
+
+    shift: Literal["blur"] = "blur"
+    mean: float = 0
+    std: PositiveFloat = 1
+    noise: float = Field(default=0.015, ge=0, le=1)
+    sigma_error: float = Field(default=0, gt=-1, le=1)
+
+    @model_validator(mode="after")
+    def _keeps_the_intensities(self) -> Self:
+        if (self.mean, self.std) != (0, 1):
+            raise ValueError("`mean` and `std` must stay 0 and 1: the blur is known for the plain intensities")
+        return self
+
+    def problem(self) -> Problem:
+        digits = super().problem()
+        return Problem(digits.kind, (2, *digits.input_shape[1:]), digits.n_outputs)
+
+    def _shifted(self, images: Examples, split: Split, level: float) -> Examples:
+        blurred = super()._shifted(images, split, level).inputs
+        draws = torch.randn(blurred.shape, generator=torch_stream("measurement", split, level))
+        told = torch.full_like(blurred, level * (1 + self.sigma_error))
+        return Examples(torch.cat([blurred * (1 + self.noise * draws), told], 1), images.targets)
+
+    def picture(self, inputs: Tensor) -> Tensor:
+        return inputs[:1].clamp(0, 1)
+
+    def input_bound(self) -> float:
+        raise ValueError("its Gaussian noise has no bound, which certified constants need")
