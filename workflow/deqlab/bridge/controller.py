@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import socket
 import sys
 import time
@@ -21,10 +20,10 @@ from deqlab.bridge.file_times import restore_order
 from deqlab.bridge.graph import Graph, Wildcards, has_stamp
 from deqlab.bridge.invocation import CURRENT
 from deqlab.bridge.local_gpus import check_local_gpus
+from deqlab.bridge.stopping import handle_stop_signals
 from deqlab.config.loading import as_overlay
 from deqlab.core.errors import InputError
 from deqlab.core.project import COMMAND_FILE, ESTIMATES, SCRATCH
-from deqlab.core.signals import stop_signals
 from deqlab.io.files import read_json, write_text
 from deqlab.planning import notices, saved_plan, spares
 from deqlab.planning.bytecode import check_bytecode_by_content
@@ -145,8 +144,7 @@ class Controller:
             self.tracker.start()
         if self.run.config.compute.warm_start:
             warm_server.start(self.run.config.compute.threads)
-        if signal.SIGHUP in stop_signals():
-            signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+        handle_stop_signals()
         speed.drop_default_rate_limit(self.workflow)
         speed.resume_garbage_collection()
         events.send_to(self.tracker, asked, has_plugin=CURRENT.is_brief)
