@@ -81,7 +81,8 @@ def test_each_way_of_iterating_applies_the_cell_once_up_to_the_largest_budget(na
 
 def test_memory_does_not_grow_with_the_budgets():
     network, peaks = Network(restless(Tanh).float(), NATIVE["picard"], DAMPED).eval(), []
-    for largest in (8, 32):
+    # Both are beyond the length of Broyden's history, which grows until it is full.
+    for largest in (40, 160):
         with PeakMemory() as memory:
             sweep(network, [largest // 2, largest], examples=4)
         peaks.append(memory.peak)

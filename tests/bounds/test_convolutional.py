@@ -86,8 +86,8 @@ def test_the_controls_are_certificates_of_their_own_without_recurrence(digits):
 
 def test_a_resumed_certificate_is_the_same(digits, tmp_path):
     class Interrupted(Checkpoint):
-        def save(self, tensors, progress):
-            super().save(tensors, progress)
+        def save(self, tensors, progress, **header):
+            super().save(tensors, progress, **header)
             if progress["step"] == 3 and "posterior" in self.path.name:
                 raise KeyboardInterrupt
 

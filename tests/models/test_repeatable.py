@@ -140,8 +140,8 @@ def test_each_seed_gets_its_own_draws_from_every_generator_whatever_came_before(
 @pytest.mark.parametrize(("cell", "policy"), [(FromEveryGenerator, FIXED), (WithDropout, DEQ)])
 def test_a_resumed_run_draws_what_an_unbroken_one_does(tmp_path, cell, policy):
     class Stopping(Checkpoint):
-        def save(self, tensors, progress):
-            super().save(tensors, progress)
+        def save(self, tensors, progress, **header):
+            super().save(tensors, progress, **header)
             if progress["step"] == 3:
                 raise KeyboardInterrupt
 

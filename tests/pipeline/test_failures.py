@@ -11,12 +11,14 @@ from tests.support.project import SMOKE, SUMMARIES, TINY, jobs_in, rules_of
 
 TRAIN, MODEL = "train/blurry_mnist/deq/0", "models/blurry_mnist/deq/seed0/model.safetensors"
 CRASHING_CELL = """
+import os
 import torch
 from deqlab.models.dense import DenseCell
 
 class Crashing(DenseCell):
     def embed(self, inputs):
-        if torch.is_grad_enabled():
+        # Only in a job, since the preflight would find it at start-up.
+        if torch.is_grad_enabled() and os.environ.get("DEQLAB_TICKETS"):
             raise RuntimeError("the cell broke in training")
         return super().embed(inputs)
 """

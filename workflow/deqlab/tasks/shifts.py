@@ -8,21 +8,9 @@ import torch
 from torch import Generator, Tensor
 from torch.nn import functional
 
+from deqlab.core.blur import blur_matrix
+
 ShiftName = Literal["blur", "blur_restored", "noise", "rotation", "contrast"]
-_KERNEL_REACH = 4
-
-
-def blur_matrix(sigma: float, size: int) -> Tensor:
-    """Return, in float64, the convolution of one axis with a Gaussian that reaches 4σ, with zeros beyond the border."""
-    radius = int(_KERNEL_REACH * sigma + 0.5)
-    if radius == 0:
-        return torch.eye(size, dtype=torch.float64)
-
-    def gaussian(offsets: Tensor) -> Tensor:
-        return torch.exp(-0.5 * (offsets.double() / sigma) ** 2) * (offsets.abs() <= radius)
-
-    pixels = torch.arange(size)
-    return gaussian(pixels[:, None] - pixels) / gaussian(torch.arange(-radius, radius + 1)).sum()
 
 
 def blur(images: Tensor, sigma: float, _: Generator) -> Tensor:
