@@ -66,18 +66,18 @@ experiments:
     title: Sequence Copy
     task: # sizes are per level
       {class: "deqlab.tasks.copy:SequenceCopy", train_size: 12000, validation_size: 100, test_size: 200, greedy_size: 20}
-    cell: &small_transformer {class: "deqlab.models.transformer:TransformerCell", width: 48, heads: 4, expansion: 2, positions: distance}
+    cell: {class: "deqlab.models.transformer:TransformerCell", width: 48, heads: 4, expansion: 2, positions: windows}
     variants: [deq, fixed, stochastic]
     seeds: [0, 1, 2]
-    train_levels: [3, 4, 5, 6] # lengths
-    test_levels: [3, 4, 5, 6, 8, 10]
+    train_levels: [4, 6, 8, 10] # lengths
+    test_levels: [4, 6, 8, 10, 15, 20]
     depth: auto
     solver: &sequence_solver {method: anderson, tol: 0.03, max_iter: 32, stop: residual, ridge_mode: scaled}
     backward: &sequence_backward {method: anderson, tol: 0.02, max_iter: 12, stop: relative, ridge_mode: scaled}
     pretrain: # a weight-tied stack, once per seed, that every variant starts from
-      depth: 6
+      depth: 4
       train:
-        {optimizer: adamw, lr: 5.0e-3, weight_decay: 1.0e-3, batch_size: 32, steps: 1300,
+        {optimizer: adamw, lr: 8.0e-3, weight_decay: 1.0e-3, batch_size: 32, steps: 2200,
          schedule: cosine, warmup_steps: 65, penalty: 0.2, clip_norm: 1}
     train: &sequence_training
       optimizer: adamw
@@ -102,7 +102,7 @@ experiments:
       {class: "deqlab.tasks.rewrite:SymbolicRewrite", length: 4, letters: 6, operators: 3, variables: 2,
        ordered_variables: true, min_pattern: 2, max_pattern: 2,
        train_size: 40000, validation_size: 150, test_size: 200, greedy_size: 20}
-    cell: *small_transformer
+    cell: {class: "deqlab.models.transformer:TransformerCell", width: 48, heads: 4, expansion: 2, positions: distance}
     variants: [deq, fixed, stochastic]
     seeds: [0, 1, 2]
     train_levels: [1, 2] # rules

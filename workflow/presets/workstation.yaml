@@ -18,11 +18,11 @@ experiments:
 
   copy:
     task: {train_size: 20000, test_size: 200, greedy_size: 10}
-    cell: {width: 64}
+    cell: {width: 64, positions: distance}
     seeds: &five [0, 1, 2, 3, 4]
     train_levels: [3, 6, 9, 12]
     test_levels: [3, 6, 9, 12, 15, 18, 21]
-    pretrain: {train: {lr: 4.0e-3, steps: 2000, warmup_steps: 100}}
+    pretrain: {depth: 6, train: {lr: 4.0e-3, steps: 2000, warmup_steps: 100}}
     train: {steps: 300, warmup_steps: 20}
     resources: *resources
 
