@@ -3,10 +3,9 @@
 import hashlib
 import re
 
-import pytest
-
 from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
+from deqlab.experiments.bounds.certificates import at_most
 from deqlab.experiments.shift.claims.beats_depth_one import STUDY_DIGITS, STUDY_LOSS
 from tests.support.published import (
     PAPER,
@@ -93,8 +92,23 @@ def test_what_a_smaller_runs_page_quotes_of_the_study():
     assert set(RESULTS.table("runs", experiment="blurry_mnist").n_train) == {STUDY_DIGITS}
 
 
-@pytest.mark.parametrize("name", ["README.md", PAPER])
-def test_the_answers(name):
+def test_the_readmes_answers():
+    text, depth = prose("README.md"), claim("beats_depth_one", "deq")
+    assert depth.established
+    assert f"beats the DEQ by {interval(depth, -1)} points" in text
+    assert f"by {interval(claim('deq_better_ood', 'deq'))} points" in text
+    gains = [100 * claim("beats_depth_one", "deq", task).effect for task in ("copy", "rewrite", "prefix_sums")]
+    assert f"gains {min(gains):.1f} to {max(gains):.1f}" in text
+    assert set(RESULTS.table("claims", claim="iterations_grow").verdict) == {"supported"}
+    assert f"only {mean('blurry_mnist', 'deq', 'converged'):.0%} of the solves converge" in text
+    assert f"{vacuity(3000, 'mnist', 'ellipses')} times the largest possible loss" in text
+    best = next(RESULTS.table("certificates").query("name == 'data_free_conv'").itertuples())
+    assert f"{at_most(best.certificate)}, at {1 - best.delta:.1%} confidence" in text
+    assert f"one layer to {at_most(best.tuned_depth_one_certificate)}" in text
+
+
+def test_the_papers_answers():
+    name = PAPER
     gain, depth = claim("deq_better_ood", "deq"), claim("beats_depth_one", "deq")
     refuted = [depth, claim("deq_deviation_falls_per_step", "deq"), claim("gram_contrast_per_step", "deq")]
     assert [row.verdict for row in refuted] == ["contradicted"] * 3

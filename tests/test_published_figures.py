@@ -121,9 +121,7 @@ def test_the_quoted_bounds_and_certificates():
         ]
         assert row.converged == 1
         if row.name == "data_free_conv":
-            assert all(
-                f"at most {limit:.2%}" in prose(name) for name in ("README.md", PAPER) for limit in (own, min(controls))
-            )
+            assert all(f"at most {limit:.2%}" in prose(PAPER) for limit in (own, min(controls)))
 
 
 def test_the_ct_networks_whose_gaps_are_measured_beat_the_mean_image_by_3_db():

@@ -26,7 +26,7 @@ FEW = {"steps": 2, "warmup_steps": 0}
 SHORT = {"solver": {"max_iter": 5}, "backward": {"max_iter": 4}}
 ONE_SEED = {"seeds": [0], "paper_claims": False, **SHORT}
 CONFIG = {
-    "run": ["blurry_mnist", "copy", "prefix_sums", "bounds"],
+    "run": ["blurry_mnist", "copy", "prefix_sums", "known_blur", "bounds"],
     "variants": {
         "trained": {"policy": "equilibrium", "weights": "weights.safetensors"},
         "phantom": {"policy": "equilibrium", "gradient": {"method": "phantom"}, "train": {"jacobian_penalty": 0.1}},
@@ -66,6 +66,18 @@ CONFIG = {
             "search": {"enabled": True, "grid": {"lr": [1e-5, 1e-2]}},
             "budgets": [],
         },
+        "known_blur": ONE_SEED
+        | {
+            "task": {"class": "deqlab.tasks.known_blur:KnownBlur", "max_train": 40, "max_test": 10},
+            "cell": {"class": "deqlab.models.deblurring:AdmmCell", "width": 4},
+            "variants": ["shallow"],
+            "train_levels": [2],
+            "test_levels": [3],
+            "train": FEW,
+            "probes": [],
+            "gram": None,
+            "pictures": {"variant": "shallow", "iterations": [2]},
+        },
         "bounds": SHORT
         | {
             "datasets": {"mnist": {"max_train": 200, "max_test": 40}},
@@ -76,6 +88,20 @@ CONFIG = {
         },
     },
 }
+# Digits cannot be streamed, so the preset `bounds` is a run of its own.
+STREAMED = {
+    "datasets": {"ellipses": {"size": 8, "angles": 8, "beams": 13, "train_size": 20, "test_size": 20}},
+    "seeds": [0],
+    "streamed": {"n_samples": [40], "train_size": 20, "train": FEW, "admm_steps": 5},
+    "estimation": {"draws": 1, "examples": 5},
+    "solver": {"max_iter": 5},
+}
+
+
+def run_both(project, name, **more):
+    streamed = {"name": f"{name}-streamed", "experiments": {"bounds": STREAMED}}
+    project.snakemake("tables", overlays=[SMOKE, project.overlay(CONFIG | {"name": name} | more)])
+    project.snakemake("tables", overlays=["workflow/presets/bounds.yaml", project.overlay(streamed | more)])
 
 
 @pytest.fixture(scope="module")
@@ -84,11 +110,11 @@ def runs(tmp_path_factory):
     torch.manual_seed(0)
     cell = DenseCell(Problem("classification", (1, 28, 28), 10), width=32)
     save_file(cell.state_dict(), project.folder / "weights.safetensors")
-    project.snakemake("tables", overlays=[SMOKE, project.overlay(CONFIG | {"name": "cpu", "compute": {"gpus": False}})])
+    run_both(project, "cpu", compute={"gpus": False})
     shutil.copy(ROOT / "tests/support/stand_in_gpu.py", project.folder / "workflow/deqlab/stages")
     stand_in = "from deqlab.stages.stand_in_gpu import claim_device, device_name\n"
     project.write("workflow/deqlab/stages/devices.py", stand_in)
-    project.snakemake("tables", overlays=[SMOKE, project.overlay(CONFIG | {"name": "gpu"})])
+    run_both(project, "gpu")
     return project
 
 
@@ -96,7 +122,7 @@ def test_every_rule_that_asks_for_a_gpu_ran_on_the_stand_in(runs):
     text = "".join(path.read_text() for path in (ROOT / "workflow/rules").glob("*.smk"))
     bodies = dict(re.findall(r"^rule (\w+):\n((?:(?: .*)?\n)*)", text, re.MULTILINE))
     bodies |= {name: bodies[base] for base, name in re.findall(r"^use rule (\w+) as (\w+)", text, re.MULTILINE)}
-    stamps = [json.loads(path.read_text()) for path in (runs.results("gpu") / "jobs").rglob("*.json")]
+    stamps = [json.loads(path.read_text()) for path in runs.folder.glob("results/gpu*/jobs/**/*.json")]
     ran = {stamp["job"].partition("/")[0] for stamp in stamps if stamp["device"] == "standin"}
     assert ran == {name for name, body in bodies.items() if "gpu=True" in body} > {"train", "choose"}
 
@@ -118,6 +144,8 @@ def test_the_tables_match_the_cpus(runs):
     for name in sorted(names):
         found, expected = (runs.table(name, run) for run in ("gpu", "cpu"))
         pd.testing.assert_frame_equal(found, expected, rtol=1e-3, atol=1e-4, obj=name)
+    found, expected = (runs.table("risks", f"{run}-streamed") for run in ("gpu", "cpu"))
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-3, atol=1e-4)
 
 
 def test_the_stand_in_refuses_what_cuda_refuses(runs):

@@ -25,25 +25,24 @@ def finished(smoke, tmp_path):
 
 def check_in_a_browser(project, page):
     browser.check_links_and_text(page, len(list(project.results().glob("figures/*.svg"))), len(project.table("claims")))
-    browser.check_downloads(page, project.results() / "tables")
+    browser.check_downloads(page, project.results())
     browser.check_phone(page)
     browser.check_print(page)
 
 
 def test_the_smoke_report(smoke, tmp_path):
     with browser.opened(smoke.results() / "report.html", tmp_path) as page:
-        for size in (browser.PHONE, browser.DESKTOP):
-            page.set_viewport_size(size)
-            answers = page.locator("#answers").bounding_box()
-            assert answers["y"] + answers["height"] < size["height"]
+        for part in (page.locator(name).bounding_box() for name in ("#answers", "#figure-effects")):
+            assert part["y"] + part["height"] < browser.DESKTOP["height"]
         assert page.locator("#answers li").count() == 5
-        assert all(name in page.inner_text("#references + ul") for name in ("Liang", "Berkels"))
+        assert all(name in page.inner_text("footer") for name in ("Liang", "Berkels"))
 
+        browser.unfold(page)
         scores = pd.read_csv(io.BytesIO(browser.download(page, "blurry_mnist-accuracy.csv")))
         rows = smoke.table("metrics").query("experiment == 'blurry_mnist' and probe == 'native' and level == 5")
         expected = rows.query("metric == 'accuracy' and variant == 'deq'").value.mean()
         assert scores.query("level == '5.0' and variant == 'deq'")["mean"].item() == pytest.approx(expected)
-        assert page.locator(".sheets tr").filter(has_text=f"{100 * expected:.1f}").count()
+        assert page.locator("#more-blurry_mnist tr").filter(has_text=f"{100 * expected:.1f}").count()
 
         (config := tmp_path / "again.yaml").write_bytes(browser.download(page, "smoke.yaml"))
         again, original = (load_config([DEFAULT_CONFIG, path]) for path in (config, smoke.results() / "config.yaml"))
@@ -62,7 +61,8 @@ def test_the_documented_notebook_joins_the_report_and_can_replace_a_figure(finis
 
     assert jobs_in(output) == {"figure/test_loss", "figure/iterations", "report"}
     with browser.opened(finished.results() / "report.html", tmp_path) as page:
-        for figure in ("#more + #figure-test_loss", "#iterations ~ #figure-iterations"):
+        browser.unfold(page)
+        for figure in ("#more #figure-test_loss", "#iterations #figure-iterations"):
             assert "Test loss. The loss at each level." in page.inner_text(figure)
     relabelled = finished.planned({"variants": {"deq": {"label": "Ours"}}}, overlays=[SMOKE, "mine.yaml"])
     assert rules_of(relabelled).keys() == SUMMARIES
@@ -74,5 +74,6 @@ def test_the_report_of_a_run_that_lacks_a_seed_and_a_bound(finished, tmp_path):
     more = {"partial": True, "experiments": {"blurry_mnist": {"seeds": [0, 1, 2]}}}
     finished.snakemake(overlays=[SMOKE, finished.overlay(more)])
     with browser.opened(finished.results() / "report.html", tmp_path) as page:
+        browser.unfold(page)
         assert "train/blurry_mnist/deq/2" in page.inner_text("#missing")
         check_in_a_browser(finished, page)

@@ -11,7 +11,17 @@ def study(tmp_path_factory):
     """The made-up study, with its figures."""
     folder = tmp_path_factory.mktemp("study")
     results = own_study(folder / "tables")
-    names = ("effects", "accuracy", "metrics", "shifts", "budgets", "snapshots", "training")
+    names = (
+        "effects",
+        "scores/digits",
+        "scores/sites",
+        "accuracy",
+        "metrics",
+        "shifts",
+        "budgets",
+        "snapshots",
+        "training",
+    )
     return SimpleNamespace(
         results=results, folder=folder, figures={name: draw(name, results, folder) for name in names}
     )

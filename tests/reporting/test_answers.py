@@ -2,16 +2,17 @@
 
 import pytest
 
-from deqlab.analysis.claims import CLAIMS_TABLE, Claim, Evidence, Wording, corrected, judge
-from deqlab.reporting.answers import ask
-from deqlab.reporting.verdicts import ClaimSummary, Context, Finding
+from deqlab.analysis.claims import CLAIMS_TABLE, Claim, Evidence, corrected, judge
+from deqlab.reporting.answers import answer, leading, whether_it_helps
+from deqlab.reporting.verdicts import Finding
 
 CLAIM = Claim("better", "", "", "", (), 0.01, above=0, percent=True)
 CLEAR, MARGINAL, NOISE = [0.049, 0.05, 0.051], [0.04, 0.05, 0.06], [-0.01, 0.0, 0.04]
+LOSS = [-effect for effect in CLEAR]
 
 
-def said(effects, primary=(), obstacle=None, interim=()):
-    """`effects` has each seed's effect, by `place` or `place/model`."""
+def findings(effects, primary=(), obstacle=None, interim=()):
+    """`effects` has each seed's effect, by place."""
     rows = [
         judge(
             CLAIM,
@@ -21,67 +22,61 @@ def said(effects, primary=(), obstacle=None, interim=()):
         )
         for name, own in effects.items()
     ]
-    findings = [
-        Finding(CLAIM, row, Context(*row.experiment.partition("/")[::2], [], row.reason))
-        for row in CLAIMS_TABLE.of(corrected(rows)).to_pandas().itertuples()
-    ]
-    question = ask("", ClaimSummary(CLAIM, "", findings, [], None), Wording("a gain", "a loss", "points"))
-    return [f"{word} {where}: {numbers}" for word, _, where, numbers in question.answer]
+    judged = CLAIMS_TABLE.of(corrected(rows)).to_pandas().itertuples()
+    return [Finding(CLAIM, row, "It is better", row.experiment, row.reason, unit="points") for row in judged]
+
+
+def words(*arguments, **options):
+    return [finding.word for finding in findings(*arguments, **options)]
 
 
 @pytest.mark.parametrize(
-    ("sign", "primary", "start"),
-    [(1, "A", "Yes"), (1, "", "Probably"), (-1, "A", "No"), (-1, "", "Probably not")],
+    ("effects", "primary", "word"),
+    [(CLEAR, "A", "Yes"), (CLEAR, "", "Probably"), (LOSS, "A", "No"), (LOSS, "", "Probably not")],
 )
-def test_only_a_primary_test_gets_a_plain_answer(sign, primary, start):
-    noun = "gain" if sign > 0 else "loss"
-    assert said({"A": [sign * effect for effect in CLEAR]}, primary) == [
-        f"{start} on A: a {noun} of 5.00 points [4.75, 5.25]"
-    ]
+def test_only_a_primary_test_gets_a_plain_answer(effects, primary, word):
+    assert words({"A": effects}, primary) == [word]
 
 
 def test_a_primary_test_that_fails_the_correction_is_not_established():
-    assert said({"A": MARGINAL}, primary="A")[0].startswith("Yes")
+    assert words({"A": MARGINAL}, primary="A") == ["Yes"]
     effects = {"A": MARGINAL} | dict.fromkeys("BCDE", NOISE)
-    assert [text.partition(":")[0] for text in said(effects, primary=effects)] == [
-        "Unclear in 4 of 5 tests",
-        "Not established on A",
-    ]
+    assert words(effects, primary=effects) == ["Not established", *["Unclear"] * 4]
+
+
+def test_an_unfinished_experiment_too_few_seeds_and_an_obstacle_answer_nothing():
+    assert words({"A": CLEAR}, primary="A", interim="A") == ["Not finished"]
+    assert words({"A": CLEAR[:2]}) == ["Unclear"]
+    assert words({"A": CLEAR}, obstacle="nothing was learnt") == ["Not testable"]
+
+
+def test_an_effect_is_written_with_its_t_interval_or_as_an_exact_tie():
+    clear, tie = findings({"A": CLEAR, "B": [0, 0, 0]})
+    assert clear.effect == "5.00 [4.75, 5.25] points"
+    assert (tie.word, tie.effect) == ("No difference", "0 points in every seed")
 
 
 def test_secondary_tests_follow_the_primary_ones_only_if_they_decide_differently():
-    effects = {"A": NOISE, "B/one": CLEAR, "B/other": NOISE}
-    assert said(effects, primary="A")[1:] == ["Probably on B (one): a gain of 5.00 points [4.75, 5.25]"]
-    assert said({"A": CLEAR, "B": CLEAR, "C": NOISE}, primary="A") == ["Yes on A: a gain of 5.00 points [4.75, 5.25]"]
+    def places(effects):
+        return [finding.place for finding in leading(findings(effects, primary="A"), [])]
+
+    assert places({"A": NOISE, "B": CLEAR, "C": NOISE}) == ["A", "B"]
+    assert places({"A": CLEAR, "B": CLEAR, "C": NOISE}) == ["A"]
 
 
-def test_an_unfinished_experiment_answers_nothing_and_comes_last():
-    assert said({"A": CLEAR, "B": NOISE}, primary="AB", interim="A") == [
-        "Unclear on B: a gain above 7.6 points is ruled out, as is a loss above 5.6",
-        "Not finished on A: so far a gain of 5.00 points [4.75, 5.25]",
-    ]
+def test_an_answer_starts_with_the_primary_test_and_names_each_place():
+    said = answer(findings({"A": CLEAR, "B": NOISE, "C": CLEAR}, primary="B")).striptags()
+    assert said == "unclear on B; probably on A and C"
 
 
-def test_an_unclear_answer_rules_out_only_what_every_interval_does():
-    # The t intervals are [−5.57, 7.57] and [−7.57, 5.57] points.
-    assert said({"A": NOISE, "B": [-effect for effect in NOISE]}) == [
-        "Unclear on A and B: a gain above 7.6 points is ruled out, as is a loss above 7.6"
-    ]
-
-
-def test_too_few_seeds_or_an_obstacle_rule_nothing_out():
-    assert said({"A": CLEAR[:2]}) == ["Unclear on A: a gain of 5 points, from too few seeds to judge"]
-    assert said({"A": CLEAR}, obstacle="nothing was learnt") == ["Not testable on A: nothing was learnt"]
-
-
-def test_models_are_named_only_where_they_disagree():
-    texts = said({"A/one": CLEAR, "A/two": NOISE, "B/one": NOISE, "B/two": NOISE})
-    assert [text.partition(":")[0] for text in texts] == ["Unclear on A (two) and B", "Probably on A (one)"]
-
-
-def test_a_far_wider_interval_and_an_exact_tie_get_their_own_clauses():
-    assert said({"A": NOISE, "B": [10 * effect for effect in NOISE], "C": [0, 0, 0]}) == [
-        "Unclear on A: a gain above 7.6 points is ruled out, as is a loss above 5.6",
-        "Unclear on B: a gain above 76 points is ruled out, as is a loss above 56",
-        "No difference on C: exactly none in any seed",
-    ]
+@pytest.mark.parametrize(
+    ("effects", "primary", "start"),
+    [
+        ({"A": CLEAR, "B": LOSS}, "", "it depends"),
+        ({"A": CLEAR, "B": NOISE}, "", "that is not established"),
+        ({"A": CLEAR, "B": NOISE}, "A", "it helps on A, by 5.00 points"),
+        ({"A": LOSS}, "A", "it hurts on A, by 5.00 points"),
+    ],
+)
+def test_whether_something_helps_starts_with_the_bottom_line(effects, primary, start):
+    assert whether_it_helps(findings(effects, primary)).striptags().startswith(start)

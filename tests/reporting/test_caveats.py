@@ -3,6 +3,7 @@
 import pytest
 
 from deqlab.experiments.bounds.claims import CLAIMS as BOUND_CLAIMS
+from deqlab.experiments.shift.caveats import limits
 from deqlab.experiments.shift.claims import built_in
 from deqlab.experiments.shift.labels import TASKS
 from tests.support.tables import TABLES, write_tables
@@ -14,27 +15,30 @@ PAIR = {"dataset": "mnist", "architecture": "monotone", "n_samples": 10}
 
 @pytest.fixture
 def remarks(tmp_path):
-    def about(claim, **tables):
+    def about(claim=None, **tables):
+        """Return the remarks on one claim, or the limits of the whole experiment."""
         named = {"title": "Digits", "variants": ["deq"], "labels": ["DEQ"], "level_name": "length", "domains": []}
         named |= tables.pop("experiment", {})
         tables["experiments"] = [named | {"claim_level": 6, "spurious_level": 5, "seeds": [0, 1, 2]}]
         tables.setdefault("claims", [{"claim": claim}])
         rows = {name: [TABLES[name].pick(RUN) | row for row in own] for name, own in tables.items()}
-        return " ".join(
-            CLAIMS[claim].notes(write_tables(tmp_path, rows), [*CLAIMS[claim].caveats, *CLAIMS[claim].warnings])
-        )
+        results = write_tables(tmp_path, rows)
+        if claim is None:
+            return " ".join(limits(results, *results.experiments()))
+        notes = [*CLAIMS[claim].caveats, *CLAIMS[claim].warnings]
+        return " ".join(note for caveat in notes for note in caveat(results, results.table("claims", claim=claim)))
 
     return about
 
 
 def test_empty_tables_need_none(remarks):
-    assert {remarks(claim) for claim in CLAIMS} == {""}
+    assert {remarks(claim) for claim in (None, *CLAIMS)} == {""}
 
 
 def test_shifted_solves_that_hit_the_cap(remarks):
     converged = {"probe": "native", "metric": "converged", "in_distribution": False}
-    assert "(Digits: DEQ 2%)" in remarks("deq_better_ood", metrics=[converged | {"value": 0.02}])
-    assert not remarks("deq_better_ood", metrics=[converged | {"value": 0.9}])
+    assert "2% of solves" in remarks(metrics=[converged | {"value": 0.02}])
+    assert not remarks(metrics=[converged | {"value": 0.9}])
 
 
 def test_an_advantage_that_owes_nothing_to_the_shift(remarks):
@@ -46,30 +50,37 @@ def test_an_advantage_that_owes_nothing_to_the_shift(remarks):
             metrics=[familiar | {"value": accuracy}, familiar | {"variant": "fixed", "value": 0.9}],
         )
 
-    assert "(Digits: DEQ 3 points)" in about(0.93)
+    assert "DEQ 3 points" in about(0.93)
     assert not about(0.9)
 
 
 def test_a_baseline_that_leaves_no_room(remarks):
     shifted = {"variant": "fixed", "metric": "accuracy", "in_distribution": False}
     native = shifted | {"probe": "native"}
-    assert "no room for a gain (Digits: 99.5%)" in remarks("deq_better_ood", metrics=[native | {"value": 0.995}])
+    assert "99.5% right" in remarks("deq_better_ood", metrics=[native | {"value": 0.995}])
     assert not remarks("deq_better_ood", metrics=[native | {"value": 0.9}])
 
     def at_budgets(*values):
         rows = [shifted | {"probe": "picard", "budget": 8 << i, "value": value} for i, value in enumerate(values)]
         return remarks("deq_better_at_equal_budget", budgets=rows)
 
-    assert "no room for a gain (Digits: 100.0%)" in at_budgets(0.2, 1.0)
+    assert "100.0% right" in at_budgets(0.2, 1.0)
     assert not at_budgets(1.0, 0.9)
 
 
-def test_shared_pretraining(remarks):
-    def curves(shared):
-        return [{"phase": "pretrain", "step": shared}, {"phase": "train", "step": 300}]
+PAIRED = {"variants": ["deq", "fixed"], "labels": ["DEQ", "fixed depth"]}
 
-    assert "(Digits: 2,000 of 2,300)" in remarks("deq_better_ood", curves=curves(2000))
-    assert not remarks("deq_better_ood", curves=curves(100))
+
+def test_shared_pretraining(remarks):
+    shared, own = {"variant": None, "phase": "pretrain", "step": 2000}, {"phase": "train", "step": 300}
+    assert "2,000 of 2,300" in remarks(experiment=PAIRED, curves=[shared, own])
+    assert "pretraining" not in remarks(experiment=PAIRED, curves=[own])
+
+
+def test_baselines_that_no_search_tuned(remarks):
+    assert "tuned the baselines" in remarks(experiment=PAIRED)
+    assert "tuned fixed depth" in remarks(experiment=PAIRED, search=[{}])
+    assert not remarks(experiment=PAIRED, search=[{}, {"variant": "fixed"}])
 
 
 def test_capped_solves_and_the_relative_slope(remarks):
@@ -84,15 +95,15 @@ def test_capped_solves_and_the_relative_slope(remarks):
             for level in (1, 3)
         ]
 
-    assert "(Digits: DEQ 90% to 10%)" in remarks("iterations_grow", metrics=metrics(0.1))
-    assert "(Digits: 2 in every seed)" in remarks("iterations_grow", metrics=metrics(0.8))
+    assert not remarks("iterations_grow", metrics=metrics(0.1))
+    assert "2 in every seed" in remarks("iterations_grow", metrics=metrics(0.8))
 
 
 def test_rare_deviations_at_the_claims_level(remarks):
     def gram(share):
         return [{"level": 6, "share_deviating": share}, {"level": 2, "share_deviating": 0.5}]
 
-    assert "(Digits: 0.02%)" in remarks("deq_deviation_falls", gram=gram(0.0002))
+    assert "0.02%" in remarks("deq_deviation_falls", gram=gram(0.0002))
     assert not remarks("deq_deviation_falls", gram=gram(0.2))
 
 
@@ -141,13 +152,10 @@ def test_a_mean_over_levels_hides_its_best_level_and_one_at_the_floor(remarks):
             for (variant, level), values in scores.items()
             for seed, value in enumerate(values)
         ]
-        return remarks(
-            "deq_better_ood",
-            metrics=rows,
-            claims=[{"claim": "deq_better_ood", "verdict": "inconclusive", "ci_high": 0.045}],
-        )
+        claims = [{"claim": "deq_better_ood", "verdict": "inconclusive", "ci_high": 0.045}]
+        return remarks("deq_better_ood", metrics=rows, claims=claims) + remarks(metrics=rows)
 
-    assert all(part in about(0.02) for part in ("4.0 [−1.0, 9.0] points at length 9", "2.0% right at length 10"))
+    assert all(part in about(0.02) for part in ("length 9", "4.0 [−1.0, 9.0]", "length 10"))
     assert "length 10" not in about(0.2)
 
 
@@ -176,5 +184,5 @@ def test_deviations_of_solves_that_seldom_converge(remarks):
         )
         return remarks(claim, metrics=[solves | {"value": share}], claims=[{"claim": claim, "verdict": verdict}])
 
-    assert "(Digits: 2%)" in about(0.02, "contradicted")
+    assert "2%" in about(0.02, "contradicted")
     assert about(0.9, "contradicted") == about(0.02, "untestable") == ""

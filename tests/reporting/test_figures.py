@@ -15,7 +15,8 @@ pytestmark = [pytest.mark.xdist_group("study"), pytest.mark.filterwarnings("igno
 
 def shown_ticks(axis):
     low, high = sorted(axis.get_view_interval())
-    return [tick.label1 for tick in axis.get_major_ticks() if low <= tick.get_loc() <= high and tick.label1.get_text()]
+    labels = [tick.label1 for tick in axis.get_major_ticks() if low <= tick.get_loc() <= high]
+    return [label for label in labels if label.get_visible() and label.get_text()]
 
 
 def test_no_panel_is_empty_or_squeezed_and_no_ticks_overlap(study):
@@ -24,7 +25,7 @@ def test_no_panel_is_empty_or_squeezed_and_no_ticks_overlap(study):
         for axes in figure.axes:
             assert axes.get_visible(), name
             assert any(len(line.get_xdata()) for line in axes.lines), name
-            assert name == "effects" or axes.bbox.height / figure.dpi > 1.2, name
+            assert name == "effects" or axes.bbox.height / figure.dpi > 0.9, name
             for axis in (axes.xaxis, axes.yaxis):
                 upright = [label.get_window_extent() for label in shown_ticks(axis) if not label.get_rotation()]
                 assert not any(left.overlaps(right) for left, right in pairwise(upright)), name

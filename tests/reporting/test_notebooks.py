@@ -11,8 +11,9 @@ from tests.support.tables import TABLES
 
 
 def drawn(*paths, contents=()):
-    config = SimpleNamespace(figures=[str(path) for path in paths])
-    return drawable(SimpleNamespace(config=config, tables=list(TABLES), contents=list(contents)))
+    config = SimpleNamespace(figures=[str(path) for path in paths], shift_experiments=["mine", "other"])
+    filled = {"contents": list(contents), "contents_of": {"mine": list(contents)}}
+    return drawable(SimpleNamespace(config=config, tables=list(TABLES), **filled))
 
 
 def notebook(path, header):
@@ -25,6 +26,11 @@ def test_a_figure_is_drawn_once_its_tables_will_have_rows(tmp_path):
     path = notebook(tmp_path / "mine.py", "{title: Mine, needs: [claims, budgets]}")
     assert "mine" not in drawn(path)
     assert drawn(path, contents=["budgets"])["mine"].title == "Mine"
+
+
+def test_an_experiments_figure_is_drawn_for_those_that_have_its_rows(tmp_path):
+    path = notebook(tmp_path / "own.py", "{title: Own, needs: [budgets], section: block, per_experiment: true}")
+    assert [name for name in drawn(path, contents=["budgets"]) if name.startswith("own")] == ["own/mine"]
 
 
 @pytest.mark.parametrize(

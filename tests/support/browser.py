@@ -1,14 +1,12 @@
 """What every report must do in a browser."""
 
-import io
 import re
 import shutil
 import subprocess
 from contextlib import contextmanager
 
-import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
 # A4, less the page's margins.
@@ -18,9 +16,15 @@ needs_a_browser = pytest.mark.skipif(
     not (shutil.which("chromium") and shutil.which("pdftotext")), reason="chromium or pdftotext is not on PATH"
 )
 
-_OVERFLOWING = """() => [...document.querySelectorAll('body, th, td, dd, p, pre, img')]
+# On a screen, a wide table may scroll within its own box.
+_OVERFLOWING = """scrolls => [...document.querySelectorAll('body, th, td, dd, p, pre, figure')]
+    .filter(part => part.checkVisibility() && !(scrolls && part.closest('.wide')))
     .filter(part => part.scrollWidth > part.clientWidth + 1 || part.getBoundingClientRect().right > innerWidth)
     .map(part => part.textContent.slice(0, 60))"""
+_ONE_WAY_LINKS = """() => [...document.querySelectorAll(".verdicts a[href^='#figure-']")]
+    .filter(link => !document.getElementById(link.hash.slice(1))
+        .querySelector(`a[href='#${link.closest('table').id}']`))
+    .map(link => link.hash)"""
 _MARK_LAST_CELLS = """tables => tables.map((table, index) => {
     const cells = table.querySelectorAll('td');
     cells[cells.length - 1].append(` Z${index}Z`);
@@ -60,42 +64,49 @@ def check_links_and_text(page, figures, claims):
     ids = page.eval_on_selector_all("[id]", "parts => parts.map(part => '#' + part.id)")
     assert len(ids) == len(set(ids))
     assert set(links) - set(ids) == set()
-    assert page.locator(".verdict").count() == claims
-    assert not re.search(r"\b(nan|None|inf)\b", page.inner_text("body"))
+    assert page.locator("[id$='-all-verdicts'] .verdict").count() == claims
+    assert page.evaluate(_ONE_WAY_LINKS) == []
+    assert not re.search(r"\b(nan|None|inf)\b|<dfn>", page.inner_text("body"))
 
 
 def check_phone(page):
     page.set_viewport_size(PHONE)
     unfold(page)
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
-    assert not (overflowing := page.evaluate(_OVERFLOWING)), overflowing
+    assert not (overflowing := page.evaluate(_OVERFLOWING, True)), overflowing
     assert page.locator(".verdict:visible").count() == page.locator(".verdict").count()
-    figure = page.locator("#figure-accuracy")
-    figure.locator("img").click()
-    assert figure.locator("img").bounding_box()["width"] > 2 * PHONE["width"]
-    figure.get_by_text("Close").click()
-    assert figure.locator("img").bounding_box()["width"] < PHONE["width"]
+    assert min(page.eval_on_selector_all("img", "all => all.map(image => image.width / image.naturalWidth)")) > 0.75
+    for close in (lambda: page.keyboard.press("Escape"), page.go_back, page.locator("dialog button").click):
+        page.locator(".zoom").first.click()
+        expect(page.locator("dialog img")).to_be_visible()
+        close()
+        expect(page.locator("dialog")).to_be_hidden()
+        page.wait_for_function("history.state === null")
     page.set_viewport_size(DESKTOP)
 
 
-def check_downloads(page, tables):
+def check_downloads(page, folder):
+    """The page offers the very files of the `folder`'s exports/."""
     unfold(page)
-    claims = pd.read_parquet(tables / "claims.parquet")
-    pd.testing.assert_frame_equal(pd.read_parquet(io.BytesIO(download(page, "claims.parquet"))), claims)
-    assert pd.read_csv(io.BytesIO(download(page, "claims.csv"))).verdict.tolist() == claims.verdict.tolist()
-    assert download(page, "accuracy.pdf").startswith(b"%PDF")
-    assert b"<svg" in download(page, "accuracy.svg")
-    assert rb"\toprule" in download(page, page.locator("a[download$='.tex']").first.get_attribute("download"))
+    names = page.eval_on_selector_all("a[download]", "links => links.map(link => link.download)")
+    offered = [name for name in names if name.endswith((".csv", ".tex", ".md"))]
+    assert sorted(offered) == sorted(path.name for path in folder.glob("exports/[!.]*"))
+    for name in (*offered[:2], "methods.md"):
+        assert download(page, name) == (folder / "exports" / name).read_bytes()
+    assert download(page, next(name for name in names if name.endswith(".pdf"))).startswith(b"%PDF")
+    assert b"<svg" in download(page, next(name for name in names if name.endswith(".svg")))
 
 
 def check_print(page):
-    """The page is printed as it opens, with its details folded. This marks its tables, so it comes last."""
+    """Return the number of pages, of which the appendix has none. This marks the tables, so it comes last."""
     unfold(page)
     page.emulate_media(media="print")
     page.set_viewport_size(_PAPER)
-    assert not (overflowing := page.evaluate(_OVERFLOWING)), overflowing
-    unfold(page, False)
-    marks = page.eval_on_selector_all("table:has(td)", _MARK_LAST_CELLS)
-    printed = subprocess.run(["pdftotext", "-", "-"], input=page.pdf(format="A4"), capture_output=True, check=True)
+    assert not (overflowing := page.evaluate(_OVERFLOWING, False)), overflowing
+    marks = page.eval_on_selector_all("main table:has(td)", _MARK_LAST_CELLS)
+    pdf = page.pdf(format="A4")
+    printed = subprocess.run(["pdftotext", "-", "-"], input=pdf, capture_output=True, check=True).stdout.decode()
     assert marks
-    assert [mark for mark in marks if mark not in printed.stdout.decode()] == []
+    assert [mark for mark in marks if mark not in printed] == []
+    assert "Repeating the run" not in printed
+    return printed.count("\f")

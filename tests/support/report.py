@@ -6,16 +6,18 @@ import matplotlib.pyplot as plt
 from deqlab.experiments.kinds import KINDS
 from deqlab.reporting.notebooks import notebooks
 from deqlab.reporting.page import render_page
+from deqlab.stages.report import export
 
 STAMP = {"job": "train/a", "seconds": 9, "finished": "2026-01-02", "device": "CPU", "commit": "abc", "versions": {}}
-RUN = {"name": "study", "digest": "0", "config": "name: study\n", "command": "", "missing": [], "departures": []}
+RUN = {"name": "study", "digest": "0", "config": "name: study\n", "methods": [], "missing": [], "departures": []}
 
 
 def draw(name, results, folder):
-    """Run a built-in notebook, and return its figure."""
+    """Run a built-in notebook, and return its figure. That of one experiment is named <figure>/<experiment>."""
     plt.switch_backend("agg")
     plt.close("all")
     variables = {"tables": str(results.folder), "output": str(folder / f"{name}.png")}
+    name, _, variables["experiment"] = name.partition("/")
     for cell in jupytext.read(notebooks(())[name].path, fmt="py:percent").cells:
         if cell.cell_type == "code" and "parameters" not in cell.metadata.get("tags", []):
             exec(cell.source, variables)
@@ -23,8 +25,11 @@ def draw(name, results, folder):
 
 
 def render(results, folder, stamps=(STAMP,), **run):
-    """Write the page, with the figures that were drawn into `folder`."""
-    figures = {svg.stem: (notebooks(())[svg.stem].header, svg) for svg in folder.glob("*.svg")}
-    sections = {name: kind.section.load()(results) for name, kind in KINDS.items()}
-    (page := folder / "report.html").write_text(render_page(results, sections, figures, stamps, RUN | run), "utf-8")
+    """Write the page and its exports, with the figures that were drawn into `folder`."""
+    paths = {svg.relative_to(folder).with_suffix("").as_posix(): svg for svg in folder.rglob("*.svg")}
+    figures = {name: (notebooks(())[name.partition("/")[0]].header, svg) for name, svg in paths.items()}
+    sections = [kind.section.load()(results) for kind in KINDS.values()]
+    html, files = render_page(results, sections, figures, stamps, RUN | run)
+    export(folder / "exports", files)
+    (page := folder / "report.html").write_text(html, "utf-8")
     return page

@@ -26,16 +26,23 @@ output: str = ""  # the PNG to write
 results = Results(tables)
 styles = plots.variant_styles(results.experiments())
 
-scores, differences = [], []
-for experiment in results.experiments(having=results.table("metrics")):
-    native = results.table("metrics", experiment=experiment.experiment, probe="native")
-    scores.append((experiment, native, False))
-    if len(paired := plots.paired_differences(select(native, metric=experiment.headline), experiment.baseline)):
-        differences.append((experiment, paired, True))
-figure, cells = plots.panel_rows([scores, differences])
-for axes, (experiment, rows, is_difference) in cells:
-    metric, baseline = experiment.headline, experiment.baseline
-    if is_difference:
+experiments = results.experiments(having=results.table("metrics"))
+native = {own.experiment: results.table("metrics", experiment=own.experiment, probe="native") for own in experiments}
+lines = [[(own, native[own.experiment], None) for own in experiments]]
+# The panels of a row share their baseline: the one that most experiments have.
+rest = [own for own in experiments if len(own.variants) > 1]
+while rest:
+    baseline = max((own.baseline for own in rest), key=lambda name: sum(name in own.variants for own in rest))
+    paired = [
+        (own, plots.paired_differences(select(native[own.experiment], metric=own.headline), baseline), baseline)
+        for own in rest
+    ]
+    lines.append([panel for panel in paired if len(panel[1])])
+    rest = [own for own in rest if baseline not in own.variants]
+figure, cells = plots.panel_rows(lines)
+for axes, (experiment, rows, baseline) in cells:
+    metric = experiment.headline
+    if baseline:
         scale, limit, unit = (100, 100, "points") if is_share(metric) else (1, math.inf, captions.words(metric))
         axes.axhline(0, color=styles[baseline]["color"])
         plots.variant_bands(
@@ -51,7 +58,7 @@ for axes, (experiment, rows, is_difference) in cells:
 
 # %%
 caption = "Each model's test score at each level"
-caption += ", and its difference from the baseline of the same seed." if differences else "."
+caption += ", and its difference from the baseline of the same seed." if any(lines[1:]) else "."
 if len(results.table("metrics", metric="token_accuracy")):
     caption += " A sequence counts only if all of it is right."
 plots.save(figure, output, f"{caption} {captions.BANDS} {captions.BOUNDARY}")

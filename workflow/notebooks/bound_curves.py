@@ -27,13 +27,16 @@ figure, cells = plots.pair_panels(bounds)
 for axes, rows in cells:
     as_published = select(rows, constants="estimated", form="published")
     for index, (n_params, curve) in enumerate(select(as_published, actual_params=False).groupby("n_params")):
-        axes.plot(curve.n_samples, curve.bound, color=plots.PALETTE[index % 10], label=f"p = {n_params:,}")
+        axes.plot(
+            curve.n_samples, curve.bound / curve.c_loss, color=plots.PALETTE[index % 10], label=f"p = {n_params:,}"
+        )
     actual, proven = select(as_published, actual_params=True), guarantees(rows)
-    axes.plot(actual.n_samples, actual.bound, color="black", label="the network's own p")
+    axes.plot(actual.n_samples, actual.bound / actual.c_loss, color="black", label="the network's own p")
     if len(proven):
-        axes.plot(proven.n_samples, proven.bound, color="black", linestyle="--", label="own p, certified and corrected")
-        axes.axhline(proven.c_loss.iloc[0], color="0.45", linestyle=":", label="largest possible loss (certified)")
-    axes.set(xscale="log", yscale="log", xlabel="training examples, N", ylabel="bound")
+        ratios = proven.bound / proven.c_loss
+        axes.plot(proven.n_samples, ratios, color="black", linestyle="--", label="own p, certified bound")
+    axes.axhline(1, color="0.45", linestyle=":", label="its largest loss")
+    axes.set(xscale="log", yscale="log", xlabel="training examples, N", ylabel="bound ÷ largest loss")
 
 # %%
 largest = select(guarantees(bounds), n_samples=bounds.n_samples.max())
@@ -45,12 +48,13 @@ if len(estimated):
         f" Estimated constants are maxima over {draws} draws of weights and {inputs} inputs. The paper has 100 and all."
     )
 caption = (
-    "Solid lines follow the paper: estimated constants and the published form, with p varied and all else held fixed."
+    "Solid lines follow the paper: estimated constants and the published form, with the number of weights, p, "
+    "varied and all else held fixed. They are divided by the largest loss seen."
 )
 if len(ratios):
     caption += (
-        " Only the dashed line is a guarantee, and above the dotted line it says nothing. "
-        f"At N = {bounds.n_samples.max():,} it is {captions.span(ratios)} times the largest possible loss, "
+        " Only the dashed line is a guarantee. It is divided by the largest possible loss, and above 1 it says "
+        f"nothing. At N = {bounds.n_samples.max():,} it is {captions.span(ratios)} times the largest possible loss, "
         f"and vacuous in {(ratios > 1).sum()} of {len(ratios)} panels."
     )
 if len(ratios) < len(cells):

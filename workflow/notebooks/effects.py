@@ -2,19 +2,24 @@
 # jupyter:
 #   deqlab:
 #     title: The main comparisons
-#     description: Each main comparison's difference with its interval, beside its controls.
+#     description: Each main comparison's difference, with its interval.
 #     section: answer
 #     order: 10
 #     needs: [metrics]
 # ---
 
 # %% [markdown]
-# The hypotheses, and the comparisons under shift, as intervals.
+# The hypotheses, or what depth and the equilibrium add under each shift, as intervals on one scale.
 
 # %%
+from itertools import groupby
+from typing import Any
+
+import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from deqlab.experiments.shift.comparisons import main_comparisons, mean_scores
+from deqlab.experiments.shift.contrasts import DEPTH, EQUILIBRIUM
 from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results
 
@@ -27,41 +32,52 @@ results = Results(tables)
 styles = plots.variant_styles(results.experiments())
 
 comparisons = main_comparisons(results)
-blocks = comparisons or mean_scores(results)
-# Each interval takes a line, under the lines of its label.
-labels = {title: [plots.wrapped(bar.label, 44) for bar in bars] for title, bars in blocks.items()}
-heights = [sum(label.count("\n") + 2.2 for label in own) for own in labels.values()]
-figure = plots.blank_figure(4.5, 0.145 * sum(heights) + 0.55 * len(blocks) - 0.3) if blocks else plots.panel_rows([])[0]
-if blocks:
-    figure.subplots(len(blocks), 1, height_ratios=heights)
-for axes, (title, bars), height in zip(figure.axes, blocks.items(), heights, strict=True):
-    line = 0.0
-    for bar, label in zip(bars, labels[title], strict=True):
-        for side, text, align in ((0, label, "left"), (1, captions.estimate(bar.mean, bar.low, bar.high), "right")):
-            backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
-            axes.text(
-                side, line, text, ha=align, va="top", size=8.5, bbox=backing, transform=axes.get_yaxis_transform()
+panels = comparisons or mean_scores(results)
+series: dict[str, dict[str, Any]] = {
+    DEPTH.name: {"color": "#d55e00", "marker": "s", "label": "what depth adds: deep − depth 1"},
+    EQUILIBRIUM.name: {"color": "#0072b2", "marker": "o", "label": "what the equilibrium adds: DEQ − fixed depth"},
+}
+grouped = [
+    [(plots.wrapped(name, 22), list(own)) for name, own in groupby(bars, lambda bar: bar.row or bar.label)]
+    for bars in panels.values()
+]
+# A row is as tall as its bars or the lines of its name.
+heights = [[max(len(bars), name.count("\n") + 1) + 0.6 for name, bars in rows] for rows in grouped]
+figure = plots.blank_figure(4.5, sum(0.15 * sum(own) + 0.5 for own in heights)) if panels else plots.panel_rows([])[0]
+if panels:
+    figure.subplots(len(panels), 1, height_ratios=list(map(sum, heights)))
+for axes, title, rows, own in zip(figure.axes, panels, grouped, heights, strict=True):
+    tops = np.cumsum([0, *own])
+    middles = (tops[:-1] + tops[1:]) / 2
+    for middle, (_, bars) in zip(middles, rows, strict=True):
+        for index, bar in enumerate(bars):
+            y = middle + index - (len(bars) - 1) / 2
+            style = series.get(bar.series) or styles[bar.variant]
+            axes.plot([bar.low, bar.high], [y, y], color=style["color"], linewidth=1.5)
+            fill = style["color"] if bar.decided else "white"
+            axes.plot(bar.mean, y, style["marker"], color=style["color"], markersize=4.5, markerfacecolor=fill)
+            mean, end = (
+                captions.estimate(bar.mean, bar.low, bar.high).partition(" ")[0],
+                np.nanmax([bar.mean, bar.high]),
             )
-        line += label.count("\n") + 2.2
-        colour, marker = styles[bar.variant]["color"], styles[bar.variant]["marker"]
-        axes.plot([bar.low, bar.high], [line - 0.85] * 2, color=colour, linewidth=1.6)
-        axes.plot(bar.mean, line - 0.85, marker, color=colour, markerfacecolor=colour if bar.decided else "white")
+            backing = {"facecolor": "white", "edgecolor": "none", "pad": 0}
+            axes.annotate(mean, (end, y), (5, 0), textcoords="offset points", va="center", size=8.5, bbox=backing)
+    for top in tops[1:-1]:
+        axes.axhline(top, color="0.9", linewidth=0.6, zorder=0)
     if comparisons:
-        axes.axvline(0, color="0.45", linewidth=0.8, zorder=0)
-    axes.set(ylim=(height, 0), yticks=[])
+        axes.axvline(0, color="0.3", linewidth=0.8, zorder=0)
+    for name in (name for name in series if name in {bar.series for bar in panels[title]}):
+        axes.plot([], [], markersize=4.5, **series[name])
+    left, right = axes.get_xlim()
+    axes.set(xlim=(left, right + 0.14 * (right - left)), ylim=(tops[-1], 0), xlabel=plots.wrapped(title, 40))
+    axes.set_yticks(middles, [name for name, _ in rows])
+    axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    axes.tick_params(axis="x", length=2.5, labelsize=8, pad=2)
-    axes.xaxis.set_major_locator(MaxNLocator(5))
-    axes.set_title(plots.wrapped(title, 56), size=9, weight="bold", loc="left", pad=4)
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 # %%
-covered = {bar.covers for bars in blocks.values() for bar in bars}
-over = "seeds, and over test examples where their scores were kept" if len(covered) > 1 else "".join(covered)
-plots.save(
-    figure,
-    output,
-    f"The first model minus the second, with a 95% interval over {over}. A filled mark means that the interval decides "
-    "the claim. Each panel has its own scale."
-    if comparisons
-    else "Each model's mean test score, with a 95% interval over seeds.",
-)
+caption = "Each model's mean test score, with a 95% interval over seeds."
+if comparisons:
+    caption = "Bars are 95% intervals, and a hollow mark decides nothing."
+    caption += "" if results.hypotheses_lead() else " The fixed depth has the DEQ's budget of iterations."
+plots.save(figure, output, caption)

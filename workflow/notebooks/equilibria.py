@@ -12,6 +12,8 @@
 # Path independence, stability, and spurious equilibria.
 
 # %%
+from deqlab.experiments.shift.claims.gram.few_spurious_equilibria import MIN_CONVERGED_SAMPLES
+from deqlab.experiments.shift.readings import all_readings, reading_text
 from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results, select
 
@@ -29,20 +31,22 @@ meanings = {
     "spectral_radius": "The spectral radius is the size of the largest eigenvalue of the cell's Jacobian at the final "
     "state: below 1, plain iteration would stay there.",
     "spurious_share": "Spurious equilibria are converged samples whose final Gram deviation exceeds the 99th "
-    "percentile of held-out data at the training levels.",
+    "percentile of held-out data at the training levels. "
+    f"As in the claim, a seed counts where at least {MIN_CONVERGED_SAMPLES} samples converge.",
 }
 metrics, detection = results.table("metrics", probe="native"), results.table("detection")
-figure, cells = plots.panel_rows(
+lines = [
     [
-        [
-            (experiment, metric, rows)
-            for experiment in results.experiments()
-            if len(rows := select(table, experiment=experiment.experiment, metric=metric).dropna(subset="value"))
-        ]
-        for metric, table in zip(meanings, (metrics, metrics, detection), strict=True)
-    ],
-    height=2.1,
-)
+        (experiment, metric, rows)
+        for experiment in results.experiments()
+        if len(rows := select(metrics, experiment=experiment.experiment, metric=metric).dropna(subset="value"))
+    ]
+    for metric in ("alignment", "spectral_radius")
+]
+spurious = select(all_readings(results)[1], metric="spurious_share").query(f"n >= {MIN_CONVERGED_SAMPLES}")
+readings = spurious.groupby(["experiment", "other_definition", "reading"])
+lines.append([(results.experiment(name), "spurious_share", rows) for (name, _, _), rows in readings])
+figure, cells = plots.panel_rows(lines, height=2.1)
 for axes, (experiment, metric, rows) in cells:
     within = {"alignment": (-1, 1), "spurious_share": (0, 1)}.get(metric, (0, float("inf")))
     plots.variant_bands(axes, rows, "level", "value", styles, within=within)
@@ -55,6 +59,8 @@ for axes, (experiment, metric, rows) in cells:
     else:
         if len(results.table("claims", claim="few_spurious_equilibria", experiment=experiment.experiment)):
             axes.axhline(0.05, color="0.4", linestyle=":", label="the claim's limit")
+        reading = reading_text(rows.reading.iloc[0], rows.other_definition.iloc[0])
+        axes.set_title(plots.wrapped(f"{experiment.title}\n{reading}"))
         plots.share_axis(axes, "spurious equilibria", full=False)
 
 # %%

@@ -3,8 +3,8 @@
 #   deqlab:
 #     title: The bound and the measured gaps
 #     description: The bound beside the measured gaps of random and trained networks.
-#     section: bounds
-#     order: 20
+#     section: bound_details
+#     order: 5
 #     needs: [bounds, gaps]
 # ---
 
@@ -13,7 +13,7 @@
 
 # %%
 from deqlab.experiments.bounds.claims import guarantees
-from deqlab.reporting import captions, plots
+from deqlab.reporting import plots
 from deqlab.reporting.results import Results, select
 
 # %% tags=["parameters"]
@@ -28,11 +28,12 @@ figure, cells = plots.pair_panels(gaps)
 for axes, rows in cells:
     own = select(bounds, dataset=rows.dataset.iloc[0], architecture=rows.architecture.iloc[0])
     published, proven = select(own, constants="estimated", form="published"), guarantees(own)
-    axes.plot(published.n_samples, published.bound, color="black", label="bound, as in the paper")
+    axes.plot(published.n_samples, published.bound, color="#0072b2", label="bound, as in the paper")
+    axes.plot(published.n_samples, published.c_loss, color="#0072b2", linestyle=":", label="largest loss seen")
     if len(proven):
-        axes.plot(proven.n_samples, proven.bound, color="black", linestyle="--", label="bound, certified and corrected")
+        axes.plot(proven.n_samples, proven.bound, color="black", label="certified bound")
         axes.plot(
-            proven.n_samples, proven.c_loss, color="0.45", linestyle=":", label="largest possible loss (certified)"
+            proven.n_samples, proven.c_loss, color="black", linestyle=":", label="largest possible loss (certified)"
         )
     for colour, weights in (("#8c564b", "random"), ("#17becf", "trained")):
         measured = select(rows, weights=weights)
@@ -45,9 +46,7 @@ for axes, rows in cells:
 # %%
 caption = (
     "The gap is |held-out loss − loss on the N examples|; for random weights, its root mean square over subsamples. "
-    "Dots are seeds and lines their means. Only a dashed bound is a guarantee, and above the dotted line it says "
-    "nothing."
+    "Dots are seeds and lines their means. Each bound says nothing above the dotted line of its own colour, and "
+    "only the certified bound is a guarantee."
 )
-if len(paired := gaps.merge(guarantees(bounds), on=["dataset", "architecture", "n_samples"]).dropna(subset="gap")):
-    caption += f" The certified bound is at least {captions.number((paired.bound / paired.gap).min())} times every gap."
 plots.save(figure, output, caption)

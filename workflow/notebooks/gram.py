@@ -12,7 +12,7 @@
 # Gram deviations against depth. On the built-in tasks, this is Figure 3 of Liang et al.
 
 # %%
-from deqlab.experiments.shift.readings import all_readings
+from deqlab.experiments.shift.readings import all_readings, reading_text
 from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results, select
 
@@ -24,23 +24,20 @@ output: str = ""  # the PNG to write
 results = Results(tables)
 styles = plots.variant_styles(results.experiments())
 
-every = select(all_readings(results)[0], other_definition="")
-familiar, shifted, per_step, findings = [], [], [], []
+every, lines = all_readings(results)[0], []
 for experiment in results.experiments(having=every):
-    gram = select(every, experiment=experiment.experiment, reading="pooled")
-    if len(rows := select(gram, in_distribution=True)):
-        familiar.append((f"{experiment.title}\ntraining levels, pooled", rows))
-    if len(rows := select(gram, level=experiment.claim_level)):
-        at_level = f"{experiment.level_name} {captions.level_text(experiment, experiment.claim_level)}"
-        shifted.append((f"{experiment.title}\n{at_level}, pooled", rows))
-        if len(
-            own := select(every, experiment=experiment.experiment, level=experiment.claim_level, reading="per_step")
-        ):
-            per_step.append((f"{experiment.title}\n{at_level}, per step", own))
-        last = rows[rows.step == rows.groupby(["variant", "seed"]).step.transform("max")]
-        shares = captions.span(last.groupby("variant").share_deviating.mean(), captions.percentage)
-        findings.append(f"{shares} on {experiment.title} at {at_level}")
-figure, cells = plots.panel_rows([familiar, shifted, per_step], height=2.4)
+    for definition, gram in select(every, experiment=experiment.experiment).groupby("other_definition"):
+        places = {"training levels": select(gram, in_distribution=True)}
+        places[captions.place_text(experiment, experiment.claim_level)] = select(gram, level=experiment.claim_level)
+        lines.append(
+            [
+                (f"{experiment.title}\n{place}\n{reading_text(reading, definition)}", select(rows, reading=reading))
+                for reading in sorted(set(gram.reading), reverse=True)
+                for place, rows in places.items()
+                if len(rows)
+            ]
+        )
+figure, cells = plots.panel_rows(lines, height=2.5)
 for axes, (title, rows) in cells:
     plots.step_bands(axes, rows, "log_deviation", styles)
     axes.set(title=plots.wrapped(title), ylabel="mean log(1 + deviation)")
@@ -51,6 +48,4 @@ caption = (
     f"{captions.BANDS} Each curve ends at the depth that all its seeds reach. "
     "A solve that hits its limit ends on its best iterate."
 )
-if findings:
-    caption += f" At the last step, the share of examples that leave the pooled range is {captions.listing(findings)}."
 plots.save(figure, output, caption)

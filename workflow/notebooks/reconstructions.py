@@ -2,16 +2,18 @@
 # jupyter:
 #   deqlab:
 #     title: CT reconstructions
-#     description: CT reconstructions beside filtered back-projection and the mean image.
+#     description: CT reconstructions beside those of methods without weights.
 #     section: reconstructions
 #     order: 30
 #     needs: [reconstructions]
 # ---
 
 # %% [markdown]
-# CT reconstructions beside filtered back-projection and the mean image.
+# CT reconstructions beside those of methods without weights.
 
 # %%
+import pandas as pd
+
 from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results, select
 
@@ -22,9 +24,12 @@ output: str = ""  # the PNG to write
 # %%
 results = Results(tables)
 images, scores = results.table("ct_images"), results.table("reconstructions")
+if len(control := results.table("ct_controls", method="constrained least squares")):
+    images = pd.concat([images, results.table("ct_control_images", method="constrained least squares")])
+    scores = pd.concat([scores, control])
 for table in (images, scores):
     networks = table.architecture.str.replace("_", " ") + "\nradius " + table.radius.map(captions.number)
-    table["label"] = networks.where(table.method == "network", table.method.str.replace(" back", "\nback"))
+    table["label"] = networks.where(table.method == "network", table.method.str.replace(" ", "\n", n=1))
 lines = images.drop_duplicates(["dataset", "label", "example"]).groupby(["dataset", "example"])
 figure, grid = plots.panels(len(lines), images.label.nunique(), width=1.3, height=1.4)
 for axes in grid.flat:
@@ -41,8 +46,8 @@ for line, ((dataset, example), rows) in zip(grid, lines, strict=True):
 
 # %%
 findings = []
-for dataset, rows in scores.groupby("dataset"):
-    best = select(rows, method="network").sort_values("psnr", ascending=False).iloc[0]
+for dataset, rows in select(scores, method="network").groupby("dataset"):
+    best = rows.sort_values("psnr", ascending=False).iloc[0]
     findings.append(
         f"On {captions.dataset_text(dataset)}, the best network ({captions.words(best.architecture)}, "
         f"radius {best.radius:g}) reaches {best.psnr:.1f} dB, "

@@ -7,6 +7,8 @@ variants:
   admm10: {policy: fixed, depth: 10, label: 10 ADMM steps}
   gradient30: {policy: fixed, depth: 30, label: 30 gradient steps, cell: {class: "deqlab.models.deblurring:GradientCell"}}
   wiener: {label: Wiener filter, model: {class: "deqlab.models.deblurring:Wiener"}}
+  wiener_sharp: # a little worse on familiar blur, and the harder rival under stronger blur
+    {label: Sharper Wiener filter, model: {class: "deqlab.models.deblurring:Wiener", ridge: 1.0e-5}}
   blurred: {label: No deblurring, model: {class: "deqlab.models.deblurring:Blurred"}}
   blurred_all:
     label: No deblurring, trained on all blurs
@@ -18,7 +20,7 @@ experiments:
     title: Known blur
     task: {class: "deqlab.tasks.known_blur:KnownBlur", max_train: 16000, max_test: 2000}
     cell: {class: "deqlab.models.deblurring:AdmmCell"}
-    variants: [deq, admm10, gradient30, wiener, blurred, blurred_all]
+    variants: [deq, admm10, gradient30, wiener, wiener_sharp, blurred, blurred_all]
     seeds: [100, 101, 102]
     train_levels: [2, 2.5, 3, 3.5]
     test_levels: [2, 3.5, 4, 4.5, 5, 5.5]
@@ -29,11 +31,13 @@ experiments:
     gradient: {method: jacobian_free} # the cell has no weights, so no gradient passes through it
     train: {lr: 3.0e-3, weight_decay: 1.0e-3, batch_size: 100, epochs: 8, schedule: cosine}
     validations: 4
+    pictures: {variant: deq, iterations: [1, 3, 10, 80], levels: [2, 4, 5.5]}
     eval_batch_size: 100
     probes: []
     gram: null
     paper_claims: false
     hypotheses:
       equilibrium_beats_wiener: {variant: deq, baseline: wiener, above: 0, statement: Under stronger blur the equilibrium beats the Wiener filter}
+      equilibrium_beats_sharp_wiener: {variant: deq, baseline: wiener_sharp, above: 0, statement: Under stronger blur the equilibrium beats the sharper Wiener filter}
       equilibrium_beats_ten_steps: {variant: deq, baseline: admm10, above: 0, statement: Under stronger blur the equilibrium beats ten steps towards it}
       equilibrium_beats_seeing_all: {variant: deq, baseline: blurred_all, above: 0, statement: Under stronger blur the equilibrium beats training on that blur}

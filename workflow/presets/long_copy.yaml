@@ -5,7 +5,7 @@ run: [long_copy]
 experiments:
   long_copy:
     title: Long Copy
-    task: {class: "deqlab.tasks.copy:SequenceCopy", train_size: 7000, validation_size: 50, test_size: 200, greedy_size: 5, lookup: 3}
+    task: {class: "deqlab.tasks.copy:SequenceCopy", train_size: 13000, validation_size: 50, test_size: 200, greedy_size: 5, lookup: 3}
     cell: {class: "deqlab.models.transformer:TransformerCell", width: 48, heads: 4, expansion: 2, positions: windows}
     variants: [deq, fixed, shallow]
     seeds: [100, 101, 102]
@@ -16,9 +16,9 @@ experiments:
     gradient: {method: phantom, steps: 3, damping: 0.8}
     train:
       {optimizer: adamw, optimizer_options: {betas: [0.9, 0.99]}, lr: 5.0e-3, weight_decay: 0.01, clip_norm: 1,
-       batch_size: 16, batch_by_level: true, steps: 3000, schedule: cosine, warmup_steps: 150}
+       batch_size: 16, batch_by_level: true, steps: 5500, schedule: cosine, warmup_steps: 150}
     validations: 5
-    budgets: [4, 8, 16, 32]
+    budgets: [4, 8, 32]
     budget_solvers: [picard]
     eval_batch_size: 25
     probes: []

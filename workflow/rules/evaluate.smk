@@ -133,3 +133,32 @@ rule evaluate_snapshots:
 
 
 pipeline.gather(rules.evaluate_snapshots, shift.models(pipeline.run, Study.has_snapshots))
+
+
+rule picture_states:
+    """Picture one model's state over the iterations."""
+    input:
+        model=RUN / "models/{experiment}/{variant}/seed{seed}/model.safetensors",
+        outcome=RUN / "models/{experiment}/{variant}/seed{seed}/outcome.json",
+        data=RUN / "data/{experiment}/test.safetensors",
+    output:
+        states=RUN / "evaluations/{experiment}/{variant}/seed{seed}/states.parquet",
+        stamp=RUN / "jobs/picture_states/{experiment}/{variant}/{seed}.json",
+    log:
+        RUN / "logs/picture_states/{experiment}/{variant}/{seed}.log",
+    benchmark:
+        RUN / "benchmarks/picture_states/{experiment}/{variant}/{seed}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: pipeline.config.compute.threads
+    resources:
+        **pipeline.queued(gpu=True, trains=False),
+    params:
+        **pipeline.job(shift.PictureStates),
+    shell:
+        "python -m deqlab.stages.picture_states {params.job:q}"
+        " --model={input.model:q} --outcome={input.outcome:q} --data={input.data:q} --states={output.states:q}"
+        " > {log:q} 2>&1"
+
+
+pipeline.gather(rules.picture_states, shift.pictured_models(pipeline.run))

@@ -7,6 +7,8 @@ rule tables:
         experiments=RUN / "tables/experiments.parquet",
         runs=RUN / "tables/runs.parquet",
         hypotheses=RUN / "tables/hypotheses.parquet",
+        contrasts=RUN / "tables/contrasts.parquet",
+        commonest=RUN / "tables/commonest.parquet",
         sources=RUN / "tables/sources.parquet",
         claims=RUN / "tables/claims.parquet",
         stamp=RUN / "jobs/tables.json",
@@ -24,7 +26,7 @@ rule tables:
 
 
 rule figure:
-    """Execute one figure's notebook."""
+    """Execute one figure's notebook. The figure of one experiment is named <figure>/<experiment>."""
     input:
         claims=RUN / "tables/claims.parquet",
         tables=rules.tables.output,
@@ -58,7 +60,7 @@ rule figure:
 
 
 rule report:
-    """Write the page that people read."""
+    """Write the page that people read, and exports/."""
     input:
         claims=RUN / "tables/claims.parquet",
         tables=rules.tables.output,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ CLAIMS_TABLE = Table(
     "established:bool withheld:text",
 )
 SEEDS, SEEDS_AND_EXAMPLES = "seeds", "seeds and examples"
+# A few seeds give the spread only roughly, so a larger count would claim a precision that it lacks.
+_MOST_SEEDS_FORETOLD = 100
 
 
 @dataclass(frozen=True)
@@ -40,17 +42,10 @@ class Claim:
     below: float = math.inf
     percent: bool = False
 
-
-class Wording(NamedTuple):
-    """How to say an effect: "a gain" (`up`) or "a loss" (`down`) of so many `unit`.
-
-    If it `is_mean` over levels, what its interval rules out may still happen at one of them.
-    """
-
-    up: str
-    down: str
-    unit: str
-    is_mean: bool = False
+    @property
+    def holds_if(self) -> str:
+        ends, scale = (("above", self.above), ("below", self.below)), 100 if self.percent else 1
+        return " and ".join(f"{side} {scale * end:g}" for side, end in ends if math.isfinite(end)).replace("-", "−")
 
 
 @dataclass(frozen=True)
@@ -140,9 +135,11 @@ def _why_undecided(claim: Claim, interval: Interval, half_width: float, needed: 
         width = "1 point" if half_width == 0.01 else f"{100 * half_width:.2g} points"
     if needed is None and half_width > 0 and interval.examples:
         return f"±{width} needs more test examples, whatever the number of seeds"
-    if needed is not None and needed > interval.count:
-        return f"about {needed:,} seeds would give ±{width}"
-    return "the effect lies at the boundary"
+    if needed is None or needed <= interval.count:
+        return "too close to call"
+    if needed > _MOST_SEEDS_FORETOLD:
+        return f"±{width} needs over {_MOST_SEEDS_FORETOLD} seeds"
+    return f"about {needed} seeds would give ±{width}"
 
 
 def _counting_failures(claim: Claim, survivors: Interval, effects: list[float], evidence: Evidence) -> float:

@@ -6,6 +6,7 @@ It imports no torch.
 import atexit
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
@@ -124,11 +125,12 @@ class Pipeline:
         with plain_errors():
             self.run.missing = sorted(job.name for job in {*self._gathered_jobs} - {*self._reported_jobs})
             self.run.tables = self.table_names
-            contents: set[str] = set()
+            contents: dict[str, set[str]] = defaultdict(set)
             for job in self._reported_jobs:
                 assert job.typed_settings is not None
-                contents |= job.typed_settings.contents(_tables_in(job.products))
-            self.run.contents = sorted(contents)
+                contents[job.group] |= job.typed_settings.contents(_tables_in(job.products))
+            self.run.contents = sorted(set().union(*contents.values()))
+            self.run.contents_of = {group: sorted(own) for group, own in contents.items()}
             fetched = self.controller.settle(self.graph.job(last_rule.rule, {}))
         atexit.register(self.controller.on_exit)
         return fetched

@@ -59,7 +59,7 @@ class Resolved(BaseModel):
     by `cell_key`. `weights` holds the checksum of each file of weights, and `defaults` the default options of
     each class. Once the rules are known, `missing` lists the unfinished
     jobs that a partial report leaves out, `tables` those that jobs fill, and `contents` what
-    figures can count on.
+    figures can count on. `contents_of` has that for each experiment.
     """
 
     config: RunConfig
@@ -71,6 +71,7 @@ class Resolved(BaseModel):
     missing: list[str] = []
     tables: list[str] = []
     contents: list[str] = []
+    contents_of: dict[str, list[str]] = {}
 
     def cell(self, experiment: str, component: Mapping[str, Any]) -> dict[str, Any]:
         """Return a job's settings `cell` and `cell_files`."""

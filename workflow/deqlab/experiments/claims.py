@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import pandas as pd
 import pyarrow as pa
 
-from deqlab.analysis.claims import Claim, Evidence, Wording
+from deqlab.analysis.claims import Claim, Evidence
 from deqlab.analysis.looks import Looks
 from deqlab.io.tables import Row
 from deqlab.reporting.results import Results
@@ -21,23 +21,25 @@ Caveat = Callable[[Results, pd.DataFrame], Iterable[str]]
 class BuiltIn(Claim, Generic[T]):
     """`evidence` takes one experiment's measurements, and yields an item for each row of the table `claims`.
 
-    One with a `question` is answered at the top of the page, in its `wording`, or under the claim that it is a
-    `control_of`. Its `warnings` stand there too, and its `caveats` under its rows. Those are in a `section` of the
-    page, where a lower `order` comes first.
+    The page's tables call it `short`, with its {variant} and {baseline}, and give its effect in `unit`, with the name
+    of the {level}. It stands in the experiment's block with its `caveats`, a lower `order` first, or only in the
+    appendix if it `is_detail` and not primary. One with a `question` is also answered on the first screen, followed by
+    those that are a `control_of` it. Each answer there starts with its `condition`, and the last ends in `warnings`.
     """
 
     evidence: Callable[[T], Iterable[Evidence]]
+    short: str = ""
+    unit: str = ""
     caveats: Sequence[Caveat] = ()
-    warnings: Sequence[Caveat] = ()
-    question: str = ""
-    wording: Wording | None = None
-    control_of: str = ""
-    section: str = "shift"
     order: int = 100
+    is_detail: bool = False
+    question: str = ""
+    control_of: str = ""
+    condition: str = ""
+    warnings: Sequence[Caveat] = ()
 
-    def notes(self, results: Results, caveats: Sequence[Caveat]) -> list[str]:
-        rows = results.table("claims", claim=self.name)
-        return [note for caveat in caveats for note in caveat(results, rows)]
+    def notes(self, results: Results, rows: pd.DataFrame) -> list[str]:
+        return [note for caveat in self.caveats for note in caveat(results, rows)]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The kinds of experiment, and what each gives the pipeline.
 
-A kind's rules are in `workflow/rules/`, its templates in `workflow/report/`, and its figures name it in their headers.
+A kind's rules are in `workflow/rules/`. Its `section` gives the page its blocks, which its figures' headers name.
 """
 
 import pkgutil

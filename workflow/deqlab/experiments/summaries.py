@@ -11,7 +11,7 @@ from deqlab.experiments.departures import departures
 from deqlab.experiments.kinds import KINDS
 from deqlab.reporting.notebooks import Header, notebooks
 
-_ALWAYS_WRITTEN = ("claims", "experiments", "hypotheses", "runs", "sources")
+_ALWAYS_WRITTEN = ("claims", "commonest", "contrasts", "experiments", "hypotheses", "runs", "sources")
 _KINDS_OF_ROWS = ("equilibria", "own_metrics", "probes")
 
 
@@ -59,14 +59,16 @@ class Figure(_Summary):
     """`own` is the user's notebook of this name, if there is one."""
 
     name: str
+    experiment: str = ""
     description: str
     own: list[str]
 
     @classmethod
     def of(cls, run: Resolved, figure: str) -> Self:
-        notebook = notebooks(tuple(run.config.figures))[figure]
-        own = [name for name in run.config.figures if Path(name).stem == figure]
-        return cls(name=figure, description=notebook.header.description or notebook.header.title, own=own)
+        name, _, experiment = figure.partition("/")
+        header = notebooks(tuple(run.config.figures))[name].header
+        own = [path for path in run.config.figures if Path(path).stem == name]
+        return cls(name=name, experiment=experiment, description=header.description or header.title, own=own)
 
     def code(self) -> list[str]:
         return [str(notebooks(tuple(self.own))[self.name].path)]
@@ -83,7 +85,7 @@ class Report(_Summary):
         return cls(name=run.config.name, missing=run.missing, departures=departures(run.config), figures=drawable(run))
 
     def code(self) -> list[str]:
-        templates = sorted(str(path) for path in REPORT_FILES.iterdir() if path.suffix in (".html", ".css"))
+        templates = sorted(str(path) for path in REPORT_FILES.iterdir() if path.suffix in (".html", ".css", ".js"))
         return [*templates, *(kind.section.path for kind in KINDS.values())]
 
 
@@ -95,5 +97,10 @@ def drawable(run: Resolved) -> dict[str, Header]:
             raise InputError(
                 f"{notebook.path}: deqlab.needs: there is no table {name!r}. Choose from {', '.join(known)}."
             )
-    present = {*run.contents, *_ALWAYS_WRITTEN}
-    return {name: notebook.header for name, notebook in found.items() if {*notebook.header.needs} <= present}
+    of_experiments = {f"/{name}": run.contents_of.get(name, []) for name in run.config.shift_experiments}
+    return {
+        name + suffix: notebook.header
+        for name, notebook in found.items()
+        for suffix, contents in (of_experiments if notebook.header.per_experiment else {"": run.contents}).items()
+        if {*notebook.header.needs} <= {*contents, *_ALWAYS_WRITTEN}
+    }

@@ -86,6 +86,10 @@ class Cell(nn.Module, ABC):
         """
         return None
 
+    def state_picture(self, z: State) -> Tensor | None:
+        """Return a state as (batch, channels, height, width) in [0, 1], if it is an image."""
+        return None
+
     def project(self) -> None:
         """Restore any constraint on the weights. Training calls this after every update."""
 

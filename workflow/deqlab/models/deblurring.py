@@ -11,9 +11,9 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from deqlab.core.blur import blur_matrix
 from deqlab.core.problem import Problem
 from deqlab.models.cell import Cell
-from deqlab.tasks.shifts import blur_matrix
 
 # MNIST's own, so that a restored digit looks to the classifier as a standardised one does.
 _MEAN, _STD = 0.1307, 0.3081
@@ -56,7 +56,7 @@ class _Deblurring(Cell):
         logits: Tensor = self.classifier(z.relu())
         return logits
 
-    def picture(self, z: Tensor) -> Tensor:
+    def state_picture(self, z: Tensor) -> Tensor:
         return z.clamp(0, 1)[:, None]
 
 

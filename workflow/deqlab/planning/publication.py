@@ -1,4 +1,4 @@
-"""Copying a finished run's report, tables, figures, config and provenance to `<results_dir>/published/`."""
+"""Copying a finished run's report, tables, figures, exports, config and provenance to `<results_dir>/published/`."""
 
 import hashlib
 import shlex
@@ -80,6 +80,7 @@ def _earlier_manifest(folder: Path) -> Mapping[str, Any]:
 
 def _results(run_folder: Path, summaries: list[Stamp]) -> dict[str, bytes]:
     # The Snakefile imports this module, and a dry run should not wait for pandas.
+    from deqlab.io.spreadsheet import csv_text
     from deqlab.io.tables import read_table
 
     # The page holds each figure's SVG.
@@ -92,7 +93,7 @@ def _results(run_folder: Path, summaries: list[Stamp]) -> dict[str, bytes]:
         else (run_folder / name).read_bytes()
         for name in (*copied, looks.RECORD)
     }
-    claims = read_table(run_folder / "tables/claims.parquet").to_pandas().to_csv(index=False)
+    claims = csv_text(read_table(run_folder / "tables/claims.parquet").to_pandas())
     return contents | {"tables/claims.csv": claims.encode()}
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from deqlab.analysis import intervals
-from deqlab.analysis.claims import is_share
 
 BANDS = "Values are means over seeds, and bands or bars are 95% t intervals over seeds alone."
 BOUNDARY = "A dashed line parts the training levels from the shifted ones."
@@ -39,8 +38,12 @@ def listing(items: Iterable[str]) -> str:
     return f"{', '.join(rest)} and {last}" if rest else last
 
 
+def place_text(experiment: Any, level: float) -> str:
+    return f"{experiment.level_name} {level_text(experiment, level)}"
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def span(values: Iterable[float], write: Callable[[float], str] | None = None) -> str:
@@ -52,8 +55,18 @@ def span(values: Iterable[float], write: Callable[[float], str] | None = None) -
 def number(value: float | None, digits: int = 3) -> str:
     if value is None or math.isnan(value):
         return "–"
-    rounded = float(f"{value:.{digits}g}")
+    rounded = float(f"{_settled(value):.{digits}g}")
     return (f"{rounded:,.0f}" if 10**digits <= abs(rounded) < 1e7 else f"{rounded:.{digits}g}").replace("-", "−")
+
+
+def _settled(value: float) -> float:
+    """Drop a sum's last bits. They depend on its order, and would round 81.75 up in one place and down in another."""
+    return float(f"{value:.11g}")
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    """Write a share in percent, without the sign."""
+    return f"{_settled(100 * share):.{decimals}f}"
 
 
 def level_text(experiment: Any, level: float) -> str:
@@ -73,9 +86,9 @@ def estimate(mean: float, low: float, high: float) -> str:
     if low == high:
         return f"{number(mean)} in every seed"
     # An interval that is far narrower than its mean would otherwise print a dozen digits.
-    scale = max((high - low) / 2, abs(mean) / 100)
+    scale = _settled(max((high - low) / 2, abs(mean) / 100))
     decimals = 1 - math.floor(math.log10(scale))
-    texts = [f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}" for value in (mean, low, high)]
+    texts = [f"{round(_settled(value), decimals) + 0.0:,.{max(decimals, 0)}f}" for value in (mean, low, high)]
     return (texts[0] if len(set(texts)) == 1 else "{} [{}, {}]".format(*texts)).replace("-", "−")
 
 
@@ -88,16 +101,12 @@ def mean_text(rows: pd.DataFrame, column: str = "value", percent: bool = False) 
     if percent and 0 < interval.mean < _SMALL_SHARE:
         return " ± ".join(number(100 * value, 2) for value in values) + "%"
     if percent:
-        return " ± ".join(f"{100 * value:.1f}" for value in values) + "%"
+        return " ± ".join(f"{_settled(100 * value):.1f}" for value in values) + "%"
     return " ± ".join(number(value, digits) for value, digits in zip(values, (3, 2), strict=False))
 
 
 # Its name in users' copies of released notebooks.
 over_seeds = mean_text
-
-
-def metric_by_variant(rows: pd.DataFrame, variants: Iterable[str], metric: str) -> str:
-    return by_variant(rows[rows.metric == metric], variants, percent=is_share(metric))
 
 
 def by_variant(rows: pd.DataFrame, variants: Iterable[str], column: str = "value", percent: bool = False) -> str:

@@ -4,9 +4,9 @@ import functools
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import ValidationError
+from pydantic import ValidationError, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -17,18 +17,28 @@ from deqlab.core.project import NOTEBOOKS
 _HEADER = re.compile(r"\A\s*# ---\n(.*?)^# ---$", re.DOTALL | re.MULTILINE)
 Place = Literal[
     "answer", "shift", "budgets", "iterations", "gram", "bounds", "bound_details", "reconstructions", "more",
-    "inputs", "diagnostics",
+    "inputs", "diagnostics", "block", "details",
 ]  # fmt: skip
 
 
 class Header(Settings):
-    """The figure is drawn if every table in `needs` will have rows. Its `section` is a place on the page."""
+    """The figure is drawn if every table in `needs` will have rows. Its `section` is a place on the page.
+
+    One that is drawn `per_experiment` gets that parameter too, and is named `<figure>/<experiment>`.
+    """
 
     title: str
     description: str = ""
     section: Place = "more"
     order: float = 100
     needs: list[str] = []
+    per_experiment: bool = False
+
+    @model_validator(mode="after")
+    def _has_a_place(self) -> Self:
+        if self.section not in ("answer", "more") and self.per_experiment != (self.section in ("block", "details")):
+            raise ValueError("the sections `block` and `details` are an experiment's, and go with `per_experiment`")
+        return self
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The self-contained HTML report."""
+"""The self-contained HTML report, and the files that it offers."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,54 +6,58 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from deqlab.core.project import REPORT_FILES
-from deqlab.reporting import captions, downloads, record
+from deqlab.reporting import answers, captions, exports, record, terms
 from deqlab.reporting.notebooks import Header
 from deqlab.reporting.results import Results
-from deqlab.reporting.section import Section
+from deqlab.reporting.section import Block, Section
 
 _MAX_TITLES = 3
 
 
 def render_page(
     results: Results,
-    sections: Mapping[str, Section],
+    sections: Sequence[Section],
     figures: Mapping[str, tuple[Header, Path]],
     stamps: Sequence[Mapping[str, Any]],
     run: Mapping[str, Any],
-) -> str:
-    """`sections` go by their templates' names, and `figures` have a header and an SVG. `stamps` are the jobs'.
+) -> tuple[str, dict[str, bytes]]:
+    """Return the page, and the files of `exports/` by name. `figures` have a header and an SVG.
 
-    `run` has the run's `name`, `digest`, `config`, `command`, `missing` jobs and `departures`.
+    `run` has the run's `name`, `digest`, `config`, `methods`, `missing` jobs and `departures`.
     """
-    sections = {kind: section for kind, section in sections.items() if section.is_present()}
-    questions = {kind: section.questions() for kind, section in sections.items()}
-    summaries = {kind: section.summaries() for kind, section in sections.items()}
-    papers = [section for section in sections.values() if section.titles()]
-    places = {"answer", *(place for section in sections.values() for place in section.places)}
-    runs = results.table("runs")
+    sections = [section for section in sections if section.is_present()]
+    papers = [section for section in sections if section.titles()]
+    blocks = [block for section in sections for block in section.blocks()]
+    appendix = [block for section in sections for block in section.appendix()]
+    drawn = [_figure(name, *figures[name]) for name in sorted(figures, key=lambda name: (figures[name][0].order, name))]
+    for figure in drawn:
+        figure["block"] = _place(figure, [*blocks, *appendix])
+    filled = {figure["block"] for figure in drawn}
+    blocks += [Block(name="more", title="Further figures")] if "more" in filled else []
+    titles = {name: title for section in papers for name, title in section.titles().items()}
+    offered = exports.Exports()
     template = _environment().get_template("report.html")
-    return template.render(
+    page = template.render(
         run=run,
         title=_title(results, run["name"], tests_papers=bool(papers)),
         results=results,
-        sections=sections,
         papers=papers,
-        questions=questions,
-        summaries=summaries,
-        findings=[finding for own in summaries.values() for summary in own.values() for finding in summary.findings],
-        figures={
-            name: _figure(header, svg) | {"section": header.section if header.section in places else "more"}
-            for name, (header, svg) in sorted(figures.items(), key=lambda item: (item[1][0].order, item[0]))
-        },
-        departures=_by_experiment(papers, run["departures"]),
+        questions=[question for section in sections for question in section.questions()],
+        blocks=blocks,
+        appendix=[block for block in appendix if block.verdicts or block.sheets or block.name in filled],
+        figures={figure["name"]: figure for figure in drawn},
+        references=[reference for section in sections for reference in section.references()],
+        departures=list(record.departures(titles, run["departures"])),
         unfinished=[own for own in results.experiments() if len(own.seeds) < own.planned_seeds],
-        failed_runs=runs[runs.status != "ok"],
+        failures=record.failures(results),
         origins=record.origins(results),
-        raw_tables=downloads.raw_tables(results),
         provenance=record.provenance(stamps),
+        offer=offered.offer,
     )
+    return page, offered.files
 
 
 def _environment() -> Environment:
@@ -64,17 +68,27 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["set"] = set
     environment.filters |= {
-        "number": captions.number,
         "counted": captions.counted,
-        "listing": captions.listing,
-        "unbroken": lambda text: re.sub(r"(\[\S+,) ", "\\1\N{NO-BREAK SPACE}", text),
-        "rows": lambda table: list(table.itertuples()),
-        "data_uri": downloads.data_uri,
-        "csv_uri": downloads.csv_uri,
-        "portable_command": record.portable_command,
+        "by_word": answers.by_word,
+        "sizes": answers.sizes,
+        "sentence": _sentence,
+        "explained": _explained,
+        "unbroken": lambda text: Markup(re.sub(r"(\[\S+,) ", "\\1\N{NO-BREAK SPACE}", str(escape(text)))),
+        "data_uri": exports.data_uri,
+        "markdown": exports.markdown,
     }
     return environment
+
+
+def _sentence(answer: Markup) -> Markup:
+    return Markup(re.sub(r"^(<[^>]*>)?(\w)", lambda start: (start[1] or "") + start[2].upper(), str(answer)) + ".")
+
+
+def _explained(html: str, given: set[str]) -> Markup:
+    sentences = " ".join(terms.explanations(Markup(html).striptags(), given))
+    return Markup(re.sub(r"\*(.+?)\*", r"<dfn>\1</dfn>", str(escape(sentences))))
 
 
 def _title(results: Results, name: str, tests_papers: bool) -> str:
@@ -84,24 +98,20 @@ def _title(results: Results, name: str, tests_papers: bool) -> str:
     return captions.listing(titles) if 0 < len(titles) <= _MAX_TITLES else f"The study “{name}”"
 
 
-def _figure(header: Header, svg: Path) -> dict[str, Any]:
+def _figure(name: str, header: Header, svg: Path) -> dict[str, Any]:
     points = re.search(r'<svg[^>]* width="([\d.]+)pt" height="([\d.]+)pt"', svg.read_text(encoding="utf-8"))
     assert points
     return header.model_dump() | {
-        "svg": downloads.file_uri(svg),
-        "pdf": downloads.file_uri(svg.with_suffix(".pdf")),
+        "name": name,
+        "experiment": name.partition("/")[2],
+        "svg": exports.data_uri(svg.read_bytes(), ".svg"),
+        "pdf": exports.data_uri(svg.with_suffix(".pdf").read_bytes(), ".pdf"),
         "pixels": [round(float(length) * 4 / 3) for length in points.groups()],
         "caption": svg.with_suffix(".txt").read_text(encoding="utf-8"),
     }
 
 
-def _by_experiment(papers: Sequence[Section], departures: Sequence[Sequence[str]]) -> dict[str, list[Sequence[str]]]:
-    """Keep the departures of the experiments that test a paper."""
-    titles = {name: title for section in papers for name, title in section.titles().items()}
-    if titles.keys() & {"blurry_mnist", "bounds"}:
-        titles["mnist"] = "the MNIST data"
-    groups: dict[str, list[Sequence[str]]] = {}
-    for departure in departures:
-        if title := titles.get(departure[0].partition(".")[0]):
-            groups.setdefault(title, []).append(departure)
-    return groups
+def _place(figure: Mapping[str, Any], blocks: Sequence[Block]) -> str:
+    """Return the name of the block that shows a figure."""
+    own = (block for block in blocks if figure["section"] in block.places and figure["experiment"] == block.experiment)
+    return next((block.name for block in own), "answer" if figure["section"] == "answer" else "more")

@@ -12,7 +12,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from deqlab.analysis.claims import is_share
 from deqlab.analysis.intervals import Interval
@@ -34,6 +34,9 @@ _COLOURS = (
 _MARKERS = "os^Dv<>PX"
 _DOMAIN_SPREAD = 0.6
 _FEW_BANDS = 4
+# More points than this are drawn as pixels, to keep the files small.
+_MOST_POINTS = 500
+_WIDE_RANGE = 16
 
 
 def literal(text: str) -> str:
@@ -117,7 +120,21 @@ def step_bands(axes: Axes, rows: pd.DataFrame, y: str, styles: dict[str, dict[st
 
 def seed_lines(axes: Axes, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
     for _, own in rows.groupby("seed"):
-        axes.plot(own[x], own[y], linewidth=0.8, alpha=0.8, **style)
+        axes.plot(own[x], own[y], linewidth=0.8, alpha=0.8, rasterized=len(rows) > _MOST_POINTS, **style)
+
+
+def every_seed(axes: Axes, rows: pd.DataFrame, x: str, y: str, series: tuple[int, int] = (0, 1), **style: Any) -> None:
+    """Draw the mean of `y` over seeds, and each seed faintly behind it. `series` is as for `seed_band`."""
+    table = rows.pivot_table(y, x, "seed")
+    places, (index, total) = table.index.to_numpy(float), series
+    faint: dict[str, Any] = {"linewidth": 0.5}
+    if ("domain" in rows and rows.domain.notna().any()) or len(places) == 1:
+        places = places + min(0.12, _DOMAIN_SPREAD / total) * (index - (total - 1) / 2)
+        faint, style = {"linestyle": "", "marker": "."}, style | {"linestyle": ""}
+    # One line with a break after each seed makes a far smaller file than a line for each.
+    broken = np.vstack([table.to_numpy(float), np.full(table.shape[1], np.nan)]).T.ravel()
+    axes.plot(np.tile([*places, np.nan], table.shape[1]), broken, color=style["color"], alpha=0.3, zorder=1, **faint)
+    axes.plot(places, table.mean(axis=1), markersize=3.5, **style)
 
 
 def pair_panels(table: pd.DataFrame) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
@@ -136,11 +153,20 @@ def level_axis(axes: Axes, experiment: Any) -> None:
         level: level in experiment.train_levels for level in [*experiment.train_levels, *experiment.shifted_levels]
     }
     levels = sorted(familiar)
+    is_wide = 0 < _WIDE_RANGE * levels[0] <= levels[-1]
     for left, right in pairwise(levels):
         if familiar[left] != familiar[right]:
-            axes.axvline((left + right) / 2, color="0.45", linestyle="--", linewidth=0.9)
+            middle = math.sqrt(left * right) if is_wide else (left + right) / 2
+            axes.axvline(middle, color="0.45", linestyle="--", linewidth=0.9)
     level_ticks(axes, levels, getattr(experiment, "domains", ()))
+    if is_wide:
+        doubling_axis(axes)
     axes.set_xlabel(literal(experiment.level_name))
+
+
+def doubling_axis(axes: Axes) -> None:
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set(major_locator=LogLocator(2, numticks=6), minor_locator=NullLocator(), major_formatter="{x:g}")
 
 
 def level_ticks(axes: Axes, levels: Iterable[float], domains: Sequence[str]) -> None:
@@ -198,7 +224,7 @@ def save(figure: Figure, output: str, caption: str) -> None:
     figure.set_layout_engine("none")
     for suffix, date in ((".pdf", "CreationDate"), (".svg", "Date")):
         with atomic(png.with_suffix(suffix)) as temporary:
-            figure.savefig(temporary, metadata={date: None})
+            figure.savefig(temporary, dpi=110, metadata={date: None})
     write_text(png.with_suffix(".txt"), caption)
 
 

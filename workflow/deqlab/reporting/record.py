@@ -1,21 +1,15 @@
-"""How a run was made: its command, its processors, its time, and where its rows came from."""
+"""How a run was made: its processors, its time, where its rows came from, and how it departs from the papers."""
 
 import re
-import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from deqlab.reporting.captions import counted, number
 from deqlab.reporting.results import Results
-
-_FOLDERS = re.compile(r"(?:^|(?<=[=\s]))~?/[^=,{}]*/(?=[^/])")
-
-
-def portable_command(command: str) -> str:
-    """Cut each absolute path to its last part, since the page may be published."""
-    return shlex.join(_FOLDERS.sub("", word) for word in shlex.split(command))
+from deqlab.reporting.sheets import Sheet
+from deqlab.reporting.terms import plain
 
 
 def duration(seconds: float) -> str:
@@ -42,23 +36,42 @@ def origins(results: Results) -> list[dict[str, Any]]:
     return shown
 
 
-def provenance(stamps: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def provenance(stamps: Sequence[Mapping[str, Any]]) -> tuple[dict[str, str], Sheet]:
     jobs = pd.DataFrame(stamps)
     jobs["stage"] = jobs.job.str.partition("/")[0]
     sums_up = jobs.stage.isin(["tables", "figure"])
     computed = jobs if sums_up.all() else jobs[~sums_up]
     days = sorted({finished[:10] for finished in computed.finished if finished}) or ["not recorded"]
-    return {
-        "facts": {
-            "Processor": _distinct(jobs.device.dropna()),
-            "Time": f"{duration(computed.seconds.sum())}, summed over {counted(len(computed), 'job')}",
-            "Date": " to ".join(dict.fromkeys([days[0], days[-1]])),
-            "Commit of the results": _distinct(computed.commit.dropna()),
-            "Commit of the verdicts and figures": _distinct(jobs[sums_up].commit.dropna()),
-            "Versions": _distinct(", ".join(map(" ".join, versions.items())) for versions in jobs.versions),
-        },
-        "stages": jobs.groupby("stage", sort=False).seconds.agg(["size", "sum", "max"]),
+    facts = {
+        # A stamp has the compiler's name for the processor.
+        "Processor": re.sub(r"x86_64 znver(\d)", r"AMD Zen \1", _distinct(jobs.device.dropna())),
+        "Time": f"{duration(computed.seconds.sum())}, summed over {counted(len(computed), 'job')}",
+        "Date": " to ".join(dict.fromkeys([days[0], days[-1]])),
+        "Commit of the results": _distinct(computed.commit.dropna()),
+        "Commit of the verdicts and figures": _distinct(jobs[sums_up].commit.dropna()),
+        "Versions": _distinct(", ".join(map(" ".join, versions.items())) for versions in jobs.versions),
     }
+    times = jobs.groupby("stage", sort=False).seconds.agg(jobs="size", seconds="sum", longest="max").reset_index()
+    cells = {"Stage": [stage.replace("_", " ") for stage in times.stage], "Jobs": list(map("{:,}".format, times.jobs))}
+    cells |= {"Seconds": list(map(number, times.seconds)), "Longest job": list(map(number, times.longest))}
+    return facts, Sheet.of("time", "Time by stage, without start-up", cells, times)
+
+
+def failures(results: Results) -> Sheet:
+    rows = results.table("runs").query("status != 'ok'")[["experiment", "variant", "seed", "status", "reason"]]
+    cells = {name.capitalize(): list(map(str, values)) for name, values in rows.fillna("").items()}
+    return Sheet.of("failed", "Models that diverged or are missing", cells, rows, keys=3)
+
+
+def departures(titles: Mapping[str, str], found: Sequence[Sequence[str]]) -> Iterator[Sheet]:
+    """Yield a table for each experiment that tests a paper. `found` has each key, with our value and the paper's."""
+    if titles.keys() & {"blurry_mnist", "bounds"}:
+        titles = {**titles, "mnist": "the MNIST data"}
+    for name, title in titles.items():
+        if own := [row for row in found if row[0].partition(".")[0] == name]:
+            shown = [[": ".join(map(plain, key.split(".")[1:])), *map(plain, values)] for key, *values in own]
+            data = pd.DataFrame(own, columns=["key", "this_run", "paper"])
+            yield Sheet(f"{name}-departures", f"Settings of {title}", ["Setting", "This run", "The paper"], shown, data)
 
 
 def _distinct(values: Iterable[str]) -> str:

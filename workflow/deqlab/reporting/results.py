@@ -32,9 +32,9 @@ class Results:
         return next(self.table("experiments", experiment=name).itertuples())
 
     def hypotheses_lead(self) -> bool:
-        """Say whether the run is about its own hypotheses: it has some, and its primary claims are not all others."""
+        """Say whether the run is about its own hypotheses: it has some, and no other claim is primary."""
         own, primary = self.table("hypotheses"), self.table("claims", primary=True)
-        return not own.empty and (primary.empty or not primary.merge(own, on=["experiment", "claim"]).empty)
+        return not own.empty and len(primary) == len(primary.merge(own, on=["experiment", "claim"]))
 
 
 def select(rows: pd.DataFrame, **equal: Any) -> pd.DataFrame:

@@ -1,22 +1,45 @@
 """What a kind of experiment gives the page."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
 
-from deqlab.analysis.claims import Claim
+import pandas as pd
+
+from deqlab.config.resolved import Resolved
 from deqlab.reporting.answers import Question
 from deqlab.reporting.results import Results
-from deqlab.reporting.verdicts import ClaimSummary, Context, Finding
+from deqlab.reporting.sheets import Sheet
+from deqlab.reporting.verdicts import Verdicts
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Block:
+    """A titled part of the page or of its appendix, whose id is its `name`.
+
+    It shows the figures whose header names one of its `places`, and that were drawn for its `experiment` or, if it has
+    none, for the whole run. `files` are offered as CSV, by name. `more` names the block of the appendix that goes on.
+    """
+
+    name: str
+    title: str
+    about: str = ""
+    verdicts: Verdicts | None = None
+    sheets: Sequence[Sheet] = ()
+    notes: Sequence[str] = ()
+    limits: Sequence[str] = ()
+    places: Sequence[str] = ()
+    experiment: str = ""
+    files: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    more: str = ""
 
 
 class Section(ABC):
-    """Its templates, `<kind>.html` and `<kind>_details.html`, can call its other methods.
-
-    `paper` says in a sentence what its paper claims, and `places` are the `section`s of the figures that it shows.
-    """
+    """`paper` says in a sentence what its paper claims, and `departures` where every run departs from it."""
 
     paper: ClassVar[str]
-    places: ClassVar[tuple[str, ...]]
+    departures: ClassVar[str]
 
     def __init__(self, results: Results) -> None:
         self.results = results
@@ -29,24 +52,20 @@ class Section(ABC):
         """Return the title of each experiment that tests its paper's claims."""
 
     @abstractmethod
-    def questions(self) -> dict[str, Question]:
-        """Return the questions that the page answers first."""
+    def questions(self) -> Iterable[Question]:
+        """Yield what the first screen answers."""
 
     @abstractmethod
-    def summaries(self) -> dict[str, ClaimSummary]:
-        """Return every claim that was tested."""
+    def blocks(self) -> Iterable[Block]:
+        """Yield a block for each experiment."""
 
     @abstractmethod
-    def scale(self) -> str:
-        """Say in a sentence how large its experiments are."""
+    def appendix(self) -> Iterable[Block]:
+        """Yield the blocks that open on request. Those with nothing to show are left out."""
+
+    @abstractmethod
+    def methods(self, run: Resolved) -> Iterable[tuple[str, str]]:
+        """Yield a title and a paragraph for each experiment, written from the config."""
 
     @abstractmethod
     def references(self) -> list[str]: ...
-
-    @abstractmethod
-    def context(self, claim: Claim, row: Any) -> Context: ...
-
-    def summary(self, claim: Claim, notes: list[str], **equal: str) -> ClaimSummary:
-        rows = self.results.table("claims", claim=claim.name, **equal)
-        findings = [Finding(claim, row, self.context(claim, row)) for row in rows.itertuples()]
-        return ClaimSummary(claim, "-".join(["claim", *equal.values(), claim.name]), findings, notes, rows)

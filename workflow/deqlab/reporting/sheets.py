@@ -1,20 +1,28 @@
-"""A table on the page, and the files that a reader can take from it."""
+"""A table on the page, and its LaTeX."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
+_GREEK = {
+    letter: "$\\" + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda") + "$"
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
 _LATEX = str.maketrans(
     {special: f"\\{special}" for special in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " ", "\r": " "}
     # At the start of a row, these would belong to the line break before it.
     | {"[": "{[}", "]": "{]}", "*": "{*}"}
     | {symbol: f"${symbol}$" for symbol in "<>|"}
-    | {"−": "$-$", "–": "--", "±": r"$\pm$", "≤": r"$\le$", "÷": r"$\div$", "√": r"$\surd$", "†": r"$\dagger$"}
-    | {"σ": r"$\sigma$"}
+    | {"−": "$-$", "–": "--", "±": r"$\pm$", "≤": r"$\le$", "≥": r"$\ge$", "√": r"$\surd$", "ℓ": r"$\ell$"}
+    | _GREEK
 )
+# About as many characters fit on a line of an article, in the table's font.
+_LINE = 75
 
 
 @dataclass(frozen=True)
@@ -29,33 +37,38 @@ class Sheet:
     keys: int = 1
 
     @staticmethod
-    def of(name: str, title: str, cells: Mapping[str, Sequence[str]], data: pd.DataFrame, keys: int = 1) -> "Sheet":
-        """Build it from each column's heading and cells."""
+    def of(
+        name: str, title: str, cells: Mapping[str, Sequence[str]], data: pd.DataFrame | None = None, keys: int = 1
+    ) -> "Sheet":
+        """Build it from each column's heading and cells. Without `data`, its CSV file has the cells."""
+        data = pd.DataFrame(cells) if data is None else data
         return Sheet(name, title, list(cells), list(zip(*cells.values(), strict=True)), data, keys)
-
-    def parts(self, most: int) -> list[tuple[list[str], list[list[str]]]]:
-        """Return its headings and rows in pieces that fit a page: the keys, and at most `most` further columns."""
-        values = range(self.keys, len(self.columns))
-        width = math.ceil(len(values) / math.ceil(len(values) / most))
-        pieces = ([*range(self.keys), *values[start : start + width]] for start in range(0, len(values), width))
-        return [
-            ([self.columns[index] for index in piece], [[row[index] for index in piece] for row in self.rows])
-            for piece in pieces
-        ]
 
     def latex(self) -> str:
         head, *body = (
             " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in (self.columns, *self.rows)
         )
-        alignment = "l" * self.keys + "r" * (len(self.columns) - self.keys)
+        label = re.sub(r"[^A-Za-z0-9_.-]", lambda other: f"{ord(other[0]):x}", self.name)
         lines = [
-            r"% Needs \usepackage{booktabs}.",
+            r"% Needs \usepackage{array,booktabs}. Scripts other than Latin need a font that has them.",
             r"\begin{table}",
-            r"\centering",
+            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
             rf"\caption{{{self.title.translate(_LATEX)}}}",
-            rf"\begin{{tabular}}{{{alignment}}}",
+            rf"\label{{tab:{label}}}",
+            rf"\begin{{tabular}}{{{self._alignment()}}}",
             *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
             r"\end{tabular}",
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"
+
+    def _alignment(self) -> str:
+        """A table that is wider than the line shares it out among its columns, whose cells then wrap."""
+        lengths = [max(map(len, column)) + 1 for column in zip(self.columns, *self.rows, strict=True)]
+        if sum(lengths) <= _LINE:
+            return "l" * self.keys + "r" * (len(lengths) - self.keys)
+        weights = list(map(math.sqrt, lengths))
+        return "".join(
+            rf">{{\raggedright\arraybackslash}}p{{\dimexpr{weight / sum(weights) - 0.001:.3f}\linewidth-6pt}}"
+            for weight in weights
+        )

@@ -1,64 +1,50 @@
-"""The claims table as the report shows it."""
+"""The claims table as the page shows it."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
-from deqlab.analysis.claims import SEEDS, Claim
-from deqlab.reporting.captions import counted, estimate, number
+from deqlab.analysis.claims import CLAIMS_TABLE, SEEDS, Claim
+from deqlab.analysis.intervals import MIN_SEEDS
+from deqlab.reporting.captions import estimate, number
 from deqlab.reporting.sheets import Sheet
-
-VERDICTS = ("supported", "contradicted", "inconclusive", "untestable")
-
-
-class Context(NamedTuple):
-    """`place` is a row's task or data set, and `model` tells it from the claim's other rows there.
-
-    `reason` is the row's, in the page's words.
-    """
-
-    place: str
-    model: str
-    scale: list[str]
-    reason: str
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One row of the claims table."""
+    """One row of the claims table, in the page's words: it tests `text` at `place`, and `figure` shows its rows."""
 
     claim: Claim
     row: Any
-    context: Context
-
-    @property
-    def subject(self) -> str:
-        place, model, *_ = self.context
-        return f"{place} ({model})" if model else place
-
-    @property
-    def scale(self) -> str:
-        return "; ".join([counted(self.row.n_seeds, "seed"), *self.context.scale])
-
-    @property
-    def covers(self) -> str:
-        if math.isnan(self.row.ci_low):
-            return ""
-        return "over seeds alone" if self.row.covers == SEEDS else f"over {self.row.covers}"
-
-    @property
-    def beyond_paper(self) -> bool:
-        return bool(self.claim.made_for) and not self.row.in_paper
+    text: str
+    place: str
+    reason: str
+    figure: str = ""
+    unit: str = ""
 
     @property
     def is_decided(self) -> bool:
         return self.row.verdict in ("supported", "contradicted")
 
     @property
-    def is_established(self) -> bool:
-        return bool(self.row.established)
+    def word(self) -> str:
+        row, holds = self.row, self.row.verdict == "supported"
+        if row.established:
+            return "Yes" if holds else "No"
+        if row.verdict == "untestable":
+            return "Not testable"
+        if row.interim:
+            return "Not finished"
+        if self.is_decided:
+            return "Not established" if row.primary else "Probably" if holds else "Probably not"
+        ties = row.seed_ci_low == row.seed_ci_high == 0
+        return "No difference" if ties and row.n_seeds >= MIN_SEEDS and not row.n_failed else "Unclear"
+
+    @property
+    def tone(self) -> str:
+        return "inconclusive" if self.word in ("Not established", "Not finished") else self.row.verdict
 
     @property
     def values(self) -> tuple[float, float, float]:
@@ -68,65 +54,57 @@ class Finding:
 
     @property
     def interval(self) -> str:
+        """Every sentence, table and figure writes the effect as this does."""
         return estimate(*self.values)
 
     @property
-    def significance(self) -> str:
-        if pd.isna(self.row.p_value):
-            return "primary" if self.row.primary else ""
-        if not self.row.primary:
-            return _p(self.row.p_value)
-        if self.row.interim:
-            return f"{_p(self.row.p_value)}; primary, corrected once all seeds have run"
-        if pd.notna(self.row.withheld):
-            return f"{_p(self.row.p_value)}; primary, not corrected"
-        return f"{_p(self.row.p_value)}; primary, corrected {_p(self.row.p_adjusted)}"
+    def mean(self) -> str:
+        return self.interval.partition(" ")[0]
 
     @property
-    def drawing(self) -> dict[str, list[float]]:
-        """Where the claim holds, and the effect with its interval's ends if it has any, each from 0 to 100."""
-        values = [value for value in (self.row.effect, self.row.ci_low, self.row.ci_high) if math.isfinite(value)]
-        region = [self.claim.above, self.claim.below]
-        marks = [*values, *filter(math.isfinite, region)]
-        margin = 0.15 * ((max(marks) - min(marks)) or 1)
-        left, width = min(marks) - margin, max(marks) - min(marks) + 2 * margin
-        return {
-            name: [round(min(max(100 * (value - left) / width, 0), 100), 1) for value in own]
-            for name, own in (("region", region), ("effect", values))
-        }
+    def effect(self) -> str:
+        size, same, _ = self.interval.partition(" in every seed")
+        return f"{size} {self.unit}".strip() + same if self.row.n_seeds else "–"
+
+    @property
+    def test(self) -> str:
+        row = self.row
+        parts = [f"{row.n_seeds} seed{'' if row.n_seeds == 1 else 's'}"]
+        if pd.notna(row.ci_low):
+            parts.append("covers seeds alone" if row.covers == SEEDS else f"covers {row.covers}")
+        for name, value in (("p", row.p_value), ("corrected p", row.p_adjusted)):
+            if pd.notna(value):
+                parts.append(f"{name} < 0.001" if value < 0.001 else f"{name} = {number(value, 2)}")
+        if self.claim.made_for and not row.in_paper:
+            parts.append("beyond the paper")
+        return "; ".join(parts)
 
 
 @dataclass(frozen=True)
-class ClaimSummary:
-    """`notes` are what a reader should know before quoting it, and `data` its rows of the claims table."""
+class Verdicts:
+    """A table of findings. A short one joins those of one text into a line, and a `whole` one adds each one's test."""
 
-    claim: Claim
-    anchor: str
-    findings: list[Finding]
-    notes: list[str]
-    data: pd.DataFrame
+    name: str
+    title: str
+    findings: Sequence[Finding]
+    whole: bool = False
 
-    @property
-    def holds_if(self) -> str:
-        return holds_if(self.claim)
+    def lines(self) -> list[list[Finding]]:
+        groups: dict[Any, list[Finding]] = {}
+        for index, finding in enumerate(self.findings):
+            groups.setdefault(index if self.whole else finding.text, []).append(finding)
+        return list(groups.values())
+
+    def subject(self, finding: Finding) -> str:
+        has_places = len({own.place for own in self.findings}) > 1
+        return f"{finding.place}: {finding.text}" if has_places else finding.text
 
     def sheet(self) -> Sheet:
         cells = {
-            "Tested on": [finding.subject for finding in self.findings],
-            "Verdict": [finding.row.verdict + ", established" * finding.is_established for finding in self.findings],
-            "Effect [95% interval]": [finding.interval for finding in self.findings],
-            "Covers": [finding.row.covers for finding in self.findings],
-            "Test": [finding.significance for finding in self.findings],
-            "Seeds": [str(finding.row.n_seeds) for finding in self.findings],
+            "Claim": list(map(self.subject, self.findings)),
+            "Verdict": [own.word + (" (primary)" if own.row.primary else "") for own in self.findings],
+            "Effect [95% interval]": [own.effect for own in self.findings],
+            "Test": [own.test for own in self.findings],
         }
-        return Sheet.of(self.anchor, f"{self.claim.statement} Effect: {self.claim.effect}.", cells, self.data, keys=2)
-
-
-def holds_if(claim: Claim) -> str:
-    ends = (("above", claim.above), ("below", claim.below))
-    scale = 100 if claim.percent else 1
-    return " and ".join(f"{side} {number(scale * end)}" for side, end in ends if math.isfinite(end))
-
-
-def _p(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {number(value, 2)}"
+        data = pd.DataFrame([own.row._asdict() for own in self.findings])[CLAIMS_TABLE.schema.names]
+        return Sheet.of(self.name, self.title, cells, data.assign(statement=cells["Claim"]), keys=2)

@@ -24,7 +24,7 @@ _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 def draw_figure(job: Job[Figure], *, claims: Path, png: Path, notebook: Path) -> None:
     """The other tables are beside `claims`, and the PDF, the SVG and the caption go beside `png`."""
     source = notebooks(tuple(job.settings.own))[job.settings.name].path
-    executed = execute(source, tables=claims.parent, output=png)
+    executed = execute(source, tables=claims.parent, output=png, experiment=job.settings.experiment)
     if not all(png.with_suffix(suffix).exists() for suffix in (".png", ".pdf", ".svg", ".txt")):
         raise InputError(f"{source} must end with deqlab.reporting.plots.save(figure, output, caption)")
     last_cell = [cell for cell in executed.cells if cell.cell_type == "code"][-1]
@@ -33,12 +33,12 @@ def draw_figure(job: Job[Figure], *, claims: Path, png: Path, notebook: Path) ->
     write_text(notebook, nbformat.writes(executed))
 
 
-def execute(source: Path, tables: Path, output: Path) -> nbformat.NotebookNode:
+def execute(source: Path, tables: Path, output: Path, experiment: str = "") -> nbformat.NotebookNode:
     """Return the executed notebook."""
     document = jupytext.reads(source.read_text(encoding="utf-8-sig"), fmt="py:percent")
     document.metadata["kernelspec"] = _KERNEL
     os.environ["MPLBACKEND"] = "agg"
-    parameters = {"tables": str(tables), "output": str(output)}
+    parameters = {"tables": str(tables), "output": str(output)} | ({"experiment": experiment} if experiment else {})
     try:
         # papermill gets no paths: it would read braces in them as fields to fill, and would not write atomically.
         return papermill.execute_notebook(document, None, parameters, engine_name=ENGINE_NAME, progress_bar=False)

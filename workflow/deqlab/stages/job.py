@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -21,6 +21,7 @@ class Job(Generic[S]):
     """`upstream` holds the stamps of the jobs that it reads from, and `reused` names those that `reuse` supplied.
 
     `checkpoints` is named by the job's digest, so that no other config, code, data or seed resumes from it.
+    `further_outputs` takes the files that it writes, and that its rule cannot name beforehand.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Job(Generic[S]):
     checkpoints: Path
     upstream: Mapping[str, Stamp]
     reused: frozenset[str]
+    further_outputs: list[Path] = field(default_factory=list)
 
     def write_rows(self, path: Path, table: Table, rows: Iterable[Row], **shared: Any) -> None:
         """Write one of the job's tables. Every row also gets the job's labels and `shared`."""

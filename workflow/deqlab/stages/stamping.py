@@ -53,7 +53,8 @@ class Stamping:
                 stamp.test_data |= theirs.test_data
         if fingerprints.makes_test_data(job.name):
             stamp.test_data[job.name] = fingerprints.fingerprint(folder / self.planned.outputs["data"])
-        stamp.outputs = {path: checksum(folder / path) for path in self.planned.products}
+        further = (path.relative_to(folder).as_posix() for path in job.further_outputs)
+        stamp.outputs = {path: checksum(folder / path) for path in (*self.planned.products, *further)}
         stamp.seconds = round(time.monotonic() - self._started, 2)
         stamp.cpu_seconds = round(time.process_time(), 2)
         stamp.peak_mb = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / _RSS_PER_MB)

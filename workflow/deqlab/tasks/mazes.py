@@ -78,6 +78,9 @@ class Mazes(Task):
     def picture(self, inputs: Tensor) -> Tensor:
         return _coloured(inputs, torch.zeros_like(inputs[OPEN]))
 
+    def answer_picture(self, inputs: Tensor, outputs: Tensor) -> Tensor:
+        return _coloured(inputs, outputs.softmax(-1)[..., 1])
+
     def _sizes(self) -> dict[Split, int]:
         return {"train": self.train_size, "validation": self.validation_size, "test": self.test_size}
 

@@ -186,6 +186,10 @@ class Task(BaseModel, ABC):
         """Return one input as (channels, height, width) in [0, 1], if it is an image."""
         return None
 
+    def answer_picture(self, inputs: Tensor, outputs: Tensor) -> Tensor | None:
+        """Return a model's outputs for one collated input as such a picture, if they make one."""
+        return None
+
     def describe(self, example: Examples, predict: Callable[[Tensor], Tensor]) -> tuple[str, str, str] | None:
         """Return a one-example batch as text (source, target, model's answer), if it is text."""
         return None

@@ -2,62 +2,60 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
-from deqlab.reporting.answers import Clause, Question
-from deqlab.reporting.captions import dataset_text, listing, number
+from deqlab.reporting.answers import Question, stressed
+from deqlab.reporting.captions import dataset_text, listing, number, percent
+from deqlab.reporting.section import Block
 from deqlab.reporting.sheets import Sheet
 
 # A certificate above this allows more wrong answers than right ones.
 _WEAK = 0.5
-_FEATURES = {"pixels": "pixels", "edges": "edge features"}
+_FEATURES = {"pixels": "", "edges": " from edge features"}
 _NETWORKS = {"contractive": "dense"}
 
 
 def question(rows: pd.DataFrame) -> Question:
-    """Answer with the best certificate for each kind of prior. Edge features count only where pixels have none."""
-    rows = rows[(rows.features == "pixels") | ~rows.dataset.isin(rows.dataset[rows.features == "pixels"])]
-    best = rows.loc[rows.groupby(["dataset", "prior"]).certificate.idxmin()]
-    several = best.dataset.nunique() > 1
-    limits = [
-        f"{at_most(row.certificate)} with a {_prior(row)} prior"
-        + f" on {dataset_text(row.dataset)}" * several
-        + f" from {_FEATURES[row.features]}" * (row.features != "pixels")
-        for row in best.itertuples()
-    ]
-    where = "" if several else f" of {dataset_text(best.dataset.iloc[0])}"
-    confidence = f"{'each ' * (len(best) > 1)}with {100 * (1 - best.delta.max()):g}% confidence"
-    numbers = (
-        f"a PAC-Bayes certificate limits the error of randomly drawn weights on new examples{where} "
-        f"to {listing(limits)}, {confidence}"
-    )
+    """Answer with the best certificate on each data set, among those with a data-free prior if there are any."""
+    best = _best(rows).sort_values("prior").drop_duplicates("dataset")
     if (best.test_error > best.certificate).any():
-        clause = Clause("Not on the test examples", "inconclusive", "", numbers)
+        word = stressed("Not on the test examples", "inconclusive")
     elif best.certificate.min() < _WEAK:
-        clause = Clause("It can", "supported", "", numbers)
+        word = stressed("It can", "supported")
     else:
-        clause = Clause("Only a weak one" if best.certificate.min() < 1 else "Not here", "inconclusive", "", numbers)
-    controls = [Question("certificates", text, []) for text in (*_controls(best), *_limits(rows, best))]
-    return Question("certificates", "Can another method give a guarantee?", [clause], controls)
-
-
-def _controls(best: pd.DataFrame) -> Iterator[str]:
+        word = stressed("Only a weak one" if best.certificate.min() < 1 else "Not here", "inconclusive")
+    limits = listing(f"{at_most(row.certificate)} on {dataset_text(row.dataset)}" for row in best.itertuples())
     single = best[["depth_one_certificate", "tuned_depth_one_certificate"]].min(axis=1)
-    if single.notna().all():
-        lead = 100 * (single - best.certificate).max()
-        verdict = f"the equilibrium gains at most {number(lead, 2)} points" if lead > 0 else "it needs no equilibrium"
-        yield f"Applying the layer only once certifies {listing(map(at_most, single))}, so {verdict}."
-    if len(held := best.hold_out_bound.dropna()):
-        yield f"A plain hold-out set gives {listing(map(at_most, held))}."
+    control = f", where a single layer gets {listing(map(at_most, single))}" if single.notna().all() else ""
+    said = word + f": with randomly drawn weights, a DEQ's error is at most {limits}{control}"
+    return Question("certificates", "Can another method give a guarantee?", said)
+
+
+def block(rows: pd.DataFrame) -> Block:
+    best = _best(rows)
+    return Block(
+        name="certificates",
+        title="Certificates",
+        about="This goes beyond the paper. A PAC-Bayes certificate limits a classifier's error on new examples, if it "
+        "draws its weights at random from a learned distribution.",
+        sheets=[_limits_sheet("best-certificates", "The error is at most", best)],
+        limits=list(_limits(rows, best)),
+        more="certificate-details",
+    )
+
+
+def _best(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the best certificate for each kind of prior. Edge features count only where pixels have none."""
+    rows = rows[(rows.features == "pixels") | ~rows.dataset.isin(rows.dataset[rows.features == "pixels"])]
+    return rows.loc[rows.groupby(["dataset", "prior"]).certificate.idxmin()]
 
 
 def _limits(rows: pd.DataFrame, best: pd.DataFrame) -> Iterator[str]:
     """Yield what the observed data say against a certificate's assumptions. `best` were chosen among `rows`."""
     for row in best[best.test_error > best.certificate].itertuples():
         yield (
-            f"The test error, {row.test_error:.2%}, is above the certificate of {at_most(row.certificate)}: "
+            f"The test error, {percent(row.test_error, 2)}%, is above the certificate of {at_most(row.certificate)}: "
             "the test examples are too few, or they are not drawn like the training examples, as a certificate assumes."
         )
     if (copies := best.get("n_copies", pd.Series()).max()) > 0:
@@ -68,45 +66,48 @@ def _limits(rows: pd.DataFrame, best: pd.DataFrame) -> Iterator[str]:
 
 
 def sheets(rows: pd.DataFrame) -> list[Sheet]:
-    keys = {
-        "Data": [f"{dataset_text(row.dataset)}, {_FEATURES[row.features]}" for row in rows.itertuples()],
-        "Network and prior": [
-            f"{_NETWORKS.get(row.architecture, row.architecture)}, {_prior(row)}" for row in rows.itertuples()
-        ],
-    }
-    bounds = {
-        "Certificate": rows.certificate,
-        "Same recipe, one layer": rows.depth_one_certificate,
-        "Tuned for one layer": rows.tuned_depth_one_certificate,
-        "Hold-out bound": rows.hold_out_bound,
-    }
-    limits = {
-        heading: [f"error at most {at_most(value)}" if pd.notna(value) else "–" for value in values]
-        for heading, values in bounds.items()
-        if values.notna().any()
-    }
     terms = {
         "Examples": [f"{count:,}" for count in rows.n_samples],
-        "Draws": [f"{count:,}" for count in rows.draws],
+        "Draws of weights": [f"{count:,}" for count in rows.draws],
         "KL": list(map(number, rows.kl)),
         "Error on the examples": _shares(rows.empirical_error),
         "Test error": _shares(rows.test_error),
         "Solves that converge": _shares(rows.converged),
-        "Confidence": [f"{100 * (1 - delta):g}%" for delta in rows.delta],
     }
     return [
-        Sheet.of("certificates", "PAC-Bayes certificates, and their controls", keys | limits, rows, 2),
-        Sheet.of("certificate-terms", "What each certificate rests on", keys | terms, rows, 2),
+        _limits_sheet("certificates", "Each certificate and its controls: the error is at most", rows),
+        Sheet.of("certificate-terms", "What each certificate rests on", _names(rows) | terms, rows),
     ]
+
+
+def _limits_sheet(name: str, title: str, rows: pd.DataFrame) -> Sheet:
+    bounds = {
+        "DEQ": rows.certificate,
+        "One layer, same settings": rows.depth_one_certificate,
+        "One layer, its own settings": rows.tuned_depth_one_certificate,
+        "Hold-out bound": rows.hold_out_bound,
+    }
+    limits = {
+        heading: [at_most(value) if pd.notna(value) else "–" for value in values]
+        for heading, values in bounds.items()
+        if values.notna().any()
+    }
+    confidence = {"Confidence": [f"{100 * (1 - delta):g}%" for delta in rows.delta]}
+    return Sheet.of(name, title, _names(rows) | limits | confidence, rows)
+
+
+def _names(rows: pd.DataFrame) -> dict[str, list[str]]:
+    names = [
+        f"{dataset_text(row.dataset)}{_FEATURES[row.features]}, {_NETWORKS.get(row.architecture, row.architecture)}, "
+        f"{str(row.prior).replace('_', '-')}"
+        for row in rows.itertuples()
+    ]
+    return {"Data, network and prior": names}
 
 
 def at_most(share: float) -> str:
     return f"{math.ceil(10_000 * share) / 10_000:.2%}"
 
 
-def _prior(row: Any) -> str:
-    return str(row.prior).replace("_", "-")
-
-
 def _shares(values: pd.Series) -> list[str]:
-    return [f"{value:.2%}" if pd.notna(value) else "–" for value in values]
+    return [f"{percent(value, 2)}%" if pd.notna(value) else "–" for value in values]

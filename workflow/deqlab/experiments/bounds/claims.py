@@ -54,7 +54,7 @@ def _bound_holds(measured: Measured) -> Iterator[Evidence]:
         obstacle = "no certified bound: the task or the cell states no constants of its own"
     elif ratios.min() > 1 and not (rows.gap > rows.bound).any():
         best = rows.n_samples[ratios.idxmin()]
-        obstacle = f"vacuous: at best {ratios.min():,.1f} times the largest possible loss, at N = {best:,}"
+        obstacle = f"vacuous: at best {number(ratios.min())} times the largest possible loss, at N = {best:,}"
     yield Evidence((rows.bound - rows.gap).groupby(rows.seed).min(), obstacle=obstacle)
 
 
@@ -75,6 +75,7 @@ _BOUND_HOLDS = BuiltIn(
     evidence=_bound_holds,
     caveats=[_vacuous_bound],
     above=0,
+    unit="in loss",
     half_width=0.1,
     figure="gaps",
     made_for=("bounds",),
@@ -110,11 +111,12 @@ def _decay_caveats(_: Results, rows: pd.DataFrame) -> Iterator[str]:
 _GAP_DECAYS: BuiltIn[Measured] = BuiltIn(
     name="gap_decays_as_root_n",
     statement="The gap decays as 1/√N.",
-    effect="slope of log RMS gap against log N",
+    effect="slope of the log of the root-mean-square gap against log N",
     evidence=_decay,
     caveats=[_decay_caveats],
     above=-0.65,
     below=-0.35,
+    unit="as a power of N",
     half_width=0.075,
     figure="gaps",
     made_for=("bounds",),
@@ -133,6 +135,7 @@ _TRAINED_GAP_LARGER = BuiltIn(
     statement="Trained networks have a larger gap than random ones.",
     effect="trained − random gap, mean over N",
     evidence=_excess_gap,
+    unit="in loss",
     above=0,
     figure="gaps",
     made_for=("bounds",),

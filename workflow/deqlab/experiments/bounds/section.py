@@ -1,24 +1,31 @@
 """The bounds' part of the report."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
-from deqlab.analysis.claims import Claim
-from deqlab.experiments.bounds import certificates
+from deqlab.config.resolved import Resolved
+from deqlab.experiments.bounds import certificates, ct_sheets
 from deqlab.experiments.bounds.claims import CLAIMS, guarantees
+from deqlab.experiments.bounds.ct_sheets import NETWORK
 from deqlab.reporting import section
-from deqlab.reporting.answers import Clause, Question
-from deqlab.reporting.captions import dataset_text, number, span, words
+from deqlab.reporting.answers import Question, stressed
+from deqlab.reporting.captions import counted, dataset_text, listing, number, span, words
+from deqlab.reporting.results import select
+from deqlab.reporting.section import Block
 from deqlab.reporting.sheets import Sheet
-from deqlab.reporting.verdicts import ClaimSummary, Context
+from deqlab.reporting.terms import plain, training_text
+from deqlab.reporting.verdicts import Finding, Verdicts
 
 
 class Section(section.Section):
-    paper = "Wu Fung and Berkels (2024) prove a bound on how much worse a DEQ can do on new data."
-    places = ("bounds", "bound_details", "reconstructions")
+    paper = "Wu Fung and Berkels (2024) bound how much worse a DEQ can do on new examples."
+    departures = (
+        "The gradient-descent network has a small ridge, without which it need not contract. The monotone one is the "
+        "paper's operator, whose fixed point depends slightly on its step size when the ReLU is leaky."
+    )
 
     def is_present(self) -> bool:
         return not self.results.table("claims", experiment="bounds").empty
@@ -32,114 +39,144 @@ class Section(section.Section):
             "arXiv:2410.07427."
         ]
 
-    def summaries(self) -> dict[str, ClaimSummary]:
-        return {
-            name: self.summary(claim, claim.notes(self.results, claim.caveats), experiment="bounds")
-            for name, claim in CLAIMS.items()
-            if len(self.results.table("claims", claim=name))
-        }
-
-    def questions(self) -> dict[str, Question]:
-        found = {"bound": Question("bound", "Does the bound say anything about new data?", [self._vacuity()])}
-        if len(rows := self.results.table("certificates")):
-            found["certificates"] = certificates.question(rows)
-        return found
-
-    def _vacuity(self) -> Clause:
-        if (rows := self._at_largest_n).empty:
-            return Clause("Not testable", "untestable", "", "no network has a certified bound")
-        if len(refuted := self.results.table("claims", claim="bound_holds", verdict="contradicted")):
-            return Clause(
-                "It fails", "contradicted", f"for {len(refuted)} of {len(rows)} networks", "the gap is larger"
-            )
-        ratios = rows.bound / rows.c_loss
-        times = span(ratios, lambda ratio: number(ratio, 3 if ratio >= 100 else 2))
-        size = f"with {rows.n_samples.max():,} examples it is {times} times the largest possible loss"
-        if (useful := (ratios < 1).sum()) == 0:
-            return Clause("Not at this size", "contradicted", "", f"{size}, so it is vacuous: true, but empty")
-        return Clause("It does", "supported", f"for {useful} of {len(rows)} networks", size)
-
-    def scale(self) -> str:
-        sizes = self.results.table("constants").n_params
-        return f"The bound's networks have {span(sizes, '{:,}'.format)} weights." if len(sizes) else ""
-
-    def context(self, claim: Claim, row: Any) -> Context:
-        model = words(row.architecture) + (f", {row.variant} weights" if pd.notna(row.variant) else "")
-        gaps, constants = (
-            self.results.table(name, dataset=row.dataset, architecture=row.architecture)
-            for name in ("gaps", "constants")
+    def methods(self, run: Resolved) -> Iterator[tuple[str, str]]:
+        if not (config := run.config.bounds):
+            return
+        text = (
+            f"The bound was evaluated for {listing(map(dataset_text, config.datasets))}, with a failure probability of "
+            f"{config.delta:g} and {counted(len(config.seeds), 'seed')}, on these networks: "
+            f"{plain(config.architectures)}."
         )
-        scale = [f"{constants.n_params.max():,} weights"] if len(constants) else []
-        scale += [f"N ≤ {gaps.n_samples.max():,}"] if len(gaps) else []
-        return Context(dataset_text(row.dataset), model, scale, row.reason)
+        if config.n_samples:
+            text += (
+                f" Gaps were measured at N = {plain(config.n_samples)}. Training used {training_text(config.train)}."
+            )
+        if streamed := config.streamed:
+            text += (
+                f" Risks were certified from fresh examples, at N = {plain(streamed.n_samples)}. Those networks "
+                f"trained on the first {streamed.train_size:,}, using {training_text(streamed.train)}."
+            )
+        yield "The bound", text
+        for name, own in config.certificates.items():
+            yield f"The certificate “{plain(name)}”", f"It had: {plain(own.model_dump(exclude_defaults=True))}."
+
+    def questions(self) -> Iterator[Question]:
+        rows = self._at_largest_n
+        ratios = rows.bound / rows.c_loss
+        if rows.empty:
+            said = stressed("Not testable", "untestable") + ": no network has a certified bound"
+        elif len(refuted := self.results.table("claims", claim="bound_holds", verdict="contradicted")):
+            said = (
+                stressed("It fails", "contradicted") + f" for {len(refuted)} of {len(rows)} networks: the gap is larger"
+            )
+        else:
+            useful = (ratios < 1).sum()
+            said = stressed("Not at this size", "contradicted")
+            if useful:
+                said = stressed("It does", "supported") + f" for {useful} of {counted(len(rows), 'network')}"
+            examples = span(rows.n_samples, "{:,}".format)
+            said += f": with {examples} examples it is {span(ratios)} times the largest possible loss"
+            said += ct_sheets.risk_text(self.results)
+        yield Question("bound", "Does the bound say anything about new examples?", said)
+        if len(rows := self.results.table("certificates")):
+            yield certificates.question(rows)
+
+    @cached_property
+    def _findings(self) -> list[Finding]:
+        return [
+            Finding(
+                claim,
+                row,
+                claim.statement.removesuffix(".") + (f", with {row.variant} weights" if pd.notna(row.variant) else ""),
+                f"{dataset_text(row.dataset)}, {words(row.architecture)}",
+                row.reason,
+                claim.figure,
+                claim.unit,
+            )
+            for claim in CLAIMS.values()
+            for row in self.results.table("claims", claim=claim.name, experiment="bounds").itertuples()
+        ]
+
+    def blocks(self) -> Iterator[Block]:
+        claims, gaps = self.results.table("claims", experiment="bounds"), self.results.table("gaps")
+        limits = ["We derived the bound again from the paper's proof outline."]
+        limits += [note for own in CLAIMS.values() for note in own.notes(self.results, select(claims, claim=own.name))]
+        limits += ct_sheets.beaten_by_a_control(self.results)
+        if diverged := gaps.gap.isna().sum():
+            limits.append(f"{diverged} of the trained networks diverged, and have no gap.")
+        yield Block(
+            name="bound",
+            title="The bound",
+            about="The loss measures how wrong an output is, and the gap is how much it differs between new examples "
+            "and the N training examples. The paper bounds the gap. We test "
+            f"{counted(len(claims.groupby(NETWORK)), 'network')} on "
+            f"{listing(map(dataset_text, claims.dataset.unique()))}, with {counted(claims.n_seeds.max(), 'seed')}.",
+            verdicts=Verdicts("bounds-verdicts", "The bound: verdicts", self._findings),
+            sheets=list(ct_sheets.risk_sheets(self.results)),
+            limits=limits,
+            places=["bounds"],
+            files={"bounds-seeds.csv": gaps if len(gaps) else self.results.table("risks")},
+            more="bound-details",
+        )
+        if len(rows := self.results.table("certificates")):
+            yield certificates.block(rows)
+
+    def appendix(self) -> Iterator[Block]:
+        yield Block(
+            name="bound-details",
+            title="The bound: all verdicts and sizes",
+            verdicts=Verdicts("bounds-all-verdicts", "The bound: all verdicts", self._findings, whole=True),
+            sheets=list(self._bound_sheets()),
+            places=["bound_details"],
+        )
+        yield Block(
+            name="reconstructions",
+            title="How good are the CT networks?",
+            about="The bound needs a limit on the norm of each block of weights, its radius. A larger radius allows a "
+            f"better network, and gives a larger bound. {self._ct_quality()}",
+            sheets=list(ct_sheets.radius_sheets(self.results)),
+            places=["reconstructions"],
+        )
+        if len(rows := self.results.table("certificates")):
+            yield Block(name="certificate-details", title="All certificates", sheets=certificates.sheets(rows))
 
     @cached_property
     def _at_largest_n(self) -> pd.DataFrame:
-        """Each network's guarantee at the largest measured N, beside the paper's kind of bound and the gap."""
+        """Each network's guarantee at its largest measured N, beside the paper's kind of bound and the gap."""
         bounds, gaps = self.results.table("bounds", actual_params=True), self.results.table("gaps", weights="trained")
-        keys = ["dataset", "architecture", "n_samples"]
-        measured = gaps[gaps.n_samples == gaps.n_samples.max()].groupby(keys, as_index=False).gap.mean()
-        if self.results.table("gaps").empty:
-            measured = guarantees(bounds[bounds.n_samples == bounds.n_samples.max()])[keys].assign(gap=math.nan)
+        keys = [*NETWORK, "n_samples"]
+        found = [rows[[*keys, "gap"]] for rows in (gaps, self.results.table("risks")) if len(rows)]
+        sizes = pd.concat(found) if found else guarantees(bounds).assign(gap=math.nan)
+        measured = sizes.groupby(keys, as_index=False).gap.mean().drop_duplicates(NETWORK, keep="last")
         published = bounds[(bounds.constants == "estimated") & (bounds.form == "published")]
-        rows = guarantees(bounds).merge(measured, on=keys).merge(published, on=keys, suffixes=("", "_published"))
+        rows = (
+            guarantees(bounds).merge(measured, on=keys).merge(published, "left", on=keys, suffixes=("", "_published"))
+        )
         return rows[[*keys, "n_params", "gap", "bound", "c_loss", "bound_published", "c_loss_published"]]
 
-    def bound_sheet(self) -> Sheet | None:
-        if (rows := self._at_largest_n).empty:
-            return None
-        cells = _network(rows) | {"Weights": _counts(rows.n_params)}
-        cells |= _numbers(
-            {
+    def _bound_sheets(self) -> Iterator[Sheet]:
+        if len(rows := self._at_largest_n):
+            cells = {
+                "Data": list(map(dataset_text, rows.dataset)),
+                "Network": list(map(words, rows.architecture)),
+                "N": list(map("{:,.0f}".format, rows.n_samples)),
+                "Weights": list(map("{:,}".format, rows.n_params)),
+            }
+            numbers = {
                 "Measured gap": rows.gap,
                 "Bound, as in the paper": rows.bound_published,
                 "That ÷ largest loss seen": rows.bound_published / rows.c_loss_published,
                 "Certified bound": rows.bound,
                 "That ÷ largest possible loss": rows.bound / rows.c_loss,
             }
-        )
-        cells["Vacuous"] = ["yes" if vacuous else "no" for vacuous in rows.bound > rows.c_loss]
-        return Sheet.of("bound", f"The bound for N = {rows.n_samples.max():,} examples", cells, rows, 2)
+            cells |= {heading: list(map(number, values)) for heading, values in numbers.items()}
+            yield Sheet.of("bound", "Each network's bound, at its largest N", cells, rows, 2)
 
-    @cached_property
-    def _mean_image(self) -> pd.Series:
-        """The PSNR, by data set, of answering every measurement with the mean training image."""
-        return self.results.table("reconstructions", method="mean image").groupby("dataset").psnr.mean()
-
-    def ct_quality(self) -> str:
+    def _ct_quality(self) -> str:
         """Say whether the CT networks whose gaps were measured learnt anything."""
-        gaps = self.results.table("gaps", weights="trained")
-        means = gaps.groupby(["dataset", "architecture", "n_samples"], as_index=False).psnr.mean()
-        gains = (means.psnr - means.dataset.map(self._mean_image).astype(float)).dropna()
-        if gains.empty:
+        mean_image = self.results.table("reconstructions", method="mean image").groupby("dataset").psnr.mean()
+        trained = self.results.table("gaps", weights="trained")
+        means = trained.groupby([*NETWORK, "n_samples"], as_index=False).psnr.mean()
+        if (gains := (means.psnr - means.dataset.map(mean_image).astype(float)).dropna()).empty:
             return ""
-        gain = span(gains, lambda gain: number(gain, 2))
-        return f"Over all N, the CT networks whose gaps are measured are {gain} dB above the mean training image."
-
-    def radius_sheet(self) -> Sheet | None:
-        if (rows := self.results.table("reconstructions", method="network")).empty:
-            return None
-        rows = rows.assign(gain=rows.psnr - rows.dataset.map(self._mean_image))
-        cells = _network(rows) | {"N": _counts(rows.n_samples)}
-        cells |= _numbers(
-            {"Radius": rows.radius, "PSNR (dB)": rows.psnr, "Above the mean image": rows.gain, "Measured gap": rows.gap}
-        )
-        cells |= _numbers({"Certified bound": rows.bound, "That ÷ largest possible loss": rows.bound / rows.c_loss})
-        return Sheet.of(
-            "radius", "What larger weights buy, and what they cost in the bound, from one seed", cells, rows, 2
-        )
-
-    def certificate_sheets(self) -> list[Sheet]:
-        return certificates.sheets(self.results.table("certificates"))
-
-
-def _network(rows: pd.DataFrame) -> dict[str, list[str]]:
-    return {"Data": list(map(dataset_text, rows.dataset)), "Network": list(map(words, rows.architecture))}
-
-
-def _counts(values: pd.Series) -> list[str]:
-    return [f"{value:,.0f}" for value in values]
-
-
-def _numbers(columns: dict[str, pd.Series]) -> dict[str, list[str]]:
-    return {heading: list(map(number, values)) for heading, values in columns.items()}
+        return f"Over all N, the networks whose gaps are measured are {span(gains)} dB above the mean training image."

@@ -1,4 +1,4 @@
-"""What the claims' caveats share. A caveat appears only where the tables call for it."""
+"""The limits that qualify an experiment's verdicts. Each appears only where the tables call for it."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,35 +7,65 @@ from typing import Any
 import pandas as pd
 
 from deqlab.experiments.claims import Caveat
-from deqlab.reporting.captions import label_of, number
+from deqlab.reporting.captions import label_of, level_text, listing, number, percent, span
 from deqlab.reporting.results import Results, select
 
-NO_ROOM = "Fixed depth is almost always right, which leaves no room for a gain"
-_CEILING = 0.99
+NO_ROOM = "Fixed depth gets {}% right, which leaves no room for a gain."
+_CEILING, _FLOOR, _CONVERGED = 0.99, 0.05, 0.9
 
 
-def caveat(point: str) -> Callable[[Callable[[Results, Any, pd.DataFrame], str | None]], Caveat]:
-    """Make a caveat of a function that returns one experiment's figures for `point`, or nothing if it does not apply.
+def limits(results: Results, experiment: Any) -> Iterator[str]:
+    """Yield what qualifies all of an experiment's verdicts."""
+    name, count = experiment.experiment, len(experiment.variants)
+    curves = results.table("curves", experiment=name)
+    shared, own = curves.step[curves.variant.isna()].max(), select(curves, phase="train").step.max()
+    if count > 1 and shared + own > 0:
+        yield f"Shared pretraining makes up {shared:,} of {shared + own:,} updates."
+    tuned = set(results.table("search", experiment=name).variant)
+    if count > 1 and (untuned := [label_of(experiment, own) for own in experiment.variants if own not in tuned]):
+        yield f"No search tuned {listing(untuned) if tuned else 'the baselines, or any model'}."
+    shares = converged_shares(results, experiment)
+    if len(few := shares[shares < _CONVERGED]):
+        whose = (
+            f"for {listing(label_of(experiment, variant) for variant in few.index)} " if len(few) < len(shares) else ""
+        )
+        yield f"Under shift, {whose}only {span(few, lambda share: percent(share, 0))}% of solves converge."
+    best = shifted_accuracy(results, experiment).groupby("level").mean().max(axis=1)
+    if len(low := best[best < _FLOOR]):
+        where = f"{experiment.level_name} {listing(level_text(experiment, level) for level in low.index)}"
+        yield f"At {where} every model scores under {_FLOOR:.0%}, which pulls mean differences towards zero."
+
+
+def converged_shares(results: Results, experiment: Any) -> pd.Series:
+    labels = {"experiment": experiment.experiment, "probe": "native", "in_distribution": False}
+    return results.table("metrics", metric="converged", **labels).groupby("variant").value.mean()
+
+
+def shifted_accuracy(results: Results, experiment: Any) -> pd.DataFrame:
+    """Return a column for each variant, by level and seed."""
+    labels = {"experiment": experiment.experiment, "probe": "native", "in_distribution": False}
+    rows = results.table("metrics", metric="accuracy", **labels)
+    return rows.pivot(index=["level", "seed"], columns="variant", values="value")
+
+
+def caveat(sentence: str) -> Callable[[Callable[[Results, Any, pd.DataFrame], str | None]], Caveat]:
+    """Make one claim's caveat of a function that returns the figures for `sentence`, or nothing if it does not apply.
 
     That function gets the run's tables, the experiment's row of `experiments`, and its rows of the claim.
     """
 
     def decorate(figures_of: Callable[[Results, Any, pd.DataFrame], str | None]) -> Caveat:
         def sentences(results: Results, rows: pd.DataFrame) -> Iterator[str]:
-            found = [
-                f"{experiment.title}: {figures}"
-                for experiment in results.experiments(having=rows)
-                if (figures := figures_of(results, experiment, select(rows, experiment=experiment.experiment)))
-            ]
-            if found:
-                yield f"{point} ({'; '.join(found)})."
+            for experiment in results.experiments(having=rows):
+                if figures := figures_of(results, experiment, select(rows, experiment=experiment.experiment)):
+                    yield sentence.format(figures)
 
         return sentences
 
     return decorate
 
 
-@caveat("The difference is already there in distribution")
+@caveat("The difference is already there without shift: {}.")
 def not_only_under_shift(results: Results, experiment: Any, rows: pd.DataFrame) -> str:
     labels = {"experiment": experiment.experiment, "probe": "native", "in_distribution": True}
     familiar = results.table("metrics", metric="accuracy", **labels).groupby("variant").value.mean()
@@ -47,14 +77,6 @@ def not_only_under_shift(results: Results, experiment: Any, rows: pd.DataFrame) 
     )
 
 
-@caveat("Most updates are pretraining that the variants share")
-def shared_training(results: Results, experiment: Any, _: pd.DataFrame) -> str | None:
-    steps = results.table("curves", experiment=experiment.experiment).groupby("phase").step.max()
-    if {"pretrain", "train"} <= set(steps.index) and steps["pretrain"] > steps["train"]:
-        return f"{steps['pretrain']:,} of {steps.sum():,}"
-    return None
-
-
 def fixed_depth_at_ceiling(scores: pd.DataFrame) -> str | None:
     shifted = select(scores, variant="fixed", metric="accuracy", in_distribution=False).value.mean()
-    return f"{shifted:.1%}" if shifted > _CEILING else None
+    return percent(shifted) if shifted > _CEILING else None

@@ -18,8 +18,17 @@ def with_fitness(measured: Measured, evidence: Evidence, is_own: bool) -> Eviden
     if is_own and list(obstacles) == [evidence.variant]:
         # That a user's variant fails to learn is an answer. Beating a baseline that did not learn is none.
         notes.append(obstacles.pop(str(evidence.variant)))
+    elif evidence.variant not in obstacles and _is_one_layer(measured, evidence.baseline):
+        # That one layer cannot learn the task is what this control is there to find.
+        notes += filter(None, [obstacles.pop(str(evidence.baseline), None)])
     obstacle = next(iter(obstacles.values()), evidence.obstacle)
     return replace(evidence, obstacle=obstacle, notes=[*notes, *evidence.notes])
+
+
+def _is_one_layer(measured: Measured, variant: str | None) -> bool:
+    """A DEQ whose solves all stop at once has that depth too, but has failed."""
+    solves = select(measured.table("metrics"), variant=variant, metric="converged", probe="native")
+    return solves.empty and select(measured.table("runs"), variant=variant).depth.max() == 1
 
 
 def _unfit(measured: Measured, variant: str, evidence: Evidence) -> str | None:

@@ -260,6 +260,18 @@ class SweepBudgets(Measure):
         return cls(**_measuring(study), budgets=sorted(study.config.budgets), solvers=solvers)
 
 
+class PictureStates(Measure):
+    iterations: list[int]
+
+    @classmethod
+    def of(cls, run: Resolved, experiment: str, **_: str) -> Self:
+        study = Study(run, experiment)
+        assert study.config.pictures
+        levels = study.levels(study.config.pictures.levels or study.config.test_levels)
+        own: dict[str, Any] = {"test_levels": levels, "metrics": {}}
+        return cls(**_measuring(study) | own, iterations=sorted(study.config.pictures.iterations))
+
+
 Wanted = Callable[[Study, str], object]
 
 
@@ -278,6 +290,12 @@ def models(run: Resolved, wanted: Wanted = lambda *_: True, unlisted: bool = Fal
             if wanted(study, variant):
                 for seed in study.config.running_seeds():
                     yield {"experiment": study.name, "variant": variant, "seed": seed}
+
+
+def pictured_models(run: Resolved) -> Iterator[dict[str, Any]]:
+    for study in _studies(run):
+        if pictures := study.config.pictures:
+            yield {"experiment": study.name, "variant": pictures.variant, "seed": study.config.seeds[0]}
 
 
 def searches(run: Resolved) -> Iterator[dict[str, Any]]:

@@ -13,6 +13,7 @@ from deqlab.analysis.copies import refuse_copies
 from deqlab.analysis.deviations import DeviationStudy
 from deqlab.analysis.gram import GramRanges
 from deqlab.analysis.model_scores import score_with_model
+from deqlab.analysis.pictures import state_pictures
 from deqlab.analysis.scoring import refuse_names, score_examples
 from deqlab.config.merging import merge
 from deqlab.config.resolved import PolicyFacts, cell_key
@@ -152,6 +153,9 @@ class ModelChecks:
             (network.trace if self.request["gram"] else network.settle)(inputs.clone())
             with self.blame(key):
                 check_iteration(network, blueprint.problem, inputs)
+            if name == self.request["pictured"]:
+                with self.blame("pictures"):
+                    list(state_pictures(network, self.task, self.training[:1], [1]))
         # The cell has passed this check under a fixed depth, and our other tied policies keep nothing.
         if variant.policy not in ("equilibrium", "fixed", "stochastic", "plain"):
             self._try_twice(key, blueprint)

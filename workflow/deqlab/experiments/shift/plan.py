@@ -14,10 +14,22 @@ from deqlab.experiments.shift.levels import among, columns, shown
 from deqlab.experiments.shift.settings import Experiment
 from deqlab.experiments.shift.study import Study, offered_to_policy, weights_path
 from deqlab.experiments.shift.variants import POLICIES, Variant
+from deqlab.reporting.terms import plain
 
 _OF_EVERY_MODEL = ("loss", "diverged")
 _OF_A_CELL = ("iterations", "state_norm")
 _OF_A_DEQ = ("converged", "alignment", "spectral_radius")
+_DIFFERENCES = {
+    "task": "data settings",
+    "test_levels": "test levels",
+    "cell": "layers",
+    "depth": "depths",
+    "solver": "solver settings",
+    "pretrain": "pretraining",
+    "train": "training",
+    "variants": "models",
+    "seeds": "seeds",
+}
 
 
 def to_check(config: RunConfig, name: str) -> dict[str, Any]:
@@ -63,6 +75,7 @@ def to_check(config: RunConfig, name: str) -> dict[str, Any]:
             "gram": sorted(others, key=str),
         },
         "gram": experiment.gram is not None,
+        "pictured": experiment.pictures.variant if experiment.pictures else None,
         "shifts": shifts,
         "metrics": experiment.metrics,
         "variants": variants,
@@ -165,6 +178,7 @@ def _plan(study: Study, named: Mapping[str, str]) -> dict[str, Any]:
         "descriptions": [_describe(study, name) for name in variants],
         "shifts": sorted(config.shifts),
         "shift_level_names": [study.run.tasks[f"{study.name}/{shift}"].level_name for shift in sorted(config.shifts)],
+        **_beside_an_earlier(study),
     }
     hypotheses = {name: hypothesis.model_dump() for name, hypothesis in config.hypotheses.items()}
     for hypothesis in hypotheses.values():
@@ -195,6 +209,21 @@ def _plan(study: Study, named: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
+def _beside_an_earlier(study: Study) -> dict[str, Any]:
+    """Name the first experiment with this one's task and training levels, and say what else differs."""
+
+    def data(own: Study) -> tuple[Any, ...]:
+        return own.facts.component["class"], own.facts.level_name, own.config.train_levels
+
+    studies = (Study(study.run, name) for name in study.run.config.shift_experiments)
+    first = next(other for other in studies if data(other) == data(study))
+    if first.name == study.name:
+        return {"same_data_as": None, "differences": []}
+    ours, theirs = (own.config.model_dump() | {"task": own.facts.component} for own in (study, first))
+    differences = [words for key, words in _DIFFERENCES.items() if ours[key] != theirs[key]]
+    return {"same_data_as": first.name, "differences": differences}
+
+
 def _describe(study: Study, name: str) -> str:
     """Say in words how a variant is built, and then which settings it has of its own."""
     variant, depth = study.variant(name), study.policy(name).get("depth")
@@ -221,7 +250,8 @@ def _describe(study: Study, name: str) -> str:
     own["model"] = options_of(variant.model or {})
     if gradient := study.config.gradient_for(variant):
         own["gradient"] = gradient.model_dump(exclude_defaults=True)
-    settings = [f"{part}.{key}: {value}" for part, values in own.items() for key, value in sorted(values.items())]
     iteration = study.config.iteration_for(variant, seed=0)
-    settings += [f"{key}: {iteration[key]}" for key in ("damping", "start") if key in iteration]
-    return "; ".join([built, *["trained elsewhere"] * bool(variant.weights), *filter(None, [", ".join(settings)])])
+    own |= {key: iteration[key] for key in ("damping", "start") if key in iteration}
+    if variant.weights:
+        built += "; trained elsewhere"
+    return f"{built}; {plain(own)}" if plain(own) else built

@@ -1,15 +1,21 @@
 """The ways to read Gram statistics, and the report's comparison of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import pandas as pd
 
-from deqlab.reporting.captions import labels_of, level_text, number, percentage
+from deqlab.reporting.captions import labels_of, number, percentage, place_text
 from deqlab.reporting.results import Results, select
 from deqlab.reporting.sheets import Sheet
+from deqlab.reporting.terms import plain
 
-DEFINITION_WORDS = {"row_sums": "row sums", "triangle": "the triangle"}
-_READINGS = {"pooled": "pooled", "per_step": "per step"}
+DEFINITIONS = ("row_sums", "triangle")
+_READINGS = {"pooled": "pooled", "per_step": "per step", "unequal": "pooled in the DEQ only"}
+
+
+def reading_text(reading: str, definition: str) -> str:
+    return _READINGS[reading] + (f", from {plain(definition)}" if definition else "")
 
 
 def claim_name(name: str, reading: str, other_definition: str) -> str:
@@ -34,34 +40,26 @@ def all_readings(results: Results) -> tuple[pd.DataFrame, pd.DataFrame]:
     return every_reading(results.table)
 
 
-def detector_sheets(results: Results) -> list[Sheet]:
+def detector_sheets(results: Results, experiment: Any) -> Iterator[Sheet]:
     """Set each reading beside the two detectors that need no Gram statistics, where the claims are judged."""
-    gram, detection = all_readings(results)
-    sheets = []
-    for own in results.experiments(having=gram):
-        deviations, detected = (
-            select(table, experiment=own.experiment, level=own.claim_level) for table in (gram, detection)
-        )
-        rows = []
-        for (definition, other, reading), steps in deviations.groupby(["definition", "other_definition", "reading"]):
-            last = steps[steps.step == steps.groupby(["variant", "seed"]).step.transform("max")]
-            aurocs = select(detected, metric="gram_auroc", other_definition=other, reading=reading)
-            name = f"Gram, {DEFINITION_WORDS[definition]}, {_READINGS[reading]}"
-            rows.append(_by_variant(aurocs, name).join(last.groupby("variant").share_deviating.mean()))
-        for metric, name in (("norm_auroc", "the state's norm"), ("softmax_auroc", "top softmax probability")):
-            rows.append(_by_variant(select(detected, metric=metric), name))
-        if len(deviations):
-            data = pd.concat(rows).reset_index()
-            cells = {"Detector": list(data.detector.unique())}
-            for variant, label in labels_of(own).items():
-                found = select(data, variant=variant).set_index("detector").reindex(cells["Detector"])
-                cells[label] = list(map(_cell, found.auroc, found.share_deviating))
-            title = (
-                f"{own.title} at {own.level_name} {level_text(own, own.claim_level)}: AUROC, "
-                "and in brackets the share of inputs whose last step deviates"
-            )
-            sheets.append(Sheet.of(f"detectors-{own.experiment}", title, cells, data))
-    return sheets
+    where = {"experiment": experiment.experiment, "level": experiment.claim_level}
+    (deviations, detected), rows = (select(table, **where) for table in all_readings(results)), []
+    for (other, reading), steps in deviations.groupby(["other_definition", "reading"]):
+        last = steps[steps.step == steps.groupby(["variant", "seed"]).step.transform("max")]
+        aurocs = select(detected, metric="gram_auroc", other_definition=other, reading=reading)
+        name = f"Gram deviation, {reading_text(reading, other)}"
+        rows.append(_by_variant(aurocs, name).join(last.groupby("variant").share_deviating.mean()))
+    for metric, name in (("norm_auroc", "the state's norm"), ("softmax_auroc", "top softmax probability")):
+        rows.append(_by_variant(select(detected, metric=metric), name))
+    if len(deviations):
+        data = pd.concat(rows).reset_index()
+        cells = {"Detector": list(data.detector.unique())}
+        for variant, label in labels_of(experiment).items():
+            found = select(data, variant=variant).set_index("detector").reindex(cells["Detector"])
+            cells[label] = list(map(_cell, found.auroc, found.share_deviating))
+        place = f"{experiment.title} at {place_text(experiment, experiment.claim_level)}"
+        title = f"{place}: AUROC, and in brackets the share of inputs whose last step deviates"
+        yield Sheet.of(f"{experiment.experiment}-detectors", title, cells, data)
 
 
 def _by_variant(rows: pd.DataFrame, detector: str) -> pd.DataFrame:
@@ -70,23 +68,3 @@ def _by_variant(rows: pd.DataFrame, detector: str) -> pd.DataFrame:
 
 def _cell(auroc: float, share: float) -> str:
     return number(auroc, 2) + (f" [{percentage(share)}]" if pd.notna(share) else "")
-
-
-def contrast_findings(results: Results) -> list[str]:
-    """Say, for each DEQ, whether the paper's contrast needs the two models to be treated unequally."""
-    claims, found = results.table("claims"), []
-    for other in ("", *DEFINITION_WORDS):
-        names = {reading: claim_name("gram_contrast", reading, other) for reading in (*_READINGS, "unequal")}
-        for row in select(claims, claim=names["unequal"]).itertuples():
-            own = select(claims, experiment=row.experiment, variant=row.variant).set_index("claim").verdict
-            equal = [words for reading, words in _READINGS.items() if own[names[reading]] == "supported"]
-            if equal:
-                answer = f"appears when both models are read alike ({' and '.join(equal)})"
-            elif row.verdict == "supported":
-                answer = "is supported only when the two models are read unequally"
-            else:
-                answer = "is supported under no reading, equal or unequal"
-            experiment = results.experiment(row.experiment)
-            which = ", ".join(filter(None, [labels_of(experiment).get(row.variant), DEFINITION_WORDS.get(other)]))
-            found.append(f"{experiment.title} ({which}): the contrast {answer}.")
-    return found

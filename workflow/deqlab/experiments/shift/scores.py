@@ -8,7 +8,7 @@ import pandas as pd
 
 from deqlab.analysis.claims import is_share
 from deqlab.analysis.intervals import Interval, over_seeds
-from deqlab.reporting.captions import estimate, labels_of, level_text, number, words
+from deqlab.reporting.captions import estimate, labels_of, number, percent, place_text, words
 from deqlab.reporting.results import Results, select
 from deqlab.reporting.sheets import Sheet
 
@@ -16,9 +16,17 @@ SOLVERS = {
     "picard": "plain iteration",
     "anderson": "Anderson's solver",
     "broyden": "Broyden's solver",
-    "native": "own policy",
+    "native": "its own rule",
+    "long": "four times the iterations",
+    "relative_stop": "a relative tolerance",
+    "swapped": "the other's way to stop",
 }
-_MEANINGS = {"token_accuracy": "accuracy per token", "converged": "solves that converge", "iterations": "iterations"}
+_MEANINGS = {
+    "token_accuracy": "accuracy per token",
+    "commonest_share": "share of the examples that get the commonest prediction",
+    "converged": "solves that converge",
+    "greedy_agreement": "share on which writing token by token agrees with the score",
+}
 
 
 @dataclass(frozen=True)
@@ -66,7 +74,7 @@ class Scores:
 def score_text(interval: Interval, metric: str) -> str:
     if not is_share(metric) or interval.count == 0:
         return estimate(interval.mean, interval.low, interval.high).removesuffix(" in every seed")
-    mean, low, high = (f"{100 * min(max(value, 0), 1):.1f}" for value in (interval.mean, interval.low, interval.high))
+    mean, low, high = (percent(min(max(value, 0), 1)) for value in (interval.mean, interval.low, interval.high))
     return mean if interval.count == 1 or low == high else f"{mean} [{low}, {high}]"
 
 
@@ -76,6 +84,12 @@ def level_scores(results: Results, experiment: Any, *metrics: str) -> Iterator[S
         if len(rows := select(native, metric=metric)):
             name = f"{experiment.experiment}-{metric}"
             yield Scores(name, experiment.title, experiment, metric, experiment.level_name, rows)
+
+
+def commonest_shares(results: Results, experiment: Any) -> Iterator[Scores]:
+    if len(rows := results.table("commonest", experiment=experiment.experiment)):
+        name, rows = f"{experiment.experiment}-commonest", rows.rename(columns={"share": "value"})
+        yield Scores(name, experiment.title, experiment, "commonest_share", experiment.level_name, rows)
 
 
 def shift_scores(results: Results) -> Iterator[Scores]:
@@ -97,7 +111,19 @@ def budget_scores(results: Results) -> Iterator[Scores]:
     for experiment in results.experiments(having=results.table("budgets")):
         rows = results.table("budgets", experiment=experiment.experiment, metric=experiment.headline)
         last = select(rows, level=rows.level.max())
-        place = f"{experiment.title} at {experiment.level_name} {level_text(experiment, rows.level.max())}"
+        place = f"{experiment.title} at {place_text(experiment, rows.level.max())}"
         for probe in solvers_of(rows):
             name, title = f"{experiment.experiment}-budgets-{probe}", f"{place}, {SOLVERS[probe]}"
             yield Scores(name, title, experiment, experiment.headline, "budget", select(last, probe=probe), "budget")
+
+
+def by_seed(results: Results, experiment: Any) -> pd.DataFrame:
+    """Return each model's scores at each level: as trained, under the further shifts, and at the largest budget."""
+    native, shifts, budgets = (
+        results.table(name, experiment=experiment.experiment) for name in ("metrics", "shifts", "budgets")
+    )
+    largest = select(budgets, budget=budgets.budget.max(), probe=solvers_of(budgets)[0])
+    rows = pd.concat([select(native, probe="native"), shifts, largest]).astype({"budget": "Int64"})
+    rows = rows[rows.metric.isin([experiment.headline, *experiment.own_metrics])]
+    columns = ["variant", "label", "seed", "shift", "budget", "level", "domain", "in_distribution", "metric", "value"]
+    return rows.assign(label=rows.variant.map(labels_of(experiment)))[columns]

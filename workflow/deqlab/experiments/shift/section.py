@@ -1,254 +1,204 @@
-"""The part of the report on distribution shift."""
+"""The part of the report on distribution shift: its questions, and a block for each experiment."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
+from markupsafe import Markup, escape
 
-from deqlab.analysis.claims import Claim, Wording, is_share
+from deqlab.analysis.claims import is_share
+from deqlab.config.resolved import Resolved
 from deqlab.experiments.claims import BuiltIn
-from deqlab.experiments.shift import extrapolation, readings, scores
+from deqlab.experiments.shift import appendix, caveats, methods, scores
 from deqlab.experiments.shift.claims import built_in
-from deqlab.experiments.shift.stated import Stated, hypotheses
+from deqlab.experiments.shift.contrasts import DEPTH, EQUILIBRIUM
+from deqlab.experiments.shift.findings import built_in_findings, contrast_findings
+from deqlab.experiments.shift.stated import hypotheses
 from deqlab.reporting import section
-from deqlab.reporting.answers import Clause, Question, ask
-from deqlab.reporting.captions import counted, labels_of, level_text, listing, number, span, words
+from deqlab.reporting.answers import Question, answer, leading, stressed, whether_it_helps
+from deqlab.reporting.captions import counted, labels_of, level_text, listing, percent, span, words
 from deqlab.reporting.results import select
-from deqlab.reporting.sheets import Sheet
-from deqlab.reporting.verdicts import ClaimSummary, Context
+from deqlab.reporting.section import Block
+from deqlab.reporting.verdicts import Finding, Verdicts
 
-_NAME_IN_REASON = re.compile(r"[\w.-]+(?= reaches | diverged in | is no better | has \d| [\d,]+$)")
-_VARIANTS_OF_THE_PAPER = ("deq", "fixed", "stochastic")
-_POINTS = Wording("a gain", "a drop", "points", is_mean=True)
+_CONTRASTS = {
+    DEPTH.name: "Does depth help under shift, compared with a single layer?",
+    EQUILIBRIUM.name: "Does the equilibrium help, compared with a fixed depth that may iterate as long?",
+}
 
 
 class Section(section.Section):
-    paper = "Liang et al. (2021) say that DEQs cope better with unfamiliar data."
-    places = ("shift", "budgets", "iterations", "gram", "inputs", "diagnostics")
+    paper = "Liang et al. (2021) say that DEQs cope better with it."
+    departures = (
+        "In every run each sample stops by itself, where the tolerances of Liang et al. look batch-wide; the blur "
+        "kernel reaches 4σ with zero padding; the transformer cell ends in a LayerNorm; and its penalty is a mean over "
+        "the state's entries."
+    )
 
     def is_present(self) -> bool:
         return bool(self.results.experiments())
 
     def titles(self) -> dict[str, str]:
-        claims = self.results.table("claims")
-        return {
-            own.experiment: own.title for own in self.results.experiments(having=claims[claims.claim.isin(built_in())])
-        }
+        return {own.row.experiment: own.place for findings in self._built_in.values() for own in findings}
 
     def references(self) -> list[str]:
-        liang = (
-            "K. Liang, C. Anil, Y. Wu and R. Grosse (2021). Out-of-Distribution Generalization with Deep Equilibrium "
-            "Models. ICML Workshop on Uncertainty and Robustness in Deep Learning."
-        )
-        gram = "C. S. Sastry and S. Oore (2020). Detecting Out-of-Distribution Examples with Gram Matrices. ICML."
-        return [liang] * bool(self.titles()) + [gram] * bool(len(self.results.table("gram")))
-
-    @cached_property
-    def hypotheses(self) -> list[tuple[Stated, ClaimSummary]]:
-        """The user's own claims."""
-        return [
-            (own, self.summary(own.claim(), [], experiment=own.experiment.experiment))
-            for own in hypotheses(self.results)
-        ]
-
-    @cached_property
-    def _built_in(self) -> dict[str, ClaimSummary]:
-        tested = set(self.results.table("claims").claim)
-        claims = (claim for claim in built_in().values() if claim.name in tested)
-        return {claim.name: self.summary(claim, claim.notes(self.results, claim.caveats)) for claim in claims}
-
-    def claims_in(self, place: str) -> list[BuiltIn[Any]]:
-        """Return the built-in claims that were tested, and that belong to a section of the page."""
-        return [claim for claim in built_in().values() if claim.section == place and claim.name in self._built_in]
-
-    def summaries(self) -> dict[str, ClaimSummary]:
-        return {summary.anchor: summary for _, summary in self.hypotheses} | self._built_in
-
-    def questions(self) -> dict[str, Question]:
-        found, leads = {}, self.results.hypotheses_lead()
-        for own, summary in self.hypotheses:
-            controls = [Question(summary.anchor, text, []) for text in own.controls()]
-            text = summary.claim.statement
-            question = ask(text if text.endswith("?") else f"Hypothesis: {text}", summary, own.wording, controls)
-            found[summary.anchor] = replace(question, note=own.unequal_sizes(), leads=leads)
-        for name, summary in self._built_in.items():
-            claim = built_in()[name]
-            if not claim.control_of and (claim.question or summary.data.primary.any()):
-                found[name] = self._ask(claim)
-        compared = set(self.results.table("claims").dropna(subset="baseline").experiment)
-        if answer := [
-            clause
-            for own in self.results.experiments()
-            if own.experiment not in compared
-            for clause in self._measured(own)
-        ]:
-            found["scores"] = Question("scores", "How do the models score?", answer)
+        found = []
+        if self.titles():
+            found.append(
+                "K. Liang, C. Anil, Y. Wu and R. Grosse (2021). Out-of-Distribution Generalization with Deep "
+                "Equilibrium Models. ICML Workshop on Uncertainty and Robustness in Deep Learning."
+            )
+        if len(self.results.table("gram")):
+            found.append(
+                "C. S. Sastry and S. Oore (2020). Detecting Out-of-Distribution Examples with Gram Matrices. ICML."
+            )
         return found
 
-    def _ask(self, claim: BuiltIn[Any]) -> Question:
-        controls = [own for own in built_in().values() if own.control_of == claim.name and own.name in self._built_in]
-        wording = claim.wording or (_POINTS if claim.percent else Wording("an effect", "an opposite effect", ""))
-        text = claim.question or f"Claim: {claim.statement}"
-        question = ask(text, self._built_in[claim.name], wording, list(map(self._ask, controls)))
-        note = " ".join(claim.notes(self.results, claim.warnings))
-        return replace(question, is_technical=claim.section == "gram" or not claim.question, note=note)
+    def methods(self, run: Resolved) -> Iterable[tuple[str, str]]:
+        return methods.paragraphs(run, self.results.experiments())
 
-    def _measured(self, experiment: Any) -> Iterator[Clause]:
+    @cached_property
+    def _built_in(self) -> dict[str, list[Finding]]:
+        return built_in_findings(self.results)
+
+    def questions(self) -> Iterator[Question]:
+        """A run that is about its own hypotheses answers those alone."""
+        is_own = self.results.hypotheses_lead()
+        asked = [] if is_own else [*self._on_contrasts(), *self._on_claims()]
+        for found in (own.finding() for own in hypotheses(self.results) if is_own or own.row.primary):
+            reason = f"; {found.reason}" if found.reason and not found.row.established else ""
+            said = stressed(found.word, found.tone) + f" on {found.place}: {found.effect}{reason}"
+            asked.append(Question(f"about-{found.row.experiment}", found.text.rstrip(".?") + "?", said))
+        yield from asked or map(self._on_scores, self.results.experiments())
+
+    def _on_contrasts(self) -> Iterator[Question]:
+        """The sentence is about each experiment's own shift. The figure beside it has the further ones too."""
+        every = contrast_findings(self.results, further_shifts=False)
+        for name, text in _CONTRASTS.items():
+            if findings := [own for own in every if own.claim.name == name]:
+                claims = [built_in()[claim] for claim in {own.row.claim for own in findings} & built_in().keys()]
+                yield Question("figure-effects", text, whether_it_helps(findings) + self._warnings(claims))
+
+    def _on_claims(self) -> Iterator[Question]:
+        for claim in (built_in()[name] for name in self._built_in if built_in()[name].question):
+            forms = [built_in()[name] for name in self._built_in if claim.name in (name, built_in()[name].control_of)]
+            answers = [
+                escape(form.condition) + answer(leading(findings, findings))
+                for form in forms
+                if (findings := self._built_in[form.name])
+            ]
+            anchor = f"about-{self._built_in[claim.name][0].row.experiment}"
+            yield Question(anchor, claim.question, Markup("; ").join(answers) + self._warnings(forms))
+
+    def _warnings(self, claims: Sequence[BuiltIn[Any]]) -> str:
+        rows = self.results.table("claims")
+        found = (
+            note for own in claims for warn in own.warnings for note in warn(self.results, select(rows, claim=own.name))
+        )
+        return "".join(f"; but {note}" for note in dict.fromkeys(found))
+
+    def _on_scores(self, experiment: Any) -> Question:
         """Describe an experiment that compares nothing."""
         metric, parts = experiment.headline, []
         rows = self.results.table("metrics", experiment=experiment.experiment, probe="native", metric=metric)
-        for where, familiar in (("training", True), ("shifted", False)):
+        for where, familiar in (("without shift", True), ("under shift", False)):
             if len(means := select(rows, in_distribution=familiar).groupby("variant").value.mean().dropna()):
-                parts.append(f"{span(means, '{:.1%}'.format if is_share(metric) else None)} at the {where} levels")
-        score = f"{words(metric)} is {', and '.join(parts)}" if parts else "no model has a result"
-        yield Clause("", "", f"{experiment.title}: {score}", "")
+                parts.append(f"{span(means, percent) + '%' if is_share(metric) else span(means)} {where}")
+        said = f"{words(metric)} is {listing(parts)}" if parts else "no model has a result"
+        return Question(
+            f"about-{experiment.experiment}", f"How do the models score on {experiment.title}?", escape(said)
+        )
 
-    def scale(self) -> str:
-        runs = self.results.table("runs", status="ok")
-        if runs.empty:
-            return ""
-        seeds = runs.groupby(["experiment", "variant"]).seed.nunique()
-        sizes = f"Models have {_count(runs.n_params)} weights"
-        if len(examples := runs.n_train.dropna()):
-            sizes += f", {_count(examples)} training examples"
-        return f"{sizes} and {_count(seeds)} seed{'s' * int(seeds.max() > 1)} each."
+    def _findings(self, experiment: Any) -> tuple[list[Finding], list[Finding]]:
+        """Return all of an experiment's findings, and those for its block: of a built-in claim, the leading ones."""
+        every = [own.finding() for own in hypotheses(self.results) if own.row.experiment == experiment.experiment]
+        shown = list(every)
+        for name, findings in self._built_in.items():
+            own = [found for found in findings if found.row.experiment == experiment.experiment]
+            every += own
+            if own and (
+                any(found.row.primary for found in own) or (own[0].row.n_seeds and not built_in()[name].is_detail)
+            ):
+                shown += leading(own, own[:1])
+        return every, sorted(shown, key=lambda found: not found.row.primary)
 
-    def context(self, claim: Claim, row: Any) -> Context:
-        experiment = self.results.experiment(row.experiment)
-        has_siblings = len(self.results.table("claims", claim=claim.name, experiment=row.experiment)) > 1
-        level: Any = {"equilibria": experiment.spurious_level, "gram": experiment.claim_level}.get(claim.figure)
-        at_one_level = pd.notna(level) and not claim.name.startswith("deviation_falls_in_distribution")
-        scale = [f"{experiment.level_name} {level_text(experiment, level)}"] if at_one_level else []
-        runs = self.results.table("runs", experiment=row.experiment, status="ok")
-        if len(runs := runs[runs.variant.isin([row.variant, row.baseline])]):
-            scale.append(f"{_count(runs.n_params)} weights")
-            scale += [counted(int(runs.n_train.max()), "example")] if runs.n_train.notna().any() else []
-        stands_in = claim.name in built_in() and row.variant not in _VARIANTS_OF_THE_PAPER
-        model = labels_of(experiment).get(row.variant, row.variant) if has_siblings or stands_in else ""
-        reason = _NAME_IN_REASON.sub(lambda name: labels_of(experiment).get(name[0], name[0]), row.reason)
-        return Context(experiment.title, model, scale, reason)
+    def _caveats(self, experiment: Any, findings: Sequence[Finding]) -> list[str]:
+        rows = self.results.table("claims", experiment=experiment.experiment)
+        claims = [built_in()[name] for name in built_in() if name in {found.claim.name for found in findings}]
+        return list(
+            dict.fromkeys(note for own in claims for note in own.notes(self.results, select(rows, claim=own.name)))
+        )
 
-    def score_sheets(self) -> list[Sheet]:
-        """Return the headline and the user's own metrics, at the test levels and under the further shifts."""
-        found = [
-            found
-            for own in self.results.experiments()
-            for found in scores.level_scores(self.results, own, own.headline, *own.own_metrics)
-        ]
-        return [own.sheet() for own in (*found, *scores.shift_scores(self.results))]
+    def _controls(self, experiment: Any) -> list[str]:
+        stated = [own for own in hypotheses(self.results) if own.row.experiment == experiment.experiment]
+        return [f"“{own.finding().text.rstrip('.')}” rests on {own.controls()}." for own in stated if own.row.n_seeds]
 
-    def metric_sheets(self, *metrics: str) -> list[Sheet]:
-        experiments = self.results.experiments()
-        return [found.sheet() for own in experiments for found in scores.level_scores(self.results, own, *metrics)]
-
-    def detector_sheets(self) -> list[Sheet]:
-        return readings.detector_sheets(self.results)
-
-    def contrast_findings(self) -> list[str]:
-        return readings.contrast_findings(self.results)
-
-    def budget_sheets(self) -> list[Sheet]:
-        return [found.sheet() for found in scores.budget_scores(self.results)]
-
-    def extrapolation_sheets(self) -> list[Sheet]:
-        return list(extrapolation.sheets(self.results))
-
-    def budget_findings(self) -> list[str]:
-        """Say what the largest budget makes of each model's score at the last level."""
-        found = []
-        for own in scores.budget_scores(self.results):
-            budget, write = own.rows.budget.max(), "{:.1%}".format if is_share(own.metric) else number
-            equal = {"experiment": own.experiment.experiment, "metric": own.metric, "level": own.rows.level.max()}
-            usual = self.results.table("metrics", probe="native", **equal).groupby("variant").value.mean()
-            given = select(own.rows, budget=budget).groupby("variant").value.mean()
-            changes = [
-                f"{label} from {write(usual[name])} to {write(given[name])}"
-                for name, label in labels_of(own.experiment).items()
-                if pd.notna(usual.get(name)) and pd.notna(given.get(name))
-            ]
-            if changes:
-                found.append(
-                    f"{own.title}: {budget:,} iterations in place of a model's own number take {listing(changes)}."
-                )
-        return found
-
-    def tasks(self) -> list[dict[str, Any]]:
-        """Return each experiment's levels in words, and its variants with their numbers of weights."""
-        shown = []
+    def blocks(self) -> Iterator[Block]:
         for own in self.results.experiments():
-            sizes = self.results.table("runs", experiment=own.experiment).groupby("variant").n_params.max()
-            weights = [_count(sizes[[name]].dropna()) for name in own.variants]
-            shown.append(
-                {
-                    "title": own.title,
-                    "about": own.about,
-                    "level_name": own.level_name,
-                    "trained": _levels(own, own.train_levels),
-                    "shifted": _levels(own, own.shifted_levels),
-                    "metric": "" if own.headline == "accuracy" else words(own.headline),
-                    "variants": list(zip(labels_of(own).items(), own.descriptions, weights, strict=True)),
-                    "sizes": _sizes(sizes.rename(labels_of(own))) if sizes.nunique() > 1 else "",
-                }
+            name, (_, shown) = own.experiment, self._findings(own)
+            yield Block(
+                name=f"about-{name}",
+                title=own.title,
+                about=self._about(own),
+                verdicts=Verdicts(f"{name}-verdicts", f"{own.title}: verdicts", shown) if shown else None,
+                notes=self._controls(own) if self.results.hypotheses_lead() else (),
+                limits=[*caveats.limits(self.results, own), *self._caveats(own, shown)],
+                places=["block"],
+                experiment=name,
+                files={f"{name}-seeds.csv": scores.by_seed(self.results, own)},
+                more=f"more-{name}",
             )
-        return shown
 
-    def chosen_settings(self) -> Sheet | None:
-        if (rows := self.results.table("search", chosen=True)).empty:
-            return None
-        experiments = [self.results.experiment(name) for name in rows.experiment]
-        numbers = {"lr": "Learning rate", "weight_decay": "Weight decay", "penalty": "Penalty"}
-        numbers |= {"validation_accuracy": "Validation accuracy", "validation_loss": "Validation loss"}
-        cells = {
-            "Task": [own.title for own in experiments],
-            "Model": [labels_of(own).get(name, name) for own, name in zip(experiments, rows.variant, strict=True)],
-            **{heading: list(map(number, rows[column])) for column, heading in numbers.items()},
-        }
-        return Sheet.of("chosen-settings", "Settings chosen on validation data at the training levels", cells, rows, 2)
+    def _about(self, experiment: Any) -> str:
+        runs = self.results.table("runs", experiment=experiment.experiment, status="ok")
+        labels = labels_of(experiment)
+        for name, depths in runs.dropna(subset="depth").groupby("variant").depth:
+            labels[name] += f" ({_count(depths)} layers)" if labels[name] == "fixed depth" else ""
+        sizes = f", with {_count(runs.n_params)} weights" if runs.n_params.notna().any() else ""
+        models = f"Models: {listing(labels.values())}{sizes}. Each has {counted(len(experiment.seeds), 'seed')}."
+        further = [
+            f"“{words(name)}” by {level_name}"
+            for name, level_name in zip(experiment.shifts, experiment.shift_level_names, strict=True)
+        ]
+        shifts = f"Further shifts: {listing(further)}. " if further else ""
+        return f"{self._task(experiment)} {shifts}{models}".strip()
 
-    def worked_examples(self) -> list[dict[str, Any]]:
-        """Return the first test example at the last training level and at the first and last shifted ones."""
-        shown = []
+    def _task(self, experiment: Any) -> str:
+        if pd.notna(experiment.same_data_as):
+            other = self.results.experiment(experiment.same_data_as).title
+            differing = f", but other {listing(experiment.differences)}" if len(experiment.differences) else ""
+            return f"This has the task and training levels of {other}{differing}."
+        levels = f"{_levels(experiment, experiment.train_levels)} in training"
+        if len(experiment.shifted_levels):
+            levels += f", and {_levels(experiment, experiment.shifted_levels)} under shift"
+        return f"{experiment.about} Levels ({experiment.level_name}): {levels}."
+
+    def appendix(self) -> Iterator[Block]:
+        if findings := contrast_findings(self.results):
+            title = "What depth and the equilibrium add"
+            yield Block(name="gains", title=title, verdicts=Verdicts("contrasts", title, findings, whole=True))
         for own in self.results.experiments():
-            examples = self.results.table("examples", experiment=own.experiment)
-            levels = {*own.train_levels[-1:], *own.shifted_levels[:1], *own.shifted_levels[-1:]}
-            first = examples[(examples.seed == examples.seed.min()) & examples.level.isin(levels)]
-            for level, rows in first.groupby("level"):
-                place = f"{own.title}, {own.level_name} {level_text(own, level)}"
-                target = rows.target.iloc[0]
-                gap = " " if " " in rows.source.iloc[0] else ""
-                outputs = [_marked(output, target, gap) for output in rows.output]
-                shown.append(
-                    {
-                        "title": place + " (trained on)" * (level in own.train_levels),
-                        "source": rows.source.iloc[0],
-                        "target": target,
-                        "gap": gap,
-                        "outputs": dict(zip(rows.variant.map(labels_of(own)), outputs, strict=True)),
-                    }
-                )
-        return shown
-
-    def greedy_agreement(self) -> str:
-        rows = self.results.table("metrics", metric="greedy_agreement").dropna(subset="value")
-        return span(rows.groupby(["experiment", "variant"]).value.mean(), "{:.1%}".format) if len(rows) else ""
-
-
-def _marked(output: str, target: str, gap: str) -> list[tuple[str, bool]]:
-    """Say of each token whether it is right. Without a `gap` between them, tokens are single characters."""
-    tokens, right = (text.split() if gap else list(text) for text in (output, target))
-    return [(token, [token] == right[index : index + 1]) for index, token in enumerate(tokens)]
+            name, (every, shown) = own.experiment, self._findings(own)
+            yield Block(
+                name=f"more-{name}",
+                title=f"{own.title}: all verdicts and scores",
+                verdicts=Verdicts(f"{name}-all-verdicts", f"{own.title}: all verdicts", every, True) if every else None,
+                notes=() if self.results.hypotheses_lead() else self._controls(own),
+                limits=[note for note in self._caveats(own, every) if note not in self._caveats(own, shown)],
+                sheets=list(appendix.sheets(self.results, own)),
+                places=["details"],
+                experiment=name,
+            )
+        yield from appendix.FIGURES
 
 
 def _count(values: pd.Series) -> str:
-    return span(values, "{:,.0f}".format) if len(values) else "–"
+    return span(values.dropna(), "{:,.0f}".format)
 
 
-def _sizes(weights: pd.Series) -> str:
-    return "; ".join(f"{size:,.0f} for {listing(own.index)}" for size, own in weights.groupby(weights))
-
-
-def _levels(experiment: Any, levels: Any) -> str:
-    return listing(level_text(experiment, level) for level in levels) if len(levels) else ""
+def _levels(experiment: Any, levels: Sequence[float]) -> str:
+    names = [level_text(experiment, level) for level in levels]
+    return (
+        f"{names[0]} to {names[-1]}" if len(names) > 2 and not len(experiment.domains) else listing(names or ["none"])
+    )

@@ -96,6 +96,14 @@ class Shift(Settings):
     levels: Several[Level]
 
 
+class Pictures(Settings):
+    """The state of the `variant`'s first seed after so many `iterations`. Null `levels` are all the test levels."""
+
+    variant: Name = "deq"
+    iterations: Several[Count]
+    levels: Several[Level] | None = None
+
+
 class Experiment(Settings):
     """A null `cell` is the built-in one that suits the task. `seeds_so_far` runs only that many of the `seeds`."""
 
@@ -124,6 +132,7 @@ class Experiment(Settings):
     budgets: Distinct[Count] = []
     budget_solvers: Distinct[Literal["picard", "anderson", "broyden"]] = ["picard", "anderson"]
     snapshots: Natural = 0
+    pictures: Pictures | None = None
     validations: Annotated[Natural, Field(le=100)] = 10
     validation_examples: Count | None = None
     paper_claims: bool = True
@@ -199,6 +208,8 @@ class Experiment(Settings):
                     f"variants.{variant}.weights: one file would count as {len(self.seeds)} seeds, and make intervals "
                     f"too narrow. Put {{seed}} in the path, or give {here}.seeds a single seed."
                 )
+        if self.pictures:
+            yield from (f"{here}.pictures.{mistake}" for mistake in self._unpictured(self.pictures, variants))
         built_in = claim_names()
         for claim in self.primary:
             if claim.partition("/")[0] not in (*built_in, *self.hypotheses):
@@ -210,6 +221,15 @@ class Experiment(Settings):
             if key in built_in:
                 yield f"{here}.hypotheses.{key}: a built-in claim has this name. Choose another."
             yield from (f"{here}.hypotheses.{key}.{mistake}" for mistake in self._unmeasured(hypothesis))
+
+    def _unpictured(self, pictures: Pictures, variants: Mapping[str, Variant]) -> Iterator[str]:
+        if pictures.variant not in self.variants:
+            yield f"variant: the experiment has no {pictures.variant!r}. It has: {', '.join(self.variants)}."
+        elif pictures.variant in variants and not variants[pictures.variant].runs_at_any_depth:
+            yield f"variant: {pictures.variant} repeats no single cell, so it cannot be iterated."
+        for level in pictures.levels or ():
+            if not among(level, self.test_levels):
+                yield f"levels: {shown(level)} is not among the `test_levels`."
 
     def _unmeasured(self, hypothesis: Hypothesis) -> Iterator[str]:
         shift = self.shifts.get(hypothesis.shift or "")

@@ -1,19 +1,21 @@
 """A user's hypothesis in words, and the controls that stand beside it."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from deqlab.analysis.claims import Claim, Wording
+from deqlab.analysis.claims import Claim
 from deqlab.analysis.intervals import Interval, seed_means
+from deqlab.experiments.shift.findings import finding
 from deqlab.experiments.shift.levels import shown
 from deqlab.experiments.shift.measured import SCORES_IF_DIVERGED
 from deqlab.experiments.shift.scores import SOLVERS, score_text, solvers_of
-from deqlab.reporting.captions import counted, estimate, labels_of, listing, words
+from deqlab.reporting.captions import counted, estimate, label_of, listing, words
 from deqlab.reporting.results import Results, select
-from deqlab.reporting.verdicts import holds_if
+from deqlab.reporting.verdicts import Finding
 
 
 @dataclass(frozen=True)
@@ -26,115 +28,84 @@ class Stated:
     row: Any
 
     @property
-    def _has_minus(self) -> bool:
-        return bool(pd.notna(self.stated.minus_variant))
-
-    @property
     def _names(self) -> list[str]:
         """The variant and its baseline, and then those of `minus`."""
-        names = [self.row.variant, self.row.baseline]
-        return [*names, self.stated.minus_variant, self.stated.minus_baseline] if self._has_minus else names
+        names = [self.row.variant, self.row.baseline, self.stated.minus_variant, self.stated.minus_baseline]
+        return list(filter(pd.notna, names))
 
     @property
     def _labels(self) -> list[str]:
-        return [labels_of(self.experiment)[name] for name in self._names]
+        return [label_of(self.experiment, name) for name in self._names]
 
     @property
     def difference(self) -> str:
-        return ("({} − {}) − ({} − {})" if self._has_minus else "{} − {}").format(*self._labels)
+        return ("{} − {}" if len(self._names) == 2 else "({} − {}) − ({} − {})").format(*self._labels)
 
     @property
     def conditions(self) -> str:
-        stated, level_name = self.stated, self.experiment.level_name
-        parts = []
+        """What sets it apart from the usual comparison: the headline score, over the shifted levels."""
+        stated, level_name, parts = self.stated, self.experiment.level_name, []
+        if stated.metric != self.experiment.headline:
+            parts.append(f"in {words(stated.metric)}")
         if pd.notna(stated.shift):
             level_name = self.experiment.shift_level_names[list(self.experiment.shifts).index(stated.shift)]
-            parts.append(f"under the shift “{words(stated.shift)}”")
+            parts.append(f"({words(stated.shift)})")
         if len(stated.levels):
             parts.append(f"at {level_name} {listing(stated.levels)}")
-        elif not parts:
-            parts.append(f"at the {stated.scope} levels")
+        elif stated.scope == "training":
+            parts.append("without shift")
         if pd.notna(stated.budget):
-            parts.append(f"within {stated.budget:.0f} iterations")
+            parts.append(f"within {stated.budget:,.0f} iterations")
         if stated.probe != "native":
-            parts.append(f"with {SOLVERS.get(stated.probe, f'the probe {stated.probe}')}")
-        return ", ".join(parts)
+            parts.append(f"with {SOLVERS[stated.probe]}")
+        return "".join(f" {part}" for part in parts)
 
-    @property
-    def wording(self) -> Wording:
-        is_mean = self._measured().level.nunique() > 1
-        if self.stated.metric.endswith("accuracy"):
-            return Wording("a gain", "a drop", "points", is_mean)
-        unit = "points" if self.stated.percent else f"in {words(self.stated.metric)}"
-        return Wording("a rise", "a fall", unit, is_mean)
-
-    def claim(self) -> Claim:
-        stated, metric, bounds = self.stated, words(self.stated.metric), (self.row.holds_above, self.row.holds_below)
-        ours, theirs = self._labels[:2]
-        quantity = f"{metric} of {ours} minus that of {theirs}"
-        if self._has_minus:
-            ours, theirs = "{} − {}".format(*self._labels[:2]), "{} − {}".format(*self._labels[2:])
-            quantity, metric = f"{metric} of {self.difference}", f"the difference in {metric}"
-        effect = f"{quantity}, {self.conditions}{', in points' if stated.percent else ''}"
-        claim = Claim(stated.claim, stated.statement, effect, self._figure(), (), None, *bounds, stated.percent)
+    def finding(self) -> Finding:
+        stated, bounds = self.stated, (self.row.holds_above, self.row.holds_below)
+        unit = "points" if stated.percent else f"in {words(stated.metric)}"
+        effect = f"{words(stated.metric)} of {self.difference}{self.conditions}"
+        claim = Claim(stated.claim, stated.statement, effect, "", (), None, *bounds, stated.percent)
+        text = f"{self.difference}{self.conditions} is {claim.holds_if}"
         if stated.statement != stated.claim:
-            return claim
-        if side := {(0, math.inf): "higher", (-math.inf, 0): "lower"}.get(bounds):
-            return replace(claim, statement=f"Is {metric} {side} for {ours} than for {theirs}, {self.conditions}?")
-        limits = f"{holds_if(claim)} points" if stated.percent else holds_if(claim)
-        return replace(claim, statement=f"Is the {quantity} {limits}, {self.conditions}?")
+            text = stated.statement
+        elif len(self._names) == 2 and bounds == (0, math.inf) and stated.metric.endswith("accuracy"):
+            text = "{} beats {}".format(*self._labels) + self.conditions
+        return finding(self.experiment, claim, self.row, text, unit, self._figure())
 
     def _figure(self) -> str:
-        stated = self.stated
-        if pd.notna(stated.shift):
-            return "shifts"
-        if stated.metric == self.experiment.headline:
-            return "budgets" if pd.notna(stated.budget) else "accuracy" if stated.probe == "native" else "probes"
-        return "metrics" if stated.metric in self.experiment.own_metrics else ""
+        """Name a figure only if it draws the very scores that are compared."""
+        stated, is_headline = self.stated, self.stated.metric == self.experiment.headline
+        if pd.notna(stated.budget):
+            return "budgets" if is_headline else ""
+        if stated.probe != "native" or not (is_headline or stated.metric in self.experiment.own_metrics):
+            return ""
+        return "shifts" if pd.notna(stated.shift) else "scores" if is_headline else "metrics"
 
-    def scores(self) -> str:
-        """Give the models' scores in the seeds that the effect comes from."""
-        labels = dict(zip(self._names, self._labels, strict=True))
-        scores = listing(f"{self._score(name)} for {label}" for name, label in labels.items())
-        start = "The"
+    def controls(self) -> str:
+        """Give the scores behind the effect and a single layer's, and what remains if both may iterate as long."""
+        names, single = dict.fromkeys(self._names), self.experiment.depth_one
+        if pd.notna(single) and len(select(self._measured(), variant=single)):
+            names[single] = None
+        scores = listing(f"{self._score(name)} for {label_of(self.experiment, name)}" for name in names)
         if 0 < self.row.n_seeds < len(self.experiment.seeds):
-            start = f"In the {counted(self.row.n_seeds, 'seed')} with a result, the"
-        return f"{start} mean {words(self.stated.metric)} there is {scores}."
+            scores += f", in the {counted(self.row.n_seeds, 'seed')} with a result"
+        return "; ".join([scores, *self._at_an_equal_budget()])
 
-    def unequal_sizes(self) -> str:
-        runs = self.results.table("runs", experiment=self.experiment.experiment)
-        ours, theirs = (select(runs, variant=name).n_params.max() for name in self._names[:2])
-        return f"The two differ in size: {ours:,.0f} weights against {theirs:,.0f}." if abs(ours - theirs) > 0 else ""
-
-    def controls(self) -> list[str]:
-        """Say what a single layer scores there, and what remains of the effect if both may iterate as long."""
-        if self._has_minus:
-            return []
-        found, control, pair = [], self.experiment.depth_one, self._names
-        if pd.notna(control) and control not in pair and len(select(self._measured(), variant=control)):
-            single, ours = (self._score(name).partition(" [")[0] for name in (control, self.row.variant))
-            found.append(f"Applying the layer only once scores {single}, against {ours} for {self._labels[0]}.")
-        budgets = self._at_its_levels("budgets")
-        if pd.isna(self.stated.shift) and pd.isna(self.stated.budget) and set(pair) <= set(budgets.variant):
-            probe, budget = solvers_of(budgets)[0], budgets.budget.max()
-            rows = select(budgets, probe=probe, budget=budget)
+    def _at_an_equal_budget(self) -> Iterator[str]:
+        budgets, stated, pair = self._at_its_levels("budgets"), self.stated, self._names
+        if len(pair) == 2 and pd.isna(stated.shift) and pd.isna(stated.budget) and set(pair) <= set(budgets.variant):
+            rows = select(budgets, probe=solvers_of(budgets)[0], budget=budgets.budget.max())
             ours, theirs = (seed_means(select(rows, variant=name)) for name in pair)
-            effect = Interval.of((100 if self.stated.percent else 1) * (ours - theirs))
-            if effect.count:
-                unit = " points" if self.stated.percent else ""
-                found.append(
-                    f"If both may iterate {budget:,} times ({SOLVERS[probe]}), the difference is "
-                    f"{estimate(effect.mean, effect.low, effect.high)}{unit}, over seeds alone."
-                )
-        return found
+            effect = Interval.of((100 if stated.percent else 1) * (ours - theirs))
+            size = estimate(effect.mean, effect.low, effect.high) + (" points" if stated.percent else "")
+            yield f"if both may iterate {budgets.budget.max():,} times, they differ by {size}, over seeds alone"
 
     def _score(self, variant: str) -> str:
         means = seed_means(select(self._measured(), variant=variant))
-        interval = Interval.of(
-            means.reindex(self.stated.seeds, fill_value=SCORES_IF_DIVERGED.get(self.stated.metric, math.nan))
-        )
-        mean, _, rest = score_text(interval, self.stated.metric).partition(" ")
-        return f"{mean}{'%' * self.stated.percent} {rest}".rstrip() if interval.count else "missing"
+        lost = SCORES_IF_DIVERGED.get(self.stated.metric, math.nan)
+        interval = Interval.of(means.reindex(self.stated.seeds, fill_value=lost))
+        mean = score_text(interval, self.stated.metric).partition(" ")[0]
+        return mean + ("%" if self.stated.percent else "") if interval.count else "none"
 
     def _measured(self) -> pd.DataFrame:
         stated = self.stated

@@ -11,7 +11,7 @@ EXPERIMENTS = Table(
     "experiment:text title:text level_name:text variants:texts policies:texts seeds:ints train_levels:floats "
     "shifted_levels:floats gram_levels:floats claim_level spurious_level min_accuracy domains:texts headline:text "
     "own_metrics:texts baseline:text descriptions:texts shifts:texts shift_level_names:texts labels:texts "
-    "depth_one:text about:text planned_seeds:int",
+    "depth_one:text about:text planned_seeds:int same_data_as:text differences:texts caps:ints",
 )
 RUNS = Table(
     "runs", f"{_RUN} status:text reason:text depth:int updates:int n_params:int n_train:int validation_accuracy"
@@ -20,6 +20,11 @@ HYPOTHESES = Table(
     "hypotheses",
     "experiment:text claim:text statement:text effect:text metric:text shift:text budget:int probe:text percent:bool "
     "scope:text levels:texts minus_variant:text minus_baseline:text seeds:ints",
+)
+CONTRASTS = Table(
+    "contrasts",
+    "experiment:text contrast:text shift:text budget:int variant:text baseline:text claim:text effect ci_low ci_high "
+    "covers:text seed_ci_low seed_ci_high n_seeds:int n_failed:int interim:bool p_value verdict:text reason:text",
 )
 METRICS = Table("metrics", _METRIC)
 SHIFTS = Table("shifts", f"{_METRIC} shift:text")
@@ -37,6 +42,8 @@ CURVES = Table(
 )
 SEARCH = Table("search", f"{_RUN} lr weight_decay penalty status:text validation_accuracy validation_loss chosen:bool")
 SAMPLES = Table("samples", "experiment:text level example:int shape:ints pixels:floats domain:text")
+STATES = Table("states", f"{_RUN} level in_distribution:bool iteration:int shape:ints pixels:floats domain:text")
+COMMONEST = Table("commonest", f"{_RUN} level in_distribution:bool prediction:int share n:int domain:text")
 EXAMPLES = Table("examples", f"{_RUN} level source:text target:text output:text domain:text")
 GRAM = Table(
     "gram",

@@ -19,11 +19,13 @@ from deqlab.analysis.looks import look_at, shown_in
 from deqlab.experiments.claims import BuiltIn, Gathered, Summary
 from deqlab.experiments.shift.by_example import ExampleScores
 from deqlab.experiments.shift.claim_names import claim_modules
+from deqlab.experiments.shift.commonest import commonest_predictions
+from deqlab.experiments.shift.contrasts import contrasts
 from deqlab.experiments.shift.fitness import with_fitness
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.measured import Measured, variants_in
 from deqlab.experiments.shift.own_claims import own_claims, stated_row
-from deqlab.experiments.shift.tables import EXPERIMENTS, HYPOTHESES, RUNS
+from deqlab.experiments.shift.tables import COMMONEST, CONTRASTS, EXPERIMENTS, HYPOTHESES, RUNS
 from deqlab.io.tables import Row
 
 
@@ -43,16 +45,23 @@ def built_in() -> dict[str, BuiltIn[Measured]]:
 
 
 def summarise(plans: Sequence[Mapping[str, Any]], gathered: Gathered) -> Summary:
-    experiments = [plan["row"] | {"depth_one": plan["depth_one"]} for plan in plans]
+    experiments = [
+        plan["row"]
+        | {"depth_one": plan["depth_one"], "caps": [plan["caps"].get(name, 0) for name in plan["row"]["variants"]]}
+        for plan in plans
+    ]
     runs = [row for experiment in experiments for row in _runs(experiment, gathered)]
     added = {"experiments": EXPERIMENTS.of(experiments), "runs": RUNS.of(runs)}
-    tests = [
-        test
-        for plan in plans
-        for test in _tests(Measured(plan, lambda name: added[name] if name in added else gathered.table(name)))
-    ]
-    scores = ExampleScores(gathered, (test.evidence.terms for test in tests if test.evidence.terms is not None))
+    every = [Measured(plan, lambda name: added[name] if name in added else gathered.table(name)) for plan in plans]
+    tests = [test for measured in every for test in _tests(measured)]
+    compared = [_Test(measured, *found) for measured in every for found in contrasts(measured)]
+    terms = (test.evidence.terms for test in (*tests, *compared))
+    scores = ExampleScores(gathered, (rows for rows in terms if rows is not None))
     rows = [_judged(test, scores, gathered) for test in tests]
+    added["contrasts"] = CONTRASTS.of(
+        _contrast(test, _judged(test, scores, gathered), tests, rows) for test in compared
+    )
+    added["commonest"] = COMMONEST.of(commonest_predictions(scores.tables["metrics_by_example"]))
     for shown in shown_in(experiments, runs):
         gathered.looks.show(shown)
     added["hypotheses"] = HYPOTHESES.of(
@@ -102,6 +111,18 @@ def _judged(test: _Test, scores: ExampleScores, gathered: Gathered) -> Row:
         elif gathered.is_partial:
             row["withheld"] = "the report is partial"
     return row
+
+
+def _contrast(test: _Test, row: Row, tests: Sequence[_Test], judged: Sequence[Row]) -> Row:
+    """Name the claim that makes the same comparison, if there is one: a primary one before any other."""
+
+    def comparison(own: _Test) -> tuple[Any, ...]:
+        measured, claim, evidence, _ = own
+        return measured.name, claim.above, claim.below, evidence.variant, evidence.baseline, evidence.measure
+
+    same = [theirs for other, theirs in zip(tests, judged, strict=True) if comparison(other) == comparison(test)]
+    claim = max(same, key=lambda theirs: theirs["primary"], default={"claim": None})["claim"]
+    return CONTRASTS.pick({**row, **test.evidence.measure}) | {"contrast": test.claim.name, "claim": claim}
 
 
 def _take_look(test: _Test, row: Row, gathered: Gathered) -> str | None:

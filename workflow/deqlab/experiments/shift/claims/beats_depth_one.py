@@ -28,8 +28,8 @@ def _smaller_than_the_study(results: Results, rows: pd.DataFrame) -> Iterator[st
         is_blurry_mnist = (experiment.about, experiment.level_name) == (TASKS["deqlab.tasks.mnist:Mnist"], "blur σ")
         if is_blurry_mnist and digits < STUDY_DIGITS:
             yield (
-                f"This run, on {digits:,.0f} training digits, does not show the largest effect of deqlab's published "
-                f"study: on all of MNIST, one layer beats the DEQ by {STUDY_LOSS} points."
+                f"this run has only {digits:,.0f} training digits, and in deqlab's published study, on all of MNIST, "
+                f"one layer beats the DEQ by {STUDY_LOSS} points"
             )
 
 
@@ -37,14 +37,13 @@ CLAIMS = [
     BuiltIn(
         name="beats_depth_one",
         statement="Under shift, repeating the cell is more accurate than applying it once.",
-        question="Does repeating the layer beat applying it once?",
-        control_of="deq_better_ood",
+        short="{variant} beats {baseline}",
         effect="variant − depth-1 accuracy over the shifted levels, in points",
         evidence=_evidence,
         warnings=[_smaller_than_the_study],
         above=0,
         percent=True,
-        figure="accuracy",
+        figure="scores",
         order=12,
     )
 ]

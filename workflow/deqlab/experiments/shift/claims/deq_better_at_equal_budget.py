@@ -7,7 +7,7 @@ import pandas as pd
 
 from deqlab.analysis.claims import Evidence
 from deqlab.experiments.claims import BuiltIn
-from deqlab.experiments.shift.caveats import NO_ROOM, caveat, fixed_depth_at_ceiling, shared_training
+from deqlab.experiments.shift.caveats import NO_ROOM, caveat, fixed_depth_at_ceiling
 from deqlab.experiments.shift.measured import Measured
 from deqlab.reporting.results import Results, select
 
@@ -27,14 +27,13 @@ CLAIMS = [
     BuiltIn(
         name="deq_better_at_equal_budget",
         statement="Under shift, a DEQ is more accurate even if both may iterate as long.",
-        question="And if both may iterate as long?",
-        control_of="deq_better_ood",
+        short="{variant} beats {baseline} at an equal budget",
         effect="DEQ − fixed accuracy over the shifted levels, by plain iteration at the largest budget, in points",
         evidence=_evidence,
-        caveats=[shared_training, _no_room],
+        caveats=[_no_room],
         above=0,
         percent=True,
-        figure="budgets",
+        figure="scores",
         order=11,
     )
 ]

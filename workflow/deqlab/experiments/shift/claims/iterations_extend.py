@@ -33,13 +33,14 @@ CLAIMS = [
     BuiltIn(
         name="iterations_extend",
         statement="The trend in iterations extends predictably beyond the training levels.",
+        short="The trend in the iterations of {variant} extends to shifted levels",
         effect="error at the shifted levels of a line fitted to the training levels ÷ that of predicting no change",
         evidence=_evidence,
         below=0.5,
         half_width=0.1,
         figure="iterations",
         made_for=ALL_TASKS,
-        section="iterations",
+        is_detail=True,
         order=31,
     )
 ]

@@ -8,12 +8,13 @@ CLAIMS = [
     BuiltIn[Measured](
         name="stochastic_worse",
         statement="Training at random depths does worse under shift than training at a fixed depth.",
-        effect="stochastic − fixed accuracy over the shifted levels, in points",
+        short="{variant} does worse than {baseline}",
+        effect="random-depth − fixed-depth accuracy over the shifted levels, in points",
         evidence=lambda measured: measured.accuracy_gains(measured.twins("stochastic"), "fixed"),
         caveats=[not_only_under_shift],
         below=0,
         percent=True,
-        figure="accuracy",
+        figure="scores",
         made_for=MNIST,
         order=21,
     )

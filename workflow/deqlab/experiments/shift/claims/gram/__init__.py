@@ -9,22 +9,18 @@ import pandas as pd
 
 from deqlab.analysis.claims import Evidence
 from deqlab.experiments.claims import BuiltIn
-from deqlab.experiments.shift.caveats import caveat
+from deqlab.experiments.shift.caveats import caveat, converged_shares
 from deqlab.experiments.shift.iterations import MIN_CONVERGED_SHARE
 from deqlab.experiments.shift.measured import MNIST, NO_SHIFT, Measured
-from deqlab.experiments.shift.readings import DEFINITION_WORDS, claim_name, every_reading
-from deqlab.reporting.captions import percentage
+from deqlab.experiments.shift.readings import DEFINITIONS, claim_name, every_reading, reading_text
+from deqlab.reporting.captions import percent, percentage
 from deqlab.reporting.results import Results, select
 
+UNIT = "in log deviation"
 CHANGE = "last-step − first-step mean log(1 + deviation)"
-RARE_DEVIATIONS = "Few states deviate at all, so the effect rests on few examples"
+RARE_DEVIATIONS = "Only {} of states have any pooled Gram deviation."
 _RARE = 0.01
 _BLIND_AUROC = 0.6
-_READING_WORDS = {
-    "pooled": "one range for all steps",
-    "per_step": "a range for each step",
-    "unequal": "one range for the DEQ, and one for each layer of the other",
-}
 
 
 @dataclass(frozen=True)
@@ -65,19 +61,18 @@ def under_each_reading(
     """Return the claim's forms. The plain one is pooled, in the main definition, and alone has the caveats."""
     forms: list[BuiltIn[Any]] = []
     for reading in readings:
-        for definition in ("", *DEFINITION_WORDS):
-            name = claim_name(claim.name, reading, definition)
-            conditions = "; ".join(filter(None, [_READING_WORDS[reading], DEFINITION_WORDS.get(definition)]))
-            form = claim if name == claim.name else replace(claim, question="", caveats=())
-            if claim.question and reading == "per_step" and not definition:
-                form = replace(form, question="And if each step is compared with its own range?", control_of=claim.name)
+        for definition in ("", *DEFINITIONS):
+            name, conditions = claim_name(claim.name, reading, definition), reading_text(reading, definition)
             form = replace(
-                form,
+                claim if name == claim.name else replace(claim, question="", caveats=()),
                 name=name,
                 statement=f"{claim.statement.removesuffix('.')} ({conditions}).",
+                short=f"{claim.short} ({conditions})",
                 evidence=partial(_evidence, claim.evidence, reading, definition),
                 made_for=() if reading == "unequal" else MNIST,
-                section="other_definition" if definition else "gram",
+                is_detail=bool(definition) or not claim.question,
+                control_of="" if definition else claim.name,
+                condition="measured as in the paper, " if reading == "pooled" else "measured per step, ",
                 order=claim.order + 100 if definition else claim.order,
             )
             forms.append(form)
@@ -103,12 +98,13 @@ def rare_share(rows: pd.DataFrame) -> str | None:
     return percentage(share) if share < _RARE else None
 
 
-@caveat("Few shifted solves converge, so this describes the solver at its cap and may not describe the equilibria")
-def unconverged(results: Results, experiment: Any, rows: pd.DataFrame) -> str | None:
-    labels = {"experiment": experiment.experiment, "probe": "native", "in_distribution": False}
-    solves = results.table("metrics", metric="converged", **labels)
-    share = solves[solves.variant.isin(rows.variant[rows.verdict != "untestable"])].value.mean()
-    return f"{share:.0%}" if share < MIN_CONVERGED_SHARE else None
+def unconverged(results: Results, rows: pd.DataFrame) -> Iterator[str]:
+    """The deviations then describe the solver at its cap, and may not describe the equilibria."""
+    rows = rows[rows.primary] if rows.primary.any() else rows
+    for row in rows[rows.verdict != "untestable"].itertuples():
+        experiment = results.experiment(row.experiment)
+        if (share := converged_shares(results, experiment).get(row.variant, 1)) < MIN_CONVERGED_SHARE:
+            yield f"on {experiment.title} only {percent(share, 0)}% of those solves converge"
 
 
 @caveat(RARE_DEVIATIONS)

@@ -6,7 +6,14 @@ import pandas as pd
 
 from deqlab.experiments.claims import BuiltIn
 from deqlab.experiments.shift.caveats import caveat
-from deqlab.experiments.shift.claims.gram import CHANGE, RARE_DEVIATIONS, Deviations, rare_share, under_each_reading
+from deqlab.experiments.shift.claims.gram import (
+    CHANGE,
+    RARE_DEVIATIONS,
+    UNIT,
+    Deviations,
+    rare_share,
+    under_each_reading,
+)
 from deqlab.reporting.captions import label_of
 from deqlab.reporting.results import Results, select
 
@@ -18,7 +25,7 @@ def _rare(results: Results, experiment: Any, _: pd.DataFrame) -> str | None:
     return rare_share(results.table("gram", experiment=experiment.experiment, in_distribution=True))
 
 
-@caveat("The test starts at step 1; from its peak the mean does fall")
+@caveat("Without shift, the pooled deviation does fall from its peak: {}.")
 def _early_peak(results: Results, experiment: Any, rows: pd.DataFrame) -> str:
     peaks = []
     for variant in select(rows, verdict="contradicted").variant:
@@ -33,6 +40,8 @@ CLAIMS = under_each_reading(
     BuiltIn[Deviations](
         name="deviation_falls_in_distribution",
         statement="In distribution, Gram deviations fall with depth in both models.",
+        short="Without shift, Gram deviations fall with depth in {variant}",
+        unit=UNIT,
         effect=f"{CHANGE}, at the training levels",
         evidence=lambda found: [found.change(variant, is_shifted=False) for variant in (*found.deqs, "fixed")],
         caveats=[_rare, _early_peak],

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from deqlab.analysis.claims import Evidence
 from deqlab.experiments.claims import BuiltIn
-from deqlab.experiments.shift.claims.gram import Deviations, unconverged, under_each_reading
+from deqlab.experiments.shift.claims.gram import UNIT, Deviations, under_each_reading
 
 
 def _evidence(found: Deviations) -> Iterator[Evidence]:
@@ -20,9 +20,10 @@ CLAIMS = under_each_reading(
     BuiltIn(
         name="gram_contrast",
         statement="Under shift, a fixed-depth network ends further from its training range than a DEQ.",
+        short="Gram deviations end lower in {variant} than in {baseline}",
+        unit=UNIT,
         effect="fixed − DEQ mean log(1 + deviation) at the last step",
         evidence=_evidence,
-        warnings=[unconverged],
         above=0,
         figure="gram",
         order=44,

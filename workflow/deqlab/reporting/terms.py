@@ -1,0 +1,106 @@
+"""The field's terms and the config's keys, in plain words. The Snakefile imports this, so it needs no pandas."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from deqlab.config.training import Training
+
+# A term is explained where the page first uses it. Its pattern finds it, and its sentence marks it with asterisks.
+GLOSSARY = {
+    r"random depth": "*Random depth* trains with a random number of layers.",
+    r"untied": "An *untied* network has other weights in each layer.",
+    r"our solver": "*Our solver* relaxes its damping as it closes in, where the usual one keeps it.",
+    r"phantom": "A *phantom gradient* passes through a few damped steps at the end only.",
+    r"Jacobian-free": "A *Jacobian-free* gradient passes through the last step only.",
+    r"truncated": "A *truncated* gradient passes through the last few layers only.",
+    r"implicit.gradient": "The *implicit gradient* is the exact one of the resting state.",
+    r"converg": "A solve *converges* if it comes to rest within its limit on iterations.",
+    r"pretrain": "*Pretraining* is a first phase at a fixed depth.",
+    r"plain iteration": "*Plain iteration* feeds the layer its own output, as often as the *budget* allows.",
+    r"Anderson|Broyden": "*Anderson's* and *Broyden's* solvers combine earlier outputs, to come to rest sooner.",
+    r"path independence": "*Path independence* is the cosine between the states reached from two starts.",
+    r"\bGram\b|deviation": "An input's *Gram deviation* is how far products of the network's inner values lie outside "
+    "their range on the training set, *pooled* over all steps or *per step*. The paper pools, so a verdict per step "
+    "cannot refute it.",
+    r"AUROC": "*AUROC* is the chance that a detector ranks a shifted input as less familiar: 0.5 is guessing.",
+    r"spurious": "A *spurious* equilibrium is a resting state unlike those on familiar data.",
+    r"\bCT\b": "*CT*, computed tomography, rebuilds an image from its X-ray projections.",
+    r"PSNR": "*PSNR* measures an image's quality in decibels: 6 dB more means half the error.",
+    r"back-projection": "*Filtered back-projection* is the classic reconstruction, which learns nothing.",
+    r"least squares": "*Constrained least squares* finds the allowed image that best fits the projections.",
+    r"certified risk": "The *certified risk* is the most that the mean loss on new examples can be.",
+    r"\bADMM\b": "*ADMM* is a fast way to iterate towards the best image with no negative pixel.",
+    r"Wiener": "The *Wiener filter* undoes a known blur in one linear step.",
+    r"mixup": "*Mixup* trains on blends of two examples and of their labels.",
+    r"vacuous": "A *vacuous* bound exceeds the largest possible loss: it is true, and says nothing.",
+    r"certified bound": "The *certified* bound has constants that hold for all weights, and restores a factor √N "
+    "inside a logarithm. The paper's constants are maxima over random weights, and guarantee nothing.",
+    r"\bprior\b": "The *prior* is a distribution of weights fixed beforehand: *data-free*, or *learned* on examples "
+    "that the certificate then cannot use.",
+    r"hold-out": "A *hold-out bound* simply tests one network on examples that it has not seen.",
+    r"\bKL\b": "*KL* is the distance, in nats, from the learned distribution to the prior.",
+    r"edge features": "*Edge features* are fixed, and use no data.",
+}
+_WORDS = {
+    "lr": "learning rate",
+    "train": "training",
+    "pretrain": "pretraining",
+    "backward": "backward solver",
+    "tol": "tolerance",
+    "max_iter": "iteration limit",
+    "stop": "stopping rule",
+    "ridge": "damping",
+    "ridge_mode": "kind of damping",
+    "clip_norm": "gradient clipping",
+    "penalty": "state penalty",
+    "ema": "weight averaging",
+    "n_samples": "training examples",
+    "delta": "failure probability",
+    "gram": "Gram statistics",
+    "class": "kind",
+    "mnist": "MNIST",
+    "adam": "Adam",
+    "adamw": "AdamW",
+    "anderson": "Anderson",
+    "broyden": "Broyden",
+    "picard": "plain iteration",
+    "jacobian_free": "Jacobian-free",
+    "row_sums": "row sums of the products",
+    "triangle": "every product",
+}
+
+
+def plain(value: Any) -> str:
+    """Write a key of the config, or a value, as words. Of a class, only its name is kept."""
+    if isinstance(value, Mapping):
+        given = {key: own for key, own in value.items() if own not in (None, {}, [])}
+        return ", ".join(
+            f"{plain(key)} ({plain(own)})" if isinstance(own, Mapping | list) else f"{plain(key)} {plain(own)}"
+            for key, own in given.items()
+        )
+    if isinstance(value, list):
+        return ", ".join(map(plain, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    name = re.sub(r"\b[a-zA-Z_][\w.]*:(?=\w)", "", str(value))
+    return re.sub(r"\w+", lambda word: _WORDS.get(word[0], word[0].replace("_", " ")), name)
+
+
+def training_text(settings: Training) -> str:
+    """Write the settings of a training that have an effect."""
+    given = {key: value for key, value in settings.model_dump().items() if value}
+    idle = set() if settings.schedule == "step" else {"decay_every_epochs", "decay_factor"}
+    if settings.segments == 1:
+        idle.add("segments")
+    start = plain(given.pop("optimizer"))
+    return f"{start}, with {plain({key: value for key, value in given.items() if key not in idle})}"
+
+
+def explanations(text: str, given: set[str]) -> list[str]:
+    """Return the glossary's sentences for the terms in `text` that are not yet `given`, and add those."""
+    found = [own for term, own in GLOSSARY.items() if own not in given and re.search(term, text, re.IGNORECASE)]
+    given.update(found)
+    return found

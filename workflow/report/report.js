@@ -1,0 +1,22 @@
+// An enlarged figure is a step in the history, so that Back closes it, as Escape does.
+const dialog = document.querySelector("dialog");
+for (const button of document.querySelectorAll(".zoom")) {
+  button.onclick = () => {
+    dialog.append(button.firstElementChild.cloneNode());
+    dialog.showModal();
+    history.pushState("enlarged", "");
+  };
+}
+dialog.onclick = () => dialog.close();
+dialog.onclose = () => {
+  dialog.querySelector("img").remove();
+  if (history.state === "enlarged") history.back();
+};
+addEventListener("popstate", () => dialog.close());
+
+// A link into the appendix opens the part that it leads to.
+function reveal(hash) {
+  document.getElementById(decodeURIComponent(hash.slice(1)))?.closest("details")?.setAttribute("open", "");
+}
+addEventListener("click", (event) => reveal(event.target.closest("a[href^='#']")?.hash ?? ""));
+reveal(location.hash);
