@@ -129,3 +129,9 @@ def test_the_papers_answers():
     assert ("lead comes from iterating longer" in prose(name)) == (lead[0] > 0 >= lead[1])
     (repeated,) = accuracies("prefix_sums", ["fixed"], table="budgets", probe="picard", budget=512)
     assert f"repeated 512 times, gets {repeated}% right" in prose(name)
+
+
+def test_the_control_without_weights():
+    control = RESULTS.table("ct_controls", method="constrained least squares").psnr.item()
+    best = RESULTS.table("reconstructions", method="network").psnr.max()
+    assert f"reaches {control:.1f} dB, and the best CT network {best:.1f}" in prose(PAPER)

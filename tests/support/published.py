@@ -92,7 +92,7 @@ def paired_gain(experiment, variant, baseline, probe="native", **equal):
 
 def at_256_bits(variant):
     """Return the accuracy within 256 and 512 plain iterations, the seeds that succeed, and path independence."""
-    (sheet,) = extrapolation.sheets(RESULTS)
+    (sheet,) = extrapolation.sheets(RESULTS, RESULTS.experiment("prefix_sums"))
     successes, independence = sheet.rows[list(RESULTS.experiment("prefix_sums").variants).index(variant)][2:]
     within = [
         accuracies("prefix_sums", [variant], table="budgets", level=256, budget=budget, probe=probe)[0]

@@ -56,9 +56,9 @@ def whether_it_helps(findings: Sequence[Finding]) -> Markup:
     """Give the bottom line first, where the experiments do not agree."""
     verdicts, details = {finding.row.verdict for finding in findings}, answer(findings, _HELPS)
     if {"supported", "contradicted"} <= verdicts:
-        return Markup("<strong>it depends on the task</strong>: ") + details
+        return stressed("it depends on the task", "inconclusive") + ": " + details
     if {"supported", "inconclusive"} <= verdicts and not any(finding.word == "Yes" for finding in findings):
-        return Markup("<strong>that is not established</strong>: ") + details
+        return stressed("that is not established", "inconclusive") + ": " + details
     return details
 
 
