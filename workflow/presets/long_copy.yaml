@@ -13,7 +13,7 @@ experiments:
     test_levels: [10, 20, 40, 60, 80]
     depth: 4
     solver: {method: picard, tol: 1.0e-2, max_iter: 8, stop: relative, at_cap: last}
-    gradient: {method: phantom, steps: 3, damping: 0.8}
+    gradient: {method: phantom, steps: 3, damping: 0.8, advance: true}
     train:
       {optimizer: adamw, optimizer_options: {betas: [0.9, 0.99]}, lr: 5.0e-3, weight_decay: 0.01, clip_norm: 1,
        batch_size: 16, batch_by_level: true, steps: 5500, schedule: cosine, warmup_steps: 150}

@@ -15,8 +15,8 @@ experiments:
       cycles: {task: {cycles: 0.1}, levels: [5, 10]} # a tenth of the walls opened
     depth: 24
     damping: 0.5
-    solver: {method: picard, tol: 1.0e-4, max_iter: 30, stop: relative, at_cap: last}
-    gradient: {method: phantom, steps: 12, damping: 0.5}
+    solver: {method: picard, tol: 1.0e-4, max_iter: 48, stop: relative, at_cap: last}
+    gradient: {method: phantom, steps: 12, damping: 0.5, advance: true}
     train:
       {optimizer: adamw, optimizer_options: {betas: [0.9, 0.99]}, lr: 1.0e-2, weight_decay: 0.01, clip_norm: 1,
        batch_size: 8, steps: 5000, schedule: cosine, warmup_steps: 100}

@@ -16,7 +16,7 @@ experiments:
     title: Mixup under blur
     variants: [shallow, depth10, fixed, deq, shallow_mixed, depth10_mixed, fixed_mixed, deq_mixed]
     seeds: [100, 101, 102]
-    train: {lr: 1.0e-3, batch_size: 500, epochs: 20, schedule: constant}
+    train: {lr: 1.0e-3, batch_size: 500, epochs: 12, schedule: constant}
     probes: []
     gram: null
     paper_claims: false

@@ -22,7 +22,8 @@ class GradientSettings(Settings):
     """`truncated` and `progressive` belong to the unrolled policies, and the other methods to the equilibrium.
 
     `implicit` is the exact gradient of the fixed point. `jacobian_free` passes through one call of
-    the cell there, and `phantom` through `steps` calls z ← (1 − damping)·z + damping·f(z).
+    the cell there, and `phantom` through `steps` calls z ← (1 − damping)·z + damping·f(z). With `advance`,
+    the training loss is taken after those calls.
     `truncated` passes through the last `steps` layers. `progressive` passes through all, and gives the share
     `weight` of the loss to a random stretch of them.
     """
@@ -31,11 +32,12 @@ class GradientSettings(Settings):
     steps: Count | None = None
     damping: Annotated[Positive, Field(le=1)] | None = None
     weight: Annotated[Positive, Field(le=1)] | None = None
+    advance: bool = False
 
     @model_serializer(mode="wrap")
-    def _without_an_unused_weight(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Stored policies with another method then still equal today's."""
-        return {key: value for key, value in dump(self).items() if key != "weight" or value is not None}
+    def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Stored policies from before these keys then still equal today's."""
+        return {key: value for key, value in dump(self).items() if key not in ("weight", "advance") or value}
 
     @model_validator(mode="before")
     @classmethod
@@ -50,4 +52,6 @@ class GradientSettings(Settings):
         for key in ("steps", "damping", "weight"):
             if getattr(self, key) is not None and key not in _DEFAULTS[self.method]:
                 raise ValueError(f"`{key}` has no effect on the {self.method} gradient: leave it out")
+        if self.advance and self.method != "phantom":
+            raise ValueError(f"`advance` has no effect on the {self.method} gradient: leave it out")
         return self

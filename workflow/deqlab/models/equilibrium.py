@@ -70,7 +70,7 @@ class Equilibrium(DepthPolicy):
     def _solve(self, cell: Cell, start: State, injected: Sequence[Tensor], keep: Sequence[int]) -> Settled:
         f, solver, damping = cell.operator(), self.solver_for(cell), damping_of(cell)
         if isinstance(self.gradient, Surrogate):
-            gradient = self.gradient if damping == 1 else _Undamped(self.gradient, damping)
+            gradient = self.gradient if damping == 1 else _Undamped(self.gradient, damping, self.gradient.advance)
             return _settled(solve(f, start, injected, solver, gradient=gradient, keep=keep))
         # The damped linear system has the same residual, and a solution that is larger by 1/damping.
         backward = _stricter(self.backward, damping) if self.backward.stop == "relative" else self.backward
@@ -112,6 +112,7 @@ class _Undamped(Surrogate):
 
     gradient: Surrogate
     damping: float
+    advance: bool = False
 
     def unroll(self, f: Callable[..., Tensor], z: Tensor, inputs: Sequence[Tensor]) -> Tensor:
         return self.gradient.unroll(lambda z, *rest: blend(z, f(z, *rest), 1 / self.damping), z, inputs)

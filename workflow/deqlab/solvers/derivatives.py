@@ -24,7 +24,7 @@ def with_surrogate(layer: Layer, solution: Solution[Tensor], gradient: Surrogate
         return solution.z
     z = finite.of(solution.z)
     unrolled = gradient.unroll(layer.operator, z, finite.of_each(layer.inputs))
-    return finite.into(solution.z, z + (unrolled - unrolled.detach()))
+    return finite.into(solution.z, unrolled if gradient.advance else z + (unrolled - unrolled.detach()))
 
 
 def with_implicit(

@@ -17,6 +17,9 @@ class Implicit:
 class Surrogate(ABC):
     """An inexact gradient: that of a few calls of f which start at the fixed point."""
 
+    # Whether a solve that records a gradient returns the state after those calls.
+    advance = False
+
     @abstractmethod
     def unroll(self, f: Operator, z: Tensor, inputs: Sequence[Tensor]) -> Tensor:
         """Return the state whose gradient stands in for the fixed point's. `z` carries none."""
@@ -35,10 +38,14 @@ class Phantom(Surrogate):
     """The gradient of `steps` calls z ← (1 − λ)z + λf(z), where λ is `damping` (Geng et al., 2021).
 
     That puts λ·Σₖ((1 − λ)I + λJ)ᵏ, for k below `steps`, for (I − J)⁻¹. Memory grows with `steps`.
+
+    With `advance`, a solve that records a gradient returns the state after those calls, as in that paper. Where the
+    solve has not converged, only then is the gradient that of the value.
     """
 
     steps: int = 5
     damping: float = 0.5
+    advance: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.steps, int) or self.steps < 1:
