@@ -28,6 +28,7 @@ SMALL = {
             "cell": {"width": 4},
             "train": {"steps": 3, "warmup_steps": 0},
             "budgets": [2, 4],
+            "hypotheses": {"deq_beats_fixed": {"budget": 4}, "deq_beats_depth_one": None},
             "pictures": {"iterations": [1, 4]},
         },
         "deblurring": FEW

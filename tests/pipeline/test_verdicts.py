@@ -149,8 +149,8 @@ def test_a_new_claim_is_one_file_and_reruns_only_the_summaries(study):
         path.unlink()
     assert claims(study, "claimed").primary["random_depth_fits"]
     page = (study.results("claimed") / "report.html").read_text("utf-8")
-    assert 'href="#claim-random_depth_fits">Is training at random depths free?' in page
-    assert 'id="claim-random_depth_fits"' in page
+    assert 'href="#about-signs">Is training at random depths free?' in page
+    assert "Training at random depths costs less" in page.partition('id="signs-verdicts"')[2].partition("</table>")[0]
 
 
 def test_a_metric_from_the_config_reruns_only_evaluations(study):
