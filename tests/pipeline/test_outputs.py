@@ -22,7 +22,7 @@ RULES = {
 }
 FIGURES = {
     *("accuracy", "iterations", "samples", "gram", "gram_levels", "detection", "equilibria", "probes", "training"),
-    *("bound_curves", "gaps", "reconstructions", "effects"),
+    *("bound", "bound_curves", "gaps", "reconstructions", "effects"),
 }
 with tarfile.open(ROOT / "tests/stored/v1/publication.tar.xz") as stored:
     RELEASED = {
@@ -30,8 +30,8 @@ with tarfile.open(ROOT / "tests/stored/v1/publication.tar.xz") as stored:
         for member in stored
         if member.name.endswith(".parquet")
     }
-# Only a depth-1 control, named domains, primary claims and a third seed fill these.
-UNUSED_COLUMNS = {"depth_one", "domain", "p_adjusted", "p_value", "withheld"}
+# Only a depth-1 control, named domains, primary claims, a third seed and a second experiment on a task fill these.
+UNUSED_COLUMNS = {"depth_one", "domain", "p_adjusted", "p_value", "withheld", "same_data_as"}
 
 
 def test_every_rule_ran_with_a_log_and_a_benchmark(smoke):
@@ -39,6 +39,7 @@ def test_every_rule_ran_with_a_log_and_a_benchmark(smoke):
         assert {path.stem for path in (smoke.results() / folder).iterdir()} >= RULES
     for pattern in ("figures/*.png", "figures/*.pdf", "notebooks/*.ipynb"):
         assert {path.stem for path in smoke.results().glob(pattern)} == FIGURES
+    assert {path.stem for path in smoke.results().glob("figures/scores/*.png")} == {"blurry_mnist", "copy", "rewrite"}
 
 
 @pytest.mark.parametrize("name", sorted(RELEASED))
@@ -105,7 +106,7 @@ def test_a_deqs_curves_show_its_backward_solves(smoke):
 
 
 def test_papermill_executed_each_notebook_and_its_plain_command_repeats_one(smoke, tmp_path):
-    for path in (smoke.results() / "notebooks").iterdir():
+    for path in smoke.results().glob("notebooks/*.ipynb"):
         notebook = json.loads(path.read_text(encoding="utf-8"))
         record = notebook["metadata"]["papermill"]
         assert record["parameters"] == {
