@@ -24,7 +24,9 @@ def finished(smoke, tmp_path):
 
 
 def check_in_a_browser(project, page):
-    browser.check_links_and_text(page, len(list(project.results().glob("figures/**/*.svg"))), len(project.table("claims")))
+    browser.check_links_and_text(
+        page, len(list(project.results().glob("figures/**/*.svg"))), len(project.table("claims"))
+    )
     browser.check_downloads(page, project.results())
     browser.check_phone(page)
     browser.check_print(page)
