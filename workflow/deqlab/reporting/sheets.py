@@ -49,10 +49,11 @@ class Sheet:
             " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in (self.columns, *self.rows)
         )
         label = re.sub(r"[^A-Za-z0-9_.-]", lambda other: f"{ord(other[0]):x}", self.name)
+        size = r"\footnotesize" if sum(self._least_widths()) <= _LINE else r"\scriptsize"
         lines = [
             r"% Needs \usepackage{array,booktabs}. Scripts other than Latin need a font that has them.",
             r"\begin{table}",
-            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+            rf"\centering{size}\setlength{{\tabcolsep}}{{3pt}}",
             rf"\caption{{{self.title.translate(_LATEX)}}}",
             rf"\label{{tab:{label}}}",
             rf"\begin{{tabular}}{{{self._alignment()}}}",
@@ -62,13 +63,28 @@ class Sheet:
         ]
         return "\n".join(lines) + "\n"
 
+    def _columns(self) -> list[tuple[str, ...]]:
+        return list(zip(self.columns, *self.rows, strict=True))
+
+    def _least_widths(self) -> list[float]:
+        """A column cannot be narrower than its longest word, with the gap beside it."""
+        return [max(map(_width, " ".join(column).split()), default=0) + 2 for column in self._columns()]
+
     def _alignment(self) -> str:
         """A table that is wider than the line shares it out among its columns, whose cells then wrap."""
-        lengths = [max(map(len, column)) + 1 for column in zip(self.columns, *self.rows, strict=True)]
+        lengths = [max(map(_width, column)) + 2 for column in self._columns()]
         if sum(lengths) <= _LINE:
             return "l" * self.keys + "r" * (len(lengths) - self.keys)
-        weights = list(map(math.sqrt, lengths))
+        least = self._least_widths()
+        wishes = [math.sqrt(length - width + 1) for length, width in zip(lengths, least, strict=True)]
+        spare = max(0, _LINE - sum(least)) / sum(wishes)
+        widths = [width + spare * wish for width, wish in zip(least, wishes, strict=True)]
         return "".join(
-            rf">{{\raggedright\arraybackslash}}p{{\dimexpr{weight / sum(weights) - 0.001:.3f}\linewidth-6pt}}"
-            for weight in weights
+            rf">{{\raggedright\arraybackslash}}p{{\dimexpr{width / sum(widths) - 0.001:.3f}\linewidth-6pt}}"
+            for width in widths
         )
+
+
+def _width(text: str) -> float:
+    """In characters, of which a capital takes more."""
+    return len(text) + 0.6 * sum(map(str.isupper, text))

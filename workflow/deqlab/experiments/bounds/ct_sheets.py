@@ -40,7 +40,7 @@ def radius_sheets(results: Results) -> Iterator[Sheet]:
     if len(networks := results.table("reconstructions", method="network")):
         rows = _with_controls(results, networks.assign(ratio=networks.bound / networks.c_loss))
         columns = {"Radius": "radius", "PSNR (dB)": "psnr", "Loss": "loss", "Hold-out bound": "hold_out_bound"}
-        columns |= {"Measured gap": "gap", "Certified bound": "bound", "That ÷ largest possible loss": "ratio"}
+        columns |= {"Gap": "gap", "Certified bound": "bound", "That ÷ largest possible loss": "ratio"}
         title = "What larger weights buy, and cost in the bound, from one seed"
         yield Sheet.of("radius", title, _cells(rows, columns), rows, 2)
 
