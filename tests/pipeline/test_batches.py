@@ -79,19 +79,19 @@ def test_a_batch_runs_only_its_own_seeds(batches):
     assert set(made.job) == {"train/blurry_mnist/deq/4", "train/blurry_mnist/fixed/4"}
 
 
-def test_every_primary_claim_leads_the_page_and_a_secondary_hypothesis_does_not(batches):
-    page = batches[1]["page"]
-    leading = re.findall(r'class="question" href="#([^"]*)"', page)
-    assert "claim-equal_in_distribution" in leading
-    assert "claim-blurry_mnist-aside" not in leading
-    assert page.index('id="scores"') < page.index('id="claim-blurry_mnist-aside"')
+def test_every_primary_claim_leads_its_block_and_a_secondary_hypothesis_does_not(batches):
+    answers, _, rest = batches[1]["page"].partition('id="blurry_mnist-verdicts"')
+    assert "in loss" not in answers.partition('id="answers"')[2].partition("</ol>")[0]
+    rows = re.findall(r'<tr class="(\w*)">(.*?)</tr>', rest.partition("</table>")[0])
+    assert [kind for kind, _ in rows[:3]] == ["primary", "primary", ""]
+    assert "in loss" in rows[2][1]
 
 
 def test_path_independence_stands_beside_accuracy_at_the_largest_budget(batches):
     rows = batches[1]["budgets"].query("metric == 'alignment' and probe == 'picard'")
     assert set(zip(rows.variant, rows.budget, strict=True)) == {("deq", 40), ("fixed", 40)}
     assert rows.query("variant == 'deq'").value.min() > 0.99
-    assert "0 of 4 <small>[0%, 60%]" in batches[1]["page"]
+    assert "0 of 4 [0%, 60%]" in batches[1]["page"]
 
 
 def test_an_untrained_data_set_gets_a_bound_from_its_own_cell_and_nothing_else(batches):

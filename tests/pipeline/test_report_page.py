@@ -9,6 +9,7 @@ import pytest
 
 from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG
+from deqlab.reporting.captions import percent
 from tests.support import browser
 from tests.support.project import SMOKE, SUMMARIES, code_blocks, jobs_in, rules_of
 
@@ -44,7 +45,7 @@ def test_the_smoke_report(smoke, tmp_path):
         rows = smoke.table("metrics").query("experiment == 'blurry_mnist' and probe == 'native' and level == 5")
         expected = rows.query("metric == 'accuracy' and variant == 'deq'").value.mean()
         assert scores.query("level == '5.0' and variant == 'deq'")["mean"].item() == pytest.approx(expected)
-        assert page.locator("#more-blurry_mnist tr").filter(has_text=f"{100 * expected:.1f}").count()
+        assert page.locator("#more-blurry_mnist tr").filter(has_text=percent(expected)).count()
 
         (config := tmp_path / "again.yaml").write_bytes(browser.download(page, "smoke.yaml"))
         again, original = (load_config([DEFAULT_CONFIG, path]) for path in (config, smoke.results() / "config.yaml"))
