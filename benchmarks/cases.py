@@ -1,6 +1,6 @@
 """The benchmark's problems: trained weights and a batch, with a preset's settings."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ class Recipe:
     """`solvers` are the forward and backward settings of both libraries, and `depth` is the baseline's.
 
     The weights are trained as a stack for `pretraining` updates, then as a DEQ for `training`.
+    `changes` overlay the experiment's settings.
     """
 
     experiment: str
@@ -38,14 +39,22 @@ class Recipe:
     training: int
     batch_size: int | None = None
     n_batches: int = 8
+    changes: dict[str, Any] = field(default_factory=dict)
 
 
 # The residual rule and the relative one are those that both libraries have.
 _MNIST_SOLVERS = {"tol": 1e-3, "max_iter": 30}, {"tol": 4.2e-8, "max_iter": 30}
 _SEQUENCE_SOLVERS = {"tol": 0.03, "max_iter": 32}, {"tol": 0.02, "max_iter": 12, "stop": "relative"}
+# Stated here, so that the measure does not move with the default run's Copy.
+_SHORT_COPY = {
+    "cell": {"positions": "distance"},
+    "train_levels": [3, 4, 5, 6],
+    "test_levels": [3, 4, 5, 6],
+    "pretrain": {"depth": 6, "train": {"lr": 5e-3}},
+}
 CASES = {
     "mnist": Recipe("blurry_mnist", ("paper",), _MNIST_SOLVERS, depth=30, pretraining=0, training=2500),
-    "transformer": Recipe("copy", (), _SEQUENCE_SOLVERS, depth=12, pretraining=1500, training=300),
+    "transformer": Recipe("copy", (), _SEQUENCE_SOLVERS, depth=12, pretraining=1500, training=300, changes=_SHORT_COPY),
     # A CPU cannot train this size, so its weights are a few updates old and its batch is small.
     "transformer_paper": Recipe(
         "copy", ("paper",), _SEQUENCE_SOLVERS, depth=6, pretraining=20, training=3, batch_size=6, n_batches=2
@@ -66,7 +75,8 @@ class Case:
 
     def __init__(self, recipe: Recipe, device: torch.device, mnist: str = "download") -> None:
         files = [DEFAULT_CONFIG, *(PRESETS / f"{name}.yaml" for name in recipe.presets)]
-        experiment = load_config(files).shift_experiments[recipe.experiment]
+        config = load_config(files, {"experiments": {recipe.experiment: recipe.changes}})
+        experiment = config.shift_experiments[recipe.experiment]
         self.training, self.depth, self.device = experiment.train, recipe.depth, device
         self.batch_size = recipe.batch_size or self.training.batch_size
         options = {"source": mnist_source(mnist)} if recipe.experiment == "blurry_mnist" else {"train_size": 5000}
