@@ -35,11 +35,12 @@ def iterate(
     results = _Results(z)
     # These hold only the samples that still run, and `rows` are their places in the batch.
     rows, best, best_residual = np.arange(len(z)), z.numpy(), z.new_full((len(z),), math.inf).numpy()
+    tolerance = z.new_tensor(solver.tol)
 
     for call in range(1, solver.max_iter + 1):
         # The step of plain iteration is its residual, so two of the rules are one.
         residual = vector_norm(fz - z, dim=1).numpy()
-        limit = vector_norm(fz, dim=1).mul_(solver.tol).numpy() if solver.stop == "relative" else solver.tol
+        limit = vector_norm(fz, dim=1).mul_(tolerance).numpy() if solver.stop == "relative" else solver.tol
         candidate = (fz if image else z).numpy()
         if call == 1:
             first, first_residual = fz.numpy(), residual
