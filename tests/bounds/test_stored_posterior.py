@@ -11,7 +11,7 @@ from deqlab.bounds.certificate import certify, certify_with_controls
 from deqlab.bounds.stored import recheck, write_posteriors
 from deqlab.config.certificate import Certificate
 from deqlab.core.errors import InputError
-from deqlab.experiments.bounds.certificates import question
+from deqlab.experiments.bounds.certificates import block, question
 from deqlab.io.tensors import read_tensors, write_tensors
 from deqlab.models.policy import build_policy
 from deqlab.tasks.examples import Examples
@@ -104,17 +104,18 @@ def test_targets_that_are_not_classes_are_refused(targets):
         certify(RECIPES["dense"], Examples(POOL.inputs, targets), TEST, 2, build_policy(POLICY), CPU)
 
 
-def answer(*changes):
+def certificates(*changes):
     row = {"dataset": "mine", "prior": "data_free", "features": "pixels", "delta": 0.035, "certificate": 0.2}
+    row |= {"architecture": "contractive"}
     row |= dict.fromkeys(["depth_one_certificate", "tuned_depth_one_certificate", "hold_out_bound"], math.nan)
-    return question(pd.DataFrame([row | {"test_error": 0.1} | change for change in changes]))
+    return pd.DataFrame([row | {"test_error": 0.1} | change for change in changes])
 
 
 def test_the_answer_says_what_is_certified_and_what_speaks_against_it():
-    (clause,) = answer({}).answer
-    assert clause.tone == "supported"
-    assert "randomly drawn weights" in clause.numbers and "96.5%" in clause.numbers
-    refuted = answer({"test_error": 0.5})
-    assert refuted.answer[0].tone == "inconclusive" and "50.00%" in str(refuted)
-    assert "93% confidence" in str(answer({}, {"certificate": 0.3}))
-    assert "12 certifying images" in str(answer({"n_copies": 12}))
+    plain, refuted = certificates({}), certificates({"test_error": 0.5})
+    answer = question(plain).answer
+    assert 'class="supported"' in answer and "randomly drawn weights" in answer
+    assert "96.5%" in str(block(plain).sheets) and block(plain).limits == []
+    assert 'class="inconclusive"' in question(refuted).answer and "50.00%" in str(block(refuted).limits)
+    assert "93% confidence" in str(block(certificates({}, {"certificate": 0.3})).limits)
+    assert "12 certifying images" in str(block(certificates({"n_copies": 12})).limits)
