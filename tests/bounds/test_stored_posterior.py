@@ -11,7 +11,8 @@ from deqlab.bounds.certificate import certify, certify_with_controls
 from deqlab.bounds.stored import recheck, write_posteriors
 from deqlab.config.certificate import Certificate
 from deqlab.core.errors import InputError
-from deqlab.experiments.bounds.certificates import block, question
+from deqlab.experiments.bounds.certificates import block as certificates_block
+from deqlab.experiments.bounds.certificates import question
 from deqlab.io.tensors import read_tensors, write_tensors
 from deqlab.models.policy import build_policy
 from deqlab.tasks.examples import Examples
@@ -115,7 +116,7 @@ def test_the_answer_says_what_is_certified_and_what_speaks_against_it():
     plain, refuted = certificates({}), certificates({"test_error": 0.5})
     answer = question(plain).answer
     assert 'class="supported"' in answer and "randomly drawn weights" in answer
-    assert "96.5%" in str(block(plain).sheets) and block(plain).limits == []
-    assert 'class="inconclusive"' in question(refuted).answer and "50.00%" in str(block(refuted).limits)
-    assert "93% confidence" in str(block(certificates({}, {"certificate": 0.3})).limits)
-    assert "12 certifying images" in str(block(certificates({"n_copies": 12})).limits)
+    assert "96.5%" in str(certificates_block(plain).sheets) and certificates_block(plain).limits == []
+    assert 'class="inconclusive"' in question(refuted).answer and "50.00%" in str(certificates_block(refuted).limits)
+    assert "93% confidence" in str(certificates_block(certificates({}, {"certificate": 0.3})).limits)
+    assert "12 certifying images" in str(certificates_block(certificates({"n_copies": 12})).limits)
