@@ -4,6 +4,7 @@ run: [noisy_digits]
 
 experiments:
   noisy_digits:
+    title: Noisy digits
     task: {class: "deqlab.tasks.mnist:Mnist", shift: noise} # or a table, arrays or images of your own
     cell: {class: "deqlab.models.dense:DenseCell", width: 64} # the layer that is repeated
     variants: [deq, shallow] # the models; `fixed`, `linear`, `mlp` and `cnn` are built in too
