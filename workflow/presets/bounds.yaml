@@ -1,4 +1,4 @@
-# The second paper's bound at a size where it says something: four weights, and a million streamed examples.
+# The second paper's bound at a size where it says something: four weights, and three million streamed examples.
 name: bounds
 run: [bounds]
 
@@ -15,7 +15,7 @@ experiments:
       gradient_descent: null
     seeds: [100, 101, 102]
     streamed:
-      n_samples: [1000, 3000, 10000, 30000, 100000, 300000, 1000000]
+      n_samples: [1000, 3000, 10000, 30000, 100000, 300000, 1000000, 3000000]
       train_size: 1000
       train: {lr: 1.0e-3, batch_size: 100, steps: 100, schedule: cosine}
       admm_steps: 35
