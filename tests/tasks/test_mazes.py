@@ -46,6 +46,17 @@ def test_the_passages_are_those_of_a_depth_first_search():
     assert 0.08 < np.mean([(neighbours(maze).sum(1) == 1).sum() / 16**2 for maze in mazes]) < 0.14
 
 
+@pytest.mark.parametrize("cells", [4, 5])
+def test_crossroads_are_made_common_in_training_alone(cells):
+    def crossed(task):
+        mazes = task.examples("train", cells).inputs.bool().numpy()
+        return sum(neighbours(maze).sum(1).max() == 4 for maze in mazes)
+
+    plain, enriched = (Mazes(train_size=20, test_size=20, crossroads=share) for share in (0, 0.25))
+    assert (crossed(plain), crossed(enriched)) == (0, 5)
+    assert torch.equal(plain.examples("test", cells).inputs, enriched.examples("test", cells).inputs)
+
+
 @pytest.mark.parametrize("cycles", [0, 0.1])
 def test_no_walls_are_in_two_splits_even_turned_or_mirrored(cycles):
     task, found = Mazes(train_size=300, validation_size=100, test_size=100, cycles=cycles), []

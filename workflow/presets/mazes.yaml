@@ -5,7 +5,7 @@ run: [mazes]
 experiments:
   mazes:
     title: Mazes
-    task: {class: "deqlab.tasks.mazes:Mazes", train_size: 20000, validation_size: 100, test_size: 40}
+    task: {class: "deqlab.tasks.mazes:Mazes", train_size: 20000, validation_size: 100, test_size: 40, crossroads: 0.1}
     cell: {class: "deqlab.models.convolution2d:Convolution2dCell", width: 16, mask_channel: 0}
     variants: [deq, fixed, shallow]
     seeds: [100, 101, 102]

@@ -42,6 +42,9 @@ class Mazes(Task):
     A depth-first search carves the passages, which leaves one path between any two cells. `cycles` then opens that
     share of the remaining walls between cells. Start and goal are two random cells with a single shortest path.
 
+    A *crossroads* is a cell that is open on all four sides. Under 1% of mazes of 5 cells a side have one, and most of
+    30 cells do. So that a model can learn them, the share `crossroads` of the training mazes is drawn to have one.
+
     A hash of the walls assigns each maze to one split, together with its turned and mirrored images. So no test maze
     is a training maze with another start or goal, though small mazes repeat within a split.
     """
@@ -50,6 +53,7 @@ class Mazes(Task):
     validation_size: ExampleCount = 200
     test_size: ExampleCount = 100
     cycles: float = Field(0.0, ge=0, le=0.5)
+    crossroads: float = Field(0.0, ge=0, le=1)
 
     def problem(self) -> Problem:
         return Problem("segmentation", (3, 9, 9), 2)
@@ -95,16 +99,21 @@ class Mazes(Task):
         rng, side = random.Random(stream_seed("mazes", split, cells, self.cycles)), 2 * cells - 1
         inputs = np.zeros((count, 3, side, side), dtype=np.uint8)
         targets = np.full((count, side, side), UNSCORED, dtype=np.int8)
-        for maze, labels in zip(inputs, targets, strict=True):
-            layout, path = self._maze_in_split(rng, split, cells)
+        n_crossed = round(self.crossroads * count) if split == "train" else 0
+        for index, (maze, labels) in enumerate(zip(inputs, targets, strict=True)):
+            layout, path = self._maze_in_split(rng, split, cells, needs_crossroads=index >= count - n_crossed)
             maze[OPEN], maze[START][path[0]], maze[GOAL][path[-1]] = layout, 1, 1
             labels[layout] = 0
             labels[tuple(np.transpose(path))] = 1
         return Examples(torch.from_numpy(inputs), torch.from_numpy(targets))
 
-    def _maze_in_split(self, rng: random.Random, split: Split, cells: int) -> tuple[Layout, list[Pixel]]:
+    def _maze_in_split(
+        self, rng: random.Random, split: Split, cells: int, needs_crossroads: bool
+    ) -> tuple[Layout, list[Pixel]]:
         for _ in range(_MAX_REJECTIONS):
             layout = _carve(rng, cells)
+            while needs_crossroads and not _has_crossroads(layout):
+                layout = _carve(rng, cells)
             _open_walls(rng, layout, self.cycles)
             if _split_of(layout) != split:
                 continue
@@ -154,6 +163,11 @@ def _open_walls(rng: random.Random, layout: Layout, share: float) -> None:
     walls = [(row, column) for row, column in np.argwhere(~layout).tolist() if (row + column) % 2]
     for wall in rng.sample(walls, max(1, round(share * len(walls)))):
         layout[wall] = True
+
+
+def _has_crossroads(layout: Layout) -> bool:
+    above, below, left, right = layout[:-2, 1:-1], layout[2:, 1:-1], layout[1:-1, :-2], layout[1:-1, 2:]
+    return bool((layout[1:-1, 1:-1] & above & below & left & right).any())
 
 
 def _split_of(layout: Layout) -> Split:
