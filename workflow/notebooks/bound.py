@@ -12,6 +12,8 @@
 # Figure 2 of Wu Fung and Berkels in one panel: each network is measured in its own largest possible loss.
 
 # %%
+import pandas as pd
+
 from deqlab.experiments.bounds.claims import guarantees
 from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results, select
@@ -23,6 +25,8 @@ output: str = ""  # the PNG to write
 # %%
 results = Results(tables)
 bounds, gaps = guarantees(results.table("bounds")), results.table("gaps", weights="trained")
+if len(risks := results.table("risks")):
+    gaps = pd.concat([gaps, risks[["dataset", "architecture", "n_samples", "gap"]]])
 if len(gaps):
     bounds = bounds.merge(gaps[["dataset", "architecture", "n_samples"]].drop_duplicates())
 figure, [[axes]] = plots.panels(1, 1, height=2.5)
@@ -34,7 +38,8 @@ for index, (dataset, own) in enumerate(bounds.groupby("dataset")):
         axes.plot(measured.n_samples, measured.gap / measured.c_loss, ".", color=colour, alpha=0.4, markersize=4)
 axes.axhline(1, color="0.3", linestyle=":", label="largest possible loss")
 axes.set(xscale="log", yscale="log", xlabel="training examples, N", ylabel="÷ largest possible loss")
-axes.xaxis.set_major_formatter("{x:,.0f}")
+if bounds.n_samples.max() <= 1e5:  # longer labels would overlap
+    axes.xaxis.set_major_formatter("{x:,.0f}")
 axes.yaxis.set_major_formatter(lambda value, _: captions.number(value) if value >= 1e-4 else f"{value:.9f}".rstrip("0"))
 axes.minorticks_off()
 

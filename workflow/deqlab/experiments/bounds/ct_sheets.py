@@ -12,9 +12,9 @@ NETWORK = ["dataset", "architecture"]
 
 
 def largest_risks(results: Results) -> pd.DataFrame:
-    """Return each network's streamed result at its largest N, as the mean over seeds."""
-    means = results.table("risks").groupby([*NETWORK, "n_samples"], as_index=False).mean(numeric_only=True)
-    return means.drop_duplicates(NETWORK, keep="last").drop(columns="seed").astype({"n_samples": int})
+    """Return each network's streamed result at its largest N. It is the worst seed's, so that its risk limits all."""
+    rows = results.table("risks").sort_values([*NETWORK, "n_samples", "certified_risk"])
+    return rows.drop_duplicates(NETWORK, keep="last").astype({"n_samples": int})
 
 
 def risk_text(results: Results) -> str:
@@ -32,7 +32,8 @@ def risk_sheets(results: Results) -> Iterator[Sheet]:
         rows = _with_controls(results, risks.assign(method="network", loss=risks.held_out_loss))
         columns = {"Loss": "loss", "Hold-out bound": "hold_out_bound", "Bound on the gap": "bound"}
         columns |= {"Solver's error": "solver_error", "Certified risk": "certified_risk"}
-        title = f"The loss on new examples, and what is certified from N = {span(risks.n_samples, '{:,}'.format)}"
+        examples = span(risks.n_samples, "{:,}".format)
+        title = f"The loss on new examples, and what N = {examples} certifies, in the worst seed"
         yield Sheet.of("risks", title, _cells(rows, columns), rows, 2)
 
 

@@ -73,7 +73,9 @@ class Section(section.Section):
             useful = (ratios < 1).sum()
             said = stressed("Not at this size", "contradicted")
             if useful:
-                said = stressed("It does", "supported") + f" for {useful} of {counted(len(rows), 'network')}"
+                said = stressed("It does", "supported")
+            if 0 < useful < len(rows):
+                said += f" for {useful} of {len(rows)} networks"
             examples = span(rows.n_samples, "{:,}".format)
             said += f": with {examples} examples it is {span(ratios)} times the largest possible loss"
             said += ct_sheets.risk_text(self.results)

@@ -29,11 +29,11 @@ def limits(results: Results, experiment: Any) -> Iterator[str]:
         whose = (
             f"for {listing(label_of(experiment, variant) for variant in few.index)} " if len(few) < len(shares) else ""
         )
-        yield f"Under shift, {whose}only {span(few, lambda share: percent(share, 0))}% of solves converge."
+        yield f"Under shift, {whose}{span(few, lambda share: percent(share, 0))}% of solves converge."
     best = shifted_accuracy(results, experiment).groupby("level").mean().max(axis=1)
     if len(low := best[best < _FLOOR]):
         where = f"{experiment.level_name} {listing(level_text(experiment, level) for level in low.index)}"
-        yield f"At {where} every model scores under {_FLOOR:.0%}, which pulls mean differences towards zero."
+        yield f"As trained, every model scores under {_FLOOR:.0%} at {where}, which shrinks their mean differences."
 
 
 def converged_shares(results: Results, experiment: Any) -> pd.Series:
