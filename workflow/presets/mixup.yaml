@@ -5,9 +5,9 @@ mnist: {source: download}
 
 variants:
   depth10: {policy: fixed, depth: 10}
-  shallow_mixed: {policy: fixed, depth: 1, label: Depth 1 with mixup, train: {mixup: 1.0}}
-  depth10_mixed: {policy: fixed, depth: 10, label: Depth 10 with mixup, train: {mixup: 1.0}}
-  fixed_mixed: {policy: fixed, label: Depth 30 with mixup, train: {mixup: 1.0}}
+  shallow_mixed: {policy: fixed, depth: 1, label: depth 1 with mixup, train: {mixup: 1.0}}
+  depth10_mixed: {policy: fixed, depth: 10, label: depth 10 with mixup, train: {mixup: 1.0}}
+  fixed_mixed: {policy: fixed, label: depth 30 with mixup, train: {mixup: 1.0}}
   deq_mixed: {policy: equilibrium, label: DEQ with mixup, train: {mixup: 1.0}}
 
 experiments:
