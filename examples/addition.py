@@ -53,9 +53,10 @@ class Halting(DepthPolicy, nn.Module):
 
     def run(self, cell: Cell, z: Tensor, injected: Sequence[Tensor]) -> Settled:
         going, loops = z.new_ones(len(z), dtype=torch.bool), z.new_zeros(len(z), dtype=torch.int64)
-        for _ in range(self.depth if self.training else self.limit):
+        for loop in range(self.depth if self.training else self.limit):
             z, loops = cell(z, *injected).where(going[:, None, None], z), loops + going
-            if not self.training and not (going := self.sure(z).amin((1, 2)) < 3).any():
+            may_halt = not self.training and (loop + 1) % self.depth == 0  # the head is trained only on segments' ends
+            if may_halt and not (going := self.sure(z).amin((1, 2)) < 3).any():
                 break
         return Settled(z, loops, diverged=~z.isfinite().all((1, 2)))
 

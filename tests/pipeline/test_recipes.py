@@ -62,7 +62,7 @@ def test_the_halting_head_is_trained_saved_and_decides_the_loops(project):
     assert (halting > 0).all()
     network = deqlab.load_model(project.results("all") / "models/addition/looped/seed0/model.safetensors")
     inputs = Addition().examples("test", 8).inputs[:4]
-    for bias, loops in ((100, 1), (-100, 60)):
+    for bias, loops in ((100, 4), (-100, 60)):
         network.policy.sure.bias.data.fill_(bias)
         assert network.settle(inputs).iterations.tolist() == [loops] * 4
     assert set(project.table("metrics", "all").query("experiment == 'addition'").variant) == {"looped", "fixed", "gru"}
