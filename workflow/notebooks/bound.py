@@ -12,9 +12,7 @@
 # Figure 2 of Wu Fung and Berkels in one panel: each network is measured in its own largest possible loss.
 
 # %%
-import pandas as pd
-
-from deqlab.experiments.bounds.claims import guarantees
+from deqlab.experiments.bounds.claims import guarantees, trained_gaps
 from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results, select
 
@@ -24,9 +22,7 @@ output: str = ""  # the PNG to write
 
 # %%
 results = Results(tables)
-bounds, gaps = guarantees(results.table("bounds")), results.table("gaps", weights="trained")
-if len(risks := results.table("risks")):
-    gaps = pd.concat([gaps, risks[["dataset", "architecture", "n_samples", "gap"]]])
+bounds, gaps = guarantees(results.table("bounds")), trained_gaps(results)
 if len(gaps):
     bounds = bounds.merge(gaps[["dataset", "architecture", "n_samples"]].drop_duplicates())
 figure, [[axes]] = plots.panels(1, 1, height=2.5)

@@ -40,6 +40,13 @@ def guarantees(bounds: pd.DataFrame) -> pd.DataFrame:
     return bounds[(bounds.constants == "certified") & (bounds.form == "corrected") & bounds.actual_params]
 
 
+def trained_gaps(results: Results) -> pd.DataFrame:
+    """Return each seed's gap after training, on stored and on streamed samples."""
+    columns = ["dataset", "architecture", "n_samples", "gap"]
+    stored, streamed = results.table("gaps", weights="trained"), results.table("risks")
+    return pd.concat([stored[columns], streamed[columns]]) if len(streamed) else stored[columns]
+
+
 def _bound_holds(measured: Measured) -> Iterator[Evidence]:
     rows = measured.gaps.merge(guarantees(measured.bounds), on="n_samples")
     if measured.risks is not None:

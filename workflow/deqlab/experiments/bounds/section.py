@@ -8,7 +8,7 @@ import pandas as pd
 
 from deqlab.config.resolved import Resolved
 from deqlab.experiments.bounds import certificates, ct_sheets
-from deqlab.experiments.bounds.claims import CLAIMS, guarantees
+from deqlab.experiments.bounds.claims import CLAIMS, guarantees, trained_gaps
 from deqlab.experiments.bounds.ct_sheets import NETWORK
 from deqlab.reporting import section
 from deqlab.reporting.answers import Question, stressed
@@ -145,10 +145,9 @@ class Section(section.Section):
     @cached_property
     def _at_largest_n(self) -> pd.DataFrame:
         """Each network's guarantee at its largest measured N, beside the paper's kind of bound and the gap."""
-        bounds, gaps = self.results.table("bounds", actual_params=True), self.results.table("gaps", weights="trained")
+        bounds, gaps = self.results.table("bounds", actual_params=True), trained_gaps(self.results)
         keys = [*NETWORK, "n_samples"]
-        found = [rows[[*keys, "gap"]] for rows in (gaps, self.results.table("risks")) if len(rows)]
-        sizes = pd.concat(found) if found else guarantees(bounds).assign(gap=math.nan)
+        sizes = gaps if len(gaps) else guarantees(bounds).assign(gap=math.nan)
         measured = sizes.groupby(keys, as_index=False).gap.mean().drop_duplicates(NETWORK, keep="last")
         published = bounds[(bounds.constants == "estimated") & (bounds.form == "published")]
         rows = (
