@@ -129,6 +129,15 @@ def test_a_model_on_both_sides_of_minus_cancels():
     assert (twice["ci_low"], twice["ci_high"]) == pytest.approx((plain["ci_low"], plain["ci_high"]))
 
 
+def test_minus_under_another_probe_compares_what_each_model_loses():
+    scores = [losses(1, seed=index) for index in range(4)]
+    usual, longer = (rows_of(dict(zip("ab", pair, strict=True)), "loss") for pair in (scores[:2], scores[2:]))
+    rows = {name: [*usual[name], *(row | {"probe": "long"} for row in longer[name])] for name in usual}
+    row = verdict_on(rows, 8, metric="loss", probe="long", minus={"variant": "a", "baseline": "b", "probe": "native"})
+    (expected,) = (scores[2] - scores[0]) - (scores[3] - scores[1])
+    assert (row["effect"], half_width(row)) == pytest.approx((expected.mean(), by_anova(expected)))
+
+
 def diverging(seeds, lost, metric="accuracy", **settings):
     """Where it trains, `a` is right on 90% and `b` on 60%, and no sample turns non-finite."""
     rng = np.random.default_rng(0)

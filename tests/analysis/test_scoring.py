@@ -90,6 +90,8 @@ def test_a_metric_must_name_a_function():
     ("minus", "cause"),
     [
         ({"variant": "deq", "baseline": "fixed"}, "always be zero"),
+        ({"variant": "deq", "baseline": "fixed", "probe": "native"}, "always be zero"),
+        ({"variant": "deq", "baseline": "fixed", "probe": "longer"}, "minus.probe.*longer"),
         ({"variant": "deq", "baseline": "deq"}, "minus.*must differ"),
         ({"variant": "deq", "baseline": "shallow"}, "minus.baseline.*shallow"),
     ],

@@ -287,7 +287,7 @@ def test_plain_models_need_no_cell_and_get_nothing_that_belongs_to_one(resolve):
     resolved = resolve("blurry_mnist", settings)
     train, evaluate = (job.of(resolved, "blurry_mnist", variant="cnn", seed="0") for job in (Train, Evaluate))
     assert (train.cell["width"], train.iteration, train.train.penalty) == (16, {}, 0)
-    assert (evaluate.probes, evaluate.gram, list(stacks(resolved, own_cells=False))) == ([], None, [])
+    assert (evaluate.probes, evaluate.gram, list(stacks(resolved, own=False))) == ([], None, [])
     asked = {"hypotheses": {"mine": {"variant": "cnn", "baseline": "linear", "metric": "iterations", "above": 0}}}
     with pytest.raises(InputError, match="cnn is a plain model"):
         resolve("blurry_mnist", settings | asked)

@@ -14,7 +14,7 @@ SIZES = {
     "addition": {"seeds": [0], "test_levels": [8, 12], "train": {"steps": 30}},
     "digits": {
         "task": {"max_train": 300, "max_test": 50},
-        "variants": ["fixed", "averaged", "own"],
+        "variants": ["fixed", "averaged", "own", "warmed"],
         "seeds": [0],
         "probes": [],
         "gram": None,
@@ -29,6 +29,7 @@ SIZES = {
         "certificates": {"data_free": {"draws": 300, "train": {"steps": 100, "lr": 0.03}}},
     },
 }
+WARMED = {"policy": "equilibrium", "pretrain": {"depth": 2, "train": {"steps": 60, "lr": 0.01}}}
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +43,9 @@ def project(tmp_path_factory):
         "examples/addition.yaml",
         project.write("recipes.yaml", code_blocks("recipes.md", "yaml")[0]),
         project.write("certified.yaml", next(own for own in code_blocks("bounds.md", "yaml") if "Gated" in own)),
-        project.overlay({"name": "all", "run": list(SIZES), "experiments": SIZES}, "sizes.yaml"),
+        project.overlay(
+            {"name": "all", "run": list(SIZES), "variants": {"warmed": WARMED}, "experiments": SIZES}, "sizes.yaml"
+        ),
     ]
     project.snakemake(overlays=overlays)
     return project
@@ -70,8 +73,16 @@ def test_the_halting_head_is_trained_saved_and_decides_the_loops(project):
 
 def test_each_recipe_of_the_manual_gives_another_model(project):
     losses = project.table("metrics", "all").query("experiment == 'digits' and metric == 'loss' and in_distribution")
-    assert losses.groupby("variant").value.mean().nunique() == 3
+    assert losses.groupby("variant").value.mean().nunique() == 4
     assert "first_loss" in set(project.table("curves", "all").query("variant == 'own'").scalar_names.explode())
+
+
+def test_only_the_variant_with_its_own_pretraining_starts_from_that_stack(project):
+    curves = project.table("curves", "all").query("experiment == 'digits'")
+    assert curves.query("phase == 'pretrain'").groupby("variant", dropna=False).step.max().to_dict() == {"warmed": 60}
+    first = curves.query("phase == 'train'").sort_values("step").groupby("variant").loss.first()
+    assert first["warmed"] < 1 < 2 < first["fixed"]
+    assert "pretrained at depth 2 with Adam" in (project.results("all") / "exports/methods.md").read_text()
 
 
 def test_arrays_get_a_bound_and_a_users_cell_a_certificate(project):

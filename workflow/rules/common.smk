@@ -30,12 +30,12 @@ def training_data(wildcards):
 
 
 def pretrained(file):
-    """A file of the stack that a model starts from. A variant with its own cell has its own stack."""
+    """A file of the stack that a model starts from."""
 
     def path(wildcards):
-        if not study(wildcards).config.pretrain or not variant(wildcards).starts_from_a_stack:
+        if not study(wildcards).config.pretraining_for(variant(wildcards)):
             return []
-        owner = "{experiment}/{variant}" if variant(wildcards).cell else "{experiment}"
+        owner = "{experiment}/{variant}" if variant(wildcards).has_own_stack else "{experiment}"
         return RUN / "pretrained" / owner / f"seed{seed_of(wildcards)}" / file
 
     return path

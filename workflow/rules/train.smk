@@ -177,8 +177,8 @@ rule import_weights:
         " > {log:q} 2>&1"
 
 
-pipeline.gather(rules.pretrain, shift.stacks(pipeline.run, own_cells=False))
-pipeline.gather(rules.pretrain_own_cell, shift.stacks(pipeline.run, own_cells=True))
+pipeline.gather(rules.pretrain, shift.stacks(pipeline.run, own=False))
+pipeline.gather(rules.pretrain_own_cell, shift.stacks(pipeline.run, own=True))
 pipeline.gather(rules.choose, shift.searches(pipeline.run))
 pipeline.gather(rules.train, shift.models(pipeline.run, Study.is_trained, unlisted=True))
 pipeline.gather(rules.import_weights, shift.models(pipeline.run, Study.is_imported, unlisted=True))

@@ -21,7 +21,7 @@ class Term(NamedTuple):
     """
 
     seed: int
-    variant: str
+    model: Hashable
     weight: float
     values: NDArray[np.float64]
     test_set: str = ""
@@ -41,7 +41,7 @@ def example_variances(terms: Sequence[Term], is_share: bool = False) -> list[Var
             effects[stratum] = np.zeros((len(seeds), size))
         applies = ~np.isnan(term.values)
         effects[stratum][seeds[term.seed]] += term.weight * _linearised(term.values, applies)
-        weights_of_one[term.seed, term.variant, term.test_set] += term.weight / np.count_nonzero(applies)
+        weights_of_one[term.seed, term.model, term.test_set] += term.weight / np.count_nonzero(applies)
     variances = list(map(_of_the_columns, effects.values()))
     if is_share or all(((term.values == 0) | (term.values == 1) | np.isnan(term.values)).all() for term in terms):
         variances.append(Variance(_UNSEEN_EXAMPLES * max(weight**2 for weight in weights_of_one.values()), np.inf))

@@ -127,7 +127,8 @@ def job_counts(config: RunConfig) -> dict[str, int]:
     for name, experiment in config.shift_experiments.items():
         variants = [config.variants[variant] for variant in experiment.variants]
         per_model = 2 + len(experiment.shifts) + bool(experiment.budgets) + bool(experiment.snapshots)
-        stacks = 1 + sum(bool(variant.cell) for variant in variants) if experiment.pretrain else 0
+        pretrained = [variant for variant in variants if experiment.pretraining_for(variant)]
+        stacks = bool(experiment.pretrain) + sum(variant.has_own_stack for variant in pretrained)
         trials = sum(math.prod(map(len, grid.values())) for grid in map(experiment.grid_for, variants) if grid)
         counts[name] = len(experiment.running_seeds()) * (per_model * len(variants) + stacks) + trials
     if bounds := config.bounds:

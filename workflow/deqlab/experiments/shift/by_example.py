@@ -46,7 +46,7 @@ class ExampleScores:
         # Other processors may round the targets differently, so one model speaks for each level.
         of_level = dict(zip(rows.level, test_sets, strict=True))
         terms = [
-            Term(row.seed, row.variant, row.weight, own, of_level[row.level], pd.notna(row.domain))
+            Term(row.seed, (row.variant, row.probe), row.weight, own, of_level[row.level], pd.notna(row.domain))
             for row, own in zip(rows.itertuples(), values, strict=True)
         ]
         return example_variances(terms, is_share(rows.metric.iloc[0]))

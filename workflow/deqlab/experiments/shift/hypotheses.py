@@ -1,8 +1,8 @@
 """Settings of a hypothesis: one variant against another, paired by seed."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from deqlab.config.base import Count, Name, Number, Positive, Settings, Several
 from deqlab.experiments.shift.levels import Level
@@ -26,6 +26,20 @@ class Pair(Settings):
         return self
 
 
+class Subtracted(Pair):
+    """A null `probe` is the hypothesis's."""
+
+    probe: str | None = Field(None, exclude_if=lambda probe: probe is None)
+
+
+class Side(NamedTuple):
+    """A score that enters an effect with this `sign`."""
+
+    variant: str
+    probe: str
+    sign: int
+
+
 class Hypothesis(Pair):
     """It holds if `variant` − `baseline` in `metric`, averaged over `levels`, lies `above` and `below` its bounds.
 
@@ -33,7 +47,7 @@ class Hypothesis(Pair):
     the precision for which the seeds needed are given.
     """
 
-    minus: Pair | None = None
+    minus: Subtracted | None = None
     metric: str | None = None
     levels: Annotated[Literal["shifted", "training"] | Several[Level], WrapValidator(_one_levels_error)] = "shifted"
     above: Number | None = None
@@ -51,15 +65,17 @@ class Hypothesis(Pair):
             raise ValueError("needs `above`, `below` or both: without a bound it could not fail")
         if self.above is not None and self.below is not None and self.above >= self.below:
             raise ValueError("`above` must be less than `below`, or it could not hold")
-        if self.minus == Pair(variant=self.variant, baseline=self.baseline):
-            raise ValueError("`minus` must name another pair, or the effect would always be zero")
-        if self.shift and (self.budget or self.probe != "native" or self.levels == "training"):
+        scores = [(side.variant, side.probe) for side in self.sides()]
+        if scores[:2] == scores[2:]:
+            raise ValueError("`minus` must name another pair or probe, or the effect would always be zero")
+        is_probed = any(probe != "native" for _, probe in scores)
+        if self.shift and (self.budget or is_probed or self.levels == "training"):
             raise ValueError("a `shift` is measured without budgets or probes, and has no training levels")
         return self
 
-    def signs(self) -> list[tuple[str, int]]:
-        """Return each variant whose score enters the effect, with its sign."""
-        signs = [(self.variant, 1), (self.baseline, -1)]
+    def sides(self) -> list[Side]:
+        sides = [Side(self.variant, self.probe, 1), Side(self.baseline, self.probe, -1)]
         if self.minus:
-            signs += [(self.minus.variant, -1), (self.minus.baseline, 1)]
-        return signs
+            probe = self.minus.probe or self.probe
+            sides += [Side(self.minus.variant, probe, -1), Side(self.minus.baseline, probe, 1)]
+        return sides

@@ -108,8 +108,9 @@ class Pretrain(Train):
     @classmethod
     def of(cls, run: Resolved, experiment: str, seed: str, variant: str | None = None) -> Self:  # type: ignore[override]
         study = Study(run, experiment)
-        assert study.config.pretrain
-        stack, train = {"class": POLICIES["fixed"], "depth": study.config.pretrain.depth}, study.config.pretrain.train
+        pretraining = study.config.pretraining_for(study.variant(variant) if variant else None)
+        assert pretraining
+        stack, train = {"class": POLICIES["fixed"], "depth": pretraining.depth}, pretraining.train
         iteration = study.config.iteration_for(None, int(seed))
         return cls(
             **study.cell(variant),
@@ -303,14 +304,14 @@ def searches(run: Resolved) -> Iterator[dict[str, Any]]:
         yield from ({"experiment": study.name, "variant": name} for name in study.made_variants() if study.trials(name))
 
 
-def stacks(run: Resolved, own_cells: bool) -> Iterator[dict[str, Any]]:
-    """Yield the pretrained stacks: those of the experiments' cells, or those of variants with their own."""
-    for study in (study for study in _studies(run) if study.config.pretrain):
+def stacks(run: Resolved, own: bool) -> Iterator[dict[str, Any]]:
+    """Yield the pretrained stacks that variants share, or those that are one variant's `own`."""
+    for study in _studies(run):
         for name in study.made_variants():
             variant = study.variant(name)
             seeds = [*study.config.running_seeds(), *[study.config.search.seed] * bool(study.trials(name))]
-            for seed in seeds if variant.starts_from_a_stack and bool(variant.cell) == own_cells else ():
-                yield {"experiment": study.name, "seed": seed} | ({"variant": name} if own_cells else {})
+            for seed in seeds if study.config.pretraining_for(variant) and variant.has_own_stack == own else ():
+                yield {"experiment": study.name, "seed": seed} | ({"variant": name} if own else {})
 
 
 def shifted_models(run: Resolved) -> Iterator[dict[str, Any]]:

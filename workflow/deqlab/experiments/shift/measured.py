@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from deqlab.analysis.claims import Evidence, is_share
 from deqlab.analysis.intervals import seed_means
-from deqlab.experiments.shift.hypotheses import Hypothesis
+from deqlab.experiments.shift.hypotheses import Hypothesis, Side
 
 # The experiments on which the paper makes a claim.
 MNIST, ALL_TASKS = ("blurry_mnist",), ("blurry_mnist", "copy", "rewrite")
@@ -54,18 +54,17 @@ class Measured:
 
     def compare(self, hypothesis: Hypothesis) -> Evidence:
         """Return the paired differences between seeds' mean scores."""
-        metric, signs = str(hypothesis.metric), hypothesis.signs()
-        rows = {variant: self._compared_rows(hypothesis, variant) for variant, _ in signs}
-        means = {variant: self._means(variant, metric, own) for variant, own in rows.items()}
-        effects: pd.Series = sum(sign * means[variant] for variant, sign in signs)
+        metric, sides = str(hypothesis.metric), hypothesis.sides()
+        rows = {side: self._compared_rows(hypothesis, side) for side in sides}
+        means = {side: self._means(side.variant, metric, own) for side, own in rows.items()}
+        effects: pd.Series = sum(side.sign * means[side] for side in sides)
         finite = effects[np.isfinite(effects)]
         terms = pd.concat(
-            rows[variant].assign(weight=sign / rows[variant].groupby("seed").seed.transform("size"))
-            for variant, sign in signs
+            rows[side].assign(weight=side.sign / rows[side].groupby("seed").seed.transform("size")) for side in sides
         )
         not_finite = {seed for own in means.values() for seed in own.index[~np.isfinite(own)]}
-        failed = not_finite.union(*map(self.diverged_seeds, rows)) - set(finite.index)
-        obstacle, notes = self._unmeasured(hypothesis, rows), list(self._unequal_sizes(hypothesis))
+        failed = not_finite.union(*(self.diverged_seeds(side.variant) for side in sides)) - set(finite.index)
+        obstacle, notes = self._unmeasured(hypothesis, rows), list(dict.fromkeys(self._unequal_sizes(hypothesis)))
         if not_finite:
             cause = f"{metric} is not finite, or applies to no example, at some level of {len(not_finite)} seeds"
             if finite.empty:
@@ -78,7 +77,7 @@ class Measured:
             hypothesis.baseline,
             obstacle,
             notes,
-            step=_step(metric, finite, rows[hypothesis.variant]),
+            step=_step(metric, finite, rows[sides[0]]),
             n_failed=len(failed),
             terms=terms[terms.seed.isin(finite.index)],
             measure=hypothesis.model_dump(include=_MEASURE),
@@ -101,7 +100,7 @@ class Measured:
             if abs(ours - theirs) > 0:
                 yield f"{pair.variant} has {ours:,.0f} weights, and {pair.baseline} {theirs:,.0f}"
 
-    def _compared_rows(self, hypothesis: Hypothesis, variant: str) -> pd.DataFrame:
+    def _compared_rows(self, hypothesis: Hypothesis, side: Side) -> pd.DataFrame:
         if hypothesis.shift:
             rows = self.table("shifts")
             rows = rows[rows["shift"] == hypothesis.shift]
@@ -114,13 +113,13 @@ class Measured:
             rows = rows[rows.in_distribution == (hypothesis.levels == "training")]
         else:
             rows = rows[rows.domain.isin(hypothesis.levels) | (rows.domain.isna() & rows.level.isin(hypothesis.levels))]
-        return rows[(rows.variant == variant) & (rows.metric == hypothesis.metric) & (rows.probe == hypothesis.probe)]
+        return rows[(rows.variant == side.variant) & (rows.metric == hypothesis.metric) & (rows.probe == side.probe)]
 
-    def _unmeasured(self, hypothesis: Hypothesis, sides: Mapping[str, pd.DataFrame]) -> str | None:
+    def _unmeasured(self, hypothesis: Hypothesis, sides: Mapping[Side, pd.DataFrame]) -> str | None:
         metrics = self.table("metrics")
         if hypothesis.levels == "shifted" and not hypothesis.shift and not self.experiment["shifted_levels"]:
             return NO_SHIFT
-        for variant, rows in sides.items():
+        for (variant, _, _), rows in sides.items():
             if rows.empty and (metrics.variant == variant).any():
                 if hypothesis.levels == "training" and not metrics.in_distribution.any():
                     return "no training level is among the test levels"
@@ -135,7 +134,8 @@ class Measured:
 def variants_in(evidence: Evidence) -> list[str]:
     """Return the variants that a claim rests on."""
     minus = evidence.measure.get("minus") or {}
-    return list(dict.fromkeys(filter(None, [evidence.variant, evidence.baseline, *minus.values()])))
+    named = [evidence.variant, evidence.baseline, minus.get("variant"), minus.get("baseline")]
+    return list(dict.fromkeys(filter(None, named)))
 
 
 def _step(metric: str, effects: pd.Series, rows: pd.DataFrame) -> float:

@@ -79,9 +79,10 @@ class ModelChecks:
             policy = self._policy(key, variant, entry["offered"])
             if self.task and cell and policy and self._may_run:
                 self._try_variant(name, variant, Blueprint(self.task.problem(), cell, policy, entry["iteration"]))
-                if (stack := self.request["pretrain"]) and entry["has_stack"] and self._may_run:
+                if (stack := entry["stack"]) and self._may_run:
                     blueprint = Blueprint(self.task.problem(), cell, stack["policy"], stack["iteration"])
-                    self._try_training("pretrain", "pretrain.train", "", blueprint, Training(**stack["train"]))
+                    owner = f"{key}.pretrain" if variant.pretrain else "pretrain"
+                    self._try_training(owner, f"{owner}.train", "", blueprint, Training(**stack["train"]))
 
     def _shared_cell(self) -> dict[str, Any] | None:
         usual = {"class": _USUAL_CELLS.get(self.task.problem().kind, _DENSE_CELL)} if self.task else None

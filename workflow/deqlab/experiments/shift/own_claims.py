@@ -40,6 +40,8 @@ def _effect(hypothesis: Hypothesis, percent: bool) -> str:
         parts.append(f"within {hypothesis.budget} iterations")
     if hypothesis.probe != "native":
         parts.append(f"with the probe {hypothesis.probe}")
+    if hypothesis.minus and hypothesis.minus.probe:
+        parts.append(f"the second pair with the probe {hypothesis.minus.probe}")
     if percent:
         parts.append("in points")
     return ", ".join(parts)
@@ -48,7 +50,7 @@ def _effect(hypothesis: Hypothesis, percent: bool) -> str:
 def stated_row(claim: Claim, hypothesis: Hypothesis) -> Row:
     row = HYPOTHESES.pick(vars(hypothesis)) | HYPOTHESES.pick(vars(claim)) | {"claim": claim.name}
     if hypothesis.minus:
-        row |= {"minus_variant": hypothesis.minus.variant, "minus_baseline": hypothesis.minus.baseline}
+        row |= {f"minus_{key}": value for key, value in vars(hypothesis.minus).items()}
     if isinstance(hypothesis.levels, str):
         return row | {"scope": hypothesis.levels, "levels": []}
     return row | {"levels": list(map(shown, hypothesis.levels))}

@@ -14,7 +14,7 @@ from deqlab.experiments.shift.levels import among, columns, shown
 from deqlab.experiments.shift.settings import Experiment
 from deqlab.experiments.shift.study import Study, offered_to_policy, weights_path
 from deqlab.experiments.shift.variants import POLICIES, Variant
-from deqlab.reporting.terms import plain
+from deqlab.reporting.terms import plain, training_text
 
 _OF_EVERY_MODEL = ("loss", "diverged")
 _OF_A_CELL = ("iterations", "state_norm")
@@ -42,26 +42,29 @@ def to_check(config: RunConfig, name: str) -> dict[str, Any]:
         for key, shift in experiment.shifts.items()
     }
     # One variant stands for all those that start from the shared stack.
-    shared = [key for key, variant in used.items() if variant.starts_from_a_stack and not variant.cell][:1]
+    pretrainings = {key: own for key, variant in used.items() if (own := experiment.pretraining_for(variant))}
+    shared = [key for key in pretrainings if not used[key].has_own_stack][:1]
+    stacks = {
+        key: {
+            "policy": {"class": POLICIES["fixed"], "depth": pretraining.depth},
+            "iteration": experiment.iteration_for(None, seed=0),
+            "train": pretraining.train.model_dump(mode="json"),
+        }
+        for key, pretraining in pretrainings.items()
+        if key in shared or used[key].has_own_stack
+    }
     variants: dict[str, dict[str, Any]] = {
         key: {
             "variant": variant.model_dump(mode="json", exclude={"label"}),
             "offered": offered_to_policy(experiment, variant),
             "iteration": experiment.iteration_for(variant, seed=0),
             "train": experiment.training_for(variant).model_dump(mode="json"),
-            "has_stack": key in shared or (variant.starts_from_a_stack and bool(variant.cell)),
+            "stack": stacks.get(key),
             "weights": [weights_path(variant, seed) for seed in experiment.running_seeds() if variant.weights],
         }
         for key, variant in used.items()
     }
-    trainings, pretrain = [experiment.training_for(variant) for variant in used.values()], None
-    if experiment.pretrain:
-        trainings.append(experiment.pretrain.train)
-        pretrain = {
-            "policy": {"class": POLICIES["fixed"], "depth": experiment.pretrain.depth},
-            "iteration": experiment.iteration_for(None, seed=0),
-            "train": experiment.pretrain.train.model_dump(mode="json"),
-        }
+    trainings = [*map(experiment.training_for, used.values()), *(own.train for own in pretrainings.values())]
     components = [experiment.task, experiment.cell or {}, *(shift["task"] for shift in shifts.values())]
     components += [part for own in used.values() for part in (own.model or own.cell, {"class": own.policy})]
     functions = [*(path for training in trainings for path in code_of_loss(training)), *experiment.metrics.values()]
@@ -79,7 +82,6 @@ def to_check(config: RunConfig, name: str) -> dict[str, Any]:
         "shifts": shifts,
         "metrics": experiment.metrics,
         "variants": variants,
-        "pretrain": pretrain,
         "weights": [path for variant in variants.values() for path in variant["weights"]],
         "code": sorted(
             {path for path in (*(str(part.get("class")) for part in components), *functions) if ":" in str(path)}
@@ -118,18 +120,18 @@ def _unmeasurable(hypothesis: Hypothesis, facts: TaskFacts, variants: Mapping[st
     metric, known = hypothesis.metric or facts.headline, [*facts.metrics, *_OF_EVERY_MODEL, *_OF_A_CELL, *_OF_A_DEQ]
     if metric not in known:
         return f"metric: there is no {metric!r}. Choose from {', '.join(known)}."
-    for name, _ in hypothesis.signs():
+    for name, probe, _ in hypothesis.sides():
         policy = variants[name].policy
-        if policy == "untied" and (hypothesis.budget or hypothesis.probe != "native"):
+        if policy == "untied" and (hypothesis.budget or probe != "native"):
             return f"{'budget' if hypothesis.budget else 'probe'}: {name} is untied, so it runs only at its own depth."
-        if policy == "plain" and (hypothesis.budget or hypothesis.probe != "native"):
+        if policy == "plain" and (hypothesis.budget or probe != "native"):
             return f"{'budget' if hypothesis.budget else 'probe'}: {name} is a plain model, and repeats nothing."
         if policy == "plain" and metric in _OF_A_CELL:
             return f"metric: {name} is a plain model, and has no {metric}."
         if policy in POLICIES and policy != "equilibrium":
-            if hypothesis.probe == "relative_stop":
+            if probe == "relative_stop":
                 return f"probe: {name} has no solver to stop."
-            if hypothesis.probe == "native" and metric in _OF_A_DEQ:
+            if probe == "native" and metric in _OF_A_DEQ:
                 return f"metric: {name} is no DEQ, and has no {metric}."
     return None
 
@@ -245,7 +247,9 @@ def _describe(study: Study, name: str) -> str:
         built += ", with a solver whose damping (its ridge) shrinks as it closes in"
     if variant.train_levels:
         built += f"; trained on the levels {', '.join(map(shown, variant.train_levels))}"
-    said = {"policy", "label", "depth", "weights", "damping", "start", "train_levels"}
+    if variant.pretrain:
+        built += f"; pretrained at depth {variant.pretrain.depth} with {training_text(variant.pretrain.train)}"
+    said = {"policy", "label", "depth", "weights", "damping", "start", "train_levels", "pretrain"}
     own = variant.model_dump(exclude_defaults=True, exclude=said)
     own["model"] = options_of(variant.model or {})
     if gradient := study.config.gradient_for(variant):

@@ -29,7 +29,7 @@ from deqlab.config.training import Training
 from deqlab.experiments.shift.claim_names import claim_names
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.levels import Level, among, ordered, shown
-from deqlab.experiments.shift.variants import OF_A_STATE, Damping, Depth, Start, Variant
+from deqlab.experiments.shift.variants import OF_A_STATE, Damping, Depth, Pretraining, Start, Variant
 
 __all__ = ["Experiment", "Variant"]
 
@@ -46,11 +46,6 @@ def _check_gradient(gradient: GradientSettings) -> GradientSettings:
     if gradient.method in UNROLLED_METHODS:
         raise ValueError(f"is that of the DEQs, and cannot be {gradient.method}: set that on a variant")
     return gradient
-
-
-class Pretraining(Settings):
-    depth: Count
-    train: Training
 
 
 class Grid(Settings):
@@ -178,6 +173,12 @@ class Experiment(Settings):
         damped = {"damping": damping} if damping < 1 else {}
         return damped | ({"start": start, "seed": seed} if start == "random" else {})
 
+    def pretraining_for(self, variant: Variant | None) -> Pretraining | None:
+        """Return how the stack is trained that a variant starts from, or without a variant the shared one."""
+        if variant is None:
+            return self.pretrain
+        return None if variant.model or variant.weights else variant.pretrain or self.pretrain
+
     def training_for(self, variant: Variant) -> Training:
         shared = self.train.model_dump(exclude=set(OF_A_STATE) if variant.model else None)
         return Training(**merge(shared, variant.train))
@@ -233,6 +234,7 @@ class Experiment(Settings):
 
     def _unmeasured(self, hypothesis: Hypothesis) -> Iterator[str]:
         shift = self.shifts.get(hypothesis.shift or "")
+        probes = ["native", *(self.budget_solvers if hypothesis.budget else self.probes)]
         choices: list[tuple[str, Any, list[Any]]] = [
             ("variant", hypothesis.variant, self.variants),
             ("baseline", hypothesis.baseline, self.variants),
@@ -240,7 +242,8 @@ class Experiment(Settings):
             ("minus.baseline", hypothesis.minus and hypothesis.minus.baseline, self.variants),
             ("shift", hypothesis.shift, list(self.shifts)),
             ("budget", hypothesis.budget, self.budgets),
-            ("probe", hypothesis.probe, ["native", *(self.budget_solvers if hypothesis.budget else self.probes)]),
+            ("probe", hypothesis.probe, probes),
+            ("minus.probe", hypothesis.minus and hypothesis.minus.probe, probes),
         ]
         if isinstance(hypothesis.levels, list) and (shift or not hypothesis.shift):
             choices += [("levels", level, shift.levels if shift else self.test_levels) for level in hypothesis.levels]

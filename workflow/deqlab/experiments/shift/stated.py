@@ -38,6 +38,12 @@ class Stated:
         return [label_of(self.experiment, name) for name in self._names]
 
     @property
+    def _probes(self) -> list[str]:
+        """That of each of `_names`."""
+        second = self.stated.minus_probe if pd.notna(self.stated.minus_probe) else self.stated.probe
+        return [self.stated.probe, self.stated.probe, second, second][: len(self._names)]
+
+    @property
     def difference(self) -> str:
         return ("{} − {}" if len(self._names) == 2 else "({} − {}) − ({} − {})").format(*self._labels)
 
@@ -56,8 +62,8 @@ class Stated:
             parts.append("without shift")
         if pd.notna(stated.budget):
             parts.append(f"within {stated.budget:,.0f} iterations")
-        if stated.probe != "native":
-            parts.append(f"with {SOLVERS[stated.probe]}")
+        if set(self._probes) != {"native"}:
+            parts.append("with " + " and then with ".join(SOLVERS[probe] for probe in dict.fromkeys(self._probes)))
         return "".join(f" {part}" for part in parts)
 
     def finding(self) -> Finding:
@@ -77,16 +83,20 @@ class Stated:
         stated, is_headline = self.stated, self.stated.metric == self.experiment.headline
         if pd.notna(stated.budget):
             return "budgets" if is_headline else ""
-        if stated.probe != "native" or not (is_headline or stated.metric in self.experiment.own_metrics):
+        if set(self._probes) != {"native"} or not (is_headline or stated.metric in self.experiment.own_metrics):
             return ""
         return "shifts" if pd.notna(stated.shift) else "scores" if is_headline else "metrics"
 
     def controls(self) -> str:
         """Give the scores behind the effect and a single layer's, and what remains if both may iterate as long."""
-        names, single = dict.fromkeys(self._names), self.experiment.depth_one
-        if pd.notna(single) and len(select(self._measured(), variant=single)):
-            names[single] = None
-        scores = listing(f"{self._score(name)} for {label_of(self.experiment, name)}" for name in names)
+        sides, single = list(zip(self._names, self._probes, strict=True)), self.experiment.depth_one
+        if pd.notna(single) and len(select(self._measured(self.stated.probe), variant=single)):
+            sides.append((single, self.stated.probe))
+        ways = {probe: f" with {SOLVERS[probe]}" if len(set(self._probes)) > 1 else "" for probe in self._probes}
+        scores = listing(
+            f"{self._score(name, probe)} for {label_of(self.experiment, name)}{ways[probe]}"
+            for name, probe in dict.fromkeys(sides)
+        )
         if 0 < self.row.n_seeds < len(self.experiment.seeds):
             scores += f", in the {counted(self.row.n_seeds, 'seed')} with a result"
         return "; ".join([scores, *self._at_an_equal_budget()])
@@ -100,20 +110,20 @@ class Stated:
             size = estimate(effect.mean, effect.low, effect.high) + (" points" if stated.percent else "")
             yield f"if both may iterate {budgets.budget.max():,} times, they differ by {size}, over seeds alone"
 
-    def _score(self, variant: str) -> str:
-        means = seed_means(select(self._measured(), variant=variant))
+    def _score(self, variant: str, probe: str) -> str:
+        means = seed_means(select(self._measured(probe), variant=variant))
         lost = SCORES_IF_DIVERGED.get(self.stated.metric, math.nan)
         interval = Interval.of(means.reindex(self.stated.seeds, fill_value=lost))
         mean = score_text(interval, self.stated.metric).partition(" ")[0]
         return mean + ("%" if self.stated.percent else "") if interval.count else "none"
 
-    def _measured(self) -> pd.DataFrame:
+    def _measured(self, probe: str) -> pd.DataFrame:
         stated = self.stated
         if pd.notna(stated.shift):
             return select(self._at_its_levels("shifts"), shift=stated.shift)
         if pd.notna(stated.budget):
-            return select(self._at_its_levels("budgets"), budget=stated.budget, probe=stated.probe)
-        return select(self._at_its_levels("metrics"), probe=stated.probe)
+            return select(self._at_its_levels("budgets"), budget=stated.budget, probe=probe)
+        return select(self._at_its_levels("metrics"), probe=probe)
 
     def _at_its_levels(self, table: str) -> pd.DataFrame:
         rows = self.results.table(table, experiment=self.experiment.experiment, metric=self.stated.metric)

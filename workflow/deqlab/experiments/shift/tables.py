@@ -19,7 +19,7 @@ RUNS = Table(
 HYPOTHESES = Table(
     "hypotheses",
     "experiment:text claim:text statement:text effect:text metric:text shift:text budget:int probe:text percent:bool "
-    "scope:text levels:texts minus_variant:text minus_baseline:text seeds:ints",
+    "scope:text levels:texts minus_variant:text minus_baseline:text seeds:ints minus_probe:text",
 )
 CONTRASTS = Table(
     "contrasts",

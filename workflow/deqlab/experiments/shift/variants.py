@@ -16,6 +16,7 @@ from pydantic import (
 
 from deqlab.config.base import IMPORT_PATH, Component, Count, Positive, Settings, Several
 from deqlab.config.gradient import UNROLLED_METHODS, GradientSettings
+from deqlab.config.training import Training
 
 POLICIES = {
     "equilibrium": "deqlab.models.equilibrium:Equilibrium",
@@ -55,12 +56,18 @@ Damping = Annotated[Positive, Field(le=1)]
 Start = Literal["initial", "random"]
 
 
+class Pretraining(Settings):
+    depth: Count
+    train: Training
+
+
 class Variant(Settings):
     """`solver`, `backward`, `depth`, `damping`, `start`, `cell` and `train` are laid over the experiment's.
 
     `options` go to a policy of the user's own. With `weights` the cell is loaded, and never trained.
     `label` is its name in the report. A `model` is an ordinary module, in place of a policy and a cell.
     With `train_levels` it is a control that trains on other levels than the rest, such as the shifted ones.
+    Its `pretrain` replaces the experiment's.
     """
 
     policy: Annotated[str, AfterValidator(_check_policy)]
@@ -73,6 +80,7 @@ class Variant(Settings):
     start: Start | None = None
     gradient: GradientSettings | None = None
     cell: dict[str, Any] = {}
+    pretrain: Pretraining | None = None
     train: dict[str, Any] = {}
     train_levels: Several[float] | None = None
     options: dict[str, Any] = {}
@@ -87,7 +95,7 @@ class Variant(Settings):
     def _a_model_repeats_nothing(self) -> Self:
         if bool(self.model) != (self.policy == "plain"):
             raise ValueError("needs either a `policy` or a `model`: a model is a whole network, and repeats no cell")
-        keys = ("solver", "backward", "depth", "damping", "start", "gradient", "cell", "options")
+        keys = ("solver", "backward", "depth", "damping", "start", "gradient", "cell", "pretrain", "options")
         useless = [key for key in keys if getattr(self, key)]
         useless += [f"train.{key}" for key in OF_A_STATE if key in self.train]
         if self.model and useless:
@@ -98,8 +106,9 @@ class Variant(Settings):
     def _ignores_nothing(self) -> Self:
         if self.weights and (self.train or self.gradient or self.backward):
             raise ValueError("`weights` are never trained, so `train`, `gradient` and `backward` would have no effect")
-        if self.weights and self.train_levels:
-            raise ValueError("`weights` are never trained, so `train_levels` would have no effect")
+        for key in ("train_levels", "pretrain"):
+            if self.weights and getattr(self, key):
+                raise ValueError(f"`weights` are never trained, so `{key}` would have no effect")
         if self.policy not in POLICIES:
             return self
         if self.options:
@@ -116,12 +125,12 @@ class Variant(Settings):
     @property
     def is_twin(self) -> bool:
         """Say whether it shares its cell and its training with the others, as the paper's comparisons need."""
-        return not (self.cell or self.model or self.train or self.train_levels or self.weights)
+        return not (self.has_own_stack or self.model or self.train or self.train_levels or self.weights)
 
     @property
-    def starts_from_a_stack(self) -> bool:
-        """Say whether it takes the weights of the experiment's pretraining, if there is any."""
-        return not (self.model or self.weights)
+    def has_own_stack(self) -> bool:
+        """Say whether its pretraining, if there is any, is one that no other variant shares."""
+        return bool(self.cell or self.pretrain)
 
     @property
     def runs_at_any_depth(self) -> bool:
