@@ -10,6 +10,7 @@ from tests.support.project import SMOKE, Project
 pytestmark = pytest.mark.xdist_group("batches")
 
 CELL = {"class": "deqlab.models.contractive:ContractiveCell", "radius": 1}
+CT = {"class": "deqlab.tasks.ellipses:Ellipses", "size": 10, "angles": 4, "beams": 15, "train_size": 4, "test_size": 2}
 STUDY = {
     "name": "batched",
     "run": ["blurry_mnist", "bounds"],
@@ -30,17 +31,18 @@ STUDY = {
             "n_samples": [10],
             "reconstruction": None,
             "certificates": {"data_free": None, "learned": None, "convolutional": None},
+            "streamed": {
+                "datasets": {"fresh": CT | {"size": 8, "beams": 13, "test_size": 20}},
+                "architectures": {"regulariser": {"class": "deqlab.models.regulariser:ConvolutionalRegulariserCell"}},
+                "estimation": {"draws": 3},
+                "seeds": [30, 31],
+                "n_samples": [300],
+                "train_size": 20,
+                "train": {"steps": 1, "batch_size": 10},
+                "admm_steps": 10,
+            },
             "untrained": {
-                "datasets": {
-                    "larger": {
-                        "class": "deqlab.tasks.ellipses:Ellipses",
-                        "size": 10,
-                        "angles": 4,
-                        "beams": 15,
-                        "train_size": 4,
-                        "test_size": 2,
-                    }
-                },
+                "datasets": {"larger": CT},
                 "architectures": {"contractive": CELL},
                 "estimation": {"draws": 1},
             },
@@ -57,7 +59,7 @@ def batches(tmp_path_factory):
         shutil.rmtree(project.results("batched"), ignore_errors=True)
         so_far = project.overlay({"experiments": {"blurry_mnist": {"seeds_so_far": count}}}, "batch.yaml")
         project.snakemake("publish", overlays=[SMOKE, project.overlay(STUDY), so_far])
-        names = ("claims", "runs", "sources", "budgets", "constants", "gaps")
+        names = ("claims", "runs", "sources", "budgets", "constants", "gaps", "risks", "bounds")
         page = " ".join((project.results("published") / "report.html").read_text(encoding="utf-8").split())
         found.append({name: project.table(name, "published") for name in names} | {"page": page})
     return found
@@ -75,7 +77,7 @@ def test_until_the_last_batch_the_page_says_so_and_nothing_is_established(batche
 
 
 def test_a_batch_runs_only_its_own_seeds(batches):
-    made = batches[1]["sources"].query("source.isna() and rule in ('train', 'gaps', 'constants')")
+    made = batches[1]["sources"].query("source.isna() and rule in ('train', 'gaps', 'constants', 'stream')")
     assert set(made.job) == {"train/blurry_mnist/deq/4", "train/blurry_mnist/fixed/4"}
 
 
@@ -96,7 +98,15 @@ def test_path_independence_stands_beside_accuracy_at_the_largest_budget(batches)
 
 def test_an_untrained_data_set_gets_a_bound_from_its_own_cell_and_nothing_else(batches):
     constants = batches[1]["constants"].query("constants == 'estimated'").set_index("dataset")
-    assert constants.draws.to_dict() == {"ellipses": 2, "larger": 1}
+    assert constants.draws.to_dict() == {"ellipses": 2, "larger": 1, "fresh": 3}
     assert constants.n_params["larger"] == 100 * 100 + 100 * 60 + 100
     assert constants.c_params["larger"] < 2 < constants.c_params["ellipses"]
     assert set(batches[1]["gaps"].dataset) == {"ellipses"}
+
+
+def test_pairs_of_its_own_are_streamed_at_their_own_seeds_and_change_no_other_pair(batches):
+    risks, bounds, claims = (batches[1][name] for name in ("risks", "bounds", "claims"))
+    streamed = set(zip(risks.dataset, risks.architecture, risks.seed, strict=True))
+    assert streamed == {("fresh", "regulariser", 30), ("fresh", "regulariser", 31)}
+    assert set(bounds.query("n_samples == 300").dataset) == {"fresh"}
+    assert claims.query("dataset == 'fresh'")[["claim", "n_seeds"]].to_numpy().tolist() == [["bound_holds", 2]]

@@ -189,7 +189,7 @@ rule certificate:
         " > {log:q} 2>&1"
 
 
-pipeline.gather(rules.constants, bounds.pairs(pipeline.run, untrained=True))
+pipeline.gather(rules.constants, bounds.pairs(pipeline.run, further=True))
 pipeline.gather(rules.gaps, bounds.gap_studies(pipeline.run))
 pipeline.gather(rules.reconstruct, bounds.reconstructions(pipeline.run))
 pipeline.gather(rules.ct_controls, bounds.ct_controls(pipeline.run))

@@ -133,5 +133,7 @@ def job_counts(config: RunConfig) -> dict[str, int]:
         counts[name] = len(experiment.running_seeds()) * (per_model * len(variants) + stacks) + trials
     if bounds := config.bounds:
         counts["bounds"] = len(bounds.datasets) * len(bounds.architectures) * len(bounds.seeds)
-        counts["bounds"] *= 2 if bounds.streamed and bounds.n_samples else 1
+        counts["bounds"] *= bool(bounds.n_samples)
+        streamed = sum(len(bounds.group_of(name).architectures) for name in bounds.streamed_datasets())
+        counts["bounds"] += streamed * len(bounds.streamed_seeds())
     return counts

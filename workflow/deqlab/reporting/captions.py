@@ -12,7 +12,7 @@ BANDS = "Values are means over seeds, and bands or bars are 95% t intervals over
 BOUNDARY = "A dashed line parts the training levels from the shifted ones."
 _SMALL_SHARE = 0.005
 _DATASETS = {"mnist": "MNIST", "ellipses": "CT of ellipses", "lodopab": "LoDoPaB-CT"}
-_DATASETS |= {"ellipses_128": "CT at 128 × 128"}
+_DATASETS |= {"ellipses_128": "CT at 128 × 128", "ellipses_streamed": "CT of fresh ellipses"}
 
 
 def words(name: str) -> str:

@@ -29,7 +29,8 @@ def check(inspection: Inspection) -> None:
         with inspection.blame(f"{key}.extra_loss"):
             import_extra_loss(path)
     _check_pairs(inspection, inspection.request, [])
-    _check_pairs(inspection, inspection.request["untrained"], ["untrained"])
+    for key, group in inspection.request["further"].items():
+        _check_pairs(inspection, group, [key])
 
 
 def _check_pairs(inspection: Inspection, group: Mapping[str, Any], place: list[str]) -> None:
@@ -64,8 +65,8 @@ def _check_pairs(inspection: Inspection, group: Mapping[str, Any], place: list[s
             if batch and not place:
                 _check_certified_cells(inspection, dataset, task, batch)
                 _check_sizes(inspection, dataset, task, cells)
-                if inspection.request["streamed"] and not inspection.answer["mistakes"]:
-                    _check_streamed(inspection, key, task, cells)
+            if batch and dataset in inspection.request["streamed"] and not inspection.answer["mistakes"]:
+                _check_streamed(inspection, key, task, cells)
 
 
 def _examples(inspection: Inspection, key: str, name: str, task: Task, probe: Examples) -> list[Examples]:
@@ -128,7 +129,7 @@ def _check_streamed(inspection: Inspection, key: str, task: Task, cells: Mapping
             assert isinstance(cell, BallCell)
             if reason := obstacle(cell, task):
                 raise ValueError(f"architectures.{name} can have no certified risk, since {reason}")
-            if inspection.request["streamed"]["admm"]:
+            if inspection.request["admm"]:
                 with inspection.blame("streamed.admm_steps", f"for architectures.{name}, "):
                     check_quadratic(cell)
 

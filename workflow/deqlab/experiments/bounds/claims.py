@@ -151,13 +151,13 @@ _TRAINED_GAP_LARGER = BuiltIn(
 CLAIMS = {claim.name: claim for claim in (_BOUND_HOLDS, _GAP_DECAYS, _TRAINED_GAP_LARGER)}
 
 
-def summarise(plan: Mapping[str, Sequence[Any]] | None, gathered: Gathered) -> Summary:
-    if not plan:
+def summarise(plans: Sequence[Mapping[str, Sequence[Any]]], gathered: Gathered) -> Summary:
+    if not plans:
         return Summary({}, [])
     bounds, gaps, risks = (gathered.table(name).to_pandas() for name in ("bounds", "gaps", "risks"))
     reconstructions = with_hold_out_bounds(gathered.table("reconstructions"), gathered.table("ct_controls"))
-    claims = bound_claims(plan, bounds, gaps, risks if plan["streamed"] else None)
-    return Summary({"reconstructions": reconstructions}, list(claims))
+    claims = [row for plan in plans for row in bound_claims(plan, bounds, gaps, risks if plan["streamed"] else None)]
+    return Summary({"reconstructions": reconstructions}, claims)
 
 
 def with_hold_out_bounds(reconstructions: pa.Table, controls: pa.Table) -> pa.Table:

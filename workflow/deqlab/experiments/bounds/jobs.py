@@ -1,6 +1,6 @@
 """The settings of each job of the `bounds` experiment, and which jobs there are."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from deqlab.config.certificate import Certificate
@@ -8,7 +8,7 @@ from deqlab.config.job import DataSettings, JobSettings, code_of_loss
 from deqlab.config.resolved import Resolved, TaskFacts
 from deqlab.config.run import BOUNDS, RunConfig
 from deqlab.config.training import Training
-from deqlab.experiments.bounds.settings import Bounds
+from deqlab.experiments.bounds.settings import Bounds, FurtherPairs
 
 _EQUILIBRIUM = "deqlab.models.equilibrium:Equilibrium"
 _ADMM = "deqlab.models.admm:Admm"
@@ -32,24 +32,26 @@ class _OfANetwork(JobSettings):
     batch_size: int
 
 
-def _policy(run: Resolved) -> dict[str, Any]:
+def _policy(run: Resolved, dataset: str) -> dict[str, Any]:
     bounds = run.config.experiments.bounds
-    return {"class": _EQUILIBRIUM, "solver": bounds.solver.model_dump(), "backward": bounds.backward.model_dump()}
+    solver = bounds.group_of(dataset).solver or bounds.solver
+    return {"class": _EQUILIBRIUM, "solver": solver.model_dump(), "backward": bounds.backward.model_dump()}
 
 
 def _network(run: Resolved, dataset: str, architecture: str) -> dict[str, Any]:
     bounds = run.config.experiments.bounds
     group = bounds.group_of(dataset)
     cell = run.cell(BOUNDS, group.architectures[architecture])
-    return cell | {"task": group.datasets[dataset], "policy": _policy(run), "batch_size": bounds.eval_batch_size}
+    policy = _policy(run, dataset)
+    return cell | {"task": group.datasets[dataset], "policy": policy, "batch_size": bounds.eval_batch_size}
 
 
 def _is_certified(run: Resolved, dataset: str, architecture: str) -> bool:
     return architecture not in run.tasks[f"{BOUNDS}/{dataset}"].uncertified
 
 
-def _streamed_sizes(bounds: Bounds) -> list[int]:
-    return sorted(bounds.streamed.n_samples) if bounds.streamed else []
+def _streamed_sizes(bounds: Bounds, dataset: str) -> list[int]:
+    return sorted(bounds.streamed.n_samples) if bounds.streamed and dataset in bounds.streamed_datasets() else []
 
 
 class Constants(_OfANetwork):
@@ -68,7 +70,7 @@ class Constants(_OfANetwork):
         return cls(
             **_network(run, dataset, architecture),
             **bounds.group_of(dataset).estimation.model_dump(),
-            n_samples=sorted({*bounds.curves.n_samples, *bounds.n_samples, *_streamed_sizes(bounds)}),
+            n_samples=sorted({*bounds.curves.n_samples, *bounds.n_samples, *_streamed_sizes(bounds, dataset)}),
             n_params=sorted(bounds.curves.n_params),
             delta=bounds.delta,
             certified=_is_certified(run, dataset, architecture),
@@ -120,7 +122,7 @@ class CtControls(JobSettings):
     @classmethod
     def of(cls, run: Resolved, dataset: str) -> Self:
         bounds = run.config.experiments.bounds
-        return cls(task=bounds.datasets[dataset], delta=bounds.delta)
+        return cls(task=bounds.group_of(dataset).datasets[dataset], delta=bounds.delta)
 
 
 class Streaming(JobSettings):
@@ -137,13 +139,13 @@ class Streaming(JobSettings):
     @classmethod
     def of(cls, run: Resolved, dataset: str, architecture: str, seed: str) -> Self:
         bounds = run.config.experiments.bounds
-        streamed = bounds.streamed
+        streamed, group = bounds.streamed, bounds.group_of(dataset)
         assert streamed
         return cls(
-            **run.cell(BOUNDS, bounds.architectures[architecture]),
-            task=bounds.datasets[dataset],
-            policy={"class": _ADMM, "steps": streamed.admm_steps} if streamed.admm_steps else _policy(run),
-            n_samples=_streamed_sizes(bounds),
+            **run.cell(BOUNDS, group.architectures[architecture]),
+            task=group.datasets[dataset],
+            policy={"class": _ADMM, "steps": streamed.admm_steps} if streamed.admm_steps else _policy(run, dataset),
+            n_samples=_streamed_sizes(bounds, dataset),
             train_size=streamed.train_size,
             train=streamed.train,
             delta=bounds.delta,
@@ -163,7 +165,7 @@ class Certify(JobSettings):
     def of(cls, run: Resolved, certificate: str) -> Self:
         bounds = run.config.experiments.bounds
         own = bounds.certificates[certificate]
-        return cls(certificate=own, policy=_policy(run), task=bounds.datasets[own.dataset])
+        return cls(certificate=own, policy=_policy(run, own.dataset), task=bounds.datasets[own.dataset])
 
     def code(self) -> list[str]:
         return [*super().code(), *([self.certificate.cell["class"]] if self.certificate.cell else [])]
@@ -172,13 +174,17 @@ class Certify(JobSettings):
         return {"name": wildcards["certificate"]}
 
 
-def pairs(run: Resolved, untrained: bool = False) -> list[dict[str, Any]]:
-    """With `untrained`, add the pairs on which the bound is only evaluated."""
+def _pairs_on(bounds: Bounds, datasets: Iterable[str]) -> list[dict[str, Any]]:
+    return [{"dataset": name, "architecture": own} for name in datasets for own in bounds.group_of(name).architectures]
+
+
+def pairs(run: Resolved, further: bool = False) -> list[dict[str, Any]]:
+    """With `further`, add the pairs that stand under `untrained` and `streamed`."""
     bounds = run.config.bounds
     if not bounds:
         return []
-    datasets = [*bounds.datasets, *(bounds.untrained.datasets if untrained else ())]
-    return [{"dataset": name, "architecture": own} for name in datasets for own in bounds.group_of(name).architectures]
+    others = [name for group in bounds.further_pairs().values() for name in group.datasets if further]
+    return _pairs_on(bounds, [*bounds.datasets, *others])
 
 
 def gap_studies(run: Resolved) -> list[dict[str, Any]]:
@@ -193,8 +199,10 @@ def reconstructions(run: Resolved) -> list[dict[str, Any]]:
 
 
 def streams(run: Resolved) -> list[dict[str, Any]]:
-    bounds = run.config.experiments.bounds
-    return [pair | {"seed": seed} for pair in pairs(run) for seed in bounds.seeds if bounds.streamed]
+    if not (bounds := run.config.bounds):
+        return []
+    streamed = _pairs_on(bounds, bounds.streamed_datasets())
+    return [pair | {"seed": seed} for pair in streamed for seed in bounds.streamed_seeds()]
 
 
 def ct_controls(run: Resolved) -> list[dict[str, Any]]:
@@ -215,15 +223,17 @@ def to_check(config: RunConfig, _: str) -> dict[str, Any]:
         "reconstruction.train": bounds.reconstruction and bounds.reconstruction.train,
         "streamed.train": bounds.streamed and bounds.streamed.train,
     }
-    untrained = bounds.untrained.model_dump(include={"datasets", "architectures"})
+    further = {
+        key: group.model_dump(include={"datasets", "architectures"}) for key, group in bounds.further_pairs().items()
+    }
     certified = bounds.certificates.values()
     own_cells = {name: own for name, own in bounds.certificates.items() if own.cell}
-    components = (bounds.datasets, bounds.architectures, *untrained.values())
+    components = (bounds.datasets, bounds.architectures, *(named for own in further.values() for named in own.values()))
     return {
         "losses": {key: training.extra_loss for key, training in trainings.items() if training and training.extra_loss},
         "datasets": bounds.datasets,
         "architectures": bounds.architectures,
-        "untrained": untrained,
+        "further": further,
         "code": [component["class"] for named in components for component in named.values()]
         + [own.cell["class"] for own in certified if own.cell],
         "max_samples": max(bounds.n_samples, default=0),
@@ -233,7 +243,8 @@ def to_check(config: RunConfig, _: str) -> dict[str, Any]:
         "of_images": sorted(
             {own.dataset for own in certified if own.architecture == "convolutional" or own.features == "edges"}
         ),
-        "streamed": bounds.streamed and {"admm": bool(bounds.streamed.admm_steps)},
+        "streamed": bounds.streamed_datasets(),
+        "admm": bool(bounds.streamed and bounds.streamed.admm_steps),
         "radii": bounds.reconstruction.radii if bounds.reconstruction else {},
     }
 
@@ -246,12 +257,22 @@ def mistakes(config: RunConfig, name: str, tasks: Mapping[str, TaskFacts]) -> It
             yield f"experiments.{name}.certificates.{certificate}: its loss takes no further term"
 
 
-def plan(run: Resolved) -> dict[str, list[Any]] | None:
-    bounds = run.config.bounds
-    if not bounds:
-        return None
-    mnist = sorted(name for name, task in bounds.datasets.items() if task["class"] == "deqlab.tasks.mnist:Mnist")
-    return {key: sorted(getattr(bounds, key)) for key in ("datasets", "architectures", "seeds", "n_samples")} | {
-        "mnist": mnist,
-        "streamed": _streamed_sizes(bounds),
+def plan(run: Resolved) -> list[dict[str, Any]]:
+    """Return what is measured on the experiment's pairs, and on those that `streamed` has of its own."""
+    if not (bounds := run.config.bounds):
+        return []
+    plans = [_plan(bounds, bounds, bounds.seeds, bounds.n_samples)]
+    if bounds.streamed and bounds.streamed.datasets:
+        plans.append(_plan(bounds, bounds.streamed, bounds.streamed_seeds(), []))
+    return plans
+
+
+def _plan(bounds: Bounds, group: Bounds | FurtherPairs, seeds: list[int], n_samples: list[int]) -> dict[str, Any]:
+    return {
+        "datasets": sorted(group.datasets),
+        "architectures": sorted(group.architectures),
+        "seeds": sorted(seeds),
+        "n_samples": sorted(n_samples),
+        "mnist": sorted(name for name, task in group.datasets.items() if task["class"] == "deqlab.tasks.mnist:Mnist"),
+        "streamed": _streamed_sizes(bounds, min(group.datasets)),
     }

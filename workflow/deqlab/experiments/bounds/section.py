@@ -52,10 +52,13 @@ class Section(section.Section):
                 f" Gaps were measured at N = {plain(config.n_samples)}. Training used {training_text(config.train)}."
             )
         if streamed := config.streamed:
-            text += (
-                f" Risks were certified from fresh examples, at N = {plain(streamed.n_samples)}. Those networks "
-                f"trained on the first {streamed.train_size:,}, using {training_text(streamed.train)}."
-            )
+            text += f" Risks were certified from fresh examples, at N = {plain(streamed.n_samples)}"
+            if streamed.datasets:
+                data, seeds = listing(map(dataset_text, streamed.datasets)), len(config.streamed_seeds())
+                text += (
+                    f", on {data}, with {counted(seeds, 'seed')} and these networks: {plain(streamed.architectures)}"
+                )
+            text += f". Those trained on the first {streamed.train_size:,}, using {training_text(streamed.train)}."
         yield "The bound", text
         for name, own in config.certificates.items():
             yield f"The certificate “{plain(name)}”", f"It had: {plain(own.model_dump(exclude_defaults=True))}."

@@ -32,14 +32,25 @@ class Reconstruction(Settings):
     train: Training
 
 
-class Streamed(Settings):
+class FurtherPairs(Settings):
+    """Data sets beside the experiment's, with their own architectures. A null `solver` is the experiment's."""
+
+    datasets: Entries[Component] = {}
+    architectures: Entries[Component] = {}
+    estimation: Estimation = Estimation()
+    solver: SolverSettings | None = None
+
+
+class Streamed(FurtherPairs):
     """Samples that are drawn as they are scored, so that their size costs time and no memory.
 
     Each seed trains on the first `train_size` examples of its own. With `admm_steps`, ADMM finds the fixed points in
-    place of the experiment's `solver`.
+    place of the `solver`. Without `datasets` and `architectures`, the experiment's are streamed. Null `seeds` are the
+    experiment's.
     """
 
     n_samples: Several[Annotated[Count, Field(le=10**12)]]
+    seeds: Several[Natural] | None = None
     train_size: Annotated[Count, Field(le=10**6)] = 1_000
     train: Training
     admm_steps: Annotated[Count, Field(le=10_000)] | None = None
@@ -48,15 +59,9 @@ class Streamed(Settings):
     def _ignores_nothing(self) -> Self:
         if self.admm_steps and self.train.segments > 1:
             raise ValueError("ADMM starts afresh in each pass, so `admm_steps` cannot go with train.segments")
+        if not self.datasets and (self.seeds or self.solver or self.estimation != Estimation()):
+            raise ValueError("`seeds`, `solver` and `estimation` are for `datasets` of its own, and it has none")
         return self
-
-
-class Untrained(Settings):
-    """Further data sets, with their own architectures, on which the bound is only evaluated."""
-
-    datasets: Entries[Component] = {}
-    architectures: Entries[Component] = {}
-    estimation: Estimation = Estimation()
 
 
 class Bounds(Settings):
@@ -77,22 +82,34 @@ class Bounds(Settings):
     reconstruction: Reconstruction | None = None
     ct_controls: bool = False
     streamed: Streamed | None = None
-    untrained: Untrained = Untrained()
+    untrained: FurtherPairs = FurtherPairs()
     certificates: Entries[Certificate] = {}
     resources: Resources = Resources()
 
-    def group_of(self, dataset: str) -> "Bounds | Untrained":
+    def further_pairs(self) -> dict[str, FurtherPairs]:
+        return {"untrained": self.untrained} | ({"streamed": self.streamed} if self.streamed else {})
+
+    def group_of(self, dataset: str) -> "Bounds | FurtherPairs":
         """Return the settings that hold a data set, its architectures and its estimation."""
-        return self if dataset in self.datasets else self.untrained
+        return next((group for group in self.further_pairs().values() if dataset in group.datasets), self)
+
+    def streamed_datasets(self) -> list[str]:
+        return list(self.streamed.datasets or self.datasets) if self.streamed else []
+
+    def streamed_seeds(self) -> list[int]:
+        return (self.streamed.seeds or self.seeds) if self.streamed else []
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if not self.datasets or not self.architectures:
             raise ValueError("needs at least one data set and one architecture")
-        if bool(self.untrained.datasets) != bool(self.untrained.architectures):
-            raise ValueError("`untrained` needs both data sets and architectures")
-        for name in self.untrained.datasets.keys() & self.datasets.keys():
-            raise ValueError(f"untrained.datasets.{name} has the name of one of `datasets`. Choose another.")
+        taken = set(self.datasets)
+        for key, group in self.further_pairs().items():
+            if bool(group.datasets) != bool(group.architectures):
+                raise ValueError(f"`{key}` needs both data sets and architectures")
+            for name in group.datasets.keys() & taken:
+                raise ValueError(f"{key}.datasets.{name} has the name of another data set. Choose a new one.")
+            taken.update(group.datasets)
         for name, certificate in self.certificates.items():
             if certificate.dataset not in self.datasets:
                 raise ValueError(
