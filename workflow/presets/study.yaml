@@ -1,7 +1,8 @@
-# The published study. Its seeds, sizes and primary claims were committed before those seeds ran: see docs/results/study.md.
+# The published study, in two parts. Each part's seeds, sizes and primary claims were committed before its seeds ran.
+# docs/results/study.md gives the reasons.
 # Without internet access, name a folder of the MNIST files as mnist.source.
 name: study
-run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, bounds]
+run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, mixup, short_mnist, deblurring, long_copy, mazes, bounds]
 mnist: {source: download}
 
 variants:
@@ -10,6 +11,47 @@ variants:
   untied3: {policy: untied, depth: 3}
   phantom: {policy: equilibrium, gradient: {method: phantom}}
   jfb: {policy: equilibrium, gradient: {method: jacobian_free}}
+
+  shallow_mixed: {policy: fixed, depth: 1, label: depth 1 with mixup, train: {mixup: 1.0}}
+  fixed_mixed: {policy: fixed, label: depth 30 with mixup, train: {mixup: 1.0}}
+  small_cnn: {label: CNN, model: {class: "deqlab.models.baselines:CNN", width: 8}}
+
+  admm10: {policy: fixed, depth: 10, label: 10 solver steps}
+  wiener: {label: Wiener filter, model: {class: "deqlab.models.deblurring:Wiener"}}
+  wiener_sharp: {label: sharper Wiener filter, model: {class: "deqlab.models.deblurring:Wiener", ridge: 1.0e-5}}
+  blurred: {label: no deblurring, model: {class: "deqlab.models.deblurring:Blurred"}}
+  blurred_all:
+    label: training on all blurs
+    model: {class: "deqlab.models.deblurring:Blurred"}
+    train_levels: [2, 2.5, 3, 3.5, 4, 4.5, 5, 5.5]
+
+  depth4: {policy: fixed, depth: 4}
+  deq_paper: # half of its updates as a stack of six layers, and half with the implicit gradient
+    policy: equilibrium
+    label: DEQ trained as in the paper
+    solver: {method: anderson, max_iter: 24, at_cap: best}
+    backward: {method: anderson, tol: 0.02, max_iter: 12}
+    pretrain:
+      depth: 6
+      train:
+        {optimizer: adamw, optimizer_options: {betas: [0.9, 0.99]}, lr: 5.0e-3, weight_decay: 0.01, clip_norm: 1,
+         batch_size: 16, batch_by_level: true, steps: 2000, schedule: cosine, warmup_steps: 150, penalty: 0.2}
+    train: {steps: 2000, penalty: 0.2}
+
+  truncated: {policy: fixed, label: last 6 steps, gradient: &last_steps {method: truncated, steps: 6}}
+  one_step: {policy: fixed, label: last step, gradient: {method: truncated, steps: 1}}
+  # Without this penalty the cell learns to oscillate, and a DEQ never stops early.
+  deq_settling: {policy: equilibrium, label: settling DEQ, train: &settling {jacobian_penalty: 0.03}}
+  truncated_settling: {policy: fixed, label: settling fixed depth, gradient: *last_steps, train: *settling}
+  implicit:
+    policy: equilibrium
+    label: implicit gradient
+    solver: {max_iter: 32}
+    backward: {method: anderson, tol: 1.0e-2, max_iter: 25}
+    train: *settling
+  progressive: {policy: fixed, label: progressive loss, gradient: {method: progressive}}
+  supervised: # two segments of half the depth, so the same batches and calls of the cell as the others
+    {policy: fixed, label: deep supervision, depth: 16, train: {segments: 2, steps: 5000, warmup_steps: 200}}
 
 experiments:
   blurry_mnist:
@@ -83,6 +125,171 @@ experiments:
     budgets: [8, 16, 32, 64, 128, 256, 512]
     primary: [deq_better_at_equal_budget/deq]
 
+  # The second part: when does an equilibrium help?
+
+  mixup: # the ladder's models and training, on new seeds
+    like: blurry_mnist
+    title: Mixup under blur
+    variants: [deq_scaled, fixed, shallow, fixed_mixed, shallow_mixed]
+    seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
+            314, 315, 316, 317, 318, 319, 320, 321, 322, 323, 324, 325, 326, 327]
+    seeds_so_far: null
+    probes: []
+    gram: null
+    paper_claims: false
+    primary: [deq_beats_depth_30, mixup_helps_depth_more]
+    hypotheses:
+      deq_beats_depth_30:
+        {variant: deq_scaled, baseline: fixed, above: 0, half_width: 0.02,
+         statement: The DEQ with our solver beats depth 30}
+      mixup_helps_depth_more:
+        {variant: fixed_mixed, baseline: shallow_mixed, minus: {variant: fixed, baseline: shallow}, above: 0,
+         half_width: 0.02, statement: Mixup helps depth 30 more than depth 1}
+      depth_helps_with_mixup: {variant: fixed_mixed, baseline: shallow_mixed, above: 0}
+      deq_beats_depth_one: {variant: deq_scaled, baseline: shallow, above: 0}
+
+  short_mnist: # when depth starts to hurt, what ordinary networks do, and the Gram claims where solves converge
+    like: blurry_mnist
+    title: Short training
+    task: {max_test: 2000}
+    variants: [deq, fixed, shallow, linear, mlp, small_cnn]
+    seeds: &fifteen [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313, 314]
+    seeds_so_far: null
+    solver: {ridge_mode: scaled, stop: residual, max_iter: 200}
+    backward: {ridge_mode: scaled, stop: relative, tol: 1.0e-3}
+    train: {epochs: 12}
+    snapshots: 12
+    probes: []
+    gram: {train_examples: 10000, test_examples: 1000}
+    min_accuracy: 0.8
+    primary: []
+    hypotheses:
+      depth_one_beats_linear: {variant: shallow, baseline: linear, above: 0}
+      deq_beats_mlp: {variant: deq, baseline: mlp, above: 0}
+      deq_beats_cnn: {variant: deq, baseline: small_cnn, above: 0}
+
+  deblurring:
+    title: Known blur
+    task: {class: "deqlab.tasks.known_blur:KnownBlur", max_train: 16000, max_test: 4000}
+    cell: {class: "deqlab.models.deblurring:AdmmCell"}
+    variants: [deq, admm10, wiener, wiener_sharp, blurred, blurred_all]
+    seeds: *fifteen
+    train_levels: [2, 2.5, 3, 3.5]
+    test_levels: [2, 3.5, 4, 4.5, 5, 5.5]
+    shifts:
+      told_too_little: {task: {sigma_error: -0.1}, levels: [4, 5]}
+      told_too_much: {task: {sigma_error: 0.1}, levels: [4, 5]}
+    solver: {method: picard, tol: 1.0e-3, max_iter: 80, stop: relative, at_cap: last}
+    gradient: {method: jacobian_free} # the cell has no weights, so no gradient passes through it
+    train: {lr: 3.0e-3, weight_decay: 1.0e-3, batch_size: 100, epochs: 8, schedule: cosine}
+    validations: 4
+    pictures: {variant: deq, iterations: [1, 3, 10, 80], levels: [2, 4, 5.5]}
+    eval_batch_size: 100
+    probes: []
+    gram: null
+    paper_claims: false
+    primary: [equilibrium_beats_wiener]
+    hypotheses:
+      equilibrium_beats_wiener:
+        {variant: deq, baseline: wiener, above: 0, half_width: 0.015, statement: The equilibrium beats the Wiener filter}
+      equilibrium_beats_sharp_wiener: {variant: deq, baseline: wiener_sharp, above: 0}
+      equilibrium_beats_ten_steps: {variant: deq, baseline: admm10, above: 0}
+      equilibrium_beats_seeing_all: {variant: deq, baseline: blurred_all, above: 0}
+      leads_if_told_too_little: {variant: deq, baseline: wiener, shift: told_too_little, above: 0}
+      leads_if_told_too_much: {variant: deq, baseline: wiener, shift: told_too_much, above: 0}
+    resources: *resources
+
+  long_copy:
+    title: Long Copy
+    task: {class: "deqlab.tasks.copy:SequenceCopy", train_size: 13000, validation_size: 200, test_size: 400, greedy_size: 5, lookup: 3}
+    cell: {class: "deqlab.models.transformer:TransformerCell", width: 48, heads: 4, expansion: 2, positions: windows}
+    variants: [deq, fixed, deq_paper, depth4, shallow]
+    seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313, 314, 315]
+    train_levels: [10, 15, 20, 25, 30, 35, 40]
+    test_levels: [20, 40, 60, 80]
+    depth: 8 # the DEQ's cap, which its solves reach
+    solver: {method: picard, tol: 1.0e-2, max_iter: 8, stop: relative, at_cap: last}
+    gradient: {method: phantom, steps: 3, damping: 0.8, advance: true}
+    train:
+      {optimizer: adamw, optimizer_options: {betas: [0.9, 0.99]}, lr: 5.0e-3, weight_decay: 0.01, clip_norm: 1,
+       batch_size: 16, batch_by_level: true, steps: 4000, schedule: cosine, warmup_steps: 150}
+    search: {enabled: true, seed: 0, grid: {lr: [1.0e-3, 2.5e-3, 5.0e-3]}} # at 0.01, fixed depth often learns nothing
+    validations: 5
+    validation_examples: 50
+    eval_batch_size: 25
+    probes: [long]
+    gram: null
+    paper_claims: false
+    primary: [deq_beats_twin, deq_loses_less]
+    hypotheses:
+      deq_beats_twin:
+        {variant: deq, baseline: fixed, above: 0, half_width: 0.03, statement: A DEQ beats its fixed-depth twin}
+      deq_loses_less:
+        {variant: deq, baseline: fixed, probe: long, minus: {variant: deq, baseline: fixed, probe: native}, above: 0,
+         statement: The DEQ loses less when both run four times as long}
+      papers_deq_beats_twin: {variant: deq_paper, baseline: fixed, above: 0}
+      papers_deq_loses_less:
+        {variant: deq_paper, baseline: fixed, probe: long, minus: {variant: deq_paper, baseline: fixed, probe: native},
+         above: 0, statement: The DEQ trained as in the paper loses less than fixed depth when both run four times as long}
+      deq_loses_less_than_depth_4:
+        {variant: deq, baseline: depth4, probe: long, minus: {variant: deq, baseline: depth4, probe: native}, above: 0,
+         statement: The DEQ loses less than depth 4 when both run four times as long}
+      deq_beats_depth_4: {variant: deq, baseline: depth4, above: 0}
+      deq_beats_depth_one: {variant: deq, baseline: shallow, above: 0}
+    resources: *resources
+
+  mazes:
+    title: Mazes
+    task: {class: "deqlab.tasks.mazes:Mazes", train_size: 20000, validation_size: 500, test_size: 100, crossroads: 0.1}
+    cell: {class: "deqlab.models.convolution2d:Convolution2dCell", width: 16, mask_channel: 0}
+    variants: [fixed, truncated, one_step, deq, deq_settling, truncated_settling, implicit, progressive, supervised, shallow]
+    seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309,
+            310, 311, 312, 313, 314, 315, 316, 317, 318, 319]
+    train_levels: [5]
+    test_levels: [5, 10, 15, 20]
+    shifts:
+      cycles: {task: {cycles: 0.1}, levels: [5]} # a tenth of the walls opened
+    depth: 32
+    damping: 0.5
+    solver: {method: picard, tol: 1.0e-2, max_iter: 26, stop: relative, at_cap: last}
+    gradient: {method: phantom, steps: 6, damping: 0.5, advance: true} # so a DEQ too trains with at most 32 steps
+    train:
+      {optimizer: adamw, optimizer_options: {betas: [0.9, 0.99]}, lr: 1.0e-2, weight_decay: 0.01, clip_norm: 1,
+       batch_size: 8, steps: 2500, schedule: cosine, warmup_steps: 100}
+    search: {enabled: true, seed: 0, grid: {lr: [1.0e-3, 3.0e-3, 1.0e-2, 3.0e-2]}}
+    validations: 5
+    validation_examples: 40
+    budgets: [32, 64, 128, 256]
+    budget_solvers: [picard] # beside each model's own way, in which a DEQ may stop early
+    pictures: {variant: deq_settling, iterations: [8, 32, 128, 256], levels: [5, 15]}
+    eval_batch_size: 25
+    probes: []
+    gram: null
+    paper_claims: false
+    primary: [truncated_beats_full, truncated_beats_one_step, stopping_is_harmless]
+    hypotheses:
+      truncated_beats_full:
+        {variant: truncated, baseline: fixed, levels: [20], budget: 256, above: 0, half_width: 0.08,
+         statement: A gradient through the last 6 steps beats the full one}
+      truncated_beats_one_step:
+        {variant: truncated, baseline: one_step, levels: [10, 15], budget: 256, above: 0, half_width: 0.08,
+         statement: A gradient through the last 6 steps beats one through the last step}
+      stopping_is_harmless:
+        {variant: deq_settling, baseline: truncated_settling, budget: 256, above: -0.05, below: 0.05, half_width: 0.05,
+         statement: Stopping at convergence is within 5 points of a fixed count}
+      stopping_is_harmless_with_the_same_weights: # a fixed depth is the same both ways, and so cancels
+        {variant: deq_settling, baseline: truncated_settling, budget: 256, above: -0.05, below: 0.05,
+         minus: {variant: deq_settling, baseline: truncated_settling, probe: picard},
+         statement: One DEQ scores within 5 points whether it stops at convergence or runs on}
+      deq_beats_fixed: {variant: deq, baseline: fixed, budget: 256, above: 0}
+      settling_helps: {variant: truncated_settling, baseline: truncated, budget: 256, above: 0}
+      implicit_beats_phantom: {variant: implicit, baseline: deq_settling, budget: 256, above: 0}
+      progressive_helps: {variant: progressive, baseline: fixed, budget: 256, above: 0}
+      supervision_helps: {variant: supervised, baseline: fixed, budget: 256, above: 0}
+      deq_beats_depth_one: {variant: deq, baseline: shallow, budget: 256, above: 0}
+      deq_beats_fixed_with_cycles: {variant: deq, baseline: fixed, shift: cycles, above: 0}
+    resources: *resources
+
   bounds:
     datasets:
       ellipses: {size: 16, angles: 10, beams: 23, train_size: 5000, test_size: 3000}
@@ -143,4 +350,17 @@ experiments:
         monotone: {class: "deqlab.models.monotone:MonotoneCell", radius: 1}
         gradient_descent: {class: "deqlab.models.gradient_descent:GradientDescentCell", rank: null, radius: 1}
       estimation: {draws: 2}
+    streamed: # of the second part: a size at which the bound says something
+      datasets:
+        ellipses_streamed: {class: "deqlab.tasks.ellipses:Ellipses", size: 16, angles: 10, beams: 23, train_size: 2000, test_size: 20000}
+      architectures:
+        convolutional_regulariser:
+          {class: "deqlab.models.regulariser:ConvolutionalRegulariserCell", filters: 1, kernel: 2, radius: 0.015, ridge: 1.0e-4}
+      seeds: *fifteen
+      n_samples: [1000, 3000, 10000, 30000, 100000, 300000, 1000000, 3000000]
+      train_size: 1000
+      train: {lr: 1.0e-3, batch_size: 100, steps: 100, schedule: cosine}
+      admm_steps: 35
+      solver: {tol: 1.0e-5, max_iter: 300, stop: relative} # for the `estimated` constants
+      estimation: {draws: 10, examples: 200}
     resources: {<<: *resources, memory_mb: 21000} # the preflight asks for enough to train; 4 GB are used
