@@ -123,10 +123,12 @@ def test_a_date_is_a_name_and_a_file_of_comments_changes_nothing(load):
     assert load("# name: mine\n") == load_config([DEFAULT_CONFIG])
 
 
-def test_the_paper_preset_has_the_studys_controls_and_hypotheses():
+def test_the_paper_preset_has_the_controls_and_hypotheses_of_the_studys_first_part():
     study, paper = (load_config([DEFAULT_CONFIG, PRESETS / f"{name}.yaml"]) for name in ("study", "paper"))
-    assert (paper.run, paper.variants) == (study.run, study.variants)
-    for name, ours in study.shift_experiments.items():
+    first_part = {name: own for name, own in study.shift_experiments.items() if max(own.seeds) < 300}
+    assert paper.run == [*first_part, "bounds"]
+    assert paper.variants.items() <= study.variants.items()
+    for name, ours in first_part.items():
         theirs = paper.shift_experiments[name]
         assert set(theirs.variants) >= set(ours.variants)
         assert (theirs.hypotheses, theirs.shifts) == (ours.hypotheses, ours.shifts)

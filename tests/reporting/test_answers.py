@@ -1,9 +1,11 @@
 """The sentences say no more than the intervals allow."""
 
+from dataclasses import replace
+
 import pytest
 
 from deqlab.analysis.claims import CLAIMS_TABLE, Claim, Evidence, corrected, judge
-from deqlab.reporting.answers import answer, leading, whether_it_helps
+from deqlab.reporting.answers import answer, leading, whether_it_helps, which_hold
 from deqlab.reporting.verdicts import Finding
 
 CLAIM = Claim("better", "", "", "", (), 0.01, above=0, percent=True)
@@ -80,3 +82,9 @@ def test_an_answer_starts_with_the_primary_test_and_names_each_place():
 )
 def test_whether_something_helps_starts_with_the_bottom_line(effects, primary, start):
     assert whether_it_helps(findings(effects, primary)).striptags().startswith(start)
+
+
+def test_of_many_claims_only_the_established_ones_are_quoted():
+    effects = {"A": CLEAR, "B": LOSS, "C": NOISE, "D": NOISE}
+    said = which_hold([replace(own, text=f"{own.place} wins.") for own in findings(effects, primary=effects)])
+    assert said.striptags() == "yes: “A wins”; no: “B wins”; unclear for 2 of 4"

@@ -41,8 +41,9 @@ def opened(report, folder):
         page, requested = browser.new_context(offline=True, viewport=DESKTOP).new_page(), []
         page.on("request", lambda request: requested.append(request.url))
         page.goto(alone.as_uri())
+        page.wait_for_function("[...document.images].every(image => image.naturalWidth)")
         yield page
-        assert [url for url in requested if not url.startswith("data:")] == [alone.as_uri()]
+        assert [url for url in requested if not url.startswith(("data:", "blob:"))] == [alone.as_uri()]
 
 
 def unfold(page, state=True):

@@ -57,6 +57,8 @@ for axes, (experiment, phase, column, rows) in cells:
 
 # %%
 caption = "The task's loss, averaged over windows of updates, with one line for each seed."
+if curves.groupby("experiment").seed.nunique().max() > plots.FEW_SEEDS:
+    caption += f" More than {plots.FEW_SEEDS} seeds are drawn as their median and their whole range."
 if any("stochastic" in experiment.policies for experiment in results.experiments()):
     caption += " At random depth, the loss includes the shallow draws."
 if curves.backward_converged.notna().any():

@@ -1,5 +1,6 @@
 # Every printed setting of both papers, for a GPU cluster. "Ours" marks what a paper leaves open.
-# The controls and primary claims are those of study.yaml. The report compares each run with the keys in this file.
+# The controls and primary claims are those of study.yaml's first part.
+# The report compares each run with the keys in this file.
 name: paper
 run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, bounds]
 mnist: {source: download}

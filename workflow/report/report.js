@@ -1,3 +1,10 @@
+// The appendix's figures are stored compressed.
+document.querySelectorAll("img[data-packed]").forEach(async (image) => {
+  const packed = await fetch(image.dataset.packed);
+  const svg = await new Response(packed.body.pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
+  image.src = URL.createObjectURL(new Blob([svg], { type: "image/svg+xml" }));
+});
+
 // An enlarged figure is a step in the history, so that Back closes it, as Escape does.
 const dialog = document.querySelector("dialog");
 for (const button of document.querySelectorAll(".zoom")) {

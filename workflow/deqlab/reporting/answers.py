@@ -62,6 +62,18 @@ def whether_it_helps(findings: Sequence[Finding]) -> Markup:
     return details
 
 
+def which_hold(findings: Sequence[Finding]) -> Markup:
+    """Quote each claim that is established, under its verdict, and count the others."""
+    clauses = []
+    for own in by_word(findings):
+        word = stressed(own[0].word.lower(), own[0].tone)
+        if own[0].row.established:
+            clauses.append(Markup("{}: {}").format(word, listing(f"“{each.text.rstrip('.')}”" for each in own)))
+        else:
+            clauses.append(Markup("{} for {} of {}").format(word, len(own), len(findings)))
+    return Markup("; ").join(clauses)
+
+
 def by_word(findings: Sequence[Finding]) -> list[list[Finding]]:
     groups: dict[str, list[Finding]] = {}
     for finding in sorted(findings, key=lambda own: (not own.row.established, not own.row.primary, not own.is_decided)):

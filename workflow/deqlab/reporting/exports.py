@@ -1,6 +1,7 @@
 """The files that a reader can take from the page. It carries each within itself, and `exports/` has a copy."""
 
 import base64
+import gzip
 import re
 from collections.abc import Iterable
 from pathlib import PurePath
@@ -9,12 +10,17 @@ import pandas as pd
 
 from deqlab.io.spreadsheet import csv_text
 
-_MEDIA_TYPES = {".csv": "text/csv", ".pdf": "application/pdf", ".svg": "image/svg+xml"}
+_MEDIA_TYPES = {".csv": "text/csv", ".gz": "application/gzip", ".pdf": "application/pdf", ".svg": "image/svg+xml"}
 
 
 def data_uri(content: bytes | str, suffix: str) -> str:
     encoded = base64.b64encode(content.encode() if isinstance(content, str) else content).decode()
     return f"data:{_MEDIA_TYPES.get(suffix, 'text/plain')};base64,{encoded}"
+
+
+def packed_uri(content: bytes) -> str:
+    """Return compressed content, which the page's script unpacks. An SVG shrinks to about an eighth."""
+    return data_uri(gzip.compress(content, mtime=0), ".gz")
 
 
 class Exports:

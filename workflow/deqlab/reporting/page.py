@@ -77,6 +77,7 @@ def _environment() -> Environment:
         "explained": _explained,
         "unbroken": lambda text: Markup(re.sub(r"(\[\S+,) ", "\\1\N{NO-BREAK SPACE}", str(escape(text)))),
         "data_uri": exports.data_uri,
+        "packed_uri": exports.packed_uri,
         "markdown": exports.markdown,
     }
     return environment
@@ -104,7 +105,7 @@ def _figure(name: str, header: Header, svg: Path) -> dict[str, Any]:
     return header.model_dump() | {
         "name": name,
         "experiment": name.partition("/")[2],
-        "svg": exports.data_uri(svg.read_bytes(), ".svg"),
+        "svg": svg.read_bytes(),
         "pdf": exports.data_uri(svg.with_suffix(".pdf").read_bytes(), ".pdf"),
         "pixels": [round(float(length) * 4 / 3) for length in points.groups()],
         "caption": svg.with_suffix(".txt").read_text(encoding="utf-8"),

@@ -34,8 +34,7 @@ _COLOURS = (
 _MARKERS = "os^Dv<>PX"
 _DOMAIN_SPREAD = 0.6
 _FEW_BANDS = 4
-# More points than this are drawn as pixels, to keep the files small.
-_MOST_POINTS = 500
+FEW_SEEDS = 5
 _WIDE_RANGE = 16
 
 
@@ -119,8 +118,14 @@ def step_bands(axes: Axes, rows: pd.DataFrame, y: str, styles: dict[str, dict[st
 
 
 def seed_lines(axes: Axes, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
+    """Draw a line for each seed or, for more than `FEW_SEEDS`, their median and a band from the lowest to the highest."""
+    if rows.seed.nunique() > FEW_SEEDS:
+        found = rows.groupby(x)[y].agg(["min", "median", "max"])
+        (line,) = axes.plot(found.index, found["median"], linewidth=1, **style)
+        axes.fill_between(found.index, found["min"], found["max"], color=line.get_color(), alpha=0.15, lw=0, zorder=-99)
+        return
     for _, own in rows.groupby("seed"):
-        axes.plot(own[x], own[y], linewidth=0.8, alpha=0.8, rasterized=len(rows) > _MOST_POINTS, **style)
+        axes.plot(own[x], own[y], linewidth=0.8, alpha=0.8, **style)
 
 
 def every_seed(axes: Axes, rows: pd.DataFrame, x: str, y: str, series: tuple[int, int] = (0, 1), **style: Any) -> None:

@@ -8,6 +8,9 @@ import pandas as pd
 
 from deqlab.io.tables import read_table
 
+# A page with more than this many in full takes over ten screens.
+_MOST_EXPERIMENTS = 6
+
 
 class Results:
     def __init__(self, folder: str | PathLike[str]) -> None:
@@ -35,6 +38,11 @@ class Results:
         """Say whether the run is about its own hypotheses: it has some, and no other claim is primary."""
         own, primary = self.table("hypotheses"), self.table("claims", primary=True)
         return not own.empty and len(primary) == len(primary.merge(own, on=["experiment", "claim"]))
+
+    def keeps_to_primary(self) -> bool:
+        """Say whether the study is so large that its page leaves all but the primary claims to the appendix."""
+        is_large = len(self.experiments()) > _MOST_EXPERIMENTS
+        return is_large and not self.hypotheses_lead() and self.table("claims").primary.any()
 
 
 def select(rows: pd.DataFrame, **equal: Any) -> pd.DataFrame:

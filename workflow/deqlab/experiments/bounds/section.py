@@ -65,23 +65,21 @@ class Section(section.Section):
 
     def questions(self) -> Iterator[Question]:
         rows = self._at_largest_n
-        ratios = rows.bound / rows.c_loss
+        is_useful = rows.bound < rows.c_loss
         if rows.empty:
             said = stressed("Not testable", "untestable") + ": no network has a certified bound"
         elif len(refuted := self.results.table("claims", claim="bound_holds", verdict="contradicted")):
             said = (
                 stressed("It fails", "contradicted") + f" for {len(refuted)} of {len(rows)} networks: the gap is larger"
             )
+        elif is_useful.any() and not is_useful.all():
+            useful = rows[is_useful]
+            said = stressed(f"For {len(useful)} of {len(rows)} networks", "inconclusive")
+            said += f", of {span(useful.n_params, '{:,}'.format)} weights: {_size(useful)} the largest possible loss"
+            said += f". For the rest, {_size(rows[~is_useful])} that loss"
         else:
-            useful = (ratios < 1).sum()
-            said = stressed("Not at this size", "contradicted")
-            if useful:
-                said = stressed("It does", "supported")
-            if 0 < useful < len(rows):
-                said += f" for {useful} of {len(rows)} networks"
-            examples = span(rows.n_samples, "{:,}".format)
-            said += f": with {examples} examples it is {span(ratios)} times the largest possible loss"
-            said += ct_sheets.risk_text(self.results)
+            said = stressed(*(("It does", "supported") if is_useful.all() else ("Not at this size", "contradicted")))
+            said += f": {_size(rows)} the largest possible loss{ct_sheets.risk_text(self.results)}"
         yield Question("bound", "Does the bound say anything about new examples?", said)
         if len(rows := self.results.table("certificates")):
             yield certificates.question(rows)
@@ -184,3 +182,7 @@ class Section(section.Section):
         if (gains := (means.psnr - means.dataset.map(mean_image).astype(float)).dropna()).empty:
             return ""
         return f"Over all N, the networks whose gaps are measured are {span(gains)} dB above the mean training image."
+
+
+def _size(rows: pd.DataFrame) -> str:
+    return f"with {span(rows.n_samples, '{:,}'.format)} examples it is {span(rows.bound / rows.c_loss)} times"

@@ -33,7 +33,7 @@ def main_comparisons(results: Results) -> dict[str, list[Bar]]:
         if own.row.n_seeds:
             bar = Bar(own.row.variant, label, *found.values, found.is_decided and not own.row.interim)
             panels.setdefault(f"difference in {found.unit.removeprefix('in ')}", []).append(bar)
-    for found in [] if stated else contrast_findings(results):
+    for found in [] if stated else contrast_findings(results, further_shifts=not results.keeps_to_primary()):
         if found.row.verdict != "untestable":
             decided, label = found.is_decided and not found.row.interim, f"{found.place}: {found.text}"
             bar = Bar(found.row.variant, label, *found.values, decided, found.place, found.claim.name)

@@ -16,7 +16,7 @@ from deqlab.experiments.shift.contrasts import DEPTH, EQUILIBRIUM
 from deqlab.experiments.shift.findings import built_in_findings, contrast_findings
 from deqlab.experiments.shift.stated import hypotheses
 from deqlab.reporting import section
-from deqlab.reporting.answers import Question, answer, leading, stressed, whether_it_helps
+from deqlab.reporting.answers import Question, answer, leading, stressed, whether_it_helps, which_hold
 from deqlab.reporting.captions import counted, labels_of, level_text, listing, percent, span, words
 from deqlab.reporting.results import select
 from deqlab.reporting.section import Block
@@ -66,7 +66,11 @@ class Section(section.Section):
         """A run that is about its own hypotheses answers those alone."""
         is_own = self.results.hypotheses_lead()
         asked = [] if is_own else [*self._on_contrasts(), *self._on_claims()]
-        for found in (own.finding() for own in hypotheses(self.results) if is_own or own.row.primary):
+        stated = [own.finding() for own in hypotheses(self.results) if is_own or own.row.primary]
+        if self.results.keeps_to_primary():
+            yield from [*asked, *self._on_further_claims(stated)]
+            return
+        for found in stated:
             reason = f"; {found.reason}" if found.reason and not found.row.established else ""
             said = stressed(found.word, found.tone) + f" on {found.place}: {found.effect}{reason}"
             asked.append(Question(f"about-{found.row.experiment}", found.text.rstrip(".?") + "?", said))
@@ -80,9 +84,18 @@ class Section(section.Section):
                 claims = [built_in()[claim] for claim in {own.row.claim for own in findings} & built_in().keys()]
                 yield Question("figure-effects", text, whether_it_helps(findings) + self._warnings(claims))
 
+    def _on_further_claims(self, stated: Sequence[Finding]) -> Iterator[Question]:
+        """Sum up the primary hypotheses that the questions on depth and the equilibrium have not answered."""
+        answered = {(own.row.experiment, own.row.claim) for own in contrast_findings(self.results)}
+        if further := [own for own in stated if (own.row.experiment, own.row.claim) not in answered]:
+            yield Question(f"about-{further[0].row.experiment}", "Which further claims hold?", which_hold(further))
+
     def _on_claims(self) -> Iterator[Question]:
         for claim in (built_in()[name] for name in self._built_in if built_in()[name].question):
             forms = [built_in()[name] for name in self._built_in if claim.name in (name, built_in()[name].control_of)]
+            is_primary = any(own.row.primary for form in forms for own in self._built_in[form.name])
+            if self.results.keeps_to_primary() and not is_primary:
+                continue
             answers = [
                 escape(form.condition) + answer(leading(findings, findings))
                 for form in forms
@@ -121,6 +134,8 @@ class Section(section.Section):
                 any(found.row.primary for found in own) or (own[0].row.n_seeds and not built_in()[name].is_detail)
             ):
                 shown += leading(own, own[:1])
+        if self.results.keeps_to_primary():
+            return every, [found for found in shown if found.row.primary]
         return every, sorted(shown, key=lambda found: not found.row.primary)
 
     def _caveats(self, experiment: Any, findings: Sequence[Finding]) -> list[str]:
@@ -135,20 +150,27 @@ class Section(section.Section):
         return [f"“{own.finding().text.rstrip('.')}” rests on {own.controls()}." for own in stated if own.row.n_seeds]
 
     def blocks(self) -> Iterator[Block]:
-        for own in self.results.experiments():
-            name, (_, shown) = own.experiment, self._findings(own)
-            yield Block(
-                name=f"about-{name}",
-                title=own.title,
-                about=self._about(own),
-                verdicts=Verdicts(f"{name}-verdicts", f"{own.title}: verdicts", shown) if shown else None,
-                notes=self._controls(own) if self.results.hypotheses_lead() else (),
-                limits=[*caveats.limits(self.results, own), *self._caveats(own, shown)],
-                places=["block"],
-                experiment=name,
-                files={f"{name}-seeds.csv": scores.by_seed(self.results, own)},
-                more=f"more-{name}",
-            )
+        return (self._block(own) for own in self.results.experiments() if not self._is_folded(own))
+
+    def _is_folded(self, experiment: Any) -> bool:
+        """Say whether all of an experiment stands in the appendix."""
+        claims = self.results.table("claims", experiment=experiment.experiment)
+        return self.results.keeps_to_primary() and not claims.primary.any()
+
+    def _block(self, experiment: Any) -> Block:
+        name, (_, shown) = experiment.experiment, self._findings(experiment)
+        return Block(
+            name=f"about-{name}",
+            title=experiment.title,
+            about=self._about(experiment),
+            verdicts=Verdicts(f"{name}-verdicts", f"{experiment.title}: verdicts", shown) if shown else None,
+            notes=self._controls(experiment) if self.results.hypotheses_lead() else (),
+            limits=[*caveats.limits(self.results, experiment), *self._caveats(experiment, shown)],
+            places=["block"],
+            experiment=name,
+            files={f"{name}-seeds.csv": scores.by_seed(self.results, experiment)},
+            more=f"more-{name}",
+        )
 
     def _about(self, experiment: Any) -> str:
         runs = self.results.table("runs", experiment=experiment.experiment, status="ok")
@@ -180,6 +202,8 @@ class Section(section.Section):
             yield Block(name="gains", title=title, verdicts=Verdicts("contrasts", title, findings, whole=True))
         for own in self.results.experiments():
             name, (every, shown) = own.experiment, self._findings(own)
+            if self._is_folded(own):
+                yield self._block(own)
             yield Block(
                 name=f"more-{name}",
                 title=f"{own.title}: all verdicts and scores",
