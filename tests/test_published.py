@@ -7,7 +7,9 @@ from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.experiments.bounds.certificates import at_most
 from deqlab.experiments.shift.claims.beats_depth_one import STUDY_DIGITS, STUDY_LOSS
+from deqlab.reporting.results import Results
 from tests.support.published import (
+    BATCHES,
     PAPER,
     PROVENANCE,
     PUBLISHED,
@@ -39,15 +41,19 @@ def test_the_files_are_those_of_the_named_commits_small_and_free_of_machine_path
     assert commits == set(re.findall(r"`([0-9a-f]{12})`", page(PAPER)))
 
 
-def test_the_publication_follows_the_design():
-    design, run = (load_config([DEFAULT_CONFIG, path]) for path in (PRESETS / "study.yaml", PUBLISHED / "config.yaml"))
-    assert run.run == design.run
-    assert run.bounds.seeds == design.bounds.seeds
-    for name, planned in design.shift_experiments.items():
-        # A publication's tasks and cells also spell out their defaults.
-        ours, theirs = (own.model_dump(exclude={"task", "cell"}) for own in (run.experiment(name), planned))
-        assert ours == theirs
-        assert set(RESULTS.table("runs", experiment=name).seed) == set(planned.seeds)
+def test_the_publication_and_the_batches_follow_the_design():
+    design, found = load_config([DEFAULT_CONFIG, PRESETS / "study.yaml"]), set()
+    for folder in (PUBLISHED, BATCHES):
+        run, runs = load_config([DEFAULT_CONFIG, folder / "config.yaml"]), Results(folder / "tables").table("runs")
+        found |= set(run.run)
+        assert run.bounds.seeds == design.bounds.seeds
+        for name, own in run.shift_experiments.items():
+            # A publication's tasks and cells also spell out their defaults.
+            planned, varying = design.experiment(name), {"task", "cell", "seeds_so_far"}
+            assert own.model_dump(exclude=varying) == planned.model_dump(exclude=varying)
+            count = own.seeds_so_far if folder == BATCHES else None
+            assert set(runs.seed[runs.experiment == name]) == set(planned.seeds[:count])
+    assert found == set(design.run)
 
 
 def test_each_experiments_seeds_commits_and_processors():

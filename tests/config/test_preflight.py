@@ -26,6 +26,7 @@ from deqlab.training.objective import task_objective
 from tests.support.idx_files import write_idx_folder
 
 MLP = {"class": "deqlab.models.baselines:MLP"}
+PRETRAIN = {"depth": 2, "train": {"lr": 0.01, "batch_size": 8, "steps": 2}}
 OWN_CODE = """
 import numpy
 import torch
@@ -252,6 +253,11 @@ def test_what_would_fail_late_or_mislead_is_refused_up_front(resolve, settings, 
         ({"model": MLP | {"width": 20_000}}, "variants.mine.model: .*limit"),
         ({"model": MLP | {"batch_norm": True}, "train": {"batch_size": 1}}, "variants.mine.train: .*more than 1"),
         ({"model": {"class": "own:WrongJacobian"}}, "variants.mine.model: .*is a cell"),
+        ({"model": MLP, "pretrain": PRETRAIN}, "variants.mine: `pretrain` has no meaning"),
+        (
+            {"policy": "fixed", "weights": "a{seed}.safetensors", "pretrain": PRETRAIN},
+            "`pretrain` would have no effect",
+        ),
         ({"policy": "fixed", "weights": "small0.safetensors"}, "one file.* 2 seeds"),
         (
             {"policy": "fixed", "weights": "small{seed}.safetensors"},

@@ -11,6 +11,7 @@ from deqlab.reporting.captions import estimate, number, span
 from deqlab.reporting.results import Results
 
 PUBLISHED = ROOT / "results/published"
+BATCHES = ROOT / "results/batches"
 RESULTS = Results(PUBLISHED / "tables")
 PROVENANCE = json.loads((PUBLISHED / "provenance.json").read_text())
 PAPER = "docs/results/results.md"

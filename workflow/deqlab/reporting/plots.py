@@ -118,7 +118,7 @@ def step_bands(axes: Axes, rows: pd.DataFrame, y: str, styles: dict[str, dict[st
 
 
 def seed_lines(axes: Axes, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
-    """Draw a line for each seed or, for more than `FEW_SEEDS`, their median and a band from the lowest to the highest."""
+    """Draw a line for each seed or, for more than `FEW_SEEDS`, their median and their whole range."""
     if rows.seed.nunique() > FEW_SEEDS:
         found = rows.groupby(x)[y].agg(["min", "median", "max"])
         (line,) = axes.plot(found.index, found["median"], linewidth=1, **style)

@@ -1,0 +1,1949 @@
+cluster: {account: null, cpu_partition: null, gpu_model: null, gpu_partition: 
+    null, max_minutes: 1440, pack_minutes: 120}
+compute: {allow_cpu: false, checkpoint_seconds: 120.0, gpus: true, jobs_per_gpu: 
+    1, threads: 1, warm_start: true}
+data_dir: data
+experiments:
+  blurry_mnist:
+    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: absolute, stop: step, tol: 4.2e-08}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.dense:DenseCell, width: 90}
+    damping: 1.0
+    depth: 30
+    eval_batch_size: 500
+    gradient: null
+    gram:
+      both_definitions: false
+      claim_level: 6.0
+      definition: row_sums
+      levels: [5.0, 6.0, 7.0, 8.0]
+      orders: 10
+      spurious_level: 5.0
+      test_examples: null
+      train_examples: null
+    hypotheses: {}
+    metrics: {}
+    min_accuracy: 0.9
+    paper_claims: true
+    pictures: null
+    pretrain: null
+    primary: [deq_better_ood/deq, beats_depth_one/deq, 
+        deq_deviation_falls_per_step/deq, gram_contrast_per_step]
+    probes: [long, relative_stop, swapped]
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
+      114, 115, 116, 117, 118, 119, 120, 121, 122, 123, 124, 125]
+    seeds_so_far: null
+    shifts: {}
+    snapshots: 0
+    solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
+    start: initial
+    task: {class: deqlab.tasks.mnist:Mnist, shift: blur}
+    test_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
+    title: Blurry MNIST
+    train:
+      batch_by_level: false
+      batch_size: 500
+      clip_norm: null
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: 60
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.001
+      mixup: null
+      optimizer: adam
+      optimizer_options: {}
+      penalty: 0.0
+      recipe: null
+      schedule: step
+      segments: 1
+      steps: null
+      warmup_steps: 0
+      weight_decay: 0.001
+    train_levels: [2.0, 2.5, 3.0, 3.5]
+    validation_examples: null
+    validations: 10
+    variants: [deq, fixed, stochastic, shallow]
+  bounds:
+    architectures:
+      contractive: {class: deqlab.models.capped:CappedContractiveCell, norm: 
+          null, radius: 100.0, state_norm: 0.9, state_radius: null, width: 128}
+      gradient_descent: {class: deqlab.models.capped:CappedGradientDescentCell, 
+          norm: null, radius: 100.0, rank: 64, ridge: 0.01, state_norm: 1.0, 
+          step: null}
+      monotone: {class: deqlab.models.capped:CappedMonotoneCell, margin: 1.0, 
+          norm: null, radius: 100.0, state_norm: 1.0, state_radius: null, step: 
+          null, width: 128}
+    backward: {max_iter: 50, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
+    certificates:
+      data_free:
+        architecture: contractive
+        convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
+            6, rotations: 1}
+        dataset: mnist
+        delta: 0.025
+        delta_monte_carlo: 0.01
+        draws: 20000
+        examples_per_draw: 64
+        features: pixels
+        prior: data_free
+        prior_scale: 0.03
+        prior_share: 0.5
+        prior_train: null
+        priors_tried: 100
+        train:
+          batch_by_level: false
+          batch_size: 250
+          clip_norm: null
+          curriculum: null
+          decay_every_epochs: 50
+          decay_factor: 0.1
+          ema: null
+          epochs: null
+          extra_loss: null
+          jacobian_penalty: 0.0
+          lr: 0.002
+          mixup: null
+          optimizer: adam
+          optimizer_options: {}
+          penalty: 0.0
+          recipe: null
+          schedule: cosine
+          segments: 1
+          steps: 6000
+          warmup_steps: 0
+          weight_decay: 0.0
+        tuned_depth_one: {}
+        width: 128
+      data_free_conv:
+        architecture: convolutional
+        convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
+            6, rotations: 4}
+        dataset: mnist
+        delta: 0.025
+        delta_monte_carlo: 0.01
+        draws: 30000
+        examples_per_draw: 16
+        features: pixels
+        prior: data_free
+        prior_scale: 0.03
+        prior_share: 0.5
+        prior_train: null
+        priors_tried: 1000000000
+        train:
+          batch_by_level: false
+          batch_size: 128
+          clip_norm: 1.0
+          curriculum: null
+          decay_every_epochs: 50
+          decay_factor: 0.1
+          ema: null
+          epochs: null
+          extra_loss: null
+          jacobian_penalty: 0.0
+          lr: 0.1
+          mixup: null
+          optimizer: adam
+          optimizer_options: {}
+          penalty: 0.0
+          recipe: null
+          schedule: cosine
+          segments: 1
+          steps: 16000
+          warmup_steps: 0
+          weight_decay: 0.0
+        tuned_depth_one:
+          convolution: {kernel: 8}
+        width: 16
+      data_free_edges:
+        architecture: contractive
+        convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
+            6, rotations: 1}
+        dataset: mnist
+        delta: 0.025
+        delta_monte_carlo: 0.01
+        draws: 20000
+        examples_per_draw: 64
+        features: edges
+        prior: data_free
+        prior_scale: 0.03
+        prior_share: 0.5
+        prior_train: null
+        priors_tried: 100
+        train:
+          batch_by_level: false
+          batch_size: 250
+          clip_norm: null
+          curriculum: null
+          decay_every_epochs: 50
+          decay_factor: 0.1
+          ema: null
+          epochs: null
+          extra_loss: null
+          jacobian_penalty: 0.0
+          lr: 0.002
+          mixup: null
+          optimizer: adam
+          optimizer_options: {}
+          penalty: 0.0
+          recipe: null
+          schedule: cosine
+          segments: 1
+          steps: 6000
+          warmup_steps: 0
+          weight_decay: 0.0
+        tuned_depth_one: {}
+        width: 128
+      learned:
+        architecture: contractive
+        convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
+            6, rotations: 1}
+        dataset: mnist
+        delta: 0.025
+        delta_monte_carlo: 0.01
+        draws: 20000
+        examples_per_draw: 64
+        features: pixels
+        prior: learned
+        prior_scale: 0.01
+        prior_share: 0.7
+        prior_train:
+          batch_by_level: false
+          batch_size: 250
+          clip_norm: null
+          curriculum: null
+          decay_every_epochs: 50
+          decay_factor: 0.1
+          ema: null
+          epochs: null
+          extra_loss: null
+          jacobian_penalty: 0.0
+          lr: 0.003
+          mixup: null
+          optimizer: adam
+          optimizer_options: {}
+          penalty: 0.0
+          recipe: null
+          schedule: cosine
+          segments: 1
+          steps: 6000
+          warmup_steps: 0
+          weight_decay: 0.0001
+        priors_tried: 100
+        train:
+          batch_by_level: false
+          batch_size: 250
+          clip_norm: null
+          curriculum: null
+          decay_every_epochs: 50
+          decay_factor: 0.1
+          ema: null
+          epochs: null
+          extra_loss: null
+          jacobian_penalty: 0.0
+          lr: 2e-05
+          mixup: null
+          optimizer: adam
+          optimizer_options: {}
+          penalty: 0.0
+          recipe: null
+          schedule: cosine
+          segments: 1
+          steps: 200
+          warmup_steps: 0
+          weight_decay: 0.0
+        tuned_depth_one: {}
+        width: 128
+      learned_conv:
+        architecture: convolutional
+        convolution: {frequencies: 6, head_frequencies: 6, jitter: 0.12, kernel: 
+            6, rotations: 1}
+        dataset: mnist
+        delta: 0.025
+        delta_monte_carlo: 0.01
+        draws: 30000
+        examples_per_draw: 16
+        features: pixels
+        prior: learned
+        prior_scale: 0.02
+        prior_share: 0.5
+        prior_train:
+          batch_by_level: false
+          batch_size: 128
+          clip_norm: null
+          curriculum: null
+          decay_every_epochs: 50
+          decay_factor: 0.1
+          ema: null
+          epochs: null
+          extra_loss: null
+          jacobian_penalty: 0.0
+          lr: 0.05
+          mixup: null
+          optimizer: adam
+          optimizer_options: {}
+          penalty: 0.0
+          recipe: null
+          schedule: cosine
+          segments: 1
+          steps: 6000
+          warmup_steps: 0
+          weight_decay: 0.0
+        priors_tried: 100
+        train:
+          batch_by_level: false
+          batch_size: 100
+          clip_norm: null
+          curriculum: null
+          decay_every_epochs: 50
+          decay_factor: 0.1
+          ema: null
+          epochs: null
+          extra_loss: null
+          jacobian_penalty: 0.0
+          lr: 1e-05
+          mixup: null
+          optimizer: adam
+          optimizer_options: {}
+          penalty: 0.0
+          recipe: null
+          schedule: constant
+          segments: 1
+          steps: 20
+          warmup_steps: 0
+          weight_decay: 0.0
+        tuned_depth_one: {}
+        width: 32
+      learned_edges:
+        architecture: contractive
+        convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
+            6, rotations: 1}
+        dataset: mnist
+        delta: 0.025
+        delta_monte_carlo: 0.01
+        draws: 20000
+        examples_per_draw: 64
+        features: edges
+        prior: learned
+        prior_scale: 0.01
+        prior_share: 0.5
+        prior_train:
+          batch_by_level: false
+          batch_size: 250
+          clip_norm: null
+          curriculum: null
+          decay_every_epochs: 50
+          decay_factor: 0.1
+          ema: null
+          epochs: null
+          extra_loss: null
+          jacobian_penalty: 0.0
+          lr: 0.003
+          mixup: null
+          optimizer: adam
+          optimizer_options: {}
+          penalty: 0.0
+          recipe: null
+          schedule: cosine
+          segments: 1
+          steps: 6000
+          warmup_steps: 0
+          weight_decay: 0.0001
+        priors_tried: 100
+        train:
+          batch_by_level: false
+          batch_size: 250
+          clip_norm: null
+          curriculum: null
+          decay_every_epochs: 50
+          decay_factor: 0.1
+          ema: null
+          epochs: null
+          extra_loss: null
+          jacobian_penalty: 0.0
+          lr: 2e-05
+          mixup: null
+          optimizer: adam
+          optimizer_options: {}
+          penalty: 0.0
+          recipe: null
+          schedule: cosine
+          segments: 1
+          steps: 200
+          warmup_steps: 0
+          weight_decay: 0.0
+        tuned_depth_one: {}
+        width: 128
+    ct_controls: true
+    curves:
+      n_params: [100, 10000, 1000000]
+      n_samples: [100, 1000, 10000, 100000, 1000000, 10000000]
+    datasets:
+      ellipses: {angles: 10, beams: 23, class: deqlab.tasks.ellipses:Ellipses, 
+          noise: 0.015, size: 16, test_size: 3000, train_size: 5000}
+      mnist: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
+          mean: 0.1307, reference_blur: 0.0, shift: blur, source: mnist, std: 
+          0.3081, test_share: 0.2, validation_share: 0.0001}
+    delta: 0.01
+    estimation: {draws: 100, examples: 1000}
+    eval_batch_size: 250
+    n_samples: [10, 30, 100, 300, 3000]
+    reconstruction:
+      radii:
+        contractive: [1.0, 100.0]
+        gradient_descent: [1.0, 100.0]
+        monotone: [1.0, 100.0]
+      train:
+        batch_by_level: false
+        batch_size: 50
+        clip_norm: null
+        curriculum: null
+        decay_every_epochs: 50
+        decay_factor: 0.1
+        ema: null
+        epochs: null
+        extra_loss: null
+        jacobian_penalty: 0.0
+        lr: 0.001
+        mixup: null
+        optimizer: adam
+        optimizer_options: {}
+        penalty: 0.0
+        recipe: null
+        schedule: cosine
+        segments: 1
+        steps: 800
+        warmup_steps: 80
+        weight_decay: 0.0
+    resources: {gpus: true, memory_mb: 21000, other_minutes: 20, train_minutes: 
+        60}
+    seeds: [100, 101, 102, 103, 104]
+    solver: {max_iter: 100, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    streamed:
+      admm_steps: 35
+      architectures:
+        convolutional_regulariser: {class: 
+            deqlab.models.regulariser:ConvolutionalRegulariserCell, filters: 1, 
+            kernel: 2, radius: 0.015, ridge: 0.0001}
+      datasets:
+        ellipses_streamed: {angles: 10, beams: 23, class: 
+            deqlab.tasks.ellipses:Ellipses, noise: 0.015, size: 16, test_size: 
+            20000, train_size: 2000}
+      estimation: {draws: 10, examples: 200}
+      n_samples: [1000, 3000, 10000, 30000, 100000, 300000, 1000000, 3000000]
+      seeds: [300, 301, 302, 303]
+      solver: {max_iter: 300, memory: 5, method: anderson, mixing: 1.0, ridge: 
+          0.0001, ridge_mode: scaled, stop: relative, tol: 1e-05}
+      train:
+        batch_by_level: false
+        batch_size: 100
+        clip_norm: null
+        curriculum: null
+        decay_every_epochs: 50
+        decay_factor: 0.1
+        ema: null
+        epochs: null
+        extra_loss: null
+        jacobian_penalty: 0.0
+        lr: 0.001
+        mixup: null
+        optimizer: adam
+        optimizer_options: {}
+        penalty: 0.0
+        recipe: null
+        schedule: cosine
+        segments: 1
+        steps: 100
+        warmup_steps: 0
+        weight_decay: 0.0
+      train_size: 1000
+    subsamples: 200
+    train:
+      batch_by_level: false
+      batch_size: 50
+      clip_norm: null
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: null
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.003
+      mixup: null
+      optimizer: adam
+      optimizer_options: {}
+      penalty: 0.0
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: 200
+      warmup_steps: 0
+      weight_decay: 0.0
+    untrained:
+      architectures:
+        contractive: {class: deqlab.models.contractive:ContractiveCell, radius: 
+            1.0, state_radius: 0.9, width: 128}
+        gradient_descent: {class: 
+            deqlab.models.gradient_descent:GradientDescentCell, radius: 1.0, 
+            rank: null, ridge: 0.01, step: null}
+        monotone: {class: deqlab.models.monotone:MonotoneCell, margin: 1.0, 
+            radius: 1.0, state_radius: 1.0, step: null, width: 128}
+      datasets:
+        ellipses_128: {angles: 30, beams: 183, class: 
+            deqlab.tasks.ellipses:Ellipses, noise: 0.015, size: 128, test_size: 
+            2, train_size: 16}
+      estimation: {draws: 2, examples: null}
+      solver: null
+  copy:
+    backward: {max_iter: 12, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.02}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
+        4, max_positions: 22, positions: learned, width: 48}
+    damping: 1.0
+    depth: auto
+    eval_batch_size: 100
+    gradient: null
+    gram: null
+    hypotheses: {}
+    metrics: {}
+    min_accuracy: 0.5
+    paper_claims: true
+    pictures: null
+    pretrain:
+      depth: 6
+      train:
+        batch_by_level: false
+        batch_size: 32
+        clip_norm: 1.0
+        curriculum: null
+        decay_every_epochs: 50
+        decay_factor: 0.1
+        ema: null
+        epochs: null
+        extra_loss: null
+        jacobian_penalty: 0.0
+        lr: 0.008
+        mixup: null
+        optimizer: adamw
+        optimizer_options: {}
+        penalty: 0.2
+        recipe: null
+        schedule: cosine
+        segments: 1
+        steps: 2500
+        warmup_steps: 100
+        weight_decay: 0.001
+    primary: [deq_better_ood/deq]
+    probes: [long, relative_stop, swapped]
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: false
+      grid:
+        lr: [0.0005, 0.001, 0.002]
+        penalty: null
+        weight_decay: null
+      seed: 0
+    seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
+      114, 115, 116, 117, 118, 119]
+    seeds_so_far: null
+    shifts: {}
+    snapshots: 0
+    solver: {max_iter: 32, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: residual, tol: 0.03}
+    start: initial
+    task: {class: deqlab.tasks.copy:SequenceCopy, greedy_size: 10, test_size: 
+        500, train_size: 20000, validation_size: 200}
+    test_levels: [3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0, 10.0]
+    title: Sequence Copy
+    train:
+      batch_by_level: false
+      batch_size: 32
+      clip_norm: 1.0
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: null
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.004
+      mixup: null
+      optimizer: adamw
+      optimizer_options: {}
+      penalty: 0.2
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: 2500
+      warmup_steps: 100
+      weight_decay: 0.001
+    train_levels: [3.0, 4.0, 5.0, 6.0, 7.0, 8.0]
+    validation_examples: null
+    validations: 10
+    variants: [deq, fixed, shallow]
+  deblurring:
+    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.deblurring:AdmmCell, penalty: 0.002, ridge: 
+        0.0001, width: 90}
+    damping: 1.0
+    depth: auto
+    eval_batch_size: 100
+    gradient: {damping: null, method: jacobian_free, steps: null}
+    gram: null
+    hypotheses:
+      equilibrium_beats_seeing_all: {above: 0.0, baseline: blurred_all, below: 
+          null, budget: null, half_width: null, levels: shifted, metric: null, 
+          minus: null, primary: false, probe: native, shift: null, statement: 
+          null, variant: deq}
+      equilibrium_beats_sharp_wiener: {above: 0.0, baseline: wiener_sharp, below: 
+          null, budget: null, half_width: null, levels: shifted, metric: null, 
+          minus: null, primary: false, probe: native, shift: null, statement: 
+          null, variant: deq}
+      equilibrium_beats_ten_steps: {above: 0.0, baseline: admm10, below: null, 
+          budget: null, half_width: null, levels: shifted, metric: null, minus: 
+          null, primary: false, probe: native, shift: null, statement: null, 
+          variant: deq}
+      equilibrium_beats_wiener: {above: 0.0, baseline: wiener, below: null, 
+          budget: null, half_width: 0.015, levels: shifted, metric: null, minus: 
+          null, primary: false, probe: native, shift: null, statement: The 
+          equilibrium beats the Wiener filter, variant: deq}
+      leads_if_told_too_little: {above: 0.0, baseline: wiener, below: null, 
+          budget: null, half_width: null, levels: shifted, metric: null, minus: 
+          null, primary: false, probe: native, shift: told_too_little, statement: 
+          null, variant: deq}
+      leads_if_told_too_much: {above: 0.0, baseline: wiener, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: told_too_much, statement: null, 
+          variant: deq}
+    metrics: {}
+    min_accuracy: 0.5
+    paper_claims: false
+    pictures:
+      iterations: [1, 3, 10, 80]
+      levels: [2.0, 4.0, 5.5]
+      variant: deq
+    pretrain: null
+    primary: [equilibrium_beats_wiener]
+    probes: []
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
+      314]
+    seeds_so_far: null
+    shifts:
+      told_too_little:
+        levels: [4.0, 5.0]
+        task: {sigma_error: -0.1}
+      told_too_much:
+        levels: [4.0, 5.0]
+        task: {sigma_error: 0.1}
+    snapshots: 0
+    solver: {at_cap: last, max_iter: 80, memory: 5, method: picard, mixing: 1.0, 
+        ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    start: initial
+    task: {class: deqlab.tasks.known_blur:KnownBlur, max_test: 4000, max_train: 
+        16000, mean: 0.0, noise: 0.015, reference_blur: 0.0, shift: blur, 
+        sigma_error: 0.0, source: mnist, std: 1.0, test_share: 0.2, 
+        validation_share: 0.1}
+    test_levels: [2.0, 3.5, 4.0, 4.5, 5.0, 5.5]
+    title: Known blur
+    train:
+      batch_by_level: false
+      batch_size: 100
+      clip_norm: null
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: 8
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.003
+      mixup: null
+      optimizer: adam
+      optimizer_options: {}
+      penalty: 0.0
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: null
+      warmup_steps: 0
+      weight_decay: 0.001
+    train_levels: [2.0, 2.5, 3.0, 3.5]
+    validation_examples: null
+    validations: 4
+    variants: [deq, admm10, wiener, wiener_sharp, blurred, blurred_all]
+  depth_ladder:
+    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: absolute, stop: step, tol: 4.2e-08}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.dense:DenseCell, width: 90}
+    damping: 1.0
+    depth: 30
+    eval_batch_size: 500
+    gradient: null
+    gram:
+      both_definitions: true
+      claim_level: 6.0
+      definition: row_sums
+      levels: [5.0, 6.0, 7.0, 8.0]
+      orders: 10
+      spurious_level: 5.0
+      test_examples: 1000
+      train_examples: 10000
+    hypotheses:
+      depth_fits_better: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: training, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          deq_scaled}
+      depth_helps_faded: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: faded, statement: null, variant: 
+          deq_scaled}
+      depth_helps_noisy: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: noisy, statement: null, variant: 
+          deq_scaled}
+      depth_helps_restored: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: restored, statement: null, 
+          variant: deq_scaled}
+      depth_helps_turned: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: turned, statement: null, variant: 
+          deq_scaled}
+      three_layers_help: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          depth3}
+      untying_helps: {above: 0.0, baseline: depth3, below: null, budget: null, 
+          half_width: null, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: null, variant: untied3}
+    metrics: {}
+    min_accuracy: 0.9
+    paper_claims: true
+    pictures: null
+    pretrain: null
+    primary: []
+    probes: []
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [200, 201, 202, 203, 204, 205, 206, 207, 208, 209]
+    seeds_so_far: null
+    shifts:
+      faded:
+        levels: [0.4, 0.6, 0.8]
+        task: {shift: contrast}
+      noisy:
+        levels: [0.2, 0.4, 0.6]
+        task: {shift: noise}
+      restored:
+        levels: [4.0, 4.5, 5.0, 5.5]
+        task: {reference_blur: 3.5, shift: blur_restored}
+      turned:
+        levels: [15.0, 30.0, 45.0]
+        task: {shift: rotation}
+    snapshots: 6
+    solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
+    start: initial
+    task: {class: deqlab.tasks.mnist:Mnist, shift: blur}
+    test_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
+    title: Depth ladder
+    train:
+      batch_by_level: false
+      batch_size: 500
+      clip_norm: null
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: 60
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.001
+      mixup: null
+      optimizer: adam
+      optimizer_options: {}
+      penalty: 0.0
+      recipe: null
+      schedule: step
+      segments: 1
+      steps: null
+      warmup_steps: 0
+      weight_decay: 0.001
+    train_levels: [2.0, 2.5, 3.0, 3.5]
+    validation_examples: null
+    validations: 10
+    variants: [shallow, depth3, depth10, fixed, untied3, deq_scaled]
+  long_copy:
+    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
+        4, max_positions: 180, positions: windows, slopes: null, width: 48, 
+        windows: null}
+    damping: 1.0
+    depth: 8
+    eval_batch_size: 25
+    gradient: {advance: true, damping: 0.8, method: phantom, steps: 3}
+    gram: null
+    hypotheses:
+      deq_beats_depth_4: {above: 0.0, baseline: depth4, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          deq}
+      deq_beats_depth_one: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          deq}
+      deq_beats_twin: {above: 0.0, baseline: fixed, below: null, budget: null, 
+          half_width: 0.03, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: A DEQ beats its 
+          fixed-depth twin, variant: deq}
+      deq_loses_less:
+        above: 0.0
+        baseline: fixed
+        below: null
+        budget: null
+        half_width: null
+        levels: shifted
+        metric: null
+        minus: {baseline: fixed, probe: native, variant: deq}
+        primary: false
+        probe: long
+        shift: null
+        statement: The DEQ loses less when both run four times as long
+        variant: deq
+      deq_loses_less_than_depth_4:
+        above: 0.0
+        baseline: depth4
+        below: null
+        budget: null
+        half_width: null
+        levels: shifted
+        metric: null
+        minus: {baseline: depth4, probe: native, variant: deq}
+        primary: false
+        probe: long
+        shift: null
+        statement: The DEQ loses less than depth 4 when both run four times as 
+          long
+        variant: deq
+      papers_deq_beats_twin: {above: 0.0, baseline: fixed, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          deq_paper}
+      papers_deq_loses_less:
+        above: 0.0
+        baseline: fixed
+        below: null
+        budget: null
+        half_width: null
+        levels: shifted
+        metric: null
+        minus: {baseline: fixed, probe: native, variant: deq_paper}
+        primary: false
+        probe: long
+        shift: null
+        statement: The DEQ trained as in the paper loses less than fixed depth 
+          when both run four times as long
+        variant: deq_paper
+    metrics: {}
+    min_accuracy: 0.5
+    paper_claims: false
+    pictures: null
+    pretrain: null
+    primary: [deq_beats_twin, deq_loses_less]
+    probes: [long]
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: true
+      grid:
+        lr: [0.001, 0.0025, 0.005]
+        penalty: null
+        weight_decay: null
+      seed: 0
+    seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
+      314, 315]
+    seeds_so_far: 3
+    shifts: {}
+    snapshots: 0
+    solver: {at_cap: last, max_iter: 8, memory: 5, method: picard, mixing: 1.0, 
+        ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
+    start: initial
+    task: {class: deqlab.tasks.copy:SequenceCopy, greedy_size: 5, lookup: 3, 
+        symbols: 26, test_size: 400, train_size: 13000, validation_size: 200}
+    test_levels: [20.0, 40.0, 60.0, 80.0]
+    title: Long Copy
+    train:
+      batch_by_level: true
+      batch_size: 16
+      clip_norm: 1.0
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: null
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.005
+      mixup: null
+      optimizer: adamw
+      optimizer_options:
+        betas: [0.9, 0.99]
+      penalty: 0.0
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: 4000
+      warmup_steps: 150
+      weight_decay: 0.01
+    train_levels: [10.0, 15.0, 20.0, 25.0, 30.0, 35.0, 40.0]
+    validation_examples: 50
+    validations: 5
+    variants: [deq, fixed, deq_paper, depth4, shallow]
+  mazes:
+    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    budget_solvers: [picard]
+    budgets: [32, 64, 128, 256]
+    cell: {class: deqlab.models.convolution2d:Convolution2dCell, kernel: 3, 
+        mask_channel: 0, width: 16}
+    damping: 0.5
+    depth: 32
+    eval_batch_size: 25
+    gradient: {advance: true, damping: 0.5, method: phantom, steps: 6}
+    gram: null
+    hypotheses:
+      deq_beats_depth_one: {above: 0.0, baseline: shallow, below: null, budget: 
+          256, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          deq}
+      deq_beats_fixed: {above: 0.0, baseline: fixed, below: null, budget: 256, 
+          half_width: null, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: null, variant: deq}
+      deq_beats_fixed_with_cycles: {above: 0.0, baseline: fixed, below: null, 
+          budget: null, half_width: null, levels: shifted, metric: null, minus: 
+          null, primary: false, probe: native, shift: cycles, statement: null, 
+          variant: deq}
+      implicit_beats_phantom: {above: 0.0, baseline: deq_settling, below: null, 
+          budget: 256, half_width: null, levels: shifted, metric: null, minus: 
+          null, primary: false, probe: native, shift: null, statement: null, 
+          variant: implicit}
+      progressive_helps: {above: 0.0, baseline: fixed, below: null, budget: 256, 
+          half_width: null, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: null, variant: 
+          progressive}
+      settling_helps: {above: 0.0, baseline: truncated, below: null, budget: 256,
+        half_width: null, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: null, variant: 
+          truncated_settling}
+      stopping_is_harmless: {above: -0.05, baseline: truncated_settling, below: 
+          0.05, budget: 256, half_width: 0.05, levels: shifted, metric: null, 
+          minus: null, primary: false, probe: native, shift: null, statement: 
+          Stopping at convergence is within 5 points of a fixed count, variant: 
+          deq_settling}
+      stopping_is_harmless_with_the_same_weights:
+        above: -0.05
+        baseline: truncated_settling
+        below: 0.05
+        budget: 256
+        half_width: null
+        levels: shifted
+        metric: null
+        minus: {baseline: truncated_settling, probe: picard, variant: 
+            deq_settling}
+        primary: false
+        probe: native
+        shift: null
+        statement: One DEQ scores within 5 points whether it stops at 
+          convergence or runs on
+        variant: deq_settling
+      supervision_helps: {above: 0.0, baseline: fixed, below: null, budget: 256, 
+          half_width: null, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: null, variant: 
+          supervised}
+      truncated_beats_full:
+        above: 0.0
+        baseline: fixed
+        below: null
+        budget: 256
+        half_width: 0.08
+        levels: [20.0]
+        metric: null
+        minus: null
+        primary: false
+        probe: native
+        shift: null
+        statement: A gradient through the last 6 steps beats the full one
+        variant: truncated
+      truncated_beats_one_step:
+        above: 0.0
+        baseline: one_step
+        below: null
+        budget: 256
+        half_width: 0.08
+        levels: [10.0, 15.0]
+        metric: null
+        minus: null
+        primary: false
+        probe: native
+        shift: null
+        statement: A gradient through the last 6 steps beats one through the 
+          last step
+        variant: truncated
+    metrics: {}
+    min_accuracy: 0.5
+    paper_claims: false
+    pictures:
+      iterations: [8, 32, 128, 256]
+      levels: [5.0, 15.0]
+      variant: deq_settling
+    pretrain: null
+    primary: [truncated_beats_full, truncated_beats_one_step, 
+        stopping_is_harmless]
+    probes: []
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: true
+      grid:
+        lr: [0.001, 0.003, 0.01, 0.03]
+        penalty: null
+        weight_decay: null
+      seed: 0
+    seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
+      314, 315, 316, 317, 318, 319]
+    seeds_so_far: 3
+    shifts:
+      cycles:
+        levels: [5.0]
+        task: {cycles: 0.1}
+    snapshots: 0
+    solver: {at_cap: last, max_iter: 26, memory: 5, method: picard, mixing: 1.0, 
+        ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
+    start: initial
+    task: {class: deqlab.tasks.mazes:Mazes, crossroads: 0.1, cycles: 0.0, 
+        test_size: 100, train_size: 20000, validation_size: 500}
+    test_levels: [5.0, 10.0, 15.0, 20.0]
+    title: Mazes
+    train:
+      batch_by_level: false
+      batch_size: 8
+      clip_norm: 1.0
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: null
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.01
+      mixup: null
+      optimizer: adamw
+      optimizer_options:
+        betas: [0.9, 0.99]
+      penalty: 0.0
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: 2500
+      warmup_steps: 100
+      weight_decay: 0.01
+    train_levels: [5.0]
+    validation_examples: 40
+    validations: 5
+    variants: [fixed, truncated, one_step, deq, deq_settling, truncated_settling,
+      implicit, progressive, supervised, shallow]
+  mixup:
+    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: absolute, stop: step, tol: 4.2e-08}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.dense:DenseCell, width: 90}
+    damping: 1.0
+    depth: 30
+    eval_batch_size: 500
+    gradient: null
+    gram: null
+    hypotheses:
+      depth_helps_with_mixup: {above: 0.0, baseline: shallow_mixed, below: null, 
+          budget: null, half_width: null, levels: shifted, metric: null, minus: 
+          null, primary: false, probe: native, shift: null, statement: null, 
+          variant: fixed_mixed}
+      deq_beats_depth_30: {above: 0.0, baseline: fixed, below: null, budget: 
+          null, half_width: 0.02, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: The DEQ with 
+          our solver beats depth 30, variant: deq_scaled}
+      deq_beats_depth_one: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          deq_scaled}
+      mixup_helps_depth_more:
+        above: 0.0
+        baseline: shallow_mixed
+        below: null
+        budget: null
+        half_width: 0.02
+        levels: shifted
+        metric: null
+        minus: {baseline: shallow, variant: fixed}
+        primary: false
+        probe: native
+        shift: null
+        statement: Mixup helps depth 30 more than depth 1
+        variant: fixed_mixed
+    metrics: {}
+    min_accuracy: 0.9
+    paper_claims: false
+    pictures: null
+    pretrain: null
+    primary: [deq_beats_depth_30, mixup_helps_depth_more]
+    probes: []
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
+      314, 315, 316, 317, 318, 319, 320, 321, 322, 323, 324, 325, 326, 327]
+    seeds_so_far: 3
+    shifts: {}
+    snapshots: 0
+    solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
+    start: initial
+    task: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
+        mean: 0.1307, reference_blur: 0.0, shift: blur, source: mnist, std: 
+        0.3081, test_share: 0.2, validation_share: 0.1}
+    test_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
+    title: Mixup under blur
+    train:
+      batch_by_level: false
+      batch_size: 500
+      clip_norm: null
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: 60
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.001
+      mixup: null
+      optimizer: adam
+      optimizer_options: {}
+      penalty: 0.0
+      recipe: null
+      schedule: step
+      segments: 1
+      steps: null
+      warmup_steps: 0
+      weight_decay: 0.001
+    train_levels: [2.0, 2.5, 3.0, 3.5]
+    validation_examples: null
+    validations: 10
+    variants: [deq_scaled, fixed, shallow, fixed_mixed, shallow_mixed]
+  prefix_sums:
+    backward: {max_iter: 20, memory: 5, method: picard, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
+    budget_solvers: [picard, anderson]
+    budgets: [8, 16, 32, 64, 128, 256, 512]
+    cell: {class: deqlab.models.convolution1d:Convolution1dCell, width: 24}
+    damping: 1.0
+    depth: 10
+    eval_batch_size: 100
+    gradient: null
+    gram: null
+    hypotheses: {}
+    metrics: {}
+    min_accuracy: 0.5
+    paper_claims: true
+    pictures: null
+    pretrain:
+      depth: 10
+      train:
+        batch_by_level: false
+        batch_size: 32
+        clip_norm: 1.0
+        curriculum: null
+        decay_every_epochs: 50
+        decay_factor: 0.1
+        ema: null
+        epochs: null
+        extra_loss: null
+        jacobian_penalty: 0.0
+        lr: 0.01
+        mixup: null
+        optimizer: adamw
+        optimizer_options: {}
+        penalty: 0.0
+        recipe: null
+        schedule: cosine
+        segments: 1
+        steps: 400
+        warmup_steps: 25
+        weight_decay: 0.001
+    primary: [deq_better_at_equal_budget/deq]
+    probes: []
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 10, train_minutes: 
+        15}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
+      114, 115, 116, 117, 118, 119]
+    seeds_so_far: null
+    shifts: {}
+    snapshots: 0
+    solver: {max_iter: 24, memory: 5, method: picard, mixing: 1.0, ridge: 0.0001,
+      ridge_mode: scaled, stop: relative, tol: 0.001}
+    start: initial
+    task: {class: deqlab.tasks.prefix_sums:PrefixSums, test_size: 100, 
+        train_size: 4000, validation_size: 100}
+    test_levels: [8.0, 16.0, 64.0, 256.0]
+    title: Prefix Sums
+    train:
+      batch_by_level: false
+      batch_size: 32
+      clip_norm: 1.0
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: null
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.0005
+      mixup: null
+      optimizer: adamw
+      optimizer_options: {}
+      penalty: 0.0
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: 400
+      warmup_steps: 25
+      weight_decay: 0.001
+    train_levels: [2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]
+    validation_examples: null
+    validations: 10
+    variants: [deq, phantom, jfb, fixed, stochastic, shallow]
+  rewrite:
+    backward: {max_iter: 12, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.02}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
+        4, max_positions: 32, positions: learned, width: 48}
+    damping: 1.0
+    depth: auto
+    eval_batch_size: 100
+    gradient: null
+    gram: null
+    hypotheses: {}
+    metrics: {}
+    min_accuracy: 0.5
+    paper_claims: true
+    pictures: null
+    pretrain:
+      depth: 4
+      train:
+        batch_by_level: false
+        batch_size: 32
+        clip_norm: 1.0
+        curriculum: null
+        decay_every_epochs: 50
+        decay_factor: 0.1
+        ema: null
+        epochs: null
+        extra_loss: null
+        jacobian_penalty: 0.0
+        lr: 0.006
+        mixup: null
+        optimizer: adamw
+        optimizer_options: {}
+        penalty: 0.2
+        recipe: null
+        schedule: cosine
+        segments: 1
+        steps: 3000
+        warmup_steps: 200
+        weight_decay: 0.1
+    primary: [deq_better_ood/deq]
+    probes: [long, relative_stop, swapped]
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113,
+      114, 115, 116, 117, 118, 119]
+    seeds_so_far: null
+    shifts: {}
+    snapshots: 0
+    solver: {max_iter: 32, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: residual, tol: 0.03}
+    start: initial
+    task: {class: deqlab.tasks.rewrite:SymbolicRewrite, greedy_size: 10, length: 
+        4, letters: 6, max_pattern: 2, min_pattern: 2, operators: 3, 
+        ordered_variables: true, test_size: 500, train_size: 40000, 
+        validation_size: 150, variables: 2}
+    test_levels: [1.0, 2.0, 3.0, 4.0]
+    title: Symbolic Rewrite
+    train:
+      batch_by_level: false
+      batch_size: 32
+      clip_norm: 1.0
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: null
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.004
+      mixup: null
+      optimizer: adamw
+      optimizer_options: {}
+      penalty: 0.2
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: 3000
+      warmup_steps: 100
+      weight_decay: 0.1
+    train_levels: [1.0, 2.0]
+    validation_examples: null
+    validations: 10
+    variants: [deq, fixed, shallow]
+  short_mnist:
+    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.dense:DenseCell, width: 90}
+    damping: 1.0
+    depth: 30
+    eval_batch_size: 500
+    gradient: null
+    gram:
+      both_definitions: false
+      claim_level: 6.0
+      definition: row_sums
+      levels: [5.0, 6.0, 7.0, 8.0]
+      orders: 10
+      spurious_level: 5.0
+      test_examples: 1000
+      train_examples: 10000
+    hypotheses:
+      depth_one_beats_linear: {above: 0.0, baseline: linear, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          shallow}
+      deq_beats_cnn: {above: 0.0, baseline: small_cnn, below: null, budget: null,
+        half_width: null, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: null, variant: deq}
+      deq_beats_mlp: {above: 0.0, baseline: mlp, below: null, budget: null, 
+          half_width: null, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: null, variant: deq}
+    metrics: {}
+    min_accuracy: 0.8
+    paper_claims: true
+    pictures: null
+    pretrain: null
+    primary: []
+    probes: []
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
+      314]
+    seeds_so_far: 3
+    shifts: {}
+    snapshots: 12
+    solver: {max_iter: 200, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: residual, tol: 0.001}
+    start: initial
+    task: {class: deqlab.tasks.mnist:Mnist, max_test: 2000, max_train: null, 
+        mean: 0.1307, reference_blur: 0.0, shift: blur, source: mnist, std: 
+        0.3081, test_share: 0.2, validation_share: 0.1}
+    test_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
+    title: Short training
+    train:
+      batch_by_level: false
+      batch_size: 500
+      clip_norm: null
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: 12
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.001
+      mixup: null
+      optimizer: adam
+      optimizer_options: {}
+      penalty: 0.0
+      recipe: null
+      schedule: step
+      segments: 1
+      steps: null
+      warmup_steps: 0
+      weight_decay: 0.001
+    train_levels: [2.0, 2.5, 3.0, 3.5]
+    validation_examples: null
+    validations: 10
+    variants: [deq, fixed, shallow, linear, mlp, small_cnn]
+figures: []
+lodopab: {source: download}
+mnist: {source: mnist}
+name: batches
+results_dir: res
+reuse: []
+rules: []
+run: [mixup, short_mnist, deblurring, long_copy, mazes, bounds]
+variants:
+  admm10:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: 10
+    gradient: null
+    label: 10 solver steps
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  blurred:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: no deblurring
+    model: {class: deqlab.models.deblurring:Blurred}
+    options: {}
+    policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  blurred_all:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: training on all blurs
+    model: {class: deqlab.models.deblurring:Blurred}
+    options: {}
+    policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
+    weights: null
+  cnn:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: null
+    model: {class: deqlab.models.baselines:CNN}
+    options: {}
+    policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  depth10:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: 10
+    gradient: null
+    label: null
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  depth3:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: 3
+    gradient: null
+    label: null
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  depth4:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: 4
+    gradient: null
+    label: null
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  deq:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: null
+    model: null
+    options: {}
+    policy: equilibrium
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  deq_paper:
+    backward: {max_iter: 12, method: anderson, tol: 0.02}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: DEQ trained as in the paper
+    model: null
+    options: {}
+    policy: equilibrium
+    pretrain:
+      depth: 6
+      train:
+        batch_by_level: true
+        batch_size: 16
+        clip_norm: 1.0
+        curriculum: null
+        decay_every_epochs: 50
+        decay_factor: 0.1
+        ema: null
+        epochs: null
+        extra_loss: null
+        jacobian_penalty: 0.0
+        lr: 0.005
+        mixup: null
+        optimizer: adamw
+        optimizer_options:
+          betas: [0.9, 0.99]
+        penalty: 0.2
+        recipe: null
+        schedule: cosine
+        segments: 1
+        steps: 2000
+        warmup_steps: 150
+        weight_decay: 0.01
+    solver: {at_cap: best, max_iter: 24, method: anderson}
+    start: null
+    train: {penalty: 0.2, steps: 2000}
+    train_levels: null
+    weights: null
+  deq_scaled:
+    backward: {ridge_mode: scaled}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: DEQ with our solver
+    model: null
+    options: {}
+    policy: equilibrium
+    pretrain: null
+    solver: {ridge_mode: scaled}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  deq_settling:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: settling DEQ
+    model: null
+    options: {}
+    policy: equilibrium
+    pretrain: null
+    solver: {}
+    start: null
+    train: {jacobian_penalty: 0.03}
+    train_levels: null
+    weights: null
+  fixed:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: null
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  fixed_mixed:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: depth 30 with mixup
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {mixup: 1.0}
+    train_levels: null
+    weights: null
+  implicit:
+    backward: {max_iter: 25, method: anderson, tol: 0.01}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: implicit gradient
+    model: null
+    options: {}
+    policy: equilibrium
+    pretrain: null
+    solver: {max_iter: 32}
+    start: null
+    train: {jacobian_penalty: 0.03}
+    train_levels: null
+    weights: null
+  jfb:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: {damping: null, method: jacobian_free, steps: null}
+    label: null
+    model: null
+    options: {}
+    policy: equilibrium
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  linear:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: null
+    model: {class: deqlab.models.baselines:Linear}
+    options: {}
+    policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  mlp:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: null
+    model: {class: deqlab.models.baselines:MLP}
+    options: {}
+    policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  one_step:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: {damping: null, method: truncated, steps: 1}
+    label: last step
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  phantom:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: {damping: 0.5, method: phantom, steps: 5}
+    label: null
+    model: null
+    options: {}
+    policy: equilibrium
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  progressive:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: {damping: null, method: progressive, steps: null, weight: 0.5}
+    label: progressive loss
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  shallow:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: 1
+    gradient: null
+    label: null
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  shallow_mixed:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: 1
+    gradient: null
+    label: depth 1 with mixup
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {mixup: 1.0}
+    train_levels: null
+    weights: null
+  small_cnn:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: CNN
+    model: {class: deqlab.models.baselines:CNN, width: 8}
+    options: {}
+    policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  stochastic:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: null
+    model: null
+    options: {}
+    policy: stochastic
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  supervised:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: 16
+    gradient: null
+    label: deep supervision
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {segments: 2, steps: 5000, warmup_steps: 200}
+    train_levels: null
+    weights: null
+  truncated:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: {damping: null, method: truncated, steps: 6}
+    label: last 6 steps
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  truncated_settling:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: {damping: null, method: truncated, steps: 6}
+    label: settling fixed depth
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {jacobian_penalty: 0.03}
+    train_levels: null
+    weights: null
+  untied3:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: 3
+    gradient: null
+    label: null
+    model: null
+    options: {}
+    policy: untied
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  wiener:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: Wiener filter
+    model: {class: deqlab.models.deblurring:Wiener}
+    options: {}
+    policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  wiener_sharp:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: sharper Wiener filter
+    model: {class: deqlab.models.deblurring:Wiener, ridge: 1e-05}
+    options: {}
+    policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
