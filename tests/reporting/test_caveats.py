@@ -39,6 +39,9 @@ def test_shifted_solves_that_hit_the_cap(remarks):
     converged = {"probe": "native", "metric": "converged", "in_distribution": False}
     assert "2% of solves" in remarks(metrics=[converged | {"value": 0.02}])
     assert not remarks(metrics=[converged | {"value": 0.9}])
+    budgets = [converged | {"budget": 32, "value": 0.1}, converged | {"budget": 256, "value": 0.8}]
+    said = remarks(metrics=[converged | {"value": 0.02}], budgets=budgets)
+    assert "2% of solves converge as trained, and 80% within 256 iterations" in said
 
 
 def test_an_advantage_that_owes_nothing_to_the_shift(remarks):

@@ -1,6 +1,7 @@
 """The figures of a study with eight variants, named domains and awkward text."""
 
 from itertools import combinations, pairwise
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -67,3 +68,9 @@ def test_no_line_joins_named_domains(study):
 def test_training_shows_the_backward_solves_only_where_there_are_any(study):
     labels = [axes.get_ylabel() for axes in study.figures["training"].axes]
     assert labels == ["training loss", "training loss", "backward iterations", "backward solves\nthat converge"]
+
+
+def test_variants_of_one_experiment_differ_in_colour_when_the_colours_run_out():
+    groups = [["deq", "fixed", *(f"v{group}{index}" for index in range(8))] for group in range(4)]
+    styles = plots.variant_styles([SimpleNamespace(variants=names, labels=names) for names in groups])
+    assert [len({styles[name]["color"] for name in names}) for names in groups] == [10] * 4

@@ -50,17 +50,21 @@ def wrapped(text: str, width: int = 30) -> str:
 
 def variant_styles(experiments: Iterable[Any]) -> dict[str, dict[str, Any]]:
     """Give each variant its label, and one colour and marker, the same in every panel."""
-    labels = {name: label for experiment in experiments for name, label in labels_of(experiment).items()}
-    taken = {place for name, place in _USUAL_VARIANTS.items() if name in labels}
-    free = (place for place in count() if place not in taken)
-    places = {name: _USUAL_VARIANTS[name] if name in _USUAL_VARIANTS else next(free) for name in labels}
+    panels = [labels_of(experiment) for experiment in experiments]
+    labels = {name: label for own in panels for name, label in own.items()}
+    places = {name: place for name, place in _USUAL_VARIANTS.items() if name in labels}
+    for name in (name for name in labels if name not in _USUAL_VARIANTS):
+        # Once the colours run out, take one that no variant in the same panel has.
+        beside = {places[other] % len(_COLOURS) for own in panels if name in own for other in own if other in places}
+        free = (place for place in count() if place not in places.values())
+        places[name] = next(own for own in free if own % len(_COLOURS) not in beside or len(beside) == len(_COLOURS))
     return {
         name: {
             "label": literal(labels[name]),
-            "color": _COLOURS[place % len(_COLOURS)],
-            "marker": _MARKERS[place % len(_MARKERS)],
+            "color": _COLOURS[places[name] % len(_COLOURS)],
+            "marker": _MARKERS[places[name] % len(_MARKERS)],
         }
-        for name, place in places.items()
+        for name in labels
     }
 
 

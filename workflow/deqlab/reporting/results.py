@@ -40,7 +40,7 @@ class Results:
         return not own.empty and len(primary) == len(primary.merge(own, on=["experiment", "claim"]))
 
     def keeps_to_primary(self) -> bool:
-        """Say whether the study is so large that its page leaves all but the primary claims to the appendix."""
+        """Say whether the study is so large that its page leaves most secondary claims to the appendix."""
         is_large = len(self.experiments()) > _MOST_EXPERIMENTS
         return is_large and not self.hypotheses_lead() and self.table("claims").primary.any()
 

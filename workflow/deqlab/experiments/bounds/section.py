@@ -107,13 +107,17 @@ class Section(section.Section):
         limits += ct_sheets.beaten_by_a_control(self.results)
         if diverged := gaps.gap.isna().sum():
             limits.append(f"{diverged} of the trained networks diverged, and have no gap.")
+        counts = claims.groupby(NETWORK).n_seeds.max()
+        seeds = counted(counts.max(), "seed")
+        if 0 < counts.min() < counts.max():
+            seeds = f"{counts.min()} to {seeds}"
         yield Block(
             name="bound",
             title="The bound",
             about="The loss measures how wrong an output is, and the gap is how much it differs between new examples "
             "and the N training examples. The paper bounds the gap. We test "
             f"{counted(len(claims.groupby(NETWORK)), 'network')} on "
-            f"{listing(map(dataset_text, claims.dataset.unique()))}, with {counted(claims.n_seeds.max(), 'seed')}.",
+            f"{listing(map(dataset_text, claims.dataset.unique()))}, with {seeds}.",
             verdicts=Verdicts("bounds-verdicts", "The bound: verdicts", self._findings),
             sheets=list(ct_sheets.risk_sheets(self.results)),
             limits=limits,

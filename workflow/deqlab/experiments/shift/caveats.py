@@ -29,11 +29,20 @@ def limits(results: Results, experiment: Any) -> Iterator[str]:
         whose = (
             f"for {listing(label_of(experiment, variant) for variant in few.index)} " if len(few) < len(shares) else ""
         )
-        yield f"Under shift, {whose}{span(few, lambda share: percent(share, 0))}% of solves converge."
+        converging = span(few, lambda share: percent(share, 0))
+        yield f"Under shift, {whose}{converging}% of solves converge{_at_the_largest_budget(results, name, few.index)}."
     best = shifted_accuracy(results, experiment).groupby("level").mean().max(axis=1)
     if len(low := best[best < _FLOOR]):
         where = f"{experiment.level_name} {listing(level_text(experiment, level) for level in low.index)}"
         yield f"As trained, every model scores under {_FLOOR:.0%} at {where}, which shrinks their mean differences."
+
+
+def _at_the_largest_budget(results: Results, experiment: str, variants: pd.Index) -> str:
+    rows = results.table("budgets", experiment=experiment, metric="converged", probe="native", in_distribution=False)
+    if (rows := select(rows[rows.variant.isin(variants)], budget=rows.budget.max())).empty:
+        return ""
+    shares = span(rows.groupby("variant").value.mean(), lambda share: percent(share, 0))
+    return f" as trained, and {shares}% within {rows.budget.max():,} iterations"
 
 
 def converged_shares(results: Results, experiment: Any) -> pd.Series:

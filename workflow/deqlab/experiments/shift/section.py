@@ -125,7 +125,8 @@ class Section(section.Section):
 
     def _findings(self, experiment: Any) -> tuple[list[Finding], list[Finding]]:
         """Return all of an experiment's findings, and those for its block: of a built-in claim, the leading ones."""
-        every = [own.finding() for own in hypotheses(self.results) if own.row.experiment == experiment.experiment]
+        stated = [own for own in hypotheses(self.results) if own.row.experiment == experiment.experiment]
+        every = [own.finding() for own in stated]
         shown = list(every)
         for name, findings in self._built_in.items():
             own = [found for found in findings if found.row.experiment == experiment.experiment]
@@ -135,7 +136,10 @@ class Section(section.Section):
             ):
                 shown += leading(own, own[:1])
         if self.results.keeps_to_primary():
-            return every, [found for found in shown if found.row.primary]
+            # A primary claim's variant against another baseline is its control, and stays beside it.
+            tested = {own.row.variant for own in stated if own.row.primary}
+            controls = {own.row.claim for own in stated if own.row.variant in tested and pd.isna(own.stated.shift)}
+            shown = [found for found in shown if found.row.primary or found.row.claim in controls]
         return every, sorted(shown, key=lambda found: not found.row.primary)
 
     def _caveats(self, experiment: Any, findings: Sequence[Finding]) -> list[str]:

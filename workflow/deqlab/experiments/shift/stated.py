@@ -40,7 +40,8 @@ class Stated:
     @property
     def _probes(self) -> list[str]:
         """That of each of `_names`."""
-        second = self.stated.minus_probe if pd.notna(self.stated.minus_probe) else self.stated.probe
+        own = getattr(self.stated, "minus_probe", None)  # older tables lack it
+        second = own if pd.notna(own) else self.stated.probe
         return [self.stated.probe, self.stated.probe, second, second][: len(self._names)]
 
     @property

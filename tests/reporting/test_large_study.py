@@ -1,0 +1,20 @@
+"""A study of many experiments keeps its page to the primary claims, and loses no verdict by it."""
+
+import pytest
+
+from deqlab.experiments.shift.section import Section
+from deqlab.reporting import results
+from tests.support.published import RESULTS
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_what_moves_to_the_appendix(monkeypatch, is_large):
+    monkeypatch.setattr(results, "_MOST_EXPERIMENTS", len(RESULTS.experiments()) - is_large)
+    section = Section(RESULTS)
+    page, appendix = ({block.name: block for block in part} for part in (section.blocks(), section.appendix()))
+    assert ("about-depth_ladder" in appendix, "about-depth_ladder" in page) == (is_large, not is_large)
+    assert all(own.row.primary for own in page["about-blurry_mnist"].verdicts.findings) == is_large
+    shown = [own for block in page.values() for own in block.verdicts.findings if own.row.primary]
+    assert len(shown) == RESULTS.table("claims").primary.sum()
+    every = [own for name, block in appendix.items() if name.startswith("more-") for own in block.verdicts.findings]
+    assert len(every) == (RESULTS.table("claims").experiment != "bounds").sum()
