@@ -40,7 +40,7 @@ class Stated:
     @property
     def _probes(self) -> list[str]:
         """That of each of `_names`."""
-        own = getattr(self.stated, "minus_probe", None)  # older tables lack it
+        own: Any = getattr(self.stated, "minus_probe", None)  # older tables lack it
         second = own if pd.notna(own) else self.stated.probe
         return [self.stated.probe, self.stated.probe, second, second][: len(self._names)]
 
