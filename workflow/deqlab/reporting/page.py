@@ -100,12 +100,13 @@ def _title(results: Results, name: str, tests_papers: bool) -> str:
 
 
 def _figure(name: str, header: Header, svg: Path) -> dict[str, Any]:
-    points = re.search(r'<svg[^>]* width="([\d.]+)pt" height="([\d.]+)pt"', svg.read_text(encoding="utf-8"))
+    content = svg.read_bytes()
+    points = re.search(rb'<svg[^>]* width="([\d.]+)pt" height="([\d.]+)pt"', content)
     assert points
     return header.model_dump() | {
         "name": name,
         "experiment": name.partition("/")[2],
-        "svg": svg.read_bytes(),
+        "svg": content,
         "pdf": exports.data_uri(svg.with_suffix(".pdf").read_bytes(), ".pdf"),
         "pixels": [round(float(length) * 4 / 3) for length in points.groups()],
         "caption": svg.with_suffix(".txt").read_text(encoding="utf-8"),

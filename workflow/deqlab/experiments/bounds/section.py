@@ -78,7 +78,7 @@ class Section(section.Section):
             said += f", of {span(useful.n_params, '{:,}'.format)} weights: {_size(useful)} the largest possible loss"
             said += f". For the rest, {_size(rows[~is_useful])} that loss"
         else:
-            said = stressed(*(("It does", "supported") if is_useful.all() else ("Not at this size", "contradicted")))
+            said = stressed("It does", "supported") if is_useful.all() else stressed("Not at this size", "contradicted")
             said += f": {_size(rows)} the largest possible loss{ct_sheets.risk_text(self.results)}"
         yield Question("bound", "Does the bound say anything about new examples?", said)
         if len(rows := self.results.table("certificates")):
@@ -116,7 +116,7 @@ class Section(section.Section):
             title="The bound",
             about="The loss measures how wrong an output is, and the gap is how much it differs between new examples "
             "and the N training examples. The paper bounds the gap. We test "
-            f"{counted(len(claims.groupby(NETWORK)), 'network')} on "
+            f"{counted(len(counts), 'network')} on "
             f"{listing(map(dataset_text, claims.dataset.unique()))}, with {seeds}.",
             verdicts=Verdicts("bounds-verdicts", "The bound: verdicts", self._findings),
             sheets=list(ct_sheets.risk_sheets(self.results)),
