@@ -30,14 +30,15 @@ def plan_of(variants, seeds, **row):
     }
 
 
-def judged(plans, rows, diverged=(), **options):
+def judged(plans, rows, diverged=(), depths=None, **options):
     """Judge `rows`, which go by table, as if every job had finished. `diverged` lists (variant, seed)."""
     records, finished = {}, set()
     for plan in plans:
         name = plan["row"]["experiment"]
         for variant, seed in product(plan["row"]["variants"], plan["row"]["seeds"]):
             status = "diverged" if (variant, seed) in diverged else "ok"
-            records[f"models/{name}/{variant}/seed{seed}/outcome.json"] = {"status": status, "validation": {}}
+            outcome = {"status": status, "validation": {}, "depth": (depths or {}).get(variant)}
+            records[f"models/{name}/{variant}/seed{seed}/outcome.json"] = outcome
             finished.add(f"evaluate/{name}/{variant}/{seed}")
     tables = {name: table.of(rows.get(name, [])) for name, table in TABLES.items()}
     return summarise(plans, Gathered(lambda name: [tables[name]], records, finished, **options))

@@ -23,15 +23,23 @@ def contrasts(measured: Measured) -> Iterator[tuple[Claim, Evidence]]:
     unrolled = [name for name in twins if twins[name] == "fixed" and name != single and name in depths]
     fixed = max(unrolled, key=depths.get, default=None)
     for shift in (None, *measured.experiment.get("shifts", ())):
-        where: dict[str, Any] = {"shift": shift}
         if single and (deep := deq or fixed):
-            yield from ((DEPTH, own) for own in _gain(measured, deep, single, where))
+            budget = None if shift else _stated_budget(measured, deep, single)
+            yield from ((DEPTH, own) for own in _gain(measured, deep, single, {"shift": shift, "budget": budget}))
         if deq and fixed:
+            where: dict[str, Any] = {"shift": shift}
             if measured.plan["equal_budget"] and not shift:
                 where = {"budget": measured.plan["equal_budget"], "probe": "picard"}
             for own in _gain(measured, deq, fixed, where):
                 is_equal = "budget" in where or depths[fixed] >= _EQUAL * depths.get(deq, 0)
                 yield EQUILIBRIUM, own if is_equal else replace(own, obstacle=_UNEQUAL)
+
+
+def _stated_budget(measured: Measured, variant: str, baseline: str) -> int | None:
+    """A hypothesis on the pair shows how the models are meant to run: as trained, they may be too shallow to score."""
+    stated = measured.plan["hypotheses"].values()
+    budgets = (own["budget"] for own in stated if (own["variant"], own["baseline"]) == (variant, baseline))
+    return next(budgets, None)
 
 
 def _gain(measured: Measured, variant: str, baseline: str, where: dict[str, Any]) -> Iterator[Evidence]:
