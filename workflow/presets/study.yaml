@@ -1,5 +1,5 @@
 # The published study, in two parts. Each part's seeds, sizes and primary claims were committed before its seeds ran.
-# docs/results/study.md gives the reasons.
+# docs/results/results.md has the results. Seeds start at 100 and at 300, since lower ones were used in pilots.
 # Without internet access, name a folder of the MNIST files as mnist.source.
 name: study
 run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, mixup, short_mnist, deblurring, long_copy, mazes, bounds]
@@ -56,6 +56,7 @@ variants:
 experiments:
   blurry_mnist:
     variants: [deq, fixed, stochastic, shallow]
+    # On 12 earlier seeds the effect had a standard deviation of 2.4 points, so 26 should give ±1 point.
     seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112,
             113, 114, 115, 116, 117, 118, 119, 120, 121, 122, 123, 124, 125]
     solver: {ridge_mode: absolute, stop: step, tol: 1.0e-3}
@@ -63,6 +64,7 @@ experiments:
     train: {lr: 1.0e-3, batch_size: 500, epochs: 60, decay_every_epochs: 50} # the paper gives no epoch count
     gram: {test_examples: null}
     min_accuracy: 0.9
+    # The Gram claims take the per-step reading, since pilots showed that the pooled one misses the blur.
     primary: [deq_better_ood/deq, beats_depth_one/deq, deq_deviation_falls_per_step/deq, gram_contrast_per_step]
     resources: &resources {train_minutes: 60, other_minutes: 20}
 
@@ -73,7 +75,7 @@ experiments:
     seeds: [200, 201, 202, 203, 204, 205, 206, 207, 208, 209]
     seeds_so_far: null
     snapshots: 6
-    shifts:
+    shifts: # noise, rotation and fading act on sharp digits, which are themselves new to these models
       restored: {task: {shift: blur_restored, reference_blur: 3.5}, levels: [4, 4.5, 5, 5.5]}
       noisy: {task: {shift: noise}, levels: [0.2, 0.4, 0.6]}
       turned: {task: {shift: rotation}, levels: [15, 30, 45]}
@@ -90,10 +92,16 @@ experiments:
       depth_helps_turned: {variant: deq_scaled, baseline: shallow, shift: turned, above: 0}
       depth_helps_faded: {variant: deq_scaled, baseline: shallow, shift: faded, above: 0}
 
-  copy:
+  # The settings of the next three were chosen on timings and the DEQ's in-distribution validation accuracy, at seeds
+  # 0 to 3: from two recipes each for Copy and Rewrite, and four for prefix sums. The baselines got no tuning.
+  # To keep the levels off the floor, one unrolled model at seed 0 was scored on shifted validation strings. It got
+  # 32, 2 and 0% at lengths 9, 10 and 11, and 53 and 44% at 3 and 4 rules.
+
+  copy: # the paper has width 384, lengths 10 to 40 tested up to 80, and 200,000 + 200,000 updates
     task: {train_size: 20000, validation_size: 200, test_size: 500, greedy_size: 10}
     cell: {positions: learned, max_positions: 22}
     variants: [deq, fixed, shallow]
+    # Twenty give ±2 points up to a standard deviation of 4.3, twice that of pilots that shared 87% of their updates.
     seeds: &twenty [100, 101, 102, 103, 104, 105, 106, 107, 108, 109,
                     110, 111, 112, 113, 114, 115, 116, 117, 118, 119]
     train_levels: [3, 4, 5, 6, 7, 8]
@@ -104,6 +112,8 @@ experiments:
     primary: [deq_better_ood/deq]
     resources: *resources
 
+  # The paper has width 384, 1 to 4 rules of three to five tokens tested up to 8, and 20,000 + 200,000 updates.
+  # At width 48 and these updates, a model does not learn strings longer than 4.
   rewrite:
     task: {test_size: 500, greedy_size: 10}
     cell: {positions: learned, max_positions: 32}
@@ -121,11 +131,15 @@ experiments:
     train_levels: [2, 3, 4, 5, 6, 7, 8]
     test_levels: [8, 16, 64, 256]
     pretrain: {train: {steps: 400, warmup_steps: 25}}
-    train: {lr: 5.0e-4, steps: 400, warmup_steps: 25}
+    train: {lr: 5.0e-4, steps: 400, warmup_steps: 25} # the implicit gradient fails at high learning rates
     budgets: [8, 16, 32, 64, 128, 256, 512]
     primary: [deq_better_at_equal_budget/deq]
 
-  # The second part: when does an equilibrium help?
+  # The second part: when does an equilibrium help? `half_width` is a claim's planned precision.
+  # Pilots at seeds 0 to 4 chose the levels, the mazes' damping and penalty, and the numbers of seeds, on validation
+  # data of the shifted sizes. `deblurring` and `short_mnist` were piloted on their test digits. In the pilots the
+  # equilibrium led the Wiener filter by 13 points, the DEQ led on Copy by 1, and the last 6 steps trailed the full
+  # gradient by 19 and led the last step by 78.
 
   mixup: # the ladder's models and training, on new seeds
     like: blurry_mnist
@@ -213,7 +227,8 @@ experiments:
     train:
       {optimizer: adamw, optimizer_options: {betas: [0.9, 0.99]}, lr: 5.0e-3, weight_decay: 0.01, clip_norm: 1,
        batch_size: 16, batch_by_level: true, steps: 4000, schedule: cosine, warmup_steps: 150}
-    search: {enabled: true, seed: 0, grid: {lr: [1.0e-3, 2.5e-3, 5.0e-3]}} # at 0.01, fixed depth often learns nothing
+    # Seed 0 preferred 0.01 for fixed depth, but there two of three further seeds learnt nothing: a weak baseline.
+    search: {enabled: true, seed: 0, grid: {lr: [1.0e-3, 2.5e-3, 5.0e-3]}}
     validations: 5
     validation_examples: 50
     eval_batch_size: 25
@@ -268,13 +283,15 @@ experiments:
     paper_claims: false
     primary: [truncated_beats_full, truncated_beats_one_step, stopping_is_harmless]
     hypotheses:
+      # Three pilot seeds gave this effect a standard deviation of 30 points, so 20 seeds should give about ±14, and
+      # ±8 would take 57. Smaller mazes vary less, but there the full gradient is at the ceiling.
       truncated_beats_full:
         {variant: truncated, baseline: fixed, levels: [20], budget: 256, above: 0, half_width: 0.08,
          statement: A gradient through the last 6 steps beats the full one}
       truncated_beats_one_step:
         {variant: truncated, baseline: one_step, levels: [10, 15], budget: 256, above: 0, half_width: 0.08,
          statement: A gradient through the last 6 steps beats one through the last step}
-      stopping_is_harmless:
+      stopping_is_harmless: # two separately trained models, so this too may be wider than planned
         {variant: deq_settling, baseline: truncated_settling, budget: 256, above: -0.05, below: 0.05, half_width: 0.05,
          statement: Stopping at convergence is within 5 points of a fixed count}
       stopping_is_harmless_with_the_same_weights: # a fixed depth is the same both ways, and so cancels
@@ -290,6 +307,8 @@ experiments:
       deq_beats_fixed_with_cycles: {variant: deq, baseline: fixed, shift: cycles, above: 0}
     resources: *resources
 
+  # The certificates, and the constants and reconstructions at 16 × 16, have no seeds to choose. The publication reuses
+  # them from before this design. The certificates pay for their own tuning.
   bounds:
     datasets:
       ellipses: {size: 16, angles: 10, beams: 23, train_size: 5000, test_size: 3000}
