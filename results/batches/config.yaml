@@ -1140,7 +1140,7 @@ experiments:
       seed: 0
     seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
       314, 315, 316, 317, 318, 319, 320, 321, 322, 323, 324, 325, 326, 327]
-    seeds_so_far: 3
+    seeds_so_far: 15
     shifts: {}
     snapshots: 0
     solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
