@@ -1397,7 +1397,7 @@ experiments:
       seed: 0
     seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
       314]
-    seeds_so_far: 3
+    seeds_so_far: 15
     shifts: {}
     snapshots: 12
     solver: {max_iter: 200, memory: 5, method: anderson, mixing: 1.0, ridge: 
