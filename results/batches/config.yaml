@@ -897,7 +897,7 @@ experiments:
       seed: 0
     seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
       314, 315]
-    seeds_so_far: 12
+    seeds_so_far: 16
     shifts: {}
     snapshots: 0
     solver: {at_cap: last, max_iter: 8, memory: 5, method: picard, mixing: 1.0, 
