@@ -8,7 +8,7 @@ from safetensors.torch import save_file
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import mean_squared_error
 
-from deqlab.analysis.predictions import Answers, constant_control
+from deqlab.analysis.predictions import Answers, commonest_prediction, constant_control
 from deqlab.analysis.scoring import mean_of
 from deqlab.config.loading import load_config
 from deqlab.core.errors import InputError
@@ -145,6 +145,15 @@ def test_the_best_constant_class_is_one_for_all_levels(soft):
     found = constant_control(levels)
     assert (found["value"], found["constant"]) == (1, DummyClassifier().fit(every, every).score(every, every))
     assert levels[1][0].predictions.tolist() == [[1]] * 6
+
+
+def test_only_a_classifier_has_a_commonest_prediction():
+    targets, scores = torch.tensor([0, 1, 2, 2]), {"accuracy": torch.ones(4)}
+    found = commonest_prediction(*answered(torch.eye(3)[[1, 1, 1, 2]], targets, scores))
+    assert found == {"prediction": 1, "share": 0.75, "n": 4}
+    close_enough, sequences = torch.full((4, 1), 0.5), targets.repeat(2, 1).T
+    assert commonest_prediction(*answered(close_enough, close_enough, scores)) is None
+    assert commonest_prediction(*answered(torch.eye(3)[sequences], sequences, scores)) is None
 
 
 def test_a_regression_is_kept_and_compared_in_its_own_units():

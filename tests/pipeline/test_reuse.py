@@ -108,11 +108,16 @@ def test_a_publication_is_extended_by_a_seed_and_then_stands_alone(project):
     assert not metrics.duplicated(["variant", "seed", "probe", "level", "metric"]).any()
     assert set(project.table("claims", "new").query("claim == 'deq_better_ood'").n_seeds) == {3}
 
+    # A publication has only some of the examples' scores, so no other table may be computed from the rest of them.
+    names = {path.stem for path in project.results("new").glob("tables/*.parquet")} - {"sources", "metrics_by_example"}
+    tables = {name: table for name in names if len(table := project.table(name, "new"))}
+    assert {"metrics", "claims", "commonest"} <= tables.keys()
     for folder in ("publication", "run", "results/new"):
         shutil.rmtree(project.folder / folder)
     overlays = reusing(project, "results/published/config.yaml", "results/published")
     assert jobs_in(make_tables(project, overlays, "new")) == {"reuse", "tables"}
-    assert_same_rows(project.table("metrics", "new"), metrics)
+    for name, table in tables.items():
+        pd.testing.assert_frame_equal(project.table(name, "new"), table, obj=name)
     sources = project.table("sources", "new").set_index("job").source
     assert sources["train/blurry_mnist/deq/2"] == "results/published"
 

@@ -9,6 +9,7 @@ rule evaluate:
         metrics=RUN / "evaluations/{experiment}/{variant}/seed{seed}/metrics.parquet",
         metrics_by_example=RUN / "evaluations/{experiment}/{variant}/seed{seed}/metrics_by_example.parquet",
         control=RUN / "evaluations/{experiment}/{variant}/seed{seed}/constant_control.parquet",
+        commonest=RUN / "evaluations/{experiment}/{variant}/seed{seed}/commonest.parquet",
         examples=RUN / "evaluations/{experiment}/{variant}/seed{seed}/examples.parquet",
         gram=RUN / "evaluations/{experiment}/{variant}/seed{seed}/gram.parquet",
         detection=RUN / "evaluations/{experiment}/{variant}/seed{seed}/detection.parquet",
@@ -32,7 +33,7 @@ rule evaluate:
         " --model={input.model:q} --outcome={input.outcome:q} --train-data={input.train_data:q}"
         " --test-data={input.test_data:q}"
         " --metrics={output.metrics:q} --metrics-by-example={output.metrics_by_example:q} --control={output.control:q}"
-        " --examples={output.examples:q} --gram={output.gram:q}"
+        " --commonest={output.commonest:q} --examples={output.examples:q} --gram={output.gram:q}"
         " --detection={output.detection:q} --gram-readings={output.gram_readings:q}"
         " --detection-readings={output.detection_readings:q} --validation={output.validation:q}"
         " > {log:q} 2>&1"

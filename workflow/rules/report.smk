@@ -8,7 +8,6 @@ rule tables:
         runs=RUN / "tables/runs.parquet",
         hypotheses=RUN / "tables/hypotheses.parquet",
         contrasts=RUN / "tables/contrasts.parquet",
-        commonest=RUN / "tables/commonest.parquet",
         sources=RUN / "tables/sources.parquet",
         claims=RUN / "tables/claims.parquet",
         stamp=RUN / "jobs/tables.json",

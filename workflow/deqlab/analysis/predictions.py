@@ -62,6 +62,20 @@ def constant_control(measured: Sequence[tuple[Answers, Scores]]) -> dict[str, An
     return None
 
 
+def commonest_prediction(answers: Answers, scores: Scores) -> dict[str, Any] | None:
+    """Say how far a classifier's predictions collapse onto one class. Return None for any other kind of model."""
+    predictions = answers.predictions
+    # A task may call it accuracy when a real number is close enough.
+    if "accuracy" not in scores or predictions.shape[1] != 1 or (predictions % 1 != 0).any():
+        return None
+    classes, counts = predictions.unique(return_counts=True)
+    return {
+        "prediction": int(classes[counts.argmax()]),
+        "share": int(counts.max()) / len(predictions),
+        "n": len(predictions),
+    }
+
+
 def _readings(metric: str, predictions: Tensor, targets: Tensor) -> Iterator[tuple[Tensor, float]]:
     """Yield each example's score and the best constant answer's mean, for each usual meaning of `metric`."""
     if metric == "squared_error":

@@ -11,7 +11,7 @@ from deqlab.experiments.departures import departures
 from deqlab.experiments.kinds import KINDS
 from deqlab.reporting.notebooks import Header, notebooks
 
-_ALWAYS_WRITTEN = ("claims", "commonest", "contrasts", "experiments", "hypotheses", "runs", "sources")
+_ALWAYS_WRITTEN = ("claims", "contrasts", "experiments", "hypotheses", "runs", "sources")
 _KINDS_OF_ROWS = ("equilibria", "own_metrics", "probes")
 
 

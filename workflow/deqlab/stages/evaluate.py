@@ -9,7 +9,7 @@ import torch
 from deqlab.analysis.alignment import alignment
 from deqlab.analysis.deviations import DeviationStudy
 from deqlab.analysis.gram import READINGS, Definition, GramRanges
-from deqlab.analysis.predictions import Answers, constant_control
+from deqlab.analysis.predictions import Answers, commonest_prediction, constant_control
 from deqlab.analysis.probes import probe_policies
 from deqlab.analysis.resuming import Resuming, joined
 from deqlab.analysis.scoring import mean_scores
@@ -18,6 +18,7 @@ from deqlab.core.seeding import torch_stream
 from deqlab.experiments.shift.jobs import Evaluate
 from deqlab.experiments.shift.levels import columns
 from deqlab.experiments.shift.tables import (
+    COMMONEST,
     CONSTANT_CONTROL,
     DETECTION,
     DETECTION_READINGS,
@@ -53,6 +54,7 @@ def evaluate(
     metrics: Path,
     metrics_by_example: Path,
     control: Path,
+    commonest: Path,
     examples: Path,
     gram: Path,
     detection: Path,
@@ -61,7 +63,7 @@ def evaluate(
     validation: Path,
 ) -> None:
     settings, scores = job.settings, {}
-    paths = {CONSTANT_CONTROL: control, EXAMPLES: examples, GRAM: gram, DETECTION: detection}
+    paths = {CONSTANT_CONTROL: control, COMMONEST: commonest, EXAMPLES: examples, GRAM: gram, DETECTION: detection}
     paths |= {GRAM_READINGS: gram_readings, DETECTION_READINGS: detection_readings}
     rows: dict[Table, list[Row]] = {table: [] for table in (METRICS, *paths)}
     if measured := MeasuredModel.open(settings, worker, model, outcome, test_data):
@@ -74,6 +76,8 @@ def evaluate(
             by_probe, answers = _level_scores(measured, settings, level, policies)
             for probe, found in by_probe.items():
                 rows[METRICS] += measured.example_rows(level, found, probe, answers if probe == "native" else None)
+            if collapse := commonest_prediction(answers, by_probe["native"]):
+                rows[COMMONEST].append(measured.place(level) | collapse)
             rows[EXAMPLES] += _worked_example(measured, level)
             if level in settings.train_levels:
                 familiar.append((answers, by_probe["native"]))

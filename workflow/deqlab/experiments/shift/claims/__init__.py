@@ -19,13 +19,12 @@ from deqlab.analysis.looks import look_at, shown_in
 from deqlab.experiments.claims import BuiltIn, Gathered, Summary
 from deqlab.experiments.shift.by_example import ExampleScores
 from deqlab.experiments.shift.claim_names import claim_modules
-from deqlab.experiments.shift.commonest import commonest_predictions
 from deqlab.experiments.shift.contrasts import contrasts
 from deqlab.experiments.shift.fitness import with_fitness
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.measured import Measured, variants_in
 from deqlab.experiments.shift.own_claims import own_claims, stated_row
-from deqlab.experiments.shift.tables import COMMONEST, CONTRASTS, EXPERIMENTS, HYPOTHESES, RUNS
+from deqlab.experiments.shift.tables import CONTRASTS, EXPERIMENTS, HYPOTHESES, RUNS
 from deqlab.io.tables import Row
 
 
@@ -61,7 +60,6 @@ def summarise(plans: Sequence[Mapping[str, Any]], gathered: Gathered) -> Summary
     added["contrasts"] = CONTRASTS.of(
         _contrast(test, _judged(test, scores, gathered), tests, rows) for test in compared
     )
-    added["commonest"] = COMMONEST.of(commonest_predictions(scores.tables["metrics_by_example"]))
     for shown in shown_in(experiments, runs):
         gathered.looks.show(shown)
     added["hypotheses"] = HYPOTHESES.of(
