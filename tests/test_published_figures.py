@@ -1,20 +1,20 @@
 """The numbers in each section of the published study's paper, held to its tables."""
 
 import math
-from operator import lt
 
-from deqlab.reporting.captions import listing
+from deqlab.analysis.intervals import Interval
 from tests.support.published import (
     PAPER,
     RESULTS,
     accuracies,
-    at_256_bits,
     auroc,
     cells,
     claim,
+    effect,
     half_width,
+    keyed,
     mean,
-    paired_gain,
+    precisions,
     prose,
     vacuity,
 )
@@ -24,94 +24,128 @@ def missing(*phrases):
     return [phrase for phrase in phrases if phrase not in prose(PAPER)]
 
 
-def test_blurry_mnist():
-    for label, familiar in (("training levels", True), ("shifted levels", False)):
-        assert cells(PAPER, label) == accuracies("blurry_mnist", in_distribution=familiar)
-    assert not missing(
-        f"wider than planned**: {half_width(claim('deq_better_ood', 'deq'))} points",
-        f"only {mean('blurry_mnist', 'deq', 'converged'):.0%} of the DEQ's solves converge",
-        f"{mean('blurry_mnist', 'deq', 'converged', probe='long'):.0%} do, and the gain is "
-        + paired_gain("blurry_mnist", "deq", "fixed", "long"),
-        listing(paired_gain("blurry_mnist", "deq", "fixed", level=level) for level in (4, 4.5, 5, 5.5)),
-        f"the DEQ's cell leads by {paired_gain('blurry_mnist', 'deq', 'fixed', 'swapped')}",
-    )
+def test_the_known_blur():
+    variants = ["deq", "admm10", "wiener", "wiener_sharp", "blurred", "blurred_all"]
+    assert cells(PAPER, "told the right σ") == accuracies("deblurring", variants)
+    for label, shift in (("told 10% less", "told_too_little"), ("told 10% more", "told_too_much")):
+        found = accuracies("deblurring", variants, table="shifts", shift=shift)
+        assert cells(PAPER, label) == found
+        assert min(found, key=float) == found[0]
+    assert not missing(f"cuts the lead to {effect('deblurring/equilibrium_beats_sharp_wiener/deq')}")
 
 
-def test_the_depth_ladder():
-    ladder, deq = "depth_ladder", "deq_scaled"
+def test_the_unknown_blur():
+    variants = ["shallow", "fixed", "deq_scaled", "shallow_mixed", "fixed_mixed"]
     for label, familiar in (("familiar blur", True), ("stronger blur", False)):
-        assert cells(PAPER, label) == accuracies(ladder, in_distribution=familiar)
-    shifts = {"norm restored": "restored", "noise": "noisy", "rotation": "turned", "fading": "faded"}
-    for label, shift in shifts.items():
-        assert cells(PAPER, label) == accuracies(ladder, table="shifts", shift=shift)
-    assert all(map(lt, *(map(float, cells(PAPER, label)) for label in ("norm restored", "stronger blur"))))
-    rungs = [mean(ladder, variant) for variant in ("shallow", "depth3", "depth10", "fixed")]
-    assert rungs == sorted(rungs, reverse=True)
-    along = RESULTS.table("snapshots", metric="accuracy", in_distribution=False).pivot_table(
-        "value", "update", "variant"
-    )
-    triangle = {"experiment": ladder, "definition": "triangle"}
-    pooled, per_step = (auroc("detection_readings", deq, reading=own, **triangle) for own in ("pooled", "per_step"))
+        assert cells(PAPER, label) == accuracies("mixup", variants, in_distribution=familiar)
+    commonest = RESULTS.table("commonest", experiment="mixup", level=5.5)
+    assert len(commonest) == len(RESULTS.table("runs", experiment="mixup"))
+    share = commonest.groupby("variant").share.mean()
     assert not missing(
-        f"best mean at all {(along.idxmax(axis=1) == 'shallow').sum()} snapshots",
-        f"(p = {claim('deq_better_ood', deq, ladder).p_value:.3f})",
-        f"Only {mean(ladder, deq, 'converged'):.0%} of its shifted solves converge",
-        f"against depth 3 its gain is {paired_gain(ladder, deq, 'depth3')}",
-        f"AUROC is {pooled} pooled and {per_step} per step",
+        f"only {mean('blurry_mnist', 'deq', 'converged'):.0%} of the shifted solves converge",
+        f"{mean('mixup', 'deq_scaled', 'converged'):.0%} do.",
+        f"{mean('short_mnist', 'deq', 'converged'):.1%} of its solves converge",
+        f"its lead is {effect('short_mnist/deq_better_ood/deq')}",
+        f"{share.fixed:.0%} of the digits at depth 30, {share.shallow:.0%} at depth 1, and {share.fixed_mixed:.0%} at",
+        f"depth 30 leads depth 1 by {effect('mixup/depth_helps_with_mixup/fixed_mixed')}",
+        f"depth 3 already costs {effect('depth_ladder/three_layers_help/depth3', -1)}",
+        f"perceptron beats the DEQ by {effect('short_mnist/deq_beats_mlp/deq', -1)}",
+        f"network trails it by {effect('short_mnist/deq_beats_cnn/deq')}",
+        f"the DEQ beats one layer by {effect('depth_ladder/depth_helps_noisy/deq_scaled')}",
     )
 
 
-def test_copy_and_rewrite():
-    for task, labels in (
-        ("copy", ("lengths 3 to 8", "lengths 9 and 10")),
-        ("rewrite", ("1 and 2 rules", "3 and 4 rules")),
-    ):
-        for label, familiar in zip(labels, (True, False), strict=True):
-            assert cells(PAPER, label) == accuracies(task, in_distribution=familiar)
-    widths = [half_width(claim("deq_better_ood", "deq", task)) for task in ("copy", "rewrite")]
-    converged = [f"{mean(task, 'deq', 'converged'):.1%}" for task in ("copy", "rewrite")]
+def test_when_depth_starts_to_hurt():
+    rows = RESULTS.table("snapshots", experiment="short_mnist", metric="accuracy", in_distribution=False)
+    means = rows.pivot_table("value", ["update", "seed"], "variant")
+    hurts = [Interval.of(own.fixed - own.shallow).high < 0 for _, own in means.groupby("update")]
+    assert len(hurts) == 12  # one snapshot an epoch
+    assert not missing(f"first shows it after {hurts.index(True) + 1} epochs")
+
+
+def test_long_copies():
+    variants = ["deq", "fixed", "deq_paper", "depth4", "shallow"]
+    for label, probe in (("run as trained", "native"), ("run 4 times as long", "long")):
+        assert cells(PAPER, label) == accuracies("long_copy", variants, probe=probe)
+    assert mean("long_copy", "deq", "converged") == 0
+    where = {"experiment": "long_copy", "metric": "accuracy", "probe": "native", "in_distribution": False}
+    seeds = RESULTS.table("metrics", variant="deq_paper", **where).groupby("seed").value.mean()
     assert not missing(
-        f"The intervals are {' and '.join(widths)} points",
-        f"{' and '.join(converged)} of shifted solves converge",
-        f"more than {max(accuracies('copy', level=10), key=float)}% right at length 10",
-        f"There the gain is {paired_gain('copy', 'deq', 'fixed', level=9)}",
+        f"as trained it beats the DEQ by {effect('long_copy/deq_beats_depth_4/deq', -1)}",
+        f"gets {mean('long_copy', 'deq_paper', 'converged'):.0%} to converge",
+        f"trails the twin by {effect('long_copy/papers_deq_beats_twin/deq_paper', -1)}",
+        f"fails wholly in {(seeds < 0.01).sum()} of {len(seeds)} seeds",
+        f"letters written, gets {mean('long_copy', 'deq', 'lookup_accuracy'):.1%}",
     )
 
 
-def test_prefix_sums():
-    for variant in RESULTS.experiment("prefix_sums").variants:
-        assert cells(PAPER, f"`{variant}`") == at_256_bits(variant)
-    for budget in set(RESULTS.table("budgets").budget):
-        deq, fixed = (
-            mean("prefix_sums", own, table="budgets", probe="picard", budget=budget) for own in ("deq", "fixed")
-        )
-        assert deq <= fixed
-    longest = RESULTS.table("budgets", variant="stochastic", metric="accuracy", probe="picard", budget=512, level=256)
-    budgets = [f"{mean('prefix_sums', own, 'iterations', level=256):.0f}" for own in ("deq", "fixed")]
-    assert not missing(f"misses 90% in {(longest.value < 0.9).sum()} seeds", f"own budgets, {' and '.join(budgets)},")
+def test_the_first_parts_strings():
+    assert all(mean(task, "deq", "converged") > 0.9 for task in ("copy", "rewrite"))
+    assert max(map(float, accuracies("copy", level=10))) < 3
+    assert set(RESULTS.table("claims", claim="iterations_grow").verdict) == {"supported"}
+    limit = max(claim("deq_better_ood", "deq", task).ci_high for task in ("copy", "rewrite"))
+    (repeated,) = accuracies("prefix_sums", ["fixed"], table="budgets", probe="picard", budget=512)
+    assert not missing(
+        f"mean gain above {100 * limit:.1f} is ruled out",
+        f"own number, the DEQ leads by {effect('prefix_sums/deq_better_ood/deq')}",
+        f"repeated 512 times, gets {repeated}% right",
+    )
 
 
-def test_the_gram_detectors():
-    for label, table, metric in (
-        ("Gram, pooled", "detection", "gram_auroc"),
-        ("Gram, per step", "detection_readings", "gram_auroc"),
-        ("the state's norm", "detection_readings", "norm_auroc"),
-        ("top softmax", "detection", "softmax_auroc"),
-    ):
-        assert cells(PAPER, label) == [auroc(table, variant, metric) for variant in ("deq", "fixed")]
+def test_mazes():
+    labels = {
+        "fixed": "full gradient",
+        "progressive": "progressive loss",
+        "supervised": "deep supervision",
+        "truncated": "gradient of the last 6 steps",
+        "deq": "DEQ with that gradient",
+        "truncated_settling": "settling, fixed count",
+        "deq_settling": "settling DEQ ",
+        "implicit": "settling DEQ, implicit gradient",
+        "one_step": "gradient of the last step",
+    }
+    for variant, label in labels.items():
+        solved = [accuracies("mazes", [variant], table="budgets", budget=256, level=size) for size in (10, 15, 20)]
+        assert [[cell] for cell in cells(PAPER, label)] == solved
+    assert all(
+        keyed(f"mazes/{key}").effect < 0 for key in ("progressive_helps/progressive", "supervision_helps/supervised")
+    )
+    same_weights = "mazes/stopping_is_harmless_with_the_same_weights/deq_settling"
+    assert keyed(same_weights).ci_low > -0.05
+    assert not missing(
+        f"Settling costs {effect('mazes/settling_helps/truncated_settling', -1)}",
+        f"the same weights gain {effect(same_weights)}",
+        f"none solves more than {max(accuracies('mazes', table='shifts', shift='cycles'), key=float)}%",
+    )
 
 
-def test_the_spurious_equilibria():
-    row = claim("few_spurious_equilibria_per_step", "deq")
-    mean, low, high = (f"{100 * value:.1f}" for value in (row.effect, row.ci_low, row.ci_high))
-    assert not missing(f"{mean}% [{low}, {high}]", f"in the {row.n_seeds} seeds")
-    where = {"experiment": "blurry_mnist", "variant": "deq", "metric": "outlier_share", "level": 5}
-    pooled, per_step = (RESULTS.table(name, **where).value.mean() for name in ("detection", "detection_readings"))
-    assert not missing(f"{pooled:.0%} here when pooled, and {per_step:.0%} per step")
+def test_the_gram_explanation():
+    assert claim("deq_deviation_falls", "deq").verdict == "untestable"
+    assert not missing(
+        f"Their AUROC is {auroc('detection', 'deq')}",
+        f"the state's norm {auroc('detection_readings', 'deq', 'norm_auroc')}",
+        f"they change by {effect('short_mnist/deq_deviation_falls_per_step/deq')}",
+        f"end {effect('short_mnist/gram_contrast_per_step/deq', -1)} above the twin's",
+        f"the second:** {effect('short_mnist/gram_contrast_unequal/deq')}",
+        f"as it says: {keyed('short_mnist/few_spurious_equilibria_per_step/deq').effect:.1%}",
+    )
 
 
-def test_the_quoted_bounds_and_certificates():
-    assert f"it is {vacuity(10_000, 'ellipses_128')} times that loss" in prose(PAPER)
+def test_the_bound():
+    risks = RESULTS.table("risks", n_samples=3_000_000)
+    control = RESULTS.table("ct_controls", dataset="ellipses_streamed").set_index("method").loss
+    assert (risks.held_out_loss < risks.certified_risk).all()
+    assert not missing(
+        f"it is {vacuity(10_000, 'ellipses_128')} times the largest loss",
+        f"it is {risks.bound.max():.3f} of the largest loss,** and holds in all {len(risks)} seeds",
+        f"a CT loss of {risks.certified_risk.max():.3f}",
+        f"filtered back-projection has {control['filtered back-projection']:.3f}",
+        f"a hold-out set certifies {risks.hold_out_bound.max():.3f}",
+        f"reaches {control['constrained least squares']:.3f} against the network's {risks.held_out_loss.max():.3f}",
+    )
+
+
+def test_the_certificates():
     for row in RESULTS.table("certificates").itertuples():
         limits = [row.certificate, row.depth_one_certificate, row.tuned_depth_one_certificate, row.hold_out_bound]
         own, *controls = (math.ceil(10_000 * limit) / 10_000 for limit in limits if not math.isnan(limit))
@@ -121,12 +155,18 @@ def test_the_quoted_bounds_and_certificates():
         ]
         assert row.converged == 1
         if row.name == "data_free_conv":
-            assert all(f"at most {limit:.2%}" in prose(PAPER) for limit in (own, min(controls)))
+            assert not missing(
+                f"to {own:.2%}, with {1 - row.delta:.1%} confidence", f"one layer to {min(controls):.2%}"
+            )
 
 
-def test_the_ct_networks_whose_gaps_are_measured_beat_the_mean_image_by_3_db():
-    psnr = (
-        RESULTS.table("gaps", dataset="ellipses", weights="trained").groupby(["architecture", "n_samples"]).psnr.mean()
+def test_the_limits():
+    planned, missed = precisions()
+    chosen = RESULTS.table("search", chosen=True)
+    assert set(chosen[chosen.experiment == "long_copy"].lr) == {0.005}
+    assert (chosen[chosen.experiment == "mazes"].lr == 0.03).sum() == 3
+    assert not missing(
+        f"missed {len(missed)} of its {len(planned)} planned precisions",
+        f"{half_width(keyed('mazes/truncated_beats_full/truncated'))} against ±8",
+        f"{half_width(keyed('mazes/stopping_is_harmless/deq_settling'))} against ±5",
     )
-    assert psnr.min() > RESULTS.table("reconstructions", method="mean image").psnr.max() + 3
-    assert f"reach {psnr.min():.0f} to {psnr.max():.0f} dB" in prose(PAPER)

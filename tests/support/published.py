@@ -1,17 +1,16 @@
 """The published tables, and their figures as the docs write them."""
 
 import json
+import re
 
-from deqlab.analysis.intervals import Interval
-from deqlab.core.project import ROOT
+from deqlab.config.loading import load_config
+from deqlab.core.project import DEFAULT_CONFIG, PRESETS, ROOT
 from deqlab.experiments.bounds.claims import guarantees
-from deqlab.experiments.shift import extrapolation
 from deqlab.experiments.shift.claims import built_in
 from deqlab.reporting.captions import estimate, number, span
 from deqlab.reporting.results import Results
 
 PUBLISHED = ROOT / "results/published"
-BATCHES = ROOT / "results/batches"
 RESULTS = Results(PUBLISHED / "tables")
 PROVENANCE = json.loads((PUBLISHED / "provenance.json").read_text())
 PAPER = "docs/results/results.md"
@@ -45,28 +44,47 @@ def interval(row, sign=1):
     return estimate(scale * row.effect, *sorted([scale * row.ci_low, scale * row.ci_high]))
 
 
+def effect(key, sign=1):
+    """Return the effect and interval of the claim `experiment/claim/variant`."""
+    return interval(keyed(key), sign)
+
+
+def keyed(key):
+    experiment, name, variant = key.split("/")
+    return claim(name, variant, experiment)
+
+
 def half_width(row):
     return f"±{100 * (row.ci_high - row.effect):.1f}"
 
 
+def precisions():
+    """Return the primary hypotheses whose design plans a half-width, and those whose interval is wider."""
+    design = load_config([DEFAULT_CONFIG, PRESETS / "study.yaml"]).shift_experiments
+    planned = [
+        row
+        for row in RESULTS.table("claims", primary=True).itertuples()
+        if (stated := design[row.experiment].hypotheses.get(row.claim)) and stated.half_width
+    ]
+    return planned, [row for row in planned if (row.ci_high - row.ci_low) / 2 > row.target_half_width]
+
+
 def verdict_cells(row):
-    """Return a claim's effect and verdict, and for a primary one its corrected p-value."""
+    """Return a primary claim's effect, verdict and corrected p-value."""
     corrected = "< 0.001" if row.p_adjusted < 0.001 else number(row.p_adjusted, 2)
-    verdict = row.verdict + ", not established" * (row.p_value < 0.05 <= row.p_adjusted)
-    return [interval(row), f"**{verdict}**", corrected][: 2 + row.primary]
+    verdict = f"**{row.verdict}**" if row.established else row.verdict
+    return [interval(row), verdict, corrected]
 
 
 def origin_cells(name):
-    """Return an experiment's seeds, and the commits and processors that ran them."""
-    seeds = (RESULTS.table("gaps") if name == "bounds" else RESULTS.table("runs", experiment=name, status="ok")).seed
-    jobs = {
-        job: stamp
-        for job, stamp in PROVENANCE["jobs"].items()
-        if (job.startswith("gaps/") if name == "bounds" else job.split("/")[1:2] == [name]) and stamp["device"]
-    }
-    commits = ", ".join(sorted({f"`{stamp['commit']}`" for stamp in jobs.values()}))
-    processors = ", ".join(sorted({stamp["device"].split()[2].rstrip(",") for stamp in jobs.values()}))
-    return [f"{seeds.min()} to {seeds.max()}", commits, processors]
+    """Return an experiment's seeds, and the processors that ran them. `gaps` and `stream` are the bound's two parts."""
+    tables = {"gaps": "gaps", "stream": "risks"}
+    seeds = (
+        RESULTS.table(tables[name]) if name in tables else RESULTS.table("runs", experiment=name, status="ok")
+    ).seed
+    devices = [stamp["device"] for job, stamp in PROVENANCE["jobs"].items() if name in job.split("/")[:2]]
+    generations = {re.search(r"znver(\d)", device)[1] for device in devices if device}
+    return [f"{seeds.min()}–{seeds.max()}", ", ".join(sorted(generations))]
 
 
 def mean(experiment, variant, metric="accuracy", table="metrics", probe="native", **equal):
@@ -80,26 +98,6 @@ def mean(experiment, variant, metric="accuracy", table="metrics", probe="native"
 def accuracies(experiment, variants=None, **where):
     variants = variants or RESULTS.experiment(experiment).variants
     return [f"{100 * mean(experiment, name, **where):.1f}" for name in variants]
-
-
-def paired_gain(experiment, variant, baseline, probe="native", **equal):
-    """Return a gain in points at the shifted levels that is not among the claims."""
-    equal |= {"experiment": experiment, "probe": probe}
-    rows = RESULTS.table("metrics", metric="accuracy", in_distribution=False, **equal)
-    means = 100 * rows.groupby(["variant", "seed"]).value.mean()
-    gain = Interval.of(means[variant] - means[baseline])
-    return estimate(gain.mean, gain.low, gain.high)
-
-
-def at_256_bits(variant):
-    """Return the accuracy within 256 and 512 plain iterations, the seeds that succeed, and path independence."""
-    (sheet,) = extrapolation.sheets(RESULTS, RESULTS.experiment("prefix_sums"))
-    successes, independence = sheet.rows[list(RESULTS.experiment("prefix_sums").variants).index(variant)][2:]
-    within = [
-        accuracies("prefix_sums", [variant], table="budgets", level=256, budget=budget, probe=probe)[0]
-        for probe, budget in (("picard", 256), ("picard", 512), ("anderson", 512))
-    ]
-    return [*within[:2], successes, independence.partition(" ")[0], within[2]]
 
 
 def auroc(table, variant, metric="gram_auroc", experiment="blurry_mnist", **equal):
