@@ -444,7 +444,8 @@ experiments:
             20000, train_size: 2000}
       estimation: {draws: 10, examples: 200}
       n_samples: [1000, 3000, 10000, 30000, 100000, 300000, 1000000, 3000000]
-      seeds: [300, 301, 302, 303]
+      seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 
+          313, 314]
       solver: {max_iter: 300, memory: 5, method: anderson, mixing: 1.0, ridge: 
           0.0001, ridge_mode: scaled, stop: relative, tol: 1e-05}
       train:
