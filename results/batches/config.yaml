@@ -1047,7 +1047,7 @@ experiments:
       seed: 0
     seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
       314, 315, 316, 317, 318, 319]
-    seeds_so_far: 9
+    seeds_so_far: 12
     shifts:
       cycles:
         levels: [5.0]
@@ -1141,7 +1141,7 @@ experiments:
       seed: 0
     seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
       314, 315, 316, 317, 318, 319, 320, 321, 322, 323, 324, 325, 326, 327]
-    seeds_so_far: 24
+    seeds_so_far: 28
     shifts: {}
     snapshots: 0
     solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
@@ -1439,7 +1439,7 @@ figures: []
 lodopab: {source: download}
 mnist: {source: mnist}
 name: batches
-results_dir: res2
+results_dir: res
 reuse: []
 rules: []
 run: [mixup, short_mnist, deblurring, long_copy, mazes, bounds]
