@@ -18,3 +18,9 @@ def test_what_moves_to_the_appendix(monkeypatch, is_large):
     assert len(shown) == RESULTS.table("claims").primary.sum()
     every = [own for name, block in appendix.items() if name.startswith("more-") for own in block.verdicts.findings]
     assert len(every) == (RESULTS.table("claims").experiment != "bounds").sum()
+
+
+def test_a_shift_that_reverses_a_primary_claim_stays_beside_it():
+    (block,) = (own for own in Section(RESULTS).blocks() if own.name == "about-deblurring")
+    verdicts = {own.row.claim: own.row.verdict for own in block.verdicts.findings}
+    assert (verdicts["equilibrium_beats_wiener"], verdicts["leads_if_told_too_much"]) == ("supported", "contradicted")

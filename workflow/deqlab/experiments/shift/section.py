@@ -136,9 +136,9 @@ class Section(section.Section):
             ):
                 shown += leading(own, own[:1])
         if self.results.keeps_to_primary():
-            # A primary claim's variant against another baseline is its control, and stays beside it.
+            # Another baseline or shift for a primary claim's variant qualifies that claim, and stays beside it.
             tested = {own.row.variant for own in stated if own.row.primary}
-            controls = {own.row.claim for own in stated if own.row.variant in tested and pd.isna(own.stated.shift)}
+            controls = {own.row.claim for own in stated if own.row.variant in tested}
             shown = [found for found in shown if found.row.primary or found.row.claim in controls]
         return every, sorted(shown, key=lambda found: not found.row.primary)
 
