@@ -94,17 +94,24 @@ def test_the_answers(name):
             True,
         ),
         ("its own tenth step by ", "deblurring/equilibrium_beats_ten_steps/deq", 1, False),
-        ("one layer beats the DEQ by ", "blurry_mnist/beats_depth_one/deq", -1, True),
+        (
+            "one layer beats it by " if name == PAPER else "one layer beats that DEQ by ",
+            "mixup/deq_beats_depth_one/deq_scaled",
+            -1,
+            False,
+        ),
         ("costs ", "mazes/truncated_beats_full/truncated", -1, True),
         ("", "long_copy/deq_beats_twin/deq", 1, False),
-        ("", "mixup/deq_beats_depth_30/deq_scaled", 1, False),
+        ("", "mixup/deq_beats_depth_30/deq_scaled", 1, True),
     ):
         assert phrase + effect(key, sign) in text
-        assert keyed(key).established == is_established
+        assert (keyed(key).established, keyed(key).covers) == (is_established, "seeds and examples")
     assert f"{vacuity(3000, 'mnist', 'ellipses')} times the largest possible loss" in text
 
 
-def test_no_learnt_equilibrium_is_established_to_beat_a_fixed_depth():
-    holding = RESULTS.table("claims", established=True, verdict="supported")
-    assert set(holding.claim) == {"equilibrium_beats_wiener", "mixup_helps_depth_more", "truncated_beats_one_step"}
-    assert all("no gain over a fixed depth was established" in prose(name) for name in ("README.md", PAPER))
+def test_how_often_a_learnt_equilibrium_beat_a_fixed_depth():
+    primary = RESULTS.table("claims", primary=True)
+    compared = primary[primary.claim.str.match("deq_better|deq_beats")]
+    won = compared[compared.established & (compared.verdict == "supported")]
+    assert (list(won.experiment), len(compared)) == (["mixup"], 6)
+    assert all("a fixed depth in one of six planned comparisons" in prose(name) for name in ("README.md", PAPER))

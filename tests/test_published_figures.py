@@ -41,11 +41,13 @@ def test_the_unknown_blur():
     commonest = RESULTS.table("commonest", experiment="mixup", level=5.5)
     assert len(commonest) == len(RESULTS.table("runs", experiment="mixup"))
     share = commonest.groupby("variant").share.mean()
+    deq, ten_layers = accuracies("depth_ladder", ["deq_scaled", "depth10"])
     assert not missing(
         f"only {mean('blurry_mnist', 'deq', 'converged'):.0%} of the shifted solves converge",
         f"{mean('mixup', 'deq_scaled', 'converged'):.0%} do.",
         f"{mean('short_mnist', 'deq', 'converged'):.1%} of its solves converge",
         f"its lead is {effect('short_mnist/deq_better_ood/deq')}",
+        f"on other seeds it scores {deq}%, and depth 10 {ten_layers}%",
         f"{share.fixed:.0%} of the digits at depth 30, {share.shallow:.0%} at depth 1, and {share.fixed_mixed:.0%} at",
         f"depth 30 leads depth 1 by {effect('mixup/depth_helps_with_mixup/fixed_mixed')}",
         f"depth 3 already costs {effect('depth_ladder/three_layers_help/depth3', -1)}",
