@@ -1047,7 +1047,7 @@ experiments:
       seed: 0
     seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
       314, 315, 316, 317, 318, 319]
-    seeds_so_far: 16
+    seeds_so_far: 20
     shifts:
       cycles:
         levels: [5.0]
