@@ -169,6 +169,7 @@ def test_the_limits():
     assert (chosen[chosen.experiment == "mazes"].lr == 0.03).sum() == 3
     assert not missing(
         f"missed {len(missed)} of its {len(planned)} planned precisions",
+        f"{half_width(keyed('long_copy/deq_beats_twin/deq'))} against ±3",
         f"{half_width(keyed('mazes/truncated_beats_full/truncated'))} against ±8",
         f"{half_width(keyed('mazes/stopping_is_harmless/deq_settling'))} against ±5",
     )

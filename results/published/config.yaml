@@ -434,7 +434,45 @@ experiments:
     seeds: [100, 101, 102, 103, 104]
     solver: {max_iter: 100, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
-    streamed: null
+    streamed:
+      admm_steps: 35
+      architectures:
+        convolutional_regulariser: {class: 
+            deqlab.models.regulariser:ConvolutionalRegulariserCell, filters: 1, 
+            kernel: 2, radius: 0.015, ridge: 0.0001}
+      datasets:
+        ellipses_streamed: {angles: 10, beams: 23, class: 
+            deqlab.tasks.ellipses:Ellipses, noise: 0.015, size: 16, test_size: 
+            20000, train_size: 2000}
+      estimation: {draws: 10, examples: 200}
+      n_samples: [1000, 3000, 10000, 30000, 100000, 300000, 1000000, 3000000]
+      seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 
+          313, 314]
+      solver: {max_iter: 300, memory: 5, method: anderson, mixing: 1.0, ridge: 
+          0.0001, ridge_mode: scaled, stop: relative, tol: 1e-05}
+      train:
+        batch_by_level: false
+        batch_size: 100
+        clip_norm: null
+        curriculum: null
+        decay_every_epochs: 50
+        decay_factor: 0.1
+        ema: null
+        epochs: null
+        extra_loss: null
+        jacobian_penalty: 0.0
+        lr: 0.001
+        mixup: null
+        optimizer: adam
+        optimizer_options: {}
+        penalty: 0.0
+        recipe: null
+        schedule: cosine
+        segments: 1
+        steps: 100
+        warmup_steps: 0
+        weight_decay: 0.0
+      train_size: 1000
     subsamples: 200
     train:
       batch_by_level: false
@@ -472,6 +510,7 @@ experiments:
             deqlab.tasks.ellipses:Ellipses, noise: 0.015, size: 128, test_size: 
             2, train_size: 16}
       estimation: {draws: 2, examples: null}
+      solver: null
   copy:
     backward: {max_iter: 12, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: relative, tol: 0.02}
@@ -563,6 +602,105 @@ experiments:
     validation_examples: null
     validations: 10
     variants: [deq, fixed, shallow]
+  deblurring:
+    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.deblurring:AdmmCell, penalty: 0.002, ridge: 
+        0.0001, width: 90}
+    damping: 1.0
+    depth: auto
+    eval_batch_size: 100
+    gradient: {damping: null, method: jacobian_free, steps: null}
+    gram: null
+    hypotheses:
+      equilibrium_beats_seeing_all: {above: 0.0, baseline: blurred_all, below: 
+          null, budget: null, half_width: null, levels: shifted, metric: null, 
+          minus: null, primary: false, probe: native, shift: null, statement: 
+          null, variant: deq}
+      equilibrium_beats_sharp_wiener: {above: 0.0, baseline: wiener_sharp, below: 
+          null, budget: null, half_width: null, levels: shifted, metric: null, 
+          minus: null, primary: false, probe: native, shift: null, statement: 
+          null, variant: deq}
+      equilibrium_beats_ten_steps: {above: 0.0, baseline: admm10, below: null, 
+          budget: null, half_width: null, levels: shifted, metric: null, minus: 
+          null, primary: false, probe: native, shift: null, statement: null, 
+          variant: deq}
+      equilibrium_beats_wiener: {above: 0.0, baseline: wiener, below: null, 
+          budget: null, half_width: 0.015, levels: shifted, metric: null, minus: 
+          null, primary: false, probe: native, shift: null, statement: The 
+          equilibrium beats the Wiener filter, variant: deq}
+      leads_if_told_too_little: {above: 0.0, baseline: wiener, below: null, 
+          budget: null, half_width: null, levels: shifted, metric: null, minus: 
+          null, primary: false, probe: native, shift: told_too_little, statement: 
+          null, variant: deq}
+      leads_if_told_too_much: {above: 0.0, baseline: wiener, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: told_too_much, statement: null, 
+          variant: deq}
+    metrics: {}
+    min_accuracy: 0.5
+    paper_claims: false
+    pictures:
+      iterations: [1, 3, 10, 80]
+      levels: [2.0, 4.0, 5.5]
+      variant: deq
+    pretrain: null
+    primary: [equilibrium_beats_wiener]
+    probes: []
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
+      314]
+    seeds_so_far: null
+    shifts:
+      told_too_little:
+        levels: [4.0, 5.0]
+        task: {sigma_error: -0.1}
+      told_too_much:
+        levels: [4.0, 5.0]
+        task: {sigma_error: 0.1}
+    snapshots: 0
+    solver: {at_cap: last, max_iter: 80, memory: 5, method: picard, mixing: 1.0, 
+        ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    start: initial
+    task: {class: deqlab.tasks.known_blur:KnownBlur, max_test: 4000, max_train: 
+        16000, mean: 0.0, noise: 0.015, reference_blur: 0.0, shift: blur, 
+        sigma_error: 0.0, source: data/mnist, std: 1.0, test_share: 0.2, 
+        validation_share: 0.1}
+    test_levels: [2.0, 3.5, 4.0, 4.5, 5.0, 5.5]
+    title: Known blur
+    train:
+      batch_by_level: false
+      batch_size: 100
+      clip_norm: null
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: 8
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.003
+      mixup: null
+      optimizer: adam
+      optimizer_options: {}
+      penalty: 0.0
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: null
+      warmup_steps: 0
+      weight_decay: 0.001
+    train_levels: [2.0, 2.5, 3.0, 3.5]
+    validation_examples: null
+    validations: 4
+    variants: [deq, admm10, wiener, wiener_sharp, blurred, blurred_all]
   depth_ladder:
     backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
         0.0001, ridge_mode: absolute, stop: step, tol: 4.2e-08}
@@ -673,6 +811,378 @@ experiments:
     validation_examples: null
     validations: 10
     variants: [shallow, depth3, depth10, fixed, untied3, deq_scaled]
+  long_copy:
+    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
+        4, max_positions: 180, positions: windows, slopes: null, width: 48, 
+        windows: null}
+    damping: 1.0
+    depth: 8
+    eval_batch_size: 25
+    gradient: {advance: true, damping: 0.8, method: phantom, steps: 3}
+    gram: null
+    hypotheses:
+      deq_beats_depth_4: {above: 0.0, baseline: depth4, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          deq}
+      deq_beats_depth_one: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          deq}
+      deq_beats_twin: {above: 0.0, baseline: fixed, below: null, budget: null, 
+          half_width: 0.03, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: A DEQ beats its 
+          fixed-depth twin, variant: deq}
+      deq_loses_less:
+        above: 0.0
+        baseline: fixed
+        below: null
+        budget: null
+        half_width: null
+        levels: shifted
+        metric: null
+        minus: {baseline: fixed, probe: native, variant: deq}
+        primary: false
+        probe: long
+        shift: null
+        statement: The DEQ loses less when both run four times as long
+        variant: deq
+      deq_loses_less_than_depth_4:
+        above: 0.0
+        baseline: depth4
+        below: null
+        budget: null
+        half_width: null
+        levels: shifted
+        metric: null
+        minus: {baseline: depth4, probe: native, variant: deq}
+        primary: false
+        probe: long
+        shift: null
+        statement: The DEQ loses less than depth 4 when both run four times as 
+          long
+        variant: deq
+      papers_deq_beats_twin: {above: 0.0, baseline: fixed, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          deq_paper}
+      papers_deq_loses_less:
+        above: 0.0
+        baseline: fixed
+        below: null
+        budget: null
+        half_width: null
+        levels: shifted
+        metric: null
+        minus: {baseline: fixed, probe: native, variant: deq_paper}
+        primary: false
+        probe: long
+        shift: null
+        statement: The DEQ trained as in the paper loses less than fixed depth 
+          when both run four times as long
+        variant: deq_paper
+    metrics: {}
+    min_accuracy: 0.5
+    paper_claims: false
+    pictures: null
+    pretrain: null
+    primary: [deq_beats_twin, deq_loses_less]
+    probes: [long]
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: true
+      grid:
+        lr: [0.001, 0.0025, 0.005]
+        penalty: null
+        weight_decay: null
+      seed: 0
+    seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
+      314, 315]
+    seeds_so_far: null
+    shifts: {}
+    snapshots: 0
+    solver: {at_cap: last, max_iter: 8, memory: 5, method: picard, mixing: 1.0, 
+        ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
+    start: initial
+    task: {class: deqlab.tasks.copy:SequenceCopy, greedy_size: 5, lookup: 3, 
+        symbols: 26, test_size: 400, train_size: 13000, validation_size: 200}
+    test_levels: [20.0, 40.0, 60.0, 80.0]
+    title: Long Copy
+    train:
+      batch_by_level: true
+      batch_size: 16
+      clip_norm: 1.0
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: null
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.005
+      mixup: null
+      optimizer: adamw
+      optimizer_options:
+        betas: [0.9, 0.99]
+      penalty: 0.0
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: 4000
+      warmup_steps: 150
+      weight_decay: 0.01
+    train_levels: [10.0, 15.0, 20.0, 25.0, 30.0, 35.0, 40.0]
+    validation_examples: 50
+    validations: 5
+    variants: [deq, fixed, deq_paper, depth4, shallow]
+  mazes:
+    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    budget_solvers: [picard]
+    budgets: [32, 64, 128, 256]
+    cell: {class: deqlab.models.convolution2d:Convolution2dCell, kernel: 3, 
+        mask_channel: 0, width: 16}
+    damping: 0.5
+    depth: 32
+    eval_batch_size: 25
+    gradient: {advance: true, damping: 0.5, method: phantom, steps: 6}
+    gram: null
+    hypotheses:
+      deq_beats_depth_one: {above: 0.0, baseline: shallow, below: null, budget: 
+          256, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          deq}
+      deq_beats_fixed: {above: 0.0, baseline: fixed, below: null, budget: 256, 
+          half_width: null, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: null, variant: deq}
+      deq_beats_fixed_with_cycles: {above: 0.0, baseline: fixed, below: null, 
+          budget: null, half_width: null, levels: shifted, metric: null, minus: 
+          null, primary: false, probe: native, shift: cycles, statement: null, 
+          variant: deq}
+      implicit_beats_phantom: {above: 0.0, baseline: deq_settling, below: null, 
+          budget: 256, half_width: null, levels: shifted, metric: null, minus: 
+          null, primary: false, probe: native, shift: null, statement: null, 
+          variant: implicit}
+      progressive_helps: {above: 0.0, baseline: fixed, below: null, budget: 256, 
+          half_width: null, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: null, variant: 
+          progressive}
+      settling_helps: {above: 0.0, baseline: truncated, below: null, budget: 256,
+        half_width: null, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: null, variant: 
+          truncated_settling}
+      stopping_is_harmless: {above: -0.05, baseline: truncated_settling, below: 
+          0.05, budget: 256, half_width: 0.05, levels: shifted, metric: null, 
+          minus: null, primary: false, probe: native, shift: null, statement: 
+          Stopping at convergence is within 5 points of a fixed count, variant: 
+          deq_settling}
+      stopping_is_harmless_with_the_same_weights:
+        above: -0.05
+        baseline: truncated_settling
+        below: 0.05
+        budget: 256
+        half_width: null
+        levels: shifted
+        metric: null
+        minus: {baseline: truncated_settling, probe: picard, variant: 
+            deq_settling}
+        primary: false
+        probe: native
+        shift: null
+        statement: One DEQ scores within 5 points whether it stops at 
+          convergence or runs on
+        variant: deq_settling
+      supervision_helps: {above: 0.0, baseline: fixed, below: null, budget: 256, 
+          half_width: null, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: null, variant: 
+          supervised}
+      truncated_beats_full:
+        above: 0.0
+        baseline: fixed
+        below: null
+        budget: 256
+        half_width: 0.08
+        levels: [20.0]
+        metric: null
+        minus: null
+        primary: false
+        probe: native
+        shift: null
+        statement: A gradient through the last 6 steps beats the full one
+        variant: truncated
+      truncated_beats_one_step:
+        above: 0.0
+        baseline: one_step
+        below: null
+        budget: 256
+        half_width: 0.08
+        levels: [10.0, 15.0]
+        metric: null
+        minus: null
+        primary: false
+        probe: native
+        shift: null
+        statement: A gradient through the last 6 steps beats one through the 
+          last step
+        variant: truncated
+    metrics: {}
+    min_accuracy: 0.5
+    paper_claims: false
+    pictures:
+      iterations: [8, 32, 128, 256]
+      levels: [5.0, 15.0]
+      variant: deq_settling
+    pretrain: null
+    primary: [truncated_beats_full, truncated_beats_one_step, 
+        stopping_is_harmless]
+    probes: []
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: true
+      grid:
+        lr: [0.001, 0.003, 0.01, 0.03]
+        penalty: null
+        weight_decay: null
+      seed: 0
+    seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
+      314, 315, 316, 317, 318, 319]
+    seeds_so_far: null
+    shifts:
+      cycles:
+        levels: [5.0]
+        task: {cycles: 0.1}
+    snapshots: 0
+    solver: {at_cap: last, max_iter: 26, memory: 5, method: picard, mixing: 1.0, 
+        ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
+    start: initial
+    task: {class: deqlab.tasks.mazes:Mazes, crossroads: 0.1, cycles: 0.0, 
+        test_size: 100, train_size: 20000, validation_size: 500}
+    test_levels: [5.0, 10.0, 15.0, 20.0]
+    title: Mazes
+    train:
+      batch_by_level: false
+      batch_size: 8
+      clip_norm: 1.0
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: null
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.01
+      mixup: null
+      optimizer: adamw
+      optimizer_options:
+        betas: [0.9, 0.99]
+      penalty: 0.0
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: 2500
+      warmup_steps: 100
+      weight_decay: 0.01
+    train_levels: [5.0]
+    validation_examples: 40
+    validations: 5
+    variants: [fixed, truncated, one_step, deq, deq_settling, truncated_settling,
+      implicit, progressive, supervised, shallow]
+  mixup:
+    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: absolute, stop: step, tol: 4.2e-08}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.dense:DenseCell, width: 90}
+    damping: 1.0
+    depth: 30
+    eval_batch_size: 500
+    gradient: null
+    gram: null
+    hypotheses:
+      depth_helps_with_mixup: {above: 0.0, baseline: shallow_mixed, below: null, 
+          budget: null, half_width: null, levels: shifted, metric: null, minus: 
+          null, primary: false, probe: native, shift: null, statement: null, 
+          variant: fixed_mixed}
+      deq_beats_depth_30: {above: 0.0, baseline: fixed, below: null, budget: 
+          null, half_width: 0.02, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: The DEQ with 
+          our solver beats depth 30, variant: deq_scaled}
+      deq_beats_depth_one: {above: 0.0, baseline: shallow, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          deq_scaled}
+      mixup_helps_depth_more:
+        above: 0.0
+        baseline: shallow_mixed
+        below: null
+        budget: null
+        half_width: 0.02
+        levels: shifted
+        metric: null
+        minus: {baseline: shallow, variant: fixed}
+        primary: false
+        probe: native
+        shift: null
+        statement: Mixup helps depth 30 more than depth 1
+        variant: fixed_mixed
+    metrics: {}
+    min_accuracy: 0.9
+    paper_claims: false
+    pictures: null
+    pretrain: null
+    primary: [deq_beats_depth_30, mixup_helps_depth_more]
+    probes: []
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
+      314, 315, 316, 317, 318, 319, 320, 321, 322, 323, 324, 325, 326, 327]
+    seeds_so_far: null
+    shifts: {}
+    snapshots: 0
+    solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
+    start: initial
+    task: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
+        mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, std: 
+        0.3081, test_share: 0.2, validation_share: 0.1}
+    test_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
+    title: Mixup under blur
+    train:
+      batch_by_level: false
+      batch_size: 500
+      clip_norm: null
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: 60
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.001
+      mixup: null
+      optimizer: adam
+      optimizer_options: {}
+      penalty: 0.0
+      recipe: null
+      schedule: step
+      segments: 1
+      steps: null
+      warmup_steps: 0
+      weight_decay: 0.001
+    train_levels: [2.0, 2.5, 3.0, 3.5]
+    validation_examples: null
+    validations: 10
+    variants: [deq_scaled, fixed, shallow, fixed_mixed, shallow_mixed]
   prefix_sums:
     backward: {max_iter: 20, memory: 5, method: picard, mixing: 1.0, ridge: 
         0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
@@ -850,15 +1360,146 @@ experiments:
     validation_examples: null
     validations: 10
     variants: [deq, fixed, shallow]
+  short_mnist:
+    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.dense:DenseCell, width: 90}
+    damping: 1.0
+    depth: 30
+    eval_batch_size: 500
+    gradient: null
+    gram:
+      both_definitions: false
+      claim_level: 6.0
+      definition: row_sums
+      levels: [5.0, 6.0, 7.0, 8.0]
+      orders: 10
+      spurious_level: 5.0
+      test_examples: 1000
+      train_examples: 10000
+    hypotheses:
+      depth_one_beats_linear: {above: 0.0, baseline: linear, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: null, variant: 
+          shallow}
+      deq_beats_cnn: {above: 0.0, baseline: small_cnn, below: null, budget: null,
+        half_width: null, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: null, variant: deq}
+      deq_beats_mlp: {above: 0.0, baseline: mlp, below: null, budget: null, 
+          half_width: null, levels: shifted, metric: null, minus: null, primary: 
+          false, probe: native, shift: null, statement: null, variant: deq}
+    metrics: {}
+    min_accuracy: 0.8
+    paper_claims: true
+    pictures: null
+    pretrain: null
+    primary: []
+    probes: []
+    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+        60}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
+      314]
+    seeds_so_far: null
+    shifts: {}
+    snapshots: 12
+    solver: {max_iter: 200, memory: 5, method: anderson, mixing: 1.0, ridge: 
+        0.0001, ridge_mode: scaled, stop: residual, tol: 0.001}
+    start: initial
+    task: {class: deqlab.tasks.mnist:Mnist, max_test: 2000, max_train: null, 
+        mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, std: 
+        0.3081, test_share: 0.2, validation_share: 0.1}
+    test_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
+    title: Short training
+    train:
+      batch_by_level: false
+      batch_size: 500
+      clip_norm: null
+      curriculum: null
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: 12
+      extra_loss: null
+      jacobian_penalty: 0.0
+      lr: 0.001
+      mixup: null
+      optimizer: adam
+      optimizer_options: {}
+      penalty: 0.0
+      recipe: null
+      schedule: step
+      segments: 1
+      steps: null
+      warmup_steps: 0
+      weight_decay: 0.001
+    train_levels: [2.0, 2.5, 3.0, 3.5]
+    validation_examples: null
+    validations: 10
+    variants: [deq, fixed, shallow, linear, mlp, small_cnn]
 figures: []
 lodopab: {source: download}
-mnist: {source: data/mnist}
+mnist: {source: download}
 name: study
 results_dir: results
 reuse: []
 rules: []
-run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, bounds]
+run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, mixup, short_mnist,
+  deblurring, long_copy, mazes, bounds]
 variants:
+  admm10:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: 10
+    gradient: null
+    label: 10 solver steps
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  blurred:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: no deblurring
+    model: {class: deqlab.models.deblurring:Blurred}
+    options: {}
+    policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  blurred_all:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: training on all blurs
+    model: {class: deqlab.models.deblurring:Blurred}
+    options: {}
+    policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
+    weights: null
   cnn:
     backward: {}
     cell: {}
@@ -869,6 +1510,7 @@ variants:
     model: {class: deqlab.models.baselines:CNN}
     options: {}
     policy: plain
+    pretrain: null
     solver: {}
     start: null
     train: {}
@@ -884,6 +1526,7 @@ variants:
     model: null
     options: {}
     policy: fixed
+    pretrain: null
     solver: {}
     start: null
     train: {}
@@ -899,6 +1542,23 @@ variants:
     model: null
     options: {}
     policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  depth4:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: 4
+    gradient: null
+    label: null
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
     solver: {}
     start: null
     train: {}
@@ -914,9 +1574,50 @@ variants:
     model: null
     options: {}
     policy: equilibrium
+    pretrain: null
     solver: {}
     start: null
     train: {}
+    train_levels: null
+    weights: null
+  deq_paper:
+    backward: {max_iter: 12, method: anderson, tol: 0.02}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: DEQ trained as in the paper
+    model: null
+    options: {}
+    policy: equilibrium
+    pretrain:
+      depth: 6
+      train:
+        batch_by_level: true
+        batch_size: 16
+        clip_norm: 1.0
+        curriculum: null
+        decay_every_epochs: 50
+        decay_factor: 0.1
+        ema: null
+        epochs: null
+        extra_loss: null
+        jacobian_penalty: 0.0
+        lr: 0.005
+        mixup: null
+        optimizer: adamw
+        optimizer_options:
+          betas: [0.9, 0.99]
+        penalty: 0.2
+        recipe: null
+        schedule: cosine
+        segments: 1
+        steps: 2000
+        warmup_steps: 150
+        weight_decay: 0.01
+    solver: {at_cap: best, max_iter: 24, method: anderson}
+    start: null
+    train: {penalty: 0.2, steps: 2000}
     train_levels: null
     weights: null
   deq_scaled:
@@ -929,9 +1630,26 @@ variants:
     model: null
     options: {}
     policy: equilibrium
+    pretrain: null
     solver: {ridge_mode: scaled}
     start: null
     train: {}
+    train_levels: null
+    weights: null
+  deq_settling:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: settling DEQ
+    model: null
+    options: {}
+    policy: equilibrium
+    pretrain: null
+    solver: {}
+    start: null
+    train: {jacobian_penalty: 0.03}
     train_levels: null
     weights: null
   fixed:
@@ -944,9 +1662,42 @@ variants:
     model: null
     options: {}
     policy: fixed
+    pretrain: null
     solver: {}
     start: null
     train: {}
+    train_levels: null
+    weights: null
+  fixed_mixed:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: depth 30 with mixup
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {mixup: 1.0}
+    train_levels: null
+    weights: null
+  implicit:
+    backward: {max_iter: 25, method: anderson, tol: 0.01}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: implicit gradient
+    model: null
+    options: {}
+    policy: equilibrium
+    pretrain: null
+    solver: {max_iter: 32}
+    start: null
+    train: {jacobian_penalty: 0.03}
     train_levels: null
     weights: null
   jfb:
@@ -959,6 +1710,7 @@ variants:
     model: null
     options: {}
     policy: equilibrium
+    pretrain: null
     solver: {}
     start: null
     train: {}
@@ -974,6 +1726,7 @@ variants:
     model: {class: deqlab.models.baselines:Linear}
     options: {}
     policy: plain
+    pretrain: null
     solver: {}
     start: null
     train: {}
@@ -989,6 +1742,23 @@ variants:
     model: {class: deqlab.models.baselines:MLP}
     options: {}
     policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  one_step:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: {damping: null, method: truncated, steps: 1}
+    label: last step
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
     solver: {}
     start: null
     train: {}
@@ -1004,6 +1774,23 @@ variants:
     model: null
     options: {}
     policy: equilibrium
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  progressive:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: {damping: null, method: progressive, steps: null, weight: 0.5}
+    label: progressive loss
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
     solver: {}
     start: null
     train: {}
@@ -1019,6 +1806,39 @@ variants:
     model: null
     options: {}
     policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  shallow_mixed:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: 1
+    gradient: null
+    label: depth 1 with mixup
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {mixup: 1.0}
+    train_levels: null
+    weights: null
+  small_cnn:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: CNN
+    model: {class: deqlab.models.baselines:CNN, width: 8}
+    options: {}
+    policy: plain
+    pretrain: null
     solver: {}
     start: null
     train: {}
@@ -1034,9 +1854,58 @@ variants:
     model: null
     options: {}
     policy: stochastic
+    pretrain: null
     solver: {}
     start: null
     train: {}
+    train_levels: null
+    weights: null
+  supervised:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: 16
+    gradient: null
+    label: deep supervision
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {segments: 2, steps: 5000, warmup_steps: 200}
+    train_levels: null
+    weights: null
+  truncated:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: {damping: null, method: truncated, steps: 6}
+    label: last 6 steps
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  truncated_settling:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: {damping: null, method: truncated, steps: 6}
+    label: settling fixed depth
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    train: {jacobian_penalty: 0.03}
     train_levels: null
     weights: null
   untied3:
@@ -1049,6 +1918,39 @@ variants:
     model: null
     options: {}
     policy: untied
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  wiener:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: Wiener filter
+    model: {class: deqlab.models.deblurring:Wiener}
+    options: {}
+    policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  wiener_sharp:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: sharper Wiener filter
+    model: {class: deqlab.models.deblurring:Wiener, ridge: 1e-05}
+    options: {}
+    policy: plain
+    pretrain: null
     solver: {}
     start: null
     train: {}

@@ -55,7 +55,7 @@ def keyed(key):
 
 
 def half_width(row):
-    return f"±{100 * (row.ci_high - row.effect):.1f}"
+    return f"±{100 * (row.ci_high - row.ci_low) / 2:.1f}"
 
 
 def precisions():
