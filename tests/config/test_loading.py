@@ -1,11 +1,16 @@
 import subprocess
 import sys
+from importlib import import_module
+from inspect import getmembers, isclass
+from pkgutil import iter_modules
 
 import pytest
 
+from deqlab import tasks
 from deqlab.config.loading import as_overlay, load_config
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
+from deqlab.tasks.task import Task
 from tests.support.messages import says
 
 
@@ -31,6 +36,17 @@ def test_a_saved_configs_tasks_follow_its_data_set_again(load, section, own, kep
     task = f'{{class: "deqlab.tasks.mnist:Mnist", source: {own}}}'
     config = load(f"data_dir: data\nmnist: {{source: {section}}}\nexperiments: {{blurry_mnist: {{task: {task}}}}}")
     assert config.shift_experiments["blurry_mnist"].task.get("source") == (own if kept else None)
+
+
+def test_so_does_every_built_in_task_on_a_public_data_set(load):
+    modules = [import_module(f"deqlab.tasks.{module.name}") for module in iter_modules(tasks.__path__)]
+    classes = {kind for module in modules for _, kind in getmembers(module, isclass) if issubclass(kind, Task)}
+    public = [kind for kind in classes if kind.dataset]
+    assert len(public) >= 3
+    for kind in public:
+        task = f'{{class: "{kind.__module__}:{kind.__name__}", source: files}}'
+        config = load(f"{kind.dataset}: {{source: files}}\nexperiments: {{blurry_mnist: {{task: {task}}}}}")
+        assert "source" not in config.shift_experiments["blurry_mnist"].task, kind
 
 
 def test_planning_imports_no_torch():

@@ -4,7 +4,12 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
-_SECTIONS = {"deqlab.tasks.mnist:Mnist": "mnist", "deqlab.tasks.lodopab:Lodopab": "lodopab"}
+# Each task's `dataset`, which loading cannot ask the class for without importing torch.
+_SECTIONS = {
+    "deqlab.tasks.mnist:Mnist": "mnist",
+    "deqlab.tasks.known_blur:KnownBlur": "mnist",
+    "deqlab.tasks.lodopab:Lodopab": "lodopab",
+}
 _AS_THE_SECTION = "\0as its section says"
 
 
