@@ -5,6 +5,7 @@ import pytest
 from deqlab.experiments.shift.section import Section
 from deqlab.reporting import results
 from tests.support.published import RESULTS
+from tests.support.report import draw
 
 
 @pytest.mark.parametrize("is_large", [False, True])
@@ -24,3 +25,8 @@ def test_a_shift_that_reverses_a_primary_claim_stays_beside_it():
     (block,) = (own for own in Section(RESULTS).blocks() if own.name == "about-deblurring")
     verdicts = {own.row.claim: own.row.verdict for own in block.verdicts.findings}
     assert (verdicts["equilibrium_beats_wiener"], verdicts["leads_if_told_too_much"]) == ("supported", "contradicted")
+
+
+def test_every_row_of_reconstructions_is_whole(tmp_path):
+    assert set(RESULTS.table("ct_control_images").dataset) > set(RESULTS.table("ct_images").dataset)
+    assert all(axes.images for axes in draw("reconstructions", RESULTS, tmp_path).axes)

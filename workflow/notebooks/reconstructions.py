@@ -27,6 +27,8 @@ images, scores = results.table("ct_images"), results.table("reconstructions")
 if len(control := results.table("ct_controls", method="constrained least squares")):
     images = pd.concat([images, results.table("ct_control_images", method="constrained least squares")])
     scores = pd.concat([scores, control])
+# A streamed data set has controls too, but no truth or network to show beside them.
+images = images[images.dataset.isin(select(images, method="truth").dataset)].copy()
 for table in (images, scores):
     networks = table.architecture.str.replace("_", " ") + "\nradius " + table.radius.map(captions.number)
     table["label"] = networks.where(table.method == "network", table.method.str.replace(" ", "\n", n=1))
