@@ -114,7 +114,9 @@ def test_mazes():
     )
     same_weights = "mazes/stopping_is_harmless_with_the_same_weights/deq_settling"
     assert keyed(same_weights).ci_low > -0.05
+    settling, plain = (mean("mazes", name, "converged", "budgets", budget=256) for name in ("deq_settling", "deq"))
     assert not missing(
+        f"{settling:.0%} of the DEQ's shifted solves converge, against {plain:.0%} without",
         f"Settling costs {effect('mazes/settling_helps/truncated_settling', -1)}",
         f"the same weights gain {effect(same_weights)}",
         f"none solves more than {max(accuracies('mazes', table='shifts', shift='cycles'), key=float)}%",
