@@ -21,8 +21,9 @@ _LATEX = str.maketrans(
     | {"−": "$-$", "–": "--", "±": r"$\pm$", "≤": r"$\le$", "≥": r"$\ge$", "√": r"$\surd$", "ℓ": r"$\ell$"}
     | _GREEK
 )
-# About as many characters fit on a line of an article, in the table's font.
+# About as many characters fit on a line of an article, in the table's usual type and in the next smaller.
 _LINE = 75
+_SIZES = {r"\footnotesize": _LINE, r"\scriptsize": 83}
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ class Sheet:
             " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in (self.columns, *self.rows)
         )
         label = re.sub(r"[^A-Za-z0-9_.-]", lambda other: f"{ord(other[0]):x}", self.name)
-        size = r"\footnotesize" if sum(self._least_widths()) <= _LINE else r"\scriptsize"
+        needed = sum(self._least_widths())
+        size = next((size for size, line in _SIZES.items() if needed <= line), r"\tiny")
         lines = [
             r"% Needs \usepackage{array,booktabs}. Scripts other than Latin need a font that has them.",
             r"\begin{table}",
