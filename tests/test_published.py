@@ -6,7 +6,7 @@ import re
 import pytest
 
 from deqlab.config.loading import load_config
-from deqlab.core.project import DEFAULT_CONFIG, PRESETS
+from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.experiments.shift.claims.beats_depth_one import STUDY_DIGITS, STUDY_LOSS
 from tests.support.published import (
     PAPER,
@@ -20,6 +20,7 @@ from tests.support.published import (
     origin_cells,
     page,
     prose,
+    study_design,
     table_rows,
     vacuity,
     verdict_cells,
@@ -39,7 +40,7 @@ def test_the_files_are_those_of_the_named_commits_small_and_free_of_machine_path
 
 
 def test_the_publication_is_the_whole_design():
-    design = load_config([DEFAULT_CONFIG, PRESETS / "study.yaml"])
+    design = study_design()
     run, runs = load_config([DEFAULT_CONFIG, PUBLISHED / "config.yaml"]), RESULTS.table("runs", status="ok")
     assert run.run == design.run
     assert set(RESULTS.table("gaps").seed) == set(design.bounds.seeds)

@@ -54,19 +54,27 @@ def keyed(key):
     return claim(name, variant, experiment)
 
 
+def _half_width(row):
+    return (row.ci_high - row.ci_low) / 2
+
+
 def half_width(row):
-    return f"±{100 * (row.ci_high - row.ci_low) / 2:.1f}"
+    return f"±{100 * _half_width(row):.1f}"
+
+
+def study_design():
+    return load_config([DEFAULT_CONFIG, PRESETS / "study.yaml"])
 
 
 def precisions():
     """Return the primary hypotheses whose design plans a half-width, and those whose interval is wider."""
-    design = load_config([DEFAULT_CONFIG, PRESETS / "study.yaml"]).shift_experiments
+    design = study_design().shift_experiments
     planned = [
         row
         for row in RESULTS.table("claims", primary=True).itertuples()
         if (stated := design[row.experiment].hypotheses.get(row.claim)) and stated.half_width
     ]
-    return planned, [row for row in planned if (row.ci_high - row.ci_low) / 2 > row.target_half_width]
+    return planned, [row for row in planned if _half_width(row) > row.target_half_width]
 
 
 def verdict_cells(row):
