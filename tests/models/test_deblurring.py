@@ -6,12 +6,15 @@ import torch
 from scipy.ndimage import gaussian_filter
 from scipy.optimize import nnls
 
+from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
-from deqlab.models.deblurring import AdmmCell, GradientCell, Wiener
+from deqlab.models.deblurring import AdmmCell, ClippedWiener, GradientCell, LinearMmse, Wiener
 from deqlab.models.network import Network
+from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.models.unrolled import FixedDepth
 from deqlab.tasks.known_blur import KnownBlur
 from deqlab.tasks.mnist import Mnist
+from deqlab.training.image_prior import ImagePrior
 
 SIDE, SIGMAS, RIDGE = 7, (0, 0.8, 1.5), 0.02
 PROBLEM = Problem("classification", (2, SIDE, SIDE), 3)
@@ -44,6 +47,47 @@ def test_the_wiener_filter_is_ridge_regression(inputs):
         blur = dense_blur(sigma)
         expected = np.linalg.solve(blur.T @ blur + RIDGE * np.eye(SIDE**2), blur.T @ blurred.flatten().numpy())
         np.testing.assert_allclose(found.flatten(), expected, atol=1e-8)
+
+
+def test_the_clipped_filter_differs_only_where_the_plain_one_is_negative(inputs):
+    plain, clipped = (kind(PROBLEM, ridge=RIDGE).restore(inputs).numpy() for kind in (Wiener, ClippedWiener))
+    assert plain.min() < 0
+    np.testing.assert_array_equal(clipped, np.maximum(plain, 0))
+
+
+def test_the_mmse_filter_is_the_regression_of_sharp_images_on_their_noisy_blurs(inputs):
+    noise, pixels = 0.1, SIDE**2
+    sharp = np.random.default_rng(1).random((80, pixels)).cumsum(1) / pixels
+    model = LinearMmse(PROBLEM).double()
+    model.restore(inputs)  # The filters of the earlier prior must not be kept.
+    model.fit_prior(torch.tensor(sharp).view(-1, SIDE, SIDE), noise)
+    # Shifting one pixel at a time, up and down, has exactly the first two moments of the task's noise.
+    draws = pixels**0.5 * np.vstack([np.eye(pixels), -np.eye(pixels)])
+    for restored, blurred, sigma in zip(model.restore(inputs), inputs[:, 0], SIGMAS, strict=True):
+        measured = ((sharp @ dense_blur(sigma).T)[:, None] * (1 + noise * draws)).reshape(-1, pixels)
+        fitted, *_ = np.linalg.lstsq(np.c_[measured, np.ones(len(measured))], sharp.repeat(len(draws), 0))
+        np.testing.assert_allclose(restored.flatten(), np.append(blurred, 1) @ fitted, atol=1e-3)
+
+
+def test_the_prior_comes_from_the_sharp_training_digits_and_is_stored_with_the_model(tmp_path):
+    task = KnownBlur(max_train=60, max_test=5, noise=0.05)
+    model, policy = {"class": "deqlab.models.deblurring:LinearMmse"}, {"class": "deqlab.models.plain:Plain"}
+    blueprint = Blueprint(task.problem(), model, policy)
+    network = blueprint.initialise(0)
+    blurred = task.examples("test", 4).inputs
+    with pytest.raises(ValueError, match="no prior"):
+        network(blurred)
+    ImagePrior().begin(network, task)
+    save_network(tmp_path / "model.safetensors", network, blueprint, {})
+    loaded = load_network(tmp_path / "model.safetensors")
+
+    sharp = Mnist(mean=0, std=1, max_train=60).examples("train", 0).inputs.flatten(1).numpy()
+    np.testing.assert_allclose(loaded.cell.model.mean, sharp.mean(0), atol=1e-6)
+    np.testing.assert_allclose(loaded.cell.model.covariance, np.cov(sharp.T, bias=True), atol=1e-6)
+    assert loaded.cell.model.noise == pytest.approx(0.05)
+    assert torch.equal(loaded(blurred), network(blurred))
+    with pytest.raises(InputError, match="KnownBlur"):
+        ImagePrior().begin(network, Mnist())
 
 
 def test_the_task_blurs_by_the_true_sigma_and_tells_the_wrong_one():

@@ -18,6 +18,8 @@ from deqlab.models.cell import Cell
 # MNIST's own, so that a restored digit looks to the classifier as a standardised one does.
 _MEAN, _STD = 0.1307, 0.3081
 _RELAXATION = 1.7
+# Keeps the blurred image's covariance invertible where a pixel is always black, and so has no noise.
+_LEAST_VARIANCE = 1e-10
 
 
 @lru_cache(maxsize=256)
@@ -96,7 +98,10 @@ class AdmmCell(_Deblurring):
 
 
 class Wiener(nn.Module):
-    """The same classifier behind the Wiener filter, which minimises the same sum without x ≥ 0, in one step."""
+    """The same classifier behind the ridge filter, which minimises the same sum without x ≥ 0, in one step.
+
+    That is the Wiener filter of images that are white noise. `LinearMmse` is the one of the real images.
+    """
 
     def __init__(self, problem: Problem, *, width: PositiveInt = 90, ridge: PositiveFloat = 1e-4) -> None:
         super().__init__()
@@ -109,6 +114,71 @@ class Wiener(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         logits: Tensor = self.classifier(self.restore(inputs))
         return logits
+
+
+class ClippedWiener(Wiener):
+    """The ridge filter with its negative pixels set to zero, so that it too knows that x ≥ 0."""
+
+    def restore(self, inputs: Tensor) -> Tensor:
+        return super().restore(inputs).relu()
+
+
+class LinearMmse(nn.Module):
+    """The same classifier behind the affine filter of least mean squared error: the textbook Wiener estimator.
+
+    It needs the recipe `deqlab.training.image_prior:ImagePrior`, which calls `fit_prior` before the first update.
+    """
+
+    mean: Tensor
+    covariance: Tensor
+    noise: Tensor
+
+    def __init__(self, problem: Problem, *, width: PositiveInt = 90) -> None:
+        super().__init__()
+        self.classifier, pixels = _Classifier(problem, width), problem.input_shape[1] ** 2
+        self.register_buffer("mean", torch.zeros(pixels))
+        self.register_buffer("covariance", torch.eye(pixels))
+        self.register_buffer("noise", torch.zeros(()))
+        self._filters: dict[float, tuple[Tensor, Tensor]] = {}
+        self.register_load_state_dict_post_hook(_forget_filters)
+
+    def fit_prior(self, sharp: Tensor, noise: float) -> None:
+        """Keep the moments of the `sharp` images. A blurred pixel has Gaussian noise of `noise` times its value."""
+        pixels = sharp.flatten(1).double()
+        self.mean.copy_(pixels.mean(0))
+        self.covariance.copy_(pixels.T.cov(correction=0))
+        self.noise.fill_(noise)
+        self._filters.clear()
+
+    def _filter(self, sigma: float, side: int) -> tuple[Tensor, Tensor]:
+        """Return the weight and the bias that map a flat blurred image to its estimate."""
+        if sigma not in self._filters:
+            mean, covariance, noise = (moment.cpu().double() for moment in (self.mean, self.covariance, self.noise))
+            blur = torch.kron(blur_matrix(sigma, side), blur_matrix(sigma, side))
+            blurred_mean, cross = blur @ mean, blur @ covariance
+            signal = cross @ blur.T
+            variances = noise**2 * (signal.diagonal() + blurred_mean**2) + _LEAST_VARIANCE
+            weight = torch.linalg.solve(signal + variances.diag(), cross).T
+            self._filters[sigma] = weight, mean - weight @ blurred_mean
+        return self._filters[sigma]
+
+    def restore(self, inputs: Tensor) -> Tensor:
+        blurred, sigmas = inputs[:, 0].flatten(1), inputs[:, 1, 0, 0]
+        restored = torch.empty_like(blurred)
+        for sigma in sigmas.unique().tolist():
+            weight, bias = (part.to(inputs) for part in self._filter(sigma, inputs.shape[-1]))
+            restored[sigmas == sigma] = nn.functional.linear(blurred[sigmas == sigma], weight, bias)
+        return restored.view_as(inputs[:, 0])
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if self.training and torch.is_grad_enabled() and not self.mean.any():
+            raise ValueError('it has no prior. Set train: {recipe: {class: "deqlab.training.image_prior:ImagePrior"}}')
+        logits: Tensor = self.classifier(self.restore(inputs))
+        return logits
+
+
+def _forget_filters(model: LinearMmse, _: object) -> None:
+    model._filters.clear()
 
 
 class Blurred(nn.Module):

@@ -35,6 +35,9 @@ class KnownBlur(Mnist):
         digits = super().problem()
         return Problem(digits.kind, (2, *digits.input_shape[1:]), digits.n_outputs)
 
+    def sharp_training_images(self) -> Tensor:
+        return self.splits["train"].inputs[:, 0] / 255
+
     def _shifted(self, images: Examples, split: Split, level: float) -> Examples:
         blurred = super()._shifted(images, split, level).inputs
         draws = torch.randn(blurred.shape, generator=torch_stream("measurement", split, level))
