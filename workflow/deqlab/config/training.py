@@ -55,6 +55,7 @@ class Training(Settings):
     batch_by_level: bool = False
     mixup: Positive | None = None
     segments: Count = 1
+    test_segments: Count | None = None
     curriculum: Annotated[Positive, Field(le=1)] | None = None
     ema: Probability | None = None
     recipe: Annotated[Component | None, BeforeValidator(_as_component)] = None

@@ -31,6 +31,7 @@ class Iteration:
     damping: float = 1.0
     start: Literal["initial", "random"] = "initial"
     seed: int = 0
+    segments: int = 1
 
     def __post_init__(self) -> None:
         if not 0 < self.damping <= 1:

@@ -166,12 +166,15 @@ class Experiment(Settings):
         return variant.gradient or (self.gradient if inherits else None)
 
     def iteration_for(self, variant: Variant | None, seed: int) -> dict[str, Any]:
-        """Return the damping and the start of a variant or of the pretrained stack, where they are not the usual."""
+        """Return the fields of a variant's `Iteration`, or of the shared stack's, that differ from their defaults."""
         if variant and variant.model:
             return {}
         damping, start = (getattr(variant, key, None) or getattr(self, key) for key in ("damping", "start"))
         damped = {"damping": damping} if damping < 1 else {}
-        return damped | ({"start": start, "seed": seed} if start == "random" else {})
+        started = {"start": start, "seed": seed} if start == "random" else {}
+        train = self.training_for(variant) if variant else self.pretrain and self.pretrain.train
+        segments = (train.test_segments or train.segments) if train else 1
+        return damped | started | ({"segments": segments} if segments > 1 else {})
 
     def pretraining_for(self, variant: Variant | None) -> Pretraining | None:
         """Return how the stack is trained that a variant starts from, or without a variant the shared one."""
