@@ -1,16 +1,22 @@
 """A task's splits are apart, and the same in every job."""
 
+import json
 import random
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from deqlab.config.loading import load_config
 from deqlab.core.problem import Problem
-from deqlab.tasks.checks import check_same_in_every_job
+from deqlab.core.project import DEFAULT_CONFIG
+from deqlab.planning import preflight
+from deqlab.stages.preflight import answer
+from deqlab.tasks.checks import check_same_in_every_job, check_tensors
 from deqlab.tasks.copy import SequenceCopy
-from deqlab.tasks.examples import Examples
+from deqlab.tasks.examples import Examples, read_examples, write_examples
 from deqlab.tasks.images import ImageTask
 from deqlab.tasks.mnist import Mnist
 from deqlab.tasks.overlap import overlap_of_tasks
@@ -23,6 +29,25 @@ from examples.rings import Rings
 class Careless(Rings):
     def examples(self, split, level):
         return super().examples("train", level)
+
+
+class Relabelled(Rings):
+    def examples(self, split, level):
+        examples = super().examples("train", level)
+        return Examples(examples.inputs, examples.targets if split == "train" else 1 - examples.targets)
+
+
+class ValidatedOnTest(Rings):
+    def examples(self, split, level):
+        return super().examples("train" if split == "train" else "test", level)
+
+
+class Visits(Rings):
+    """Ten visits of each patient. Training has the patients 0 to 49, and testing those from 40."""
+
+    def examples(self, split, level):
+        examples, first = super().examples(split, level), 40 if split == "test" else 0
+        return Examples(examples.inputs, examples.targets, first + torch.arange(len(examples)) // 10)
 
 
 class Padded(PrefixSums):
@@ -69,13 +94,58 @@ def component(kind):
 @pytest.mark.parametrize(
     ("task", "counts"),
     [
-        (Careless(), ": 500 of 500 at level 2, 500 of 500 at level 4."),
-        (Padded(train_size=30), ": 30 of 30 at level 2, 30 of 30 at level 4."),
-        (Leaky(source="", shift="noise"), ": 90 of 110."),
+        (Careless(), {2: (500, 500), 4: (500, 500)}),
+        (Relabelled(), {2: (500, 500), 4: (500, 500)}),
+        (ValidatedOnTest(), {2: (500, 500), 4: (500, 500)}),
+        (Visits(), dict.fromkeys([2, 4, 5], (100, 500))),
+        (Padded(train_size=30), {2: (30, 30), 4: (30, 30)}),
+        (Leaky(source="", shift="noise"), dict.fromkeys([2, 4, 5], (100, 110))),
     ],
 )
 def test_test_examples_that_are_trained_on_are_counted(task, counts):
-    assert counts in overlap_of_tasks(task, [2, 4], task, [2, 4, 5])
+    assert overlap_of_tasks(task, [2, 4], task, [2, 4, 5]) == counts
+
+
+def test_the_overlap_of_each_task_and_shift_reaches_the_plan(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shared = {"variants": ["shallow"], "gram": None, "paper_claims": False, "test_levels": [1, 3]}
+    shifts = {"again": {"task": {"size": 250}, "levels": [2]}}
+    experiments = {
+        "visits": shared | {"task": component(Visits), "train_levels": [1], "shifts": shifts},
+        "bits": shared | {"task": {"class": "deqlab.tasks.prefix_sums:PrefixSums"}, "train_levels": [1, 3]},
+    }
+    Path("mine.yaml").write_text(json.dumps({"run": list(experiments), "experiments": experiments}))
+    monkeypatch.setattr(
+        preflight,
+        "_run_preflight",
+        lambda asked: {each["experiment"]: json.loads(json.dumps(answer(each))) | {"loaded": {}} for each in asked},
+    )
+    tasks = preflight.resolve(load_config([DEFAULT_CONFIG, Path("mine.yaml")])).tasks
+    assert {name: facts.overlap for name, facts in tasks.items()} == {
+        "visits": {"1.0": 100, "3.0": 100},
+        "visits/again": {"2.0": 100},
+        "bits": {"1.0": 200},
+    }
+    assert "100 of 500 at level 3" in tasks["visits"].summary
+
+
+def test_groups_stay_with_their_examples(tmp_path):
+    short, long = (
+        Examples(torch.ones(3, length, dtype=torch.int64), torch.zeros(3, length, dtype=torch.int64), groups)
+        for length, groups in ((2, torch.tensor([7, 7, 8])), (4, torch.tensor([8, 9, 9])))
+    )
+    joined = Examples.concatenate([short, long])[torch.tensor([5, 0, 2])].trimmed().to(torch.device("cpu"))
+    write_examples(tmp_path / "sets", {"with": joined, "without": Examples(long.inputs, long.targets)}, {})
+    sets = read_examples(tmp_path / "sets")
+    assert (sets["with"].groups.tolist(), sets["without"].groups) == ([9, 7, 8], None)
+    with pytest.raises(ValueError, match="`groups` at some levels only"):
+        Examples.concatenate(list(sets.values()))
+
+
+@pytest.mark.parametrize("groups", [torch.zeros(4), torch.zeros(3, dtype=torch.int64), np.arange(4)])
+def test_groups_of_another_form_are_refused(groups):
+    with pytest.raises(ValueError, match="the task's groups"):
+        check_tensors(Examples(torch.ones(4, 2), torch.ones(4), groups))
 
 
 @pytest.mark.parametrize(
@@ -89,7 +159,7 @@ def test_test_examples_that_are_trained_on_are_counted(task, counts):
     ids=lambda task: type(task).__name__,
 )
 def test_splits_that_are_apart_get_no_warning(task):
-    assert overlap_of_tasks(task, [2, 3], task, [2, 3, 4]) is None
+    assert overlap_of_tasks(task, [2, 3], task, [2, 3, 4]) == {}
 
 
 def test_a_task_that_draws_from_the_global_generators_is_the_same_in_every_process():

@@ -21,6 +21,7 @@ class TaskFacts(FileFacts):
     """`component` has every option, typed. `public` names a data set that is known to be whole.
 
     `samples` has a few numbers computed from each level, and `metrics` the names of the task's own.
+    `overlap` counts the test examples that were in effect trained on, at each `str(level)` that has any.
     In `bounds`, `uncertified` names the architectures that can have no certified bound on it.
     """
 
@@ -36,6 +37,7 @@ class TaskFacts(FileFacts):
     metrics: list[str] = []
     gram_obstacle: str | None = None
     summary: str | None = None
+    overlap: dict[str, int] = {}
     uncertified: list[str] = []
 
 

@@ -16,7 +16,7 @@ from deqlab.tasks.task import Level, Task, build_task
 def checked_probe(task: Task, problem: Problem, level: Level, *, shifted: bool = False) -> Examples:
     """Return the task's probe batch at `level`, not yet collated, once it has passed `check_examples`."""
     stored = task.probe_batch(level)
-    _check_tensors(stored)
+    check_tensors(stored)
     check_examples(task.collate(stored), problem, own_loss=type(task).loss is not Task.loss, shifted=shifted)
     return stored
 
@@ -32,7 +32,7 @@ def check_same_in_every_job(component: Mapping[str, Any], level: Level) -> None:
         for seed in seeds:
             with seeded("check", seed):
                 examples = task.probe_batch(level)
-        _check_tensors(examples)
+        check_tensors(examples)
         found.append([examples.inputs.nan_to_num(), examples.targets.nan_to_num()])
     if not all(map(torch.equal, *found)):
         raise ValueError(
@@ -48,7 +48,7 @@ def check_examples(examples: Examples, problem: Problem, *, own_loss: bool = Fal
     A task with its `own_loss` may give its targets any form. At a `shifted` level, which is never
     trained on, the inputs may have other sizes: some cells take them.
     """
-    _check_tensors(examples)
+    check_tensors(examples)
     inputs, targets = examples.inputs, examples.targets
     if inputs.is_floating_point():
         _check_floats("inputs", inputs)
@@ -74,10 +74,12 @@ def check_examples(examples: Examples, problem: Problem, *, own_loss: bool = Fal
         _check_numbers(targets, problem)
 
 
-def _check_tensors(examples: Examples) -> None:
+def check_tensors(examples: Examples) -> None:
     if not isinstance(examples, Examples):
         raise ValueError(f"the task must return Examples(inputs, targets), not {type(examples).__name__}")
     for name, values in vars(examples).items():
+        if name == "groups" and values is None:
+            continue
         if not isinstance(values, Tensor):
             raise ValueError(
                 f"the task's {name} are a {type(values).__module__}.{type(values).__name__}, and must be a tensor: "
@@ -87,6 +89,12 @@ def _check_tensors(examples: Examples) -> None:
             raise ValueError(f"the task's {name} hold no examples")
     if len(examples.inputs) != len(examples.targets):
         raise ValueError(f"the task gives {len(examples.inputs)} inputs but {len(examples.targets)} targets")
+    groups = examples.groups
+    if groups is not None and (groups.dtype != torch.int64 or groups.shape != (len(examples),)):
+        raise ValueError(
+            f"the task's groups are {groups.dtype} of shape {tuple(groups.shape)}, "
+            f"and must be one torch.int64 for each of its {len(examples)} examples"
+        )
 
 
 def _check_floats(name: str, values: Tensor) -> None:

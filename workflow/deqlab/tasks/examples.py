@@ -20,17 +20,24 @@ _TIMED_SEQUENCES = 50
 
 @dataclass(frozen=True)
 class Examples:
+    """Examples that are not independent, such as one patient's visits, share a number in `groups` (int64).
+
+    A group has the same number in every split and at every level of a task.
+    """
+
     inputs: Tensor
     targets: Tensor
+    groups: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     def __getitem__(self, rows: slice | Tensor) -> "Examples":
-        return Examples(self.inputs[rows], self.targets[rows])
+        return Examples(self.inputs[rows], self.targets[rows], None if self.groups is None else self.groups[rows])
 
     def to(self, device: torch.device) -> "Examples":
-        return Examples(self.inputs.to(device), self.targets.to(device))
+        groups = None if self.groups is None else self.groups.to(device)
+        return Examples(self.inputs.to(device), self.targets.to(device), groups)
 
     def batches(self, size: int) -> Iterator["Examples"]:
         budget = BUDGET.get()
@@ -53,15 +60,14 @@ class Examples:
         extra = (0, length - self.inputs.shape[1])
         # UNSCORED is negative.
         targets = self.targets.to(torch.promote_types(self.targets.dtype, torch.int8))
-        return Examples(
-            functional.pad(self.inputs, extra, value=PADDING), functional.pad(targets, extra, value=UNSCORED)
-        )
+        inputs = functional.pad(self.inputs, extra, value=PADDING)
+        return Examples(inputs, functional.pad(targets, extra, value=UNSCORED), self.groups)
 
     def trimmed(self) -> "Examples":
         """Drop the last positions of per-position examples, where all of them are padding."""
         used = ((self.inputs != PADDING) | (self.targets.long() != UNSCORED)).any(0)
         length = len(used) - int(used.flip(0).int().argmax())
-        return Examples(self.inputs[:, :length], self.targets[:, :length])
+        return Examples(self.inputs[:, :length], self.targets[:, :length], self.groups)
 
     @staticmethod
     def concatenate(parts: Sequence["Examples"]) -> "Examples":
@@ -77,14 +83,26 @@ class Examples:
                 )
             longest = max(part.inputs.shape[1] for part in parts)
             parts = [part.padded(longest) for part in parts]
-        return Examples(torch.cat([part.inputs for part in parts]), torch.cat([part.targets for part in parts]))
+        groups = [part.groups for part in parts if part.groups is not None]
+        if 0 < len(groups) < len(parts):
+            raise ValueError("the task gives `groups` at some levels only. Give them at all levels, or at none.")
+        inputs, targets = torch.cat([part.inputs for part in parts]), torch.cat([part.targets for part in parts])
+        return Examples(inputs, targets, torch.cat(groups) if groups else None)
 
 
 def write_examples(path: Path, sets: Mapping[str, Examples], provenance: Mapping[str, Any]) -> None:
-    tensors = {f"{name}/{field}": tensor for name, part in sets.items() for field, tensor in vars(part).items()}
+    tensors = {
+        f"{name}/{field}": tensor
+        for name, part in sets.items()
+        for field, tensor in vars(part).items()
+        if tensor is not None
+    }
     write_tensors(path, tensors, {"sets": list(sets), **provenance})
 
 
 def read_examples(path: Path) -> dict[str, Examples]:
     tensors, header = read_tensors(path)
-    return {name: Examples(tensors[f"{name}/inputs"], tensors[f"{name}/targets"]) for name in header["sets"]}
+    return {
+        name: Examples(tensors[f"{name}/inputs"], tensors[f"{name}/targets"], tensors.get(f"{name}/groups"))
+        for name in header["sets"]
+    }

@@ -89,7 +89,7 @@ class ImageTask(Task):
             raise ValueError(f"a level of {self.shift} lies between 0 and {shift.max_level:g}, not {level:g}")
         options = {"reference": self.reference_blur} if self.shift == "blur_restored" else {}
         shifted = shift.apply(images.inputs / 255, level, torch_stream("shift", split, level), **options)
-        return Examples((shifted - self.mean) / self.std, images.targets)
+        return Examples((shifted - self.mean) / self.std, images.targets, images.groups)
 
     def train_count(self) -> int:
         return len(self.splits["train"])

@@ -1,44 +1,75 @@
-"""Examples that occur more than once: in training and testing, or within one set."""
+"""Test examples that were in effect trained on: their input, or their group, occurs in training or validation."""
 
-import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from deqlab.tasks.checks import check_tensors
+from deqlab.tasks.copies import fingerprints, first_copies, input_fingerprints
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.images import ImageTask
-from deqlab.tasks.task import Level, Task, seeded_examples, seeded_mixture
+from deqlab.tasks.task import Level, Split, Task, seeded_examples, seeded_mixture
+
+# Validation examples choose a model's settings and checkpoint, so a score on them is flattered too.
+_SEEN_SPLITS: tuple[Split, ...] = ("train", "validation")
+
+
+class Overlap(NamedTuple):
+    seen: int
+    total: int
+
+
+class Seen:
+    """The inputs and groups of the examples that a model learns from."""
+
+    def __init__(self, sets: Sequence[Examples], by_group: bool = True) -> None:
+        self.inputs: set[bytes] = set()
+        self.groups: set[int] = set()
+        for examples in sets:
+            check_tensors(examples)
+            self.inputs.update(input_fingerprints(examples))
+            if by_group and examples.groups is not None:
+                self.groups.update(examples.groups.tolist())
+
+    def overlap(self, test: Examples) -> Overlap:
+        check_tensors(test)
+        groups = [None] * len(test) if test.groups is None else test.groups.tolist()
+        pairs = zip(input_fingerprints(test), groups, strict=True)
+        return Overlap(sum(inputs in self.inputs or group in self.groups for inputs, group in pairs), len(test))
 
 
 def overlap_of_tasks(
     trained: Task, train_levels: Sequence[Level], tested: Task, test_levels: Sequence[Level]
-) -> str | None:
+) -> dict[Level, Overlap]:
+    """Return the overlap at each test level that has any."""
+    # Another source numbers its groups for itself.
+    by_group = type(trained) is type(tested) and trained.files() == tested.files()
     if isinstance(trained, ImageTask) and isinstance(tested, ImageTask) and _only_shift(trained, tested):
         # Before the shift, whose noise would hide that two images are one.
-        return describe_overlap(trained.splits["train"], [("", tested.splits["test"])])
-    tests = ((_place(level), seeded_examples(tested, "test", level)) for level in test_levels)
-    return describe_overlap(seeded_mixture(trained, "train", train_levels), tests)
+        seen = Seen([trained.splits[split] for split in _SEEN_SPLITS], by_group)
+        overlaps = dict.fromkeys(test_levels, seen.overlap(tested.splits["test"]))
+    else:
+        seen = Seen([seeded_mixture(trained, split, train_levels) for split in _SEEN_SPLITS], by_group)
+        overlaps = {level: seen.overlap(seeded_examples(tested, "test", level)) for level in test_levels}
+    return {level: overlap for level, overlap in overlaps.items() if overlap.seen}
 
 
-def describe_overlap(train: Examples, tests: Iterable[tuple[str, Examples]]) -> str | None:
-    """Return a warning if test examples equal a training example in input and target. Each set comes with its place."""
-    known, found = set(_fingerprints(train)), []
-    for place, test in tests:
-        if shared := sum(fingerprint in known for fingerprint in _fingerprints(test)):
-            found.append(f"{shared:,} of {len(test):,}{place}")
-    if not found:
+def describe_overlap(overlaps: Mapping[Level, Overlap]) -> str | None:
+    counts = [f"{seen:,} of {total:,} at {_place(level)}" for level, (seen, total) in overlaps.items() if seen]
+    if not counts:
         return None
     return (
-        f"Overlap: test examples that are also training examples: {', '.join(found)}. "
-        "A model can get those right from memory."
+        f"Overlap: test examples whose input or group is also in training or validation: {', '.join(counts)}. "
+        "A model can get those right from memory, so they establish nothing."
     )
 
 
 def are_repeats(inputs: Tensor) -> Tensor:
     """Return the mask of the inputs that equal an earlier one."""
-    first: dict[bytes, int] = {}
-    return torch.tensor([first.setdefault(_digest(row), index) != index for index, row in enumerate(inputs)])
+    return torch.from_numpy(first_copies(fingerprints(inputs.detach().numpy())) != np.arange(len(inputs)))
 
 
 def _only_shift(*tasks: ImageTask) -> bool:
@@ -46,19 +77,4 @@ def _only_shift(*tasks: ImageTask) -> bool:
 
 
 def _place(level: Level) -> str:
-    return f" at {level}" if isinstance(level, str) else f" at level {level:g}"
-
-
-def _fingerprints(examples: Examples) -> Iterator[bytes]:
-    if examples.per_position:
-        # Without the padding, which depends on the other examples of a set.
-        examples = Examples(examples.inputs.long(), examples.targets.long())
-        for example in (examples[index : index + 1].trimmed() for index in range(len(examples))):
-            yield _digest(example.inputs) + _digest(example.targets)
-    else:
-        for inputs, targets in zip(examples.inputs, examples.targets, strict=True):
-            yield _digest(inputs) + _digest(targets)
-
-
-def _digest(values: Tensor) -> bytes:
-    return hashlib.sha256(values.detach().numpy().tobytes()).digest()
+    return level if isinstance(level, str) else f"level {level:g}"

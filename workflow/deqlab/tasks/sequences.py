@@ -96,7 +96,7 @@ class SequenceTask(Task):
 
     def collate(self, batch: Examples) -> Examples:
         length = int((batch.inputs != PADDING).sum(1).max())
-        return Examples(batch.inputs[:, :length].long(), batch.targets[:, :length].long())
+        return Examples(batch.inputs[:, :length].long(), batch.targets[:, :length].long(), batch.groups)
 
     def score_with_model(self, predict: Callable[[Tensor], Tensor], examples: Examples) -> dict[str, Tensor]:
         """Decode greedily: under teacher forcing an unconverged solve can see later target tokens."""

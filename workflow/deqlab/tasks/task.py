@@ -118,7 +118,7 @@ class Task(BaseModel, ABC):
         if not batch.per_position:
             return batch
         batch = batch.trimmed()
-        return Examples(batch.inputs.long(), batch.targets.long())
+        return Examples(batch.inputs.long(), batch.targets.long(), batch.groups)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """Return one loss per example."""

@@ -17,7 +17,7 @@ from deqlab.models.cell import Cell, build_cell
 from deqlab.models.repeatable import check_repeatable
 from deqlab.models.storage import Blueprint
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.overlap import describe_overlap
+from deqlab.tasks.overlap import Seen, describe_overlap
 from deqlab.tasks.task import Task, unshifted_examples
 from deqlab.training.objective import import_extra_loss
 
@@ -74,7 +74,9 @@ def _examples(inspection: Inspection, key: str, name: str, task: Task, probe: Ex
     with inspection.blame(key):
         if inspection.has_unknown_data(name, task):
             train, test = unshifted_examples(task)
-            inspection.note(name, describe_overlap(train, [("", test)]))
+            level, overlap = task.unshifted_level(), Seen([train]).overlap(test)
+            inspection.answer["tasks"][name]["overlap"] = {str(level): overlap.seen} if overlap.seen else {}
+            inspection.note(name, describe_overlap({level: overlap}))
             return [train, test]
     return [probe]
 

@@ -1,6 +1,7 @@
 """The preflight of an experiment on distribution shift: first its tasks, here, and then its models."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 from deqlab.experiments.inspection import Inspection
@@ -8,7 +9,8 @@ from deqlab.experiments.shift.levels import as_task_takes, shown
 from deqlab.experiments.shift.model_checks import ModelChecks, Tested
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.images import ImageTask
-from deqlab.tasks.overlap import overlap_of_tasks
+from deqlab.tasks.overlap import describe_overlap, overlap_of_tasks
+from deqlab.tasks.prefix_sums import PrefixSums
 from deqlab.tasks.task import Task
 
 
@@ -88,11 +90,25 @@ class _Checks:
                 if type(task).mixture is Task.mixture:
                     Examples.concatenate(training)
         with self.blame(key):
-            if not self.inspection.answer["mistakes"] and self.inspection.has_unknown_data(name, task):
-                self._note_overlap(name, task, [level for listed in levels.values() for level in listed])
+            if not self.inspection.answer["mistakes"] and self._may_overlap(name, task):
+                self._count_overlap(name, task, [level for listed in levels.values() for level in listed])
         return task
 
-    def _note_overlap(self, name: str, task: Task, levels: list[Any]) -> None:
-        trained = self.tests["task"].task
-        familiar = as_task_takes(self.request["levels"]["train_levels"], trained.domains())
-        self.inspection.note(name, overlap_of_tasks(trained, familiar, task, as_task_takes(levels, task.domains())))
+    def _may_overlap(self, name: str, task: Task) -> bool:
+        """Our generators keep their splits apart by construction, and some take a minute to run."""
+        both = {self.name: self.tests["task"].task, name: task}
+        if any(self.inspection.answer["tasks"][each]["download"] for each in both):
+            return False
+        # Length 1 has two strings for three splits.
+        return isinstance(task, PrefixSums) or any(self.inspection.has_unknown_data(*each) for each in both.items())
+
+    def _count_overlap(self, name: str, task: Task, levels: list[Any]) -> None:
+        trained, of_experiment = self.tests["task"].task, self.request["levels"]
+        train_levels = set(as_task_takes(of_experiment["train_levels"], trained.domains()))
+        if trained.domains() is None:
+            # A control may train on test levels too.
+            of_variants = [entry["variant"].get("train_levels") or [] for entry in self.request["variants"].values()]
+            train_levels |= set(as_task_takes(of_experiment["test_levels"], None)) & set(chain(*of_variants))
+        overlaps = overlap_of_tasks(trained, sorted(train_levels), task, as_task_takes(levels, task.domains()))
+        self.inspection.answer["tasks"][name]["overlap"] = {str(level): each.seen for level, each in overlaps.items()}
+        self.inspection.note(name, describe_overlap(overlaps))

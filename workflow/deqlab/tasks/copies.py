@@ -1,0 +1,31 @@
+"""Examples with identical inputs. Whatever their targets, a model that has seen one has seen them all."""
+
+import hashlib
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deqlab.core.problem import PADDING
+from deqlab.tasks.examples import Examples
+
+
+def fingerprints(inputs: Iterable[NDArray[Any]]) -> list[bytes]:
+    # Adding 0 makes −0.0 into 0.0.
+    return [hashlib.sha256(np.asarray(each + 0).tobytes()).digest() for each in inputs]
+
+
+def input_fingerprints(examples: Examples) -> list[bytes]:
+    inputs = examples.inputs.detach().cpu().numpy()
+    if not examples.per_position:
+        return fingerprints(inputs)
+    # Without the padding, which depends on the other examples of a set.
+    lengths = inputs.shape[1] - (inputs != PADDING)[:, ::-1].argmax(1)
+    return fingerprints(tokens[:length] for tokens, length in zip(inputs.astype(np.int64), lengths, strict=True))
+
+
+def first_copies(keys: Iterable[Hashable]) -> NDArray[np.int64]:
+    """Return, for each key, the place where it first occurs."""
+    first: dict[Hashable, int] = {}
+    return np.array([first.setdefault(key, place) for place, key in enumerate(keys)], dtype=np.int64)
