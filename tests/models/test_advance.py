@@ -16,8 +16,8 @@ from tests.support.unlike_ours import Bytes
 @pytest.mark.parametrize("damping", [1.0, 0.5])
 def test_it_trains_as_a_truncated_stack_and_is_tested_at_the_cap(damping):
     cell, inputs, iteration = Tanh(Bytes().problem(), width=6).double(), torch.randn(5, 4).double(), Iteration(damping)
-    solver = SolverSettings(method="picard", tol=0, max_iter=4, at_cap="last").model_dump()
-    gradient = {"method": "phantom", "steps": 3, "damping": damping, "advance": True}
+    solver = SolverSettings(method="picard", tol=0, max_iter=4).model_dump()
+    gradient = {"method": "phantom", "steps": 3, "damping": damping}
     ours = Network(cell, Equilibrium(solver, solver, gradient), iteration)
     stack = Network(cell, FixedDepth(7, {"method": "truncated", "steps": 3}), iteration)
     outputs = [network(inputs) for network in (ours, stack)]
@@ -25,9 +25,11 @@ def test_it_trains_as_a_truncated_stack_and_is_tested_at_the_cap(damping):
     torch.testing.assert_close(*(torch.autograd.grad(own.square().sum(), list(cell.parameters())) for own in outputs))
     with torch.no_grad():
         torch.testing.assert_close(ours(inputs), Network(cell, FixedDepth(4), iteration)(inputs))
+    torch.testing.assert_close(ours.eval()(inputs), Network(cell, FixedDepth(4), iteration)(inputs))
 
 
-def test_only_the_phantom_gradient_takes_it_and_stored_settings_do_not_change():
+def test_only_the_gradients_that_make_further_calls_take_it():
     with pytest.raises(ValueError, match="no effect"):
         GradientSettings(method="truncated", advance=True)
-    assert GradientSettings(method="phantom").model_dump() == {"method": "phantom", "steps": 5, "damping": 0.5}
+    assert GradientSettings(method="phantom").model_dump()["advance"] is True
+    assert GradientSettings(method="phantom", advance=False).model_dump()["advance"] is False

@@ -19,7 +19,7 @@ def iterated(f, z, u, times):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("at_cap", ["best", "last"])
-@pytest.mark.parametrize("gradient", [Implicit(), JacobianFree(), Phantom()])
+@pytest.mark.parametrize("gradient", [Implicit(), JacobianFree(advance=False), Phantom(advance=False)])
 def test_one_call_gives_its_result_so_a_carried_state_moves(method, at_cap, gradient, device, monkeypatch):
     monkeypatch.setattr(fused, "_PART_SIZE", 2)
     f, u = tanh_layer(contraction(4, device=device).requires_grad_()), torch.randn(5, 4).double().to(device)
@@ -37,7 +37,7 @@ def test_one_call_gives_its_result_so_a_carried_state_moves(method, at_cap, grad
 def test_a_start_that_no_iterate_betters_is_not_returned_unless_it_converged_or_failed(loop, cap):
     # The samples grow, drift, start at their fixed point, and overflow in their second call.
     rates, start = torch.tensor([[2.0], [1.0], [2.0], [1e38]]), torch.tensor([[0.0], [0.0], [-1.0001], [0.0]])
-    solution = loop(lambda z, rates: rates * z + 1, start.repeat(1, 4), (rates,), Picard(max_iter=cap))
+    solution = loop(lambda z, rates: rates * z + 1, start.repeat(1, 4), (rates,), Picard(max_iter=cap, at_cap="best"))
     assert solution.z[:, 0].tolist() == pytest.approx([1, 1, -1.0001, 1 if cap == 1 else 0], abs=1e-6)
     assert solution.residual[:2].tolist() == [2, 2]
     fourth = Status.CAPPED if cap == 1 else Status.NON_FINITE
@@ -46,27 +46,30 @@ def test_a_start_that_no_iterate_betters_is_not_returned_unless_it_converged_or_
 
 @pytest.mark.parametrize("method", METHODS)
 def test_no_solver_returns_a_start_that_only_drifts(method):
-    assert (solve(lambda z: z + 1, torch.zeros(2, 3), solver=method(max_iter=2)).z == 1).all()
+    assert (solve(lambda z: z + 1, torch.zeros(2, 3), solver=method(max_iter=2, at_cap="best")).z == 1).all()
 
 
 def test_segments_of_last_results_are_the_plain_loop_and_torchdeqs_final_iterate(device):
     f, u = tanh_layer(contraction(6, 4.0, device=device)), torch.randn(5, 6).double().to(device) / 10
     z = start = torch.zeros_like(u)
     for _ in range(3):
-        z = solve(f, z, (u,), Picard(tol=0, max_iter=5, at_cap="last")).z
+        z = solve(f, z, (u,), Picard(tol=0, max_iter=5)).z
     torch.testing.assert_close(z, iterated(f, start, u, 15))
     peer = get_deq(f_max_iter=15).eval()
     torch.testing.assert_close(z, peer(lambda z: f(z, u), start, solver_kwargs={"return_final": True})[0][-1])
 
 
-def test_torchdeqs_best_result_is_one_call_beyond_ours_and_its_training_takes_the_gradients_steps():
-    f, u = tanh_layer(contraction(6).requires_grad_()), torch.randn(5, 6).double()
-    start, peer = torch.zeros_like(u), get_deq(f_max_iter=4, f_tol=0, grad=3, tau=0.5)
-    z = f(solve(f, start, (u,), Picard(tol=0, max_iter=4)).z, u)
-    torch.testing.assert_close(z, peer.eval()(lambda z: f(z, u), start)[0][-1])
-    for _ in range(3):
-        z = z.lerp(f(z, u), 0.5)
-    torch.testing.assert_close(z, peer.train()(lambda z: f(z, u), start)[0][-1])
+@pytest.mark.parametrize(("gradient", "steps", "tau"), [(Phantom(), 5, 0.5), (JacobianFree(), 1, 1.0)])
+def test_short_of_a_fixed_point_the_inexact_methods_train_and_test_as_torchdeqs(gradient, steps, tau):
+    f, u = tanh_layer(weight := contraction(6).requires_grad_()), torch.randn(5, 6).double()
+    start, peer = torch.zeros_like(u), get_deq(f_max_iter=4, f_tol=0, grad=steps, tau=tau)
+    with torch.no_grad():
+        tested = solve(f, start, (u,), Picard(tol=0, max_iter=4), gradient=gradient).z
+    torch.testing.assert_close(tested, peer.eval()(lambda z: f(z, u), start)[0][-1])
+    ours = solve(f, start, (u,), Picard(tol=0, max_iter=4), gradient=gradient).z
+    theirs = peer.train()(lambda z: f(z, u), start)[0][-1]
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(z.square().sum(), weight) for z in (ours, theirs)))
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -110,7 +113,22 @@ def test_the_memory_of_plain_iteration_does_not_grow_with_the_cap(at_cap):
     assert peak(100) <= peak(5) + u.nbytes
 
 
-def test_the_key_reaches_every_method_and_leaves_older_settings_as_they_were():
-    assert "at_cap" not in SolverSettings().model_dump()
-    settings = SolverSettings(method="picard", at_cap="last").overridden({"method": "anderson"})
-    assert build_solver(settings.model_dump()) == Anderson(at_cap="last")
+def test_plain_iteration_gives_its_last_result_while_the_residual_stays_level():
+    solution = solve(lambda z: z + 1, torch.zeros(2, 1), solver=Picard(max_iter=30))
+    assert solution.z.tolist() == [[30], [30]]
+
+
+@pytest.mark.parametrize(
+    ("experiment", "method", "expected"),
+    [
+        ({}, "picard", Picard(at_cap="last")),
+        ({"method": "picard"}, "anderson", Anderson(at_cap="best")),
+        ({"at_cap": "best"}, "picard", Picard(at_cap="best")),
+        ({"method": "picard", "at_cap": "last"}, "anderson", Anderson(at_cap="last")),
+    ],
+)
+def test_another_method_has_its_own_rule_at_the_cap_unless_the_config_set_one(experiment, method, expected):
+    saved = SolverSettings(**experiment).model_dump()
+    of_the_variant = SolverSettings(**saved).overridden({"method": method}).model_dump()
+    assert of_the_variant["at_cap"] == expected.at_cap
+    assert build_solver(of_the_variant) == expected

@@ -1,6 +1,7 @@
 """Inexact gradients, the Jacobian penalty, kept iterates and the report on the backward solve."""
 
 import warnings
+from dataclasses import replace
 
 import pytest
 import torch
@@ -20,8 +21,9 @@ def test_an_inexact_gradient_is_its_series(gradient, steps, damping, device):
     identity, g = torch.eye(5).to(weight), torch.randn_like(u)
     series = damping * sum(identity.lerp(weight, damping).matrix_power(k) for k in range(steps))
     problem = lambda z, u: z @ weight.T + u, torch.zeros_like(u), (u,)
-    solution = solve(*problem, gradient=gradient)
-    torch.testing.assert_close(torch.autograd.grad(solution.z, u, g)[0], g @ series)
+    for advance in (True, False):
+        solution = solve(*problem, gradient=replace(gradient, advance=advance))
+        torch.testing.assert_close(torch.autograd.grad(solution.z, u, g)[0], g @ series)
     assert torch.equal(solution.z, solve(*problem).z)
     assert solution.backward is None
 

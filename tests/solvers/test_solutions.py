@@ -70,7 +70,8 @@ def test_reports_the_residual_at_z_and_each_samples_calls(method, cap):
         return f(z, u)
 
     with torch.no_grad():
-        solution = solve(counting, torch.zeros_like(u), (u, torch.arange(6)), method(tol=1e-4, max_iter=cap))
+        solver = method(tol=1e-4, max_iter=cap, at_cap="best")
+        solution = solve(counting, torch.zeros_like(u), (u, torch.arange(6)), solver)
     assert torch.equal(solution.iterations, calls)
     assert calls.min() < calls.max()
     torch.testing.assert_close(solution.residual, (f(solution.z, u) - solution.z).norm(dim=1))

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import Field, model_validator
 
 from deqlab.config.base import Count, Positive, Settings
 
 # The keys that each method reads, with their defaults.
 _DEFAULTS: dict[str, dict[str, float]] = {
     "implicit": {},
-    "jacobian_free": {},
-    "phantom": {"steps": 5, "damping": 0.5},
+    "jacobian_free": {"advance": True},
+    "phantom": {"steps": 5, "damping": 0.5, "advance": True},
     "truncated": {"steps": 5},
     "progressive": {"weight": 0.5},
 }
@@ -22,8 +22,8 @@ class GradientSettings(Settings):
     """`truncated` and `progressive` belong to the unrolled policies, and the other methods to the equilibrium.
 
     `implicit` is the exact gradient of the fixed point. `jacobian_free` passes through one call of
-    the cell there, and `phantom` through `steps` calls z ← (1 − damping)·z + damping·f(z). With `advance`,
-    the training loss is taken after those calls.
+    the cell there, and `phantom` through `steps` calls z ← (1 − damping)·z + damping·f(z). Both take
+    the training loss after those calls, as published. With `advance: false` they take it before.
     `truncated` passes through the last `steps` layers. `progressive` passes through all, and gives the share
     `weight` of the loss to a random stretch of them.
     """
@@ -32,12 +32,7 @@ class GradientSettings(Settings):
     steps: Count | None = None
     damping: Annotated[Positive, Field(le=1)] | None = None
     weight: Annotated[Positive, Field(le=1)] | None = None
-    advance: bool = False
-
-    @model_serializer(mode="wrap")
-    def _without_unused_keys(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Stored policies from before these keys then still equal today's."""
-        return {key: value for key, value in dump(self).items() if key not in ("weight", "advance") or value}
+    advance: bool | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -49,9 +44,7 @@ class GradientSettings(Settings):
 
     @model_validator(mode="after")
     def _ignores_nothing(self) -> Self:
-        for key in ("steps", "damping", "weight"):
+        for key in ("steps", "damping", "weight", "advance"):
             if getattr(self, key) is not None and key not in _DEFAULTS[self.method]:
                 raise ValueError(f"`{key}` has no effect on the {self.method} gradient: leave it out")
-        if self.advance and self.method != "phantom":
-            raise ValueError(f"`advance` has no effect on the {self.method} gradient: leave it out")
         return self

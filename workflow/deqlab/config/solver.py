@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from deqlab.config.base import Count, NonNegative, Positive, Settings
 
@@ -18,12 +18,16 @@ _UNUSED = {
 
 
 class SolverSettings(Settings):
+    """A null `at_cap` is the method's own: `last` for picard, and `best` for the others.
+
+    It stays null in a saved config, so that a variant with another method still gets that method's own.
+    """
+
     method: Literal["anderson", "broyden", "picard"] = "anderson"
     tol: NonNegative = 1e-3
     max_iter: Count = 30
     stop: Literal["residual", "step", "relative"] = "residual"
-    # Left out at its default, so that jobs and models from before this key keep their settings.
-    at_cap: Literal["best", "last"] = Field(default="best", exclude_if=lambda value: value == "best")
+    at_cap: Literal["best", "last"] | None = None
     memory: Count = 5
     ridge: NonNegative = 1e-4
     ridge_mode: Literal["scaled", "absolute"] = "scaled"
@@ -44,10 +48,19 @@ class SolverSettings(Settings):
                 raise ValueError(f"`{key}` has no effect on {self.method}: leave it at {default}")
         return self
 
+    def resolved(self) -> "SolverSettings":
+        """Return these settings as a job or a model stores them, with `at_cap` written out."""
+        return self.model_copy(update={"at_cap": self.at_cap or ("last" if self.method == "picard" else "best")})
+
     def overridden(self, changes: Mapping[str, Any]) -> "SolverSettings":
-        """Lay `changes` over these settings. Another `method` inherits only the keys that all methods have."""
+        """Lay `changes` over these settings, and resolve them. Another `method` inherits only the keys that all have."""
         same_method = changes.get("method", self.method) == self.method
-        return SolverSettings.model_validate({**self.model_dump(exclude=None if same_method else _OWN_KEYS), **changes})
+        inherited = self.model_dump(exclude=None if same_method else _OWN_KEYS)
+        return SolverSettings.model_validate({**inherited, **changes}).resolved()
+
+    def backward(self, changes: Mapping[str, Any]) -> "SolverSettings":
+        """Return the backward solver that follows this one, as `solve` makes it, with `changes` laid over it."""
+        return self.overridden({"stop": "relative", "at_cap": "best", "ridge_mode": "scaled"}).overridden(changes)
 
 
 DEFAULT_BACKWARD = SolverSettings(stop="relative")

@@ -1,6 +1,7 @@
 """Settings of the training loop."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, ValidationError, field_validator, model_validator
@@ -18,6 +19,7 @@ from deqlab.config.base import (
 )
 
 _BUILT_IN_OPTIMIZERS = ("adam", "adamw")
+_DEFAULT_STEPS = 600
 _Beta = Annotated[NonNegative, Field(lt=1)]
 
 
@@ -35,6 +37,8 @@ class Training(Settings):
 
     `penalty`, `jacobian_penalty` and `extra_loss` add terms to the loss: see `task_objective`.
     The keys from `mixup` to `recipe` each add a recipe: see `deqlab.training.recipes`.
+    A network is validated and tested with `test_segments` segments, by default as many as it is trained with.
+    Without `decay_after_warmup`, the schedule runs from the first update, and the warm-up multiplies it.
     """
 
     optimizer: str = "adam"
@@ -46,6 +50,7 @@ class Training(Settings):
     steps: Count | None = None
     schedule: Literal["constant", "step", "cosine"] = "constant"
     warmup_steps: Natural = 0
+    decay_after_warmup: bool = True
     decay_every_epochs: Count = 50
     decay_factor: Positive = 0.1
     penalty: NonNegative = 0.0
@@ -62,6 +67,17 @@ class Training(Settings):
 
     def optimizer_class(self) -> str | None:
         return None if self.optimizer in _BUILT_IN_OPTIMIZERS else self.optimizer
+
+    def segments_in_testing(self) -> int:
+        return self.test_segments or self.segments
+
+    def check_warmup(self, updates: int) -> None:
+        """Raise ValueError if a training of so many updates would end before it reaches `lr`."""
+        if self.decay_after_warmup and self.warmup_steps >= updates:
+            raise ValueError(
+                f"`warmup_steps` is {self.warmup_steps:,}, but training has only {updates:,} updates, so the rate "
+                "would never reach `lr`. Shorten the warm-up, or train for longer."
+            )
 
     def keys_that_need_a_task(self) -> list[str]:
         """Return the keys in use that act on the batch or the pass, and so cannot go with just any objective."""
@@ -82,10 +98,19 @@ class Training(Settings):
             raise ValueError("must have the form package.module:function, such as my_loss:sparsity for my_loss.py")
         return path
 
+    @model_validator(mode="before")
+    @classmethod
+    def _default_length(cls, given: Any) -> Any:
+        if isinstance(given, Mapping) and given.get("epochs") is None and given.get("steps") is None:
+            return {**given, "steps": _DEFAULT_STEPS}
+        return given
+
     @model_validator(mode="after")
     def _has_one_length(self) -> Self:
-        if (self.epochs is None) == (self.steps is None):
-            raise ValueError("set exactly one of `epochs` and `steps`")
+        if self.epochs and self.steps:
+            raise ValueError("set only one of `epochs` and `steps`")
+        if self.steps:
+            self.check_warmup(self.steps)
         return self
 
     @model_validator(mode="after")
@@ -94,6 +119,8 @@ class Training(Settings):
             raise ValueError("`mixup` pairs the examples of a batch, so `batch_size` must be at least 2")
         if self.steps and self.steps < self.segments:
             raise ValueError("each of the `segments` is an update, so there must be at least as many `steps`")
+        if self.segments == 1 and self.segments_in_testing() > 1:
+            raise ValueError("`test_segments` needs `segments` above 1. To test at other depths, use `budgets`.")
         return self
 
     @model_validator(mode="after")

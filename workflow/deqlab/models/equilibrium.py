@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from deqlab.config.gradient import UNROLLED_METHODS, GradientSettings
+from deqlab.config.solver import SolverSettings
 from deqlab.models.cell import Cell
 from deqlab.models.policy import DepthPolicy, Settled
 from deqlab.models.state import State, empty_steps, parts_of, put, rows_of
@@ -31,9 +32,10 @@ _METHODS: dict[str, type[Solver]] = {"anderson": Anderson, "broyden": Broyden, "
 
 
 def build_solver(settings: Mapping[str, Any]) -> Solver:
-    """Build a solver from validated settings, which also hold the other methods' defaults."""
-    method = _METHODS[settings["method"]]
-    return method(**{field.name: settings[field.name] for field in fields(method) if field.name in settings})
+    """Build a solver from its keys in the config, which may also hold the other methods' defaults."""
+    resolved = SolverSettings(**settings).resolved()
+    method = _METHODS[resolved.method]
+    return method(**resolved.model_dump(include={field.name for field in fields(method)}))
 
 
 def build_gradient(options: Mapping[str, Any]) -> Gradient:
@@ -43,21 +45,27 @@ def build_gradient(options: Mapping[str, Any]) -> Gradient:
             f"the {settings.method} gradient needs an unrolled network: an equilibrium's counterpart is `phantom`"
         )
     if settings.method == "phantom":
-        return Phantom(**settings.model_dump(exclude={"method"}))
-    return Implicit() if settings.method == "implicit" else JacobianFree()
+        return Phantom(**settings.model_dump(exclude={"method"}, exclude_none=True))
+    return Implicit() if settings.method == "implicit" else JacobianFree(bool(settings.advance))
 
 
 class Equilibrium(DepthPolicy):
     """Solves z = cell(z) with `solver`. Only the implicit gradient, the default, uses `backward`.
+
+    Each is a mapping, as in the config. `backward` is laid over `solver` with the relative rule.
 
     Damping changes the way to the fixed point, in both solves, and nothing else. The tolerances still bound the
     residual of the cell itself, and every gradient is that of the undamped cell.
     """
 
     def __init__(
-        self, solver: Mapping[str, Any], backward: Mapping[str, Any], gradient: Mapping[str, Any] | None = None
+        self,
+        solver: Mapping[str, Any],
+        backward: Mapping[str, Any] | None = None,
+        gradient: Mapping[str, Any] | None = None,
     ) -> None:
-        self.solver, self.backward = build_solver(solver), build_solver(backward)
+        self.solver = build_solver(solver)
+        self.backward = build_solver(SolverSettings(**solver).backward(backward or {}).model_dump())
         self.gradient = build_gradient(gradient or {})
 
     def run(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> Settled:
@@ -70,7 +78,8 @@ class Equilibrium(DepthPolicy):
     def _solve(self, cell: Cell, start: State, injected: Sequence[Tensor], keep: Sequence[int]) -> Settled:
         f, solver, damping = cell.operator(), self.solver_for(cell), damping_of(cell)
         if isinstance(self.gradient, Surrogate):
-            gradient = self.gradient if damping == 1 else _Undamped(self.gradient, damping, self.gradient.advance)
+            # In evaluation, the outputs must not depend on whether autograd is on.
+            gradient = _OfTheCell(self.gradient, damping, advance=self.gradient.advance and cell.training)
             return _settled(solve(f, start, injected, solver, gradient=gradient, keep=keep))
         # The damped linear system has the same residual, and a solution that is larger by 1/damping.
         backward = _stricter(self.backward, damping) if self.backward.stop == "relative" else self.backward
@@ -107,8 +116,8 @@ def _stricter(solver: Solver, factor: float) -> Solver:
 
 
 @dataclass(frozen=True)
-class _Undamped(Surrogate):
-    """`gradient` through the cell itself, where the solver iterates the damped cell."""
+class _OfTheCell(Surrogate):
+    """`gradient` through the cell itself, also where the solver iterates the damped cell."""
 
     gradient: Surrogate
     damping: float

@@ -27,7 +27,12 @@ class Surrogate(ABC):
 
 @dataclass(frozen=True)
 class JacobianFree(Surrogate):
-    """dz/dθ ≈ ∂f/∂θ: the gradient of one call, which puts I for (I − J)⁻¹ (Wu Fung et al., 2022)."""
+    """dz/dθ ≈ ∂f/∂θ: the gradient of one call, which puts I for (I − J)⁻¹ (Wu Fung et al., 2022).
+
+    As in that paper, a solve that records a gradient returns that call's result, unless `advance` is off.
+    """
+
+    advance: bool = True
 
     def unroll(self, f: Operator, z: Tensor, inputs: Sequence[Tensor]) -> Tensor:
         return apply_checked(f, z, inputs)
@@ -39,13 +44,13 @@ class Phantom(Surrogate):
 
     That puts λ·Σₖ((1 − λ)I + λJ)ᵏ, for k below `steps`, for (I − J)⁻¹. Memory grows with `steps`.
 
-    With `advance`, a solve that records a gradient returns the state after those calls, as in that paper. Where the
-    solve has not converged, only then is the gradient that of the value.
+    As in that paper, a solve that records a gradient returns the state after those calls. With `advance` off it returns
+    the state before them, and short of a fixed point the gradient is then not that of the value.
     """
 
     steps: int = 5
     damping: float = 0.5
-    advance: bool = False
+    advance: bool = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.steps, int) or self.steps < 1:

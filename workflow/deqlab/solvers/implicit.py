@@ -35,7 +35,8 @@ def solve(
     that stops once, and `f` may couple rows and close over anything. `f` must be deterministic.
 
     With autograd on, `solution.z` carries a gradient to the inputs and to the parameters of `f`.
-    `gradient` chooses which, and never changes the value. A sample that turned non-finite gets none.
+    `gradient` chooses which. One that passes through further calls of `f` also returns their result.
+    A sample that turned non-finite gets none.
     The default, `Implicit()`, solves v = Jᵀv + g with the solver `backward`. That defaults to
     `solver` with the relative stopping rule, since the scale of g is arbitrary, and then warns if it
     does not converge. `linearize` may supply Jᵀv in place of autograd.

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from deqlab.solvers.base import Solver
+from deqlab.solvers.base import AtCap, Solver
 
 
 @dataclass(frozen=True, kw_only=True)
 class Picard(Solver):
-    """zₖ₊₁ = f(zₖ)."""
+    """zₖ₊₁ = f(zₖ). At the cap it returns the last call's result, as a stack of `max_iter` layers would."""
+
+    at_cap: AtCap = "last"
 
     def propose(self, iteration: int, z: Tensor, fz: Tensor, history: list[Tensor]) -> Tensor:
         return fz

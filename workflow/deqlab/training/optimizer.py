@@ -123,8 +123,10 @@ def build_optimizer(named_parameters: Iterable[tuple[str, Tensor]], settings: Tr
 def learning_rate(settings: Training, step: int, total_steps: int, steps_per_epoch: int) -> float:
     """Return the rate of update `step`, counted from 0."""
     rate = settings.lr * min(1.0, (step + 1) / (settings.warmup_steps + 1))
+    undecayed = settings.warmup_steps if settings.decay_after_warmup else 0
+    decayed = max(step - undecayed, 0)
     if settings.schedule == "cosine":
-        return rate * (1 + math.cos(math.pi * step / total_steps)) / 2
+        return rate * (1 + math.cos(math.pi * decayed / (total_steps - undecayed))) / 2
     if settings.schedule == "step":
-        return rate * settings.decay_factor ** (step // (settings.decay_every_epochs * steps_per_epoch))
+        return rate * settings.decay_factor ** (decayed // (settings.decay_every_epochs * steps_per_epoch))
     return rate

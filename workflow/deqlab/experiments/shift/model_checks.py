@@ -138,7 +138,11 @@ class ModelChecks:
                 kind = import_class(variant.policy, DepthPolicy)
                 parameters = inspect.signature(kind).parameters.values()
                 needs = [each.name for each in parameters if each.default is each.empty]
-                facts = PolicyFacts(needs=needs, solves=issubclass(kind, Equilibrium))
+                solves = issubclass(kind, Equilibrium)
+                if solves and any(each.name == "backward" for each in parameters):
+                    # It has a default, but the experiment's must reach it.
+                    needs = list(dict.fromkeys([*needs, "backward"]))
+                facts = PolicyFacts(needs=needs, solves=solves)
                 self.inspection.answer["policies"][variant.policy] = facts.model_dump()
             policy = policy_of(variant, offered, facts)
             return policy | {"depth": 2} if policy.get("depth") == "auto" else policy
