@@ -19,6 +19,7 @@ from deqlab.models.unrolled import FixedDepth, StochasticDepth
 from deqlab.models.untied import Untied
 from deqlab.planning.code import code_of
 from deqlab.solvers import Anderson, Broyden, Picard
+from deqlab.solvers.linear import scale_free
 
 PROBLEM = Problem("classification", (5,), 4)
 DENSE = {"class": "deqlab.models.dense:DenseCell", "width": 6}
@@ -76,6 +77,13 @@ def test_a_gradient_setting_without_effect_is_refused():
         Equilibrium(TIGHT, TIGHT, {"method": "truncated"})
 
 
+def test_the_backward_solver_follows_the_forward_one_as_in_the_library():
+    forward = {"method": "picard", "max_iter": 2000}
+    assert Equilibrium(forward).backward == Picard(max_iter=2000, stop="relative", at_cap="best")
+    assert Equilibrium(forward, {"max_iter": 6}).backward == Picard(max_iter=6, stop="relative", at_cap="best")
+    assert Equilibrium({"ridge_mode": "absolute"}).backward == scale_free(Anderson(ridge_mode="absolute"))
+
+
 def test_another_method_drops_the_old_methods_keys():
     base = SolverSettings(ridge_mode="absolute", memory=3, tol=0.5)
     for changes, expected in (
@@ -87,7 +95,7 @@ def test_another_method_drops_the_old_methods_keys():
         changed = base.overridden(changes)
         assert build_solver(changed.model_dump()) == expected
         assert SolverSettings(**changed.model_dump()) == changed
-    assert SolverSettings(method="broyden").overridden({"method": "anderson"}) == SolverSettings()
+    assert SolverSettings(method="broyden").overridden({"method": "anderson"}) == SolverSettings(at_cap="best")
     with pytest.raises(ValidationError, match="`ridge` has no effect"):
         base.overridden({"method": "broyden", "ridge": 1})
 

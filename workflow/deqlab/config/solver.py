@@ -53,14 +53,15 @@ class SolverSettings(Settings):
         return self.model_copy(update={"at_cap": self.at_cap or ("last" if self.method == "picard" else "best")})
 
     def overridden(self, changes: Mapping[str, Any]) -> "SolverSettings":
-        """Lay `changes` over these settings, and resolve them. Another `method` inherits only the keys that all have."""
+        """Lay `changes` over these settings, and resolve them. Another `method` inherits only the shared keys."""
         same_method = changes.get("method", self.method) == self.method
         inherited = self.model_dump(exclude=None if same_method else _OWN_KEYS)
         return SolverSettings.model_validate({**inherited, **changes}).resolved()
 
     def backward(self, changes: Mapping[str, Any]) -> "SolverSettings":
         """Return the backward solver that follows this one, as `solve` makes it, with `changes` laid over it."""
-        return self.overridden({"stop": "relative", "at_cap": "best", "ridge_mode": "scaled"}).overridden(changes)
+        scale_free = self.overridden({"stop": "relative", "at_cap": "best", "ridge_mode": "scaled"})
+        return scale_free.overridden({**changes, "at_cap": changes.get("at_cap") or "best"})
 
 
 DEFAULT_BACKWARD = SolverSettings(stop="relative")
