@@ -47,8 +47,7 @@ experiments:
     train_levels: [2, 2.5, 3, 3.5] # the blur's σ, in pixels
     test_levels: [2, 2.5, 3, 3.5, 4, 4.5, 5, 5.5]
     depth: 30 # of the baselines; auto takes the trained DEQ's mean iteration count
-    solver: {method: anderson, tol: 1.0e-3, max_iter: 30, stop: residual, ridge_mode: scaled}
-    backward: {method: anderson, tol: 1.0e-3, max_iter: 30, stop: relative, ridge_mode: scaled}
+    solver: {method: anderson, tol: 1.0e-3, max_iter: 30, stop: residual, ridge_mode: scaled} # `backward` follows it
     train:
       optimizer: adam
       lr: 3.0e-3
@@ -58,7 +57,6 @@ experiments:
       schedule: step
       decay_every_epochs: 18
     eval_batch_size: 500
-    probes: [long, relative_stop, swapped]
     gram: {levels: [5, 6, 7, 8], claim_level: 6, spurious_level: 5, test_examples: 400}
     min_accuracy: 0.8 # below this in distribution, the claims are untestable
 
@@ -159,7 +157,6 @@ experiments:
     backward: {tol: 1.0e-2, max_iter: 50, stop: relative}
     train: {lr: 3.0e-3, batch_size: 50, steps: 80, schedule: cosine}
     estimation: {draws: 20, examples: 500}
-    ct_controls: true # reconstructions that need no weights, and hold-out bounds
     reconstruction:
       radii: {contractive: [1, 100], monotone: [1, 100], gradient_descent: [1, 100]}
       train: {lr: 2.0e-3, batch_size: 50, steps: 400, schedule: cosine, warmup_steps: 80}

@@ -7,7 +7,7 @@ from graphlib import TopologicalSorter
 from deqlab.core.project import IMPORT_ROOT
 
 LAYERS = "cli commands bridge stages planning experiments reporting prediction bounds analysis training tasks models"
-ORDER = [*LAYERS.split(), "solvers", "config", "io", "core"]
+ORDER = [*LAYERS.split(), "solvers", "config", "migrations", "io", "core"]
 # An experiment's section of the config lies in its own folder.
 SETTINGS = "deqlab.experiments.*.settings"
 FILES = {

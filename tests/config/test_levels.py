@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 from safetensors.torch import save_file
 
-from deqlab.config.loading import as_overlay, load_config
+from deqlab.config.loading import load_config
+from deqlab.config.saved import as_overlay
 from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
 from deqlab.core.project import DEFAULT_CONFIG

@@ -1,16 +1,14 @@
+import functools
+import json
 import subprocess
 import sys
-from importlib import import_module
-from inspect import getmembers, isclass
-from pkgutil import iter_modules
 
 import pytest
 
-from deqlab import tasks
-from deqlab.config.loading import as_overlay, load_config
+from deqlab.config.loading import load_config
+from deqlab.config.merging import merge
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
-from deqlab.tasks.task import Task
 from tests.support.messages import says
 
 
@@ -26,27 +24,6 @@ def load(tmp_path):
 @pytest.mark.parametrize("preset", sorted(path.stem for path in PRESETS.glob("*.yaml")))
 def test_presets_are_valid(preset):
     assert load_config([DEFAULT_CONFIG, PRESETS / f"{preset}.yaml"]).name == preset
-
-
-@pytest.mark.parametrize(
-    ("section", "own", "kept"),
-    [("digits", "digits", False), ("download", "data/mnist", False), ("digits", "other", True)],
-)
-def test_a_saved_configs_tasks_follow_its_data_set_again(load, section, own, kept):
-    task = f'{{class: "deqlab.tasks.mnist:Mnist", source: {own}}}'
-    config = load(f"data_dir: data\nmnist: {{source: {section}}}\nexperiments: {{blurry_mnist: {{task: {task}}}}}")
-    assert config.shift_experiments["blurry_mnist"].task.get("source") == (own if kept else None)
-
-
-def test_so_does_every_built_in_task_on_a_public_data_set(load):
-    modules = [import_module(f"deqlab.tasks.{module.name}") for module in iter_modules(tasks.__path__)]
-    classes = {kind for module in modules for _, kind in getmembers(module, isclass) if issubclass(kind, Task)}
-    public = [kind for kind in classes if kind.dataset]
-    assert len(public) >= 3
-    for kind in public:
-        task = f'{{class: "{kind.__module__}:{kind.__name__}", source: files}}'
-        config = load(f"{kind.dataset}: {{source: files}}\nexperiments: {{blurry_mnist: {{task: {task}}}}}")
-        assert "source" not in config.shift_experiments["blurry_mnist"].task, kind
 
 
 def test_planning_imports_no_torch():
@@ -151,10 +128,57 @@ def test_the_paper_preset_has_the_controls_and_hypotheses_of_the_studys_first_pa
         assert {key.partition("/")[0] for key in theirs.primary} == {key.partition("/")[0] for key in ours.primary}
 
 
-def test_a_config_that_was_saved_before_the_ct_controls_gets_none(tmp_path):
-    default = load_config([DEFAULT_CONFIG])
-    saved = as_overlay(default)
-    (tmp_path / "today.yaml").write_text(saved)
-    (tmp_path / "earlier.yaml").write_text(saved.replace("    ct_controls: true\n", ""))
-    found = [load_config([DEFAULT_CONFIG, tmp_path / f"{name}.yaml"]).bounds for name in ("today", "earlier")]
-    assert [bounds.ct_controls for bounds in found] == [True, False]
+def test_a_built_in_experiment_is_merged_with_however_many_keys_are_laid_over_it(load):
+    keys = "task: {test_size: 7}, cell: {width: 8}, train: {steps: 50}, train_levels: [2], test_levels: [4]"
+    experiment = load(f"experiments: {{prefix_sums: {{{keys}}}}}").experiment("prefix_sums")
+    assert (experiment.task["train_size"], experiment.task["test_size"], experiment.depth) == (4000, 7, 10)
+
+
+def test_like_starts_afresh_even_under_a_built_in_name(load):
+    config = load("experiments: {prefix_sums: {like: copy, title: Sequence Copy}}")
+    assert config.experiment("prefix_sums") == config.experiment("copy")
+
+
+def test_a_full_bounds_overlay_keeps_the_ct_controls(load):
+    bounds = load("").model_dump(mode="json")["experiments"]["bounds"]
+    del bounds["ct_controls"]
+    assert load(json.dumps({"experiments": {"bounds": bounds}})).bounds.ct_controls
+
+
+@pytest.mark.parametrize("key", ["policy", "steps", "optimizer", "method", "model", "like"])
+@pytest.mark.parametrize(
+    "place",
+    [
+        "experiments.copy.task",
+        "experiments.copy.cell.train",
+        "experiments.copy.train.recipe",
+        "experiments.copy.train.optimizer_options",
+        "experiments.copy.shifts.train.task",
+        "experiments.bounds.datasets.train",
+        "experiments.copy.hypotheses",
+        "variants.train.options",
+        "variants.mine.cell",
+        "variants",
+    ],
+)
+def test_an_option_or_a_name_that_is_spelt_like_one_of_our_keys_drops_nothing(place, key):
+    def at_place(options):
+        return functools.reduce(lambda below, part: {part: below}, reversed(place.split(".")), options)
+
+    base = {"epochs": 1, "optimizer_options": 2, "memory": 3, "method": 4}
+    assert merge(at_place(base), at_place({key: "new"}), "run") == at_place(base | {key: "new"})
+
+
+@pytest.mark.parametrize(
+    ("kind", "base", "overlay", "kept"),
+    [
+        ("gradient", {"method": "phantom", "steps": 3}, {"method": "jacobian_free"}, {}),
+        ("solver", {"method": "anderson", "memory": 5, "tol": 1}, {"method": "broyden"}, {"tol": 1}),
+        ("variant", {"policy": "fixed", "depth": 3}, {"policy": "equilibrium"}, {}),
+        ("variant", {"policy": "fixed", "depth": 3}, {"model": {"class": "mine:Net"}}, {}),
+        ("train", {"optimizer_options": {"eps": 1}, "lr": 1}, {"optimizer": "torch.optim:SGD"}, {"lr": 1}),
+        ("train", {"steps": 3, "epochs": None, "lr": 1}, {"epochs": 1}, {"lr": 1}),
+    ],
+)
+def test_a_new_choice_drops_what_belonged_to_the_old_one(kind, base, overlay, kept):
+    assert merge(base, overlay, kind) == kept | overlay

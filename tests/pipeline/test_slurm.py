@@ -12,7 +12,8 @@ import pytest
 from safetensors.torch import load_file
 
 from deqlab.commands.status import status_of
-from deqlab.config.loading import merge, read_yaml
+from deqlab.config.merging import merge
+from deqlab.config.yaml_file import read_yaml
 from tests.support.project import SMOKE, TINY, before_the_summaries
 from tests.support.slurm import Slurm, wait_for, why_unavailable
 
@@ -56,7 +57,7 @@ def configure(project, *changes, base=(SMOKE, TINY)):
     """Edit config.yaml, since the literal command names no overlay."""
     config = read_yaml(project.folder / "config.yaml")
     for change in (*base, SITE, *changes):
-        config = merge(config, read_yaml(project.folder / change) if isinstance(change, str) else change)
+        config = merge(config, read_yaml(project.folder / change) if isinstance(change, str) else change, "run")
     project.overlay(config, "config.yaml")
     (project.folder / "gated.py").write_text(GATED_CELL)
 

@@ -52,7 +52,7 @@ experiments:
     estimation: {draws: 2, examples: 50}
     reconstruction:
       radii: {monotone: null, gradient_descent: null}
-      train: {steps: 30}
+      train: {steps: 30, warmup_steps: 5}
     certificates:
       data_free: {width: 16, train: {steps: 50}, draws: 100}
       learned: {width: 16, prior_train: {steps: 50}, train: {steps: 10}, draws: 100}

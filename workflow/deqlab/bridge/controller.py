@@ -21,7 +21,7 @@ from deqlab.bridge.graph import Graph, Wildcards, has_stamp
 from deqlab.bridge.invocation import CURRENT
 from deqlab.bridge.local_gpus import check_local_gpus
 from deqlab.bridge.stopping import handle_stop_signals
-from deqlab.config.loading import as_overlay
+from deqlab.config.saved import as_overlay
 from deqlab.core.errors import InputError
 from deqlab.core.project import COMMAND_FILE, ESTIMATES, SCRATCH
 from deqlab.io.files import read_json, write_text

@@ -54,7 +54,7 @@ class Certificate(Settings):
 
     def tuned_control(self) -> "Certificate | None":
         own = self.model_dump(exclude={"tuned_depth_one"})
-        return Certificate(**merge(own, self.tuned_depth_one)) if self.tuned_depth_one else None
+        return Certificate(**merge(own, self.tuned_depth_one, "certificate")) if self.tuned_depth_one else None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -19,7 +19,7 @@ MAX_SUBSAMPLED = 10**8
 
 # The largest number that a key, or an entry of its list, may be.
 LARGEST = {
-    **dict.fromkeys(["depth", "segments"], 10_000),
+    **dict.fromkeys(["depth", "segments", "test_segments"], 10_000),
     **dict.fromkeys(["max_iter", "budgets", "budget"], 100_000),
     **dict.fromkeys(["memory", "snapshots", "heads", "expansion", "kernel"], 1_000),
     **dict.fromkeys(["steps", "warmup_steps"], 10**8),

@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 from math import prod
 from typing import Any
 
-from deqlab.config.loading import read_yaml
 from deqlab.config.run import RunConfig
+from deqlab.config.yaml_file import read_yaml
 from deqlab.core.project import PRESETS
 from deqlab.experiments.shift.levels import ordered
 from deqlab.experiments.shift.settings import Experiment

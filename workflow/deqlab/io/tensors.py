@@ -16,7 +16,7 @@ from torch import Tensor
 from deqlab.core.errors import DamagedFile, InputError
 from deqlab.io.files import atomic
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], header: Mapping[str, Any], checked: bool = False) -> None:

@@ -8,10 +8,12 @@ from typing import Any, Protocol
 from pydantic import ValidationError
 
 from deqlab.config.job import DataSettings
-from deqlab.config.loading import read_yaml
 from deqlab.config.resolved import Resolved
 from deqlab.config.run import RunConfig
+from deqlab.config.yaml_file import read_yaml
 from deqlab.core.errors import InputError
+from deqlab.migrations.configs import from_format_1
+from deqlab.migrations.defaults import with_old_defaults, with_random_split
 from deqlab.planning import fingerprints, first_release
 from deqlab.planning.digests import Checksums
 from deqlab.planning.job import Job
@@ -43,7 +45,7 @@ class Converter:
             stamp = first_release.completed(stored, place.folder, place.stamp)
         if stamp is None:
             return None
-        return _with_test_data(self._with_present_data_digests(stamp), place)
+        return _with_test_data(self._with_present_data_digests(self._with_old_defaults(stamp)), place)
 
     def _from_published_config(self, stamp: Stamp, place: Place, published: Mapping[str, Any]) -> Stamp | None:
         """The first release published its config in place of each job's settings."""
@@ -65,6 +67,17 @@ class Converter:
                 return first_release.linked(stamp.model_copy(update={"settings": settings}), filter(None, sources))
         return None
 
+    def _with_old_defaults(self, stamp: Stamp) -> Stamp:
+        """Today's stamps hold every one of those keys, so only an earlier one changes."""
+        lineage = {}
+        for name, stored in stamp.lineage.items():
+            job = self.jobs.get(name)
+            lineage[name] = stored if job is None or job.product == "summary" else with_old_defaults(stored)
+            # A task that may do without a `split` is split at random, as it was then.
+            if job and job.product == "data" and job.settings["task"].get("split"):
+                lineage[name]["task"] = with_random_split(stored["task"])
+        return stamp if lineage == stamp.lineage else stamp.model_copy(update={"lineage": lineage})
+
     def _with_present_data_digests(self, stamp: Stamp) -> Stamp:
         """The first release digested data files in another way. Results that were reused since carry its digests."""
         renamed = {}
@@ -80,7 +93,7 @@ class Converter:
 @functools.cache
 def _published_config(folder: Path) -> RunConfig:
     try:
-        return RunConfig(**read_yaml(folder / "config.yaml"))
+        return RunConfig(**from_format_1(read_yaml(folder / "config.yaml")))
     except ValidationError as error:
         raise InputError(f"reuse: {folder / 'config.yaml'} is no complete config: {error}") from None
 

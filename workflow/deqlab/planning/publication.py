@@ -8,13 +8,13 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from deqlab.analysis import looks
-from deqlab.config.loading import as_overlay
 from deqlab.config.run import RunConfig
+from deqlab.config.saved import as_overlay
 from deqlab.core.errors import InputError
 from deqlab.io.files import atomic, read_json, write_json
 from deqlab.planning.stamps import Stamp, history, read_stamp
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "provenance.json"
 _FOLDER = "published"
 _STAMP_FIELDS = {"digest", "commit", "device", "seconds", "finished", "upstream", "test_data"}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from deqlab.config.loading import as_overlay
+from deqlab.config.saved import as_overlay
 from deqlab.experiments.kinds import KINDS
 from deqlab.experiments.summaries import Report
 from deqlab.io.files import atomic, write_text

@@ -35,7 +35,8 @@ class _OfANetwork(JobSettings):
 def _policy(run: Resolved, dataset: str) -> dict[str, Any]:
     bounds = run.config.experiments.bounds
     solver = bounds.group_of(dataset).solver or bounds.solver
-    return {"class": _EQUILIBRIUM, "solver": solver.model_dump(), "backward": bounds.backward.model_dump()}
+    backward = solver.backward(bounds.backward)
+    return {"class": _EQUILIBRIUM, "solver": solver.resolved().model_dump(), "backward": backward.model_dump()}
 
 
 def _network(run: Resolved, dataset: str, architecture: str) -> dict[str, Any]:

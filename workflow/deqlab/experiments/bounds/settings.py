@@ -1,13 +1,24 @@
 """Settings of the `bounds` experiment."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
-from deqlab.config.base import Component, Count, Distinct, Entries, Natural, Positive, Probability, Settings, Several
+from deqlab.config.base import (
+    Component,
+    Count,
+    Distinct,
+    Entries,
+    Natural,
+    Positive,
+    Probability,
+    Settings,
+    Several,
+    describe_error,
+)
 from deqlab.config.certificate import Certificate
 from deqlab.config.compute import Resources
-from deqlab.config.solver import DEFAULT_BACKWARD, SolverSettings
+from deqlab.config.solver import SolverSettings
 from deqlab.config.training import Training
 
 
@@ -74,13 +85,13 @@ class Bounds(Settings):
     subsamples: Count = 200
     delta: Probability = 0.01
     solver: SolverSettings = SolverSettings()
-    backward: SolverSettings = DEFAULT_BACKWARD
+    backward: dict[str, Any] = {}
     train: Training
     eval_batch_size: Count = 250
     estimation: Estimation = Estimation()
     curves: Curves = Curves()
     reconstruction: Reconstruction | None = None
-    ct_controls: bool = False
+    ct_controls: bool = True
     streamed: Streamed | None = None
     untrained: FurtherPairs = FurtherPairs()
     certificates: Entries[Certificate] = {}
@@ -98,6 +109,15 @@ class Bounds(Settings):
 
     def streamed_seeds(self) -> list[int]:
         return (self.streamed.seeds or self.seeds) if self.streamed else []
+
+    @model_validator(mode="after")
+    def _backward_is_a_solver(self) -> Self:
+        try:
+            for solver in filter(None, [self.solver, *(group.solver for group in self.further_pairs().values())]):
+                solver.backward(self.backward)
+        except ValidationError as error:
+            raise ValueError(describe_error(error, "backward")) from None
+        return self
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from deqlab.config.base import (
     IMPORT_PATH,
@@ -19,12 +19,13 @@ from deqlab.config.base import (
     Settings,
     Several,
     Share,
+    describe_error,
     describe_errors,
 )
 from deqlab.config.compute import Resources
 from deqlab.config.gradient import UNROLLED_METHODS, GradientSettings
 from deqlab.config.merging import merge
-from deqlab.config.solver import DEFAULT_BACKWARD, SolverSettings
+from deqlab.config.solver import SolverSettings
 from deqlab.config.training import Training
 from deqlab.experiments.shift.claim_names import claim_names
 from deqlab.experiments.shift.hypotheses import Hypothesis
@@ -32,6 +33,9 @@ from deqlab.experiments.shift.levels import Level, among, ordered, shown
 from deqlab.experiments.shift.variants import OF_A_STATE, Damping, Depth, Pretraining, Start, Variant
 
 __all__ = ["Experiment", "Variant"]
+
+Probe = Literal["long", "relative_stop", "swapped"]
+_TASKS_ON_OWN_DATA = ("deqlab.tasks.table:", "deqlab.tasks.arrays:", "deqlab.tasks.own_images:")
 
 
 def _check_function(path: str) -> str:
@@ -46,6 +50,21 @@ def _check_gradient(gradient: GradientSettings) -> GradientSettings:
     if gradient.method in UNROLLED_METHODS:
         raise ValueError(f"is that of the DEQs, and cannot be {gradient.method}: set that on a variant")
     return gradient
+
+
+def _is_own_task(task: Any) -> bool:
+    path = str(task.get("class")) if isinstance(task, Mapping) else ""
+    return path.startswith(_TASKS_ON_OWN_DATA) or not path.startswith("deqlab.")
+
+
+def _probes_named_in(hypotheses: Any) -> list[str]:
+    """`hypotheses` are not yet validated, and their own validation names what is wrong with them."""
+    try:
+        stated = TypeAdapter(Entries[Hypothesis]).validate_python(hypotheses)
+    except ValidationError:
+        return []
+    named = {side.probe for hypothesis in stated.values() for side in hypothesis.sides()}
+    return [probe for probe in get_args(Probe) if probe in named]
 
 
 class Grid(Settings):
@@ -100,7 +119,10 @@ class Pictures(Settings):
 
 
 class Experiment(Settings):
-    """A null `cell` is the built-in one that suits the task. `seeds_so_far` runs only that many of the `seeds`."""
+    """A null `cell` is the built-in one that suits the task. `seeds_so_far` runs only that many of the `seeds`.
+
+    `backward` holds only what differs from the solver of the forward pass.
+    """
 
     title: str | None = None
     task: Component
@@ -114,13 +136,13 @@ class Experiment(Settings):
     damping: Damping = 1.0
     start: Start = "initial"
     solver: SolverSettings = SolverSettings()
-    backward: SolverSettings = DEFAULT_BACKWARD
+    backward: dict[str, Any] = {}
     gradient: Annotated[GradientSettings, AfterValidator(_check_gradient)] | None = None
     pretrain: Pretraining | None = None
-    train: Training = Training(lr=3e-3, weight_decay=1e-3, steps=600, schedule="cosine")
+    train: Training = Training()
     search: Search = Search()
     eval_batch_size: Count = 250
-    probes: Distinct[Literal["long", "relative_stop", "swapped"]] = ["long", "relative_stop", "swapped"]
+    probes: Distinct[Probe] = list(get_args(Probe))
     gram: Gram | None = Gram()
     metrics: Entries[Annotated[str, AfterValidator(_check_function)]] = {}
     shifts: Entries[Shift] = {}
@@ -135,6 +157,25 @@ class Experiment(Settings):
     primary: Distinct[str] = []
     min_accuracy: Share = 0.5
     resources: Resources = Resources()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_for_an_own_task(cls, given: Any) -> Any:
+        """The first paper's claims and measurements are left out, unless the config asks for one of them."""
+        if not isinstance(given, Mapping) or not _is_own_task(given.get("task")):
+            return given
+        primary = given["primary"] if isinstance(given.get("primary"), list) else []
+        if given.get("paper_claims", any(str(name).partition("/")[0] in claim_names() for name in primary)):
+            return given
+        return {"paper_claims": False, "gram": None, "probes": _probes_named_in(given.get("hypotheses")), **given}
+
+    @model_validator(mode="after")
+    def _backward_is_a_solver(self) -> Self:
+        try:
+            self.solver.backward(self.backward)
+        except ValidationError as error:
+            raise ValueError(describe_error(error, "backward")) from None
+        return self
 
     def running_seeds(self) -> list[int]:
         return self.seeds[: self.seeds_so_far]
@@ -158,7 +199,8 @@ class Experiment(Settings):
         return ordered({*self.train_levels, *self.test_levels, *(self.gram.levels if self.gram else ()), *named})
 
     def solver_for(self, variant: Variant, key: Literal["solver", "backward"]) -> SolverSettings:
-        return getattr(self, key).overridden(getattr(variant, key))
+        solver = self.solver.overridden(variant.solver)
+        return solver if key == "solver" else solver.backward(self.backward).overridden(variant.backward)
 
     def gradient_for(self, variant: Variant) -> GradientSettings | None:
         """The experiment's is for its DEQs. One with its own `backward` has asked for the implicit gradient."""
@@ -173,7 +215,7 @@ class Experiment(Settings):
         damped = {"damping": damping} if damping < 1 else {}
         started = {"start": start, "seed": seed} if start == "random" else {}
         train = self.training_for(variant) if variant else self.pretrain and self.pretrain.train
-        segments = (train.test_segments or train.segments) if train else 1
+        segments = train.segments_in_testing() if train else 1
         return damped | started | ({"segments": segments} if segments > 1 else {})
 
     def pretraining_for(self, variant: Variant | None) -> Pretraining | None:
@@ -184,7 +226,7 @@ class Experiment(Settings):
 
     def training_for(self, variant: Variant) -> Training:
         shared = self.train.model_dump(exclude=set(OF_A_STATE) if variant.model else None)
-        return Training(**merge(shared, variant.train))
+        return Training(**merge(shared, variant.train, "train"))
 
     def grid_for(self, variant: Variant) -> dict[str, list[float]]:
         """Return what the search tries for a variant: nothing that the variant sets itself."""
@@ -202,11 +244,7 @@ class Experiment(Settings):
                 yield f"{here}.variants: there is no {variant!r}. Choose from {', '.join(variants)}."
                 continue
             own = variants[variant]
-            for key in ("solver", "backward", "train"):
-                try:
-                    self.training_for(own) if key == "train" else getattr(self, key).overridden(getattr(own, key))
-                except ValidationError as error:
-                    yield from describe_errors(error, f"variants.{variant}.{key}")
+            yield from (f"variants.{variant}.{mistake}" for mistake in self._unfitting(own))
             if own.weights and "{seed}" not in own.weights and len(self.seeds) > 1:
                 yield (
                     f"variants.{variant}.weights: one file would count as {len(self.seeds)} seeds, and make intervals "
@@ -225,6 +263,19 @@ class Experiment(Settings):
             if key in built_in:
                 yield f"{here}.hypotheses.{key}: a built-in claim has this name. Choose another."
             yield from (f"{here}.hypotheses.{key}.{mistake}" for mistake in self._unmeasured(hypothesis))
+
+    def _unfitting(self, variant: Variant) -> Iterator[str]:
+        try:
+            self.training_for(variant)
+        except ValidationError as error:
+            yield from describe_errors(error, "train")
+        for key in ("solver", "backward"):
+            try:
+                self.solver_for(variant, key)
+            except ValidationError as error:
+                # `backward` follows `solver`, and would repeat its mistakes.
+                yield from describe_errors(error, key)
+                return
 
     def _unpictured(self, pictures: Pictures, variants: Mapping[str, Variant]) -> Iterator[str]:
         if pictures.variant not in self.variants:

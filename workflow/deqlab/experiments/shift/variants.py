@@ -27,7 +27,7 @@ POLICIES = {
     "plain": "deqlab.models.plain:Plain",
 }
 # The keys of `train` that act on a cell's state, which a plain model lacks.
-OF_A_STATE = ("penalty", "jacobian_penalty", "segments")
+OF_A_STATE = ("penalty", "jacobian_penalty", "segments", "test_segments")
 _GRADIENTS = {"equilibrium": ("implicit", "jacobian_free", "phantom"), "fixed": UNROLLED_METHODS, "untied": ()}
 
 
