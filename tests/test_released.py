@@ -72,14 +72,43 @@ def as_far_as(released, ours):
     return {key: as_far_as(value, ours[key]) for key, value in released.items()}
 
 
-@pytest.mark.parametrize("name", ["config", "smoke", "workstation", "paper", "conv_cell", "own_images", "rings"])
-def test_a_released_config_means_what_it_meant(tmp_path, name):
+@pytest.fixture
+def configs(tmp_path):
+    """The first release's presets and examples as YAML, and beside each all its settings as JSON."""
     with tarfile.open(STORED / "configs.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
-    folder = tmp_path / "configs"
-    ours = load_config([DEFAULT_CONFIG, folder / "config.yaml", folder / f"{name}.yaml"]).model_dump(mode="json")
-    released = json.loads((folder / f"{name}.json").read_text())
+    return tmp_path / "configs"
+
+
+@pytest.mark.parametrize("name", ["config", "smoke", "workstation", "paper", "conv_cell", "own_images", "rings"])
+def test_a_config_that_the_first_release_saved_means_what_it_meant(configs, name):
+    ours = load_config([DEFAULT_CONFIG, configs / f"{name}.json"])
+    released = json.loads((configs / f"{name}.json").read_text())
+    assert as_far_as(released, ours.model_dump(mode="json")) == released
+    assert not ours.experiments.bounds.ct_controls
+    assert all(experiment.paper_claims for experiment in ours.shift_experiments.values())
+    warmed_up = ours.experiments.bounds.reconstruction.train
+    assert (warmed_up.warmup_steps > 0, warmed_up.decay_after_warmup) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["config", "workstation", "paper", "conv_cell", "own_images", "rings"])
+def test_an_overlay_of_the_first_release_differs_only_in_the_defaults_that_changed(configs, name):
+    config = load_config([DEFAULT_CONFIG, configs / "config.yaml", configs / f"{name}.yaml"])
+    ours, released = config.model_dump(mode="json"), json.loads((configs / f"{name}.json").read_text())
+    for key in released["experiments"]:
+        experiment = config.experiment(key)
+        ours["experiments"][key]["backward"] = experiment.solver.backward(experiment.backward).model_dump()
+    if name in ("own_images", "rings"):
+        released["experiments"][config.run[0]] |= {"gram": None, "probes": []}
     assert as_far_as(released, ours) == released
+
+
+def test_a_saved_experiment_with_the_name_of_a_later_built_in_one_inherits_nothing_from_it(configs):
+    released = json.loads((configs / "rings.json").read_text())
+    released["experiments"]["prefix_sums"] = released["experiments"]["rings"]
+    (configs / "namesake.json").write_text(json.dumps(released))
+    config = load_config([DEFAULT_CONFIG, configs / "namesake.json"])
+    assert config.experiment("prefix_sums") == config.experiment("rings")
 
 
 @pytest.mark.parametrize("method", [Anderson, Broyden, Picard])

@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 
@@ -22,6 +24,19 @@ def test_a_stored_model_gives_the_outputs_it_gave_on_stored_data(name, device):
     inputs = read_examples(V1 / "data.safetensors")[name].inputs
     outputs = load_model(V1 / f"{name}.safetensors").to(device)(inputs.to(device))
     torch.testing.assert_close(outputs.cpu(), torch.tensor(EXPECTED[name]), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("variant", ["phantom", "jfb", "supervised"])
+def test_a_stored_model_keeps_the_solver_and_the_depth_that_it_was_tested_with(tmp_path, variant):
+    with tarfile.open(V1.with_name("f8f57ae") / "run.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    run, model = tmp_path / "run", f"prefix_sums/{variant}/seed0"
+    test = read_examples(run / "data/prefix_sums/test.safetensors")["8.0"]
+    outputs = load_model(run / f"models/{model}/model.safetensors")(test.inputs.long())
+    losses = torch.nn.functional.cross_entropy(outputs.mT, test.targets.long(), reduction="none").mean(1)
+    rows = pd.read_parquet(run / f"evaluations/{model}/metrics_by_example.parquet")
+    (stored,) = rows.query("metric == 'loss' and level == 8 and probe == 'native'")["values"]
+    torch.testing.assert_close(losses, torch.tensor(stored, dtype=torch.float32), atol=1e-5, rtol=0)
 
 
 def test_a_stored_checkpoint_resumes_to_the_weights_of_an_unbroken_run(tmp_path):

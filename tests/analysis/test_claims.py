@@ -256,10 +256,10 @@ def test_a_shares_interval_is_scipys_exact_one(successes):
 def test_without_an_effect_some_primary_claim_survives_in_at_most_one_trial_in_twenty():
     """Five variants against one baseline, so the tests are correlated, as they are in a study."""
     rng, trials, survived, decided = np.random.default_rng(3), 4000, 0, 0
-    for scores in rng.normal(size=(trials, 6, 5)):
+    for scores in rng.normal(size=(trials, 6, 15)):
         labels = {"experiment": "x", "primary": True}
         rows = corrected(
-            [judge(CLAIMS["deq_better_ood"], labels, Evidence(own - scores[0]), range(5)) for own in scores[1:]]
+            [judge(CLAIMS["deq_better_ood"], labels, Evidence(own - scores[0]), range(15)) for own in scores[1:]]
         )
         survived += any(row["p_adjusted"] < 0.05 for row in rows)
         decided += any(row["verdict"] != "inconclusive" for row in rows)

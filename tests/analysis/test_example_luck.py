@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from deqlab.analysis.claims import corrected
+from deqlab.analysis.example_luck import Term, example_variances
 from tests.support.judging import hypothesis, judged, plan_of, rows_of, verdict_on
 
 
@@ -54,6 +55,32 @@ def test_separate_domains_add_their_variances():
     small, large = losses(1, examples=20)[0], losses(1, examples=90, seed=1)[0]
     row = on_loss([small, large], domains=True, same_examples=False)
     assert half_width(row) == pytest.approx(by_anova(small / 2, large / 2))
+
+
+def test_a_group_counts_as_one_example():
+    (scores,) = losses(1, examples=12)
+    groups = np.random.default_rng(0).permutation(np.repeat(np.arange(12), 50))
+    row = on_loss([scores[:, groups]], groups=[100 + groups])
+    assert (row["effect"], half_width(row)) == pytest.approx((scores.mean(), by_anova(scores)))
+
+
+def test_a_group_at_two_sites_counts_once():
+    (scores,) = losses(1, examples=12)
+    twice, thrice = np.repeat(np.arange(12), 2), np.tile(np.arange(12)[::-1], 3)
+    row = on_loss([scores[:, twice], scores[:, thrice]], domains=True, same_examples=False, groups=[twice, thrice])
+    assert half_width(row) == pytest.approx(by_anova(scores))
+
+
+def test_unequal_groups_get_the_variance_of_leaving_each_out():
+    values, groups = np.random.default_rng(0).normal(size=60), np.repeat(np.arange(5), [30, 15, 9, 5, 1])
+    (variance,) = example_variances([Term(seed, "a", 1, values, groups=groups) for seed in range(3)])
+    left_out = np.array([values[groups != group].mean() for group in range(5)])
+    assert variance.value == pytest.approx(4 / 5 * np.square(left_out - values.mean()).sum())
+    assert 1 <= variance.degrees < 4
+
+
+def test_a_site_of_one_patient_decides_nothing():
+    assert on_loss([3 + losses(1)[0]], domains=True, groups=[np.zeros(50, int)])["verdict"] == "inconclusive"
 
 
 def test_a_domain_of_one_example_decides_nothing():
@@ -119,7 +146,7 @@ def test_minus_compares_two_differences():
     row = verdict_on(rows_of(scores, "loss"), 8, "abcd", metric="loss", minus={"variant": "c", "baseline": "d"})
     (expected,) = scores["a"] - scores["b"] - scores["c"] + scores["d"]
     assert (row["effect"], half_width(row)) == pytest.approx((expected.mean(), by_anova(expected)))
-    assert row["established"]
+    assert row["verdict"] == "supported"
 
 
 def test_a_model_on_both_sides_of_minus_cancels():
@@ -151,7 +178,7 @@ def diverging(seeds, lost, metric="accuracy", **settings):
 
 @pytest.mark.parametrize(
     ("seeds", "lost", "verdict"),
-    [(7, 0, "supported"), (7, 4, "inconclusive"), (7, 2, "inconclusive"), (26, 1, "supported")],
+    [(15, 0, "supported"), (7, 4, "inconclusive"), (7, 2, "inconclusive"), (26, 1, "supported")],
 )
 def test_survivors_establish_nothing_and_decide_only_if_they_outweigh_the_rest(seeds, lost, verdict):
     row = diverging(seeds, lost)

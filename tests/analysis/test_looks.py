@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from deqlab.analysis.claims import corrected
-from deqlab.analysis.looks import RECORD, adopt, read_looks
+from deqlab.analysis.looks import RECORD, Planned, adopt, read_looks
 from deqlab.core.errors import InputError
+from deqlab.experiments.shift.primary import looks_before
 from tests.support.judging import hypothesis, judged, plan_of, rows_of
 from tests.support.tables import write_tables
 
@@ -21,7 +22,7 @@ def run(tmp_path):
 
     def run(
         hypotheses=MINE,
-        seeds=range(6),
+        seeds=range(15),
         so_far=None,
         folder="run",
         reuse=(),
@@ -29,15 +30,17 @@ def run(tmp_path):
         edit=lambda rows: rows,
         training=0,
         variants="ab",
+        **planned,
     ):
         folder, running = tmp_path / folder, list(seeds)[:so_far]
-        draws = np.random.default_rng(training).random((3, 2, 20, 200))
+        draws = np.random.default_rng(training).random((3, 2, 35, 50))
         rows = rows_of({name: draws[index] < (0.9 if name == "a" else 0.5) for index, name in enumerate(variants)})
         rows = {name: [row for row in own if row["seed"] in running] for name, own in rows.items()}
         plan = plan_of(variants, running, planned_seeds=len(seeds))
-        plan |= {"hypotheses": hypotheses, "planned_seeds": sorted(seeds)}
+        plan |= {"hypotheses": hypotheses, "planned_seeds": sorted(seeds)} | planned
+        (folder / "jobs").mkdir(parents=True, exist_ok=True)
         adopt(folder)
-        looks = read_looks(folder, [tmp_path / name for name in reuse], ["x"])
+        looks = looks_before(folder, [tmp_path / name for name in reuse], [plan])
         tables, claims = judged([plan], edit(rows), looks=looks, is_partial=partial)
         claims = corrected(claims, looks.n_dropped())
         looks.write(folder)
@@ -50,9 +53,9 @@ def run(tmp_path):
 
 
 CHANGES = [
-    ({"seeds": range(9)}, "seeds changed"),
-    ({"seeds": range(4)}, "seeds changed"),
-    ({"seeds": range(10, 16)}, "seeds changed"),
+    ({"seeds": range(18)}, "seeds changed"),
+    ({"seeds": range(14)}, "seeds changed"),
+    ({"seeds": range(20, 35)}, "seeds changed"),
     ({"hypotheses": {"mine": hypothesis(primary=True, above=-0.1)}}, "definition changed .* above"),
     ({"hypotheses": {"mine": hypothesis(primary=True, levels=[1])}}, "changed after it was judged"),
     ({"hypotheses": {"mine": hypothesis(primary=True, baseline="c")}, "variants": "abc"}, "definition .* baseline"),
@@ -76,7 +79,7 @@ def test_a_second_look_establishes_nothing_and_says_why(run, tmp_path, change, c
 
 def test_the_first_look_stands_and_a_second_stays_withheld(run):
     first = run()
-    assert [run(seeds=range(9))["established"] for _ in range(2)] == [False, False]
+    assert [run(seeds=range(18))["established"] for _ in range(2)] == [False, False]
     assert run() == first
     reworded = {"mine": hypothesis(primary=True, statement="Better.", half_width=0.1), "aside": hypothesis(levels=[1])}
     assert run(reworded, variants="abc")["p_adjusted"] == first["p_adjusted"]
@@ -85,17 +88,17 @@ def test_the_first_look_stands_and_a_second_stays_withheld(run):
 def test_deleting_the_tables_or_the_record_or_dropping_the_source_gives_no_new_look(run, tmp_path):
     run()
     shutil.rmtree(tmp_path / "run/tables")
-    assert not run(seeds=range(9))["established"]
-    assert not run(seeds=range(9), folder="other", reuse=["run"])["established"]
-    assert not run(seeds=range(9), folder="other")["established"]
+    assert not run(seeds=range(18))["established"]
+    assert not run(seeds=range(18), folder="other", reuse=["run"])["established"]
+    assert not run(seeds=range(18), folder="other")["established"]
     (tmp_path / "other" / RECORD).unlink()
-    assert not run(seeds=range(9), folder="other")["established"]
+    assert not run(seeds=range(18), folder="other")["established"]
 
 
 @pytest.mark.parametrize("has_record", [True, False])
 def test_batches_of_planned_seeds_are_one_look(run, tmp_path, has_record):
     assert "yet to run" in run(so_far=3, folder="one")["withheld"]
-    assert "yet to run" in run(seeds=[5, 4, 3, 2, 1, 0], so_far=3, folder="two")["withheld"]
+    assert "yet to run" in run(seeds=range(14, -1, -1), so_far=3, folder="two")["withheld"]
     for name in () if has_record else ("one", "two"):
         (tmp_path / name / RECORD).unlink()
     assert run(reuse=["one", "two"])["established"]
@@ -131,7 +134,60 @@ def test_a_claim_that_becomes_primary_needs_new_seeds_or_a_new_model(run):
     run({"mine": hypothesis()})
     assert "became primary" in run()["withheld"]
     assert run({"new": hypothesis(primary=True, baseline="c")}, variants="abc")["established"]
-    assert run(seeds=range(10, 16))["established"]
+    assert run(seeds=range(20, 35))["established"]
+
+
+def test_a_pilot_establishes_nothing_and_uses_up_only_its_own_seeds(run):
+    pilot = run(MINE | {"other": hypothesis(primary=True, above=0.1)}, seeds=range(3))
+    assert (pilot["verdict"], pilot["established"]) == ("supported", False)
+    assert "15 seeds" in pilot["withheld"]
+    assert "seeds changed" in run()["withheld"]
+    fresh = run(seeds=range(20, 35))
+    assert (fresh["established"], fresh["p_adjusted"]) == (True, fresh["p_value"])
+
+
+@pytest.mark.parametrize("pilot_seeds", [3, 15])
+def test_models_that_a_run_of_another_name_has_shown_establish_nothing(run, tmp_path, pilot_seeds):
+    run({"mine": hypothesis()}, seeds=range(pilot_seeds), folder="pilot")
+    assert "became primary" in run(folder="real")["withheld"]
+    assert run(seeds=range(20, 35), folder="fresh seeds")["established"]
+    assert run(folder="other models", models={"a": "wider", "b": "settings of b"})["established"]
+    shutil.rmtree(tmp_path / "pilot")
+    assert "became primary" in run(folder="real")["withheld"]
+
+
+@pytest.mark.parametrize("folder", ["pilot", "real"])
+def test_nor_under_other_names_for_the_variants(run, folder):
+    run({"mine": hypothesis()}, folder="pilot")
+    renamed = {"mine": hypothesis(primary=True, baseline="c")}
+    row = run(renamed, variants="ac", folder=folder, models={"a": "settings of a", "c": "settings of b"})
+    assert "became primary" in row["withheld"]
+
+
+def test_a_repeat_under_another_name_is_the_same_look_and_a_dropped_claim_still_counts(run):
+    first = run(MINE | {"other": hypothesis(primary=True, above=0.9)})
+    alone = run(folder="the winner alone")
+    assert (alone["established"], alone["p_adjusted"]) == (True, 2 * first["p_value"])
+    assert "seeds changed" in run(seeds=range(18), folder="more seeds")["withheld"]
+
+
+@pytest.mark.parametrize(
+    ("overlap", "levels", "leaks"),
+    [
+        ({"level": 1.0, "scope": "shifted"}, "shifted", True),
+        ({"level": 1.0, "scope": "shifted"}, [1], True),
+        ({"level": 1.0, "scope": "shifted"}, [2], False),
+        ({"level": 0.0, "scope": "training"}, "shifted", False),
+        ({"level": 1.0, "scope": "shifted", "shift": "turned"}, "shifted", False),
+    ],
+)
+def test_test_examples_that_were_trained_on_establish_nothing(run, overlap, levels, leaks):
+    row = run({"mine": hypothesis(primary=True, levels=levels)}, overlaps=[{"shift": None, "count": 7} | overlap])
+    assert (row["verdict"], row["established"], "training has seen 7" in row["reason"]) == (
+        "supported",
+        not leaks,
+        leaks,
+    )
 
 
 def test_a_primary_claim_that_is_dropped_still_counts_in_the_correction(run):
@@ -145,7 +201,7 @@ def test_a_primary_claim_that_is_dropped_still_counts_in_the_correction(run):
 
 def test_a_source_without_this_runs_experiments_is_no_look(run, tmp_path):
     run()
-    assert read_looks(tmp_path / "new", [tmp_path / "run"], ["another"]).looks == []
+    assert read_looks(tmp_path / "new", [tmp_path / "run"], {"another": Planned({}, [0])}).looks == []
 
 
 def test_a_damaged_record_is_named(run, tmp_path):

@@ -12,7 +12,7 @@ from deqlab.core.project import ROOT
 from deqlab.planning.stamps import read_stamp
 from tests.support.idx_files import write_idx_folder
 from tests.support.project import SMOKE, before_the_summaries, jobs_in, rules_of
-from tests.support.released import SECOND_RELEASE, unpack
+from tests.support.released import SECOND_RELEASE, THIRD_RELEASE, unpack
 
 MEASURED = ("metrics", "gram", "detection", "curves", "search", "runs", "gaps", "constants", "certificates")
 
@@ -65,6 +65,33 @@ def test_what_the_second_release_wrote_opens_and_is_reused_whole(project, source
             assert list(load_model(path).parameters())
         # Its stamps had no fingerprints, but its test sets are still there.
         assert read_stamp(project.results("new"), "evaluate/copy/deq/0").test_data.keys() == {"test_data/copy"}
+
+
+@pytest.mark.parametrize("source", ["run", "publication"])
+def test_what_the_third_release_wrote_keeps_the_defaults_that_it_was_made_with(project, source):
+    """It has a table with patients, warm-ups, segments, Picard solvers and both surrogate gradients."""
+    unpack(project, "publication", THIRD_RELEASE)
+    overlays = reusing(project, unpack(project, source, THIRD_RELEASE), source)
+    assert jobs_in(make_tables(project, overlays, "new")) == {"reuse", "tables"}
+
+    for name in ("metrics", "gram", "detection", "curves", "runs", "budgets"):
+        assert_same_rows(
+            project.table(name, "new"), pd.read_parquet(project.folder / f"publication/tables/{name}.parquet")
+        )
+    # The config that this run saved is of today's format, and means the same.
+    overlays = reusing(project, "results/new/config.yaml", source, name="again")
+    assert before_the_summaries(project.planned(overlays=overlays)) == {"reuse"}
+
+
+def test_models_made_with_an_old_default_do_not_pass_for_todays(project):
+    todays = {
+        "run": ["prefix_sums"],
+        "variants": {"supervised": {"train": {"test_segments": None}}, "jfb": {"gradient": {"advance": True}}},
+    }
+    output = project.snakemake("-n", overlays=reusing(project, unpack(project, "run", THIRD_RELEASE), "run", **todays))
+    trained = {job.split("/")[2] for job in jobs_in(output) if job.startswith("train/")}
+    assert trained == {"supervised", "jfb"}
+    assert all(cause in output for cause in ("train.test_segments", "policy.gradient.advance"))
 
 
 @pytest.mark.slow

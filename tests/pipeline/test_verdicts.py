@@ -60,9 +60,6 @@ SIGNS = {
     "train_levels": [0],
     "test_levels": [0, 1],
     "train": {"steps": 60, "lr": 0.03},
-    "probes": [],
-    "gram": None,
-    "paper_claims": False,
 }
 HYPOTHESES = {
     "slower": PAIR | {"metric": "iterations", "above": 0, "primary": True},
@@ -73,7 +70,7 @@ STUDY = {
     "name": "study",
     "run": ["signs", "rare"],
     "experiments": {
-        "signs": SIGNS | {"hypotheses": HYPOTHESES},
+        "signs": SIGNS | {"hypotheses": HYPOTHESES, "seeds": list(range(15))},
         "rare": SIGNS
         | {"task": {"class": "signs:Signs", "rare": True}, "seeds": [0], "train": {"steps": 20, "lr": 0.03}}
         | {"hypotheses": {"same": PAIR | {"above": -0.1, "below": 0.1}}},
@@ -112,6 +109,12 @@ def test_the_verdicts(study):
     )
 
 
+def test_under_a_new_name_the_same_models_have_still_been_seen(study):
+    chosen_afterwards = changed(study, {"name": "real", "run": ["signs"]}, hypotheses={"twice": {"primary": True}})
+    output = study.snakemake("-n", overlays=chosen_afterwards)
+    assert "signs: twice will not be established, as it became primary after" in output
+
+
 def test_each_examples_score_and_prediction_is_kept_and_the_publication_has_those_of_the_claims(study):
     kept, published = (study.table("metrics_by_example", name) for name in ("study", "published"))
     accuracy = kept.query("metric == 'accuracy'")
@@ -144,7 +147,8 @@ def test_a_new_claim_is_one_file_and_reruns_only_the_summaries(study):
     try:
         assert before_the_summaries(study.planned(overlays=study.overlays)) == set()
         more = {"name": "claimed", "reuse": ["results/study"], "run": ["signs"]}
-        study.snakemake(overlays=changed(study, more, paper_claims=True, primary=["random_depth_fits"]))
+        with_random_depth = {"variants": ["fixed", "shallow", "stochastic"], "gram": None, "probes": []}
+        study.snakemake(overlays=changed(study, more, primary=["random_depth_fits"], **with_random_depth))
     finally:
         path.unlink()
     assert claims(study, "claimed").primary["random_depth_fits"]
@@ -156,7 +160,7 @@ def test_a_new_claim_is_one_file_and_reruns_only_the_summaries(study):
 def test_a_metric_from_the_config_reruns_only_evaluations(study):
     finds = {"finds": PAIR | {"metric": "recall", "levels": "training", "above": -0.5}}
     overlays = changed(study, metrics={"recall": "my_metrics:recall"}, hypotheses=finds)
-    assert rules_of(before_the_summaries(study.planned(overlays=overlays))) == {"evaluate": 6}
+    assert rules_of(before_the_summaries(study.planned(overlays=overlays))) == {"evaluate": 30}
     study.snakemake(TABLES_ONLY, overlays=overlays)
     recall = study.table("metrics", "study").query("metric == 'recall' and level == 0")
     assert recall.value.min() > 0.8
@@ -168,13 +172,15 @@ def test_a_metric_from_the_config_reruns_only_evaluations(study):
         True,
     )
     with study.edited("my_metrics.py", lambda source: source.replace("== 1", "== 0")):
-        assert rules_of(before_the_summaries(study.planned(overlays=overlays))) == {"evaluate": 6}
+        assert rules_of(before_the_summaries(study.planned(overlays=overlays))) == {"evaluate": 30}
 
 
 @pytest.mark.slow
 def test_a_folder_that_predates_the_record_keeps_its_look(study):
     (study.results("study") / "looks.json").unlink()
-    study.snakemake(TABLES_ONLY, overlays=changed(study, metrics={"recall": "my_metrics:recall"}, seeds=[0, 1, 2, 3]))
+    study.snakemake(
+        TABLES_ONLY, overlays=changed(study, metrics={"recall": "my_metrics:recall"}, seeds=list(range(16)))
+    )
     row = claims(study).loc["slower"]
-    assert (row.n_seeds, row.established) == (4, False)
+    assert (row.n_seeds, row.established) == (16, False)
     assert "seeds changed" in row.reason

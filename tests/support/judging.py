@@ -17,6 +17,8 @@ def plan_of(variants, seeds, **row):
     return {
         "row": usual | {"variants": list(variants), "seeds": list(seeds), "planned_seeds": len(seeds)} | row,
         "planned_seeds": list(seeds),
+        "models": {variant: f"settings of {variant}" for variant in variants},
+        "overlaps": [],
         "auto_depths": [],
         "hypotheses": {},
         "primary": [],
@@ -44,8 +46,11 @@ def judged(plans, rows, diverged=(), depths=None, **options):
     return summarise(plans, Gathered(lambda name: [tables[name]], records, finished, **options))
 
 
-def rows_of(scores, metric="accuracy", domains=False, same_examples=True, first_seed=0):
-    """Return the tables of `scores[variant][level]`, each seeds × examples. A seed that is all NaN gets no row."""
+def rows_of(scores, metric="accuracy", domains=False, same_examples=True, first_seed=0, groups=None):
+    """Return the tables of `scores[variant][level]`, each seeds × examples. A seed that is all NaN gets no row.
+
+    `groups` has each example's group, for each level.
+    """
     rows = []
     for variant, levels in scores.items():
         for level, by_seed in enumerate(levels, start=1):
@@ -55,6 +60,7 @@ def rows_of(scores, metric="accuracy", domains=False, same_examples=True, first_
                 labels
                 | {"seed": seed, "value": np.nanmean(values), "n": np.count_nonzero(~np.isnan(values))}
                 | {"values": values, "test_set": "one" if same_examples else str(level)}
+                | {"groups": groups and groups[level - 1]}
                 for seed, values in enumerate(np.asarray(by_seed, float), start=first_seed)
                 if not np.isnan(values).all()
             ]

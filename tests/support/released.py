@@ -7,6 +7,7 @@ from tests.support.idx_files import write_idx_folder
 
 STORED = Path(__file__).parents[1] / "stored" / "v1"
 SECOND_RELEASE = STORED.with_name("b328dca")
+THIRD_RELEASE = STORED.with_name("f8f57ae")
 
 
 def unpack(project, name, stored=STORED):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deqlab.analysis.intervals import LEVEL, MIN_SEEDS, Interval, Variance, holm
+from deqlab.analysis.intervals import LEVEL, MIN_SEEDS, SEEDS_TO_ESTABLISH, Interval, Variance, holm
 from deqlab.io.tables import Row, Table
 
 CLAIMS_TABLE = Table(
@@ -78,7 +78,7 @@ def is_share(metric: str) -> bool:
 
 
 def judge(claim: Claim, labels: Row, evidence: Evidence, seeds: Sequence[int]) -> Row:
-    """Return a claim's row. A primary one is `withheld`, and cannot be established, until every seed has a result."""
+    """Return a claim's row. A primary one is `withheld`, and cannot be established, until enough seeds have run."""
     effects, obstacle = list(evidence.effects), evidence.obstacle
     over_seeds = interval = Interval.of(effects, evidence.step)
     if evidence.examples is not None:
@@ -103,6 +103,8 @@ def judge(claim: Claim, labels: Row, evidence: Evidence, seeds: Sequence[int]) -
         reasons.append(lacking)
     if row["primary"] and row["interim"]:
         row.setdefault("withheld", "some of its planned seeds have yet to run")
+    elif row["primary"] and len(seeds) < SEEDS_TO_ESTABLISH:
+        row.setdefault("withheld", too_few_seeds(len(seeds)))
     elif row["primary"] and interval.count < len(seeds):
         row.setdefault("withheld", lacking)
     return row | {
@@ -125,6 +127,10 @@ def judge(claim: Claim, labels: Row, evidence: Evidence, seeds: Sequence[int]) -
         "seeds_needed": needed,
         "p_value": p_value,
     }
+
+
+def too_few_seeds(count: int) -> str:
+    return f"that takes {SEEDS_TO_ESTABLISH} seeds, and it has {count}"
 
 
 def _why_undecided(claim: Claim, interval: Interval, half_width: float, needed: int | None) -> str:

@@ -11,6 +11,9 @@ import pandas as pd
 from scipy.special import betaincinv, stdtr, stdtrit
 
 MIN_SEEDS = 3
+# A model that fails in a fifth of its seeds shows no failure in 3 of them 51% of the time, and in 15 of them 3.5%.
+# Such a sample looks just like a real effect, so no test can make up for fewer seeds than this.
+SEEDS_TO_ESTABLISH = 15
 LEVEL = 0.05
 _UPPER_QUANTILE = 1 - LEVEL / 2
 # Tukey's outer fence, in interquartile ranges beyond the quartiles.

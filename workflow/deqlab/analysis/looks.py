@@ -4,12 +4,13 @@ The record is a file in the run's folder and in its publication. No job owns it,
 """
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, PrivateAttr
 
+from deqlab.analysis.intervals import MIN_SEEDS, SEEDS_TO_ESTABLISH
 from deqlab.core.errors import InputError
 from deqlab.io.files import write_text
 
@@ -21,6 +22,7 @@ class Look(BaseModel):
 
     `seeds` are those of the `n_planned` that are known. `effects` go by seed, and their mean `effect` is given once
     all have run. It `is_judged` if it got a p-value, and else only shows that the claim had been chosen.
+    `models` has the digest of each variant's settings, by which another run knows them under any name.
     """
 
     experiment: str
@@ -32,10 +34,16 @@ class Look(BaseModel):
     covers_examples: bool = False
     effect: float | None = None
     effects: dict[int, float] = {}
+    models: list[str] = []
 
     @property
     def key(self) -> tuple[str, str]:
         return self.experiment, self.name
+
+    @property
+    def is_pilot(self) -> bool:
+        """It could not have established anything, so it uses up only its own seeds."""
+        return self.n_planned < SEEDS_TO_ESTABLISH
 
     def redefines(self, earlier: "Look") -> list[str]:
         """Return the keys of the definition that differ. Tables from before the record give only some keys."""
@@ -57,12 +65,27 @@ class Look(BaseModel):
 
 
 class Shown(BaseModel):
-    """The seeds at which a run has reported a variant's scores: at the test levels, or under a further `shift`."""
+    """The seeds at which a run has reported a variant's scores: at the test levels, or under a further `shift`.
+
+    `model` is the digest of the variant's settings.
+    """
 
     experiment: str
     variant: str
     shift: str | None
     seeds: list[int]
+    model: str = ""
+
+    @property
+    def key(self) -> tuple[str, str, str | None, str]:
+        return self.experiment, self.variant, self.shift, self.model
+
+
+class Planned(NamedTuple):
+    """An experiment's `models`, as the digest of each variant's settings, and its planned `seeds`."""
+
+    models: Mapping[str, str]
+    seeds: Collection[int]
 
 
 class Looks(BaseModel):
@@ -75,6 +98,7 @@ class Looks(BaseModel):
         """Record a look, or say why it can establish nothing. `is_seen` says that its models' scores were shown."""
         self._current.add(look.key)
         earlier = [other for other in self.looks if other.key == look.key]
+        earlier = [other for other in earlier if not other.is_pilot or set(other.seeds) & set(look.seeds)]
         for other in earlier:
             if other.is_judged and (change := look.change_from(other)):
                 return change
@@ -89,19 +113,34 @@ class Looks(BaseModel):
         return {seed for own in found for seed in own.seeds}
 
     def show(self, shown: Shown) -> None:
-        if not set(shown.seeds) <= self.seen_seeds(shown.experiment, shown.variant, shown.shift):
+        if not set(shown.seeds) <= {seed for other in self.shown if other.key == shown.key for seed in other.seeds}:
             self.shown.append(shown)
+
+    def add_same_models(self, other: "Looks", experiments: Mapping[str, Planned]) -> None:
+        """Take over what another record knows of the `experiments`' models, whatever it calls them."""
+        for name, (models, seeds) in experiments.items():
+            for variant, model in models.items():
+                for shown in [shown for shown in other.shown if shown.model == model]:
+                    self.show(shown.model_copy(update={"experiment": name, "variant": variant}))
+            for look in [look for look in other.looks if look.experiment == name or look.experiment not in experiments]:
+                has_our_models = look.models and set(look.models) <= set(models.values())
+                renamed = look.model_copy(update={"experiment": name})
+                if has_our_models and len(set(look.seeds) & set(seeds)) >= MIN_SEEDS and renamed not in self.looks:
+                    self.looks.append(renamed)
 
     def n_dropped(self) -> int:
         """Count the claims that were judged as primary and are so no longer. Each still had its chance."""
-        return len({look.key for look in self.looks if look.is_judged} - self._current)
+        return len({look.key for look in self.looks if look.is_judged and not look.is_pilot} - self._current)
 
     def write(self, folder: Path) -> None:
         write_text(folder / RECORD, self.model_dump_json() + "\n")
 
 
-def read_looks(folder: Path, sources: Iterable[Path] = (), experiments: Collection[str] = ()) -> Looks:
-    """Return a run's record, joined with that of each source which has one of the run's `experiments`."""
+def read_looks(folder: Path, sources: Iterable[Path], experiments: Mapping[str, Planned]) -> Looks:
+    """Return a run's record, with what others know of its `experiments`.
+
+    A source under `reuse` counts whole if it has one of them. The runs beside it count for the very same models.
+    """
     record = _read(folder) if (folder / RECORD).exists() else Looks()
     for source in sources:
         theirs = _read(source) if (source / RECORD).exists() else _from_tables(source / "tables")
@@ -109,6 +148,10 @@ def read_looks(folder: Path, sources: Iterable[Path] = (), experiments: Collecti
             record.looks += [look for look in theirs.looks if look not in record.looks]
             for shown in theirs.shown:
                 record.show(shown)
+    for path in sorted(folder.parent.glob(f"*/{RECORD}")) if experiments else ():
+        # A publication may be someone else's, whose study the user repeats.
+        if path.with_name("jobs").is_dir():
+            record.add_same_models(_read(path.parent), experiments)
     return record
 
 

@@ -62,6 +62,7 @@ class Controller:
     def settle(self, last: Job) -> list[Path]:
         """Judge all that `last` needs, and return the files that `reuse` must bring."""
         self.last, self.page = last, self.folder / last.outputs["page"]
+        self._check_primary_claims()
         self.planner.settle(last)
         self.planner.own.checksums.save()
         if asked := os.environ.get(saved_plan.ASKED_VARIABLE):
@@ -73,6 +74,14 @@ class Controller:
             CONSOLE.say(line)
         fetched = (job for job in last.ancestry.values() if job.to_fetch)
         return [self.folder / name for job in fetched for name in (job.outputs["stamp"], *job.result_files)]
+
+    def _check_primary_claims(self) -> None:
+        if any(experiment.has_primary_claims() for experiment in self.run.config.shift_experiments.values()):
+            # Other runs should not wait for pandas and scipy.
+            from deqlab.experiments.shift.primary_checks import check_primary_claims
+
+            for line in check_primary_claims(self.run):
+                CONSOLE.say(line)
 
     def extra_input(self, rule: Any, wildcards: Wildcards) -> Any:
         """Return the input that makes Snakemake agree with the planner about this job."""

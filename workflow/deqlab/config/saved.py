@@ -24,7 +24,7 @@ _DATA_SETS = {
 
 def as_overlay(config: RunConfig) -> str:
     """Return YAML that gives exactly `config` when laid over the default config."""
-    saved = config.model_dump(mode="json", exclude={"partial"}) | {"format_version": FORMAT_VERSION}
+    saved: dict[str, Any] = config.model_dump(mode="json", exclude={"partial"}) | {"format_version": FORMAT_VERSION}
     saved["variants"] = dict.fromkeys(read_yaml(DEFAULT_CONFIG)["variants"]) | saved["variants"]
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.dump(saved, text)

@@ -28,7 +28,10 @@ def fingerprint(path: Path) -> list[float]:
     # This generator's numbers are the same in every version of numpy.
     random = np.random.RandomState(0)
     projections, log_norms = np.zeros(_PROJECTIONS), 0.0
-    for _, tensor in sorted(read_tensors(path)[0].items()):
+    for name, tensor in sorted(read_tensors(path)[0].items()):
+        if name.endswith("/groups"):
+            # They change an interval, and no score.
+            continue
         values = tensor.reshape(len(tensor), -1).double().nan_to_num(0, 0, 0).numpy()
         by_example, by_value = (random.standard_normal((size, _PROJECTIONS)) for size in values.shape)
         if norm := float(np.linalg.norm(values)):

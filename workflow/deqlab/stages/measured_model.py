@@ -75,10 +75,11 @@ class MeasuredModel:
         """Add each example's value to `rows`. The `answers` go with the accuracy, or else with the first metric."""
         first = "accuracy" if "accuracy" in scores else next(iter(scores))
         for row in self.rows(level, scores, probe, **more):
-            row |= {
-                "values": scores[row["metric"]].double().cpu().flatten().numpy(),
-                "test_set": self._test_sets[level],
-            }
+            values, groups = scores[row["metric"]].double().cpu().flatten().numpy(), self.tests[level].groups
+            row |= {"values": values, "test_set": self._test_sets[level]}
+            if groups is not None:
+                # A task may score only its first examples in a costly metric.
+                row["groups"] = groups[: len(values)].numpy()
             if answers and row["metric"] == first:
                 predictions, targets = answers.predictions, answers.targets
                 if max(predictions.shape[1], targets.shape[1]) <= _MAX_PREDICTION_SIZE:

@@ -8,11 +8,11 @@ from typing import Any
 import pyarrow as pa
 
 from deqlab.analysis.claims import CLAIMS_TABLE, corrected
-from deqlab.analysis.looks import read_looks
 from deqlab.core.errors import InputError
 from deqlab.experiments.claims import Gathered
 from deqlab.experiments.kinds import KINDS
 from deqlab.experiments.schemas import declared_tables
+from deqlab.experiments.shift.primary import looks_before
 from deqlab.experiments.summaries import Tables
 from deqlab.io.files import read_json
 from deqlab.io.tables import Row, Table, read_table, write_table
@@ -40,7 +40,7 @@ def make_tables(job: Job[Tables], *, claims: Path) -> None:
         yield declared[name].of([]) if name in declared else pa.table({})
         yield from map(read_table, paths[name])
 
-    looks = read_looks(job.run_folder, (Path(name).expanduser() for name in settings.sources), settings.experiments)
+    looks = looks_before(job.run_folder, settings.sources, settings.plans["shift"])
     gathered = Gathered(parts, records, set(job.upstream), looks, settings.is_partial)
     tables, rows = {"sources": SOURCES.of(_sources(job))}, []
     for kind, plan in settings.plans.items():

@@ -31,7 +31,7 @@ class ExampleScores:
             for table in BY_EXAMPLE.values()
         }
         self._found = {
-            key: (table["values"][index].values.to_numpy(), table["test_set"][index].as_py())
+            key: tuple(table[column][index] for column in ("values", "test_set", "groups"))
             for table in self.tables.values()
             for index, key in enumerate(_keys(table))
             if key in wanted
@@ -42,12 +42,24 @@ class ExampleScores:
         keys = list(_keys(rows))
         if rows.seed.nunique() < 2 or not all(key in self._found for key in keys):
             return None
-        values, test_sets = zip(*(self._found[key] for key in keys), strict=True)
-        # Other processors may round the targets differently, so one model speaks for each level.
-        of_level = dict(zip(rows.level, test_sets, strict=True))
+        values, test_sets, groups = zip(*(self._found[key] for key in keys), strict=True)
+        # Other processors may round the targets differently, and reused rows may lack groups. So one model speaks
+        # for each level.
+        test_set_at = {level: test_set.as_py() for level, test_set in zip(rows.level, test_sets, strict=True)}
+        groups_at = {
+            level: each.values.to_numpy() for level, each in zip(rows.level, groups, strict=True) if each.is_valid
+        }
         terms = [
-            Term(row.seed, (row.variant, row.probe), row.weight, own, of_level[row.level], pd.notna(row.domain))
-            for row, own in zip(rows.itertuples(), values, strict=True)
+            Term(
+                row.seed,
+                (row.variant, row.probe),
+                row.weight,
+                scores.values.to_numpy(),
+                test_set_at[row.level],
+                pd.notna(row.domain),
+                groups_at.get(row.level),
+            )
+            for row, scores in zip(rows.itertuples(), values, strict=True)
         ]
         return example_variances(terms, is_share(rows.metric.iloc[0]))
 

@@ -1,5 +1,7 @@
 """What the preflight and the tables must know about an experiment on distribution shift."""
 
+import hashlib
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,6 +11,7 @@ from deqlab.config.resolved import Resolved, TaskFacts
 from deqlab.config.run import RunConfig
 from deqlab.core.plugins import options_of
 from deqlab.experiments.shift.hypotheses import Hypothesis
+from deqlab.experiments.shift.jobs import Train, TrainData
 from deqlab.experiments.shift.labels import TASKS, labels
 from deqlab.experiments.shift.levels import among, columns, shown
 from deqlab.experiments.shift.settings import Experiment
@@ -19,6 +22,7 @@ from deqlab.reporting.terms import plain, training_text
 _OF_EVERY_MODEL = ("loss", "diverged")
 _OF_A_CELL = ("iterations", "state_norm")
 _OF_A_DEQ = ("converged", "alignment", "spectral_radius")
+_OF_THE_TEST_SET = ("test_size", "greedy_size", "max_test")
 _DIFFERENCES = {
     "task": "data settings",
     "test_levels": "test levels",
@@ -194,6 +198,8 @@ def _plan(study: Study, named: Mapping[str, str]) -> dict[str, Any]:
     return {
         "row": row,
         "planned_seeds": sorted(config.seeds),
+        "models": {name: _model_digest(study, name) for name in variants},
+        "overlaps": list(_overlaps(study)),
         "auto_depths": [name for name in variants if study.has_auto_depth(name)],
         "hypotheses": hypotheses,
         "primary": sorted(config.primary),
@@ -209,6 +215,31 @@ def _plan(study: Study, named: Mapping[str, str]) -> dict[str, Any]:
         ),
         "equal_budget": max(config.budgets) if config.budgets and "picard" in config.budget_solvers else None,
     }
+
+
+def _model_digest(study: Study, name: str) -> str:
+    """Digest what makes a variant's model at a given seed: no name, and nothing that only watches or tests it."""
+    variant, data = study.variant(name), TrainData.of(study.run, study.name, name)
+    pretraining, left_out = study.config.pretraining_for(variant), {*study.facts.path_options, *_OF_THE_TEST_SET}
+    settings = [
+        {option: value for option, value in data.task.items() if option not in left_out},
+        [data.data_digest, data.levels, study.config.grid_for(variant), variant.weights],
+        Train.of(study.run, study.name, name, "0").model_dump(include={"cell", "policy", "iteration", "train"}),
+        pretraining and pretraining.model_dump(),
+    ]
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _overlaps(study: Study) -> Iterator[dict[str, Any]]:
+    """Yield each test level that has examples which were trained on, with the word that a hypothesis has for it."""
+    training = study.levels(study.config.train_levels)
+    tested = {None: study.config.test_levels} | {name: shift.levels for name, shift in study.config.shifts.items()}
+    for shift, levels in tested.items():
+        facts = study.run.tasks[f"{study.name}/{shift}"] if shift else study.facts
+        for level in study.levels(levels, shift):
+            if count := facts.overlap.get(str(level)):
+                scope = "training" if level in training and not shift else "shifted"
+                yield {"shift": shift, "level": level, "scope": scope, "count": count}
 
 
 def _beside_an_earlier(study: Study) -> dict[str, Any]:
@@ -244,7 +275,7 @@ def _describe(study: Study, name: str) -> str:
         "plain": f"An ordinary network, {(variant.model or {}).get('class', '').partition(':')[2]}",
     }.get(variant.policy, f"The policy {variant.policy}")
     if variant.solver.get("ridge_mode") == "scaled":
-        built += ", with a solver whose damping (its ridge) shrinks as it closes in"
+        built += ", with a solver whose ridge shrinks with the residual"
     if variant.train_levels:
         built += f"; trained on the levels {', '.join(map(shown, variant.train_levels))}"
     if variant.pretrain:

@@ -4,7 +4,7 @@ from deqlab.io.tables import Table
 
 _RUN = "experiment:text variant:text seed:int"
 _METRIC = f"{_RUN} probe:text level in_distribution:bool metric:text value n:int domain:text"
-_EACH_EXAMPLE = "values:floats predictions:floats targets:floats test_set:text in_claim:bool"
+_EACH_EXAMPLE = "values:floats predictions:floats targets:floats test_set:text in_claim:bool groups:ints"
 
 EXPERIMENTS = Table(
     "experiments",
