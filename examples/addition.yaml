@@ -19,9 +19,6 @@ experiments:
     train_levels: [4, 8]
     test_levels: [8, 16, 32]
     train: {optimizer: adamw, lr: 3.0e-3, batch_size: 32, steps: 1500, schedule: cosine, clip_norm: 1}
-    probes: []
-    gram: null
-    paper_claims: false
     hypotheses:
       halting_beats_a_fixed_depth: {variant: looped, baseline: fixed, above: 0}
       halting_beats_a_plain_network: {variant: looped, baseline: gru, above: 0}

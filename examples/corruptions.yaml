@@ -7,6 +7,7 @@ experiments:
     like: blurry_mnist
     title: Corrupted digits
     variants: [deq, fixed]
+    seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114] # a primary claim needs 15
     train_levels: [0] # clean digits
     test_levels: [0, 1, 2]
     train: {epochs: 10}

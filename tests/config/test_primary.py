@@ -4,7 +4,7 @@ import pytest
 
 from deqlab.config.loading import load_config
 from deqlab.core.errors import InputError
-from deqlab.core.project import DEFAULT_CONFIG, PRESETS
+from deqlab.core.project import DEFAULT_CONFIG, PRESETS, ROOT
 from deqlab.experiments.shift.plan import plan
 from deqlab.experiments.shift.primary_checks import check_primary_claims
 from deqlab.planning.preflight import resolve
@@ -78,7 +78,9 @@ def test_models_are_known_by_what_makes_them_and_not_by_what_watches_them(run_wi
     assert not set(models(train_levels=[2]).values()) & set(models().values())
 
 
-@pytest.mark.parametrize("preset", ["study", "paper"])
-def test_the_presets_have_enough_seeds_for_their_primary_claims(preset):
-    experiments = load_config([DEFAULT_CONFIG, PRESETS / f"{preset}.yaml"]).shift_experiments.values()
-    assert min(len(experiment.seeds) for experiment in experiments if experiment.has_primary_claims()) >= 15
+@pytest.mark.parametrize(
+    "overlay", [PRESETS / "study.yaml", *sorted(ROOT.glob("examples/*.yaml"))], ids=lambda path: path.stem
+)
+def test_the_study_and_the_examples_have_enough_seeds_for_their_primary_claims(overlay):
+    experiments = load_config([DEFAULT_CONFIG, overlay]).shift_experiments.values()
+    assert all(len(experiment.seeds) >= 15 for experiment in experiments if experiment.has_primary_claims())

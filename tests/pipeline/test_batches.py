@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from deqlab.analysis.claims import too_few_seeds
 from tests.support.project import SMOKE, Project
 
 pytestmark = pytest.mark.xdist_group("batches")
@@ -70,9 +71,10 @@ def test_until_the_last_batch_the_page_says_so_and_nothing_is_established(batche
     assert "This study is incomplete." in first["page"]
     assert "Blurry MNIST has 3 of 4." in first["page"]
     assert set(first["runs"].seed) == {7, 5, 6}
-    assert first["claims"].query("primary").p_adjusted.isna().tolist() == [True, True]
+    assert first["claims"].query("primary").withheld.str.contains("yet to run").tolist() == [True, True]
     assert "incomplete." not in last["page"]
-    assert last["claims"].query("primary").p_adjusted.notna().tolist() == [True, True]
+    # The batches count as one look, so only the number of seeds is left to object to.
+    assert last["claims"].query("primary").withheld.tolist() == [too_few_seeds(4)] * 2
     assert not last["claims"].interim.any()
 
 

@@ -21,7 +21,7 @@ def test_the_examples_reach_a_report_and_rerun_alone(project):
     project.snakemake(overlays=overlays)
 
     assert (project.table("runs", "own").validation_accuracy > 0.55).all()
-    assert set(project.table("gram", "own").experiment) == set(settings["run"])
+    assert set(project.table("gram", "own").experiment) == {"conv_mnist"}
     claim = project.table("claims", "own").query("experiment == 'conv_mnist' and claim == 'deq_better_ood'").iloc[0]
     assert (claim.n_seeds, claim.in_paper) == (3, False)
     assert claim.verdict != "untestable"

@@ -26,6 +26,7 @@ def plan_of(variants, seeds, **row):
         "has_accuracy": True,
         "has_gram": False,
         "twins": {},
+        "gradients": {},
         "caps": {},
         "depth_one": None,
         "equal_budget": None,

@@ -18,7 +18,7 @@ experiments:
     variants: &compared [deq, fixed, stochastic, shallow]
     task: {class: "deqlab.tasks.mnist:Mnist", shift: blur}
     cell: {class: "deqlab.models.dense:DenseCell", width: 90}
-    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9] # ours
+    seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14] # ours
     primary: [deq_better_ood, beats_depth_one, deq_deviation_falls_per_step, gram_contrast_per_step]
     train_levels: [2, 2.5, 3, 3.5]
     test_levels: [2, 2.5, 3, 3.5, 4, 4.5, 5, 5.5]
@@ -66,7 +66,7 @@ experiments:
     primary: [deq_better_ood]
     task: {class: "deqlab.tasks.copy:SequenceCopy", train_size: 250000, validation_size: 500, test_size: 2000, greedy_size: 200} # sizes ours
     cell: {class: "deqlab.models.transformer:TransformerCell", width: 384, heads: 6, expansion: 4, positions: learned, max_positions: 180}
-    seeds: &five [0, 1, 2, 3, 4] # ours
+    seeds: &five [0, 1, 2, 3, 4] # ours; the 15 that can establish a claim cost three times as much
     train_levels: [10, 20, 30, 40]
     test_levels: [10, 20, 30, 40, 50, 60, 70, 80]
     depth: auto

@@ -14,7 +14,7 @@ experiments:
     train: {lr: 3.0e-3, steps: 200, schedule: cosine}
     hypotheses:
       depth_helps_under_noise: {variant: deq, baseline: shallow, levels: shifted, above: 0}
-    # Leave out the first paper's own claims, and its further measurements.
+    # Leave out the first paper's claims and its further measurements, as a task of your own does by default.
     paper_claims: false
     gram: null
     probes: []

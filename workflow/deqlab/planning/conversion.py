@@ -73,8 +73,7 @@ class Converter:
         for name, stored in stamp.lineage.items():
             job = self.jobs.get(name)
             lineage[name] = stored if job is None or job.product == "summary" else with_old_defaults(stored)
-            # A task that may do without a `split` is split at random, as it was then.
-            if job and job.product == "data" and job.settings["task"].get("split"):
+            if job and job.product == "data":
                 lineage[name]["task"] = with_random_split(stored["task"])
         return stamp if lineage == stamp.lineage else stamp.model_copy(update={"lineage": lineage})
 

@@ -210,6 +210,7 @@ def _plan(study: Study, named: Mapping[str, str]) -> dict[str, Any]:
             name: study.policy(name)["solver"]["max_iter"] for name in twins if twins[name].policy == "equilibrium"
         },
         "twins": {name: variant.policy for name, variant in twins.items()},
+        "gradients": {name: study.policy(name).get("gradient") for name in twins},
         "depth_one": next(
             (name for name, variant in twins.items() if (variant.policy, variant.depth) == ("fixed", 1)), None
         ),
