@@ -4,6 +4,7 @@ import torch
 
 from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
+from deqlab.models.baselines import CNN
 from deqlab.tasks.arrays import Arrays
 from deqlab.tasks.checks import check_examples
 
@@ -95,3 +96,14 @@ def test_an_extreme_input_is_refused_with_its_row(arrays, row, standardise):
 def test_rounding_noise_is_not_scaled_up(arrays):
     inputs = np.c_[CLEAN["x"], [0.3, 0.1 + 0.2] * 30]
     assert arrays({"x": inputs}).examples("test", "2020").inputs[:, 2].abs().max() < 1e-9
+
+
+@pytest.mark.parametrize("shape", [(8, 6, 3), (8, 8, 1), (12, 12, 6)], ids=str)
+def test_the_cnn_never_takes_an_images_rows_for_its_channels(shape):
+    with pytest.raises(ValueError, match="`channels: last`"):
+        CNN(Problem("classification", shape, 2))
+    last = CNN(Problem("classification", shape, 2), channels="last")
+    first, images = CNN(Problem("classification", (shape[2], *shape[:2]), 2)), torch.randn(4, *shape)
+    first.load_state_dict(last.state_dict())
+    torch.testing.assert_close(last(images), first(images.permute(0, 3, 1, 2)))
+    assert CNN(Problem("classification", shape, 2), channels="first").blocks[0].in_channels == shape[0]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
@@ -12,6 +12,7 @@ from deqlab.core.problem import Problem
 _Rate = Annotated[float, Field(ge=0, lt=1)]
 _Layers = Annotated[int, Field(ge=1, le=1_000)]
 _MOST_HALVINGS = 8
+_MOST_COLOURS = 4
 
 
 class Linear(nn.Module):
@@ -49,6 +50,7 @@ class CNN(nn.Module):
 
     The first block has `width` channels. Each block halves the image by max pooling, and the next has twice its
     channels. With a label at each pixel, the image and the width stay as they are, and the head reads each pixel.
+    `channels` says whether they are an image's `first` or `last` axis. It is needed if they may be the last.
     """
 
     def __init__(
@@ -59,27 +61,33 @@ class CNN(nn.Module):
         layers: _Layers = 2,
         dropout: _Rate = 0.0,
         batch_norm: bool = True,
+        channels: Literal["first", "last"] | None = None,
     ) -> None:
         super().__init__()
         self.per_pixel = problem.kind == "segmentation"
-        self.image_shape = _image_shape(problem)
+        self.image_shape = _image_shape(problem, channels)
+        self.channels_last = channels == "last"
         if layers > _MOST_HALVINGS and not self.per_pixel:
             raise ValueError(f"each of the `layers` doubles the channels, so there can be {_MOST_HALVINGS} at most")
-        channels, *sides = self.image_shape
+        narrower, *sides = self.image_shape
         self.blocks = nn.Sequential()
         for layer in range(layers):
             wider = width if self.per_pixel else width * 2**layer
             norm = nn.BatchNorm2d(wider) if batch_norm else nn.Identity()
-            self.blocks.extend([nn.Conv2d(channels, wider, 3, padding=1, bias=not batch_norm), norm, nn.ReLU()])
-            channels = wider
+            self.blocks.extend([nn.Conv2d(narrower, wider, 3, padding=1, bias=not batch_norm), norm, nn.ReLU()])
+            narrower = wider
             if not self.per_pixel:
                 self.blocks.append(nn.MaxPool2d(2, ceil_mode=True))
                 sides = [math.ceil(side / 2) for side in sides]
         self.dropout = nn.Dropout(dropout)
-        self.head = nn.Linear(channels if self.per_pixel else channels * math.prod(sides), problem.n_outputs)
+        self.head = nn.Linear(narrower if self.per_pixel else narrower * math.prod(sides), problem.n_outputs)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        maps = self.blocks(inputs if inputs.ndim == 4 else inputs[:, None])
+        if inputs.ndim == 3:
+            inputs = inputs[:, None]
+        elif self.channels_last:
+            inputs = inputs.movedim(-1, 1)
+        maps = self.blocks(inputs)
         return self.head(self.dropout(maps.movedim(1, -1) if self.per_pixel else maps.flatten(1)))
 
 
@@ -89,11 +97,23 @@ def _input_size(problem: Problem, name: str) -> int:
     return math.prod(problem.input_shape)
 
 
-def _image_shape(problem: Problem) -> Sequence[int]:
+def _image_shape(problem: Problem, channels: str | None) -> Sequence[int]:
     shape = problem.input_shape
     if len(shape) == 2 and problem.kind != "segmentation":
         return 1, *shape
     if len(shape) != 3:
         found = "tokens" if problem.per_position else f"inputs of shape {shape}"
         raise ValueError(f"CNN needs images of shape (channels, height, width), and this task has {found}")
+    first, middle, last = shape
+    if problem.kind == "segmentation":
+        # The labels' shape has settled it.
+        if channels == "last":
+            raise ValueError("with a label at each pixel, the channels come first: remove `channels`")
+    elif channels == "last":
+        return last, first, middle
+    elif channels is None and last < min(first, middle) and (last <= _MOST_COLOURS or first == middle):
+        raise ValueError(
+            f"inputs of shape {shape} may be (height, width, channels). "
+            f"Give the model `channels: last` if so, and `channels: first` if they have {first} channels."
+        )
     return shape
