@@ -8,12 +8,13 @@ from torch.nn import functional
 from deqlab.analysis.predictions import Answers, constant_control
 from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
+from deqlab.experiments.inspection import Inspection
 from deqlab.models.checks import check_cell
 from deqlab.models.convolution2d import Convolution2dCell
 from deqlab.tasks.arrays import Arrays
 from deqlab.tasks.checks import check_examples
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.overlap import describe_overlap
+from deqlab.tasks.overlap import Seen
 from deqlab.tasks.prefix_sums import PrefixSums
 from deqlab.tasks.targets import UNSCORED
 
@@ -96,8 +97,8 @@ def test_arrays_keep_each_label_at_its_position(arrays):
     for inputs, targets in zip(test.inputs, test.targets, strict=True):
         stored = LABELS[np.abs(IMAGES - inputs.numpy()).sum((1, 2, 3)).argmin()]
         assert targets.tolist() == [[{0: 0, 3: 1, 7: 2, 255: UNSCORED}[label] for label in row] for row in stored]
-    assert describe_overlap(task.examples("train", "all"), [("", test)]) is None
-    assert "8 of 8" in describe_overlap(test, [("", test)])
+    assert Seen([task.examples("train", "all")]).overlap(test) == (0, 8)
+    assert Seen([test]).overlap(test) == (8, 8)
 
 
 def test_arrays_take_masks_and_inputs_with_or_without_a_channel_axis(arrays):
@@ -145,3 +146,13 @@ def test_nothing_passes_through_masked_pixels():
     torch.testing.assert_close(z[0, :, :2], z[1, :, :2])
     assert not z[:, :, 2].any()
     assert not torch.allclose(z[0, :, 3], z[1, :, 3])
+
+
+def test_a_mask_that_standardising_would_remove_is_refused(arrays):
+    images = IMAGES * (LABELS != 255)[:, None]
+    for standardise, refused in ((None, True), ("none", False)):
+        task, inspection = arrays(images, standardise=standardise), Inspection({"experiment": "e"})
+        cell, batch = Convolution2dCell(task.problem(), mask_channel=0), task.probe_batch("all")
+        inspection.try_cell("cell", "task", cell, task, {"all": batch})
+        assert ["`standardise: none`" in mistake for mistake in inspection.answer["mistakes"]] == [True] * refused
+    assert torch.equal(cell.real_positions(batch.inputs), batch.targets != UNSCORED)

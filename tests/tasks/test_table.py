@@ -125,7 +125,8 @@ SAVED = {
 
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
 def test_a_table_as_spreadsheets_save_it_gives_the_clean_result(table, frame, save):
-    assert_same(table(save(frame)), table(frame))
+    has_dates = save in (SAVED["dates as numbers"], SAVED["notes and dates"])
+    assert_same(table(save(frame), split="random" if has_dates else None), table(frame))
 
 
 def test_parquet_and_other_encodings_give_the_same_result(table, frame):
@@ -327,3 +328,56 @@ def test_rows_whose_category_was_never_trained_on_are_counted(table, frame):
 def test_domains_that_look_like_numbers_stay_text(table, frame, names):
     task = table(frame.assign(site=np.repeat(names, [40, 20])), train_levels=names[:1])
     assert [len(task.examples("test", name)) for name in names] == [8, 20]
+
+
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [
+        (["Ca", "K", "Na"], {}),
+        (["Mild", "None", "Null"], {}),
+        (["EU", "NA", "null"], {"missing": []}),
+        (["1", "2", "2-", "3-"], {"categorical": ["label", "city"]}),
+        (["007", "012", "7"], {}),
+        (["1000", "1e3"], {"categorical": ["city"]}),
+        (["1.1", "1.10", "1.2"], {"kind": "classification", "categorical": ["city"]}),
+    ],
+    ids=str,
+)
+def test_classes_and_categories_are_the_users_values(table, frame, names, options):
+    values = np.resize(names, 60)
+    task = table(frame.assign(label=values, city=values), **options)
+    lima, places = task.examples("test", "lima"), np.arange(40, 60) % len(names)
+    assert task.preparation()["classes"] == names
+    assert lima.targets.tolist() == places.tolist()
+    categories = task.preparation()["inputs"]["columns"][1]["categories"]
+    assert (lima.inputs[:, 1:-1].numpy() == (values[40:, None] == categories)).all()
+    assert sorted(categories) == names
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "message"),
+    [
+        ("label", ["EU", "NA", "SA"], r"'NA'.*`missing: \[\]`"),
+        ("label", ["set", "null", "empty"], r"'null'.*`missing: \['null'\]`"),
+        ("city", ["EU", "NA", ""], "'NA'.*`missing"),
+        ("label", ["1", "2-", "2", "3-"], "'2-'.*`categorical`"),
+        ("city", ["1", "2-", "2", "3-"], "'2-'.*`categorical`"),
+        ("city", ["1", "(2)", "3"], r"'\(2\)'.*`categorical`"),
+        ("label", ["-", "1", "2"], "'-'.*`missing`"),
+        ("city", ["None", "1", "2"], "'None'.*`categorical`"),
+        ("city", [f"{2700 + 7 * place:05}" for place in range(25)], "'02700'.*`categorical`"),
+    ],
+    ids=str,
+)
+def test_a_value_that_reads_two_ways_is_refused(table, frame, column, values, message):
+    with pytest.raises(InputError, match=f"'{column}'.*{message}"):
+        table(frame.assign(**{column: np.resize(values, 60)}))
+
+
+def test_markers_and_accountants_negatives_keep_their_meaning_where_it_is_plain(table, frame):
+    blank = with_cell(frame, [1, 2], "income", "")
+    assert_same(table(with_cell(frame, [1, 2], "income", ["Na", "Null"])), table(blank))
+    assert_same(table(with_income(frame, lambda x: f"{x}" if x > 0 else f"{-x}-")), table(frame))
+    unlabelled = table(with_cell(frame, 50, "label", "NA"), missing=["NA"])
+    assert_same(unlabelled, table(frame.drop(50)))
+    assert table(frame.assign(site=np.repeat(["NA", "None"], 30)), train_levels=None).domains() == ["NA", "None"]

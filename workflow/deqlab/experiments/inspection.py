@@ -22,6 +22,7 @@ from deqlab.models.jacobian_check import check_linearize
 from deqlab.models.network import Network
 from deqlab.models.plain import PlainCell
 from deqlab.models.unrolled import FixedDepth
+from deqlab.tasks.arrays import Arrays
 from deqlab.tasks.checks import check_same_in_every_job, checked_probe
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task, build_task
@@ -68,7 +69,7 @@ class Inspection:
             if kind.dataset and options.setdefault("source", self.request["sources"][kind.dataset]) == "download":
                 options["source"], download = str(Path(self.request["data_dir"]) / kind.dataset), kind.dataset
             task = build_task({"class": component["class"], **options})
-            completed = {"class": component["class"], **task.model_dump(mode="json")}
+            completed = {"class": component["class"], **task.model_dump(mode="json"), **task.settled_options()}
             files = _file_facts([] if download else task.files(), completed)
             task = task.stand_in() if download else task
             self.answer["tasks"][name] = files | {
@@ -164,6 +165,8 @@ class Inspection:
     ) -> set[str] | None:
         """Pass each batch, named by its place, through the cell and the task's scores. Return the scores' names."""
         names: set[str] = set()
+        with self.blame(task_key):
+            _check_mask(cell, task)
         for index, (place, stored) in enumerate(batches.items()):
             batch, before = task.collate(stored), len(self.answer["mistakes"])
             with self.blame(key, f"on {place}, "):
@@ -186,6 +189,14 @@ class Inspection:
 
 def _is_built_in(task: Task) -> bool:
     return type(task).__module__.startswith("deqlab.")
+
+
+def _check_mask(cell: Cell, task: Task) -> None:
+    if getattr(cell, "mask_channel", None) is not None and isinstance(task, Arrays) and task.standardise != "none":
+        raise ValueError(
+            "the cell's `mask_channel` masks the pixels that are 0, and standardising would leave none at 0. "
+            "Set `standardise: none`, and scale the other channels in the file."
+        )
 
 
 def _check_scores(task: Task, outputs: torch.Tensor, batch: Examples) -> set[str]:

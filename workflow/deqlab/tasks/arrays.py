@@ -4,23 +4,32 @@ import functools
 import zipfile
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
+from numpy.lib import format as npy
 from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 from torch import Tensor
 
 from deqlab.core.errors import InputError
-from deqlab.tasks.domains import DomainTask, Indices, Inputs, Rows
+from deqlab.tasks.copies import fingerprints, first_copies
+from deqlab.tasks.dependence import Dependence, ask_for_split
+from deqlab.tasks.domains import DomainTask, Inputs, Rows
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.extremes import TOO_EXTREME, first_extreme, varies
 from deqlab.tasks.names import listed
+from deqlab.tasks.splits import Indices
+from deqlab.tasks.table_dates import order_of_dates
 from deqlab.tasks.targets import UNSCORED
 
 # A model file's header holds 100 MB, and up to three numbers for each entry of an input.
 _MOST_STORED_ENTRIES = 1_000_000
+# Wider inputs are pixels or embeddings, and no table that an identifier could have slipped into.
+_MOST_COLUMNS = 100
 
 
 class Arrays(DomainTask):
@@ -67,6 +76,13 @@ class Arrays(DomainTask):
         return self.max_norm
 
     def read(self) -> Rows:
+        inputs, rows = self._read_examples()
+        rows = replace(rows, fingerprints=fingerprints(inputs), split_by=self._read_split_by(len(inputs)))
+        if self.split is None:
+            self._refuse_dependent_rows(inputs, rows)
+        return rows
+
+    def _read_examples(self) -> tuple[NDArray[Any], Rows]:
         if len({self.inputs, self.target, self.domain}) < 3:
             raise InputError("`inputs`, `target` and `domain` must differ")
         with self._open() as archive:
@@ -78,13 +94,63 @@ class Arrays(DomainTask):
         if domains is not None and domains.ndim > 1:
             raise InputError(f"{self.source}: the domain {self.domain!r} must have one name in each row.")
         if self.kind == "segmentation":
-            return self._labelled_positions(inputs, targets, domains)
+            return inputs, self._labelled_positions(inputs, targets, domains)
         targets = _as_rows(targets)
         if targets.dtype.kind in "iuf":
             targets = targets.astype(np.float64)
             if targets.ndim > 1 and self.kind != "regression" and np.isin(targets, (0, 1)).all():
                 targets = self._from_one_hot(targets)
-        return Rows(targets, domains, functools.partial(self._encode, inputs[:, None] if inputs.ndim == 1 else inputs))
+        inputs = inputs[:, None] if inputs.ndim == 1 else inputs
+        return inputs, Rows(targets, domains, functools.partial(self._encode, inputs))
+
+    def _read_split_by(self, count: int) -> Indices | None:
+        name = self.split_column("group") or self.split_column("time")
+        if name is None:
+            return None
+        if name in (self.inputs, self.target, self.domain):
+            raise InputError(f"`split` names {name!r}, which is also the `inputs`, the `target` or the `domain`.")
+        with self._open() as archive:
+            values = _as_rows(self._column(archive, "split", name, count))
+        if values.ndim > 1:
+            raise InputError(f"{self.source}: {name!r}, which `split` names, must have one value in each row.")
+        if self.split_column("group") or values.dtype.kind != "U":
+            return np.unique(values, return_inverse=True)[1]
+        order = order_of_dates(pd.Series(values), f"{self.source}, array {name!r}")
+        if order is None:
+            raise InputError(f"{self.source}: {name!r} must hold numbers, datetime64 or dates such as 2024-01-31.")
+        return order
+
+    def _refuse_dependent_rows(self, inputs: NDArray[Any], rows: Rows) -> None:
+        is_table = inputs.ndim == 2 and inputs.shape[1] <= _MOST_COLUMNS
+        places = range(inputs.shape[1] if is_table else 0)
+        columns = {f"{self.inputs}[:, {place}]": pd.Series(inputs[:, place], dtype=float) for place in places}
+        others = self._other_columns(len(inputs))
+        # Their fingerprints tell the rows of wider inputs apart.
+        whole = {} if is_table else {self.inputs: pd.Series(first_copies(rows.fingerprints))}
+        targets = rows.targets.reshape(len(inputs), -1)[:, 0]
+        dependence = Dependence(self.source, others | columns | whole, targets, rows.domains)
+        dependence.refuse_random_split(others, inputs=columns)
+        counter = next(filter(dependence.gives_the_target_away, columns), None)
+        if name := counter or dependence.first_that_settles_the_target(columns):
+            raise InputError(
+                f"{self.source}: {name} may number the rows or their groups, and gives {self.target!r} away. "
+                "Move it to an array of its own, or give the task `split: random` if it is a real input."
+            )
+
+    def _other_columns(self, count: int) -> dict[str, pd.Series]:
+        """Return the arrays that no option names, and that have one value for each example."""
+        columns = {}
+        with self._open() as archive:
+            for name in (name for name in archive.files if name not in (self.inputs, self.target, self.domain)):
+                shape, dtype = _header(archive, name)
+                if shape not in ((count,), (count, 1)):
+                    continue
+                if dtype.hasobject:
+                    sign = "may say whose rows belong together, and is a pickle: save it with .astype(str)"
+                    raise InputError(ask_for_split(self.source, name, sign, "group"))
+                values = archive[name].ravel()
+                columns[name] = pd.Series(values if dtype.kind in "iuf" else values.astype(str))
+        return columns
 
     def read_inputs(self) -> NDArray[Any]:
         with self._open() as archive:
@@ -129,6 +195,9 @@ class Arrays(DomainTask):
                 f"{self.source}: the array {name!r} cannot be read ({error}). "
                 "Pickles are never loaded: save numbers, or text with .astype(str)."
             ) from None
+        if key == "split" and array.dtype.kind in "Mm" and array.ndim:
+            self._refuse(name, np.isnat(array), "no time")
+            array = array.astype(np.int64)
         if array.dtype.kind not in "biufU" or array.ndim == 0 or array.size == 0:
             raise InputError(
                 f"{self.source}: the array {name!r} is {array.dtype} of shape {array.shape}, "
@@ -204,6 +273,18 @@ def scaled(stored: NDArray[Any], fitted: Mapping[str, Any]) -> NDArray[np.float3
         norms = np.sqrt(np.square(inputs, dtype=np.float64).sum(tuple(range(1, inputs.ndim)), keepdims=True))
         inputs *= limit / np.maximum(norms, limit)
     return inputs.astype(np.float32, copy=False)
+
+
+def _header(archive: NpzFile, name: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    """Return an array's shape and type without loading it, or no shape for a member that is not an array."""
+    assert archive.zip
+    try:
+        with archive.zip.open(f"{name}.npy") as member:
+            read = npy.read_array_header_1_0 if npy.read_magic(member) == (1, 0) else npy.read_array_header_2_0
+            shape, _, dtype = read(member)
+    except (KeyError, ValueError):
+        return (), np.dtype(object)
+    return shape, dtype
 
 
 def _as_rows(array: NDArray[Any]) -> NDArray[Any]:

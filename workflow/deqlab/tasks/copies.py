@@ -29,3 +29,17 @@ def first_copies(keys: Iterable[Hashable]) -> NDArray[np.int64]:
     """Return, for each key, the place where it first occurs."""
     first: dict[Hashable, int] = {}
     return np.array([first.setdefault(key, place) for place, key in enumerate(keys)], dtype=np.int64)
+
+
+def linked(*keys: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return, for each place, the first one that a chain of equal keys leads to. Keys are whole numbers."""
+    leaders = np.arange(len(keys[0]))
+    codes = [np.unique(key, return_inverse=True)[1] for key in keys]
+    while True:
+        before = leaders
+        for code in codes:
+            lowest = np.full(len(leaders), len(leaders))
+            np.minimum.at(lowest, code, leaders)
+            leaders = lowest[code]
+        if (leaders == before).all():
+            return leaders

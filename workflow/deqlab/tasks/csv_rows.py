@@ -19,11 +19,19 @@ _QUOTE_REMEDY = 'Remove the mark, or write the cell in quotes with the mark doub
 NumberedRows = dict[int, list[str]]
 
 
-def read_rows(path: Path, text: str, known_column: str) -> tuple[str, list[str], NumberedRows]:
-    """Return the delimiter, the header up to its last name, and the filled rows below it with as many cells."""
+def read_rows(
+    path: Path, text: str, known_column: str, keep_blank_rows: bool = False
+) -> tuple[str, list[str], NumberedRows]:
+    """Return the delimiter, the header up to its last name, and the filled rows below it with as many cells.
+
+    With `keep_blank_rows`, a row of blank cells counts too, as it does for pandas. An empty line never does.
+    """
     csv.field_size_limit(_LONGEST_CELL)
     delimiter, above, header = _find_header(path, text, known_column)
     header = header[: _filled_length(header)]
+    if len(header) == 1:
+        # One column has no delimiter, so a comma belongs to its cell.
+        delimiter = next((unused for unused in _DELIMITERS if unused not in text), delimiter)
     # The added blank line comes out as a row of its own unless a quote is still open.
     reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=delimiter, skipinitialspace=True)
     *below, last = islice(reader, above, None)
@@ -31,16 +39,22 @@ def read_rows(path: Path, text: str, known_column: str) -> tuple[str, list[str],
         raise InputError(f'{path}, row {above + len(below) + 1}: a quote mark (") is never closed. {_QUOTE_REMEDY}')
     rows = dict(enumerate(below, above + 1))
     _refuse_swallowed_rows(path, rows, delimiter, len(header))
+    blank_rows = {number for number, row in rows.items() if len(row) >= min(2, len(header)) and not _filled_length(row)}
     # Joined files repeat their header.
     rows = {number: row for number, row in rows.items() if _filled_length(row) and not _repeats(row, header)}
     # A line such as `Source: our survey` is far too short for an example, and counts as a row without a value.
     known_place = list(map(name_key, header)).index(name_key(known_column))
     longest_note = max(1, min(known_place, len(header) // 2))
     full = {number: row for number, row in rows.items() if len(row) > longest_note or len(row) == len(header)}
+    if keep_blank_rows:
+        # To pass over a short line would shift all rows below it, so only those at the end are notes.
+        end = max(full, default=0)
+        full = {number: row for number, row in rows.items() if number <= end or len(row) > 1}
     _refuse_long_rows(path, full, len(header), delimiter)
     _refuse_slipped_rows(path, full, len(header))
     blank = [""] * len(header)
-    return delimiter, header, {number: full.get(number, blank)[: len(header)] for number in rows}
+    numbers = sorted(full.keys() | blank_rows) if keep_blank_rows else list(rows)
+    return delimiter, header, {number: full.get(number, blank)[: len(header)] for number in numbers}
 
 
 def _find_header(path: Path, text: str, known_column: str) -> tuple[str, int, list[str]]:

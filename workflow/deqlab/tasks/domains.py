@@ -1,7 +1,7 @@
 """Rows of data that belong to named domains: what tables and arrays share."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +14,22 @@ from pydantic import Field, field_validator
 
 from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
-from deqlab.core.seeding import numpy_stream
 from deqlab.tasks.classes import are_numbers, doubt_about_order, outputs_of
+from deqlab.tasks.copies import first_copies
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.extremes import TOO_EXTREME, first_extreme
 from deqlab.tasks.names import listed, lookalikes, named_by
+from deqlab.tasks.splits import (
+    Indices,
+    Shares,
+    SplitRule,
+    Splits,
+    places_of_values,
+    split_at_random,
+    split_by_time,
+    time_blocks,
+    without_seen,
+)
 from deqlab.tasks.targets import UNSCORED, standardised
 from deqlab.tasks.task import Level, Split, Task
 
@@ -27,8 +38,8 @@ ONLY_DOMAIN = "all"
 _MAX_CODES = 10
 _MIN_QUANTITIES = 20
 _MAX_CLASSES = 25_000
-
-Indices = NDArray[np.intp]
+# Fewer different inputs than this cannot be dealt out to three splits.
+_MIN_DISTINCT_INPUTS = 10
 
 
 @dataclass(frozen=True)
@@ -50,12 +61,15 @@ class Rows:
 
     `encode` takes the training rows, and returns every row's inputs.
     With a label at each position, `scored` marks those that count.
+    Rows with identical inputs have equal `fingerprints`. `split_by` numbers the groups, or ranks the times.
     """
 
     targets: NDArray[Any]
     domains: NDArray[Any] | None
     encode: Callable[[Indices], Inputs]
     scored: NDArray[np.bool_] | None = None
+    fingerprints: Sequence[Hashable] = ()
+    split_by: Indices | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +89,9 @@ class _Prepared:
     targets: _Targets
     problem: Problem
     examples: Examples
-    splits: dict[str, dict[Split, Indices]]
+    splits: Splits
+    # The number of each domain's rows that are in no split.
+    left_out: dict[str, int]
     summary: str
 
 
@@ -84,6 +100,8 @@ class DomainTask(Task):
 
     Without `train_levels`, every domain is trained on. Without a `domain`, the only level is `all`.
     `classes` lists the classes in the order of a model's outputs.
+    `split` names the column of the rows' `group` or `time`, or is `random`. Without it, a source that may have
+    such a column is refused.
     """
 
     source: str
@@ -92,6 +110,7 @@ class DomainTask(Task):
     kind: Literal["classification", "regression", "segmentation"] | None = None
     classes: list[str] | None = Field(default=None, min_length=2, max_length=_MAX_CLASSES)
     train_levels: list[str] | None = Field(default=None, min_length=1)
+    split: SplitRule = None
     validation_share: float = Field(default=0.1, gt=0, lt=1)
     test_share: float = Field(default=0.2, gt=0, lt=1)
 
@@ -106,6 +125,13 @@ class DomainTask(Task):
     @property
     def path(self) -> Path:
         return Path(self.source).expanduser()
+
+    def split_column(self, key: Literal["group", "time"]) -> str | None:
+        return self.split.get(key) if isinstance(self.split, dict) else None
+
+    def settled_options(self) -> dict[str, Any]:
+        # Data that is not refused is split at random, so saying so must rerun nothing.
+        return {"split": self.split or "random"}
 
     def files(self) -> list[Path]:
         return [self.path]
@@ -131,6 +157,9 @@ class DomainTask(Task):
         if self._prepared.targets.skips_a_class:
             # An earlier release renumbered these classes. `reuse` compares this batch, and must not take its models.
             rows.append(0)
+        if self._prepared.left_out[self._known(level)]:
+            # Nor must it take scores that include the rows which are left out.
+            rows += [-1, -1]
         return self._prepared.examples[self._indices("test", level)[rows]]
 
     def weights_obstacle(self) -> str | None:
@@ -153,6 +182,8 @@ class DomainTask(Task):
         trained = self.train_levels or self.domains()
         if len(trained) > 1:
             raise ValueError(f"a bound is about one distribution: set `train_levels` to one of {listed(trained)}")
+        if isinstance(self.split, dict):
+            raise ValueError("a bound needs independent examples, and `split` says that these are not")
         return trained[0]
 
     def input_bound(self) -> float:
@@ -184,7 +215,7 @@ class DomainTask(Task):
     def _members(self) -> dict[str, Indices]:
         if self._rows.domains is None:
             return {ONLY_DOMAIN: np.arange(len(self._rows.targets))}
-        names, members = _groups(self._rows.domains)
+        names, members = places_of_values(self._rows.domains)
         return dict(zip(map(name_of, names), members, strict=True))
 
     @cached_property
@@ -192,12 +223,8 @@ class DomainTask(Task):
         targets, kind = self._rows.targets, self.kind or self._evident_kind()
         if self.classes and kind == "regression":
             raise InputError("a regression has no `classes`. Remove that option, or `kind`.")
-        trained = {self._known(level) for level in self.train_levels or self.domains()}
-        strata = targets if kind == "classification" else np.zeros(len(targets))
-        splits: dict[str, dict[Split, Indices]] = {
-            name: self._split(name, rows, strata) if name in trained else {"test": rows}
-            for name, rows in self._members.items()
-        }
+        splits = self._split(targets if kind == "classification" else np.zeros(len(targets)))
+        left_out = {name: len(self._members[name]) - sum(map(len, parts.values())) for name, parts in splits.items()}
         training = np.concatenate([parts["train"] for parts in splits.values() if "train" in parts])
         inputs = self._rows.encode(training)
         learnt = self._numbers(training) if kind == "regression" else self._classes(training)
@@ -208,9 +235,13 @@ class DomainTask(Task):
         summary = f"{len(targets):,} rows in {listed(counts)}. {learnt.summary}."
         if alike := [*lookalikes(splits), *lookalikes(learnt.classes)]:
             summary += f" Kept apart: {listed(alike)}."
+        if self._rows.split_by is not None:
+            summary += f" Split by {self.split_column('group') or self.split_column('time')}."
+        if repeats := [f"{name} ({count:,} rows)" for name, count in left_out.items() if count]:
+            summary += f" Not scored, since their input or group is in an earlier split: {listed(repeats)}."
         problem = Problem(kind, inputs.values.shape[1:], learnt.n_outputs)
-        examples = Examples(torch.from_numpy(inputs.values), learnt.encoded)
-        return _Prepared(inputs, learnt, problem, examples, splits, f"{summary}\n{inputs.summary}")
+        examples = Examples(torch.from_numpy(inputs.values), learnt.encoded, self._group_numbers(splits))
+        return _Prepared(inputs, learnt, problem, examples, splits, left_out, f"{summary}\n{inputs.summary}")
 
     def _evident_kind(self) -> Literal["classification", "regression"]:
         targets = self._rows.targets
@@ -229,21 +260,43 @@ class DomainTask(Task):
             f"{name_of(values[-1])}, which may be classes or quantities. Set `kind` to classification or regression."
         )
 
-    def _split(self, name: str, rows: Indices, strata: NDArray[Any]) -> dict[Split, Indices]:
-        """Split one domain, by a stream of its own so that no other domain affects it."""
-        rng = numpy_stream("domain split", name)
-        rows = rng.permutation(rows)
-        # Each class is spread evenly along the order, so every stretch of it has the same mix.
-        position = np.empty(len(rows))
-        for members in _groups(strata[rows])[1]:
-            position[members] = (np.arange(len(members)) + 0.5) / len(members)
-        rows = rows[np.argsort(position, kind="stable")]
-        n_test = max(1, round(self.test_share * len(rows)))
-        n_validation = max(1, round(self.validation_share * (len(rows) - n_test)))
-        test, validation, train = np.split(rows, [n_test, n_test + n_validation])
-        if len(train) < 2:
-            raise InputError(f"{self.source}: the domain {name!r} has {len(rows)} rows, too few to split for training.")
-        return {"train": rng.permutation(train), "validation": validation, "test": rng.permutation(test)}
+    def _split(self, strata: NDArray[Any]) -> Splits:
+        levels = {self._known(level) for level in self.train_levels or self.domains()}
+        trained = {name: rows for name, rows in self._members.items() if name in levels}
+        shares, split_by = Shares(self.validation_share, self.test_share), self._rows.split_by
+        copies = self._copies(self._rows.fingerprints or range(len(strata)))
+        if split_by is None:
+            splits, keys = split_at_random(trained, copies, strata, shares), [copies]
+        elif self.split_column("group"):
+            splits, keys = split_at_random(trained, split_by, strata, shares), [copies, split_by]
+        else:
+            splits, keys = split_by_time(trained, split_by, shares), [copies]
+        for name, parts in splits.items():
+            if lacking := [split for split, rows in parts.items() if len(rows) < (2 if split == "train" else 1)]:
+                raise InputError(f"{self.source}: the domain {name!r} {self._why_too_few(trained[name], lacking[0])}")
+        return without_seen({name: splits.get(name, {"test": rows}) for name, rows in self._members.items()}, keys)
+
+    def _copies(self, fingerprints: Sequence[Hashable]) -> Indices:
+        """Return, for each row, the first one with the same inputs."""
+        copies = first_copies(fingerprints)
+        return copies if len(np.unique(copies)) >= _MIN_DISTINCT_INPUTS else np.arange(len(copies))
+
+    def _why_too_few(self, rows: Indices, split: Split) -> str:
+        if self._rows.split_by is None:
+            return f"has {len(rows)} rows, too few different ones to split for training."
+        count = len(np.unique(self._rows.split_by[rows]))
+        if group := self.split_column("group"):
+            return f"has {count} groups of {group!r}, which leave too few rows for its {split} split."
+        return (
+            f"has too few rows in the period of the {split} split. All training domains are cut at the same times, "
+            "so each needs early and late rows. Join domains that follow one another, or train on fewer."
+        )
+
+    def _group_numbers(self, splits: Splits) -> torch.Tensor | None:
+        split_by = self._rows.split_by
+        if split_by is None:
+            return None
+        return torch.from_numpy(split_by if self.split_column("group") else time_blocks(splits, split_by)).long()
 
     def _classes(self, training: Indices) -> _Targets:
         targets, scored = self._rows.targets, self._rows.scored
@@ -292,9 +345,3 @@ class DomainTask(Task):
 def name_of(value: Any) -> str:
     """Return a domain's or class's name. 2019 and 2019.0 are both "2019"."""
     return str(int(value)) if isinstance(value, float | np.floating) and float(value).is_integer() else str(value)
-
-
-def _groups(values: NDArray[Any]) -> tuple[NDArray[Any], list[Indices]]:
-    """Return the sorted distinct values, and the places of each."""
-    distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return distinct, np.split(np.argsort(codes, kind="stable"), counts.cumsum()[:-1])

@@ -8,11 +8,13 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFile, ImageOps
+from PIL import Image, ImageOps
 
 from deqlab.core.errors import InputError
 
 Background = Literal["black", "white"]
+# A file, or an image that the user has opened.
+Source = Path | Image.Image
 
 _WHITES = (1, 2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)
 # Resampling leaves floats a little outside their range.
@@ -31,17 +33,18 @@ class ImageReader:
     of all such files decides, so that a dark image stays darker than the others.
     """
 
-    paths: Sequence[Path]
-    size: int
+    paths: Sequence[Source]
+    # A square's side, or (width, height).
+    size: int | tuple[int, int]
     colour: bool
     white: float | None = None
     background: Background | None = None
     # The value of white that was found for each depth.
     whites: dict[str, float] = field(default_factory=dict)
-    nearly_black: list[Path] = field(default_factory=list)
+    nearly_black: list[Source] = field(default_factory=list)
 
-    def read(self, path: Path) -> NDArray[np.uint8]:
-        """Return (channels, size, size): upright, opaque, scaled and centre-cropped."""
+    def read(self, path: Source) -> NDArray[np.uint8]:
+        """Return (channels, height, width): upright, opaque, scaled and centre-cropped."""
         with _opened(path) as stored:
             depth = _depth(stored)
             image = ImageOps.exif_transpose(stored)
@@ -50,7 +53,8 @@ class ImageReader:
             elif depth:
                 image = self._to_bytes(path, np.asarray(image), self.white or self._white_of(depth))
             image = self._opaque(image.convert("RGBA"))
-        pixels = np.atleast_3d(np.asarray(ImageOps.fit(image, (self.size, self.size)))).transpose(2, 0, 1)
+        size = (self.size, self.size) if isinstance(self.size, int) else self.size
+        pixels = np.atleast_3d(np.asarray(ImageOps.fit(image, size))).transpose(2, 0, 1)
         if depth and pixels.max() < _NEARLY_BLACK:
             self.nearly_black.append(path)
         return pixels
@@ -74,7 +78,7 @@ class ImageReader:
         # An opaque image is the same on both.
         return on("white") if hidden_ink and self.background is None else flat
 
-    def _to_bytes(self, path: Path, values: NDArray[np.generic], white: float) -> Image.Image:
+    def _to_bytes(self, path: Source, values: NDArray[np.generic], white: float) -> Image.Image:
         scaled = values.astype(np.float64) * 255 / white
         if not np.isfinite(scaled).all():
             raise InputError(f"{path} holds NaN or infinity. Replace or remove it.")
@@ -85,7 +89,7 @@ class ImageReader:
 
     def _white_of(self, depth: str) -> float:
         if depth not in self.whites:
-            peak, path = max(self._peaks(depth))
+            peak, path = max(self._peaks(depth), key=lambda each: each[0])
             slack = 1 + _OVERSHOOT * (depth == "float")
             white = next((white for white in _WHITES if peak <= white * slack), None)
             if depth == _DEEP_COLOUR:
@@ -97,7 +101,7 @@ class ImageReader:
             self.whites[depth] = white
         return self.whites[depth]
 
-    def _peaks(self, depth: str) -> Iterator[tuple[float, Path]]:
+    def _peaks(self, depth: str) -> Iterator[tuple[float, Source]]:
         for path in self.paths:
             with _opened(path) as stored:
                 if _depth(stored) == depth:
@@ -111,8 +115,11 @@ def read_image(path: Path, size: int, colour: bool) -> NDArray[np.uint8]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+def _opened(path: Source) -> Iterator[Image.Image]:
     try:
+        if isinstance(path, Image.Image):
+            yield path
+            return
         # Given a path, Pillow maps an uncompressed TIFF into memory, and scrambles it if it is rotated.
         with path.open("rb") as file, Image.open(file) as stored:
             yield stored
@@ -123,8 +130,8 @@ def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
         raise InputError(f"{path} is not a readable image ({error}). Replace or remove it.") from error
 
 
-def _depth(stored: ImageFile.ImageFile) -> str | None:
+def _depth(stored: Image.Image) -> str | None:
     """Name the kind of an unloaded file of more than 8 bits."""
     if stored.mode.startswith(("I", "F")):
         return {"F": "float", "I": "32-bit"}.get(stored.mode, "16-bit")
-    return _DEEP_COLOUR if stored.format in ("PNG", "TIFF") and ";16" in str(stored.tile) else None
+    return _DEEP_COLOUR if stored.format in ("PNG", "TIFF") and ";16" in str(getattr(stored, "tile", "")) else None

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from torch import Tensor
 from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
 from deqlab.core.seeding import torch_stream
+from deqlab.tasks.copies import first_copies, input_fingerprints, linked
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.names import listed
 from deqlab.tasks.shifts import SHIFTS, ShiftName
@@ -55,8 +57,11 @@ class ImageTask(Task):
     def splits(self) -> dict[Split, Examples]:
         pool, test = self.read()
         if test is None:
-            pool, test = _split_stratified(pool, self.test_share)
-        train, validation = _split_stratified(pool, self.validation_share)
+            pool, test = self._split_stratified(pool, self.test_share)
+        train, validation = self._split_stratified(pool, self.validation_share)
+        if test.groups is None and len(np.unique(copies := self._copies(input_fingerprints(test)))) < len(test):
+            # They count once, though a shift's noise makes them differ.
+            test = replace(test, groups=torch.from_numpy(copies))
         splits: dict[Split, Examples] = {
             "train": train[: self.max_train],
             "validation": validation[: self.max_test],
@@ -66,6 +71,30 @@ class ImageTask(Task):
             if len(split) < 2:
                 raise InputError(f"{self.source} has too few images to fill the {name} split. Add more.")
         return splits
+
+    def _split_stratified(self, examples: Examples, share: float) -> tuple[Examples, Examples]:
+        """Shuffle, and hold out `share` of every class: some sources are sorted by class.
+
+        The copies of an image, and the images of a group, follow the first of them.
+        """
+        examples = _shuffled(examples)
+        places = torch.arange(len(examples))
+        groups = places if examples.groups is None else examples.groups
+        leaders = torch.from_numpy(linked(self._copies(input_fingerprints(examples)), groups.numpy()))
+        held_out = torch.zeros(len(examples), dtype=torch.bool)
+        for label in examples.targets.unique():
+            members = places[examples.targets == label]
+            if len(leaders[members].unique()) == 1:
+                # The class would be missing from one side. The preflight counts the overlap.
+                leaders[members] = members
+            rows = members[leaders[members] == members]
+            if len(rows) > 1 or len(members) == 1:
+                held_out[rows[: held_out_count(len(rows), share)]] = True
+        return _shuffled(examples[~held_out[leaders]]), _shuffled(examples[held_out[leaders]])
+
+    def _copies(self, fingerprints: Sequence[bytes]) -> NDArray[np.int64]:
+        """Return, for each image, the first one with the same pixels."""
+        return first_copies(fingerprints)
 
     def problem(self) -> Problem:
         classes = 1 + max(int(split.targets.max()) for split in self.splits.values())
@@ -141,13 +170,3 @@ def held_out_count(count: int, share: float) -> int:
 
 def _shuffled(examples: Examples) -> Examples:
     return examples[torch.randperm(len(examples), generator=torch_stream("split"))]
-
-
-def _split_stratified(examples: Examples, share: float) -> tuple[Examples, Examples]:
-    """Shuffle, and hold out `share` of every class: some sources are sorted by class."""
-    examples = _shuffled(examples)
-    held_out = torch.zeros(len(examples), dtype=torch.bool)
-    for label in examples.targets.unique():
-        rows = (examples.targets == label).nonzero()[:, 0]
-        held_out[rows[: held_out_count(len(rows), share)]] = True
-    return _shuffled(examples[~held_out]), _shuffled(examples[held_out])

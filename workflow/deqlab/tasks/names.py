@@ -18,6 +18,11 @@ def value_key(value: str) -> str:
     return name_key(unicodedata.normalize("NFKC", value)).removesuffix(".") if len(value) > 1 else value
 
 
+def words_of(name: str) -> str:
+    """Return "visit date" for VisitDate and visit_date."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
 def natural_key(name: str) -> list[str | int]:
     """Sort p2 before p10."""
     return [int(part) if place % 2 else part for place, part in enumerate(re.split("([0-9]+)", name_key(name)))]

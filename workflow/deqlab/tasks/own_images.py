@@ -1,5 +1,7 @@
 """A user's own images."""
 
+import re
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +13,7 @@ from pydantic import Field, PositiveFloat
 from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
 from deqlab.tasks.classes import doubt_about_order, outputs_of
+from deqlab.tasks.copies import first_copies
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.idx import file_names, idx_files, read_part
 from deqlab.tasks.image_file import Background, ImageReader
@@ -18,6 +21,8 @@ from deqlab.tasks.image_layout import Layout, find_layout
 from deqlab.tasks.images import ImageTask, as_examples, held_out_count
 from deqlab.tasks.limits import MAX_SIDE, check_volume
 from deqlab.tasks.names import listed
+
+_INDIVIDUAL = re.compile(r"(patient|subject|participant|sub)[-_ ]?([0-9]+)(?![0-9])", re.IGNORECASE)
 
 
 class OwnImages(ImageTask):
@@ -53,7 +58,7 @@ class OwnImages(ImageTask):
         outputs = torch.tensor(outputs_of(found, self.classes, self.source))
 
         def renumbered(part: Examples) -> Examples:
-            return Examples(part.inputs, outputs[torch.searchsorted(labels, part.targets)])
+            return replace(part, targets=outputs[torch.searchsorted(labels, part.targets)])
 
         return renumbered(train), renumbered(test) if test else None
 
@@ -85,6 +90,8 @@ class OwnImages(ImageTask):
         if self._idx:
             return counts
         notes = [f"The test images are those of {self._found.test_folder}."] if self._found.test_folder else []
+        if people := {person for person in map(self._person, self.files()) if person}:
+            notes.append(f"The paths name {len(people):,} people, as {min(people)}. Each one's images are a group.")
         notes += [f"White is {white:g} in {depth} files." for depth, white in self._reader.whites.items()]
         if dark := self._reader.nearly_black:
             notes.append(f"{len(set(dark)):,} of them come out nearly black, as {dark[0]}.")
@@ -114,5 +121,29 @@ class OwnImages(ImageTask):
                 )
 
     def _load(self, classes: list[list[Path]]) -> Examples:
-        images = [self._reader.read(path) for paths in classes for path in paths]
-        return as_examples(np.stack(images), np.repeat(np.arange(len(classes)), [len(paths) for paths in classes]))
+        paths = [path for paths in classes for path in paths]
+        labels = np.repeat(np.arange(len(classes)), [len(paths) for paths in classes])
+        examples = as_examples(np.stack([self._reader.read(path) for path in paths]), labels)
+        if not self._groups:
+            return examples
+        return replace(examples, groups=torch.tensor([self._groups[path] for path in paths]))
+
+    @cached_property
+    def _groups(self) -> dict[Path, int]:
+        """Return each file's group, or nothing if no path names a person."""
+        paths = self.files()
+        people = [self._person(path) for path in paths]
+        groups = first_copies(person or path for person, path in zip(people, paths, strict=True))
+        return dict(zip(paths, groups.tolist(), strict=True)) if any(people) else {}
+
+    @cached_property
+    def _people_are_classes(self) -> bool:
+        return any(map(_INDIVIDUAL.match, self._found.classes))
+
+    def _person(self, path: Path) -> str | None:
+        """Return "patient 12" for ill/Patient_012/a.png or ill/patient12_left.png, unless people are the classes."""
+        if self._people_are_classes:
+            return None
+        parts = path.relative_to(Path(self.source).expanduser()).parts
+        matches = (_INDIVIDUAL.match(part) for part in parts)
+        return next((f"{match[1].lower()} {int(match[2])}" for match in matches if match), None)

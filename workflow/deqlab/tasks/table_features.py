@@ -18,6 +18,7 @@ from deqlab.tasks.table_numbers import are_measurements
 _MAX_CATEGORIES = 1_000
 # So many values that occur once each are notes, however often a filler such as "none" stands between them.
 _MIN_NOTES = 20
+_BLANK_TO_PANDAS = {"None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan"}
 _CONSTANT = "constant in training"
 _FREE_TEXT = "text that differs in most rows"
 
@@ -40,7 +41,7 @@ def encode(columns: Columns, training: NDArray[np.intp], source: str) -> Encoded
 
     A missing number becomes the training mean, and a blank or unseen category all zeros.
     """
-    encoded = Encoded(left_out={name: f"of type {kind}" for name, kind in columns.unreadable.items()})
+    encoded = Encoded(left_out=dict(columns.left_out))
     width = 0
     for name, cells in columns.features.items():
         numeric, place = cells.dtype.kind == "f", f"{source}, column {name!r}"
@@ -57,6 +58,8 @@ def encode(columns: Columns, training: NDArray[np.intp], source: str) -> Encoded
                 )
             encoded.left_out[name] = _FREE_TEXT
         else:
+            if name in columns.doubts:
+                raise InputError(columns.doubts[name])
             if not numeric:
                 _check_categories(known, name in columns.categorical, place)
             width += 1 if numeric else known.nunique()
@@ -64,6 +67,8 @@ def encode(columns: Columns, training: NDArray[np.intp], source: str) -> Encoded
             fitted = (
                 _fit_scale(values, known, place) if numeric else _fit_categories(known, columns.dates.get(name, {}))
             )
+            if not numeric and len(known) == len(training):
+                fitted |= _stand_in_for_blank(fitted["categories"])
             encoded.fitted.append({"name": name, **fitted})
             encoded.blocks[name] = column_inputs(values, fitted)
             if not numeric:
@@ -74,6 +79,17 @@ def encode(columns: Columns, training: NDArray[np.intp], source: str) -> Encoded
         reasons = "".join(f" {name!r} is {reason}." for name, reason in encoded.left_out.items())
         raise InputError(f"{source} has no column to learn from.{reasons}")
     return encoded
+
+
+def usable_features(columns: Columns) -> list[str]:
+    """Return the features that `encode` would take if all rows were for training."""
+    usable = []
+    for name, cells in columns.features.items():
+        numeric = cells.dtype.kind == "f"
+        known = cells.dropna() if numeric else cells[cells != ""]
+        if not _is_constant(known, len(cells)) and (numeric or not _is_free_text(known, name in columns.categorical)):
+            usable.append(name)
+    return usable
 
 
 def _is_constant(known: pd.Series, rows: int) -> bool:
@@ -116,6 +132,12 @@ def _fit_categories(known: pd.Series, dates: Mapping[str, str]) -> dict[str, Any
     names = set(known.unique())
     categories = sorted(names, key=lambda name: (value_key(name), name))
     return {"categories": categories, "dates": {saved: date for saved, date in dates.items() if date in names}}
+
+
+def _stand_in_for_blank(categories: list[str]) -> dict[str, str]:
+    """pandas reads a category such as None as blank. In a column that had no blank in training, that is undone."""
+    words = [name for name in categories if name in _BLANK_TO_PANDAS]
+    return {"blank": words[0]} if len(words) == 1 else {}
 
 
 def column_inputs(values: pd.Series, fitted: Mapping[str, Any]) -> NDArray[np.float32]:

@@ -13,10 +13,12 @@ from deqlab.tasks.csv_rows import read_rows
 from deqlab.tasks.names import name_key
 
 _NOT_TEXT = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers", ".gz", ".zip", ".bz2", ".xz", ".pkl", ".npz", ".npy"}
+# What pandas calls a first column without a name. It is read only if it holds more than row numbers.
+ROW_NAMES = "Unnamed: 0"
 
 
-def read_table(path: Path, known_column: str, encoding: str) -> pd.DataFrame:
-    """Return numeric or text columns, without blank rows. A blank text cell is "".
+def read_table(path: Path, known_column: str, encoding: str, keep_blank_rows: bool = False) -> pd.DataFrame:
+    """Return numeric or text columns. A blank text cell is "".
 
     The header is the first row that holds `known_column`. `attrs["delimiter"]` is a CSV file's delimiter.
     `attrs["unreadable"]` says what each Parquet column holds that is neither numbers nor text. It is left blank.
@@ -28,7 +30,7 @@ def read_table(path: Path, known_column: str, encoding: str) -> pd.DataFrame:
     if path.suffix.lower() in (".parquet", ".pq", ".parq"):
         frame = _read_parquet(path)
     else:
-        frame = _read_csv(path, known_column, encoding)
+        frame = _read_csv(path, known_column, encoding, keep_blank_rows)
     if repeated := [name for name, count in Counter(map(name_key, frame.columns)).items() if count > 1]:
         raise InputError(f"{path} has more than one column named {repeated[0]!r}. Rename one.")
     if frame.empty:
@@ -46,7 +48,10 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a readable Parquet file ({error}). Write it again.") from error
     # pandas stores a frame's unnamed index under such a name.
-    table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
+    unnamed = [name for name in table.column_names if name.startswith("__index_level_")]
+    if unnamed and ROW_NAMES not in table.column_names and not pa.types.is_integer(table[unnamed[0]].type):
+        table = table.append_column(ROW_NAMES, table[unnamed[0]])
+    table = table.drop_columns(unnamed)
     unreadable = {}
     for place, (field, column) in enumerate(zip(table.schema, table.columns, strict=True)):
         if not _has_plain_cells(column):
@@ -74,7 +79,7 @@ def _has_plain_cells(column: pa.ChunkedArray) -> bool:
     return True
 
 
-def _read_csv(path: Path, known_column: str, encoding: str) -> pd.DataFrame:
+def _read_csv(path: Path, known_column: str, encoding: str, keep_blank_rows: bool) -> pd.DataFrame:
     try:
         text = path.read_text(encoding).removeprefix("\ufeff")
     except LookupError as error:
@@ -86,7 +91,7 @@ def _read_csv(path: Path, known_column: str, encoding: str) -> pd.DataFrame:
     # Fixed-width exports pad a cell with NULs. Elsewhere they are the sign of UTF-16.
     if "\0" in (text := re.sub(r'\0+(?=["\r\n,;\t|]|$)', "", text)):
         raise InputError(f"{path} is not {encoding} text: it holds NUL bytes. Save it as CSV UTF-8, or set `encoding`.")
-    delimiter, header, rows = read_rows(path, text, known_column)
+    delimiter, header, rows = read_rows(path, text, known_column, keep_blank_rows)
     frame = pd.DataFrame(list(rows.values()), list(rows), range(len(header)), dtype="string")
     frame = _named(path, frame.apply(tidy), header)
     frame.attrs["delimiter"] = delimiter
@@ -102,5 +107,7 @@ def _named(path: Path, frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
                 f"{path}, row {filled.index[0]}: {filled.iloc[0]!r} stands in column {place + 1}, which has no name "
                 "in the header. Name the column, or quote the cells that hold the delimiter."
             )
+    if first_named and ROW_NAMES not in names and not frame[0].str.fullmatch("[0-9]*").all():
+        names = [ROW_NAMES, *names[1:]]
     named = [place for place, name in enumerate(names) if name]
     return frame[named].set_axis([names[place] for place in named], axis=1)

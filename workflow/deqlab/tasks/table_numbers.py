@@ -67,6 +67,12 @@ def are_measurements(texts: pd.Series) -> bool:
     return count > _FEW and 2 * count > len(bare)
 
 
+def first_with_doubtful_sign(cells: pd.Series) -> str | None:
+    """Return a cell such as 2- or (2), if all such cells are as likely to be grades as an accountant's negatives."""
+    signed = cells[cells.str.fullmatch(r".*[0-9][-−–]|\(.*\)")]
+    return signed.iloc[0] if len(signed) and signed.str.fullmatch(r"\(?[0-9]{1,2}[-−–)]").all() else None
+
+
 def ungrouped(names: pd.Series, decimal: Decimal) -> pd.Series:
     """Where names are whole numbers, drop the thousands separators that a spreadsheet adds: 2 019 is 2019."""
     separators = f"[{',' if decimal == '.' else '.'}{_GAPS}]"

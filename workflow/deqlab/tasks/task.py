@@ -90,6 +90,10 @@ class Task(BaseModel, ABC):
         """Return the files and folders that the task reads, so that a change to them reruns it."""
         return []
 
+    def settled_options(self) -> dict[str, Any]:
+        """Return the options that the data has settled. The preflight writes them into the config."""
+        return {}
+
     def public_name(self) -> str | None:
         """Return the `dataset` if the source is known to hold all of it, as a download would."""
         return None
