@@ -28,7 +28,8 @@ def load_model(path: str | PathLike[str]) -> "Network":
 def predict(path: str | PathLike[str], data: Any, batch_size: int = 250) -> "pd.DataFrame":
     """Run the model in `path` on new rows, arrays or images, which are scaled and encoded as its training data was.
 
-    The result has a row for each example: its `prediction`, and for classes each one's probability `p_<class>`.
+    The result has a row for each example, in order and indexed from 0: its `prediction`, and for classes each one's
+    probability `p_<class>`. They are missing for an example on which the model diverged.
     """
     from deqlab import prediction
 

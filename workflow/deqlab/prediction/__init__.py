@@ -1,5 +1,6 @@
 """Running a stored model on new rows, arrays or images, prepared as its training data was."""
 
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,6 @@ from deqlab.prediction.images import read_images
 from deqlab.prediction.older import recovered_preparation
 from deqlab.prediction.rows import read_rows
 
-_READERS = {"table": read_rows, "arrays": read_arrays, "images": read_images}
-
 
 @torch.no_grad()
 def predict(path: str | PathLike[str], data: Any, batch_size: int = 250) -> pd.DataFrame:
@@ -33,7 +32,11 @@ def predict(path: str | PathLike[str], data: Any, batch_size: int = 250) -> pd.D
             f"{path} was trained on a task that makes its own inputs, and not on a table, arrays or images as deqlab "
             "reads them. Make the inputs as that task does, and pass them to deqlab.load_model(path)."
         )
-    inputs, index = _READERS[preparation["reader"]](data, preparation["inputs"])
+    reader, fitted = preparation["reader"], preparation["inputs"]
+    if reader == "images":
+        inputs, files = read_images(data, fitted)
+    else:
+        inputs, files = (read_rows if reader == "table" else read_arrays)(data, fitted), None
     if not len(inputs):
         raise InputError("there is no example to predict")
 
@@ -45,14 +48,18 @@ def predict(path: str | PathLike[str], data: Any, batch_size: int = 250) -> pd.D
         outputs[settled.diverged] = torch.nan
         parts.append(outputs)
     outputs = torch.cat(parts).double()
-    if "classes" in preparation:
-        return _classes(outputs, preparation["classes"], index)
+    outputs[~outputs.isfinite().flatten(1).all(1)] = torch.nan
+    answers = _classes(outputs, preparation["classes"]) if "classes" in preparation else _numbers(outputs, preparation)
+    return answers.assign(file=files) if files else answers
+
+
+def _numbers(outputs: torch.Tensor, preparation: Mapping[str, Any]) -> pd.DataFrame:
     values = outputs.numpy() * preparation["target_scale"] + preparation["target_mean"]
     names = ["prediction"] if values.shape[1] == 1 else [f"prediction_{place}" for place in range(values.shape[1])]
-    return pd.DataFrame(values, index, names)
+    return pd.DataFrame(values, columns=names)
 
 
-def _classes(logits: torch.Tensor, names: list[str], index: pd.Index) -> pd.DataFrame:
+def _classes(logits: torch.Tensor, names: list[str]) -> pd.DataFrame:
     are_numbers = all(name.removeprefix("-").isdecimal() and name == str(int(name)) for name in names)
     labels = np.array([int(name) for name in names] if are_numbers else names)[logits.argmax(-1).numpy()]
     probabilities = logits.softmax(-1).numpy()
@@ -61,4 +68,4 @@ def _classes(logits: torch.Tensor, names: list[str], index: pd.Index) -> pd.Data
     columns |= {f"p_{name}": list(probabilities[..., output]) for output, name in enumerate(names)}
     frame = pd.DataFrame(columns)
     frame["prediction"] = frame.prediction.mask(np.isnan(probabilities).reshape(len(frame), -1).any(1))
-    return frame.set_axis(index)
+    return frame

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import NDArray
+from PIL import Image
 
 from deqlab.core.errors import InputError
 from deqlab.tasks.arrays import Arrays, scaled
 from deqlab.tasks.extremes import MOST_DEVIATIONS, TOO_EXTREME
 
 
-def read_arrays(data: Any, fitted: Mapping[str, Any]) -> tuple[NDArray[np.float32], pd.Index]:
+def read_arrays(data: Any, fitted: Mapping[str, Any]) -> NDArray[np.float32]:
     is_file = isinstance(data, str | PathLike)
-    values = Arrays(source=str(data), inputs=fitted["name"]).read_inputs() if is_file else np.asarray(data)
+    values = Arrays(source=str(data), inputs=fitted["name"]).read_inputs() if is_file else _as_array(data)
     if values.dtype.kind not in "biuf":
         raise InputError(f"this model was trained on arrays, and takes an array of numbers, not of {values.dtype}")
     shape, given = tuple(fitted["shape"]), values.shape
@@ -32,4 +34,17 @@ def read_arrays(data: Any, fitted: Mapping[str, Any]) -> tuple[NDArray[np.float3
     limit = np.finfo(np.float32).max if fitted["mean"] is None else MOST_DEVIATIONS
     if (extreme := np.abs(inputs) > limit).any():
         raise InputError(f"example {np.argwhere(extreme)[0, 0]}: the value {values[extreme][0]:g} {TOO_EXTREME}")
-    return inputs, pd.RangeIndex(len(inputs))
+    return inputs
+
+
+def _as_array(data: Any) -> NDArray[Any]:
+    if isinstance(data, torch.Tensor):
+        return data.detach().cpu().numpy()
+    if isinstance(data, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(data), np.nan, data.data)
+    if isinstance(data, pd.DataFrame) and all(dtype.kind in "biuf" for dtype in data.dtypes):
+        return data.to_numpy(float, na_value=np.nan)
+    parts = data if isinstance(data, list | tuple) else [data]
+    if any(isinstance(part, Image.Image) and part.mode in ("P", "PA") for part in parts):
+        raise InputError("a palette image holds indices, not pixels. Convert it as the training arrays' images were.")
+    return np.asarray(data)

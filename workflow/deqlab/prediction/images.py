@@ -1,42 +1,58 @@
-"""New images, from files or as bytes. They are read as in training, and not shifted."""
+"""New images, from files, opened, or as bytes. They are read as in training, and not shifted."""
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 
 from deqlab.core.errors import InputError
-from deqlab.tasks.image_file import ImageReader
+from deqlab.tasks.image_file import ImageReader, Source
 from deqlab.tasks.image_folder import walk
 from deqlab.tasks.limits import check_volume
 
+_SOURCES = (str, PathLike, Image.Image)
+_MOST_CHANNELS = 4
 
-def read_images(data: Any, fitted: Mapping[str, Any]) -> tuple[NDArray[np.float32], pd.Index]:
-    shape = tuple(fitted["shape"])
-    data = [data] if isinstance(data, str | PathLike) else data
-    if isinstance(data, Sequence) and all(isinstance(each, str | PathLike) for each in data):
-        paths = [path for each in data for path in _files(Path(each).expanduser())]
-        pixels, index = _read(paths, shape, fitted), pd.Index(map(str, paths), name="file")
+
+def read_images(data: Any, fitted: Mapping[str, Any]) -> tuple[NDArray[np.float32], list[str] | None]:
+    """Return the inputs, and the files' names if some came from a folder."""
+    shape, names = tuple(fitted["shape"]), None
+    data = [data] if isinstance(data, _SOURCES) else data
+    if isinstance(data, Sequence | pd.Series) and all(isinstance(each, _SOURCES) for each in data):
+        given = [each if isinstance(each, Image.Image) else Path(each).expanduser() for each in data]
+        sources = [source for each in given for source in (_files(each) if _is_folder(each) else [each])]
+        pixels = _read(sources, shape, fitted)
+        names = list(map(str, sources)) if any(map(_is_folder, given)) else None
     else:
-        pixels = np.asarray(data)
-        given, pixels = pixels.shape, pixels[:, None] if pixels.ndim == 3 and shape[0] == 1 else pixels
-        if pixels.dtype != np.uint8 or pixels.shape[1:] != shape:
-            raise InputError(
-                "this model was trained on images, and takes files, a folder, or a uint8 array of shape "
-                f"(examples, {', '.join(map(str, shape))}). It was given {pixels.dtype} of shape {given}."
-            )
-        index = pd.RangeIndex(len(pixels))
-    return ((torch.tensor(pixels) / 255 - fitted["mean"]) / fitted["std"]).numpy(), index
+        pixels = _from_array(np.asarray(data), shape, fitted)
+    return ((torch.tensor(pixels) / 255 - fitted["mean"]) / fitted["std"]).numpy(), names
+
+
+def _from_array(pixels: NDArray[Any], shape: tuple[int, ...], fitted: Mapping[str, Any]) -> NDArray[np.uint8]:
+    if pixels.dtype == np.uint8:
+        if pixels.shape[1:] == shape or (1, *pixels.shape[1:]) == shape:
+            return np.ascontiguousarray(pixels).reshape(-1, *shape)
+        are_grey = pixels.ndim == 3 and pixels.shape[2] > _MOST_CHANNELS
+        if are_grey or (pixels.ndim == 4 and 3 <= pixels.shape[3] <= _MOST_CHANNELS < pixels.shape[1]):
+            return _read(list(map(Image.fromarray, pixels)), shape, fitted)
+    raise InputError(
+        "this model was trained on images, and takes files, a folder, opened images, or a uint8 array of shape "
+        f"(examples, height, width), (examples, height, width, 3) or (examples, {', '.join(map(str, shape))}). "
+        f"It was given {pixels.dtype} of shape {pixels.shape}."
+    )
+
+
+def _is_folder(source: Source) -> TypeGuard[Path]:
+    return isinstance(source, Path) and source.is_dir()
 
 
 def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
     folder = walk(path)
     for file in (file for below in folder.descendants() for file in below.unsupported):
         raise InputError(f"{file} is in a format that cannot be read. Convert or remove it.")
@@ -45,12 +61,12 @@ def _files(path: Path) -> list[Path]:
     return folder.images()
 
 
-def _read(paths: list[Path], shape: tuple[int, ...], fitted: Mapping[str, Any]) -> NDArray[np.uint8]:
+def _read(paths: Sequence[Source], shape: tuple[int, ...], fitted: Mapping[str, Any]) -> NDArray[np.uint8]:
     channels, height, width = shape
-    if height != width or channels not in (1, 3):
-        raise InputError(f"files are read as squares, and this model takes {shape}. Pass the images as a uint8 array.")
+    if channels not in (1, 3):
+        raise InputError(f"images are grey or RGB, and this model takes {shape}. Pass them as a uint8 array.")
     check_volume("the number of images", len(paths), channels * height * width)
     whites = dict(fitted.get("whites", {}))
-    reader = ImageReader(paths, height, channels == 3, fitted.get("white"), fitted.get("background"), whites)
+    reader = ImageReader(paths, (width, height), channels == 3, fitted.get("white"), fitted.get("background"), whites)
     reader.refuse_other_depths()
     return np.array([reader.read(path) for path in paths], np.uint8).reshape(-1, *shape)

@@ -1,14 +1,17 @@
 """Models from before a model file held its preparation."""
 
 import math
+from collections.abc import Sized
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from deqlab.analysis.scoring import mean_scores
 from deqlab.core.errors import InputError
 from deqlab.io.files import read_json
 from deqlab.models.network import Network
-from deqlab.tasks.task import build_task, seeded_mixture
+from deqlab.tasks.task import Task, build_task, seeded_mixture
 
 # Processors round differently.
 _TOLERANCE = 1e-3
@@ -22,7 +25,7 @@ def recovered_preparation(path: Path, network: Network) -> dict[str, Any] | None
         _, _, experiment, _, run = path.absolute().parents[:5]
         settings = read_json(run / "jobs" / "train_data" / f"{experiment.name}.json")["settings"]
         expected = read_json(path.with_name("outcome.json"))["validation"]["loss"]
-        task = build_task(settings["task"])
+        task = _split_as_then(build_task(settings["task"]))
         if (preparation := task.preparation()) is None:
             return None
         found = mean_scores(network, task, seeded_mixture(task, "validation", settings["levels"]), _BATCH_SIZE)["loss"]
@@ -35,3 +38,14 @@ def recovered_preparation(path: Path, network: Network) -> dict[str, Any] | None
             "unchanged and in its old place. Or train it again, without `reuse`."
         ) from error
     return preparation
+
+
+def _split_as_then(task: Task) -> Task:
+    """Return the task with each example dealt out at random, whatever copies or groups it has."""
+
+    def no_copies(_: Task, fingerprints: Sized) -> Any:
+        return np.arange(len(fingerprints))
+
+    overrides = {"_copies": no_copies, "_person": lambda *_: None, "__module__": __name__}
+    kind: type[Task] = type(type(task).__name__, (type(task),), overrides)
+    return kind(**task.model_dump() | task.settled_options())

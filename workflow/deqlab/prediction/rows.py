@@ -19,16 +19,13 @@ from deqlab.tasks.table_file import read_table, tidy
 from deqlab.tasks.table_numbers import read_numbers
 
 
-def read_rows(data: Any, fitted: Mapping[str, Any]) -> tuple[NDArray[np.float32], pd.Index]:
-    """Return the inputs, and a frame's own index or the row numbers that a spreadsheet shows for a file."""
+def read_rows(data: Any, fitted: Mapping[str, Any]) -> NDArray[np.float32]:
     columns = {column["name"]: column for column in fitted["columns"]}
     if isinstance(data, pd.DataFrame):
-        source, frame, index = "the frame", data.reset_index(drop=True), data.index
+        source, frame = "the frame", data.reset_index(drop=True)
     elif isinstance(data, str | PathLike):
-        source, frame = str(data), read_table(Path(data).expanduser(), next(iter(columns)), fitted["encoding"])
-        # Such a row is a footnote.
-        frame = frame[(frame != "").any(axis=1)]
-        index = frame.index.rename("row")
+        source = str(data)
+        frame = read_table(Path(data).expanduser(), next(iter(columns)), fitted["encoding"], keep_blank_rows=True)
     else:
         raise InputError(
             "this model was trained on a table, and takes a DataFrame or the path of a CSV or Parquet file, "
@@ -40,7 +37,9 @@ def read_rows(data: Any, fitted: Mapping[str, Any]) -> tuple[NDArray[np.float32]
         for name, values in given.items()
     }
     delimiter = frame.attrs.get("delimiter")
-    quantities = {name: values for name, values in cells.items() if "categories" not in columns[name]}
+    # Numbers among a frame's text are not read again: as text, 1.234 may be a thousand.
+    ready = {name: _numbers_among_text(given[name]) for name in columns if "categories" not in columns[name]}
+    quantities = {name: cells[name].drop(ready[name].index) for name in ready}
     numbers, _ = read_numbers(quantities, fitted["decimal"], delimiter, source, fitted["usual_decimal"])
 
     blocks = []
@@ -48,18 +47,16 @@ def read_rows(data: Any, fitted: Mapping[str, Any]) -> tuple[NDArray[np.float32]
         place = f"{source}, column {name!r}"
         if "categories" in column:
             words = as_text(cells[name], fitted["decimal"] or ("," if delimiter == ";" else "."))
-            # Python writes True where a spreadsheet writes TRUE.
-            any_spelling = fitted["spellings"] == "merge" or given[name].dtype.kind == "b"
-            values = _categories(words, column, any_spelling, given[name].dtype.kind in "iuf", place)
+            values = _categories(words, column, fitted["spellings"] == "merge", place)
         elif name in numbers:
-            values = blanked(numbers[name], fitted["missing"])
+            values = blanked(pd.concat([numbers[name], ready[name]]).sort_index(), fitted["missing"])
             if len(extreme := values[(values - column["mean"]).abs() > MOST_DEVIATIONS * column["scale"]]):
                 raise InputError(f"{place}: {extreme.iloc[0]:g} {TOO_EXTREME}")
         else:
             word = cells[name][cells[name] != ""].iloc[0]
             raise InputError(f"{place} held numbers in training, and holds words such as {word!r}. Correct them.")
         blocks.append(column_inputs(values, column))
-    return np.hstack(blocks), index
+    return np.hstack(blocks)
 
 
 def _column(frame: pd.DataFrame, name: str, source: str) -> pd.Series:
@@ -70,23 +67,28 @@ def _column(frame: pd.DataFrame, name: str, source: str) -> pd.Series:
         )
     if kind := frame.attrs.get("unreadable", {}).get(found[0]):
         raise InputError(f"{source}, column {name!r} holds {kind}. Give each cell one number or word.")
-    return frame[found[0]]
+    cells = frame[found[0]]
+    return cells.astype(object).infer_objects() if cells.dtype.name in ("object", "category") else cells
 
 
-def _categories(
-    words: pd.Series, column: Mapping[str, Any], any_spelling: bool, were_numbers: bool, place: str
-) -> pd.Series:
+def _numbers_among_text(cells: pd.Series) -> pd.Series:
+    is_number = cells.map(lambda cell: isinstance(cell, float)) if cells.dtype == object else []
+    return cells.loc[is_number].astype(float)
+
+
+def _categories(words: pd.Series, column: Mapping[str, Any], any_spelling: bool, place: str) -> pd.Series:
     """Return each cell as the category that it had in training, or as missing."""
     known = {name: name for name in column["categories"]} | column.get("dates", {})
 
     def category(word: str) -> str | None:
         # A reader that took 007 for a number has made it 7.
-        matches = [word] if word in known else named_by(word, list(known)) if were_numbers else []
-        if not matches and any_spelling:
+        matches = named_by(word, list(known))
+        # Python writes True where a spreadsheet writes TRUE.
+        if not matches and (any_spelling or word.lower() in ("true", "false")):
             matches = [name for name in known if value_key(name) == value_key(word)]
         return known[matches[0]] if len(matches) == 1 else None
 
     found = {word: category(word) for word in words[words != ""].unique()}
     if unseen := [repr(word) for word, name in found.items() if name is None]:
         warnings.warn(f"{place}: not seen in training, and read as blank: {listed(unseen)}", stacklevel=2)
-    return words.map(found)
+    return words.map(found | {"": column.get("blank")})
