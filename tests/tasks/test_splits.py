@@ -185,6 +185,8 @@ def renamed(name, write=lambda number: number):
 
 ASKED = {
     "an ignored identifier": (visits(), {"ignore": ["patient_id"]}, "group: patient_id"),
+    "one by which the file is sorted": (renamed("who").sort_values("who"), {"ignore": ["who"]}, "group: who"),
+    "one among a spreadsheet's day numbers": (renamed("id", lambda n: n + 45000), {"ignore": ["id"]}, "group: id"),
     "one that `features` leaves out": (renamed("code"), {"features": FEATURES}, "group: code"),
     "one that is a number among the inputs": (visits().sample(frac=1, random_state=0), {}, "group: patient_id"),
     "one that is a category": (visits(), {"categorical": ["patient_id"]}, "group: patient_id"),

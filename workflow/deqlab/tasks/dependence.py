@@ -51,12 +51,14 @@ class Dependence:
         """Raise if one of the columns `names` may hold groups or times."""
         # Fewer values could not fill the splits.
         names = [name for name in names if self.frame[name].groupby(self.domains).nunique().max() >= _MIN_VALUES]
-        times = [name for name in names if self._may_be_times(name, inputs)]
+        times = [name for name in names if self._says_time(name, name in inputs)]
         for name in sorted(names, key=_is_identifier, reverse=True):
             if name not in times and self._may_be_groups(name, name in inputs):
                 cells = self.frame[name].dropna()
                 sign = f"may say whose rows belong together: it has {cells.nunique():,} values in {len(cells):,} rows"
                 raise InputError(ask_for_split(self.source, name, sign, "group"))
+        # Only now, since the inputs also drift along the numbers of groups.
+        times = times or [name for name in names if name not in inputs and self._inputs_drift_along(name, inputs)]
         if times:
             raise InputError(ask_for_split(self.source, times[0], "may be the time of each row", "time"))
 
@@ -90,18 +92,21 @@ class Dependence:
         # One value that repeats is a filler, such as "none".
         return _count_repeated(cells) > 1 and (_is_identifier(name) or not (is_input or is_measurement))
 
-    def _may_be_times(self, name: str, inputs: Collection[str]) -> bool:
+    def _says_time(self, name: str, is_input: bool) -> bool:
         cells = self.frame[name]
-        if _BIRTH.search(words_of(name)):
+        if _BIRTH.search(words_of(name)) or _is_identifier(name):
             return False
-        if look_like_dates(cells, name, in_doubt=name not in inputs):
+        if look_like_dates(cells, name, in_doubt=not is_input):
             return True
-        if _TIME.fullmatch(words_of(name)):
-            if name not in inputs:
-                return True
-            # As an input it may well be a duration, or the day of the week.
-            return cells.dtype.kind in "iuf" and (_is_sorted(cells, 0.9) or _is_smooth(self.targets, cells))
-        if name in inputs or cells.dtype.kind not in "iuf" or not (self._counts(name) or _is_sorted(cells, 1)):
+        if not _TIME.fullmatch(words_of(name)):
+            return False
+        # As an input it may well be a duration, or the day of the week.
+        is_number = cells.dtype.kind in "iuf"
+        return not is_input or (is_number and (_is_sorted(cells, 0.9) or _is_smooth(self.targets, cells)))
+
+    def _inputs_drift_along(self, name: str, inputs: Collection[str]) -> bool:
+        cells = self.frame[name]
+        if cells.dtype.kind not in "iuf" or not (self._counts(name) or _is_sorted(cells, 1)):
             return False
         drifts = [_is_smooth(self.frame[each], cells) for each in inputs if self.frame[each].dtype.kind in "iuf"]
         return 2 * sum(drifts) > len(drifts)
