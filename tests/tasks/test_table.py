@@ -363,6 +363,7 @@ def test_classes_and_categories_are_the_users_values(table, frame, names, option
         ("label", ["1", "2-", "2", "3-"], "'2-'.*`categorical`"),
         ("city", ["1", "2-", "2", "3-"], "'2-'.*`categorical`"),
         ("city", ["1", "(2)", "3"], r"'\(2\)'.*`categorical`"),
+        ("label", ["CO"] * 20 + ["Co"] + ["Fe"] * 9, "'CO' / 'Co'.*`spellings`"),
         ("label", ["-", "1", "2"], "'-'.*`missing`"),
         ("city", ["None", "1", "2"], "'None'.*`categorical`"),
         ("city", [f"{2700 + 7 * place:05}" for place in range(25)], "'02700'.*`categorical`"),

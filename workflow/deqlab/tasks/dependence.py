@@ -94,7 +94,7 @@ class Dependence:
 
     def _says_time(self, name: str, is_input: bool) -> bool:
         cells = self.frame[name]
-        if _BIRTH.search(words_of(name)) or _is_identifier(name):
+        if _BIRTH.search(words_of(name)) or (_is_identifier(name) and cells.dtype.kind in "iuf"):
             return False
         if look_like_dates(cells, name, in_doubt=not is_input):
             return True

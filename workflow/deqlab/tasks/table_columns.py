@@ -239,7 +239,9 @@ def _one_spelling(cells: pd.Series, options: TableOptions, respelt: list[str]) -
     if options.spellings == "keep" or (options.spellings is None and len(commonest) == 1):
         return cells
     for name in (name for name in counts if name != usual[name]):
-        if options.spellings is None and counts[name] > _MAX_SLIPS * counts[usual[name]]:
+        # In symbols such as CO and Co, the letter case is the meaning.
+        is_symbol = max(len(name), len(usual[name])) <= 2
+        if options.spellings is None and (is_symbol or counts[name] > _MAX_SLIPS * counts[usual[name]]):
             raise InputError(
                 f"{options.source}, column {cells.name!r} holds {listed(lookalikes(counts))}. "
                 "Set `spellings` to keep if they are different things, and to merge if not."
