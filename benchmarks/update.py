@@ -13,7 +13,6 @@ import torch
 from benchmarks.cases import mnist_source
 from benchmarks.memory import peak_megabytes
 from deqlab.config.loading import load_config
-from deqlab.config.training import Training
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.core.seeding import seed_torch
 from deqlab.models.cell import build_cell
@@ -39,7 +38,7 @@ def time_updates(name: str, device: torch.device, mnist: str, stack_updates: int
 
     def row(label: str, policy: DepthPolicy, steps: int) -> None:
         network, stamps = Network(cell, policy), []
-        training = Training.model_validate(experiment.train.model_dump() | {"epochs": None, "steps": steps})
+        training = experiment.train.model_copy(update={"epochs": None, "steps": steps, "warmup_steps": 0})
         objective = task_objective(network, task, training)
 
         def stamp(*_: int) -> None:
@@ -59,7 +58,7 @@ def time_updates(name: str, device: torch.device, mnist: str, stack_updates: int
 
     depth = experiment.pretrain.depth if experiment.pretrain else int(experiment.depth)
     row("unrolled", FixedDepth(depth), stack_updates)
-    row("DEQ", Equilibrium(experiment.solver.model_dump(), experiment.backward.model_dump()), deq_updates)
+    row("DEQ", Equilibrium(experiment.solver.model_dump(), experiment.backward), deq_updates)
 
 
 def main() -> None:

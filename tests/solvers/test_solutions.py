@@ -72,7 +72,8 @@ def test_reports_the_residual_at_z_and_each_samples_calls(method, cap):
     with torch.no_grad():
         solver = method(tol=1e-4, max_iter=cap, at_cap="best")
         solution = solve(counting, torch.zeros_like(u), (u, torch.arange(6)), solver)
-    assert torch.equal(solution.iterations, calls)
+    # One more call has checked the result on the whole batch.
+    assert torch.equal(solution.iterations + 1, calls)
     assert calls.min() < calls.max()
     torch.testing.assert_close(solution.residual, (f(solution.z, u) - solution.z).norm(dim=1))
     assert torch.equal(solution.converged, solution.residual <= 1e-4)

@@ -22,7 +22,7 @@ def tanh_layer(weight):
 
 def equilibrium(tol=1e-10, max_iter=300, **more):
     settings = {"method": "anderson", "tol": tol, "max_iter": max_iter, **more}
-    return Equilibrium(settings, settings)
+    return Equilibrium(settings, {"stop": "residual", **settings})
 
 
 class PeakMemory(TorchDispatchMode):

@@ -58,8 +58,10 @@ class _Watch:
 
     def see(self, rows: Tensor, z: State, fz: State) -> None:
         self.calls[rows] += 1
-        # The samples of one call have all been through the same number.
         count = int(self.calls[rows[0]])
+        # The samples of one iteration have all been through the same number. Another call is the solve's final check.
+        if (self.calls[rows] != count).any():
+            return
         if self.keeps_best and count <= self.last_cap:
             residual = flat(map_state(torch.sub, fz, z)).norm(dim=1)
             improved = residual < self.least[rows]

@@ -23,7 +23,14 @@ def with_surrogate(layer: Layer, solution: Solution[Tensor], gradient: Surrogate
     if not finite:
         return solution.z
     z = finite.of(solution.z)
-    unrolled = gradient.unroll(layer.operator, z, finite.of_each(layer.inputs))
+
+    def checking(state: Tensor, *inputs: Tensor) -> Tensor:
+        fz = apply_checked(layer.operator, state, inputs)
+        if state is z and layer.forward.saw_a_part:
+            guards.check_repeatable(finite.of_solution(solution), fz, layer.low_precision or fz.dtype)
+        return fz
+
+    unrolled = gradient.unroll(checking, z, finite.of_each(layer.inputs))
     return finite.into(solution.z, unrolled if gradient.advance else z + (unrolled - unrolled.detach()))
 
 
@@ -44,12 +51,23 @@ def with_implicit(
         report, product = BackwardReport(), layer.linearize(linearize)
         solved = functools.partial(_report, report, finite, check)
         z, fz = Adjoint(layer.operator, inputs, linear_solver, solved, check).attach(z, product)
-        if layer.per_sample and not product:
+        if layer.per_sample and (layer.forward.saw_a_part or not product):
             guards.check_repeatable(finite.of_solution(solution), fz, layer.low_precision or fz.dtype)
         report = report if z.requires_grad else None
     if layer.forward.has_tangent:
         z = attach_tangent(layer.operator, z, inputs, linear_solver, check)
     return finite.into(solution.z, z), report
+
+
+def check_on_the_whole_batch(layer: Layer, solution: Solution[Tensor]) -> None:
+    """Raise if a sample only seemed to converge, because `f` couples the samples and was shown a part of them.
+
+    A gradient's own call of `f` tells that too, so only a solve that records none pays for this one.
+    """
+    if layer.forward.saw_a_part and solution.converged.any():
+        finite = _FiniteRows(solution)
+        fz = apply_checked(layer.operator, finite.of(solution.z).clone(), finite.of_each(layer.inputs))
+        guards.check_repeatable(finite.of_solution(solution), fz.detach(), layer.low_precision or fz.dtype)
 
 
 def one_call_on(layer: Layer, solution: Solution[Tensor], state: Tensor) -> Tensor:

@@ -47,14 +47,18 @@ class FirstCall:
 
     The first call may draw what later ones keep, as `Dropout` does. From the second on, and for as long as f draws
     from torch's generator, each call is made twice and must give one result. Any other f gets no further call.
+    `saw_a_part` says whether any call had fewer samples than the `batch`.
     """
 
-    def __init__(self, f: Operator, first: Operator, modules: Iterable[nn.Module], per_sample: bool) -> None:
+    def __init__(
+        self, f: Operator, first: Operator, modules: Iterable[nn.Module], per_sample: bool, batch: int
+    ) -> None:
         self.f, self.first, self.modules, self.per_sample = f, first, modules, per_sample
         self.wants_gradient, self.called, self.has_tangent = torch.is_grad_enabled(), False, False
-        self.may_draw = True
+        self.may_draw, self.batch, self.saw_a_part = True, batch, False
 
     def call(self, z: Tensor, *inputs: Tensor) -> Tensor:
+        self.saw_a_part = self.saw_a_part or z.shape[0] < self.batch
         if not self.called:
             fz = self._inspect(z, inputs)
         elif self.may_draw:

@@ -8,7 +8,7 @@ import torch
 from deqlab.solvers import torch_modes
 from deqlab.solvers.anderson import Anderson
 from deqlab.solvers.base import Solution, Solver, State
-from deqlab.solvers.derivatives import one_call_on, with_implicit, with_surrogate
+from deqlab.solvers.derivatives import check_on_the_whole_batch, one_call_on, with_implicit, with_surrogate
 from deqlab.solvers.dispatch import find_fixed_point
 from deqlab.solvers.gradients import Gradient, Implicit, Surrogate
 from deqlab.solvers.iterates import find_with_iterates
@@ -53,6 +53,8 @@ def solve(
     else:
         found, arguments = find_fixed_point(layer.forward.call, layer.start, layer.inputs, solver), []
 
+    if not torch.is_grad_enabled():
+        check_on_the_whole_batch(layer, found)
     if not (torch.is_grad_enabled() or layer.forward.has_tangent):
         z, report = found.z, None
     elif isinstance(gradient, Surrogate):

@@ -30,7 +30,7 @@ class Layer:
             self.inputs = (*self.inputs, torch.arange(len(self.start), device=self.start.device))
         self.operator = self._prepare(f)
         inspected = self._prepare(guards.refusing_mutation(f))
-        self.forward = guards.FirstCall(self.operator, inspected, guards.modules_in(f), per_sample)
+        self.forward = guards.FirstCall(self.operator, inspected, guards.modules_in(f), per_sample, len(self.start))
 
     def _prepare(self, f: Callable[..., Any]) -> Operator:
         operator = guards.explaining_dropped_samples(self.packing.operator(f), len(self.start))
