@@ -6,7 +6,8 @@ variants:
   looped:
     policy: "examples.addition:Halting"
     depth: 4
-    train: {segments: 3, ema: 0.99, recipe: "examples.addition:LearnToHalt"}
+    # In testing, the policy itself loops until it halts, so it is run once.
+    train: {segments: 3, test_segments: 1, ema: 0.99, recipe: "examples.addition:LearnToHalt"}
   gru: {model: {class: "examples.addition:Recurrent"}}
 
 experiments:

@@ -80,6 +80,12 @@ def test_a_metric_that_would_be_replaced_or_cannot_work_is_refused_at_start_up(s
     assert [part for part in parts if part not in found] == []
 
 
+def test_a_warm_up_that_outlasts_the_epochs_is_refused_at_start_up():
+    train = {"epochs": 3, "batch_size": 4}
+    assert "has only 6 updates" in mistakes(train=train | {"warmup_steps": 6})
+    assert not mistakes(train=train | {"warmup_steps": 5})
+
+
 def test_a_metric_must_name_a_function():
     assert mistakes(metrics={"mine": f"{__name__}:first"}) == ""
     with pytest.raises(InputError, match=r"x\.metrics\.mine: .*module:name"):

@@ -10,10 +10,8 @@ from torch.nn.functional import cross_entropy
 
 from deqlab.config.training import Training
 from deqlab.core.errors import InputError
-from deqlab.core.seeding import numpy_stream, seed_globals, torch_stream
-from deqlab.models.cell import Cell
+from deqlab.core.seeding import numpy_stream, seed_globals
 from deqlab.models.network import Network
-from deqlab.models.passes import Iteration
 from deqlab.models.transformer import TransformerCell
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
 from deqlab.tasks.copy import SequenceCopy
@@ -28,106 +26,24 @@ from deqlab.training.trial import try_training
 from deqlab.training.validation import Validation
 from examples.rings import Rings
 from tests.support.problems import equilibrium
-
-TASK, SEED, STEPS, LR = Rings(size=16), 3, 12, 0.05
-DATA, COUNTS = counted_mixture(TASK, "train", [0.0, 0.1, 0.2])
-ROWS = rows_of_levels(COUNTS)
-PROGRESSIVE = {"method": "progressive", "weight": 0.3}
-
-
-class Small(Cell):
-    def __init__(self):
-        super().__init__()
-        self.first, self.layer, self.head = nn.Linear(2, 5), nn.Linear(5, 5), nn.Linear(5, 3)
-
-    def embed(self, inputs):
-        return self.first(inputs)
-
-    def forward(self, z, u):
-        return torch.tanh(self.layer(z) + u)
-
-    def readout(self, z):
-        return self.head(z)
-
-
-def start(kind=Small):
-    torch.manual_seed(0)
-    return kind()
-
-
-def train(kind=Small, policy=FixedDepth(3), task=TASK, device="cpu", damping=1.0, fitting=None, **keys):  # noqa: B008
-    network = Network(start(kind), policy, Iteration(damping)).to(device)
-    settings = Training(**{"lr": LR, "steps": STEPS, "batch_size": 8} | keys)
-    objective = task_objective(network, task, settings)
-    progress = fit(network, objective, DATA, settings, SEED, level_rows=ROWS, **fitting or {})
-    assert not progress.divergence
-    return network.cell.cpu(), progress
-
-
-def batches(count=STEPS):
-    epochs = [torch.randperm(48, generator=torch_stream("order", SEED, epoch)).view(6, 8) for epoch in range(3)]
-    return [(DATA.inputs[rows], DATA.targets[rows]) for rows in torch.cat(epochs)[:count]]
-
-
-def unroll(cell, x, depth=3, z=None, damping=1.0):
-    z = torch.zeros(len(x), 5) if z is None else z
-    for _ in range(depth):
-        z = (1 - damping) * z + damping * cell(z, cell.embed(x))
-    return z
-
-
-def descend(optimizer, loss):
-    optimizer.zero_grad()
-    loss.backward()
-    optimizer.step()
-
-
-def assert_same(ours, theirs, exactly=False):
-    tolerance = 0 if exactly else 2e-5
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=tolerance, rtol=tolerance)
-
-
-@pytest.mark.parametrize(
-    ("name", "peer", "options"),
-    [
-        ("adam", torch.optim.Adam, {"betas": [0.8, 0.95], "eps": 1e-3}),
-        ("adamw", torch.optim.AdamW, {"betas": [0.5, 0.9]}),
-        ("torch.optim:SGD", torch.optim.SGD, {"momentum": 0.9, "nesterov": True}),
-        ("torch.optim:AdamW", torch.optim.AdamW, {"amsgrad": True}),
-    ],
+from tests.support.small_training import (
+    COUNTS,
+    DATA,
+    LR,
+    ROWS,
+    SEED,
+    STEPS,
+    TASK,
+    Small,
+    assert_same,
+    batches,
+    descend,
+    start,
+    train,
+    unroll,
 )
-@pytest.mark.parametrize("decay", [0, 0.1])
-def test_any_optimizer_with_its_options_and_a_schedule(name, peer, options, decay, device):
-    optimizer = peer((cell := start()).parameters(), lr=LR, weight_decay=decay, **options)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
-    for x, y in batches():
-        descend(optimizer, cross_entropy(cell.head(unroll(cell, x)), y))
-        schedule.step()
-    keys = {"optimizer_options": options, "weight_decay": decay, "schedule": "cosine"}
-    assert_same(train(optimizer=name, device=device, **keys)[0], cell)
 
-
-def test_an_optimizer_that_needs_a_closure():
-    optimizer = torch.optim.LBFGS((cell := start()).parameters(), lr=LR, max_iter=2)
-    for x, y in batches(3):
-
-        def closure(x=x, y=y):
-            optimizer.zero_grad()
-            (loss := cross_entropy(cell.head(unroll(cell, x)), y)).backward()
-            return loss
-
-        optimizer.step(closure)
-    assert_same(train(optimizer="torch.optim:LBFGS", optimizer_options={"max_iter": 2}, steps=3)[0], cell)
-
-
-def test_muon_leaves_what_is_no_matrix_to_adamw():
-    weights = list((cell := start()).parameters())
-    muon = torch.optim.Muon(weights[::2], lr=LR, weight_decay=0)
-    adamw = torch.optim.AdamW(weights[1::2], lr=LR, weight_decay=0)
-    ((x, y),) = batches(1)
-    descend(muon, cross_entropy(cell.head(unroll(cell, x)), y))
-    adamw.step()
-    assert_same(train(optimizer="torch.optim:Muon", steps=1)[0], cell)
+PROGRESSIVE = {"method": "progressive", "weight": 0.3}
 
 
 class Hinged(Rings):

@@ -1,5 +1,6 @@
 """Gram deviations of one network, under both readings: along its steps, as a detector, and at its equilibria."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -31,7 +32,10 @@ class _Trace(NamedTuple):
 
 @dataclass(frozen=True)
 class Measurement:
-    """Means at each step, and the few numbers per example that ranking needs. Gram values go by reading first."""
+    """Means at each step, and the few numbers per example that ranking needs. Gram values go by reading first.
+
+    They cover the examples that stayed finite. `is_whole` says whether all did.
+    """
 
     means: dict[str, Tensor]
     gram_score: Tensor
@@ -39,10 +43,15 @@ class Measurement:
     softmax_score: Tensor
     log_norm: Tensor
     converged: Tensor | None
+    is_whole: bool
 
 
 class DeviationStudy:
-    """Streams examples through a network. Samples that turn non-finite are left out, and `n` shows it."""
+    """Streams examples through a network.
+
+    Where an example diverges, its level's values are NaN, since those of the others alone would flatter the network.
+    `n` counts the others.
+    """
 
     def __init__(self, network: Network, task: Task, ranges: GramRanges, batch_size: int) -> None:
         self.network, self.task, self.ranges, self.batch_size = network, task, ranges, batch_size
@@ -79,7 +88,8 @@ class DeviationStudy:
             return None
         gram_score, final, softmax_score, log_norm, *solved = (torch.cat(part, -1) for part in zip(*parts, strict=True))
         means = {name: total / len(log_norm) for name, total in sums.items()}
-        return Measurement(means, gram_score, final, softmax_score, log_norm, solved[0] if solved else None)
+        converged = solved[0] if solved else None
+        return Measurement(means, gram_score, final, softmax_score, log_norm, converged, len(log_norm) == len(examples))
 
     def tabulate(self, tests: Mapping[Any, Examples], train_levels: Collection[Any]) -> tuple[list[Row], list[Row]]:
         """Return the pooled reading's rows of the tables `gram` and `detection`."""
@@ -97,20 +107,24 @@ class DeviationStudy:
             "gram": {level: found.gram_score[index] for level, found in measured.items()},
             "softmax": {level: found.softmax_score for level, found in measured.items()},
         }
-        detection = [row for name, own in scores.items() for row in _detector_rows(name, own, train_levels)]
+        detection = [row for name, own in scores.items() for row in _detector_rows(name, own, measured, train_levels)]
         for level, found in measured.items():
-            means = {name: values[index].tolist() for name, values in found.means.items() if name != "over_confidence"}
+            means = {
+                name: [_unless_incomplete(mean, found) for mean in values[index].tolist()]
+                for name, values in found.means.items()
+                if name != "over_confidence"
+            }
             for step, values in enumerate(zip(*means.values(), strict=True), 1):
                 gram.append(dict(zip(means, values, strict=True), level=level, step=step, n=len(found.log_norm)))
             if found.converged is not None:
                 rows = _equilibrium_rows(found.final[index, found.converged], self.spurious_thresholds[index])
-                detection += [row | {"level": level} for row in rows]
+                detection += [row | {"level": level, "value": _unless_incomplete(row["value"], found)} for row in rows]
         return gram, detection
 
     def norm_rows(self, measured: Mapping[Any, Measurement], train_levels: Collection[Any]) -> Iterator[Row]:
         """Rate the cheapest detector: how far the final state's size is from the usual one, in either direction."""
         scores = {level: (found.log_norm - self.usual_log_norm).abs() for level, found in measured.items()}
-        return _detector_rows("norm", scores, train_levels)
+        return _detector_rows("norm", scores, measured, train_levels)
 
     @torch.no_grad()
     def _traces(self, examples: Examples) -> Iterator[_Trace]:
@@ -137,12 +151,19 @@ def _log_norm(trace: _Trace) -> Tensor:
     return mean.clamp(min=torch.finfo(mean.dtype).tiny).log() / 2
 
 
-def _detector_rows(detector: str, scores: Mapping[Any, Tensor], train_levels: Collection[Any]) -> Iterator[Row]:
-    if familiar := [own for level, own in scores.items() if level in train_levels]:
-        reference = torch.cat(familiar)
+def _unless_incomplete(value: float, *sources: Measurement) -> float:
+    return value if all(source.is_whole for source in sources) else math.nan
+
+
+def _detector_rows(
+    detector: str, scores: Mapping[Any, Tensor], measured: Mapping[Any, Measurement], train_levels: Collection[Any]
+) -> Iterator[Row]:
+    if familiar := [level for level in scores if level in train_levels]:
+        reference = torch.cat([scores[level] for level in familiar])
         for level, own in scores.items():
             for name, metric in (("auroc", auroc), ("tnr", tnr_at_95_tpr)):
-                yield {"level": level, "metric": f"{detector}_{name}", "value": metric(reference, own), "n": len(own)}
+                value = _unless_incomplete(metric(reference, own), *(measured[each] for each in (level, *familiar)))
+                yield {"level": level, "metric": f"{detector}_{name}", "value": value, "n": len(own)}
 
 
 def _equilibrium_rows(final: Tensor, threshold: Tensor) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """What a model answers to each example, and whether a constant answer would do as well."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,19 +8,24 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from deqlab.models.state import fill_rows, flat
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.targets import UNSCORED, are_distributions
 from deqlab.training.measuring import Scores
 
 
 class Answers:
-    """Predictions and targets, as examples × numbers: classes or tokens, or a regression's values in their units."""
+    """Predictions and targets, as examples × numbers: classes or tokens, or a regression's values in their units.
+
+    The predictions of an example that diverged are NaN.
+    """
 
     def __init__(self) -> None:
         self._batches: list[tuple[Tensor, Tensor]] = []
 
     def add(self, outputs: Tensor, batch: Examples, scores: Scores) -> None:
         outputs, targets = outputs.cpu(), batch.targets.cpu()
+        diverged = flat(outputs).isnan().any(1)
         if not targets.is_floating_point() and outputs.shape[:-1] == targets.shape and outputs.shape[-1] > 1:
             outputs = outputs.argmax(-1).masked_fill(targets.long() == UNSCORED, UNSCORED)
         elif "accuracy" in scores and targets.shape == outputs.shape and are_distributions(targets):
@@ -27,7 +33,8 @@ class Answers:
         elif outputs.ndim == 2 and targets.shape == (*outputs.shape, 3):
             learnt, mean, scale = targets.double().unbind(2)
             outputs, targets = outputs * scale + mean, learnt * scale + mean
-        self._batches.append((outputs.reshape(len(batch), -1).double(), targets.reshape(len(batch), -1).double()))
+        predictions = fill_rows(outputs.reshape(len(batch), -1).double(), diverged, math.nan)
+        self._batches.append((predictions, targets.reshape(len(batch), -1).double()))
 
     @property
     def predictions(self) -> Tensor:
@@ -51,12 +58,12 @@ def constant_control(measured: Sequence[tuple[Answers, Scores]]) -> dict[str, An
     values, diverged = (torch.cat([own[name] for own in scores]) for name in (metric, "diverged"))
     for score, constant in _readings(metric, predictions, targets):
         ours = score * (diverged == 0) if metric == "accuracy" else score
-        if torch.allclose(ours, values, rtol=1e-3, atol=1e-6 * constant):
+        if torch.allclose(ours, values, rtol=1e-3, atol=1e-6 * constant, equal_nan=True):
             return {
                 "metric": metric,
                 "value": values.mean().item(),
                 "constant": constant,
-                "commonest_share": _commonest_share(predictions),
+                "commonest_share": _commonest_share(predictions.nan_to_num(math.inf)),
                 "n": len(values),
             }
     return None
@@ -65,10 +72,11 @@ def constant_control(measured: Sequence[tuple[Answers, Scores]]) -> dict[str, An
 def commonest_prediction(answers: Answers, scores: Scores) -> dict[str, Any] | None:
     """Say how far a classifier's predictions collapse onto one class. Return None for any other kind of model."""
     predictions = answers.predictions
+    given = predictions[~predictions.isnan()]
     # A task may call it accuracy when a real number is close enough.
-    if "accuracy" not in scores or predictions.shape[1] != 1 or (predictions % 1 != 0).any():
+    if "accuracy" not in scores or predictions.shape[1] != 1 or not len(given) or (given % 1 != 0).any():
         return None
-    classes, counts = predictions.unique(return_counts=True)
+    classes, counts = given.unique(return_counts=True)
     return {
         "prediction": int(classes[counts.argmax()]),
         "share": int(counts.max()) / len(predictions),

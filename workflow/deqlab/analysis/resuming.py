@@ -28,6 +28,8 @@ class Resuming(Network):
     ) -> None:
         super().__init__(cell, policy, iteration)
         alike = [other for other in earlier if other.cell is cell and other.iteration == self.iteration]
+        # A longer segment does not go on from where several shorter ones ended.
+        alike = alike if self.iteration.segments == 1 else []
         self._shorter = [other for other in alike if _extends(policy, other.policy)][-1:]
         self._last: tuple[Tensor, Settled] | None = None
 
@@ -71,8 +73,9 @@ def sharing_passes(network: Network, policies: Sequence[DepthPolicy]) -> list[Ne
     """Return the network under each of the `policies`, which come in the order of their depths or caps.
 
     Those that differ only in depth or cap share one pass to the largest, if all see a batch before any sees the next.
+    Each is run once, however many segments the network has.
     """
-    cell, iteration = network.cell, network.iteration
+    cell, iteration = network.cell, network.iteration.in_one_segment()
     found: list[Network] = []
     unrolled: list[Resuming] = []
     solves: list[tuple[Resuming, AtCaps]] = []

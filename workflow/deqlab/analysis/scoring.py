@@ -1,5 +1,6 @@
 """Per-example scores of a network."""
 
+import math
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
@@ -10,12 +11,16 @@ from torch import Tensor
 from deqlab.core.errors import InputError
 from deqlab.models.network import Network
 from deqlab.models.policy import Settled
+from deqlab.models.state import fill_rows
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 from deqlab.training.measuring import Scores, measure_examples
 
 # What deqlab itself measures of a model.
 RESERVED = ("loss", "iterations", "converged", "diverged", "state_norm", "alignment", "spectral_radius")
+_RIGHT_OR_WRONG = ("accuracy", "token_accuracy")
+# These score a rule that the model has no part in.
+_OF_THE_DATA = ("floor_accuracy", "floor_token_accuracy", "lookup_accuracy")
 Observer = Callable[[Tensor, Examples, Scores], None]
 
 
@@ -27,7 +32,7 @@ def score_examples(
     metrics: Mapping[str, str] = MappingProxyType({}),
     observe: Observer | None = None,
 ) -> Scores:
-    """Return each metric for each example. A sample that turned non-finite counts as wrong.
+    """Return each metric for each example. One that diverged counts as wrong, and has NaN for its other scores.
 
     `metrics` names further ones by their functions' import paths. `observe` is shown each batch's outputs and scores.
     """
@@ -37,10 +42,11 @@ def score_examples(
         refuse_names(scores, RESERVED, "score()")
         refuse_names(metrics, [*RESERVED, *scores], "`metrics`")
         scores |= {name: _own_metric(name, path, outputs, batch) for name, path in metrics.items()}
-        for name in scores.keys() & {"accuracy", "token_accuracy"}:
-            scores[name] = scores[name] * ~settled.diverged
+        for name in scores.keys() - _OF_THE_DATA:
+            if_diverged = 0 if name in _RIGHT_OR_WRONG else math.nan
+            scores[name] = fill_rows(scores[name].double(), settled.diverged, if_diverged)
         if observe:
-            observe(outputs, batch, scores)
+            observe(fill_rows(outputs, settled.diverged, math.nan), batch, scores)
         return scores
 
     return measure_examples(network, task, examples, batch_size, of_task)

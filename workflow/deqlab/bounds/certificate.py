@@ -22,7 +22,7 @@ from deqlab.core.problem import Problem
 from deqlab.core.seeding import seed_globals, torch_stream
 from deqlab.models.cell import build_cell
 from deqlab.models.network import Network
-from deqlab.models.policy import DepthPolicy
+from deqlab.models.policy import DepthPolicy, Settled
 from deqlab.models.unrolled import FixedDepth
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.overlap import are_repeats
@@ -237,7 +237,7 @@ def draw_errors(
         cell.draw()
         batch = examples[torch.randint(len(examples), (batch_size,))].to(device_of(network))
         settled = network.settle(batch.inputs)
-        errors[index] = (cell.readout(settled.state).argmax(1) != batch.targets).double().mean().item()
+        errors[index] = _is_wrong(network, settled, batch).double().mean().item()
         converged += 0 if settled.converged is None else int(settled.converged.sum())
     return Draws(errors, converged / (draws * batch_size))
 
@@ -246,4 +246,9 @@ def draw_errors(
 def _mistakes_at_the_mean(network: Network, cell: RandomCell, examples: Examples) -> int:
     cell.draw(at_mean=True)
     batches = (batch.to(device_of(network)) for batch in examples.batches(_HOLD_OUT_BATCH))
-    return sum(int((network(batch.inputs).argmax(1) != batch.targets).sum()) for batch in batches)
+    return sum(int(_is_wrong(network, network.settle(batch.inputs), batch).sum()) for batch in batches)
+
+
+def _is_wrong(network: Network, settled: Settled, batch: Examples) -> Tensor:
+    logits = network.cell.readout(settled.state)
+    return (logits.argmax(1) != batch.targets) | settled.diverged | logits.isnan().any(1)

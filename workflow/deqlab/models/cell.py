@@ -13,10 +13,11 @@ from torch import Tensor, nn
 from deqlab.core.plugins import import_class, options_of, validated_options
 from deqlab.core.problem import Problem
 from deqlab.core.seeding import seeded
+from deqlab.models.frozen import KeepsFrozenParts
 from deqlab.models.state import State
 
 
-class Cell(nn.Module, ABC):
+class Cell(KeepsFrozenParts, ABC):
     """inputs → `embed` → z = `forward`(z, u), repeated → `readout` → outputs.
 
     The constructor takes a `Problem`, then the cell's options as annotated keyword arguments,

@@ -1,18 +1,23 @@
 """A cell and a depth policy, as one module."""
 
+import math
 from collections.abc import Mapping, Sequence
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from deqlab.models.cell import Cell
+from deqlab.models.frozen import KeepsFrozenParts
 from deqlab.models.passes import Iteration, Pass
 from deqlab.models.plain import PlainCell
 from deqlab.models.policy import DepthPolicy, Settled
-from deqlab.models.state import State
+from deqlab.models.state import State, fill_rows
 
 
-class Network(nn.Module):
-    """`network(inputs)` gives the outputs. `settle` also says how the state was reached."""
+class Network(KeepsFrozenParts):
+    """`network(inputs)` gives the outputs: in eval mode, NaN for an example that diverged.
+
+    `settle` also says how the state was reached.
+    """
 
     def __init__(self, cell: Cell, policy: DepthPolicy, iteration: Iteration | None = None) -> None:
         super().__init__()
@@ -29,7 +34,10 @@ class Network(nn.Module):
         return isinstance(self.cell, PlainCell)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.cell.readout(self.settle(inputs).state)
+        settled = self.settle(inputs)
+        outputs = self.cell.readout(settled.state)
+        # A solver hands back a finite state even for an example that it failed on.
+        return outputs if self.cell.training else fill_rows(outputs, settled.diverged, math.nan)
 
     def begin(self, inputs: Tensor) -> Pass:
         return Pass(self.cell, self.policy, self.iteration, inputs)

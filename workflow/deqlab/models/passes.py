@@ -3,7 +3,7 @@
 import importlib
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from torch import Tensor
 from deqlab.models.cell import Cell
 from deqlab.models.noise import example_keys, normal_noise
 from deqlab.models.policy import DepthPolicy, Settled
+from deqlab.models.segments import in_segments
 from deqlab.models.state import State, detached, parts_of, rows_of, without_padding
 from deqlab.models.step import Step, observed
 
@@ -26,6 +27,8 @@ class Iteration:
 
     A `random` start adds standard normal noise to the cell's initial state. Training draws it afresh in each pass. In
     evaluation it follows from `seed` and the example.
+
+    In evaluation the policy runs `segments` times in a row. In training, each segment is an update of its own.
     """
 
     damping: float = 1.0
@@ -38,13 +41,20 @@ class Iteration:
             raise ValueError(f"damping must be above 0 and at most 1, not {self.damping}")
         if self.start not in ("initial", "random"):
             raise ValueError(f"start must be `initial` or `random`, not {self.start!r}")
+        if self.segments < 1:
+            raise ValueError(f"segments must be at least 1, not {self.segments}")
+
+    def in_one_segment(self) -> "Iteration":
+        """Return this iteration for a policy that makes all the calls by itself, as those of probes and budgets do."""
+        return replace(self, segments=1)
 
 
 class Pass:
     """The inputs are embedded once, and `start` and any dropout masks are drawn once, however often it is settled."""
 
     def __init__(self, cell: Cell, policy: DepthPolicy, iteration: Iteration, inputs: Tensor) -> None:
-        self._cell, self._policy, self._iteration = cell, policy, iteration
+        self._cell, self._iteration = cell, iteration
+        self._policy = policy if cell.training else in_segments(policy, iteration.segments)
         # Before `embed`, which may change the inputs in place.
         is_random = iteration.start == "random"
         self._keys = example_keys(inputs) if is_random and not cell.training else None

@@ -51,9 +51,10 @@ def build_plain(component: Mapping[str, Any], problem: Problem) -> PlainCell:
     if issubclass(kind, Cell):
         raise InputError(f"{component['class']} is a cell: name it as a variant's `cell`, beside a `policy`")
     model = kind(problem, **dict(cell_options(kind, options_of(component))))
+    cell = PlainCell(model)
     if any(map(nn.parameter.is_lazy, model.state_dict(keep_vars=True).values())):
         # Layers such as LazyLinear make their weights in their first call.
         with torch.no_grad():
-            model.eval()(made_up_inputs(problem))
-        model.train()
-    return PlainCell(model)
+            cell.eval().model(made_up_inputs(problem))
+        cell.train()
+    return cell

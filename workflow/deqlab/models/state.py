@@ -46,6 +46,11 @@ def put(whole: State, index: Any, values: State) -> None:
         part[index] = value
 
 
+def fill_rows(values: Tensor, rows: Tensor, filler: float) -> Tensor:
+    """Return `values` with `filler` throughout each example that the mask `rows` marks."""
+    return values.masked_fill(rows.to(values.device).view(-1, *[1] * (values.ndim - 1)), filler)
+
+
 def without_padding(state: State, real: Tensor | None) -> State:
     """Zero the padding in each part of shape (batch, positions, ...). `real` is a cell's `real_positions`."""
 

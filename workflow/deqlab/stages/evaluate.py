@@ -98,7 +98,8 @@ def _level_scores(
     task, size, tests = measured.task, settings.batch_size, measured.tests[level]
     native = Resuming(measured.network.cell, measured.network.policy, (), measured.network.iteration)
     networks = {"native": native}
-    networks |= {name: Resuming(native.cell, policy, [native], native.iteration) for name, policy in policies.items()}
+    of_probes = native.iteration.in_one_segment()
+    networks |= {name: Resuming(native.cell, policy, [native], of_probes) for name, policy in policies.items()}
     aligned = (settings.gram or {}).get("test_examples") or len(tests)
     scores: dict[str, list[Scores]] = {name: [] for name in networks}
     diagnostics, answers = [], Answers()

@@ -6,6 +6,7 @@ from deqlab.core.errors import InputError
 from deqlab.experiments.shift.jobs import ImportWeights
 from deqlab.io.files import read_json, write_json
 from deqlab.models.foreign import load_foreign_weights
+from deqlab.models.segments import depth_of_a_segment
 from deqlab.models.storage import Blueprint, save_network
 from deqlab.planning.digests import checksum
 from deqlab.stages.device import Worker, run_on_device
@@ -31,7 +32,8 @@ def import_weights(
     if checksum(weights) != settings.checksum:
         raise InputError(f"{weights} changed after the run started. Start the run again.")
     solved = read_json(depth) if depth else None
-    policy = settings.policy | ({"depth": solved["depth"] or 1} if solved else {})
+    segments = settings.iteration.get("segments", 1)
+    policy = settings.policy | ({"depth": depth_of_a_segment(solved["depth"], segments)} if solved else {})
     blueprint = Blueprint(read_problem(problem), settings.cell, policy, settings.iteration)
     network = blueprint.initialise(settings.seed)
     load_foreign_weights(network, weights)

@@ -12,6 +12,7 @@ from deqlab.io.tables import Row
 from deqlab.io.tensors import read_header, read_tensors
 from deqlab.models.network import Network
 from deqlab.models.repeatable import check_same_outputs
+from deqlab.models.segments import depth_of_a_segment
 from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
@@ -49,8 +50,11 @@ def train(
     settings, seed = job.settings, job.settings.seed
     task, sets = build_task(settings.task), read_examples(data)
     training = settings.train.model_copy(update=read_json(choice)["point"] if choice else {})
-    policy = settings.policy | ({"depth": read_json(depth)["depth"] or 1} if depth else {})
-    blueprint = Blueprint(read_problem(problem), settings.cell, policy, settings.iteration)
+    segments = training.segments_in_testing()
+    policy = settings.policy | ({"depth": depth_of_a_segment(read_json(depth)["depth"], segments)} if depth else {})
+    # A variant's own pretraining has the shared stack's iteration, but its own segments.
+    iteration = {**settings.iteration, "segments": segments}
+    blueprint = Blueprint(read_problem(problem), settings.cell, policy, iteration)
     network = blueprint.initialise(seed)
     if start:
         network.start_from(read_tensors(start)[0])
@@ -79,6 +83,7 @@ def train(
                 level_rows=rows_of_levels(counts, settings.level_order) if counts else None,
                 validation=_validation(network, task, sets, settings),
                 on_curve=on_curve,
+                on_step_is_due=kept.is_due,
             )
 
     # A job that resumes after its last update has not drawn what an unbroken one has.

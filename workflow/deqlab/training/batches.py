@@ -29,6 +29,14 @@ def count_updates(settings: Training, n_examples: int) -> tuple[int, int]:
     return settings.steps or (settings.epochs or 0) * per_epoch, per_epoch
 
 
+def check_warmup(settings: Training, n_examples: int) -> None:
+    """The config has checked a length in `steps`. How many updates its `epochs` are depends on the data."""
+    try:
+        settings.check_warmup(count_updates(settings, n_examples)[0])
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
 class Batches:
     """Passes over the examples again and again, each time in a new order, and drops what fills no batch."""
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from tqdm import tqdm
 
@@ -56,15 +56,18 @@ def fit(
     level_rows: LevelRows | None = None,
     validation: Validation | None = None,
     on_curve: CurveListener | None = None,
+    on_step_is_due: Callable[[int, int], bool] = lambda step, total: True,
 ) -> Progress:
-    """Train `network` in place, and leave it in eval mode, with the weights that are to be tested.
+    """Train `network` in place, and leave it in eval mode, with the weights and the segments that are to be tested.
 
     Every random draw depends only on `seed` and the update's number. So all variants see the same
     batches, and a resumed run repeats an uninterrupted one bit for bit on the CPU.
 
     `on_step(step, total)` is called after each update, counted from 1, and before that update's checkpoint.
-    It too finds the weights that would be tested. Under a `Budget`, training ends after a few updates.
+    It too finds the weights that would be tested, and `on_step_is_due` can spare the cost of making them.
+    Under a `Budget`, training ends after a few updates.
     """
+    network.iteration = replace(network.iteration, segments=settings.segments_in_testing())
     trainer = Trainer(network, objective, examples, settings, seed, level_rows)
     state, total = trainer.state, trainer.total
     saved = state.restore(checkpoint) if checkpoint else None
@@ -102,7 +105,7 @@ def fit(
                 listener(progress.step, total, progress.curve[-1].get("loss") if progress.curve else None)
             if rehearsal and rehearsal.is_over(progress.step):
                 break
-            if on_step:
+            if on_step and on_step_is_due(progress.step, total):
                 with state.as_tested() if state.tests_other_weights else nullcontext():
                     on_step(progress.step, total)
                 # It may have evaluated the network.

@@ -1,14 +1,16 @@
 """Passing examples through a network, and what training itself needs to know of the result."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from deqlab.models.network import Network
 from deqlab.models.policy import Settled
-from deqlab.models.state import flat
+from deqlab.models.state import fill_rows, flat
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 
@@ -31,16 +33,22 @@ def measure_examples(
     batch_size: int,
     more: Callable[[Tensor, Examples, Settled], Scores],
 ) -> Scores:
-    """Return each example's loss and how its state was reached, after what `more(outputs, batch, settled)` gives."""
+    """Return each example's loss and how its state was reached, after what `more(outputs, batch, settled)` gives.
+
+    An example has diverged if its state turned non-finite or its outputs hold NaN. It has no loss, and its outputs
+    are replaced by zeros, since a loss or a metric may raise on anything else.
+    """
     columns: dict[str, list[Tensor]] = defaultdict(list)
     for batch in model_batches(network, task, examples, batch_size):
         settled = network.settle(batch.inputs)
         outputs = network.cell.readout(settled.state)
+        settled = replace(settled, diverged=settled.diverged | flat(outputs).isnan().any(1))
+        outputs = fill_rows(outputs, settled.diverged, 0)
         scores = more(outputs, batch, settled) | {
-            "loss": task.loss(outputs, batch.targets),
+            "loss": fill_rows(task.loss(outputs, batch.targets), settled.diverged, math.nan),
             "iterations": settled.iterations,
             "diverged": settled.diverged,
-            "state_norm": flat(settled.state).norm(dim=1),
+            "state_norm": fill_rows(flat(settled.state).norm(dim=1), settled.diverged, math.nan),
         }
         if network.is_plain:
             del scores["iterations"], scores["state_norm"]

@@ -13,9 +13,11 @@ from deqlab.config.training import AdamOptions, Training
 from deqlab.core.errors import InputError
 from deqlab.core.plugins import import_class
 from deqlab.core.seeding import seeded
+from deqlab.training.muon import FlatKernels, is_a_matrix
 
 # Computes the batch's loss and its gradient again, at the present weights.
 Closure = Callable[[], Tensor]
+FindWeights = Callable[[], Iterable[Tensor]]
 
 
 class Adam:
@@ -23,6 +25,8 @@ class Adam:
 
     `torch.optim.Adam` would import the compiler, which adds seconds to every job.
     """
+
+    tests_other_weights = False
 
     def __init__(self, named_parameters: Iterable[tuple[str, Tensor]], settings: Training) -> None:
         self.parameters = dict(named_parameters)
@@ -34,7 +38,7 @@ class Adam:
             self.state[f"step/{name}"] = torch.zeros((), dtype=torch.float32, device=parameter.device)
 
     @torch.no_grad()
-    def step(self, lr: float, closure: Closure | None = None) -> None:
+    def step(self, lr: float, loss: Tensor | None = None, closure: Closure | None = None) -> None:
         gradients = {name: weight.grad for name, weight in self.parameters.items() if weight.grad is not None}
         adam(
             [self.parameters[name] for name in gradients],
@@ -56,37 +60,57 @@ class Adam:
 
 
 class TorchOptimizer:
-    """Any `torch.optim.Optimizer`, with the learning rate set at each update."""
+    """Any `torch.optim.Optimizer`, with the learning rate set at each update. `find_outer` is for Muon."""
 
-    def __init__(self, named_parameters: Iterable[tuple[str, Tensor]], settings: Training) -> None:
-        self.parameters = dict(named_parameters)
+    def __init__(
+        self, named_parameters: Iterable[tuple[str, Tensor]], settings: Training, find_outer: FindWeights
+    ) -> None:
+        self.name = settings.optimizer
         with seeded("import"):
             kind = import_class(settings.optimizer, torch.optim.Optimizer)
-        weights = [weight for weight in self.parameters.values() if weight.requires_grad]
-        if kind is torch.optim.Muon:
-            # It takes only matrices, and its authors give all other weights to AdamW.
-            matrices, others = (
-                [each for each in weights if each.ndim == 2],
-                [each for each in weights if each.ndim != 2],
-            )
-            self.parts = [_build(kind, matrices, settings, settings.optimizer_options)]
-            if others:
-                self.parts.append(_build(torch.optim.AdamW, others, settings, {}))
+        _refuse_misuse(kind, settings)
+        self.weights = [weight for _, weight in named_parameters if weight.requires_grad]
+        if issubclass(kind, torch.optim.Muon):
+            self.parts = _muon_and_adamw(kind, self.weights, find_outer(), settings)
         else:
-            self.parts = [_build(kind, weights, settings, settings.optimizer_options)]
+            self.parts = [_build(kind, self.weights, settings, settings.optimizer_options)]
         # An optimiser may have made groups with rates of their own, which keep their ratios.
         self.ratios = [group["lr"] / settings.lr for group in self._groups()]
-        closure = inspect.signature(kind.step).parameters.get("closure")
-        self.needs_closure = closure is not None and closure.default is closure.empty
+        # Others than torch's may need a closure that they declare as optional, as sharpness-aware ones do.
+        is_torchs = kind.step.__module__.startswith("torch.optim.")
+        self.takes_closure = _needs_closure(kind) or (_closure_of(kind) is not None and not is_torchs)
+        self.tests_other_weights = _has_modes(kind) or issubclass(kind, torch.optim.ASGD)
+        self.train()
 
-    def step(self, lr: float, closure: Closure | None = None) -> None:
+    def step(self, lr: float, loss: Tensor, closure: Closure) -> None:
+        """`loss` and the weights' gradients are what `closure` would give now."""
         for group, ratio in zip(self._groups(), self.ratios, strict=True):
             group["lr"] = ratio * lr
         for part in self.parts:
-            if self.needs_closure:
-                part.step(closure)  # type: ignore[arg-type]
-            else:
-                part.step()
+            try:
+                if self.takes_closure:
+                    part.step(self._sparing_a_pass(loss, closure))  # type: ignore[arg-type]
+                else:
+                    part.step()
+            except torch.OutOfMemoryError:
+                raise
+            except (RuntimeError, TypeError, AssertionError) as error:
+                raise InputError(f"the optimizer {self.name} cannot make a step: {error}") from error
+
+    def train(self) -> None:
+        for part in self.parts:
+            if _has_modes(type(part)):
+                part.train()  # type: ignore[attr-defined]
+
+    @torch.no_grad()
+    def eval(self) -> None:
+        """Put in place the weights that the optimiser's authors test, such as an average of its iterates."""
+        for part in self.parts:
+            if _has_modes(type(part)):
+                part.eval()  # type: ignore[attr-defined]
+            elif isinstance(part, torch.optim.ASGD):
+                for weight, state in part.state.items():
+                    weight.copy_(state["ax"])
 
     def state_dict(self) -> list[dict[str, Any]]:
         return [part.state_dict() for part in self.parts]
@@ -97,6 +121,67 @@ class TorchOptimizer:
 
     def _groups(self) -> list[dict[str, Any]]:
         return [group for part in self.parts for group in part.param_groups]
+
+    def _sparing_a_pass(self, loss: Tensor, closure: Closure) -> Closure:
+        """Return `closure`, whose first call costs nothing if the weights and their gradients are still the same."""
+        before = [tensor.detach().clone() for tensor in self._weights_and_gradients()]
+
+        def call() -> Tensor:
+            now = self._weights_and_gradients()
+            is_same = len(now) == len(before) and all(map(torch.equal, now, before))
+            before.clear()
+            with torch.enable_grad():
+                return loss if is_same else closure()
+
+        return call
+
+    def _weights_and_gradients(self) -> list[Tensor]:
+        return [*self.weights, *(weight.grad for weight in self.weights if weight.grad is not None)]
+
+
+def _closure_of(kind: type[torch.optim.Optimizer]) -> inspect.Parameter | None:
+    return inspect.signature(kind.step).parameters.get("closure")
+
+
+def _needs_closure(kind: type[torch.optim.Optimizer]) -> bool:
+    closure = _closure_of(kind)
+    return closure is not None and closure.default is closure.empty
+
+
+def _has_modes(kind: type[torch.optim.Optimizer]) -> bool:
+    return all(callable(getattr(kind, mode, None)) for mode in ("train", "eval"))
+
+
+def _refuse_misuse(kind: type[torch.optim.Optimizer], settings: Training) -> None:
+    name = settings.optimizer
+    if issubclass(kind, torch.optim.SparseAdam):
+        raise InputError(f"{name} takes only sparse gradients, and here all are dense: set `optimizer` to adam")
+    if settings.clip_norm and _needs_closure(kind):
+        raise InputError(
+            f"{name} evaluates the loss itself, and needs its true gradient to judge a step: set `clip_norm` to null"
+        )
+    if issubclass(kind, torch.optim.Rprop) and (settings.schedule != "constant" or settings.warmup_steps):
+        raise InputError(
+            f"{name} reads `lr` only once, as its first step size: set `schedule` to constant and `warmup_steps` to 0"
+        )
+    if settings.ema and (_has_modes(kind) or issubclass(kind, torch.optim.ASGD)):
+        raise InputError(f"{name} has weights of its own for testing, which `ema` would replace: set `ema` to null")
+
+
+def _muon_and_adamw(
+    kind: type[torch.optim.Muon], weights: list[Tensor], outer: Iterable[Tensor], settings: Training
+) -> list[torch.optim.Optimizer]:
+    hidden = {id(weight) for weight in weights if is_a_matrix(weight)} - set(map(id, outer))
+    if not hidden:
+        raise InputError(
+            f"{settings.optimizer} trains hidden layers' matrices, and this model has none: set `optimizer` to adamw"
+        )
+    kernels = FlatKernels(weight for weight in weights if id(weight) in hidden)
+    muon = _build(kind, kernels.matrices, settings, settings.optimizer_options)
+    muon.register_step_pre_hook(kernels.read)
+    muon.register_step_post_hook(kernels.write)
+    others = [weight for weight in weights if id(weight) not in hidden]
+    return [muon, _build(torch.optim.AdamW, others, settings, {})] if others else [muon]
 
 
 def _build(
@@ -115,9 +200,12 @@ def _build(
         raise InputError(f"{settings.optimizer} refuses its `optimizer_options` or the weights: {error}") from error
 
 
-def build_optimizer(named_parameters: Iterable[tuple[str, Tensor]], settings: Training) -> Adam | TorchOptimizer:
-    kind = TorchOptimizer if settings.optimizer_class() else Adam
-    return kind(named_parameters, settings)
+def build_optimizer(
+    named_parameters: Iterable[tuple[str, Tensor]], settings: Training, find_outer: FindWeights
+) -> Adam | TorchOptimizer:
+    if settings.optimizer_class():
+        return TorchOptimizer(named_parameters, settings, find_outer)
+    return Adam(named_parameters, settings)
 
 
 def learning_rate(settings: Training, step: int, total_steps: int, steps_per_epoch: int) -> float:
@@ -126,7 +214,7 @@ def learning_rate(settings: Training, step: int, total_steps: int, steps_per_epo
     undecayed = settings.warmup_steps if settings.decay_after_warmup else 0
     decayed = max(step - undecayed, 0)
     if settings.schedule == "cosine":
-        return rate * (1 + math.cos(math.pi * decayed / (total_steps - undecayed))) / 2
+        return rate * (1 + math.cos(math.pi * decayed / max(total_steps - undecayed, 1))) / 2
     if settings.schedule == "step":
         return rate * settings.decay_factor ** (decayed // (settings.decay_every_epochs * steps_per_epoch))
     return rate

@@ -101,7 +101,10 @@ class Recipe:
         """Act once the weights have changed. Autograd is off, and the gradients are still there."""
 
     def tested_weights(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Return the state dict to validate, snapshot and save in place of `weights`, which must stay as they are."""
+        """Return the state dict to validate, snapshot and save in place of `weights`, which must stay as they are.
+
+        With `ema`, they are the average.
+        """
         return weights
 
 

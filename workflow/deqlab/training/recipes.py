@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from pydantic import ValidationError
-from torch import Tensor
+from torch import Tensor, nn
 
 from deqlab.config.base import describe_error
 from deqlab.config.training import Training
@@ -17,6 +17,7 @@ from deqlab.core.seeding import numpy_stream, seeded
 from deqlab.models.state import State, detached
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Level
+from deqlab.training.derived import running_statistics
 from deqlab.training.recipe import Recipe, Update
 
 
@@ -71,7 +72,9 @@ class Curriculum(Recipe):
 
 
 class Averaging(Recipe):
-    """Tests an exponential moving average of the weights and of the buffers, such as BatchNorm's statistics.
+    """Tests an exponential moving average of the weights, and of the running statistics of BatchNorm and its kin.
+
+    Other buffers, such as masks and counters, have no meaningful average and keep their last value.
 
     As with Adam's moments, it is corrected for its start, so the untrained weights have no part in it.
     """
@@ -82,16 +85,22 @@ class Averaging(Recipe):
 
     def after_update(self, update: Update) -> None:
         share = (1 - self.decay) / (1 - self.decay ** (update.number + 1))
-        for name, present in update.network.state_dict().items():
+        statistics = set(map(id, running_statistics(update.network)))
+        for name, tensor in update.network.state_dict(keep_vars=True).items():
+            is_weight = isinstance(tensor, nn.Parameter) and (tensor.is_floating_point() or tensor.is_complex())
+            if not is_weight and id(tensor) not in statistics:
+                continue
+            # In half precision, a step of the average would be rounded away.
+            present = tensor.detach().to(torch.promote_types(tensor.dtype, torch.float32))
             average = self.average.get(name)
-            if average is None or not present.is_floating_point():
+            if average is None:
                 self.average[name] = present.clone()
             else:
                 # Interpolating would turn a constant mask's −∞ into NaN.
                 torch.where(present.isinf(), present, average.lerp_(present, share), out=average)
 
     def tested_weights(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-        return self.average or weights
+        return weights | {name: average.to(weights[name].dtype, copy=True) for name, average in self.average.items()}
 
 
 def build_recipes(settings: Training) -> list[Recipe]:

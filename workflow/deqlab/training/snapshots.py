@@ -17,8 +17,11 @@ class Snapshots:
     def __init__(self, network: Network, count: int, folder: Path) -> None:
         self.network, self.count, self.folder = network, count, folder
 
+    def is_due(self, step: int, total: int) -> bool:
+        return step * self.count // total > (step - 1) * self.count // total
+
     def __call__(self, step: int, total: int) -> None:
-        if step * self.count // total > (step - 1) * self.count // total:
+        if self.is_due(step, total):
             write_tensors(self.folder / f"snapshot{step}.safetensors", self.network.state_dict(), {}, checked=True)
 
     def are_whole(self) -> bool:

@@ -1,6 +1,6 @@
 """All that changes during training: the network, the optimiser and the recipes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import PurePath
 from typing import Any
@@ -13,22 +13,34 @@ from deqlab.io.nested import put_together, take_apart
 from deqlab.models.network import Network
 from deqlab.tasks.task import Task
 from deqlab.training.checkpoint import Checkpoint
+from deqlab.training.derived import refit_spectral_norms, running_statistics
 from deqlab.training.measuring import device_of
-from deqlab.training.optimizer import Adam, build_optimizer
+from deqlab.training.optimizer import Adam, FindWeights, TorchOptimizer, build_optimizer
 from deqlab.training.recipe import Recipe, overrides
 
 
 class TrainingState:
-    """The recipes must have begun, since the optimiser also trains their weights."""
+    """The recipes must have begun, since the optimiser also trains their weights.
 
-    def __init__(self, network: Network, recipes: Sequence[Recipe], settings: Training) -> None:
+    `find_outer` gives the weights of the input layer and the head. `pass_batches` runs the network on training data.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        recipes: Sequence[Recipe],
+        settings: Training,
+        find_outer: FindWeights,
+        pass_batches: Callable[[], None],
+    ) -> None:
+        self._pass_batches = pass_batches
         self.network, self.recipes, self.device = network, recipes, device_of(network)
         self.of_recipes = nn.ModuleList(map(_modules_of, recipes)).to(self.device)
         weights = dict(network.named_parameters())
         shared = set(map(id, weights.values()))
         weights |= {name: each for name, each in self.of_recipes.named_parameters("recipes") if id(each) not in shared}
         self.weights = list(weights.values())
-        self.optimizer = build_optimizer(weights.items(), settings)
+        self.optimizer = build_optimizer(weights.items(), settings, find_outer)
 
     def save(self, checkpoint: Checkpoint, progress: Mapping[str, Any]) -> None:
         tensors = self._lasting_tensors()
@@ -62,28 +74,41 @@ class TrainingState:
 
     @property
     def tests_other_weights(self) -> bool:
-        return any(overrides(recipe, "tested_weights") for recipe in self.recipes)
+        of_recipes = any(overrides(recipe, "tested_weights") for recipe in self.recipes)
+        return of_recipes or self.optimizer.tests_other_weights
 
     @torch.no_grad()
     def load_tested_weights(self) -> None:
+        """The network must be in training mode, where the frozen parts can be told from the others."""
         if not self.tests_other_weights:
             return
+        if isinstance(self.optimizer, TorchOptimizer) and self.optimizer.tests_other_weights:
+            self.optimizer.eval()
+            if running_statistics(self.network):
+                # They are those of the weights in training, so the authors of such optimisers gather them anew.
+                self._pass_batches()
         weights = self.network.state_dict()
-        for recipe in self.recipes:
+        # The average is the last recipe. It goes first here, so that the user's recipe receives it.
+        for recipe in reversed(self.recipes):
             weights = recipe.tested_weights(weights)
         self.network.load_state_dict(weights)
         # An average of weights that meet a constraint, such as a norm of 1, need not meet it.
         self.network.project()
+        refit_spectral_norms(self.network)
 
     @contextmanager
     def as_tested(self) -> Iterator[None]:
         """Give the network the weights that would be tested. Whatever the block does to them is undone."""
-        in_training = {name: tensor.clone() for name, tensor in self.network.state_dict().items()}
+        modules = self.network, self.of_recipes
+        in_training = [{name: tensor.clone() for name, tensor in each.state_dict().items()} for each in modules]
         self.load_tested_weights()
         try:
             yield
         finally:
-            self.network.load_state_dict(in_training)
+            if isinstance(self.optimizer, TorchOptimizer):
+                self.optimizer.train()
+            for module, weights in zip(modules, in_training, strict=True):
+                module.load_state_dict(weights)
 
 
 def _modules_of(recipe: Recipe) -> nn.Module:

@@ -8,16 +8,22 @@ import torch
 from torch import Tensor
 
 from deqlab.config.training import Training
+from deqlab.core.budget import BUDGET
 from deqlab.core.errors import InputError
 from deqlab.core.seeding import seed_globals, seeded
 from deqlab.models.network import Network
 from deqlab.tasks.examples import Examples
-from deqlab.training.batches import Batches, LevelRows, count_updates
+from deqlab.training.batches import Batches, LevelRows, check_warmup, count_updates
+from deqlab.training.measuring import device_of
+from deqlab.training.muon import outer_weights
 from deqlab.training.objective import Objective, TaskObjective
 from deqlab.training.optimizer import learning_rate
 from deqlab.training.recipe import Update, overrides
 from deqlab.training.recipes import build_recipes
 from deqlab.training.state import TrainingState
+
+# So many batches leave half a percent of the earlier statistics, at BatchNorm's usual momentum.
+_STATISTICS_BATCHES = 50
 
 
 class Diverged(Exception):
@@ -38,6 +44,9 @@ class Trainer:
     ) -> None:
         self.network, self.objective, self.settings, self.seed = network, objective, settings, seed
         self.total, self._per_epoch = count_updates(settings, len(examples))
+        # An estimate of the time trains on a part of the data, whose epochs are shorter.
+        if not BUDGET.get():
+            check_warmup(settings, len(examples))
         self._batches = Batches(examples, settings, seed, level_rows)
         self._task: Any = None
         if isinstance(objective, TaskObjective):
@@ -49,19 +58,34 @@ class Trainer:
             for recipe in self._recipes:
                 recipe.begin(network, self._task)
         self._choosers = [recipe for recipe in self._recipes if overrides(recipe, "choose_levels")]
-        self.state = TrainingState(network, self._recipes, settings)
+        self.state = TrainingState(network, self._recipes, settings, self._outer_weights, self._pass_batches)
 
     def update(self, number: int) -> dict[str, float]:
         """Make the update `number`, counted from 0, and return its scalars for the curve."""
         stored = self._stored_batch(number)
-        update, _, logged = self._find_gradient(number, stored)
+        update, loss, logged = self._find_gradient(number, stored)
         rate = learning_rate(self.settings, number, self.total, self._per_epoch)
-        self.state.optimizer.step(rate, lambda: self._find_gradient(number, stored)[1])
+        self.state.optimizer.step(rate, loss, lambda: self._find_gradient(number, stored)[1])
         with torch.no_grad():
             self.network.project()
             for recipe in self._recipes:
                 recipe.after_update(update)
         return {name: value.item() for name, value in {**logged, **update.logged}.items()}
+
+    def _outer_weights(self) -> list[Tensor]:
+        """Only a task says how to make the network's inputs from the stored examples."""
+        with seeded("outer weights"):
+            batch = self._batches.get(0).to(device_of(self.network))
+            return outer_weights(self.network, None if self._task is None else self._task.collate(batch).inputs)
+
+    def _pass_batches(self) -> None:
+        with seeded("statistics", self.seed):
+            for number in range(_STATISTICS_BATCHES):
+                stored = self._batches.get(number).to(self.state.device)
+                if self._task is None:
+                    self.objective(stored)
+                else:
+                    self.network(self._task.collate(stored).inputs)
 
     def _stored_batch(self, number: int) -> Examples:
         batch, segment = divmod(number, self.settings.segments)
@@ -84,6 +108,10 @@ class Trainer:
         if not math.isfinite(loss.item()):
             raise Diverged(f"the loss was not finite at update {number + 1}")
         loss.backward()
+        for weight in self.state.weights:
+            # An embedding's may be sparse, which neither the norm nor most optimisers take.
+            if weight.grad is not None and weight.grad.is_sparse:
+                weight.grad = weight.grad.to_dense()
         norm = _gradient_norm(self.state.weights)
         if not math.isfinite(norm.item()):
             raise Diverged(f"the gradient was not finite at update {number + 1}")

@@ -29,7 +29,7 @@ def try_training(
     tries_resuming = bool(training.recipe or training.optimizer_class())
     # Two segments show all that more would.
     short = {"steps": _UPDATES if tries_resuming else 2, "epochs": None, "segments": min(training.segments, 2)}
-    training = training.model_copy(update=short | {"warmup_steps": 0})
+    training = training.model_copy(update=short | {"warmup_steps": min(training.warmup_steps, 1)})
 
     def train(checkpoint: Checkpoint | None, on_step: Callable[[int, int], None] | None = None) -> bool:
         objective = task_objective(network, task, training)

@@ -34,7 +34,8 @@ from deqlab.models.repeatable import check_repeatable
 from deqlab.models.storage import Blueprint
 from deqlab.models.unrolled import FixedDepth
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.task import Task
+from deqlab.tasks.task import Task, seeded_mixture
+from deqlab.training.batches import check_warmup
 from deqlab.training.trial import try_training
 
 _USUAL_CELLS = {
@@ -61,6 +62,7 @@ class ModelChecks:
         self.inspection, self.request, self.blame = inspection, inspection.request, inspection.blame
         self.tests, self.training = tests, training
         self.task = tests["task"].task if "task" in tests else None
+        self._counts: dict[tuple[Any, ...], int] = {}
 
     @property
     def _may_run(self) -> bool:
@@ -83,6 +85,7 @@ class ModelChecks:
                     blueprint = Blueprint(self.task.problem(), cell, stack["policy"], stack["iteration"])
                     owner = f"{key}.pretrain" if variant.pretrain else "pretrain"
                     self._try_training(owner, f"{owner}.train", "", blueprint, Training(**stack["train"]))
+                    self._check_warmup(f"{owner}.train", "", Training(**stack["train"]), None)
 
     def _shared_cell(self) -> dict[str, Any] | None:
         usual = {"class": _USUAL_CELLS.get(self.task.problem().kind, _DENSE_CELL)} if self.task else None
@@ -169,6 +172,24 @@ class ModelChecks:
         elif self._may_run:
             owner, context = (f"{key}.train", "") if variant.train else ("train", f"with the variant {name}, ")
             self._try_training(built, owner, context, blueprint, Training(**entry["train"]))
+            self._check_warmup(owner, context, Training(**entry["train"]), variant.train_levels)
+
+    def _check_warmup(self, key: str, context: str, training: Training, train_levels: list[float] | None) -> None:
+        """An epoch has at least one batch, so only a longer warm-up is a reason to make and count the examples."""
+        assert self.task
+        if not training.epochs or training.warmup_steps < training.epochs * training.segments or not self._may_run:
+            return
+        # Data that is still to be downloaded cannot be counted. Its job refuses before the first update.
+        if not self.tests["task"].facts["download"]:
+            levels = as_task_takes(train_levels or self.request["levels"]["train_levels"], self.task.domains())
+            with self.blame(key, context):
+                check_warmup(training, self._count_examples(tuple(levels)))
+
+    def _count_examples(self, levels: tuple[Any, ...]) -> int:
+        assert self.task
+        if levels not in self._counts:
+            self._counts[levels] = len(seeded_mixture(self.task, "train", list(levels)))
+        return self._counts[levels]
 
     def _try_training(self, built: str, key: str, context: str, blueprint: Blueprint, training: Training) -> None:
         """If `training` fails, blame the first that fails of: the model, its training, and the loss term of its own."""
