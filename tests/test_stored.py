@@ -11,6 +11,8 @@ import torch
 
 from deqlab import load_model
 from deqlab.config.training import Training
+from deqlab.models.storage import Blueprint, save_network
+from deqlab.problem import Problem
 from deqlab.tasks.examples import read_examples
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.loop import fit
@@ -37,6 +39,14 @@ def test_a_stored_model_keeps_the_solver_and_the_depth_that_it_was_tested_with(t
     rows = pd.read_parquet(run / f"evaluations/{model}/metrics_by_example.parquet")
     (stored,) = rows.query("metric == 'loss' and level == 8 and probe == 'native'")["values"]
     torch.testing.assert_close(losses, torch.tensor(stored, dtype=torch.float32), atol=1e-5, rtol=0)
+
+
+def test_a_stored_cnn_still_takes_its_first_axis_for_the_channels(tmp_path):
+    problem, cnn = Problem("classification", (8, 8, 3), 2), {"class": "deqlab.models.baselines:CNN"}
+    blueprint = Blueprint(problem, cnn | {"channels": "first"}, {"class": "deqlab.models.plain:Plain"})
+    network, inputs = blueprint.initialise(0).eval(), torch.randn(2, 8, 8, 3)
+    save_network(tmp_path / "model.safetensors", network, blueprint, {"format_version": 1, "cell": cnn})
+    torch.testing.assert_close(load_model(tmp_path / "model.safetensors")(inputs), network(inputs))
 
 
 def test_a_stored_checkpoint_resumes_to_the_weights_of_an_unbroken_run(tmp_path):

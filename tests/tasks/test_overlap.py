@@ -15,6 +15,7 @@ from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.planning import preflight
 from deqlab.stages.preflight import answer
 from deqlab.tasks.checks import check_same_in_every_job, check_tensors
+from deqlab.tasks.copies import with_copies_grouped
 from deqlab.tasks.copy import SequenceCopy
 from deqlab.tasks.examples import Examples, read_examples, write_examples
 from deqlab.tasks.images import ImageTask
@@ -175,3 +176,15 @@ def test_a_task_that_draws_from_the_global_generators_is_the_same_in_every_proce
 def test_a_task_whose_data_would_differ_between_jobs_is_refused(kind):
     with pytest.raises(ValueError, match="torch_stream"):
         check_same_in_every_job(component(kind), 1)
+
+
+def test_copies_in_a_test_set_are_one_group_at_every_level_of_its_size():
+    inputs = torch.tensor([[1.0], [2.0], [1.0], [3.0]])
+    clean, noisy, other = (
+        Examples(each, torch.zeros(len(each))) for each in (inputs, inputs + torch.rand(4, 1), inputs[:2])
+    )
+    grouped = with_copies_grouped({0: clean, 1: noisy, 2: other})
+    assert grouped[0].groups[0] == grouped[0].groups[2]
+    assert len(grouped[0].groups.unique()) == 3
+    assert torch.equal(grouped[1].groups, grouped[0].groups)
+    assert grouped[2].groups is None

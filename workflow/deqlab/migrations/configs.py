@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from deqlab.migrations.defaults import with_old_defaults, with_random_split
+from deqlab.migrations.defaults import with_old_defaults
 
 # Every release of format 1 wrote each of these, in each section of its kind.
 _RUN_KEYS = {"name", "results_dir", "data_dir", "run", "mnist", "lodopab", "compute", "cluster", "variants"}
 _VARIANT_KEYS = {"policy", "depth", "solver", "backward"}
 _EXPERIMENT_KEYS = {"seeds", "solver", "backward", "train", "eval_batch_size", "resources"}
+_TASKS_WITH_A_SPLIT = ("deqlab.tasks.table:Table", "deqlab.tasks.arrays:Arrays")
 
 
 def is_format_1(file: Mapping[str, Any]) -> bool:
@@ -34,12 +35,16 @@ def from_format_1(saved: Mapping[str, Any]) -> dict[str, Any]:
         if name == "bounds":
             experiment.setdefault("ct_controls", False)
             experiment["datasets"] = {
-                key: task and with_random_split(task) for key, task in experiment["datasets"].items()
+                key: task and _with_random_split(task) for key, task in experiment["datasets"].items()
             }
         else:
             experiment.setdefault("paper_claims", True)
-            experiment["task"] = with_random_split(experiment["task"])
+            experiment["task"] = _with_random_split(experiment["task"])
     return config
+
+
+def _with_random_split(task: Mapping[str, Any]) -> dict[str, Any]:
+    return {"split": "random", **task} if task.get("class") in _TASKS_WITH_A_SPLIT else dict(task)
 
 
 def _spells_out(section: Any, keys: set[str]) -> bool:

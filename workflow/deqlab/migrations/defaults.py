@@ -7,7 +7,6 @@ from typing import Any
 _OPTIONS = {"task", "cell", "model", "options", "optimizer_options", "recipe", "datasets", "architectures"}
 # Below these stand names of the user's choice.
 _NAMED = {"experiments", "variants", "certificates", "shifts", "hypotheses"}
-_TASKS_WITH_A_SPLIT = ("deqlab.tasks.table:Table", "deqlab.tasks.arrays:Arrays")
 
 
 def with_old_defaults(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -15,8 +14,11 @@ def with_old_defaults(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {key: _written_out(key, value) for key, value in settings.items()}
 
 
-def with_random_split(task: Mapping[str, Any]) -> dict[str, Any]:
-    return {"split": "random", **task} if task.get("class") in _TASKS_WITH_A_SPLIT else dict(task)
+def model_from_format_1(header: Mapping[str, Any]) -> dict[str, Any]:
+    migrated = with_old_defaults(header)
+    if header["cell"]["class"] == "deqlab.models.baselines:CNN":
+        migrated["cell"] = {"channels": "first", **header["cell"]}
+    return migrated
 
 
 def _written_out(key: str, section: Any) -> Any:

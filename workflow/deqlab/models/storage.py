@@ -11,7 +11,7 @@ from deqlab.core.errors import InputError
 from deqlab.core.problem import Problem
 from deqlab.core.seeding import seed_globals, seeded
 from deqlab.io.tensors import read_tensors, write_tensors
-from deqlab.migrations.defaults import with_old_defaults
+from deqlab.migrations.defaults import model_from_format_1
 from deqlab.models.cell import build_cell, made_up_inputs
 from deqlab.models.network import Network
 from deqlab.models.passes import Iteration
@@ -55,7 +55,7 @@ def load_network(path: str | PathLike[str]) -> Network:
     if "cell" not in header:
         raise InputError(f"{path} holds no model")
     if header["format_version"] == 1:
-        header = with_old_defaults(header)
+        header = model_from_format_1(header)
     problem = Problem.from_json(header["problem"])
     with seeded("loading"):
         network = Blueprint(problem, header["cell"], header["policy"], header.get("iteration", {})).build()

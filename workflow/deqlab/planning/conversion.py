@@ -13,7 +13,7 @@ from deqlab.config.run import RunConfig
 from deqlab.config.yaml_file import read_yaml
 from deqlab.core.errors import InputError
 from deqlab.migrations.configs import from_format_1
-from deqlab.migrations.defaults import with_old_defaults, with_random_split
+from deqlab.migrations.defaults import with_old_defaults
 from deqlab.planning import fingerprints, first_release
 from deqlab.planning.digests import Checksums
 from deqlab.planning.job import Job
@@ -73,8 +73,9 @@ class Converter:
         for name, stored in stamp.lineage.items():
             job = self.jobs.get(name)
             lineage[name] = stored if job is None or job.product == "summary" else with_old_defaults(stored)
-            if job and job.product == "data":
-                lineage[name]["task"] = with_random_split(stored["task"])
+            # Today's task tells whether its class has a `split`, as a user's subclass of ours does.
+            if job and job.product == "data" and job.settings["task"].get("split") == "random":
+                lineage[name]["task"] = {"split": "random", **stored["task"]}
         return stamp if lineage == stamp.lineage else stamp.model_copy(update={"lineage": lineage})
 
     def _with_present_data_digests(self, stamp: Stamp) -> Stamp:

@@ -7,6 +7,7 @@ from deqlab.experiments.shift.levels import columns
 from deqlab.experiments.shift.tables import SAMPLES
 from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage
+from deqlab.tasks.copies import with_copies_grouped
 from deqlab.tasks.examples import write_examples
 from deqlab.tasks.task import build_task, seeded_examples
 
@@ -15,7 +16,7 @@ _PICTURES = 3
 
 def make_test_data(job: Job[TestData], *, data: Path, samples: Path | None) -> None:
     task = build_task(job.settings.task)
-    sets = {level: seeded_examples(task, "test", level) for level in job.settings.levels}
+    sets = with_copies_grouped({level: seeded_examples(task, "test", level) for level in job.settings.levels})
     write_examples(data, {str(level): examples for level, examples in sets.items()}, job.provenance)
     if samples:
         rows = [

@@ -1,14 +1,18 @@
 """Examples with identical inputs. Whatever their targets, a model that has seen one has seen them all."""
 
 import hashlib
-from collections.abc import Hashable, Iterable
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from deqlab.core.problem import PADDING
 from deqlab.tasks.examples import Examples
+
+K = TypeVar("K")
 
 
 def fingerprints(inputs: Iterable[NDArray[Any]]) -> list[bytes]:
@@ -43,3 +47,21 @@ def linked(*keys: NDArray[np.int64]) -> NDArray[np.int64]:
             leaders = lowest[code]
         if (leaders == before).all():
             return leaders
+
+
+def with_copies_grouped(sets: Mapping[K, Examples]) -> dict[K, Examples]:
+    """Make one group of the examples with one input, in each of a task's test sets that has no `groups` yet.
+
+    Sets of one size may hold the same examples at several levels, so they get the same groups.
+    """
+    grouped = dict(sets)
+    for size in {len(examples) for examples in sets.values()}:
+        alike = {
+            level: examples for level, examples in sets.items() if len(examples) == size and examples.groups is None
+        }
+        groups = linked(*map(input_fingerprints, alike.values())) if alike else []
+        if len(alike) and len(set(groups)) < size:
+            grouped |= {
+                level: replace(examples, groups=torch.as_tensor(groups).long()) for level, examples in alike.items()
+            }
+    return grouped
