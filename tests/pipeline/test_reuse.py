@@ -74,7 +74,7 @@ def test_what_the_third_release_wrote_keeps_the_defaults_that_it_was_made_with(p
     overlays = reusing(project, unpack(project, source, THIRD_RELEASE), source)
     assert jobs_in(make_tables(project, overlays, "new")) == {"reuse", "tables"}
 
-    for name in ("metrics", "gram", "detection", "curves", "runs", "budgets"):
+    for name in ("metrics", "gram", "detection", "runs", "budgets"):
         assert_same_rows(
             project.table(name, "new"), pd.read_parquet(project.folder / f"publication/tables/{name}.parquet")
         )

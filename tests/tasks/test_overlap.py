@@ -178,13 +178,11 @@ def test_a_task_whose_data_would_differ_between_jobs_is_refused(kind):
         check_same_in_every_job(component(kind), 1)
 
 
-def test_copies_in_a_test_set_are_one_group_at_every_level_of_its_size():
+def test_copies_in_a_test_set_are_one_group_and_other_levels_stay_paired_with_them():
     inputs = torch.tensor([[1.0], [2.0], [1.0], [3.0]])
     clean, noisy, other = (
         Examples(each, torch.zeros(len(each))) for each in (inputs, inputs + torch.rand(4, 1), inputs[:2])
     )
     grouped = with_copies_grouped({0: clean, 1: noisy, 2: other})
-    assert grouped[0].groups[0] == grouped[0].groups[2]
-    assert len(grouped[0].groups.unique()) == 3
-    assert torch.equal(grouped[1].groups, grouped[0].groups)
+    assert (grouped[0].groups.tolist(), grouped[1].groups.tolist()) == ([0, 1, 0, 3], [0, 1, 2, 3])
     assert grouped[2].groups is None

@@ -52,16 +52,14 @@ def linked(*keys: NDArray[np.int64]) -> NDArray[np.int64]:
 def with_copies_grouped(sets: Mapping[K, Examples]) -> dict[K, Examples]:
     """Make one group of the examples with one input, in each of a task's test sets that has no `groups` yet.
 
-    Sets of one size may hold the same examples at several levels, so they get the same groups.
+    A group's number is the place of its first example. So one example at several levels stays in one group.
     """
-    grouped = dict(sets)
-    for size in {len(examples) for examples in sets.values()}:
-        alike = {
-            level: examples for level, examples in sets.items() if len(examples) == size and examples.groups is None
-        }
-        groups = linked(*map(input_fingerprints, alike.values())) if alike else []
-        if len(alike) and len(set(groups)) < size:
-            grouped |= {
-                level: replace(examples, groups=torch.as_tensor(groups).long()) for level, examples in alike.items()
-            }
-    return grouped
+    firsts = {
+        level: first_copies(input_fingerprints(examples)) for level, examples in sets.items() if examples.groups is None
+    }
+    sizes_with_copies = {len(places) for places in firsts.values() if len(np.unique(places)) < len(places)}
+    return dict(sets) | {
+        level: replace(sets[level], groups=torch.from_numpy(places))
+        for level, places in firsts.items()
+        if len(places) in sizes_with_copies
+    }
