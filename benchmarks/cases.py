@@ -43,7 +43,7 @@ class Recipe:
 
 
 # The residual rule and the relative one are those that both libraries have.
-_MNIST_SOLVERS = {"tol": 1e-3, "max_iter": 30}, {"tol": 4.2e-8, "max_iter": 30}
+_MNIST_SOLVERS = {"tol": 1e-3, "max_iter": 30}, {"tol": 4.2e-8, "max_iter": 30, "stop": "residual"}
 _SEQUENCE_SOLVERS = {"tol": 0.03, "max_iter": 32}, {"tol": 0.02, "max_iter": 12, "stop": "relative"}
 # Stated here, so that the measure does not move with the default run's Copy.
 _SHORT_COPY = {
@@ -100,7 +100,8 @@ class Case:
 
     def _train(self, network: Network, settings: Training, steps: int) -> None:
         changes = {"epochs": None, "steps": steps, "schedule": "cosine", "batch_size": self.batch_size}
-        training = Training.model_validate(settings.model_dump() | changes)
+        # A case may train for fewer steps than the experiment's warm-up.
+        training = Training.model_validate(settings.model_dump() | changes | {"decay_after_warmup": False})
         fit(network, task_objective(network, self.task, training), self.data, training, 0)
 
     def examples(self, count: int, index: int = 0) -> Examples:

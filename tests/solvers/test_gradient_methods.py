@@ -147,3 +147,10 @@ def test_an_option_without_effect_is_refused():
         solve(*problem, gradient="phantom")
     with pytest.raises(ValueError, match="damping"):
         Phantom(damping=0)
+
+
+@pytest.mark.parametrize(("rule", "expected"), [({}, 2), ({"stop": "residual"}, 1.5)])
+def test_ones_own_backward_solver_is_relative_unless_it_names_another_rule(rule, expected):
+    u = torch.ones(1, 1, requires_grad=True)
+    z = solve(lambda z, u: z / 2 + u, torch.zeros(1, 1), (u,), backward=Anderson(max_iter=6, tol=1e-2, **rule)).z
+    assert torch.autograd.grad(1e-4 * z, u)[0].item() == pytest.approx(1e-4 * expected, rel=0.01)

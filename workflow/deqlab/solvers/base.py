@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Generic, Literal, TypeVar, get_args
+from typing import Any, Generic, Literal, TypeVar, cast, get_args
 
 from torch import Tensor
 
@@ -18,6 +18,13 @@ PER_SAMPLE_ADVICE = (
     "Each sample stops by itself and is then dropped from z. Pass per-sample tensors through `inputs`, "
     "or solve the batch as one system with `per_sample=False`."
 )
+
+
+class Unset(str):
+    """The default of an option that has another default in a backward solve."""
+
+
+_RESIDUAL_UNLESS_BACKWARD = cast(StopRule, Unset("residual"))
 
 
 class ConvergenceWarning(RuntimeWarning):
@@ -97,11 +104,13 @@ class Solver(ABC):
 
     A sample that is still running after `max_iter` calls of f gets, with `at_cap="last"`, the last call's
     result. With `"best"` it gets the iterate with the smallest residual, or f(z₀) if that is the start z₀.
+
+    As the `backward` of a solve, the defaults are `stop="relative"` and `at_cap="best"`.
     """
 
     tol: float = 1e-3
     max_iter: int = 30
-    stop: StopRule = "residual"
+    stop: StopRule = _RESIDUAL_UNLESS_BACKWARD
     at_cap: AtCap = "best"
 
     def __post_init__(self) -> None:

@@ -13,7 +13,7 @@ from deqlab.solvers.adjoint import Adjoint
 from deqlab.solvers.base import BackwardReport, Solution, Solver, Status, apply_checked
 from deqlab.solvers.gradients import Surrogate
 from deqlab.solvers.layer import Layer
-from deqlab.solvers.linear import scale_free, warn_if_inexact
+from deqlab.solvers.linear import scale_free, warn_if_inexact, with_backward_defaults
 from deqlab.solvers.tangent import attach_tangent
 
 
@@ -46,7 +46,9 @@ def with_implicit(
     if not finite:
         return solution.z, None
     z, inputs, report = finite.of(solution.z), finite.of_each(layer.inputs), None
-    linear_solver, check = (backward, _accept) if backward else (scale_free(solver), warn_if_inexact)
+    linear_solver, check = (
+        (with_backward_defaults(backward), _accept) if backward else (scale_free(solver), warn_if_inexact)
+    )
     if torch.is_grad_enabled():
         report, product = BackwardReport(), layer.linearize(linearize)
         solved = functools.partial(_report, report, finite, check)

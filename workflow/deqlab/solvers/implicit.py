@@ -39,7 +39,8 @@ def solve(
     A sample that turned non-finite gets none.
     The default, `Implicit()`, solves v = Jᵀv + g with the solver `backward`. That defaults to
     `solver` with the relative stopping rule, since the scale of g is arbitrary, and then warns if it
-    does not converge. `linearize` may supply Jᵀv in place of autograd.
+    does not converge. One's own has that rule too, unless it names another.
+    `linearize` may supply Jᵀv in place of autograd.
 
     For each count k in `keep`, `solution.iterates` holds the result of the k-th call of `f`, with
     the gradient of that one call.

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.linalg import vector_norm
 
 from deqlab.solvers.anderson import Anderson
-from deqlab.solvers.base import ConvergenceWarning, Solution, Solver, Status
+from deqlab.solvers.base import ConvergenceWarning, Solution, Solver, Status, Unset
 
 _HARMLESS_ERROR = 0.01
 
@@ -22,6 +22,16 @@ def scale_free(solver: Solver) -> Solver:
     """
     solver = replace(solver, stop="relative", at_cap="best")
     return replace(solver, ridge_mode="scaled") if isinstance(solver, Anderson) else solver
+
+
+def with_backward_defaults(solver: Solver) -> Solver:
+    """Return a caller's own backward solver, with the rules of `scale_free` where the caller chose none.
+
+    The gradient of a mean loss is tiny, so it would meet an absolute tolerance in the first call.
+    """
+    if isinstance(solver.stop, Unset):
+        solver = replace(solver, stop="relative")
+    return replace(solver, at_cap="best") if isinstance(solver.at_cap, Unset) else solver
 
 
 def solve_linear(
