@@ -11,6 +11,7 @@ experiments:
     like: blurry_mnist
     title: Two cells on Blurry MNIST
     variants: [deq, gated, untied]
+    seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114] # a primary claim needs 15
     train: {epochs: 12, decay_every_epochs: 9}
     snapshots: 4 # also score each model at four points along its training
     gram: null

@@ -13,6 +13,7 @@ experiments:
     title: Noisy digits
     task: {shift: noise}
     variants: [deq, jfb, phantom, truncated] # deq has the implicit gradient
+    seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112, 113, 114] # a primary claim needs 15
     train_levels: [0, 0.1]
     test_levels: [0, 0.1, 0.3, 0.5]
     train: {epochs: 10}

@@ -13,7 +13,5 @@ experiments:
     train_levels: [oslo]
     test_levels: [oslo, lima, pune]
     train: {lr: 1.0e-2, batch_size: 50, steps: 200, schedule: cosine}
-    gram: null
-    paper_claims: false
     hypotheses:
       recurrence_helps_in_lima: {variant: deq, baseline: shallow, levels: [lima], above: 0}

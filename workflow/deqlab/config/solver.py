@@ -64,6 +64,5 @@ class SolverSettings(Settings):
         return scale_free.overridden({**changes, "at_cap": changes.get("at_cap") or "best"})
 
 
-DEFAULT_BACKWARD = SolverSettings(stop="relative")
 # The probe `long` multiplies a cap or a depth by this.
 LONGER = 4

@@ -47,7 +47,9 @@ class Blueprint:
 
 
 def save_network(path: Path, network: Network, blueprint: Blueprint, provenance: Mapping[str, Any]) -> None:
-    write_tensors(path, network.state_dict(), {**asdict(blueprint), **provenance})
+    write_tensors(
+        path, network.state_dict(), {**asdict(blueprint), "iteration": asdict(network.iteration), **provenance}
+    )
 
 
 def load_network(path: str | PathLike[str]) -> Network:

@@ -215,7 +215,7 @@ class Experiment(Settings):
         damped = {"damping": damping} if damping < 1 else {}
         started = {"start": start, "seed": seed} if start == "random" else {}
         train = self.training_for(variant) if variant else self.pretrain and self.pretrain.train
-        segments = train.segments_in_testing() if train else 1
+        segments = train.segments_in_testing() if train and not (variant and variant.weights) else 1
         return damped | started | ({"segments": segments} if segments > 1 else {})
 
     def pretraining_for(self, variant: Variant | None) -> Pretraining | None:
