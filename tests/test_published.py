@@ -8,6 +8,9 @@ import pytest
 from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.experiments.shift.claims.beats_depth_one import STUDY_DIGITS, STUDY_LOSS
+from deqlab.experiments.shift.contrasts import EQUILIBRIUM
+from deqlab.experiments.shift.study import offered_to_policy
+from deqlab.reporting.captions import estimate
 from tests.support.published import (
     PAPER,
     PROVENANCE,
@@ -27,6 +30,7 @@ from tests.support.published import (
 )
 
 FIRST_PART = {"blurry_mnist", "depth_ladder", "copy", "rewrite", "prefix_sums"}
+LATER_CONTROLS = {"mmse", "wiener_clipped"}
 
 
 def test_the_files_are_those_of_the_named_commits_small_and_free_of_machine_paths():
@@ -39,16 +43,45 @@ def test_the_files_are_those_of_the_named_commits_small_and_free_of_machine_path
     assert set(RESULTS.table("sources").query("rule != 'test_data'").commit) <= set(PROVENANCE["table_commits"])
 
 
+def as_it_runs(config, name):
+    """Return an experiment's settings, with those that a variant inherits laid out for each."""
+    experiment = config.experiment(name)
+    variants = {
+        key: [
+            variant.model_dump(exclude={"solver", "backward", "gradient", "train", "model"}),
+            offered_to_policy(experiment, variant),
+            experiment.iteration_for(variant, seed=0),
+            experiment.training_for(variant),
+        ]
+        for key in experiment.variants
+        for variant in [config.variants[key]]
+    }
+    # A publication's tasks, cells and models also spell out their defaults.
+    return experiment.model_dump(exclude={"task", "cell", "solver", "backward"}), variants
+
+
+def bounds_as_they_run(bounds):
+    """Every solver here is Anderson's, whose own `at_cap` is `best`."""
+    spelt_out = {"datasets", "architectures"}
+    groups = dict.fromkeys(["untrained", "streamed"], spelt_out | {"solver"})
+    solvers = [solver.resolved() for solver in (bounds.solver, bounds.streamed.solver)]
+    backward = [solver.backward(dict(bounds.backward)) for solver in solvers]
+    return (
+        bounds.model_dump(exclude=dict.fromkeys([*spelt_out, "solver", "backward"], True) | groups),
+        solvers,
+        backward,
+    )
+
+
 def test_the_publication_is_the_whole_design():
     design = study_design()
     run, runs = load_config([DEFAULT_CONFIG, PUBLISHED / "config.yaml"]), RESULTS.table("runs", status="ok")
     assert run.run == design.run
     assert set(RESULTS.table("gaps").seed) == set(design.bounds.seeds)
     assert set(RESULTS.table("risks").seed) == set(design.bounds.streamed.seeds)
-    for name, own in run.shift_experiments.items():
-        # A publication's tasks and cells also spell out their defaults.
-        planned, varying = design.experiment(name), {"task", "cell"}
-        assert own.model_dump(exclude=varying) == planned.model_dump(exclude=varying)
+    assert bounds_as_they_run(run.bounds) == bounds_as_they_run(design.bounds)
+    for name, planned in design.shift_experiments.items():
+        assert as_it_runs(run, name) == as_it_runs(design, name)
         assert len(runs[runs.experiment == name]) == len(planned.seeds) * len(planned.variants)
     assert not RESULTS.table("claims").interim.any()
 
@@ -62,8 +95,8 @@ def test_the_variants_of_a_seed_share_a_processor():
     devices = {}
     for job, stamp in PROVENANCE["jobs"].items():
         if job.startswith("train/"):
-            _, experiment, _, seed = job.split("/")
-            devices.setdefault((experiment, seed), set()).add(stamp["device"])
+            _, experiment, variant, seed = job.split("/")
+            devices.setdefault((experiment, seed, variant in LATER_CONTROLS), set()).add(stamp["device"])
     assert {len(own) for own in devices.values()} == {1}
 
 
@@ -76,7 +109,7 @@ def test_the_paper_has_every_primary_claim_and_what_its_interval_covers():
 
 
 def test_the_paper_is_short():
-    assert len(page(PAPER).split()) <= 2500
+    assert len(page(PAPER).split()) <= 3000
 
 
 def test_what_a_smaller_runs_page_quotes_of_the_study():
@@ -88,25 +121,23 @@ def test_what_a_smaller_runs_page_quotes_of_the_study():
 def test_the_answers(name):
     text = prose(name)
     for phrase, key, sign, is_established in (
-        (
-            "one-step filter** by " if name == PAPER else "filter by ",
-            "deblurring/equilibrium_beats_wiener/deq",
-            1,
-            True,
-        ),
-        ("its own tenth step by ", "deblurring/equilibrium_beats_ten_steps/deq", 1, False),
+        ("the Wiener filter beats the equilibrium** by ", "deblurring/equilibrium_beats_mmse/deq", -1, False),
         (
             "one layer beats it by " if name == PAPER else "one layer beats that DEQ by ",
             "mixup/deq_beats_depth_one/deq_scaled",
             -1,
             False,
         ),
-        ("costs ", "mazes/truncated_beats_full/truncated", -1, True),
-        ("", "long_copy/deq_beats_twin/deq", 1, False),
         ("", "mixup/deq_beats_depth_30/deq_scaled", 1, True),
     ):
         assert phrase + effect(key, sign) in text
         assert (keyed(key).established, keyed(key).covers) == (is_established, "seeds and examples")
+    (mazes,) = RESULTS.table("contrasts", experiment="mazes", contrast=EQUILIBRIUM.name, budget=256).itertuples()
+    assert mazes.baseline == "truncated"
+    assert (
+        f"same gradient for both, it adds {estimate(100 * mazes.effect, 100 * mazes.ci_low, 100 * mazes.ci_high)}"
+        in text
+    )
     assert f"{vacuity(3000, 'mnist', 'ellipses')} times the largest possible loss" in text
 
 

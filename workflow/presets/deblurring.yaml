@@ -6,9 +6,12 @@ mnist: {source: download}
 variants:
   admm10: {policy: fixed, depth: 10, label: 10 ADMM steps}
   gradient30: {policy: fixed, depth: 30, label: 30 gradient steps, cell: {class: "deqlab.models.deblurring:GradientCell"}}
-  wiener: {label: Wiener filter, model: {class: "deqlab.models.deblurring:Wiener"}}
-  wiener_sharp: # a little worse on familiar blur, and the harder rival under stronger blur
-    {label: Sharper Wiener filter, model: {class: "deqlab.models.deblurring:Wiener", ridge: 1.0e-5}}
+  mmse: # the best linear filter, from the sharp training digits' mean and covariance
+    label: Wiener filter
+    model: {class: "deqlab.models.deblurring:LinearMmse"}
+    train: {recipe: {class: "deqlab.training.image_prior:ImagePrior"}}
+  wiener_clipped: # knows what the cell knows: that no pixel is negative. Its ridge was chosen on familiar validation digits.
+    {label: Clipped ridge filter, model: {class: "deqlab.models.deblurring:ClippedWiener", ridge: 3.0e-5}}
   blurred: {label: No deblurring, model: {class: "deqlab.models.deblurring:Blurred"}}
   blurred_all:
     label: No deblurring, trained on all blurs
@@ -20,7 +23,7 @@ experiments:
     title: Known blur
     task: {class: "deqlab.tasks.known_blur:KnownBlur", max_train: 16000, max_test: 2000}
     cell: {class: "deqlab.models.deblurring:AdmmCell"}
-    variants: [deq, admm10, gradient30, wiener, wiener_sharp, blurred, blurred_all]
+    variants: [deq, admm10, gradient30, mmse, wiener_clipped, blurred, blurred_all]
     seeds: [100, 101, 102]
     train_levels: [2, 2.5, 3, 3.5]
     test_levels: [2, 3.5, 4, 4.5, 5, 5.5]
@@ -37,7 +40,7 @@ experiments:
     gram: null
     paper_claims: false
     hypotheses:
-      equilibrium_beats_wiener: {variant: deq, baseline: wiener, above: 0, statement: Under stronger blur the equilibrium beats the Wiener filter}
-      equilibrium_beats_sharp_wiener: {variant: deq, baseline: wiener_sharp, above: 0, statement: Under stronger blur the equilibrium beats the sharper Wiener filter}
+      equilibrium_beats_mmse: {variant: deq, baseline: mmse, above: 0, statement: Under stronger blur the equilibrium beats the Wiener filter}
+      equilibrium_beats_clipped_wiener: {variant: deq, baseline: wiener_clipped, above: 0, statement: Under stronger blur the equilibrium beats the clipped ridge filter}
       equilibrium_beats_ten_steps: {variant: deq, baseline: admm10, above: 0, statement: Under stronger blur the equilibrium beats ten steps towards it}
       equilibrium_beats_seeing_all: {variant: deq, baseline: blurred_all, above: 0, statement: Under stronger blur the equilibrium beats training on that blur}

@@ -1,6 +1,8 @@
 # The published study, in two parts. Each part's seeds, sizes and primary claims were committed before its seeds ran.
 # docs/results/results.md has the results. Seeds start at 100 and at 300, since lower ones were used in pilots.
 # Without internet access, name a folder of the MNIST files as mnist.source.
+# The study ran with some settings that are no longer the defaults: `decay_after_warmup`, `at_cap`, `advance`,
+# `test_segments` and `backward`. They are written out, so that this file describes the published jobs.
 name: study
 run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, mixup, short_mnist, deblurring, long_copy, mazes, bounds]
 mnist: {source: download}
@@ -9,16 +11,22 @@ variants:
   depth3: {policy: fixed, depth: 3}
   depth10: {policy: fixed, depth: 10}
   untied3: {policy: untied, depth: 3}
-  phantom: {policy: equilibrium, gradient: {method: phantom}}
-  jfb: {policy: equilibrium, gradient: {method: jacobian_free}}
+  phantom: {policy: equilibrium, gradient: {method: phantom, advance: false}}
+  jfb: {policy: equilibrium, gradient: {method: jacobian_free, advance: false}}
 
   shallow_mixed: {policy: fixed, depth: 1, label: depth 1 with mixup, train: {mixup: 1.0}}
   fixed_mixed: {policy: fixed, label: depth 30 with mixup, train: {mixup: 1.0}}
   small_cnn: {label: CNN, model: {class: "deqlab.models.baselines:CNN", width: 8}}
 
   admm10: {policy: fixed, depth: 10, label: 10 solver steps}
-  wiener: {label: Wiener filter, model: {class: "deqlab.models.deblurring:Wiener"}}
-  wiener_sharp: {label: sharper Wiener filter, model: {class: "deqlab.models.deblurring:Wiener", ridge: 1.0e-5}}
+  wiener: {label: untuned ridge filter, model: {class: "deqlab.models.deblurring:Wiener"}}
+  wiener_sharp: {label: sharper ridge filter, model: {class: "deqlab.models.deblurring:Wiener", ridge: 1.0e-5}}
+  wiener_clipped: # of the ridges 1e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3 and 1e-2, the best on familiar validation digits at seeds 0 to 2
+    {label: clipped ridge filter, model: {class: "deqlab.models.deblurring:ClippedWiener", ridge: 3.0e-5}}
+  mmse:
+    label: Wiener filter
+    model: {class: "deqlab.models.deblurring:LinearMmse"}
+    train: {recipe: {class: "deqlab.training.image_prior:ImagePrior"}}
   blurred: {label: no deblurring, model: {class: "deqlab.models.deblurring:Blurred"}}
   blurred_all:
     label: training on all blurs
@@ -35,7 +43,8 @@ variants:
       depth: 6
       train:
         {optimizer: adamw, optimizer_options: {betas: [0.9, 0.99]}, lr: 5.0e-3, weight_decay: 0.01, clip_norm: 1,
-         batch_size: 16, batch_by_level: true, steps: 2000, schedule: cosine, warmup_steps: 150, penalty: 0.2}
+         batch_size: 16, batch_by_level: true, steps: 2000, schedule: cosine, warmup_steps: 150, penalty: 0.2,
+         decay_after_warmup: false}
     train: {steps: 2000, penalty: 0.2}
 
   truncated: {policy: fixed, label: last 6 steps, gradient: &last_steps {method: truncated, steps: 6}}
@@ -51,7 +60,10 @@ variants:
     train: *settling
   progressive: {policy: fixed, label: progressive loss, gradient: {method: progressive}}
   supervised: # two segments of half the depth, so the same batches and calls of the cell as the others
-    {policy: fixed, label: deep supervision, depth: 16, train: {segments: 2, steps: 5000, warmup_steps: 200}}
+    policy: fixed
+    label: deep supervision
+    depth: 16
+    train: {segments: 2, test_segments: 1, steps: 5000, warmup_steps: 200}
 
 experiments:
   blurry_mnist:
@@ -60,7 +72,7 @@ experiments:
     seeds: [100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111, 112,
             113, 114, 115, 116, 117, 118, 119, 120, 121, 122, 123, 124, 125]
     solver: {ridge_mode: absolute, stop: step, tol: 1.0e-3}
-    backward: {ridge_mode: absolute, stop: step, tol: 4.2e-8}
+    backward: {method: anderson, max_iter: 30, ridge_mode: absolute, stop: step, tol: 4.2e-8}
     train: {lr: 1.0e-3, batch_size: 500, epochs: 60, decay_every_epochs: 50} # the paper gives no epoch count
     gram: {test_examples: null}
     min_accuracy: 0.9
@@ -106,8 +118,8 @@ experiments:
                     110, 111, 112, 113, 114, 115, 116, 117, 118, 119]
     train_levels: [3, 4, 5, 6, 7, 8]
     test_levels: [3, 4, 5, 6, 7, 8, 9, 10]
-    pretrain: {depth: 6, train: {lr: 8.0e-3, steps: 2500, warmup_steps: 100}}
-    train: {lr: 4.0e-3, steps: 2500, warmup_steps: 100}
+    pretrain: {depth: 6, train: {lr: 8.0e-3, steps: 2500, warmup_steps: 100, decay_after_warmup: false}}
+    train: {lr: 4.0e-3, steps: 2500, warmup_steps: 100, decay_after_warmup: false}
     gram: null
     primary: [deq_better_ood/deq]
     resources: *resources
@@ -119,8 +131,8 @@ experiments:
     cell: {positions: learned, max_positions: 32}
     variants: [deq, fixed, shallow]
     seeds: *twenty
-    pretrain: {depth: 4, train: {lr: 6.0e-3, steps: 3000}}
-    train: {lr: 4.0e-3, steps: 3000, warmup_steps: 100}
+    pretrain: {depth: 4, train: {lr: 6.0e-3, steps: 3000, decay_after_warmup: false}}
+    train: {lr: 4.0e-3, steps: 3000, warmup_steps: 100, decay_after_warmup: false}
     gram: null
     primary: [deq_better_ood/deq]
     resources: *resources
@@ -130,15 +142,17 @@ experiments:
     seeds: *twenty
     train_levels: [2, 3, 4, 5, 6, 7, 8]
     test_levels: [8, 16, 64, 256]
-    pretrain: {train: {steps: 400, warmup_steps: 25}}
-    train: {lr: 5.0e-4, steps: 400, warmup_steps: 25} # the implicit gradient fails at high learning rates
+    solver: {at_cap: best}
+    pretrain: {train: {steps: 400, warmup_steps: 25, decay_after_warmup: false}}
+    # The implicit gradient fails at high learning rates.
+    train: {lr: 5.0e-4, steps: 400, warmup_steps: 25, decay_after_warmup: false}
     budgets: [8, 16, 32, 64, 128, 256, 512]
     primary: [deq_better_at_equal_budget/deq]
 
   # The second part: when does an equilibrium help? `half_width` is a claim's planned precision.
   # Pilots at seeds 0 to 4 chose the levels, the mazes' damping and penalty, and the numbers of seeds, on validation
   # data of the shifted sizes. `deblurring` and `short_mnist` were piloted on their test digits. In the pilots the
-  # equilibrium led the Wiener filter by 13 points, the DEQ led on Copy by 1, and the last 6 steps trailed the full
+  # equilibrium led the untuned ridge filter by 13 points, the DEQ led on Copy by 1, and the last 6 steps trailed the full
   # gradient by 19 and led the last step by 78.
 
   mixup: # the ladder's models and training, on new seeds
@@ -186,7 +200,7 @@ experiments:
     title: Known blur
     task: {class: "deqlab.tasks.known_blur:KnownBlur", max_train: 16000, max_test: 4000}
     cell: {class: "deqlab.models.deblurring:AdmmCell"}
-    variants: [deq, admm10, wiener, wiener_sharp, blurred, blurred_all]
+    variants: [deq, admm10, wiener, wiener_sharp, blurred, blurred_all, wiener_clipped, mmse]
     seeds: *fifteen
     train_levels: [2, 2.5, 3, 3.5]
     test_levels: [2, 3.5, 4, 4.5, 5, 5.5]
@@ -194,7 +208,8 @@ experiments:
       told_too_little: {task: {sigma_error: -0.1}, levels: [4, 5]}
       told_too_much: {task: {sigma_error: 0.1}, levels: [4, 5]}
     solver: {method: picard, tol: 1.0e-3, max_iter: 80, stop: relative, at_cap: last}
-    gradient: {method: jacobian_free} # the cell has no weights, so no gradient passes through it
+    backward: &backward {method: anderson, tol: 1.0e-3, max_iter: 30, stop: relative}
+    gradient: {method: jacobian_free, advance: false} # the cell has no weights, so no gradient passes through it
     train: {lr: 3.0e-3, weight_decay: 1.0e-3, batch_size: 100, epochs: 8, schedule: cosine}
     validations: 4
     pictures: {variant: deq, iterations: [1, 3, 10, 80], levels: [2, 4, 5.5]}
@@ -205,12 +220,19 @@ experiments:
     primary: [equilibrium_beats_wiener]
     hypotheses:
       equilibrium_beats_wiener:
-        {variant: deq, baseline: wiener, above: 0, half_width: 0.015, statement: The equilibrium beats the Wiener filter}
+        {variant: deq, baseline: wiener, above: 0, half_width: 0.015,
+         statement: The equilibrium beats an untuned ridge filter}
       equilibrium_beats_sharp_wiener: {variant: deq, baseline: wiener_sharp, above: 0}
       equilibrium_beats_ten_steps: {variant: deq, baseline: admm10, above: 0}
       equilibrium_beats_seeing_all: {variant: deq, baseline: blurred_all, above: 0}
       leads_if_told_too_little: {variant: deq, baseline: wiener, shift: told_too_little, above: 0}
       leads_if_told_too_much: {variant: deq, baseline: wiener, shift: told_too_much, above: 0}
+      # Controls that were added after the results above were known, with their two variants.
+      equilibrium_beats_mmse:
+        {variant: deq, baseline: mmse, above: 0, statement: DEQ beats the Wiener filter (a control added afterwards)}
+      equilibrium_beats_clipped_wiener:
+        {variant: deq, baseline: wiener_clipped, above: 0,
+         statement: DEQ beats the clipped ridge filter (a control added afterwards)}
     resources: *resources
 
   long_copy:
@@ -223,10 +245,11 @@ experiments:
     test_levels: [20, 40, 60, 80]
     depth: 8 # the DEQ's cap, which its solves reach
     solver: {method: picard, tol: 1.0e-2, max_iter: 8, stop: relative, at_cap: last}
+    backward: *backward
     gradient: {method: phantom, steps: 3, damping: 0.8, advance: true}
     train:
       {optimizer: adamw, optimizer_options: {betas: [0.9, 0.99]}, lr: 5.0e-3, weight_decay: 0.01, clip_norm: 1,
-       batch_size: 16, batch_by_level: true, steps: 4000, schedule: cosine, warmup_steps: 150}
+       batch_size: 16, batch_by_level: true, steps: 4000, schedule: cosine, warmup_steps: 150, decay_after_warmup: false}
     # Seed 0 preferred 0.01 for fixed depth, but there two of three further seeds learnt nothing: a weak baseline.
     search: {enabled: true, seed: 0, grid: {lr: [1.0e-3, 2.5e-3, 5.0e-3]}}
     validations: 5
@@ -267,10 +290,11 @@ experiments:
     depth: 32
     damping: 0.5
     solver: {method: picard, tol: 1.0e-2, max_iter: 26, stop: relative, at_cap: last}
+    backward: *backward
     gradient: {method: phantom, steps: 6, damping: 0.5, advance: true} # so a DEQ too trains with at most 32 steps
     train:
       {optimizer: adamw, optimizer_options: {betas: [0.9, 0.99]}, lr: 1.0e-2, weight_decay: 0.01, clip_norm: 1,
-       batch_size: 8, steps: 2500, schedule: cosine, warmup_steps: 100}
+       batch_size: 8, steps: 2500, schedule: cosine, warmup_steps: 100, decay_after_warmup: false}
     search: {enabled: true, seed: 0, grid: {lr: [1.0e-3, 3.0e-3, 1.0e-2, 3.0e-2]}}
     validations: 5
     validation_examples: 40
@@ -298,7 +322,9 @@ experiments:
         {variant: deq_settling, baseline: truncated_settling, budget: 256, above: -0.05, below: 0.05,
          minus: {variant: deq_settling, baseline: truncated_settling, probe: picard},
          statement: One DEQ scores within 5 points whether it stops at convergence or runs on}
-      deq_beats_fixed: {variant: deq, baseline: fixed, budget: 256, above: 0}
+      deq_beats_fixed:
+        {variant: deq, baseline: fixed, budget: 256, above: 0,
+         statement: A DEQ with the last 6 steps' gradient beats a fixed depth with the full one}
       settling_helps: {variant: truncated_settling, baseline: truncated, budget: 256, above: 0}
       implicit_beats_phantom: {variant: implicit, baseline: deq_settling, budget: 256, above: 0}
       progressive_helps: {variant: progressive, baseline: fixed, budget: 256, above: 0}
@@ -322,7 +348,7 @@ experiments:
     train: {steps: 200}
     estimation: {draws: 100, examples: 1000}
     reconstruction:
-      train: {lr: 1.0e-3, steps: 800}
+      train: {lr: 1.0e-3, steps: 800, decay_after_warmup: false}
     certificates:
       data_free: &data_free
         prior: data_free
