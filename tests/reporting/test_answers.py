@@ -9,7 +9,7 @@ from deqlab.reporting.answers import answer, leading, whether_it_helps, which_ho
 from deqlab.reporting.verdicts import Finding
 
 CLAIM = Claim("better", "", "", "", (), 0.01, above=0, percent=True)
-CLEAR, MARGINAL, NOISE = [0.049, 0.05, 0.051], [0.04, 0.05, 0.06], [-0.01, 0.0, 0.04]
+CLEAR, MARGINAL, NOISE = [0.049, 0.05, 0.051] * 5, [-0.04, 0.05, 0.14] * 5, [-0.04, 0.0, 0.05] * 5
 LOSS = [-effect for effect in CLEAR]
 
 
@@ -53,7 +53,7 @@ def test_an_unfinished_experiment_too_few_seeds_and_an_obstacle_answer_nothing()
 
 
 def test_an_effect_is_written_with_its_t_interval_or_as_an_exact_tie():
-    clear, tie = findings({"A": CLEAR, "B": [0, 0, 0]})
+    clear, tie = findings({"A": CLEAR[:3], "B": [0, 0, 0]})
     assert clear.effect == "5.00 [4.75, 5.25] points"
     assert (tie.word, tie.effect) == ("No difference", "0 points in every seed")
 
@@ -76,8 +76,9 @@ def test_an_answer_starts_with_the_primary_test_and_names_each_place():
     [
         ({"A": CLEAR, "B": LOSS}, "", "it depends"),
         ({"A": CLEAR, "B": NOISE}, "", "that is not established"),
-        ({"A": CLEAR, "B": NOISE}, "A", "it helps on A, by 5.00 points"),
-        ({"A": LOSS}, "A", "it hurts on A, by 5.00 points"),
+        ({"A": CLEAR, "B": NOISE}, "A", "it helps on A, by 5.000 points"),
+        ({"A": CLEAR, "B": NOISE, "C": NOISE}, "A", "mostly unclear: it helps on A"),
+        ({"A": LOSS}, "A", "it hurts on A, by 5.000 points"),
     ],
 )
 def test_whether_something_helps_starts_with_the_bottom_line(effects, primary, start):

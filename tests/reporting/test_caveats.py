@@ -3,9 +3,10 @@
 import pytest
 
 from deqlab.experiments.bounds.claims import CLAIMS as BOUND_CLAIMS
-from deqlab.experiments.shift.caveats import limits
+from deqlab.experiments.shift.caveats import limits, training_faults
 from deqlab.experiments.shift.claims import built_in
 from deqlab.experiments.shift.labels import TASKS
+from deqlab.reporting.results import Results
 from tests.support.tables import TABLES, write_tables
 
 CLAIMS = built_in() | BOUND_CLAIMS
@@ -84,6 +85,48 @@ def test_baselines_that_no_search_tuned(remarks):
     assert "tuned the baselines" in remarks(experiment=PAIRED)
     assert "tuned fixed depth" in remarks(experiment=PAIRED, search=[{}])
     assert not remarks(experiment=PAIRED, search=[{}, {"variant": "fixed"}])
+
+
+def faults(folder, *variants):
+    results = Results(folder)
+    return training_faults(results, *results.experiments(), variants)
+
+
+@pytest.mark.parametrize(("share", "is_said", "is_beside_the_verdict"), [(0.36, 1, 1), (0.68, 1, 0), (0.95, 0, 0)])
+def test_backward_solves_that_miss_their_tolerance(remarks, tmp_path, share, is_said, is_beside_the_verdict):
+    curves = [{"phase": "train", "backward_converged": share + change} for change in (-0.04, 0.04)]
+    assert (f"{share:.0%} of the backward solves of DEQ" in remarks(curves=curves)) == is_said
+    assert len(faults(tmp_path, "deq", "fixed")) == is_beside_the_verdict
+    assert not faults(tmp_path, "fixed")
+
+
+@pytest.mark.parametrize(
+    ("key", "grid", "chosen", "edge"),
+    [
+        ("lr", [0.1, 0.2, 0.3], 0.3, "largest learning rate for DEQ"),
+        ("lr", [0.1, 0.2, 0.3], 0.1, "smallest learning rate for DEQ"),
+        ("weight_decay", [0, 0.1], 0.1, "largest weight decay for DEQ"),
+        ("lr", [0.1, 0.2, 0.3], 0.2, None),
+        ("lr", [0.1], 0.1, None),
+        ("weight_decay", [0, 0.1], 0, None),
+    ],
+)
+def test_a_search_that_chooses_its_grids_edge(remarks, tmp_path, key, grid, chosen, edge):
+    trials = [{"lr": 1, "penalty": 0.2, key: value, "chosen": value == chosen} for value in grid]
+    said = remarks(experiment=PAIRED, search=trials)
+    assert edge in said if edge else "grid" not in said
+    assert len(faults(tmp_path, "fixed", "deq")) == bool(edge)
+    assert not faults(tmp_path, "fixed")
+
+
+@pytest.mark.parametrize(("verdict", "is_said"), [("supported", True), ("inconclusive", False)])
+def test_gram_verdicts_that_depend_on_the_reading(remarks, verdict, is_said):
+    claims = [
+        {"claim": "gram_contrast_per_step", "verdict": "contradicted"},
+        {"claim": "gram_contrast_unequal_triangle", "verdict": verdict, "effect": 2, "ci_low": 1.5, "ci_high": 2.5},
+    ]
+    said = remarks("gram_contrast_per_step", claims=claims)
+    assert ("pooled in the DEQ only, from every product" in said, "2.00 [1.50, 2.50]" in said) == (is_said, is_said)
 
 
 def test_capped_solves_and_the_relative_slope(remarks):

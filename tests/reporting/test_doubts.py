@@ -36,7 +36,7 @@ def said(folder, lost=0, metric="accuracy", keeps_examples=True, **options):
 
 
 def test_an_interval_says_what_it_covers(tmp_path):
-    assert all(part in said(tmp_path) for part in ("Yes on Mine", "covers seeds and examples"))
+    assert all(part in said(tmp_path) for part in ("Not established on Mine", "covers seeds and examples"))
     assert "covers seeds alone; p" in said(tmp_path, keeps_examples=False)
 
 

@@ -27,6 +27,15 @@ def test_a_shift_that_reverses_a_primary_claim_stays_beside_it():
     assert (verdicts["equilibrium_beats_wiener"], verdicts["leads_if_told_too_much"]) == ("supported", "contradicted")
 
 
+def test_the_first_screen_gives_no_plain_yes_over_a_weak_baseline_or_from_one_reading():
+    answers = {question.text: question.answer.striptags() for question in Section(RESULTS).questions()}
+    further = answers["Which further claims hold?"]
+    assert further.count("ridge filter") == 1
+    assert "“The equilibrium beats an untuned ridge filter” holds, but probably not against Wiener filter" in further
+    (gram,) = (answer for question, answer in answers.items() if "familiar" in question)
+    assert gram.startswith("it depends on the reading")
+
+
 def test_every_row_of_reconstructions_is_whole(tmp_path):
     assert set(RESULTS.table("ct_control_images").dataset) > set(RESULTS.table("ct_images").dataset)
     assert all(axes.images for axes in draw("reconstructions", RESULTS, tmp_path).axes)

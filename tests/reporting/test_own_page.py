@@ -19,8 +19,10 @@ def test_a_users_own_report(study, tmp_path):
     with browser.opened(report, tmp_path) as page:
         answers = page.locator("#answers li").all_inner_texts()
         assert len(answers) == 4
-        assert answers[0].startswith(f"_mine beats DEQ? Yes on {TITLE}")
-        assert re.match(r"DEQs <i>err</i> less\? Probably on Prices by site: −0\.1", answers[-1])
+        assert answers[0].startswith(f"_mine beats DEQ? Not established on {TITLE}")
+        assert "that takes 15 seeds" in answers[0]
+        assert page.locator("#pilot").bounding_box()["y"] < page.locator("#answers").bounding_box()["y"]
+        assert re.match(r"DEQs <i>err</i> less, at site lima\? Probably on Prices by site: −0\.1", answers[-1])
         block = page.inner_text("#about-digits")
         assert re.search(r"(59\.\d|60\.\d)% for _mine, .* (29\.\d|30\.\d)% for depth 1; if both may iterate 256", block)
 

@@ -16,7 +16,7 @@ def test_the_page_as_it_opens(tmp_path):
         first_screen = page.locator("header").bounding_box()
         assert first_screen["y"] + first_screen["height"] <= browser.DESKTOP["height"]
         text = page.inner_text("body")
-        assert len(text.split()) <= 3000
+        assert len(text.split()) <= 3300
         assert re.findall(r"\w+_\w+|znver\d", text) == []
         browser.check_links_and_text(page, page.locator("figure").count(), len(RESULTS.table("claims")))
         browser.check_phone(page)

@@ -48,7 +48,7 @@ if len(estimated):
         f" Estimated constants are maxima over {draws} draws of weights and {inputs} inputs. The paper has 100 and all."
     )
 caption = (
-    "Solid lines follow the paper: estimated constants and the published form, with the number of weights, p, "
+    "Solid lines are our reading of the paper's bound, with estimated constants, and with the number of weights, p, "
     "varied and all else held fixed. They are divided by the largest loss seen."
 )
 if len(ratios):

@@ -79,5 +79,7 @@ for axes, title, rows, own in zip(figure.axes, panels, grouped, heights, strict=
 caption = "Each model's mean test score, with a 95% interval over seeds."
 if comparisons:
     caption = "Bars are 95% intervals, and a hollow mark decides nothing."
-    caption += "" if results.hypotheses_lead() else " The fixed depth has the DEQ's budget of iterations."
+    caption += (
+        "" if results.hypotheses_lead() else " The fixed depth has the DEQ's budget of iterations, and its gradient."
+    )
 plots.save(figure, output, caption)

@@ -34,7 +34,7 @@ meanings = {
     "percentile of held-out data at the training levels. "
     f"As in the claim, a seed counts where at least {MIN_CONVERGED_SAMPLES} samples converge.",
 }
-metrics, detection = results.table("metrics", probe="native"), results.table("detection")
+metrics, detection = results.table("metrics", probe="native"), all_readings(results)[1]
 lines = [
     [
         (experiment, metric, rows)
@@ -43,7 +43,7 @@ lines = [
     ]
     for metric in ("alignment", "spectral_radius")
 ]
-spurious = select(all_readings(results)[1], metric="spurious_share").query(f"n >= {MIN_CONVERGED_SAMPLES}")
+spurious = select(detection, metric="spurious_share").query(f"n >= {MIN_CONVERGED_SAMPLES}")
 readings = spurious.groupby(["experiment", "other_definition", "reading"])
 lines.append([(results.experiment(name), "spurious_share", rows) for (name, _, _), rows in readings])
 figure, cells = plots.panel_rows(lines, height=2.1)
@@ -65,19 +65,22 @@ for axes, (experiment, metric, rows) in cells:
 
 # %%
 findings = []
-for row in results.table("claims", claim="few_spurious_equilibria", in_paper=True).itertuples():
+for row in results.table("claims", claim="few_spurious_equilibria").itertuples():
     experiment = results.experiment(row.experiment)
-    rows = select(detection, experiment=row.experiment, variant=row.variant, level=experiment.spurious_level)
-    if len(outliers := select(rows, metric="outlier_share")):
-        findings.append(
-            f" On {experiment.title}, that count is {captions.mean_text(outliers, percent=True)} for "
-            f"{captions.labels_of(experiment)[row.variant]}, with a mean of "
-            f"{captions.mean_text(select(rows, metric='deviation_without_outliers'))} without them."
+    where = {"experiment": row.experiment, "variant": row.variant, "level": experiment.spurious_level}
+    counts = [
+        f"{captions.mean_text(rows, percent=True)} ({reading_text(reading, definition)})"
+        for (definition, reading), rows in select(detection, metric="outlier_share", **where).groupby(
+            ["other_definition", "reading"]
         )
+    ]
+    if counts:
+        label = captions.label_of(experiment, row.variant)
+        findings.append(f" For {label} on {experiment.title}, that count is {captions.listing(counts)}.")
 caption = " ".join([*dict.fromkeys(meanings[metric] for _, (_, metric, _) in cells), captions.BANDS])
 if findings:
     caption += (
-        " The paper instead counts samples over 0.1 standard deviations from the mean deviation, and "
-        f"reports 1.2%, with a mean of 0.0058 without them.{''.join(findings)}"
+        " The paper's 1.2% is another statistic: the samples over 0.1 standard deviations from the mean deviation."
+        f"{''.join(findings)}"
     )
 plots.save(figure, output, caption)

@@ -28,7 +28,7 @@ figure, cells = plots.pair_panels(gaps)
 for axes, rows in cells:
     own = select(bounds, dataset=rows.dataset.iloc[0], architecture=rows.architecture.iloc[0])
     published, proven = select(own, constants="estimated", form="published"), guarantees(own)
-    axes.plot(published.n_samples, published.bound, color="#0072b2", label="bound, as in the paper")
+    axes.plot(published.n_samples, published.bound, color="#0072b2", label="the paper's bound, as we read it")
     axes.plot(published.n_samples, published.c_loss, color="#0072b2", linestyle=":", label="largest loss seen")
     if len(proven):
         axes.plot(proven.n_samples, proven.bound, color="black", label="certified bound")

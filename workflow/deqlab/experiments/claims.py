@@ -25,6 +25,7 @@ class BuiltIn(Claim, Generic[T]):
     of the {level}. It stands in the experiment's block with its `caveats`, a lower `order` first, or only in the
     appendix if it `is_detail` and not primary. One with a `question` is also answered on the first screen, followed by
     those that are a `control_of` it. Each answer there starts with its `condition`, and the last ends in `warnings`.
+    Before them all stands its `bottom_line`, if the tables give one.
     """
 
     evidence: Callable[[T], Iterable[Evidence]]
@@ -37,6 +38,7 @@ class BuiltIn(Claim, Generic[T]):
     control_of: str = ""
     condition: str = ""
     warnings: Sequence[Caveat] = ()
+    bottom_line: Callable[[Results], str] = lambda _: ""
 
     def notes(self, results: Results, rows: pd.DataFrame) -> list[str]:
         return [note for caveat in self.caveats for note in caveat(results, rows)]

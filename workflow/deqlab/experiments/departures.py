@@ -41,8 +41,12 @@ def departures(config: RunConfig) -> list[tuple[str, str, str]]:
     paper, ours = read_yaml(PRESETS / "paper.yaml")["experiments"], config.model_dump()["experiments"]
     found: list[tuple[str, str, str]] = []
     for name in filter(_IN_THE_PAPERS.__contains__, config.run):
-        found += _compare(ours[name], paper[name], name)
-        if experiment := config.shift_experiments.get(name):
+        experiment = config.shift_experiments.get(name)
+        # The config's value of a key that is searched is one that no model need have used.
+        grid = experiment.search.grid.model_dump(exclude_none=True) if experiment and experiment.search.enabled else {}
+        searched = {f"{name}.train.{key}" for key in grid}
+        found += (row for row in _compare(ours[name], paper[name], name) if row[0] not in searched)
+        if experiment:
             found += _of_the_method(experiment, paper[name], name)
     if config.mnist.source == "bundled" and {"blurry_mnist", "bounds"} & set(config.run):
         found.insert(0, ("mnist.source", "5,000 bundled digits", "all 70,000 digits"))

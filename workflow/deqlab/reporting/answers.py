@@ -19,11 +19,12 @@ _HELPS = {
 
 
 class Question(NamedTuple):
-    """`anchor` is the id of its evidence on the page."""
+    """`anchor` is the id of its evidence on the page. `limits` qualify the answer."""
 
     anchor: str
     text: str
     answer: Markup
+    limits: str = ""
 
 
 def stressed(word: str, tone: str) -> Markup:
@@ -59,19 +60,36 @@ def whether_it_helps(findings: Sequence[Finding]) -> Markup:
         return stressed("it depends on the task", "inconclusive") + ": " + details
     if {"supported", "inconclusive"} <= verdicts and not any(finding.word == "Yes" for finding in findings):
         return stressed("that is not established", "inconclusive") + ": " + details
+    if "supported" in verdicts and 2 * sum(own.row.verdict == "inconclusive" for own in findings) > len(findings):
+        return stressed("mostly unclear", "inconclusive") + ": " + details
     return details
 
 
 def which_hold(findings: Sequence[Finding]) -> Markup:
-    """Quote each claim that is established, under its verdict, and count the others."""
-    clauses = []
-    for own in by_word(findings):
+    """Quote each claim that is established, under its verdict, and count the others.
+
+    One that fails against another baseline gets no plain yes, and comes last.
+    """
+    clauses, outdone = [], [own for own in findings if own.row.established and own.rival]
+    for own in by_word([own for own in findings if not (own.row.established and own.rival)]):
         word = stressed(own[0].word.lower(), own[0].tone)
         if own[0].row.established:
             clauses.append(Markup("{}: {}").format(word, listing(f"“{each.text.rstrip('.')}”" for each in own)))
         else:
             clauses.append(Markup("{} for {} of {}").format(word, len(own), len(findings)))
+    clauses += [
+        Markup("“{}” holds, {}").format(own.text.rstrip("."), stressed(own.rival, "contradicted")) for own in outdone
+    ]
     return Markup("; ").join(clauses)
+
+
+def limits_of(findings: Sequence[Finding]) -> str:
+    """Name each limit once, with the places of the verdicts that it qualifies."""
+    places: dict[str, list[str]] = {}
+    for own in findings:
+        for limit in own.limits:
+            places.setdefault(limit, []).append(own.place)
+    return "; ".join(f"on {listing(dict.fromkeys(where))}, {limit}" for limit, where in places.items())
 
 
 def by_word(findings: Sequence[Finding]) -> list[list[Finding]]:

@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from deqlab.analysis.intervals import SEEDS_TO_ESTABLISH
 from deqlab.core.project import REPORT_FILES
 from deqlab.reporting import answers, captions, exports, record, terms
 from deqlab.reporting.notebooks import Header
@@ -68,7 +69,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["set"] = set
+    environment.globals |= {"set": set, "seeds_to_establish": SEEDS_TO_ESTABLISH}
     environment.filters |= {
         "counted": captions.counted,
         "by_word": answers.by_word,

@@ -10,7 +10,7 @@ from deqlab.config.training import Training
 GLOSSARY = {
     r"random depth": "*Random depth* trains with a random number of layers.",
     r"untied": "An *untied* network has other weights in each layer.",
-    r"our solver": "*Our solver* relaxes its damping as it closes in, where the usual one keeps it.",
+    r"our solver": "*Our solver* shrinks its ridge as it closes in.",
     r"phantom": "A *phantom gradient* passes through a few damped steps at the end only.",
     r"Jacobian-free": "A *Jacobian-free* gradient passes through the last step only.",
     r"truncated": "A *truncated* gradient passes through the last few layers only.",
@@ -19,13 +19,14 @@ GLOSSARY = {
     r"progressive loss": "The *progressive loss* also trains on from a random number of iterations.",
     r"deep supervision": "*Deep supervision* updates the weights after each of several stretches of iterations.",
     r"converg": "A solve *converges* if it comes to rest within its limit on iterations.",
+    r"backward solve": "A *backward solve* finds a DEQ's gradient.",
     r"pretrain": "*Pretraining* is a first phase at a fixed depth.",
     r"plain iteration": "*Plain iteration* feeds the layer its own output, as often as the *budget* allows.",
     r"Anderson|Broyden": "*Anderson's* and *Broyden's* solvers combine earlier outputs, to come to rest sooner.",
     r"path independence": "*Path independence* is the cosine between the states reached from two starts.",
     r"\bGram\b|deviation": "An input's *Gram deviation* is how far products of the network's inner values lie outside "
-    "their range on the training set, *pooled* over all steps or *per step*. The paper pools, so a verdict per step "
-    "cannot refute it.",
+    "their range on the training set, *pooled* over all steps or *per step*. The paper pools a DEQ's, and takes "
+    "the plain mean over every product. Ours are logarithms, by default of row sums, so they cannot refute it.",
     r"AUROC": "*AUROC* is the chance that a detector ranks a shifted input as less familiar: 0.5 is guessing.",
     r"spurious": "A *spurious* equilibrium is a resting state unlike those on familiar data.",
     r"\bCT\b": "*CT*, computed tomography, rebuilds an image from its X-ray projections.",
@@ -34,11 +35,12 @@ GLOSSARY = {
     r"least squares": "*Constrained least squares* finds the allowed image that best fits the projections.",
     r"certified risk": "The *certified risk* is the most that the mean loss on new examples can be.",
     r"\bADMM\b": "*ADMM* is a fast way to iterate towards the best image with no negative pixel.",
-    r"Wiener": "The *Wiener filter* undoes a known blur in one linear step.",
+    r"Wiener": "The *Wiener filter* is the best linear way to undo a known blur, given the training images' mean and "
+    "covariance. A *ridge filter* lacks those.",
     r"mixup": "*Mixup* trains on blends of two examples and of their labels.",
     r"vacuous": "A *vacuous* bound exceeds the largest possible loss: it is true, and says nothing.",
-    r"certified bound": "The *certified* bound has constants that hold for all weights, and restores a factor √N "
-    "inside a logarithm. The paper's constants are maxima over random weights, and guarantee nothing.",
+    r"certified bound": "The *certified* bound is our form: its constants hold for all weights, and a logarithm in it "
+    "has a factor √N more than in our reading of the paper's, whose constants are maxima over random weights.",
     r"\bprior\b": "The *prior* is a distribution of weights fixed beforehand: *data-free*, or *learned* on examples "
     "that the certificate then cannot use.",
     r"hold-out": "A *hold-out bound* simply tests one network on examples that it has not seen.",
@@ -53,8 +55,11 @@ _WORDS = {
     "tol": "tolerance",
     "max_iter": "iteration limit",
     "stop": "stopping rule",
-    "ridge": "damping",
-    "ridge_mode": "kind of damping",
+    "at_cap": "iterate kept at the limit",
+    "ridge_mode": "kind of ridge",
+    "advance": "loss after its steps",
+    "warmup_steps": "warm-up steps",
+    "decay_after_warmup": "decay only after the warm-up",
     "clip_norm": "gradient clipping",
     "penalty": "state penalty",
     "ema": "weight averaging",
@@ -72,6 +77,7 @@ _WORDS = {
     "row_sums": "row sums of the products",
     "triangle": "every product",
 }
+_OF_A_METHOD = {"picard": (), "broyden": ("memory",), "anderson": ("memory", "ridge", "ridge_mode", "mixing")}
 
 
 def plain(value: Any) -> str:
@@ -94,12 +100,20 @@ def plain(value: Any) -> str:
 
 def training_text(settings: Training) -> str:
     """Write the settings of a training that have an effect."""
-    given = {key: value for key, value in settings.model_dump().items() if value}
+    given = {key: value for key, value in settings.model_dump().items() if value or key == "decay_after_warmup"}
     idle = set() if settings.schedule == "step" else {"decay_every_epochs", "decay_factor"}
     if settings.segments == 1:
-        idle.add("segments")
+        idle |= {"segments", "test_segments"}
+    if not settings.warmup_steps or settings.schedule == "constant":
+        idle.add("decay_after_warmup")
     start = plain(given.pop("optimizer"))
     return f"{start}, with {plain({key: value for key, value in given.items() if key not in idle})}"
+
+
+def solver_text(solver: Mapping[str, Any]) -> str:
+    """Write the settings of a solver that its method reads."""
+    keys = ("tol", "stop", "max_iter", "at_cap", *_OF_A_METHOD[solver["method"]])
+    return f"{plain(solver['method'])}, with {plain({key: solver[key] for key in keys})}"
 
 
 def explanations(text: str, given: set[str]) -> list[str]:

@@ -14,7 +14,10 @@ from deqlab.reporting.sheets import Sheet
 
 @dataclass(frozen=True)
 class Finding:
-    """One row of the claims table, in the page's words: it tests `text` at `place`, and `figure` shows its rows."""
+    """One row of the claims table, in the page's words: it tests `text` at `place`, and `figure` shows its rows.
+
+    `limits` stand beside the verdict wherever it is given. `rival` names a baseline against which the claim fails.
+    """
 
     claim: Claim
     row: Any
@@ -23,6 +26,8 @@ class Finding:
     reason: str
     figure: str = ""
     unit: str = ""
+    limits: Sequence[str] = ()
+    rival: str = ""
 
     @property
     def is_decided(self) -> bool:
@@ -67,6 +72,10 @@ class Finding:
         return f"{size} {self.unit}".strip() + same if self.row.n_seeds else "–"
 
     @property
+    def remarks(self) -> str:
+        return "; ".join(filter(None, [self.rival, self.reason, *self.limits]))
+
+    @property
     def test(self) -> str:
         row = self.row
         parts = [f"{row.n_seeds} seed{'' if row.n_seeds == 1 else 's'}"]
@@ -104,7 +113,7 @@ class Verdicts:
             "Claim": list(map(self.subject, self.findings)),
             "Verdict": [own.word + (" (primary)" if own.row.primary else "") for own in self.findings],
             "Effect [95% interval]": [own.effect for own in self.findings],
-            "Test": [own.test for own in self.findings],
+            "Test": ["; ".join(filter(None, [own.test, own.rival, *own.limits])) for own in self.findings],
         }
         data = pd.DataFrame([own.row._asdict() for own in self.findings])[CLAIMS_TABLE.schema.names]
         return Sheet.of(self.name, self.title, cells, data.assign(statement=cells["Claim"]), keys=2)

@@ -78,7 +78,7 @@ def _vacuous_bound(results: Results, _: pd.DataFrame) -> Iterator[str]:
 _BOUND_HOLDS = BuiltIn(
     name="bound_holds",
     statement="The bound is above the generalization gap.",
-    effect="certified, corrected bound − measured gap, at its smallest",
+    effect="our certified bound − measured gap, at its smallest",
     evidence=_bound_holds,
     caveats=[_vacuous_bound],
     above=0,

@@ -36,7 +36,7 @@ class Section(section.Section):
     def references(self) -> list[str]:
         return [
             "S. Wu Fung and B. Berkels (2024). A Generalization Bound for a Family of Implicit Networks. "
-            "arXiv:2410.07427."
+            "arXiv:2410.07427. We have not seen its later version, in Neurocomputing (2026)."
         ]
 
     def methods(self, run: Resolved) -> Iterator[tuple[str, str]]:
@@ -80,7 +80,7 @@ class Section(section.Section):
         else:
             said = stressed("It does", "supported") if is_useful.all() else stressed("Not at this size", "contradicted")
             said += f": {_size(rows)} the largest possible loss{ct_sheets.risk_text(self.results)}"
-        yield Question("bound", "Does the bound say anything about new examples?", said)
+        yield Question("bound", "Does our form of the bound say anything about new examples?", said)
         if len(rows := self.results.table("certificates")):
             yield certificates.question(rows)
 
@@ -102,7 +102,7 @@ class Section(section.Section):
 
     def blocks(self) -> Iterator[Block]:
         claims, gaps = self.results.table("claims", experiment="bounds"), self.results.table("gaps")
-        limits = ["We derived the bound again from the paper's proof outline."]
+        limits = ["We have not seen the paper's formula, and derived ours from its proof outline.", *self._theirs()]
         limits += [note for own in CLAIMS.values() for note in own.notes(self.results, select(claims, claim=own.name))]
         limits += ct_sheets.beaten_by_a_control(self.results)
         if diverged := gaps.gap.isna().sum():
@@ -160,6 +160,13 @@ class Section(section.Section):
         )
         return rows[[*keys, "n_params", "gap", "bound", "c_loss", "bound_published", "c_loss_published"]]
 
+    def _theirs(self) -> Iterator[str]:
+        rows = self._at_largest_n
+        rows = rows[(rows.bound > rows.c_loss) & rows.bound_published.notna()]
+        if len(rows):
+            ratios = span(rows.bound_published / rows.c_loss_published)
+            yield f"Where ours says nothing, our reading of theirs is {ratios} times the largest loss seen."
+
     def _bound_sheets(self) -> Iterator[Sheet]:
         if len(rows := self._at_largest_n):
             cells = {
@@ -170,7 +177,7 @@ class Section(section.Section):
             }
             numbers = {
                 "Measured gap": rows.gap,
-                "Bound, as in the paper": rows.bound_published,
+                "Our reading of the paper's bound": rows.bound_published,
                 "That ÷ largest loss seen": rows.bound_published / rows.c_loss_published,
                 "Certified bound": rows.bound,
                 "That ÷ largest possible loss": rows.bound / rows.c_loss,

@@ -17,8 +17,10 @@ FIGURES = [
     Block(
         name="gram",
         title="Inside the networks",
-        about="Liang et al. describe the pooled reading, so a verdict per step can fail to reproduce their result, and "
-        "cannot refute it. Below an AUROC of 0.6 the deviations miss the shift itself, and test no claim about it.",
+        about="Liang et al. pool a DEQ's ranges, use every product, and take the plain mean. Our verdicts take the "
+        "mean of log(1 + deviation), from row sums unless they say otherwise. So they can fail to reproduce that "
+        "result, and cannot refute it. Below an AUROC of 0.6 we judge no claim, as the deviations miss the shift "
+        "itself. That rule is partly circular, since the paper claims that a DEQ's shifted inputs go undetected.",
         places=["gram"],
     ),
     Block(name="diagnostics", title="Training, and the solvers' behaviour", places=["diagnostics"]),

@@ -1,7 +1,7 @@
 """The limits that qualify an experiment's verdicts. Each appears only where the tables call for it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import pandas as pd
@@ -9,9 +9,11 @@ import pandas as pd
 from deqlab.experiments.claims import Caveat
 from deqlab.reporting.captions import label_of, level_text, listing, number, percent, span
 from deqlab.reporting.results import Results, select
+from deqlab.reporting.terms import plain
 
 NO_ROOM = "Fixed depth gets {}% right, which leaves no room for a gain."
 _CEILING, _FLOOR, _CONVERGED = 0.99, 0.05, 0.9
+_SEARCHED = ("lr", "weight_decay", "penalty")
 
 
 def limits(results: Results, experiment: Any) -> Iterator[str]:
@@ -24,6 +26,12 @@ def limits(results: Results, experiment: Any) -> Iterator[str]:
     tuned = set(results.table("search", experiment=name).variant)
     if count > 1 and (untuned := [label_of(experiment, own) for own in experiment.variants if own not in tuned]):
         yield f"No search tuned {listing(untuned) if tuned else 'the baselines, or any model'}."
+    for edge, variants in grid_edges(results, experiment).items():
+        whose = "every model" if len(variants) == count else listing(label_of(experiment, own) for own in variants)
+        yield f"The search chose its grid's {edge} for {whose}."
+    backward = backward_shares(results, experiment)
+    for variant, share in backward[backward < _CONVERGED].items():
+        yield f"In training, {percent(share, 0)}% of the backward solves of {label_of(experiment, variant)} converged."
     shares = converged_shares(results, experiment)
     if len(few := shares[shares < _CONVERGED]):
         whose = (
@@ -35,6 +43,34 @@ def limits(results: Results, experiment: Any) -> Iterator[str]:
     if len(low := best[best < _FLOOR]):
         where = f"{experiment.level_name} {listing(level_text(experiment, level) for level in low.index)}"
         yield f"As trained, every model scores under {_FLOOR:.0%} at {where}, which shrinks their mean differences."
+
+
+def training_faults(results: Results, experiment: Any, variants: Collection[str]) -> list[str]:
+    """Return why a verdict on these variants may be one on how they were trained. `limits` has the figures."""
+    backward, edges = backward_shares(results, experiment), grid_edges(results, experiment)
+    faults = {
+        "most backward solves missed their tolerance": backward.index[backward < 0.5],
+        "a search chose its grid's edge": [variant for chosen in edges.values() for variant in chosen],
+    }
+    return [fault for fault, affected in faults.items() if set(affected) & set(variants)]
+
+
+def backward_shares(results: Results, experiment: Any) -> pd.Series:
+    """Return the share of each variant's backward solves that converged, over all of training."""
+    curves = results.table("curves", experiment=experiment.experiment, phase="train")
+    return curves.groupby("variant").backward_converged.mean().dropna()
+
+
+def grid_edges(results: Results, experiment: Any) -> dict[str, list[str]]:
+    """Return the variants whose best setting may lie beyond the grid, by edge. Nothing lies below zero."""
+    edges: dict[str, list[str]] = {}
+    for variant, trials in results.table("search", experiment=experiment.experiment).groupby("variant"):
+        for key in (key for key in _SEARCHED if trials[key].nunique() > 1):
+            chosen = select(trials, chosen=True)[key].max()
+            for end, value in (("smallest", trials[key].min()), ("largest", trials[key].max())):
+                if chosen == value > 0:
+                    edges.setdefault(f"{end} {plain(key)}", []).append(variant)
+    return edges
 
 
 def _at_the_largest_budget(results: Results, experiment: str, variants: pd.Index) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from deqlab.analysis.claims import Claim, Evidence
@@ -13,26 +14,43 @@ EQUILIBRIUM = Claim("what the equilibrium adds", "", "DEQ − fixed-depth accura
 # Without `budgets`, a fixed depth has an equal budget if it is at least this share of the DEQ's mean iterations.
 _EQUAL = 0.9
 _UNEQUAL = "the DEQ iterates longer, and no equal budget was measured"
+_OTHER_GRADIENT = "no fixed depth was trained with the DEQ's gradient"
 
 
 def contrasts(measured: Measured) -> Iterator[tuple[Claim, Evidence]]:
-    """The models share their cell and training: the first DEQ, the deepest fixed depth, and depth 1."""
+    """The models share their cell and training: the first DEQ, the deepest fixed depth, and depth 1.
+
+    What the equilibrium adds is taken from a pair that also shares its gradient, if there is one.
+    """
     twins, single = measured.plan["twins"], measured.plan["depth_one"]
     depths = measured.table("runs").groupby("variant").depth.mean().dropna()
-    deq = next((name for name in twins if twins[name] == "equilibrium"), None)
+    deqs = [name for name in twins if twins[name] == "equilibrium"]
     unrolled = [name for name in twins if twins[name] == "fixed" and name != single and name in depths]
-    fixed = max(unrolled, key=depths.get, default=None)
+    unrolled.sort(key=lambda name: -depths[name])
+    deep, pairs = next(iter([*deqs, *unrolled]), None), list(product(deqs, unrolled))
+    alike = [pair for pair in pairs if _reach(measured, pair[0]) == _reach(measured, pair[1])]
     for shift in (None, *measured.experiment.get("shifts", ())):
-        if single and (deep := deq or fixed):
+        if single and deep:
             budget = None if shift else _stated_budget(measured, deep, single)
             yield from ((DEPTH, own) for own in _gain(measured, deep, single, {"shift": shift, "budget": budget}))
-        if deq and fixed:
+        if pairs:
+            deq, fixed = (alike or pairs)[0]
             where: dict[str, Any] = {"shift": shift}
             if measured.plan["equal_budget"] and not shift:
                 where = {"budget": measured.plan["equal_budget"], "probe": "picard"}
             for own in _gain(measured, deq, fixed, where):
                 is_equal = "budget" in where or depths[fixed] >= _EQUAL * depths.get(deq, 0)
-                yield EQUILIBRIUM, own if is_equal else replace(own, obstacle=_UNEQUAL)
+                obstacle = _UNEQUAL if not is_equal else own.obstacle if alike else _OTHER_GRADIENT
+                yield EQUILIBRIUM, replace(own, obstacle=obstacle)
+
+
+def _reach(measured: Measured, variant: str) -> int | str:
+    """Return the number of last steps that a variant's gradient passes through, or else its kind.
+
+    The implicit gradient and backpropagation through every layer are both exact.
+    """
+    gradient = measured.plan["gradients"].get(variant) or {"method": "implicit"}
+    return 1 if gradient["method"] == "jacobian_free" else gradient.get("steps") or gradient["method"]
 
 
 def _stated_budget(measured: Measured, variant: str, baseline: str) -> int | None:

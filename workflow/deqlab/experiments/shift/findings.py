@@ -2,11 +2,14 @@
 
 import re
 from collections import namedtuple
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from deqlab.analysis.claims import CLAIMS_TABLE, Claim
+from deqlab.experiments.shift.caveats import training_faults
 from deqlab.experiments.shift.claims import built_in
 from deqlab.experiments.shift.contrasts import DEPTH, EQUILIBRIUM
 from deqlab.reporting.captions import labels_of, words
@@ -19,11 +22,17 @@ _ABSENT = {"deq": "DEQ", "fixed": "fixed depth", "stochastic": "random depth"}
 _Row = namedtuple("_Row", CLAIMS_TABLE.schema.names, defaults=[None] * len(CLAIMS_TABLE.schema))  # type: ignore[misc]
 
 
-def finding(experiment: Any, claim: Claim, row: Any, text: str, unit: str, figure: str, place: str = "") -> Finding:
+def finding(
+    results: Results, claim: Claim, row: Any, text: str, unit: str, figure: str, variants: Sequence[str] = ()
+) -> Finding:
+    """`variants` are those that the effect rests on, if they are more than the row's own two."""
+    experiment = results.experiment(row.experiment)
     labels = _ABSENT | labels_of(experiment)
     reason = _NAME_IN_REASON.sub(lambda name: labels.get(name[0], name[0]), row.reason)
     figure = f"scores/{experiment.experiment}" if figure == "scores" else figure
-    return Finding(claim, row, text, place or experiment.title, reason, figure, unit)
+    is_tested = row.verdict != "untestable"
+    limits = training_faults(results, experiment, [row.variant, row.baseline, *variants]) if is_tested else []
+    return Finding(claim, row, text, experiment.title, reason, figure, unit, limits)
 
 
 def built_in_findings(results: Results) -> dict[str, list[Finding]]:
@@ -36,7 +45,7 @@ def built_in_findings(results: Results) -> dict[str, list[Finding]]:
             names = {key: labels.get(getattr(row, key), "") for key in ("variant", "baseline")}
             text = claim.short.format(**names) if claim.short else f"{claim.statement} ({names['variant']})"
             unit = claim.unit.format(level=experiment.level_name) or ("points" if claim.percent else "")
-            found.setdefault(claim.name, []).append(finding(experiment, claim, row, text, unit, claim.figure))
+            found.setdefault(claim.name, []).append(finding(results, claim, row, text, unit, claim.figure))
     return found
 
 
@@ -61,5 +70,5 @@ def contrast_findings(results: Results, further_shifts: bool = True) -> list[Fin
         text = f"{labels[own.variant]} beats {labels[own.baseline]}"
         text += f" within {own.budget:,.0f} iterations" if pd.notna(own.budget) else ""
         claim = DEPTH if own.contrast == DEPTH.name else EQUILIBRIUM
-        found.append(finding(experiment, claim, row, text, "points", "effects", place))
+        found.append(replace(finding(results, claim, row, text, "points", "effects"), place=place))
     return found

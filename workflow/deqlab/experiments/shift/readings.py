@@ -11,11 +11,11 @@ from deqlab.reporting.sheets import Sheet
 from deqlab.reporting.terms import plain
 
 DEFINITIONS = ("row_sums", "triangle")
-_READINGS = {"pooled": "pooled", "per_step": "per step", "unequal": "pooled in the DEQ only"}
+READINGS = {"pooled": "pooled", "per_step": "per step", "unequal": "pooled in the DEQ only"}
 
 
 def reading_text(reading: str, definition: str) -> str:
-    return _READINGS[reading] + (f", from {plain(definition)}" if definition else "")
+    return READINGS[reading] + (f", from {plain(definition)}" if definition else "")
 
 
 def claim_name(name: str, reading: str, other_definition: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -16,7 +17,7 @@ from deqlab.experiments.shift.contrasts import DEPTH, EQUILIBRIUM
 from deqlab.experiments.shift.findings import built_in_findings, contrast_findings
 from deqlab.experiments.shift.stated import hypotheses
 from deqlab.reporting import section
-from deqlab.reporting.answers import Question, answer, leading, stressed, whether_it_helps, which_hold
+from deqlab.reporting.answers import Question, answer, leading, limits_of, stressed, whether_it_helps, which_hold
 from deqlab.reporting.captions import counted, labels_of, level_text, listing, percent, span, words
 from deqlab.reporting.results import select
 from deqlab.reporting.section import Block
@@ -24,7 +25,7 @@ from deqlab.reporting.verdicts import Finding, Verdicts
 
 _CONTRASTS = {
     DEPTH.name: "Does depth help under shift, compared with a single layer?",
-    EQUILIBRIUM.name: "Does the equilibrium help, compared with a fixed depth that may iterate as long?",
+    EQUILIBRIUM.name: "Does the equilibrium help, compared with a fixed depth of the same budget and gradient?",
 }
 
 
@@ -56,7 +57,7 @@ class Section(section.Section):
         return found
 
     def methods(self, run: Resolved) -> Iterable[tuple[str, str]]:
-        return methods.paragraphs(run, self.results.experiments())
+        return methods.paragraphs(run, self.results)
 
     @cached_property
     def _built_in(self) -> dict[str, list[Finding]]:
@@ -71,9 +72,9 @@ class Section(section.Section):
             yield from [*asked, *self._on_further_claims(stated)]
             return
         for found in stated:
-            reason = f"; {found.reason}" if found.reason and not found.row.established else ""
-            said = stressed(found.word, found.tone) + f" on {found.place}: {found.effect}{reason}"
-            asked.append(Question(f"about-{found.row.experiment}", found.text.rstrip(".?") + "?", said))
+            parts = [f" on {found.place}: {found.effect}", found.rival, "" if found.row.established else found.reason]
+            said, text = stressed(found.word, found.tone) + "; ".join(filter(None, parts)), found.text.rstrip(".?")
+            asked.append(Question(f"about-{found.row.experiment}", f"{text}?", said, "; ".join(found.limits)))
         yield from asked or map(self._on_scores, self.results.experiments())
 
     def _on_contrasts(self) -> Iterator[Question]:
@@ -82,13 +83,16 @@ class Section(section.Section):
         for name, text in _CONTRASTS.items():
             if findings := [own for own in every if own.claim.name == name]:
                 claims = [built_in()[claim] for claim in {own.row.claim for own in findings} & built_in().keys()]
-                yield Question("figure-effects", text, whether_it_helps(findings) + self._warnings(claims))
+                said = whether_it_helps(findings) + self._warnings(claims)
+                yield Question("figure-effects", text, said, limits_of(findings))
 
     def _on_further_claims(self, stated: Sequence[Finding]) -> Iterator[Question]:
         """Sum up the primary hypotheses that the questions on depth and the equilibrium have not answered."""
-        answered = {(own.row.experiment, own.row.claim) for own in contrast_findings(self.results)}
+        tested = (own.row for own in contrast_findings(self.results) if own.row.verdict != "untestable")
+        answered = {(row.experiment, row.claim) for row in tested}
         if further := [own for own in stated if (own.row.experiment, own.row.claim) not in answered]:
-            yield Question(f"about-{further[0].row.experiment}", "Which further claims hold?", which_hold(further))
+            anchor = f"about-{further[0].row.experiment}"
+            yield Question(anchor, "Which further claims hold?", which_hold(further), limits_of(further))
 
     def _on_claims(self) -> Iterator[Question]:
         for claim in (built_in()[name] for name in self._built_in if built_in()[name].question):
@@ -96,20 +100,22 @@ class Section(section.Section):
             is_primary = any(own.row.primary for form in forms for own in self._built_in[form.name])
             if self.results.keeps_to_primary() and not is_primary:
                 continue
-            answers = [
-                escape(form.condition) + answer(leading(findings, findings))
-                for form in forms
-                if (findings := self._built_in[form.name])
-            ]
+            shown = [leading(self._built_in[form.name], self._built_in[form.name]) for form in forms]
+            said = Markup("; ").join(
+                escape(form.condition) + answer(own) for form, own in zip(forms, shown, strict=True)
+            )
+            if bottom_line := claim.bottom_line(self.results):
+                said = stressed(bottom_line, "inconclusive") + ": " + said
             anchor = f"about-{self._built_in[claim.name][0].row.experiment}"
-            yield Question(anchor, claim.question, Markup("; ").join(answers) + self._warnings(forms))
+            yield Question(anchor, claim.question, said + self._warnings(forms), limits_of(list(chain(*shown))))
 
     def _warnings(self, claims: Sequence[BuiltIn[Any]]) -> str:
         rows = self.results.table("claims")
         found = (
             note for own in claims for warn in own.warnings for note in warn(self.results, select(rows, claim=own.name))
         )
-        return "".join(f"; but {note}" for note in dict.fromkeys(found))
+        notes = "; and ".join(dict.fromkeys(found))
+        return f"; but {notes}" if notes else ""
 
     def _on_scores(self, experiment: Any) -> Question:
         """Describe an experiment that compares nothing."""
@@ -125,7 +131,7 @@ class Section(section.Section):
 
     def _findings(self, experiment: Any) -> tuple[list[Finding], list[Finding]]:
         """Return all of an experiment's findings, and those for its block: of a built-in claim, the leading ones."""
-        stated = [own for own in hypotheses(self.results) if own.row.experiment == experiment.experiment]
+        stated = hypotheses(self.results, experiment=experiment.experiment)
         every = [own.finding() for own in stated]
         shown = list(every)
         for name, findings in self._built_in.items():
@@ -145,12 +151,15 @@ class Section(section.Section):
     def _caveats(self, experiment: Any, findings: Sequence[Finding]) -> list[str]:
         rows = self.results.table("claims", experiment=experiment.experiment)
         claims = [built_in()[name] for name in built_in() if name in {found.claim.name for found in findings}]
-        return list(
-            dict.fromkeys(note for own in claims for note in own.notes(self.results, select(rows, claim=own.name)))
-        )
+        notes = [note for own in claims for note in own.notes(self.results, select(rows, claim=own.name))]
+        decided = {found.row.claim for found in findings if found.is_decided}
+        for own in hypotheses(self.results, experiment=experiment.experiment):
+            if own.row.claim in decided:
+                notes += own.at_other_budgets()
+        return list(dict.fromkeys(notes))
 
     def _controls(self, experiment: Any) -> list[str]:
-        stated = [own for own in hypotheses(self.results) if own.row.experiment == experiment.experiment]
+        stated = hypotheses(self.results, experiment=experiment.experiment)
         return [f"“{own.finding().text.rstrip('.')}” rests on {own.controls()}." for own in stated if own.row.n_seeds]
 
     def blocks(self) -> Iterator[Block]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -13,7 +13,7 @@ from deqlab.experiments.shift.findings import finding
 from deqlab.experiments.shift.levels import shown
 from deqlab.experiments.shift.measured import SCORES_IF_DIVERGED
 from deqlab.experiments.shift.scores import SOLVERS, score_text, solvers_of
-from deqlab.reporting.captions import counted, estimate, label_of, listing, words
+from deqlab.reporting.captions import counted, estimate, label_of, listing, number, words
 from deqlab.reporting.results import Results, select
 from deqlab.reporting.verdicts import Finding
 
@@ -51,9 +51,14 @@ class Stated:
     @property
     def conditions(self) -> str:
         """What sets it apart from the usual comparison: the headline score, over the shifted levels."""
+        metric = f" in {words(self.stated.metric)}" if self.stated.metric != self.experiment.headline else ""
+        ways = " and then with ".join(SOLVERS[probe] for probe in dict.fromkeys(self._probes))
+        return metric + self._scope + (f" with {ways}" if set(self._probes) != {"native"} else "")
+
+    @property
+    def _scope(self) -> str:
+        """Where it is tested, unless that is over the shifted levels and as trained."""
         stated, level_name, parts = self.stated, self.experiment.level_name, []
-        if stated.metric != self.experiment.headline:
-            parts.append(f"in {words(stated.metric)}")
         if pd.notna(stated.shift):
             level_name = self.experiment.shift_level_names[list(self.experiment.shifts).index(stated.shift)]
             parts.append(f"({words(stated.shift)})")
@@ -63,8 +68,6 @@ class Stated:
             parts.append("without shift")
         if pd.notna(stated.budget):
             parts.append(f"within {stated.budget:,.0f} iterations")
-        if set(self._probes) != {"native"}:
-            parts.append("with " + " and then with ".join(SOLVERS[probe] for probe in dict.fromkeys(self._probes)))
         return "".join(f" {part}" for part in parts)
 
     def finding(self) -> Finding:
@@ -74,10 +77,43 @@ class Stated:
         claim = Claim(stated.claim, stated.statement, effect, "", (), None, *bounds, stated.percent)
         text = f"{self.difference}{self.conditions} is {claim.holds_if}"
         if stated.statement != stated.claim:
-            text = stated.statement
+            # A statement may claim more than was tested.
+            scope = self._scope if pd.notna(stated.shift) else f",{self._scope}"
+            text = stated.statement.rstrip(".?") + scope if self._scope else stated.statement
         elif len(self._names) == 2 and bounds == (0, math.inf) and stated.metric.endswith("accuracy"):
             text = "{} beats {}".format(*self._labels) + self.conditions
-        return finding(self.experiment, claim, self.row, text, unit, self._figure())
+        judged = finding(self.results, claim, self.row, text, unit, self._figure(), self._names)
+        return replace(judged, rival=self._rival()) if self.row.primary and self.row.verdict == "supported" else judged
+
+    def _rival(self) -> str:
+        """Name the baseline against which the same claim fails by most: beating a weak one says little."""
+        rivals = [
+            other
+            for other in hypotheses(self.results, experiment=self.row.experiment)
+            if other.row.verdict == "contradicted" and other._but_for_its_baseline == self._but_for_its_baseline
+        ]
+        if not rivals:
+            return ""
+        rival = max(rivals, key=lambda other: abs(other.row.effect)).finding()
+        word = "not" if rival.row.established else "probably not"
+        return f"but {word} against {label_of(self.experiment, rival.row.baseline)}: {rival.effect}"
+
+    @property
+    def _but_for_its_baseline(self) -> tuple[Any, ...]:
+        row = self.row
+        return row.variant, self._names[2:], self.conditions, row.holds_above, row.holds_below
+
+    def at_other_budgets(self) -> Iterator[str]:
+        """A difference at one budget may only say which model gets there sooner."""
+        budgets, stated = self._at_its_levels("budgets"), self.stated
+        if pd.isna(stated.budget) or len(self._names) > 2:
+            return
+        scores = select(budgets, probe=stated.probe).groupby(["budget", "variant"]).value.mean().unstack()
+        scores = scores.reindex(columns=self._names).drop(stated.budget, errors="ignore").dropna()
+        if len(scores):
+            effects = (100 if stated.percent else 1) * (scores[self.row.variant] - scores[self.row.baseline])
+            sizes = listing(number(effect, 2) for effect in effects) + (" points" if stated.percent else "")
+            yield f"Within {listing(map('{:,}'.format, scores.index))} iterations, {self.difference} is {sizes}."
 
     def _figure(self) -> str:
         """Name a figure only if it draws the very scores that are compared."""
@@ -136,11 +172,11 @@ class Stated:
         return rows[pd.Series(names, rows.index).isin(self.stated.levels)]
 
 
-def hypotheses(results: Results) -> list[Stated]:
-    """Return the primary ones first."""
+def hypotheses(results: Results, **equal: Any) -> list[Stated]:
+    """Return those whose columns have the given values, the primary ones first."""
     found = [
         Stated(results, results.experiment(stated.experiment), stated, row)
-        for stated in results.table("hypotheses").itertuples()
+        for stated in results.table("hypotheses", **equal).itertuples()
         for row in results.table("claims", claim=stated.claim, experiment=stated.experiment).itertuples()
     ]
     return sorted(found, key=lambda hypothesis: not hypothesis.row.primary)

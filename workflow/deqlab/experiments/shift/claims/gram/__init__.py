@@ -12,8 +12,8 @@ from deqlab.experiments.claims import BuiltIn
 from deqlab.experiments.shift.caveats import caveat, converged_shares
 from deqlab.experiments.shift.iterations import MIN_CONVERGED_SHARE
 from deqlab.experiments.shift.measured import MNIST, NO_SHIFT, Measured
-from deqlab.experiments.shift.readings import DEFINITIONS, claim_name, every_reading, reading_text
-from deqlab.reporting.captions import percent, percentage
+from deqlab.experiments.shift.readings import DEFINITIONS, READINGS, claim_name, every_reading, reading_text
+from deqlab.reporting.captions import estimate, percent, percentage
 from deqlab.reporting.results import Results, select
 
 UNIT = "in log deviation"
@@ -58,13 +58,15 @@ class Deviations:
 def under_each_reading(
     claim: BuiltIn[Deviations], readings: Iterable[str] = ("pooled", "per_step")
 ) -> list[BuiltIn[Measured]]:
-    """Return the claim's forms. The plain one is pooled, in the main definition, and alone has the caveats."""
+    """Return the claim's forms. The plain one is pooled, in the main definition, and alone has its own caveats."""
     forms: list[BuiltIn[Any]] = []
     for reading in readings:
         for definition in ("", *DEFINITIONS):
             name, conditions = claim_name(claim.name, reading, definition), reading_text(reading, definition)
             form = replace(
-                claim if name == claim.name else replace(claim, question="", caveats=()),
+                claim,
+                question=claim.question if name == claim.name else "",
+                caveats=[*(claim.caveats if name == claim.name else ()), _depends_on_the_reading],
                 name=name,
                 statement=f"{claim.statement.removesuffix('.')} ({conditions}).",
                 short=f"{claim.short} ({conditions})",
@@ -72,7 +74,7 @@ def under_each_reading(
                 made_for=() if reading == "unequal" else MNIST,
                 is_detail=bool(definition) or not claim.question,
                 control_of="" if definition else claim.name,
-                condition="measured as in the paper, " if reading == "pooled" else "measured per step, ",
+                condition="with pooled ranges, " if reading == "pooled" else "per step, ",
                 order=claim.order + 100 if definition else claim.order,
             )
             forms.append(form)
@@ -91,6 +93,29 @@ def _evidence(
     # Results that were reused may have the pooled reading alone.
     if reading == "pooled" or gram.empty or "per_step" in set(gram.reading):
         yield from evidence(Deviations(measured.experiment, measured.twins("equilibrium"), reading, gram, detection))
+
+
+def opposite_contrasts(results: Results) -> list[tuple[str, str, Any]]:
+    """Return the reading, definition and row of each supported contrast that another reading contradicts."""
+    judged = [
+        (reading, definition, row)
+        for reading in READINGS
+        for definition in ("", *DEFINITIONS)
+        for row in results.table("claims", claim=claim_name("gram_contrast", reading, definition)).itertuples()
+    ]
+    contradicted = {(row.experiment, row.variant) for *_, row in judged if row.verdict == "contradicted"}
+    return [
+        own for own in judged if own[2].verdict == "supported" and (own[2].experiment, own[2].variant) in contradicted
+    ]
+
+
+def _depends_on_the_reading(results: Results, _: pd.DataFrame) -> Iterator[str]:
+    if opposite := opposite_contrasts(results):
+        reading, definition, row = max(opposite, key=lambda own: own[2].effect)
+        yield (
+            f"Gram verdicts depend on the reading: {reading_text(reading, definition)}, the paper's contrast appears "
+            f"on {results.experiment(row.experiment).title}, at {estimate(row.effect, row.ci_low, row.ci_high)}."
+        )
 
 
 def rare_share(rows: pd.DataFrame) -> str | None:
