@@ -3,8 +3,10 @@
 import math
 
 from deqlab.analysis.intervals import Interval
+from deqlab.reporting.captions import number, span
 from tests.support.published import (
     PAPER,
+    PROVENANCE,
     RESULTS,
     accuracies,
     auroc,
@@ -24,14 +26,25 @@ def missing(*phrases):
     return [phrase for phrase in phrases if phrase not in prose(PAPER)]
 
 
+def backward_converged(experiment, variant):
+    return f"{RESULTS.table('curves', experiment=experiment, variant=variant).backward_converged.mean():.0%}"
+
+
+def outliers(experiment, table, **equal):
+    return RESULTS.table(table, experiment=experiment, metric="outlier_share", level=5, **equal).value.mean()
+
+
 def test_the_known_blur():
-    variants = ["deq", "admm10", "wiener", "wiener_sharp", "blurred", "blurred_all"]
+    variants = ["deq", "mmse", "wiener_clipped", "wiener_sharp", "wiener", "admm10", "blurred", "blurred_all"]
     assert cells(PAPER, "told the right σ") == accuracies("deblurring", variants)
     for label, shift in (("told 10% less", "told_too_little"), ("told 10% more", "told_too_much")):
         found = accuracies("deblurring", variants, table="shifts", shift=shift)
         assert cells(PAPER, label) == found
         assert min(found, key=float) == found[0]
-    assert not missing(f"cuts the lead to {effect('deblurring/equilibrium_beats_sharp_wiener/deq')}")
+    assert not missing(
+        f"leads the clipped filter by {effect('deblurring/equilibrium_beats_clipped_wiener/deq')}",
+        f"its own tenth step by {effect('deblurring/equilibrium_beats_ten_steps/deq')}",
+    )
 
 
 def test_the_unknown_blur():
@@ -44,7 +57,8 @@ def test_the_unknown_blur():
     deq, ten_layers = accuracies("depth_ladder", ["deq_scaled", "depth10"])
     assert not missing(
         f"only {mean('blurry_mnist', 'deq', 'converged'):.0%} of the shifted solves converge",
-        f"{mean('mixup', 'deq_scaled', 'converged'):.0%} do.",
+        f"in training {backward_converged('blurry_mnist', 'deq')} of the *backward* solves",
+        f"{mean('mixup', 'deq_scaled', 'converged'):.0%} and {backward_converged('mixup', 'deq_scaled')} do.",
         f"{mean('short_mnist', 'deq', 'converged'):.1%} of its solves converge",
         f"its lead is {effect('short_mnist/deq_better_ood/deq')}",
         f"on other seeds it scores {deq}%, and depth 10 {ten_layers}%",
@@ -73,6 +87,7 @@ def test_long_copies():
     where = {"experiment": "long_copy", "metric": "accuracy", "probe": "native", "in_distribution": False}
     seeds = RESULTS.table("metrics", variant="deq_paper", **where).groupby("seed").value.mean()
     assert not missing(
+        f"a DEQ leads its twin by {effect('long_copy/deq_beats_twin/deq')}",
         f"as trained it beats the DEQ by {effect('long_copy/deq_beats_depth_4/deq', -1)}",
         f"gets {mean('long_copy', 'deq_paper', 'converged'):.0%} to converge",
         f"trails the twin by {effect('long_copy/papers_deq_beats_twin/deq_paper', -1)}",
@@ -123,15 +138,37 @@ def test_mazes():
     )
 
 
+def test_what_the_short_gradient_costs():
+    def loss(budget):
+        full, short = (mean("mazes", name, table="budgets", budget=budget, level=20) for name in ("fixed", "truncated"))
+        return number(100 * (full - short), 2)
+
+    def seconds(variant):
+        return sum(
+            job["seconds"] for name, job in PROVENANCE["jobs"].items() if name.startswith(f"train/mazes/{variant}/")
+        )
+
+    assert not missing(
+        f"costs {effect('mazes/truncated_beats_full/truncated', -1)}, at 20 cells and 256 iterations",
+        f"it is {loss(32)}, {loss(64)} and {loss(128)} within 32, 64 and 128 iterations",
+        f"trained {seconds('fixed') / seconds('truncated'):.1f} times as long",
+        f"{backward_converged('mazes', 'implicit')} of its backward solves converged",
+    )
+
+
 def test_the_gram_explanation():
     assert claim("deq_deviation_falls", "deq").verdict == "untestable"
     assert not missing(
-        f"Their AUROC is {auroc('detection', 'deq')}",
+        f"their AUROC is {auroc('detection', 'deq')}",
         f"the state's norm {auroc('detection_readings', 'deq', 'norm_auroc')}",
         f"they change by {effect('short_mnist/deq_deviation_falls_per_step/deq')}",
         f"end {effect('short_mnist/gram_contrast_per_step/deq', -1)} above the twin's",
-        f"the second:** {effect('short_mnist/gram_contrast_unequal/deq')}",
-        f"as it says: {keyed('short_mnist/few_spurious_equilibria_per_step/deq').effect:.1%}",
+        f"the DEQ ends {effect('depth_ladder/gram_contrast_unequal_triangle/deq_scaled')} below its twin",
+        f"after shorter training, it is {effect('short_mnist/gram_contrast_unequal/deq')}",
+        f"gives {outliers('blurry_mnist', 'detection_readings'):.0%} at its size",
+        f"and {outliers('short_mnist', 'detection_readings'):.1%} after shorter training",
+        f"it gives {outliers('blurry_mnist', 'detection'):.0%} and {outliers('short_mnist', 'detection'):.1%}",
+        f"{outliers('depth_ladder', 'detection_readings', reading='pooled'):.0%} with every product",
     )
 
 
@@ -139,8 +176,11 @@ def test_the_bound():
     risks = RESULTS.table("risks", n_samples=3_000_000)
     control = RESULTS.table("ct_controls", dataset="ellipses_streamed").set_index("method").loss
     assert (risks.held_out_loss < risks.certified_risk).all()
+    theirs = RESULTS.table("bounds", constants="estimated", form="published", actual_params=True, n_samples=3000)
+    theirs = theirs[theirs.dataset.isin(["mnist", "ellipses"])]
     assert not missing(
-        f"it is {vacuity(10_000, 'ellipses_128')} times the largest loss",
+        f"their bound is {span(theirs.bound / theirs.c_loss, '{:.0f}'.format)} times the largest loss seen",
+        f"ours is {vacuity(10_000, 'ellipses_128')} times the largest loss",
         f"it is {risks.bound.max():.3f} of the largest loss,** and holds in all {len(risks)} seeds",
         f"a CT loss of {risks.certified_risk.max():.3f}",
         f"filtered back-projection has {control['filtered back-projection']:.3f}",
