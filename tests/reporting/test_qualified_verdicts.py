@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from deqlab.analysis.claims import corrected
+from deqlab.analysis.claims import Claim, corrected
+from deqlab.experiments.shift.findings import finding
 from deqlab.experiments.shift.section import Section
 from tests.reporting.test_doubts import EMPTY, NAMES, text_of
 from tests.support.judging import hypothesis, judged, plan_of, rows_of
@@ -66,3 +67,9 @@ def test_a_page_of_few_seeds_calls_itself_a_pilot(tmp_path, seeds, word):
     text = text_of(results_of(tmp_path, {"mine": hypothesis(primary=True)}, seeds), tmp_path)
     assert f"A beats B? {word} on Mine" in text
     assert ("This is a pilot" in text.partition("A beats B?")[0]) == (seeds == 3)
+
+
+def test_a_reason_names_models_by_their_labels_before_a_further_clause(tmp_path):
+    results = results_of(tmp_path, {"mine": hypothesis()})
+    row = next(results.table("claims").itertuples())._replace(reason="a has 20 weights, and b 10; it has 3 seeds")
+    assert finding(results, Claim("mine", "", ""), row, "", "", "").reason.startswith("A has 20 weights, and B 10;")

@@ -16,7 +16,7 @@ from deqlab.reporting.captions import labels_of, words
 from deqlab.reporting.results import Results
 from deqlab.reporting.verdicts import Finding
 
-_NAME_IN_REASON = re.compile(r"[\w.-]+(?= reaches | diverged in | is no better | is not part | has \d| [\d,]+$)")
+_NAME_IN_REASON = re.compile(r"[\w.-]+(?= reaches | diverged in | is no better | is not part | has \d| [\d,]+(?:;|$))")
 # The built-in claims name these even where the run lacks them.
 _ABSENT = {"deq": "DEQ", "fixed": "fixed depth", "stochastic": "random depth"}
 _Row = namedtuple("_Row", CLAIMS_TABLE.schema.names, defaults=[None] * len(CLAIMS_TABLE.schema))  # type: ignore[misc]
