@@ -34,6 +34,12 @@ def test_it_follows_a_variants_solver_also_in_a_saved_config(tmp_path):
         assert backward_of(each) == ("anderson", 30, 1e-3, "relative")
 
 
+def test_it_leaves_the_keys_of_another_method_behind():
+    experiment = OWN | {"variants": ["long"], "backward": {"ridge_mode": "absolute", "tol": 0.1}}
+    config = config_of(experiment, long={"policy": "equilibrium", "solver": PICARD})
+    assert backward_of(config, "long") == ("picard", 2000, 0.1, "relative")
+
+
 def test_a_few_keys_of_backward_leave_its_rule_relative():
     config = config_of(OWN | {"backward": {"max_iter": 6, "tol": 1e-2}})
     assert backward_of(config) == ("anderson", 6, 1e-2, "relative")

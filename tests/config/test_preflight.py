@@ -195,7 +195,7 @@ def hypothesis(**settings):
     [
         (own_task("Ragged", [2, 3]), r"mine.task: .*inputs.*\(3,\)"),
         (own_task("Double"), "^experiments.mine.task: .*float64"),
-        (own_task("Unclassifiable"), "mine.gram: set it to null"),
+        (own_task("Unclassifiable") | {"gram": {}}, "mine.gram: set it to null"),
         (own_task("Ragged", ["oslo"]), "mine.train_levels: .*numbers"),
         (
             {"like": "blurry_mnist", "train_levels": [2, 4, 5, 6]},

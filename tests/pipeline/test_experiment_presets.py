@@ -109,7 +109,7 @@ def test_the_pictures_start_with_the_input_and_the_digit_gets_sharper(finished):
     ("change", "cause"),
     [
         ({"experiments": {"mixup": {"pictures": {"iterations": [1]}}}}, "pictures: there is nothing to draw"),
-        ({"experiments": {"deblurring": {"pictures": {"variant": "wiener"}}}}, "wiener repeats no single cell"),
+        ({"experiments": {"deblurring": {"pictures": {"variant": "mmse"}}}}, "mmse repeats no single cell"),
         ({"experiments": {"mazes": {"pictures": {"levels": [7]}}}}, "7 is not among the `test_levels`"),
         ({"variants": {"blurred_all": {"train_levels": [9]}}}, "train_levels: 9 is no training or test level"),
     ],

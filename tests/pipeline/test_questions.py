@@ -143,4 +143,4 @@ def test_adding_a_shift_a_budget_a_metric_or_a_hypothesis_trains_nothing(study):
 
 def test_the_manuals_first_question_is_planned(project):
     jobs = project.planned(overlays=[project.write("mine.yaml", code_blocks("questions.md", "yaml")[0])])
-    assert rules_of(jobs)["train"] == 3 * 5
+    assert rules_of(jobs)["train"] == 3 * 15

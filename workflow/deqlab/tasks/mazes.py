@@ -1,4 +1,4 @@
-"""Mazes (Schwarzschild et al., 2021): mark the shortest path from a start to a goal."""
+"""Mazes after Schwarzschild et al. (2021), whose paths are longer: mark the shortest path from a start to a goal."""
 
 import hashlib
 import random

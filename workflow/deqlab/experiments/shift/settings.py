@@ -200,7 +200,12 @@ class Experiment(Settings):
 
     def solver_for(self, variant: Variant, key: Literal["solver", "backward"]) -> SolverSettings:
         solver = self.solver.overridden(variant.solver)
-        return solver if key == "solver" else solver.backward(self.backward).overridden(variant.backward)
+        if key == "solver":
+            return solver
+        # Where it follows a variant to another method, it leaves the old one's own keys behind.
+        method = {"method": self.backward.get("method", solver.method)}
+        shared = merge({"method": self.solver.method, **self.backward}, method, "solver")
+        return solver.backward(shared).overridden(variant.backward)
 
     def gradient_for(self, variant: Variant) -> GradientSettings | None:
         """The experiment's is for its DEQs. One with its own `backward` has asked for the implicit gradient."""

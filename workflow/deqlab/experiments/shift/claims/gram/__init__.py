@@ -44,7 +44,7 @@ class Deviations:
     def by_step(self, variant: str, reading: str, is_shifted: bool) -> pd.Series:
         rows = select(self.gram, variant=variant, reading=reading)
         chosen = rows.level == self.experiment["claim_level"] if is_shifted else rows.in_distribution.astype(bool)
-        return rows[chosen].groupby(["seed", "step"]).log_deviation.mean()
+        return rows[chosen].groupby(["seed", "step"]).log_deviation.mean(skipna=False)
 
     def blind(self, level: float | None, *sides: tuple[str, str]) -> str | None:
         """Say so if no side, a variant under a reading, notices the shift: nothing then follows from its course."""
