@@ -64,11 +64,3 @@ FETCHED = pipeline.settle(rules.report)
 if FETCHED:
 
     include: "workflow/rules/reuse.smk"
-
-
-onstart:
-    pipeline.controller.on_start()
-
-
-onsuccess:
-    pipeline.controller.on_success()

@@ -28,7 +28,10 @@ MEMBERS = {
     "snakemake.settings.types:DAGSettings": "targets target_jobs batch forceall forcetargets forcerun until omit_from",
     "snakemake.iocontainers": "ResourceList",
     "snakemake.logging": "logger",
-    "snakemake.settings.types": "DeploymentMethod",
+    "snakemake.settings.types": "DeploymentMethod RerunTrigger",
+    "snakemake.modules:WorkflowModifier": "is_main_snakefile()",
+    "snakemake.workflow:Workflow": "execute",
+    "snakemake.path_modifier:PathModifier": "modify(path)",
     "snakemake.utils": "available_cpu_count()",
     "snakemake.rules:Rule": "set_input expand_input(wildcards)",
     "snakemake.dag:DAG": "needrun(job) needrun_jobs(exclude_finished) jobid(job) job_dependencies(job) "
@@ -50,6 +53,8 @@ MEMBERS = {
 # Attributes that exist only on an instance, so that the test looks for their use in the class.
 ATTRIBUTES = {
     "snakemake.dag:DAG": "group_job_factory",
+    "snakemake.workflow:Workflow": "_onstart _onsuccess configfiles",
+    "snakemake.modules:WorkflowModifier": "rule_whitelist rule_exclude_list path_modifier",
     "snakemake.scheduling.job_scheduler:JobScheduler": "job_rate_limiter",
     f"{PLUGIN}:Executor": "run_uuid slurm_logdir array_jobs _fallback_partition _job_submission_executor",
     "snakemake_interface_executor_plugins.executors.remote:RemoteExecutor": "active_jobs lock wait",

@@ -10,7 +10,7 @@ from tests.support.project import SMOKE, TINY, before_the_summaries, code_blocks
 def test_a_users_stage_and_rules_join_the_run_and_rerun_alone(project):
     page = "architecture.md"
     (*_, stage), (settings,), rules = (code_blocks(page, language) for language in ("python", "yaml", "snakemake"))
-    for name, text in zip(("norms.py", "norms.smk", "best.smk"), (stage, *rules), strict=True):
+    for name, text in zip(("norms.py", "norms.smk", "best.smk"), (stage, *rules[:2]), strict=True):
         project.write(name, text)
     overlays = [SMOKE, project.overlay(TINY), project.write("mine.yaml", settings)]
     project.snakemake("best", overlays=overlays)

@@ -7,11 +7,10 @@ import pandas as pd
 import pytest
 
 from deqlab.config.loading import load_config
-from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG
-from deqlab.io.files import write_text
-from deqlab.planning.publication import _posteriors, publication_folder
+from deqlab.io.files import write_json, write_text
 from deqlab.planning.stamps import Stamp
+from deqlab.stages.publish import _posteriors
 from tests.support.project import SMOKE
 
 
@@ -25,7 +24,9 @@ def test_it_replaces_an_earlier_publication_and_names_no_path_or_account(smoke, 
     (published / "figures").mkdir(parents=True)
     (published / "figures/dropped.png").write_text("from the earlier publication")
     (published / "notes.md").write_text("the user's own")
-    (published / "provenance.json").write_text(json.dumps({"sha256": {"figures/dropped.png": ""}}))
+    (published / "provenance.json").write_text(
+        json.dumps({"name": "smoke", "jobs": {}, "sha256": {"figures/dropped.png": ""}})
+    )
     site = smoke.overlay({"lodopab": {"source": "/scratch/me/ct"}, "cluster": {"account": "a-lab"}})
 
     assert "Published smoke in results/published" in smoke.snakemake("publish", overlays=[SMOKE, site])
@@ -55,17 +56,9 @@ def test_it_replaces_an_earlier_publication_and_names_no_path_or_account(smoke, 
 def test_a_reused_certificate_keeps_its_published_posterior(tmp_path, finished, is_kept):
     name = "certificates/mine/posterior.safetensors"
     write_text(tmp_path / name, "weights")
-    earlier = {"jobs": {"certificate/mine": {"digest": "0", "finished": "then"}}}
+    write_json(tmp_path / "provenance.json", {"jobs": {"certificate/mine": {"digest": "0", "finished": "then"}}})
     stamps = {"certificate/mine": Stamp(job="certificate/mine", digest="0", finished=finished)}
-    assert _posteriors(tmp_path / "run", stamps, tmp_path, earlier) == ({name: b"weights"} if is_kept else {})
-
-
-@pytest.mark.parametrize(
-    ("settings", "cause"), [({"partial": True}, "^partial:"), ({"name": "published"}, "published .*a run")]
-)
-def test_what_cannot_be_published(tmp_path, settings, cause):
-    with pytest.raises(InputError, match=cause):
-        publication_folder(load_config([DEFAULT_CONFIG], settings | {"results_dir": str(tmp_path)}))
+    assert _posteriors(tmp_path / "run", stamps, tmp_path) == ({name: b"weights"} if is_kept else {})
 
 
 def test_another_runs_folder_is_not_overwritten_and_no_job_starts(project):

@@ -56,8 +56,9 @@ def test_the_planner_answers_a_large_dry_run_as_snakemake_would(smoke):
     with smoke.edited("workflow/deqlab/bridge/dry_run.py", lambda source: source.replace("5_000", "50")):
         ours, theirs = (smoke.snakemake("-n", *targets, overlays=overlays) for targets in ([], ["all"]))
     assert not jobs_in(ours)
-    assert set(re.findall(r"^(?:\w+/\S+|tables|report)$", ours, re.MULTILINE)) == jobs_in(theirs)
+    assert set(re.findall(r"^(\w+/\S+|tables|report): ", ours, re.MULTILINE)) == jobs_in(theirs)
     assert "3 finished models" in ours
+    assert "train/copy/deq/0: train.lr changed" in ours
 
 
 def test_a_notebook_edit(smoke):
@@ -82,22 +83,6 @@ def test_a_solver_edit(smoke):
     assert not rules_of(jobs).keys() & {"pretrain", "train_data", "test_data", "bounds_data"}
 
 
-def test_a_constant_in_the_solvers_settings_reruns_what_uses_it(smoke):
-    with smoke.edited("workflow/deqlab/config/solver.py", lambda source: source.replace("LONGER = 4", "LONGER = 16")):
-        jobs = smoke.planned()
-    assert "evaluate/blurry_mnist/deq/0" in jobs
-    assert not rules_of(jobs).keys() & {"pretrain", "train_data"}
-
-
-def test_a_new_table_and_reworded_errors_train_nothing(smoke):
-    with (
-        smoke.edited("workflow/deqlab/experiments/shift/tables.py", lambda s: s + 'NEW = Table("new", "seed:int")\n'),
-        smoke.edited("workflow/deqlab/io/tensors.py", lambda s: s.replace("raise ", "raise  ") + "\nEDITED = True\n"),
-        smoke.edited("workflow/deqlab/training/objective.py", lambda s: s.replace("cannot import", "cannot load")),
-    ):
-        assert before_the_summaries(smoke.planned()) == set()
-
-
 @pytest.mark.parametrize("switch", ["set_flush_denormal(True)", "allow_tf32 = False"])
 def test_a_numeric_switch_retrains_and_the_run_says_so_first(smoke, switch):
     flipped = switch.replace("True", "False") if "True" in switch else switch.replace("False", "True")
@@ -112,7 +97,7 @@ def test_a_numeric_switch_retrains_and_the_run_says_so_first(smoke, switch):
 def test_a_new_metric_reruns_evaluations_and_no_trial_of_a_search(smoke):
     with smoke.edited("workflow/deqlab/tasks/sequences.py", lambda s: s.replace('"greedy_agreement"', '"agreement"')):
         jobs = before_the_summaries(smoke.planned())
-    assert jobs == {"evaluate/rewrite/deq/0", *(f"evaluate/copy/{name}/0" for name in VARIANTS)}
+    assert jobs == {"choose/rewrite/deq", "evaluate/rewrite/deq/0", *(f"evaluate/copy/{name}/0" for name in VARIANTS)}
 
 
 def test_torch_on_the_python_path(smoke, tmp_path):

@@ -1,8 +1,11 @@
 """Whatever changes a result reruns its job. All on one small run, with a task and a cell unlike ours."""
 
 import os
+import re
 
 import pytest
+import torch
+from safetensors.torch import save_file
 
 from tests.support.project import Project, jobs_in
 
@@ -13,6 +16,7 @@ import json, os, sys
 from pathlib import Path
 
 import torch
+from safetensors.torch import load_file
 
 from deqlab.models.dense import DenseCell
 from deqlab.problem import Problem
@@ -37,12 +41,15 @@ class Signs(Task):
         if Path("sabotage").exists() and "DEQLAB_TICKETS" in os.environ and "train_data" in sys.argv[0]:
             Path("listed.txt").write_text(Path("listed.txt").read_text())
         sign = float(Path("listed.txt").read_text()) * (TEST_SIGN if split == "test" else 1)
+        sign *= load_file("unlisted.safetensors")[split].item()
         inputs = torch.randn(200, 2, generator=torch.Generator().manual_seed(len(split))) * level
         return Examples(inputs, (sign * inputs[:, 0] > 0).long())
 
 
 class Cell(DenseCell):
     def readout(self, z):
+        if Path("crash").exists() and "DEQLAB_TICKETS" in os.environ:
+            raise RuntimeError("the edit broke training")
         Path("seen").write_text(f"{GAIN} {hidden.SHIFT} {TEST_SIGN}")
         return super().readout(z) * GAIN + hidden.SHIFT
 """
@@ -73,9 +80,15 @@ def project(tmp_path_factory):
         "listed.txt": "1",
     }.items():
         project.write(name, text)
+    write_signs(project)
     project.overlay(CONFIG, "mine.yaml")
     run(project)
     return project
+
+
+def write_signs(project, **flipped):
+    signs = {"train": 1.0, "validation": 1.0, "test": 1.0} | flipped
+    save_file({split: torch.tensor(sign) for split, sign in signs.items()}, project.folder / "unlisted.safetensors")
 
 
 def run(project, *arguments, more=None, **options):
@@ -96,12 +109,56 @@ def swap(path, old, new):
     [
         ("gain.json", "1", "2"),
         ("workflow/deqlab/config/training.py", "class Training(Settings):", "class Training(Settings, frozen=True):"),
+        ("workflow/deqlab/io/tables.py", "from_pylist(rows,", "from_pylist(rows[:1],"),
         ("workflow/deqlab/io/tensors.py", "tensor.detach().cpu()", "tensor.detach().half().cpu()"),
     ],
 )
 def test_training_depends_on(project, name, old, new):
     with project.edited(name, lambda text: text.replace(old, new)):
         assert TRAIN in jobs_in(run(project, "-n"))
+
+
+@pytest.mark.parametrize(("split", "trains"), [("train", True), ("test", False)])
+def test_an_unlisted_file_that_a_compiled_library_reads(project, split, trains):
+    write_signs(project, **{split: -1.0})
+    output = run(project, "-n")
+    write_signs(project)
+    assert (TRAIN in jobs_in(output), "evaluate/signs/first/0" in jobs_in(output)) == (trains, True)
+    assert "reason: the data changed" in output
+
+
+def test_a_dry_run_gives_the_true_reasons(project):
+    output = run(project, "-n", more={"experiments": {"signs": {"train": {"lr": 0.02}, "seeds": [0, 1]}}})
+    reasons = dict(re.findall(r"/logs/(\S+)\.log$.*?reason: (.*?)$", output, re.MULTILINE | re.DOTALL))
+    assert (reasons[TRAIN], reasons["train/signs/first/1"]) == ("train.lr changed", "it has not finished before")
+    assert "train.lr changed:\n        evaluate, train" in output
+    assert "pdated input files" not in output
+
+
+def test_a_model_outlasts_an_edit_that_crashes(project):
+    model = project.results("mine") / "models/signs/first/seed0/model.safetensors"
+    before = model.read_bytes()
+    project.write("crash", "")
+    assert "the edit broke training" in run(
+        project, more={"experiments": {"signs": {"train": {"lr": 0.02}}}}, succeeds=False
+    )
+    (project.folder / "crash").unlink()
+    assert model.read_bytes() == before
+    assert not (project.results("mine") / "spares").exists()
+    # With the edit undone, the old model is the right one again.
+    assert not jobs_in(run(project)) - {"tables"}
+
+
+@pytest.mark.parametrize("force", [["--forceall"], ["-R", "train"]])
+def test_forcing_trains_again_although_the_training_data_was_deleted_and_reuse_has_the_model(project, force):
+    model = project.results("mine") / "models/signs/first/seed0/model.safetensors"
+    earlier_file = model.with_name("earlier")
+    earlier_file.hardlink_to(model)
+    (project.results("mine") / "data/signs/train.safetensors").unlink()
+    jobs = jobs_in(run(project, *force, more={"reuse": ["results/mine"]}))
+    assert jobs >= {"train_data/signs", TRAIN, "evaluate/signs/first/0", "tables"}
+    assert not model.samefile(earlier_file)
+    earlier_file.unlink()
 
 
 def test_a_file_that_is_saved_as_it_was_reruns_nothing(project):
@@ -134,10 +191,9 @@ def test_swapped_modules_run_and_reuse_never_mixes_test_sets(project):
     swap(project.folder / "elsewhere/hidden.py", "0", "1")
     swap(project.folder / "mine.py", "TEST_SIGN = +1", "TEST_SIGN = -1")
     more = {"reuse": ["results/mine"], "experiments": {"signs": {"variants": list(TWINS)}}}
-    assert "other test data" in run(project, more=more, succeeds=False)
+    jobs = jobs_in(run(project, more=more))
     assert (project.folder / "seen").read_text() == "1 1 -1"
-
-    assert jobs_in(run(project, more=more)) == {"evaluate/signs/first/0", "tables"}
+    assert (TRAIN in jobs, "evaluate/signs/first/0" in jobs) == (False, True)
     accuracy = project.table("metrics", "mine").query("metric == 'accuracy'").groupby("variant").value.mean()
     assert accuracy["first"] == pytest.approx(accuracy["second"], abs=0.02)
     assert accuracy["first"] < 0.2

@@ -30,31 +30,23 @@ class Mine:
     def loss(self, x):
         return shared(x)
 """
-SCORED = (
-    TASK.replace("import math", "import math\nimport metrics\nfrom statistics import mean\nTOP = 3")
-    + """
+SCORE = """
     def score(self, x):
-        return {"top": metrics.top(x, TOP), "mean": mean(x), "margin": self.margin(x), "gap": gap(x)}
-
-    def margin(self, x):
-        return shared(x)
-
-def gap(x):
-    return x
+        import metrics
+        return {"top": metrics.top(x, 3)}
 """
-)
 
 
 @pytest.fixture
 def digest(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def digest(files, *roots):
+    def digest(files, *roots, with_scores=True):
         for name, source in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(source)
         code.forget_files()
-        return code.code_of(roots).digest
+        return code.code_of(roots, (), with_scores).digest
 
     yield digest
     code.forget_files()
@@ -69,56 +61,46 @@ def test_a_digest_follows_a_users_imports_and_only_those(digest):
     assert digest(FILES | {"mine/deep/far.py": "X = 1.0\n"}, "mine.cell") != before
 
 
+@pytest.mark.parametrize("with_scores", [True, False])
 @pytest.mark.parametrize(
-    ("old", "new", "counts"),
+    ("old", "new"),
     [
-        ("is negative", "is below zero", False),
-        ("Use abs.", "Take its size.", False),
-        ("too large", "too big", False),
-        ("working on", "at", False),
-        ("ValueError", "KeyError", True),
-        ("x < 0", "x <= 0", True),
-        ("x < 9", "x < 8", True),
-        ('"working on", x', '"working on", next(x)', True),
-        ("math.sqrt(x)", "math.sqrt(x) + len(hint)", True),
+        ('"working on", x', 'f"working on {torch.manual_seed(1)}", x'),
+        ("{x} is negative", "{x.pop()} is negative"),
+        ("x < 9", "x < 8"),
+        ("class Mine:", "def unused():\n    return 1\n\nclass Mine:"),
     ],
 )
-def test_the_wording_of_a_message_is_in_no_digest(digest, old, new, counts):
-    assert (digest({"task.py": TASK.replace(old, new)}, "task") != digest({"task.py": TASK}, "task")) == counts
+def test_any_edit_to_a_file_counts(digest, old, new, with_scores):
+    before, after = (
+        digest({"task.py": text}, "task", with_scores=with_scores) for text in (TASK, TASK.replace(old, new))
+    )
+    assert before != after
 
 
-def test_a_score_and_all_that_only_it_uses_count_only_for_code_that_scores(digest):
-    files = {"task.py": TASK, "metrics.py": "", "train.py": "task.loss(1)", "evaluate.py": "task.score(1)"}
-    trained = digest(files, "train", "task:Mine")
-    files["task.py"] = SCORED
-    assert digest(files, "train", "task:Mine") == trained
-    evaluated = digest(files, "evaluate", "task:Mine")
-    edits = [
-        {"metrics.py": "X = 1"},
-        *({"task.py": SCORED.replace(*edit)} for edit in [("TOP = 3", "TOP = 4"), ("    return x", "    return -x")]),
-    ]
-    for edit in edits:
-        assert digest(files | edit, "train", "task:Mine") == trained
-        assert digest(files | edit, "evaluate", "task:Mine") != evaluated
+def test_a_score_and_what_it_imports_count_only_for_code_that_scores(digest):
+    files = {"task.py": TASK + SCORE, "metrics.py": ""}
+    trained, evaluated = (digest(files, "task:Mine", with_scores=with_scores) for with_scores in (False, True))
+    for edit in ({"metrics.py": "X = 1"}, {"task.py": TASK + SCORE.replace("3", "4")}, {"task.py": TASK}):
+        assert digest(files | edit, "task:Mine", with_scores=False) == trained
+        assert digest(files | edit, "task:Mine") != evaluated
 
 
 @pytest.mark.parametrize(
     "user",
     [
-        {
-            "task.py": SCORED.replace(
-                "def loss(self, x):\n        return shared(x)", "def loss(self, x):\n        return self.score(x)"
-            )
-        },
-        {"cell.py": "from task import gap"},
-        {"cell.py": "import task\ntask.gap(1)"},
+        {"task.py": TASK.replace("return shared(x)", "return self.score(x)") + SCORE},
+        {"task.py": TASK + SCORE + "    loss = score\n"},
+        {"cell.py": "def loss(update):\n    return update.task.score(1)"},
         {"cell.py": "getattr(anything, 'score')"},
     ],
 )
-def test_what_training_uses_counts_although_a_score_uses_it_too(digest, user):
-    files = {"task.py": SCORED, "cell.py": ""} | user
-    edited = files | {"task.py": files["task.py"].replace("    return x", "    return -x")}
-    assert digest(files, "task:Mine", "cell") != digest(edited, "task:Mine", "cell")
+def test_a_score_that_a_users_training_may_call_counts(digest, user):
+    files = {"task.py": TASK + SCORE, "cell.py": ""} | user
+    edited = files | {"task.py": files["task.py"].replace("x, 3", "x, 4")}
+    assert digest(files, "task:Mine", "cell", with_scores=False) != digest(
+        edited, "task:Mine", "cell", with_scores=False
+    )
 
 
 @pytest.mark.parametrize(

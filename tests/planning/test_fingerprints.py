@@ -1,7 +1,10 @@
 import pytest
 import torch
 
+from deqlab.core.errors import InputError
 from deqlab.planning.fingerprints import differing, fingerprint
+from deqlab.planning.stamps import Stamp
+from deqlab.stages.runner import _check_test_data
 from deqlab.tasks.examples import Examples, write_examples
 
 CHANGES = {
@@ -21,3 +24,11 @@ def test_a_fingerprint_notices_all_but_rounding(tmp_path, change):
         write_examples(tmp_path / "test.safetensors", {"1.0": Examples(inputs, targets), "2.0": examples}, {})
         found.append({"test_data/a": fingerprint(tmp_path / "test.safetensors")})
     assert bool(differing(*found)) == (change != "rounding")
+
+
+def test_a_job_refuses_to_compare_scores_from_two_test_sets():
+    stamps = [
+        Stamp(job=name, digest="", test_data={"test_data/x": [value]}) for name, value in (("a", 1.0), ("b", 1.1))
+    ]
+    with pytest.raises(InputError, match="test_data/x now makes other test data"):
+        _check_test_data({stamp.job: stamp for stamp in stamps})

@@ -81,7 +81,7 @@ rule report:
 
 
 rule publish:
-    """Copy the finished run to published/, beside its folder. It runs only when named, and then always."""
+    """Copy the finished run to published/, beside its folder, or to `publish_to`. It runs only when named, and then always."""
     input:
         pipeline.publishable,
         page=RUN / "report.html",

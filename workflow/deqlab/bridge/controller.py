@@ -1,5 +1,6 @@
 """The part of a run that only the first Snakemake process does: planning, and following the jobs."""
 
+import functools
 import os
 import shutil
 import socket
@@ -20,6 +21,9 @@ from deqlab.bridge.file_times import restore_order
 from deqlab.bridge.graph import Graph, Wildcards, has_stamp
 from deqlab.bridge.invocation import CURRENT
 from deqlab.bridge.local_gpus import check_local_gpus
+from deqlab.bridge.module import add_handlers
+from deqlab.bridge.options import given_options
+from deqlab.bridge.reasons import correct_reasons
 from deqlab.bridge.stopping import handle_stop_signals
 from deqlab.config.saved import as_overlay
 from deqlab.core.errors import InputError
@@ -47,27 +51,38 @@ class Controller:
     def __init__(self, graph: Graph, checksums: Checksums) -> None:
         self.graph, self.workflow, self.run, self.folder = graph, graph.workflow, graph.run, graph.folder
         speed.pause_garbage_collection()
+        self.options, self.earlier = given_options(), Record.read(self.folder)
+        is_alone = not (self.earlier and liveness.is_alive(self.earlier, self.folder))
+        if is_alone:
+            spares.put_back(self.folder)
         own = RunFolder(self.folder, checksums, Converter(self.run, graph.jobs))
         self.planner = Planner(self.run, own, open_sources(self.run.config, own))
-        self.earlier = Record.read(self.folder)
+        self.planner.is_forced = self.options.forces(self.folder, graph.rule_of)
         self.tracker: Tracker | None = None
         self.has_succeeded = False
         self.last: Job
         self.page: Path
         # A controller that was killed could not tell Snakemake's records of the jobs that went on to finish.
         self._unconfirmed: set[str] = set()
-        if self.earlier and not self.earlier.ended and not liveness.is_alive(self.earlier, self.folder):
+        if self.earlier and not self.earlier.ended and is_alone:
             self._unconfirmed = {job.name for job in self.earlier.having("waiting", "started")}
 
     def settle(self, last: Job) -> list[Path]:
         """Judge all that `last` needs, and return the files that `reuse` must bring."""
         self.last, self.page = last, self.folder / last.outputs["page"]
+        self.options.refuse_misleading(
+            [rule.name for rule in self.graph.rules], self.run.config.compute.threads, self.folder
+        )
         self._check_primary_claims()
         self.planner.settle(last)
         self.planner.own.checksums.save()
         if asked := os.environ.get(saved_plan.ASKED_VARIABLE):
             self._only_save_plan(asked)
         os.environ[saved_plan.FOLDER_VARIABLE] = str((SCRATCH / "plans" / uuid4().hex[:8]).absolute())
+        if self.options.deletes_outputs:
+            liveness.take_charge(self.folder, saved_plan.folder())
+        add_handlers(self.workflow, self.on_start, self.on_success)
+        correct_reasons(functools.cache(self._reasons))
         write_text(clock.CLOCK, str(time.time_ns()))
         restore_order(last, self.folder, clock.CLOCK.stat().st_mtime_ns - 10**9)
         for line in notices.about_sources(self.planner, last):
@@ -103,7 +118,7 @@ class Controller:
         """End the process, if this is a dry run that the planner should answer."""
         if dry_run.is_for_the_planner(self.workflow, self.last):
             jobs = to_run(self.last)[::-1]
-            print("\n".join(dry_run.listing(jobs)), flush=True)
+            print("\n".join(dry_run.listing(jobs, self.planner.why)), flush=True)
             self._warn_of_retraining(jobs)
             os._exit(0)
 
@@ -131,6 +146,10 @@ class Controller:
             found[dag.jobid(theirs)] = job
         return found
 
+    def _reasons(self) -> dict[int, tuple[str, str]]:
+        outdated = {number: job for number, job in self._asked_of_snakemake().items() if job.stage and not job.result}
+        return {number: (self.graph.rule_of[job].name, self.planner.why(job)) for number, job in outdated.items()}
+
     def on_start(self) -> None:
         """Check and warn, save the plan and the config, and begin to follow the jobs."""
         asked = self._asked_of_snakemake()
@@ -146,6 +165,8 @@ class Controller:
                 CONSOLE.say("the last run here was killed. This one takes over where it stopped.")
             if self.workflow.local_exec and not self.run.config.compute.allow_cpu:
                 check_local_gpus(self.workflow.dag)
+            # Before any of the files that they follow from are replaced.
+            self._reasons()
             self._warn_of_retraining(starting)
             self._prepare_folder(starting)
             self._save_plan(starting)
@@ -174,7 +195,11 @@ class Controller:
         will_change = self.last.result is None or any(job.name in self.last.ancestry for job in starting)
         if will_change and self.page.exists():
             self.page.replace(self.page.with_name(_OUTDATED_REPORT))
-        spares.drop((job for job in self.graph.jobs.values() if job.result), self.folder)
+        for job in (*starting, *(job for job in self.last.ancestry.values() if job.to_fetch)):
+            # Tables and figures are quickly made again, and old ones would pass for the new run's.
+            if job.product != "summary" and (known := self.planner.own.stamp(job.name)):
+                job.replaces = known.execution
+                spares.keep(self.folder, job.name)
 
     def _save_plan(self, starting: list[Job]) -> None:
         self.planner.own.save_converted()
@@ -265,5 +290,5 @@ class Controller:
                         correct_benchmark(self.folder / job.benchmark, stamp)
             if self.page.exists():
                 self.page.with_name(_OUTDATED_REPORT).unlink(missing_ok=True)
-        spares.drop(finished, self.folder)
+            spares.put_back(self.folder)
         shutil.rmtree(saved_plan.folder(), ignore_errors=True)

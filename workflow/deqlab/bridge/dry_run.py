@@ -1,7 +1,7 @@
 """A dry run of many thousand jobs, answered by the planner. Snakemake takes several milliseconds to describe each."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from deqlab.planning.job import Job
@@ -17,9 +17,9 @@ def is_for_the_planner(workflow: Any, last: Job) -> bool:
     return not any(getattr(workflow.dag_settings, name) for name in _SELECTING)
 
 
-def listing(to_run: Sequence[Job]) -> Iterator[str]:
-    """Yield each job's name, and then their number by rule."""
-    yield from (job.name for job in to_run)
+def listing(to_run: Sequence[Job], why: Callable[[Job], str]) -> Iterator[str]:
+    """Yield each job's name and reason, and then their number by rule."""
+    yield from (f"{job.name}: {why(job)}" for job in to_run)
     yield ""
     for rule, count in Counter(job.rule for job in to_run).items():
         yield f"{count:>7,}  {rule}"

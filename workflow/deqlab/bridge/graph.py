@@ -40,6 +40,7 @@ class Graph:
     def __init__(self, workflow: Any, run: Resolved) -> None:
         self.workflow, self.run, self.folder = workflow, run, run.config.folder
         self.jobs: dict[str, Job] = {}
+        self.rule_of: dict[Job, Any] = {}
         self.is_reading = False
         self._inside = f"{self.folder}/"
         self._by_wildcards: dict[tuple[str, frozenset[tuple[str, str]]], Job] = {}
@@ -66,6 +67,7 @@ class Graph:
             finally:
                 self.is_reading = was_reading
             self._by_wildcards[key] = self.jobs[job.name] = job
+            self.rule_of[job] = rule
             self._producers |= dict.fromkeys(job.outputs.values(), job)
         return self._by_wildcards[key]
 
@@ -88,7 +90,7 @@ class Graph:
         inputs = rule.expand_input(wildcards)[0]
         name = self.name(rule, wildcards)
         (stage,) = re.findall(r"python -m ([\w.]+)", rule.shellcmd)
-        code = code_of((stage, *typed.code()), typed.uncovered)
+        code = code_of((stage, *typed.code()), typed.uncovered, typed.uses_scores)
         job = Job(
             name=name,
             group=group_of(wildcards),

@@ -17,11 +17,13 @@ from deqlab.bridge.cluster.allocation import Allocation
 from deqlab.bridge.controller import Controller
 from deqlab.bridge.errors import plain_errors
 from deqlab.bridge.graph import Graph, JobName, Wildcards
+from deqlab.bridge.module import check_module, config_layers, is_module
 from deqlab.bridge.resources import requests
 from deqlab.bridge.shell import shell_prefix
 from deqlab.bridge.speed import remember_signatures
+from deqlab.config.copies import original_of
 from deqlab.config.job import JobSettings
-from deqlab.config.loading import config_files, load_config
+from deqlab.config.loading import load_config
 from deqlab.config.resolved import Resolved
 from deqlab.core.environment import job_environment
 from deqlab.core.errors import InputError
@@ -30,7 +32,7 @@ from deqlab.planning import saved_plan
 from deqlab.planning.digests import Checksums
 from deqlab.planning.job import Job
 from deqlab.planning.preflight import resolve
-from deqlab.planning.publication import publication_folder
+from deqlab.planning.publication import MANIFEST, check_publishable, published_folder, recover_publication
 from deqlab.stages import warm_start
 
 
@@ -42,12 +44,15 @@ class Pipeline:
 
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
+        _offer_published_code(workflow.config_settings.configfiles)
         os.environ.update(job_environment())
         # A queued job must work within its own allocation.
         os.environ.pop(warm_start.VARIABLE, None)
         self.shell_prefix = shell_prefix()
         self.controller: Controller | None = None
         with plain_errors():
+            if is_module(workflow):
+                check_module(workflow)
             checksums = Checksums() if workflow.is_main_process else None
             self.run = self._resolve(checksums) if checksums else saved_plan.read_run()
             self.config, self.graph = self.run.config, Graph(workflow, self.run)
@@ -60,9 +65,8 @@ class Pipeline:
         self._gathered: list[tuple[Any, list[Wildcards]]] = []
 
     def _resolve(self, checksums: Checksums) -> Resolved:
-        settings = self.workflow.config_settings
-        files = config_files([Path(path) for path in settings.configfiles])
-        run = resolve(load_config(files, settings.config), checksums)
+        files, overrides = config_layers(self.workflow)
+        run = resolve(load_config(files, overrides), checksums)
         overlays = ", ".join(os.path.relpath(path) for path in files[1:]) or "none"
         print(f"deqlab run: {run.config.name} (overlays: {overlays})", file=sys.stderr)
         for name, facts in run.tasks.items():
@@ -147,9 +151,20 @@ class Pipeline:
 
     def publishable(self, _: Wildcards) -> list[Path]:
         """Snakemake asks only when `publish` is a target, and before any job starts."""
+        if not self.controller:
+            return []
         with plain_errors():
-            publication_folder(self.config)
+            recover_publication(published_folder(self.config))
+            check_publishable(self.config, self.controller.last.ancestry)
         return []
+
+
+def _offer_published_code(overlays: Iterable[str | Path]) -> None:
+    """A publication holds the modules that its config names. Those in the working folder still come first."""
+    for folder in (original_of(Path(overlay)).absolute().parent for overlay in overlays):
+        if (folder / MANIFEST).is_file():
+            sys.path.append(str(folder))
+            os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(folder)]))
 
 
 def _tables_in(paths: Iterable[str]) -> set[str]:

@@ -27,6 +27,8 @@ class JobSettings(Settings):
     product: ClassVar[Product] = "rows"
     # Modules that the stage imports, and that cannot change what later jobs read from it.
     uncovered: ClassVar[tuple[str, ...]] = ()
+    # Whether a task's `score` can change that.
+    uses_scores: ClassVar[bool] = True
 
     @classmethod
     def of(cls, run: Resolved, /, *_: Any, **wildcards: Any) -> Self:
@@ -60,12 +62,17 @@ def code_of_loss(training: Training) -> list[str]:
 
 
 class DataSettings(JobSettings):
-    """`data_digest` stands for the files that the task reads, and `download` names a data set to fetch first."""
+    """`data_digest` stands for the files that the task reads, and `download` names a data set to fetch first.
+
+    `examples` is a fingerprint of what a user's own task makes, whichever files or libraries that comes from.
+    """
 
     product = "data"
+    uses_scores = False
     task: dict[str, Any]
     data_digest: str
     download: str | None
+    examples: list[float] = []
     facts: TaskFacts | None = Field(None, exclude=True)
 
     @classmethod

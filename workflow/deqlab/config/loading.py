@@ -28,8 +28,8 @@ def config_files(overlays: Sequence[Path]) -> list[Path]:
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> RunConfig:
     merged: dict[str, Any] = {}
     for path in files:
-        merged = _with_file(merged, path)
-    merged = _with_overlay(merged, overrides or {})
+        merged = _with_layer(merged, read_yaml(path), str(path))
+    merged = _with_layer(merged, overrides or {}, "the config")
     if isinstance(experiments := merged.get("experiments"), dict):
         if len(experiments) > MAX_EXPERIMENTS:
             raise InputError(f"experiments: may have at most {MAX_EXPERIMENTS} entries (got {len(experiments):,})")
@@ -59,11 +59,10 @@ def run_folder(overlays: Sequence[Path], assignments: Sequence[str]) -> Path:
         raise InputError.listing(describe_errors(error)) from None
 
 
-def _with_file(merged: Mapping[str, Any], path: Path) -> dict[str, Any]:
-    file = read_yaml(path)
-    saved = saved_settings(file, path)
+def _with_layer(merged: Mapping[str, Any], layer: Mapping[str, Any], origin: str) -> dict[str, Any]:
+    saved = saved_settings(layer, origin)
     if saved is None:
-        return _with_overlay(merged, file)
+        return _with_overlay(merged, layer)
     # Each of a saved config's experiments and variants is whole, and inherits nothing from an earlier one of its name.
     others = {
         key: {name: entry for name, entry in merged[key].items() if name not in saved[key]}

@@ -41,6 +41,8 @@ class RunConfig(Place):
     run: Several[Name]
     partial: bool = False
     reuse: Distinct[Folder] = []
+    publish_to: Folder | None = None
+    publish_inputs: bool = False
     rules: Distinct[Folder] = []
     figures: Distinct[Folder] = []
     mnist: Source

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Mapping
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -24,14 +24,18 @@ _DATA_SETS = {
 
 def as_overlay(config: RunConfig) -> str:
     """Return YAML that gives exactly `config` when laid over the default config."""
-    saved: dict[str, Any] = config.model_dump(mode="json", exclude={"partial"}) | {"format_version": FORMAT_VERSION}
-    saved["variants"] = dict.fromkeys(read_yaml(DEFAULT_CONFIG)["variants"]) | saved["variants"]
+    settings = config.model_dump(mode="json", exclude={"partial"})
+    settings["variants"] = dict.fromkeys(read_yaml(DEFAULT_CONFIG)["variants"]) | settings["variants"]
+    return saved_text(settings)
+
+
+def saved_text(settings: Mapping[str, Any]) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.dump(saved, text)
+    yaml.dump({**settings, "format_version": FORMAT_VERSION}, text)
     return text.getvalue()
 
 
-def saved_settings(file: Mapping[str, Any], path: Path) -> dict[str, Any] | None:
+def saved_settings(file: Mapping[str, Any], origin: str) -> dict[str, Any] | None:
     """Return a saved config's settings in today's form, or None if `file` is an ordinary overlay."""
     if is_format_1(file):
         return from_format_1(file)
@@ -39,7 +43,7 @@ def saved_settings(file: Mapping[str, Any], path: Path) -> dict[str, Any] | None
         return None
     if file["format_version"] != FORMAT_VERSION:
         raise InputError(
-            f"{path} has format version {file['format_version']}, and this deqlab saves {FORMAT_VERSION}. "
+            f"{origin} has format version {file['format_version']}, and this deqlab saves {FORMAT_VERSION}. "
             "Upgrade deqlab to read a later one. A config of your own needs no such key."
         )
     return {key: value for key, value in file.items() if key != "format_version"}

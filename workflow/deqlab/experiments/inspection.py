@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from deqlab.config.base import describe_errors
 from deqlab.config.resolved import cell_key
+from deqlab.core.fingerprints import fingerprint
 from deqlab.core.plugins import import_class, options_of
 from deqlab.core.problem import Problem
 from deqlab.core.seeding import seeded
@@ -30,6 +31,7 @@ from deqlab.tasks.task import Task, build_task
 # Float32 weights, their gradient, Adam's two moments, and as much again for temporaries.
 _BYTES_PER_WEIGHT = 32
 _MAX_TRIED_WEIGHTS = 5_000_000
+_OPENED_UNSEEN = (".safetensors", ".parquet", ".h5", ".hdf5")
 
 
 class Inspection:
@@ -114,6 +116,14 @@ class Inspection:
             return False
         return not _is_built_in(task) or bool(facts["files"] and not facts["public"])
 
+    def fingerprint(self, name: str, task: Task, key: str, make: Callable[[], Examples]) -> None:
+        """Note what a user's own task makes. Nothing else shows a change in a file that a compiled library reads."""
+        facts = self.answer["tasks"][name]
+        if not _is_built_in(task) and not facts["download"]:
+            examples = make()
+            tensors = [tensor for tensor in vars(examples).values() if tensor is not None]
+            facts.setdefault("fingerprints", {})[key] = fingerprint(tensors)
+
     def note(self, name: str, line: str | None) -> None:
         """Add a line to what start-up prints about a task."""
         facts = self.answer["tasks"][name]
@@ -153,7 +163,7 @@ class Inspection:
                     f"its {weights:,} weights need about {needed:,} MB to train, and a job has {allowed:,} MB. "
                     "Shrink the problem, or raise resources.memory_mb."
                 )
-            facts = _file_facts(cell.files(), component) | {"component": component}
+            facts = _file_facts([*cell.files(), *_named_weights(component)], component) | {"component": component}
             self.answer["cells"][cell_key(self.request["experiment"], component)] = facts
             if not sized_first:
                 return cell
@@ -211,6 +221,12 @@ def _weighted_mean(values: torch.Tensor) -> float:
     """The weights make it notice a change of order too."""
     flat = values.flatten().double().nan_to_num(0, 0, 0)
     return float((flat * (2 + torch.arange(len(flat)).sin())).mean())
+
+
+def _named_weights(component: Mapping[str, Any]) -> list[str]:
+    """Return the options that name a file of a kind which compiled libraries open, unseen by Python."""
+    names = (value for value in options_of(component).values() if isinstance(value, str))
+    return [name for name in names if name.endswith(_OPENED_UNSEEN) and Path(name).expanduser().is_file()]
 
 
 def _file_facts(listed: Sequence[str | Path], component: Mapping[str, Any]) -> dict[str, Any]:

@@ -45,14 +45,14 @@ class Checksums:
 
     def of_data(self, paths: Iterable[str]) -> str:
         """Digest files and folders by their contents and their names below the folder that holds them all."""
-        files = _files_in(paths)
+        files = files_in(paths)
         top = os.path.commonpath(files) if files else ""
         return digest_of([(str(file.relative_to(top)), self(file)) for file in files])
 
 
 def last_touches(paths: Iterable[str]) -> dict[Path, list[int]]:
     """Return something that changes whenever one of these files is written, even with what it held before."""
-    return {file: _last_touch(file) for file in _files_in(paths)}
+    return {file: _last_touch(file) for file in files_in(paths)}
 
 
 def _last_touch(file: Path) -> list[int]:
@@ -60,7 +60,7 @@ def _last_touch(file: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def _files_in(paths: Iterable[str]) -> list[Path]:
+def files_in(paths: Iterable[str]) -> list[Path]:
     return sorted({file.absolute() for path in paths for file in _files_below(Path(path).expanduser())})
 
 

@@ -125,7 +125,7 @@ def same_files(stored: Mapping[str, Any], ours: DataSettings) -> bool:
 
 def published_data(name: str, digest: str, theirs: DataSettings, ours: DataSettings) -> dict[str, Any]:
     """Return a published data job's settings, with the data digest that gives its own `digest`."""
-    settings = theirs.model_dump(mode="json", exclude={"domains"})
+    settings = theirs.model_dump(mode="json", exclude={"domains", "examples"})
     if ours.data_digest == _NO_FILES:
         return settings
     candidates: list[tuple[str, str | None]] = [(_NO_FILES, download) for download in ("mnist", "lodopab")]

@@ -65,6 +65,8 @@ class Job:
     # The place in `reuse` that has the result, and whether it is still to be copied from there.
     source: Path | None = None
     to_fetch: bool = False
+    # The `execution` of its own earlier result, which it is started to replace.
+    replaces: str | None = None
 
     # How it fares. `expected` is the seconds that `deqlab estimate` foresaw, and `started` is since the epoch.
     state: State = "waiting"

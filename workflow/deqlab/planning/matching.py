@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from deqlab.config.job import DataSettings
 from deqlab.config.resolved import Resolved
+from deqlab.core.fingerprints import are_alike
 from deqlab.planning.job import Job
 
 # Processors round differently.
@@ -34,11 +35,15 @@ def _of_one_job(stored: dict[str, Any], job: Job, run: Resolved) -> Iterator[str
     # Every job is made from a data job, which answers for the task.
     ignored = {"task"}
     if isinstance(typed, DataSettings) and (facts := typed.facts):
-        ignored = {"data_digest", "download", *(f"task.{option}" for option in facts.path_options)}
-        own = typed.sample()
-        comparable = own and sample and theirs.get("levels") == ours.get("levels")
-        if theirs["data_digest"] != ours["data_digest"] or (comparable and not _close(own, sample)):
+        ignored = {"data_digest", "download", "examples", *(f"task.{option}" for option in facts.path_options)}
+        if theirs["data_digest"] != ours["data_digest"]:
             yield "the data"
+        elif theirs.get("levels") == ours.get("levels"):
+            # Results from before a job held one of these lack it.
+            if sample and typed.sample() and not _close(typed.sample(), sample):
+                yield "the data"
+            if theirs["examples"] and ours["examples"] and not are_alike(theirs["examples"], ours["examples"]):
+                yield "the data"
     if ours.get("cell_files"):
         cells = (facts for facts in run.cells.values() if facts.component == ours["cell"])
         ignored |= {f"cell.{option}" for facts in cells for option in facts.path_options}

@@ -27,7 +27,7 @@ def about_retraining(planner: Planner, starting: Iterable[Job]) -> str | None:
     own = planner.own
     models = (job for job in starting if job.product == "model")
     finished = (job for job in models if own.stamp(job.name) or (own.folder / job.outputs["model"]).exists())
-    reasons = Counter(map(planner.why_again, finished))
+    reasons = Counter(map(planner.why, finished))
     if not reasons:
         return None
     lines = [f"{counted(reasons.total(), 'finished model')} will be trained again:"]

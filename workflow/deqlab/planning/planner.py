@@ -1,9 +1,10 @@
 """Which jobs are finished: here, as planned, or in a place that `reuse` names."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from deqlab.config.resolved import Resolved
+from deqlab.core.fingerprints import are_alike
 from deqlab.planning import fingerprints
 from deqlab.planning.digests import digest_of
 from deqlab.planning.job import Job
@@ -19,13 +20,17 @@ class Planner:
     """Gives each job its digest, which covers its settings, its code and its upstream jobs, and finds its result.
 
     `mismatches` lists, for each source, the settings in which its finished jobs differ from ours.
+    A job that `is_forced` runs whatever it has, and so does all that is made from it.
     """
 
     def __init__(self, run: Resolved, own: RunFolder, sources: Sequence[Source]) -> None:
         self.run, self.own, self.sources = run, own, list(sources)
         self.mismatches: dict[Source, dict[str, list[str]]] = {source: {} for source in sources}
+        self.is_forced: Callable[[Job], bool] = lambda job: False
+        self._forced: set[str] = set()
         self._judged: set[str] = set()
         self._must_run: set[str] = set()
+        self._reasons: dict[str, str] = {}
         # The fingerprint of each test set. The first result that is accepted sets it.
         self._test_data: dict[str, list[float]] = {}
 
@@ -48,6 +53,11 @@ class Planner:
         self.sources = []
 
     def _judge(self, job: Job) -> None:
+        if self.is_forced(job) or any(source.name in self._forced for source in job.upstream):
+            self._forced.add(job.name)
+            self._must_run.add(job.name)
+        if job.settings.get("examples") and job.product == "data":
+            self._ignore_rounding(job)
         upstream = {source.name: source.digest_for_readers for source in job.upstream}
         without_code = digest_of([job.name, job.settings, upstream])
         job.digest = digest_of([without_code, job.labels, job.code.digest])
@@ -60,6 +70,12 @@ class Planner:
             job.digest_for_readers = job.digest
         else:
             job.digest_for_readers = job.result.digest
+
+    def _ignore_rounding(self, job: Job) -> None:
+        """Keep the fingerprint of a task's examples as it was, if this processor only rounds them differently."""
+        stamp = self.own.stamp(job.name)
+        if stamp and are_alike(stamp.settings.get("examples", []), job.settings["examples"]):
+            job.settings["examples"] = stamp.settings["examples"]
 
     def _take_own(self, job: Job) -> bool:
         stamp, files = self.own.stamp(job.name), self.own.files(job)
@@ -126,24 +142,37 @@ class Planner:
         inputs = [*job.other_inputs, *(path for paths in job.reads.values() for path in paths)]
         return not all((self.own.folder / path).exists() for path in inputs)
 
-    def why_again(self, job: Job) -> str:
-        """Say why a job that has finished before will run."""
+    def why(self, job: Job) -> str:
+        """Say why a job will run."""
+        if job.name not in self._reasons:
+            self._reasons[job.name] = self._why(job)
+        return self._reasons[job.name]
+
+    def _why(self, job: Job) -> str:
         stamp = self.own.stamp(job.name)
-        if stamp is None or self.own.files(job) is None:
+        if job.name in self._forced:
+            return "Snakemake was asked to force it"
+        if stamp is None and job.name not in self.own.damaged:
+            return "it has not finished before"
+        if stamp is None or self.own.files(job) != stamp.outputs.keys():
             return "a file is damaged or missing"
-        if found := self._differences(job, stamp):
-            return f"changed: {', '.join(found)}"
+        # A summary has no lineage.
+        if job.product != "summary" and (changed := self._differences(job, stamp)):
+            return f"{', '.join(changed)} changed"
         if not stamp.code and stamp.digest != job.digest:
-            return "other code made them"
-        if edited := [*_edited_modules(job, stamp), *edited_files(stamp.loaded, self.own.checksums)]:
-            more = " and more" if len(edited) > _MOST_FILES_NAMED else ""
-            return f"the code changed in {', '.join(edited[:_MOST_FILES_NAMED])}{more}"
-        reasons = Counter(self.why_again(source) for source in job.upstream if source.result is None)
-        if reasons:
-            return reasons.most_common(1)[0][0]
-        if job.result is None:
-            return "what they were made from was replaced"
-        return "Snakemake was asked to, or their rule changed"
+            return "other code made it"
+        if modules := _edited_modules(job, stamp):
+            return f"the code changed in {_some(modules)}"
+        if files := edited_files(stamp.loaded, self.own.checksums):
+            return f"{_some(files)} changed"
+        if job.result:
+            return "its rule changed"
+        if job.name in self._must_run:
+            return "a later job needs its files"
+        if job.product == "summary":
+            return "its settings changed" if stamp.settings != job.settings else "the results that it shows changed"
+        reasons = Counter(self.why(source) for source in job.upstream if source.result is None)
+        return reasons.most_common(1)[0][0] if reasons else "what it was made from was replaced"
 
 
 def to_run(last: Job) -> list[Job]:
@@ -179,6 +208,10 @@ def _was_made_from_ours(job: Job, stamp: Stamp, is_reused: bool) -> bool:
         elif source.product != "choice" or is_summary or is_reused:
             return False
     return True
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_FILES_NAMED]) + (" and more" if len(names) > _MOST_FILES_NAMED else "")
 
 
 def _edited_modules(job: Job, stamp: Stamp) -> list[str]:

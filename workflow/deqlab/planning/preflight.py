@@ -79,7 +79,8 @@ def _answers(requests: Mapping[str, dict[str, Any]], checksums: Checksums) -> di
             for facts in _file_facts(answer):
                 facts["data_digest"] = checksums.of_data(facts["files"])
                 facts["listing"] = listing_digest(facts["folders"])
-            if not answer["mistakes"]:
+            # Nothing but making a user's examples again shows whether they have changed.
+            if not answer["mistakes"] and not any(facts.get("fingerprints") for facts in answer["tasks"].values()):
                 write_json(paths[name], answer)
             answers[name] = answer
     return {name: answers[name] for name in requests}

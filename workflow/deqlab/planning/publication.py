@@ -1,157 +1,131 @@
-"""Copying a finished run's report, tables, figures, exports, config and provenance to `<results_dir>/published/`."""
+"""A publication's folder and manifest. It is replaced as a whole, and only by a run that loses none of its results."""
 
 import hashlib
-import shlex
+import shutil
 from collections.abc import Mapping
-from functools import partial
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
-from deqlab.analysis import looks
+from filelock import FileLock
+
 from deqlab.config.run import RunConfig
-from deqlab.config.saved import as_overlay
 from deqlab.core.errors import InputError
-from deqlab.io.files import atomic, read_json, write_json
-from deqlab.planning.stamps import Stamp, history, read_stamp
+from deqlab.io.files import atomic, link_or_copy, read_json, write_json
+from deqlab.planning.job import Job
 
 FORMAT_VERSION = 2
 MANIFEST = "provenance.json"
-_FOLDER = "published"
-_STAMP_FIELDS = {"digest", "commit", "device", "seconds", "finished", "upstream", "test_data"}
+_DEFAULT_FOLDER = "published"
+_OUR_NAMES = ("config.yaml", "report.html", "tables", "figures", "exports")
+# The rules whose jobs only lead to results, or show them.
+_WITHOUT_RESULTS = ("tables", "figure", "report", "pretrain", "search_trial", "picture_states")
+_ELSEWHERE = "To publish elsewhere, add `--config publish_to=<folder>`."
 
 
 def published_folder(config: RunConfig) -> Path:
-    return config.folder.with_name(_FOLDER)
-
-
-def publication_folder(config: RunConfig) -> Path:
-    """Return where `config`'s run is published, or say why it cannot be."""
-    folder = published_folder(config)
-    if config.partial:
-        raise InputError(
-            "partial: only a whole run can be published. Finish the run, or leave experiments out of `run`."
-        )
-    if folder == config.folder or (folder / "jobs").exists():
-        raise InputError(f"{folder} is the folder of a run, so nothing can be published there. Rename that run.")
-    return folder
+    return Path(config.publish_to).expanduser() if config.publish_to else config.folder.with_name(_DEFAULT_FOLDER)
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest: dict[str, Any] = read_json(folder / MANIFEST)
     except ValueError as error:
-        raise InputError(f"{folder / MANIFEST} is damaged ({error})") from None
+        raise InputError(f"{folder / MANIFEST} is damaged ({error}). Restore it, or move {folder} away.") from None
     if manifest.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
         raise InputError(f"{folder / MANIFEST} has format version {manifest['format_version']}: upgrade deqlab")
     return manifest
 
 
-def publish(config: RunConfig, report: Stamp) -> Path:
-    """Replace the earlier publication's files, and keep any others in its folder."""
-    folder = publication_folder(config)
-    stamps = {stamp.job: stamp for stamp in history(report, partial(read_stamp, config.folder))}
-    portable = portable_config(config)
-    contents = _results(config.folder, [stamps[name] for name in (report.job, *report.upstream)])
-    contents["config.yaml"] = as_overlay(portable).encode()
-    earlier = _earlier_manifest(folder)
-    contents |= _posteriors(config.folder, stamps, folder, earlier)
-    for name, content in contents.items():
-        with atomic(folder / name) as temporary:
-            temporary.write_bytes(content)
-    for path in list(folder.rglob("*")):
-        if (name := path.relative_to(folder).as_posix()) in earlier.get("sha256", {}) and name not in contents:
-            path.unlink()
-    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
-    write_json(folder / MANIFEST, _provenance(portable, stamps) | {"sha256": checksums})
-    return folder
+def check_publishable(config: RunConfig, jobs: Mapping[str, Job]) -> None:
+    """Say why the run of these `jobs` cannot be published, if it cannot."""
+    folder = published_folder(config)
+    if config.partial:
+        raise InputError(
+            "partial: only a whole run can be published. Finish the run, or leave experiments out of `run`."
+        )
+    place, own = folder.resolve(), config.folder.resolve()
+    if place.is_relative_to(own) or (folder / "jobs").exists():
+        raise InputError(f"{folder} is the folder of a run, so nothing can be published there. {_ELSEWHERE}")
+    if own.is_relative_to(place) or Path.cwd().is_relative_to(place) or folder.is_file():
+        raise InputError(f"publish_to: {folder} must be a folder of its own, outside the run. {_ELSEWHERE}")
+    if (folder / MANIFEST).exists():
+        _check_nothing_is_lost(folder, config.name, jobs)
+    elif taken := [name for name in _OUR_NAMES if (folder / name).exists()]:
+        raise InputError(f"{folder} is no publication, and its {taken[0]} would be overwritten. {_ELSEWHERE}")
 
 
-def portable_config(config: RunConfig) -> RunConfig:
-    return RunConfig.model_validate(without_machine_paths(config.model_dump(exclude={"cluster", "reuse"})))
+def _check_nothing_is_lost(folder: Path, name: str, jobs: Mapping[str, Job]) -> None:
+    """A run may replace its own results with newer ones. Another run's it must hold as they are, as by `reuse`."""
+    manifest = read_manifest(folder)
+    is_ours = manifest["name"] == name
+
+    def is_kept(job: str, published: Mapping[str, Any]) -> bool:
+        if job not in jobs or is_ours:
+            return job in jobs
+        result = jobs[job].result
+        return result is not None and (result.digest, result.finished) == (published["digest"], published["finished"])
+
+    lost = [
+        job
+        for job, published in manifest["jobs"].items()
+        if not job.startswith(_WITHOUT_RESULTS) and "_data" not in job.partition("/")[0] and not is_kept(job, published)
+    ]
+    if lost:
+        whose = "this run" if is_ours else f"the run {manifest['name']!r}"
+        raise InputError(
+            f"{folder} holds the publication of {whose}, and publishing would lose {len(lost):,} of its jobs, such as "
+            f"{lost[-1]}. {_ELSEWHERE} To replace it on purpose, move it away first."
+        )
 
 
-def _earlier_manifest(folder: Path) -> Mapping[str, Any]:
-    try:
-        return read_json(folder / MANIFEST) if (folder / MANIFEST).exists() else {}
-    except ValueError:
-        print(f"{folder / MANIFEST} is damaged, and is written again. No earlier file is removed.")
-        return {}
+def replace_publication(folder: Path, contents: Mapping[str, bytes], manifest: Mapping[str, Any]) -> None:
+    """Build the new publication beside the old one, with any files that a user has added, and then swap the two."""
+    folder = folder.resolve()
+    new, old = _beside(folder, "new"), _beside(folder, "old")
+    with _lock(folder):
+        _finish_swap(folder)
+        earlier = read_manifest(folder)["sha256"] if (folder / MANIFEST).exists() else {}
+        for path in folder.rglob("*"):
+            name = path.relative_to(folder).as_posix()
+            if path.is_symlink():
+                (new / name).parent.mkdir(parents=True, exist_ok=True)
+                (new / name).symlink_to(path.readlink())
+            elif path.is_file() and name not in (*earlier, MANIFEST):
+                if name in contents and path.read_bytes() != contents[name]:
+                    raise InputError(f"{path} is not of the publication, and would be overwritten. Move it away.")
+                link_or_copy(path, new / name)
+        for name, content in contents.items():
+            with atomic(new / name) as temporary:
+                temporary.write_bytes(content)
+        checksums = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+        write_json(new / MANIFEST, {"format_version": FORMAT_VERSION, **manifest, "sha256": checksums})
+        if folder.exists():
+            folder.rename(old)
+        new.rename(folder)
+        shutil.rmtree(old, ignore_errors=True)
 
 
-def _results(run_folder: Path, summaries: list[Stamp]) -> dict[str, bytes]:
-    # The Snakefile imports this module, and a dry run should not wait for pandas.
-    from deqlab.io.spreadsheet import csv_text
-    from deqlab.io.tables import read_table
-
-    # The page holds each figure's SVG.
-    copied = [name for stamp in summaries for name in stamp.outputs if not name.endswith((".ipynb", ".svg"))]
-    # If someone deleted the record of looks, the tables still tell of the last one.
-    looks.adopt(run_folder)
-    contents = {
-        name: _for_the_claims(run_folder / name)
-        if name.endswith("_by_example.parquet")
-        else (run_folder / name).read_bytes()
-        for name in (*copied, looks.RECORD)
-    }
-    claims = csv_text(read_table(run_folder / "tables/claims.parquet").to_pandas())
-    return contents | {"tables/claims.csv": claims.encode()}
+def recover_publication(folder: Path) -> None:
+    """Put the new publication in place if a `publish` was killed between the two renames of its swap."""
+    folder = folder.resolve()
+    if not folder.exists() and _beside(folder, "old").exists():
+        with _lock(folder):
+            _finish_swap(folder)
 
 
-def _for_the_claims(path: Path) -> bytes:
-    """Return the examples' scores that a claim rests on. All else in such a table would outweigh the publication."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    table, content = pq.read_table(pa.BufferReader(path.read_bytes())), pa.BufferOutputStream()
-    if "in_claim" in table.column_names:
-        table = table.filter(table["in_claim"])
-        for field in map(table.field, ("predictions", "targets")):
-            table = table.set_column(table.column_names.index(field.name), field, pa.nulls(len(table), field.type))
-    pq.write_table(table, content, compression="zstd")
-    return bytes(content.getvalue())
+def _finish_swap(folder: Path) -> None:
+    """The old one is moved aside only once the new one is whole."""
+    new, old = _beside(folder, "new"), _beside(folder, "old")
+    if old.exists() and new.exists() and not folder.exists():
+        new.rename(folder)
+    for leftover in (new, old):
+        shutil.rmtree(leftover, ignore_errors=True)
 
 
-def _posteriors(
-    run_folder: Path, stamps: Mapping[str, Stamp], folder: Path, earlier: Mapping[str, Any]
-) -> dict[str, bytes]:
-    """Return each certificate's posterior. One that was reused from this very publication has its file only there."""
-    found = {}
-    for job, stamp in stamps.items():
-        rule, _, certificate = job.partition("/")
-        name, published = f"certificates/{certificate}/posterior.safetensors", earlier.get("jobs", {}).get(job, {})
-        is_same = (published.get("digest"), published.get("finished")) == (stamp.digest, stamp.finished)
-        if rule == "certificate" and name in stamp.outputs:
-            found[name] = (run_folder / name).read_bytes()
-        elif rule == "certificate" and is_same and (folder / name).is_file():
-            found[name] = (folder / name).read_bytes()
-    return found
+def _beside(folder: Path, suffix: str) -> Path:
+    return folder.with_name(f".{folder.name}.{suffix}")
 
 
-def without_machine_paths(value: Any) -> Any:
-    """Cut every absolute path in the settings to its last part."""
-    if isinstance(value, dict):
-        return {key: without_machine_paths(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [without_machine_paths(item) for item in value]
-    if isinstance(value, str) and value.startswith(("/", "~/")):
-        return PurePath(value).name or "."
-    return value
-
-
-def _provenance(config: RunConfig, stamps: Mapping[str, Stamp]) -> dict[str, Any]:
-    behind_tables = history(stamps["tables"], stamps.get)
-    saved_config = PurePath(config.results_dir, _FOLDER, "config.yaml")
-    versions = sorted({tuple(stamp.versions.items()) for stamp in stamps.values()})
-    settings = {name: stored for stamp in stamps.values() for name, stored in stamp.lineage.items()}
-    return {
-        "format_version": FORMAT_VERSION,
-        "name": config.name,
-        "command": shlex.join(["snakemake", "--cores", "all", "--configfile", str(saved_config)]),
-        "table_commits": sorted({stamp.commit or "not recorded" for stamp in behind_tables}),
-        "versions": [dict(found) for found in versions],
-        "jobs": {
-            name: stamp.model_dump(include=_STAMP_FIELDS) | {"versions": versions.index(tuple(stamp.versions.items()))}
-            for name, stamp in stamps.items()
-        },
-        "settings": without_machine_paths(settings),
-    }
+def _lock(folder: Path) -> FileLock:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(_beside(folder, "lock"))

@@ -34,11 +34,9 @@ def write(run: Resolved, jobs: Collection[Job], starting: Iterable[Job]) -> None
     write_run(run)
     write_json(folder() / "order.json", [job.name for job in jobs])
     write_json(folder() / "to_fetch.json", [job.name for job in jobs if job.to_fetch])
-    codes = {}
     for job in starting:
         job.lineage = _lineage(job)
-        codes[job.code_key] = job.code
-    for key, code in codes.items():
+    for key, code in {job.code_key: job.code for job in jobs}.items():
         _write(f"code/{key}", _CODE.dump_json(code))
     for job in jobs:
         write_job(job)
@@ -85,9 +83,13 @@ def read_job(name: str) -> Job:
 def read_starting_job(name: str) -> Job:
     """Return a job with its code and its upstream jobs."""
     job = read_job(name)
-    job.code = _CODE.validate_json(_read(f"code/{job.code_key}"))
+    (job.code,) = read_codes([job.code_key])
     job.upstream = [read_job(source) for source in job.reads]
     return job
+
+
+def read_codes(keys: Iterable[str]) -> list[Code]:
+    return [_CODE.validate_json(_read(f"code/{key}")) for key in keys]
 
 
 def read_jobs() -> dict[str, Job]:

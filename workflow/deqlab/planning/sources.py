@@ -9,7 +9,7 @@ from deqlab.core.errors import InputError
 from deqlab.planning.conversion import Converter
 from deqlab.planning.digests import Checksums
 from deqlab.planning.job import Job
-from deqlab.planning.publication import MANIFEST, published_folder, read_manifest
+from deqlab.planning.publication import MANIFEST, published_folder, read_manifest, recover_publication
 from deqlab.planning.stamps import Stamp, read_stamp, stamp_path
 
 # A publication keeps these as rows of a table.
@@ -85,6 +85,7 @@ class Publication(Source):
         super().__init__(folder, checksums, converter)
         self.manifest = manifest = read_manifest(folder)
         self._jobs, self._settings, self._versions = manifest["jobs"], manifest.get("settings"), manifest["versions"]
+        self._withheld = set(manifest.get("withheld", ()))
         self._tables = {Path(name).stem for name in manifest["sha256"] if name.endswith(".parquet")}
         for name, expected in manifest["sha256"].items():
             path, is_read = folder / name, name.endswith(".parquet") or name == "config.yaml"
@@ -106,6 +107,8 @@ class Publication(Source):
         return stamp.model_copy(update={"settings": self._settings[name], "lineage": lineage})
 
     def files(self, job: Job) -> set[str] | None:
+        if job.name in self._withheld:
+            return None
         if job.labels is None:
             return set()
         tables = self._tables
@@ -124,6 +127,7 @@ def open_sources(config: RunConfig, own: RunFolder) -> list[Source]:
     """Open what `reuse` names. The run's own folder and publication need not exist yet."""
     sources: list[Source] = []
     for folder in (Path(name).expanduser() for name in config.reuse):
+        recover_publication(folder)
         if folder.resolve() == own.folder.resolve():
             sources.append(own)
         elif (folder / "jobs").is_dir():

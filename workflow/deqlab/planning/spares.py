@@ -1,55 +1,76 @@
-"""Keeping the result of a job that outlives its controller.
+"""A backup of a job's last finished result, kept under `spares/` until a newer one is in place.
 
-The next controller may have planned the job again, and Snakemake deletes a job's files before it starts it. So such a
-job leaves a spare copy of them, which its replacement puts back in place of doing the work.
+Snakemake deletes a job's files before it starts the job, and again if the job fails. That would lose a finished model
+to a crash, and the result of a job that outlived its controller to the next controller.
 """
 
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from deqlab.io.files import atomic
+from filelock import Timeout
+
+from deqlab.io.files import link_or_copy
 from deqlab.planning.digests import checksum
 from deqlab.planning.job import Job
 from deqlab.planning.loaded import edited_files
-from deqlab.planning.stamps import Stamp, read_stamp
+from deqlab.planning.stamps import Stamp, job_lock, read_stamp, stamp_path
+
+_FOLDER = "spares"
 
 
 def _place(folder: Path, job: str) -> Path:
-    """A spare is laid out like a run's folder with one job."""
-    return folder / "spares" / job
+    """A backup is laid out like a run's folder with one job."""
+    return folder / _FOLDER / job
 
 
 def _copy(stamp: Stamp, origin: Path, target: Path) -> None:
     for name in stamp.outputs:
-        with atomic(target / name) as temporary:
-            shutil.copyfile(origin / name, temporary)
+        # People delete large data files.
+        with suppress(FileNotFoundError):
+            link_or_copy(origin / name, target / name)
     stamp.write(target)
 
 
-def leave(stamp: Stamp, folder: Path) -> None:
-    _copy(stamp, folder, _place(folder, stamp.job))
+def keep(folder: Path, job: str) -> None:
+    """Back up the job's result, if one is in place."""
+    if stamp := read_stamp(folder, job):
+        drop(folder, job)
+        _copy(stamp, folder, _place(folder, job))
 
 
-def restore(job: Job, folder: Path, upstream: Mapping[str, Stamp]) -> bool:
-    """Put the job's spare in place, if it has one that is just what it would make. Return whether it had."""
+def drop(folder: Path, job: str) -> None:
+    shutil.rmtree(_place(folder, job), ignore_errors=True)
+
+
+def take_over(job: Job, folder: Path, upstream: Mapping[str, Stamp]) -> bool:
+    """Put the job's backup in place if another process has just made it, as this job would. Say whether it had."""
     place = _place(folder, job.name)
     stamp = read_stamp(place, job.name)
-    fits = (
-        stamp is not None
-        and stamp.digest == job.digest
-        and all(stamp.made_from(source) for source in upstream.values())
-        and not edited_files(stamp.loaded)
-        and all((place / name).is_file() and checksum(place / name) == found for name, found in stamp.outputs.items())
-    )
-    if stamp and fits:
-        _copy(stamp, place, folder)
-    shutil.rmtree(place, ignore_errors=True)
-    return fits
+    if stamp is None or stamp.execution == job.replaces or stamp.digest != job.digest:
+        return False
+    if edited_files(stamp.loaded) or not all(map(stamp.made_from, upstream.values())):
+        return False
+    if not all((place / name).is_file() and checksum(place / name) == held for name, held in stamp.outputs.items()):
+        return False
+    _copy(stamp, place, folder)
+    return True
 
 
-def drop(jobs: Iterable[Job], folder: Path) -> None:
-    """Delete the spares of jobs whose results are safe."""
-    if (folder / "spares").is_dir():
-        for job in jobs:
-            shutil.rmtree(_place(folder, job.name), ignore_errors=True)
+def put_back(folder: Path) -> None:
+    """Restore each result that nothing has replaced, and delete the backups. No controller may be starting jobs."""
+    top = folder / _FOLDER
+    for path in list(top.glob("**/jobs/**/[!.]*.json")):
+        # The path holds the job's name twice, before and after `jobs`.
+        parts = path.relative_to(top).parts
+        job = "/".join(parts[: len(parts) // 2])
+        if path != stamp_path(_place(folder, job), job):
+            continue
+        # A job that still holds its lock has outlived its controller, and may be writing.
+        with suppress(Timeout), job_lock(folder, job).acquire(blocking=False):
+            if (stamp := read_stamp(_place(folder, job), job)) and read_stamp(folder, job) is None:
+                _copy(stamp, _place(folder, job), folder)
+            drop(folder, job)
+    if not any(path.is_file() for path in top.rglob("*")):
+        shutil.rmtree(top, ignore_errors=True)

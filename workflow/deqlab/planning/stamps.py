@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
 from pydantic import BaseModel
 
 from deqlab.io.files import write_text
@@ -61,6 +62,12 @@ class Stamp(BaseModel):
 
 def stamp_path(folder: Path, job: str) -> Path:
     return folder / "jobs" / f"{job}.json"
+
+
+def job_lock(folder: Path, job: str) -> FileLock:
+    """Whoever writes a job's files holds this. A job can outlive a killed controller, and meet its replacement."""
+    stamp_path(folder, job).parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(stamp_path(folder, job).with_suffix(".lock"))
 
 
 def read_stamp(folder: Path, job: str) -> Stamp | None:

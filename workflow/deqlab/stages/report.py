@@ -1,16 +1,17 @@
 """Write the report, and the files that it offers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from deqlab.config.saved import as_overlay
+from deqlab.config.portable import portable_config
+from deqlab.config.resolved import Resolved
+from deqlab.config.saved import saved_text
 from deqlab.experiments.kinds import KINDS
 from deqlab.experiments.summaries import Report
 from deqlab.io.files import atomic, write_text
-from deqlab.planning.publication import portable_config
 from deqlab.planning.saved_plan import read_run
-from deqlab.planning.stamps import history, read_stamp
+from deqlab.planning.stamps import Stamp, history, read_stamp
 from deqlab.reporting.page import render_page
 from deqlab.reporting.results import Results
 from deqlab.stages.job import Job
@@ -19,22 +20,27 @@ from deqlab.stages.runner import run_stage
 
 def write_report(job: Job[Report], *, claims: Path, page: Path) -> None:
     """The other tables are beside `claims`."""
-    tables, *drawn = job.upstream.values()
-    stamps = [stamp.model_dump() for stamp in (*history(tables, partial(read_stamp, job.run_folder)), *drawn)]
-    figures = {
-        name: (header, job.run_folder / "figures" / f"{name}.svg") for name, header in job.settings.figures.items()
-    }
-    results, resolved = Results(claims.parent), read_run()
-    sections = [kind.section.load()(results) for kind in KINDS.values()]
-    run = {
-        **job.settings.model_dump(),
-        **job.provenance,
-        "config": as_overlay(portable_config(resolved.config)),
-        "methods": [paragraph for section in sections for paragraph in section.methods(resolved)],
-    }
-    html, files = render_page(results, sections, figures, stamps, run)
+    html, files = render_report(read_run(), job.settings, claims.parent, list(job.upstream.values()), job.provenance)
     job.further_outputs.extend(export(job.run_folder / "exports", files))
     write_text(page, html)
+
+
+def render_report(
+    run: Resolved, settings: Report, tables: Path, upstream: Sequence[Stamp], provenance: Mapping[str, str]
+) -> tuple[str, dict[str, bytes]]:
+    """Return the page and its exports. `upstream` has the stamp of the `tables`, and then those of the figures."""
+    folder, (of_tables, *drawn) = run.config.folder, upstream
+    stamps = [stamp.model_dump() for stamp in (*history(of_tables, partial(read_stamp, folder)), *drawn)]
+    figures = {name: (header, folder / "figures" / f"{name}.svg") for name, header in settings.figures.items()}
+    results = Results(tables)
+    sections = [kind.section.load()(results) for kind in KINDS.values()]
+    about = {
+        **settings.model_dump(),
+        **provenance,
+        "config": saved_text(portable_config(run)),
+        "methods": [paragraph for section in sections for paragraph in section.methods(run)],
+    }
+    return render_page(results, sections, figures, stamps, about)
 
 
 def export(folder: Path, files: Mapping[str, bytes]) -> list[Path]:

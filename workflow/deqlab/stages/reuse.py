@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from deqlab.config.portable import portable_path
 from deqlab.core.errors import InputError
 from deqlab.io.files import atomic, write_json
 from deqlab.io.tables import read_table, write_table
@@ -17,7 +18,6 @@ from deqlab.planning import saved_plan
 from deqlab.planning.digests import checksum
 from deqlab.planning.job import Job
 from deqlab.planning.progress.reports import reporting
-from deqlab.planning.publication import without_machine_paths
 from deqlab.planning.sources import table_of
 from deqlab.planning.stamps import Stamp
 
@@ -41,7 +41,7 @@ def fetch(job: Job, folder: Path) -> None:
         else:
             _rebuild(folder / name, source, stamp, job.labels or {})
     outputs = {name: checksum(folder / name) for name in job.result_files}
-    origin = stamp.source or without_machine_paths(str(source))
+    origin = stamp.source or portable_path(source)
     stamp.model_copy(update={"source": origin, "outputs": outputs}).write(folder)
 
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, get_args
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from deqlab.config.resolved import Resolved
 from deqlab.core.errors import InputError
@@ -20,7 +20,7 @@ from deqlab.planning import fingerprints, loaded, saved_plan, spares
 from deqlab.planning.job import Job as PlannedJob
 from deqlab.planning.progress.liveness import has_lost_controller
 from deqlab.planning.progress.reports import reporting
-from deqlab.planning.stamps import Stamp, read_stamp, stamp_path
+from deqlab.planning.stamps import Stamp, job_lock, read_stamp, stamp_path
 from deqlab.stages.checkpoints import prune_checkpoints
 from deqlab.stages.job import Job
 from deqlab.stages.listed_files import ListedFiles
@@ -55,12 +55,17 @@ def run_stage(work: Callable[..., None], call: Caller = lambda work, job, paths:
         paths |= {role: Path(arguments[role]) for role in roles if arguments[role]}
         settings = get_args(first.annotation)[0]
         with _locked(folder, planned.name):
-            if not is_by_hand and spares.restore(planned, folder, _upstream_stamps(planned, folder)):
+            if not is_by_hand and spares.take_over(planned, folder, _upstream_stamps(planned, folder)):
                 print(f"{planned.name} was finished by a job that outlived its controller.")
                 return
-            stamp = _run(planned, run, settings, lambda job: call(work, job, paths))
+            # Snakemake has cleared the way for its own jobs, after the controller made the backup.
+            if is_by_hand:
+                spares.keep(folder, planned.name)
+            _run(planned, run, settings, lambda job: call(work, job, paths))
             if not is_by_hand and has_lost_controller(folder, saved_plan.folder()):
-                spares.leave(stamp, folder)
+                spares.keep(folder, planned.name)
+            else:
+                spares.drop(folder, planned.name)
 
 
 def _parse_arguments(stage: str, roles: list[str]) -> dict[str, Any]:
@@ -72,7 +77,7 @@ def _parse_arguments(stage: str, roles: list[str]) -> dict[str, Any]:
     return vars(parser.parse_args())
 
 
-def _run(planned: PlannedJob, run: Resolved, settings: Any, work: Callable[[Job[Any]], str | None]) -> Stamp:
+def _run(planned: PlannedJob, run: Resolved, settings: Any, work: Callable[[Job[Any]], str | None]) -> None:
     folder = run.config.folder
     checkpoints = folder / "checkpoints" / planned.name / planned.digest
     if planned.code.has_changed():
@@ -106,17 +111,13 @@ def _run(planned: PlannedJob, run: Resolved, settings: Any, work: Callable[[Job[
             raise
     if _upstream_stamps(planned, folder) != upstream:
         raise InputError(f"an input of {planned.name} was made again while it ran. Start the run again.")
-    stamp = stamping.finished(job, watch.files, device)
-    stamp.write(folder)
+    stamping.finished(job, watch.files, device).write(folder)
     shutil.rmtree(checkpoints.parent, ignore_errors=True)
-    return stamp
 
 
 @contextmanager
 def _locked(folder: Path, job: str) -> Iterator[None]:
-    """A job can outlive a killed controller, and must not write beside its replacement."""
-    stamp_path(folder, job).parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(stamp_path(folder, job).with_suffix(".lock"))
+    lock = job_lock(folder, job)
     try:
         held = lock.acquire(blocking=False)
     except Timeout:

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from deqlab.analysis.claims import CLAIMS_TABLE, corrected
+from deqlab.config.portable import portable_path
 from deqlab.core.errors import InputError
 from deqlab.experiments.claims import Gathered
 from deqlab.experiments.kinds import KINDS
@@ -16,7 +17,6 @@ from deqlab.experiments.shift.primary import looks_before
 from deqlab.experiments.summaries import Tables
 from deqlab.io.files import read_json
 from deqlab.io.tables import Row, Table, read_table, write_table
-from deqlab.planning.publication import without_machine_paths
 from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage
 
@@ -63,7 +63,7 @@ def _check_choices(job: Job[Any]) -> None:
 
 
 def _sources(job: Job[Any]) -> Iterator[Row]:
-    own = without_machine_paths(str(job.run_folder))
+    own = portable_path(job.run_folder)
     for name, stamp in sorted(job.upstream.items()):
         source = stamp.source or (own if name in job.reused else None)
         yield stamp.model_dump(include={"job", "commit", "device", "finished"}) | {

@@ -74,6 +74,8 @@ def _examples(inspection: Inspection, key: str, name: str, task: Task, probe: Ex
     with inspection.blame(key):
         if inspection.has_unknown_data(name, task):
             train, test = unshifted_examples(task)
+            inspection.fingerprint(name, task, "train unshifted", lambda: train)
+            inspection.fingerprint(name, task, "test unshifted", lambda: test)
             if train.groups is not None and len(train.groups.unique()) < len(train):
                 raise ValueError("a bound needs independent examples, and the task's `groups` say that these are not")
             level, overlap = task.unshifted_level(), Seen([train]).overlap(test)

@@ -18,7 +18,8 @@ class Data(DataSettings):
     @classmethod
     def of(cls, run: Resolved, dataset: str) -> Self:
         task = run.config.experiments.bounds.group_of(dataset).datasets[dataset]
-        return cls.from_task(task, run.tasks[f"{BOUNDS}/{dataset}"])
+        facts = run.tasks[f"{BOUNDS}/{dataset}"]
+        return cls.from_task(task, facts, examples=facts.fingerprint_of(["train", "test"], ["unshifted"]))
 
     def labels(self, wildcards: Mapping[str, str]) -> None:
         return None

@@ -1,17 +1,18 @@
 """The preflight of an experiment on distribution shift: first its tasks, here, and then its models."""
 
 from collections.abc import Mapping
+from functools import partial
 from itertools import chain
 from typing import Any
 
 from deqlab.experiments.inspection import Inspection
-from deqlab.experiments.shift.levels import as_task_takes, shown
+from deqlab.experiments.shift.levels import among, as_task_takes, shown
 from deqlab.experiments.shift.model_checks import ModelChecks, Tested
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.images import ImageTask
 from deqlab.tasks.overlap import describe_overlap, overlap_of_tasks
 from deqlab.tasks.prefix_sums import PrefixSums
-from deqlab.tasks.task import Task
+from deqlab.tasks.task import Task, seeded_examples, seeded_mixture
 
 
 def check(inspection: Inspection) -> None:
@@ -92,7 +93,24 @@ class _Checks:
         with self.blame(key):
             if not self.inspection.answer["mistakes"] and self._may_overlap(name, task):
                 self._count_overlap(name, task, [level for listed in levels.values() for level in listed])
+            if not self.inspection.answer["mistakes"]:
+                self._fingerprint(name, task, [level for listed in levels.values() for level in listed])
         return task
+
+    def _fingerprint(self, name: str, task: Task, levels: list[Any]) -> None:
+        """Cover each set that a job will make, under the key by which that job's settings ask for it."""
+        tested = as_task_takes(levels, task.domains())
+        for level in tested:
+            self.inspection.fingerprint(name, task, f"test {level}", partial(seeded_examples, task, "test", level))
+        if name == self.name:
+            # A variant's level that the experiment lacks is named as a mistake later.
+            of_variants = (entry["variant"]["train_levels"] or [] for entry in self.request["variants"].values())
+            mixtures = [[level for level in tested if among(level, listed)] for listed in of_variants]
+            for mixed in [as_task_takes(self.request["levels"]["train_levels"], task.domains()), *mixtures]:
+                for split in ("train", "validation") if mixed else ():
+                    self.inspection.fingerprint(
+                        name, task, f"{split} {mixed}", partial(seeded_mixture, task, split, mixed)
+                    )
 
     def _may_overlap(self, name: str, task: Task) -> bool:
         """Our generators keep their splits apart by construction, and some take a minute to run."""

@@ -29,7 +29,9 @@ class TrainData(_AtLevels):
     def of(cls, run: Resolved, experiment: str, variant: str | None = None) -> Self:
         study = Study(run, experiment)
         own = study.variant(variant).train_levels if variant else None
-        return cls.from_task(study.config.task, study.facts, levels=study.levels(own or study.config.train_levels))
+        levels = study.levels(own or study.config.train_levels)
+        examples = study.facts.fingerprint_of(["train", "validation"], [levels])
+        return cls.from_task(study.config.task, study.facts, levels=levels, examples=examples)
 
 
 class TestData(_AtLevels):
@@ -37,7 +39,8 @@ class TestData(_AtLevels):
     def of(cls, run: Resolved, experiment: str) -> Self:
         study = Study(run, experiment)
         levels = study.levels(study.config.all_levels())
-        return cls.from_task(study.config.task, study.facts, levels=levels, domains=study.domains())
+        examples = study.facts.fingerprint_of(["test"], levels)
+        return cls.from_task(study.config.task, study.facts, levels=levels, domains=study.domains(), examples=examples)
 
     def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any]:
         return dict(wildcards)
@@ -50,7 +53,8 @@ class ShiftData(_AtLevels):
     @classmethod
     def of(cls, run: Resolved, experiment: str, shift: str) -> Self:
         study, facts = Study(run, experiment), run.tasks[f"{experiment}/{shift}"]
-        return cls.from_task(facts.component, facts, levels=study.levels(study.config.shifts[shift].levels, shift))
+        levels = study.levels(study.config.shifts[shift].levels, shift)
+        return cls.from_task(facts.component, facts, levels=levels, examples=facts.fingerprint_of(["test"], levels))
 
 
 class _OfAModel(JobSettings):
@@ -66,6 +70,7 @@ class Train(_OfAModel):
     product = "model"
     # The scores in outcome.json and the curves are for people. Evaluations and the search compute their own.
     uncovered = ("deqlab.analysis.scoring",)
+    uses_scores = False
     phase: ClassVar[str] = "train"
 
     train: Training
