@@ -141,7 +141,7 @@ def test_a_pilot_establishes_nothing_and_uses_up_only_its_own_seeds(run):
     pilot = run(MINE | {"other": hypothesis(primary=True, above=0.1)}, seeds=range(3))
     assert (pilot["verdict"], pilot["established"]) == ("supported", False)
     assert "15 seeds" in pilot["withheld"]
-    assert "seeds changed" in run()["withheld"]
+    assert "needs fresh seeds" in run()["withheld"]
     fresh = run(seeds=range(20, 35))
     assert (fresh["established"], fresh["p_adjusted"]) == (True, fresh["p_value"])
 

@@ -51,6 +51,8 @@ class Look(BaseModel):
 
     def change_from(self, earlier: "Look") -> str | None:
         if self.n_planned != earlier.n_planned or not set(earlier.seeds) <= set(self.seeds):
+            if earlier.is_pilot:
+                return f"it needs fresh seeds, and shares some with a pilot of {earlier.n_planned}"
             return f"its seeds changed after it was judged with {earlier.n_planned} planned"
         if keys := self.redefines(earlier):
             return f"its definition changed after it was judged, in {', '.join(keys)}"
