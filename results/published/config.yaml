@@ -1,12 +1,10 @@
-cluster: {account: null, cpu_partition: null, gpu_model: null, gpu_partition: 
-    null, max_minutes: 1440, pack_minutes: 120}
 compute: {allow_cpu: false, checkpoint_seconds: 120.0, gpus: true, jobs_per_gpu: 
     1, threads: 1, warm_start: true}
 data_dir: data
 experiments:
   blurry_mnist:
-    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: absolute, stop: step, tol: 4.2e-08}
+    backward: {max_iter: 30, method: anderson, ridge_mode: absolute, stop: step, 
+        tol: 4.2e-08}
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.dense:DenseCell, width: 90}
@@ -43,8 +41,8 @@ experiments:
     seeds_so_far: null
     shifts: {}
     snapshots: 0
-    solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
+    solver: {at_cap: null, max_iter: 30, memory: 5, method: anderson, mixing: 
+        1.0, ridge: 0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
     start: initial
     task: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
         mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, std: 
@@ -56,6 +54,7 @@ experiments:
       batch_size: 500
       clip_norm: null
       curriculum: null
+      decay_after_warmup: true
       decay_every_epochs: 50
       decay_factor: 0.1
       ema: null
@@ -71,6 +70,7 @@ experiments:
       schedule: step
       segments: 1
       steps: null
+      test_segments: null
       warmup_steps: 0
       weight_decay: 0.001
     train_levels: [2.0, 2.5, 3.0, 3.5]
@@ -87,8 +87,7 @@ experiments:
       monotone: {class: deqlab.models.capped:CappedMonotoneCell, margin: 1.0, 
           norm: null, radius: 100.0, state_norm: 1.0, state_radius: null, step: 
           null, width: 128}
-    backward: {max_iter: 50, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
+    backward: {max_iter: 50, stop: relative, tol: 0.01}
     certificates:
       data_free:
         architecture: contractive
@@ -110,6 +109,7 @@ experiments:
           batch_size: 250
           clip_norm: null
           curriculum: null
+          decay_after_warmup: true
           decay_every_epochs: 50
           decay_factor: 0.1
           ema: null
@@ -125,6 +125,7 @@ experiments:
           schedule: cosine
           segments: 1
           steps: 6000
+          test_segments: null
           warmup_steps: 0
           weight_decay: 0.0
         tuned_depth_one: {}
@@ -149,6 +150,7 @@ experiments:
           batch_size: 128
           clip_norm: 1.0
           curriculum: null
+          decay_after_warmup: true
           decay_every_epochs: 50
           decay_factor: 0.1
           ema: null
@@ -164,6 +166,7 @@ experiments:
           schedule: cosine
           segments: 1
           steps: 16000
+          test_segments: null
           warmup_steps: 0
           weight_decay: 0.0
         tuned_depth_one:
@@ -189,6 +192,7 @@ experiments:
           batch_size: 250
           clip_norm: null
           curriculum: null
+          decay_after_warmup: true
           decay_every_epochs: 50
           decay_factor: 0.1
           ema: null
@@ -204,6 +208,7 @@ experiments:
           schedule: cosine
           segments: 1
           steps: 6000
+          test_segments: null
           warmup_steps: 0
           weight_decay: 0.0
         tuned_depth_one: {}
@@ -226,6 +231,7 @@ experiments:
           batch_size: 250
           clip_norm: null
           curriculum: null
+          decay_after_warmup: true
           decay_every_epochs: 50
           decay_factor: 0.1
           ema: null
@@ -241,6 +247,7 @@ experiments:
           schedule: cosine
           segments: 1
           steps: 6000
+          test_segments: null
           warmup_steps: 0
           weight_decay: 0.0001
         priors_tried: 100
@@ -249,6 +256,7 @@ experiments:
           batch_size: 250
           clip_norm: null
           curriculum: null
+          decay_after_warmup: true
           decay_every_epochs: 50
           decay_factor: 0.1
           ema: null
@@ -264,6 +272,7 @@ experiments:
           schedule: cosine
           segments: 1
           steps: 200
+          test_segments: null
           warmup_steps: 0
           weight_decay: 0.0
         tuned_depth_one: {}
@@ -286,6 +295,7 @@ experiments:
           batch_size: 128
           clip_norm: null
           curriculum: null
+          decay_after_warmup: true
           decay_every_epochs: 50
           decay_factor: 0.1
           ema: null
@@ -301,6 +311,7 @@ experiments:
           schedule: cosine
           segments: 1
           steps: 6000
+          test_segments: null
           warmup_steps: 0
           weight_decay: 0.0
         priors_tried: 100
@@ -309,6 +320,7 @@ experiments:
           batch_size: 100
           clip_norm: null
           curriculum: null
+          decay_after_warmup: true
           decay_every_epochs: 50
           decay_factor: 0.1
           ema: null
@@ -324,6 +336,7 @@ experiments:
           schedule: constant
           segments: 1
           steps: 20
+          test_segments: null
           warmup_steps: 0
           weight_decay: 0.0
         tuned_depth_one: {}
@@ -346,6 +359,7 @@ experiments:
           batch_size: 250
           clip_norm: null
           curriculum: null
+          decay_after_warmup: true
           decay_every_epochs: 50
           decay_factor: 0.1
           ema: null
@@ -361,6 +375,7 @@ experiments:
           schedule: cosine
           segments: 1
           steps: 6000
+          test_segments: null
           warmup_steps: 0
           weight_decay: 0.0001
         priors_tried: 100
@@ -369,6 +384,7 @@ experiments:
           batch_size: 250
           clip_norm: null
           curriculum: null
+          decay_after_warmup: true
           decay_every_epochs: 50
           decay_factor: 0.1
           ema: null
@@ -384,6 +400,7 @@ experiments:
           schedule: cosine
           segments: 1
           steps: 200
+          test_segments: null
           warmup_steps: 0
           weight_decay: 0.0
         tuned_depth_one: {}
@@ -412,6 +429,7 @@ experiments:
         batch_size: 50
         clip_norm: null
         curriculum: null
+        decay_after_warmup: false
         decay_every_epochs: 50
         decay_factor: 0.1
         ema: null
@@ -427,13 +445,14 @@ experiments:
         schedule: cosine
         segments: 1
         steps: 800
+        test_segments: null
         warmup_steps: 80
         weight_decay: 0.0
     resources: {gpus: true, memory_mb: 21000, other_minutes: 20, train_minutes: 
         60}
     seeds: [100, 101, 102, 103, 104]
-    solver: {max_iter: 100, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    solver: {at_cap: null, max_iter: 100, memory: 5, method: anderson, mixing: 
+        1.0, ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
     streamed:
       admm_steps: 35
       architectures:
@@ -448,13 +467,14 @@ experiments:
       n_samples: [1000, 3000, 10000, 30000, 100000, 300000, 1000000, 3000000]
       seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 
           313, 314]
-      solver: {max_iter: 300, memory: 5, method: anderson, mixing: 1.0, ridge: 
-          0.0001, ridge_mode: scaled, stop: relative, tol: 1e-05}
+      solver: {at_cap: null, max_iter: 300, memory: 5, method: anderson, mixing: 
+          1.0, ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 1e-05}
       train:
         batch_by_level: false
         batch_size: 100
         clip_norm: null
         curriculum: null
+        decay_after_warmup: true
         decay_every_epochs: 50
         decay_factor: 0.1
         ema: null
@@ -470,6 +490,7 @@ experiments:
         schedule: cosine
         segments: 1
         steps: 100
+        test_segments: null
         warmup_steps: 0
         weight_decay: 0.0
       train_size: 1000
@@ -479,6 +500,7 @@ experiments:
       batch_size: 50
       clip_norm: null
       curriculum: null
+      decay_after_warmup: true
       decay_every_epochs: 50
       decay_factor: 0.1
       ema: null
@@ -494,6 +516,7 @@ experiments:
       schedule: cosine
       segments: 1
       steps: 200
+      test_segments: null
       warmup_steps: 0
       weight_decay: 0.0
     untrained:
@@ -512,8 +535,8 @@ experiments:
       estimation: {draws: 2, examples: null}
       solver: null
   copy:
-    backward: {max_iter: 12, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: scaled, stop: relative, tol: 0.02}
+    backward: {max_iter: 12, method: anderson, ridge_mode: scaled, stop: 
+        relative, tol: 0.02}
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
@@ -536,6 +559,7 @@ experiments:
         batch_size: 32
         clip_norm: 1.0
         curriculum: null
+        decay_after_warmup: false
         decay_every_epochs: 50
         decay_factor: 0.1
         ema: null
@@ -551,6 +575,7 @@ experiments:
         schedule: cosine
         segments: 1
         steps: 2500
+        test_segments: null
         warmup_steps: 100
         weight_decay: 0.001
     primary: [deq_better_ood/deq]
@@ -569,8 +594,8 @@ experiments:
     seeds_so_far: null
     shifts: {}
     snapshots: 0
-    solver: {max_iter: 32, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: scaled, stop: residual, tol: 0.03}
+    solver: {at_cap: null, max_iter: 32, memory: 5, method: anderson, mixing: 
+        1.0, ridge: 0.0001, ridge_mode: scaled, stop: residual, tol: 0.03}
     start: initial
     task: {class: deqlab.tasks.copy:SequenceCopy, greedy_size: 10, lookup: null, 
         symbols: 26, test_size: 500, train_size: 20000, validation_size: 200}
@@ -581,6 +606,7 @@ experiments:
       batch_size: 32
       clip_norm: 1.0
       curriculum: null
+      decay_after_warmup: false
       decay_every_epochs: 50
       decay_factor: 0.1
       ema: null
@@ -596,6 +622,7 @@ experiments:
       schedule: cosine
       segments: 1
       steps: 2500
+      test_segments: null
       warmup_steps: 100
       weight_decay: 0.001
     train_levels: [3.0, 4.0, 5.0, 6.0, 7.0, 8.0]
@@ -603,8 +630,7 @@ experiments:
     validations: 10
     variants: [deq, fixed, shallow]
   deblurring:
-    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    backward: {max_iter: 30, method: anderson, stop: relative, tol: 0.001}
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.deblurring:AdmmCell, penalty: 0.002, ridge: 
@@ -612,9 +638,19 @@ experiments:
     damping: 1.0
     depth: auto
     eval_batch_size: 100
-    gradient: {damping: null, method: jacobian_free, steps: null}
+    gradient: {advance: false, damping: null, method: jacobian_free, steps: null,
+      weight: null}
     gram: null
     hypotheses:
+      equilibrium_beats_clipped_wiener: {above: 0.0, baseline: wiener_clipped, 
+          below: null, budget: null, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: DEQ beats the clipped ridge filter (a control added 
+          afterwards), variant: deq}
+      equilibrium_beats_mmse: {above: 0.0, baseline: mmse, below: null, budget: 
+          null, half_width: null, levels: shifted, metric: null, minus: null, 
+          primary: false, probe: native, shift: null, statement: DEQ beats the 
+          Wiener filter (a control added afterwards), variant: deq}
       equilibrium_beats_seeing_all: {above: 0.0, baseline: blurred_all, below: 
           null, budget: null, half_width: null, levels: shifted, metric: null, 
           minus: null, primary: false, probe: native, shift: null, statement: 
@@ -630,7 +666,7 @@ experiments:
       equilibrium_beats_wiener: {above: 0.0, baseline: wiener, below: null, 
           budget: null, half_width: 0.015, levels: shifted, metric: null, minus: 
           null, primary: false, probe: native, shift: null, statement: The 
-          equilibrium beats the Wiener filter, variant: deq}
+          equilibrium beats an untuned ridge filter, variant: deq}
       leads_if_told_too_little: {above: 0.0, baseline: wiener, below: null, 
           budget: null, half_width: null, levels: shifted, metric: null, minus: 
           null, primary: false, probe: native, shift: told_too_little, statement: 
@@ -680,6 +716,7 @@ experiments:
       batch_size: 100
       clip_norm: null
       curriculum: null
+      decay_after_warmup: true
       decay_every_epochs: 50
       decay_factor: 0.1
       ema: null
@@ -695,15 +732,17 @@ experiments:
       schedule: cosine
       segments: 1
       steps: null
+      test_segments: null
       warmup_steps: 0
       weight_decay: 0.001
     train_levels: [2.0, 2.5, 3.0, 3.5]
     validation_examples: null
     validations: 4
-    variants: [deq, admm10, wiener, wiener_sharp, blurred, blurred_all]
+    variants: [deq, admm10, wiener, wiener_sharp, blurred, blurred_all, 
+        wiener_clipped, mmse]
   depth_ladder:
-    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: absolute, stop: step, tol: 4.2e-08}
+    backward: {max_iter: 30, method: anderson, ridge_mode: absolute, stop: step, 
+        tol: 4.2e-08}
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.dense:DenseCell, width: 90}
@@ -777,8 +816,8 @@ experiments:
         levels: [15.0, 30.0, 45.0]
         task: {shift: rotation}
     snapshots: 6
-    solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
+    solver: {at_cap: null, max_iter: 30, memory: 5, method: anderson, mixing: 
+        1.0, ridge: 0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
     start: initial
     task: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
         mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, std: 
@@ -790,6 +829,7 @@ experiments:
       batch_size: 500
       clip_norm: null
       curriculum: null
+      decay_after_warmup: true
       decay_every_epochs: 50
       decay_factor: 0.1
       ema: null
@@ -805,6 +845,7 @@ experiments:
       schedule: step
       segments: 1
       steps: null
+      test_segments: null
       warmup_steps: 0
       weight_decay: 0.001
     train_levels: [2.0, 2.5, 3.0, 3.5]
@@ -812,8 +853,7 @@ experiments:
     validations: 10
     variants: [shallow, depth3, depth10, fixed, untied3, deq_scaled]
   long_copy:
-    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    backward: {max_iter: 30, method: anderson, stop: relative, tol: 0.001}
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
@@ -822,7 +862,8 @@ experiments:
     damping: 1.0
     depth: 8
     eval_batch_size: 25
-    gradient: {advance: true, damping: 0.8, method: phantom, steps: 3}
+    gradient: {advance: true, damping: 0.8, method: phantom, steps: 3, weight: 
+        null}
     gram: null
     hypotheses:
       deq_beats_depth_4: {above: 0.0, baseline: depth4, below: null, budget: 
@@ -918,6 +959,7 @@ experiments:
       batch_size: 16
       clip_norm: 1.0
       curriculum: null
+      decay_after_warmup: false
       decay_every_epochs: 50
       decay_factor: 0.1
       ema: null
@@ -934,6 +976,7 @@ experiments:
       schedule: cosine
       segments: 1
       steps: 4000
+      test_segments: null
       warmup_steps: 150
       weight_decay: 0.01
     train_levels: [10.0, 15.0, 20.0, 25.0, 30.0, 35.0, 40.0]
@@ -941,8 +984,7 @@ experiments:
     validations: 5
     variants: [deq, fixed, deq_paper, depth4, shallow]
   mazes:
-    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    backward: {max_iter: 30, method: anderson, stop: relative, tol: 0.001}
     budget_solvers: [picard]
     budgets: [32, 64, 128, 256]
     cell: {class: deqlab.models.convolution2d:Convolution2dCell, kernel: 3, 
@@ -950,7 +992,8 @@ experiments:
     damping: 0.5
     depth: 32
     eval_batch_size: 25
-    gradient: {advance: true, damping: 0.5, method: phantom, steps: 6}
+    gradient: {advance: true, damping: 0.5, method: phantom, steps: 6, weight: 
+        null}
     gram: null
     hypotheses:
       deq_beats_depth_one: {above: 0.0, baseline: shallow, below: null, budget: 
@@ -959,7 +1002,8 @@ experiments:
           deq}
       deq_beats_fixed: {above: 0.0, baseline: fixed, below: null, budget: 256, 
           half_width: null, levels: shifted, metric: null, minus: null, primary: 
-          false, probe: native, shift: null, statement: null, variant: deq}
+          false, probe: native, shift: null, statement: A DEQ with the last 6 
+          steps' gradient beats a fixed depth with the full one, variant: deq}
       deq_beats_fixed_with_cycles: {above: 0.0, baseline: fixed, below: null, 
           budget: null, half_width: null, levels: shifted, metric: null, minus: 
           null, primary: false, probe: native, shift: cycles, statement: null, 
@@ -1070,6 +1114,7 @@ experiments:
       batch_size: 8
       clip_norm: 1.0
       curriculum: null
+      decay_after_warmup: false
       decay_every_epochs: 50
       decay_factor: 0.1
       ema: null
@@ -1086,6 +1131,7 @@ experiments:
       schedule: cosine
       segments: 1
       steps: 2500
+      test_segments: null
       warmup_steps: 100
       weight_decay: 0.01
     train_levels: [5.0]
@@ -1094,8 +1140,8 @@ experiments:
     variants: [fixed, truncated, one_step, deq, deq_settling, truncated_settling,
       implicit, progressive, supervised, shallow]
   mixup:
-    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: absolute, stop: step, tol: 4.2e-08}
+    backward: {max_iter: 30, method: anderson, ridge_mode: absolute, stop: step, 
+        tol: 4.2e-08}
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.dense:DenseCell, width: 90}
@@ -1149,8 +1195,8 @@ experiments:
     seeds_so_far: null
     shifts: {}
     snapshots: 0
-    solver: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
+    solver: {at_cap: null, max_iter: 30, memory: 5, method: anderson, mixing: 
+        1.0, ridge: 0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
     start: initial
     task: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
         mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, std: 
@@ -1162,6 +1208,7 @@ experiments:
       batch_size: 500
       clip_norm: null
       curriculum: null
+      decay_after_warmup: true
       decay_every_epochs: 50
       decay_factor: 0.1
       ema: null
@@ -1177,6 +1224,7 @@ experiments:
       schedule: step
       segments: 1
       steps: null
+      test_segments: null
       warmup_steps: 0
       weight_decay: 0.001
     train_levels: [2.0, 2.5, 3.0, 3.5]
@@ -1184,8 +1232,7 @@ experiments:
     validations: 10
     variants: [deq_scaled, fixed, shallow, fixed_mixed, shallow_mixed]
   prefix_sums:
-    backward: {max_iter: 20, memory: 5, method: picard, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
+    backward: {max_iter: 20, method: picard, stop: relative, tol: 0.01}
     budget_solvers: [picard, anderson]
     budgets: [8, 16, 32, 64, 128, 256, 512]
     cell: {class: deqlab.models.convolution1d:Convolution1dCell, kernel: 3, 
@@ -1207,6 +1254,7 @@ experiments:
         batch_size: 32
         clip_norm: 1.0
         curriculum: null
+        decay_after_warmup: false
         decay_every_epochs: 50
         decay_factor: 0.1
         ema: null
@@ -1222,6 +1270,7 @@ experiments:
         schedule: cosine
         segments: 1
         steps: 400
+        test_segments: null
         warmup_steps: 25
         weight_decay: 0.001
     primary: [deq_better_at_equal_budget/deq]
@@ -1237,8 +1286,8 @@ experiments:
     seeds_so_far: null
     shifts: {}
     snapshots: 0
-    solver: {max_iter: 24, memory: 5, method: picard, mixing: 1.0, ridge: 0.0001,
-      ridge_mode: scaled, stop: relative, tol: 0.001}
+    solver: {at_cap: best, max_iter: 24, memory: 5, method: picard, mixing: 1.0, 
+        ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
     start: initial
     task: {class: deqlab.tasks.prefix_sums:PrefixSums, test_size: 100, 
         train_size: 4000, validation_size: 100}
@@ -1249,6 +1298,7 @@ experiments:
       batch_size: 32
       clip_norm: 1.0
       curriculum: null
+      decay_after_warmup: false
       decay_every_epochs: 50
       decay_factor: 0.1
       ema: null
@@ -1264,6 +1314,7 @@ experiments:
       schedule: cosine
       segments: 1
       steps: 400
+      test_segments: null
       warmup_steps: 25
       weight_decay: 0.001
     train_levels: [2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]
@@ -1271,8 +1322,8 @@ experiments:
     validations: 10
     variants: [deq, phantom, jfb, fixed, stochastic, shallow]
   rewrite:
-    backward: {max_iter: 12, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: scaled, stop: relative, tol: 0.02}
+    backward: {max_iter: 12, method: anderson, ridge_mode: scaled, stop: 
+        relative, tol: 0.02}
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
@@ -1295,6 +1346,7 @@ experiments:
         batch_size: 32
         clip_norm: 1.0
         curriculum: null
+        decay_after_warmup: false
         decay_every_epochs: 50
         decay_factor: 0.1
         ema: null
@@ -1310,6 +1362,7 @@ experiments:
         schedule: cosine
         segments: 1
         steps: 3000
+        test_segments: null
         warmup_steps: 200
         weight_decay: 0.1
     primary: [deq_better_ood/deq]
@@ -1325,8 +1378,8 @@ experiments:
     seeds_so_far: null
     shifts: {}
     snapshots: 0
-    solver: {max_iter: 32, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: scaled, stop: residual, tol: 0.03}
+    solver: {at_cap: null, max_iter: 32, memory: 5, method: anderson, mixing: 
+        1.0, ridge: 0.0001, ridge_mode: scaled, stop: residual, tol: 0.03}
     start: initial
     task: {class: deqlab.tasks.rewrite:SymbolicRewrite, greedy_size: 10, length: 
         4, letters: 6, max_pattern: 2, min_pattern: 2, operators: 3, 
@@ -1339,6 +1392,7 @@ experiments:
       batch_size: 32
       clip_norm: 1.0
       curriculum: null
+      decay_after_warmup: false
       decay_every_epochs: 50
       decay_factor: 0.1
       ema: null
@@ -1354,6 +1408,7 @@ experiments:
       schedule: cosine
       segments: 1
       steps: 3000
+      test_segments: null
       warmup_steps: 100
       weight_decay: 0.1
     train_levels: [1.0, 2.0]
@@ -1361,8 +1416,8 @@ experiments:
     validations: 10
     variants: [deq, fixed, shallow]
   short_mnist:
-    backward: {max_iter: 30, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    backward: {max_iter: 30, method: anderson, ridge_mode: scaled, stop: 
+        relative, tol: 0.001}
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.dense:DenseCell, width: 90}
@@ -1408,8 +1463,8 @@ experiments:
     seeds_so_far: null
     shifts: {}
     snapshots: 12
-    solver: {max_iter: 200, memory: 5, method: anderson, mixing: 1.0, ridge: 
-        0.0001, ridge_mode: scaled, stop: residual, tol: 0.001}
+    solver: {at_cap: null, max_iter: 200, memory: 5, method: anderson, mixing: 
+        1.0, ridge: 0.0001, ridge_mode: scaled, stop: residual, tol: 0.001}
     start: initial
     task: {class: deqlab.tasks.mnist:Mnist, max_test: 2000, max_train: null, 
         mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, std: 
@@ -1421,6 +1476,7 @@ experiments:
       batch_size: 500
       clip_norm: null
       curriculum: null
+      decay_after_warmup: true
       decay_every_epochs: 50
       decay_factor: 0.1
       ema: null
@@ -1436,6 +1492,7 @@ experiments:
       schedule: step
       segments: 1
       steps: null
+      test_segments: null
       warmup_steps: 0
       weight_decay: 0.001
     train_levels: [2.0, 2.5, 3.0, 3.5]
@@ -1443,11 +1500,12 @@ experiments:
     validations: 10
     variants: [deq, fixed, shallow, linear, mlp, small_cnn]
 figures: []
+format_version: 2
 lodopab: {source: download}
 mnist: {source: download}
 name: study
+publish_inputs: false
 results_dir: results
-reuse: []
 rules: []
 run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, mixup, short_mnist,
   deblurring, long_copy, mazes, bounds]
@@ -1499,22 +1557,6 @@ variants:
     start: null
     train: {}
     train_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
-    weights: null
-  cnn:
-    backward: {}
-    cell: {}
-    damping: null
-    depth: null
-    gradient: null
-    label: null
-    model: {class: deqlab.models.baselines:CNN}
-    options: {}
-    policy: plain
-    pretrain: null
-    solver: {}
-    start: null
-    train: {}
-    train_levels: null
     weights: null
   depth10:
     backward: {}
@@ -1597,6 +1639,7 @@ variants:
         batch_size: 16
         clip_norm: 1.0
         curriculum: null
+        decay_after_warmup: false
         decay_every_epochs: 50
         decay_factor: 0.1
         ema: null
@@ -1613,6 +1656,7 @@ variants:
         schedule: cosine
         segments: 1
         steps: 2000
+        test_segments: null
         warmup_steps: 150
         weight_decay: 0.01
     solver: {at_cap: best, max_iter: 24, method: anderson}
@@ -1705,7 +1749,8 @@ variants:
     cell: {}
     damping: null
     depth: null
-    gradient: {damping: null, method: jacobian_free, steps: null}
+    gradient: {advance: false, damping: null, method: jacobian_free, steps: null,
+      weight: null}
     label: null
     model: null
     options: {}
@@ -1748,12 +1793,30 @@ variants:
     train: {}
     train_levels: null
     weights: null
+  mmse:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: Wiener filter
+    model: {class: deqlab.models.deblurring:LinearMmse}
+    options: {}
+    policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    train:
+      recipe: {class: deqlab.training.image_prior:ImagePrior}
+    train_levels: null
+    weights: null
   one_step:
     backward: {}
     cell: {}
     damping: null
     depth: null
-    gradient: {damping: null, method: truncated, steps: 1}
+    gradient: {advance: null, damping: null, method: truncated, steps: 1, weight: 
+        null}
     label: last step
     model: null
     options: {}
@@ -1769,7 +1832,8 @@ variants:
     cell: {}
     damping: null
     depth: null
-    gradient: {damping: 0.5, method: phantom, steps: 5}
+    gradient: {advance: false, damping: 0.5, method: phantom, steps: 5, weight: 
+        null}
     label: null
     model: null
     options: {}
@@ -1785,7 +1849,8 @@ variants:
     cell: {}
     damping: null
     depth: null
-    gradient: {damping: null, method: progressive, steps: null, weight: 0.5}
+    gradient: {advance: null, damping: null, method: progressive, steps: null, 
+        weight: 0.5}
     label: progressive loss
     model: null
     options: {}
@@ -1873,7 +1938,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
-    train: {segments: 2, steps: 5000, warmup_steps: 200}
+    train: {segments: 2, steps: 5000, test_segments: 1, warmup_steps: 200}
     train_levels: null
     weights: null
   truncated:
@@ -1881,7 +1946,8 @@ variants:
     cell: {}
     damping: null
     depth: null
-    gradient: {damping: null, method: truncated, steps: 6}
+    gradient: {advance: null, damping: null, method: truncated, steps: 6, weight: 
+        null}
     label: last 6 steps
     model: null
     options: {}
@@ -1897,7 +1963,8 @@ variants:
     cell: {}
     damping: null
     depth: null
-    gradient: {damping: null, method: truncated, steps: 6}
+    gradient: {advance: null, damping: null, method: truncated, steps: 6, weight: 
+        null}
     label: settling fixed depth
     model: null
     options: {}
@@ -1930,8 +1997,24 @@ variants:
     damping: null
     depth: null
     gradient: null
-    label: Wiener filter
+    label: untuned ridge filter
     model: {class: deqlab.models.deblurring:Wiener}
+    options: {}
+    policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    train: {}
+    train_levels: null
+    weights: null
+  wiener_clipped:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: clipped ridge filter
+    model: {class: deqlab.models.deblurring:ClippedWiener, ridge: 3e-05}
     options: {}
     policy: plain
     pretrain: null
@@ -1946,7 +2029,7 @@ variants:
     damping: null
     depth: null
     gradient: null
-    label: sharper Wiener filter
+    label: sharper ridge filter
     model: {class: deqlab.models.deblurring:Wiener, ridge: 1e-05}
     options: {}
     policy: plain
