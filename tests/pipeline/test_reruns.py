@@ -197,7 +197,7 @@ def test_the_paper_preset_resolves_with_its_search(project):
     settings = change("copy", search={"enabled": True})
     counts = rules_of(project.planned(settings, overlays=["workflow/presets/paper.yaml"]))
     assert (counts["train"], counts["pretrain"], counts["search_trial"]) == (
-        4 * (10 + 5 + 5) + 6 * (10 + 20),
+        4 * (15 + 5 + 5) + 6 * (10 + 20),
         30,
         4 * 24,
     )

@@ -301,11 +301,12 @@ def test_edits_while_a_job_is_queued(slurm, project):
     faster = {"experiments": {"blurry_mnist": {"train": {"lr": 0.1}}}}
     finish(hold_training_and(lambda: configure(project, faster, base=())), project)
     assert json.loads(stamps(project)["train/blurry_mnist/deq/0"])["settings"]["train"]["lr"] == 3e-3
+    finished = (project.results("tiny") / MODEL).read_bytes()
 
     # The next run takes up the new rate. Its code then changes under it.
     finish(hold_training_and(lambda: project.write("gated.py", GATED_CELL + "EDITED = 1")), project, status=1)
     assert re.search("code .* changed", job_log(project))
-    assert not (project.results("tiny") / MODEL).exists()
+    assert (project.results("tiny") / MODEL).read_bytes() == finished
     assert [job["JobState"] for job in slurm.jobs("train")] == ["COMPLETED", "FAILED"]
 
 
