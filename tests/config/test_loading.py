@@ -120,7 +120,10 @@ def test_the_paper_preset_has_the_controls_and_hypotheses_of_the_studys_first_pa
     study, paper = (load_config([DEFAULT_CONFIG, PRESETS / f"{name}.yaml"]) for name in ("study", "paper"))
     first_part = {name: own for name, own in study.shift_experiments.items() if max(own.seeds) < 300}
     assert paper.run == [*first_part, "bounds"]
-    assert paper.variants.items() <= study.variants.items()
+    # The study keeps the default that it was run with.
+    but_for_that = {"gradient": {"advance"}}
+    for name, variant in paper.variants.items():
+        assert variant.model_dump(exclude=but_for_that) == study.variants[name].model_dump(exclude=but_for_that)
     for name, ours in first_part.items():
         theirs = paper.shift_experiments[name]
         assert set(theirs.variants) >= set(ours.variants)
