@@ -60,6 +60,7 @@ class Controller:
         self.planner.is_forced = self.options.forces(self.folder, graph.rule_of)
         self.tracker: Tracker | None = None
         self.has_succeeded = False
+        self._reasons = functools.cache(self._find_reasons)
         self.last: Job
         self.page: Path
         # A controller that was killed could not tell Snakemake's records of the jobs that went on to finish.
@@ -82,7 +83,7 @@ class Controller:
         if self.options.deletes_outputs:
             liveness.take_charge(self.folder, saved_plan.folder())
         add_handlers(self.workflow, self.on_start, self.on_success)
-        correct_reasons(functools.cache(self._reasons))
+        correct_reasons(self._reasons)
         write_text(clock.CLOCK, str(time.time_ns()))
         restore_order(last, self.folder, clock.CLOCK.stat().st_mtime_ns - 10**9)
         for line in notices.about_sources(self.planner, last):
@@ -146,7 +147,7 @@ class Controller:
             found[dag.jobid(theirs)] = job
         return found
 
-    def _reasons(self) -> dict[int, tuple[str, str]]:
+    def _find_reasons(self) -> dict[int, tuple[str, str]]:
         outdated = {number: job for number, job in self._asked_of_snakemake().items() if job.stage and not job.result}
         return {number: (self.graph.rule_of[job].name, self.planner.why(job)) for number, job in outdated.items()}
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from deqlab.config.resolved import Resolved
-from deqlab.config.run import BOUNDS
 
 _OUR_PATHS = {"results_dir", "data_dir", "source", "weights", "rules", "figures"}
 _OF_THIS_MACHINE = {"cluster", "reuse", "partial", "publish_to"}
@@ -28,7 +27,7 @@ def portable_settings(settings: Mapping[str, Any], run: Resolved) -> dict[str, A
 
 def portable_config(run: Resolved) -> dict[str, Any]:
     config = run.config
-    used = _ALWAYS_USED.union(*(config.shift_experiments[name].variants for name in config.run if name != BOUNDS))
+    used = _ALWAYS_USED.union(*(experiment.variants for experiment in config.shift_experiments.values()))
     settings = config.model_dump(mode="json", exclude=_OF_THIS_MACHINE)
     settings["experiments"] = {name: settings["experiments"][name] for name in config.run}
     settings["variants"] = {name: variant for name, variant in settings["variants"].items() if name in used}

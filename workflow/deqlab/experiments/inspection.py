@@ -163,7 +163,9 @@ class Inspection:
                     f"its {weights:,} weights need about {needed:,} MB to train, and a job has {allowed:,} MB. "
                     "Shrink the problem, or raise resources.memory_mb."
                 )
-            facts = _file_facts([*cell.files(), *_named_weights(component)], component) | {"component": component}
+            facts = _file_facts([*cell.files(), *_files_named_by_options(component)], component) | {
+                "component": component
+            }
             self.answer["cells"][cell_key(self.request["experiment"], component)] = facts
             if not sized_first:
                 return cell
@@ -223,8 +225,8 @@ def _weighted_mean(values: torch.Tensor) -> float:
     return float((flat * (2 + torch.arange(len(flat)).sin())).mean())
 
 
-def _named_weights(component: Mapping[str, Any]) -> list[str]:
-    """Return the options that name a file of a kind which compiled libraries open, unseen by Python."""
+def _files_named_by_options(component: Mapping[str, Any]) -> list[str]:
+    """Return the files that options name, of the kinds which compiled libraries open, unseen by Python."""
     names = (value for value in options_of(component).values() if isinstance(value, str))
     return [name for name in names if name.endswith(_OPENED_UNSEEN) and Path(name).expanduser().is_file()]
 

@@ -24,7 +24,7 @@ class _Summary(JobSettings):
 class Tables(_Summary):
     """`plans` holds what each kind's claims need, and `names` the tables that jobs fill.
 
-    `sources` are the folders under `reuse`, whose earlier verdicts on the run's `experiments` count as looks.
+    `sources` are the folders under `reuse`, whose earlier verdicts on the run's experiments count as looks.
     """
 
     plans: dict[str, Any]
@@ -32,7 +32,6 @@ class Tables(_Summary):
     missing: list[str]
     is_partial: bool = False
     sources: list[str] = []
-    experiments: list[str] = []
 
     @classmethod
     def of(cls, run: Resolved) -> Self:
@@ -46,7 +45,6 @@ class Tables(_Summary):
             missing=run.missing,
             is_partial=run.config.partial,
             sources=run.config.reuse if has_primary else [],
-            experiments=sorted(experiments),
         )
 
     def code(self) -> list[str]:

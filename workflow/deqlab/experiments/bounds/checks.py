@@ -79,7 +79,6 @@ def _examples(inspection: Inspection, key: str, name: str, task: Task, probe: Ex
             if train.groups is not None and len(train.groups.unique()) < len(train):
                 raise ValueError("a bound needs independent examples, and the task's `groups` say that these are not")
             level, overlap = task.unshifted_level(), Seen([train]).overlap(test)
-            inspection.answer["tasks"][name]["overlap"] = {str(level): overlap.seen} if overlap.seen else {}
             inspection.note(name, describe_overlap({level: overlap}))
             return [train, test]
     return [probe]

@@ -7,13 +7,13 @@ from typing import Any
 import pandas as pd
 
 from deqlab.experiments.claims import Caveat
+from deqlab.experiments.shift.settings import Grid
 from deqlab.reporting.captions import label_of, level_text, listing, number, percent, span
 from deqlab.reporting.results import Results, select
 from deqlab.reporting.terms import plain
 
 NO_ROOM = "Fixed depth gets {}% right, which leaves no room for a gain."
 _CEILING, _FLOOR, _CONVERGED = 0.99, 0.05, 0.9
-_SEARCHED = ("lr", "weight_decay", "penalty")
 
 
 def limits(results: Results, experiment: Any) -> Iterator[str]:
@@ -65,7 +65,7 @@ def grid_edges(results: Results, experiment: Any) -> dict[str, list[str]]:
     """Return the variants whose best setting may lie beyond the grid, by edge. Nothing lies below zero."""
     edges: dict[str, list[str]] = {}
     for variant, trials in results.table("search", experiment=experiment.experiment).groupby("variant"):
-        for key in (key for key in _SEARCHED if trials[key].nunique() > 1):
+        for key in (key for key in Grid.model_fields if trials[key].nunique() > 1):
             chosen = select(trials, chosen=True)[key].max()
             for end, value in (("smallest", trials[key].min()), ("largest", trials[key].max())):
                 if chosen == value > 0:

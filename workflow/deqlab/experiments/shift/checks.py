@@ -60,6 +60,7 @@ class _Checks:
                     task = self.inspection.task(key, name, component, train_levels=names)
         if task is None:
             return None
+        every_level = [level for listed in levels.values() for level in listed]
         batches: dict[str, dict[str, Examples]] = {}
         for levels_key, listed in levels.items():
             with self.blame(levels_key):
@@ -69,7 +70,7 @@ class _Checks:
         if not self.inspection.answer["mistakes"]:
             with self.blame(key):
                 # Each level has one spelling in all the lists.
-                as_task_takes([level for listed in levels.values() for level in listed], task.domains())
+                as_task_takes(every_level, task.domains())
         everywhere = {place: batch for found in batches.values() for place, batch in found.items()}
         self.tests[key] = Tested(task, self.inspection.answer["tasks"][name], everywhere)
         with self.blame(key):
@@ -92,9 +93,9 @@ class _Checks:
                     Examples.concatenate(training)
         with self.blame(key):
             if not self.inspection.answer["mistakes"] and self._may_overlap(name, task):
-                self._count_overlap(name, task, [level for listed in levels.values() for level in listed])
+                self._count_overlap(name, task, every_level)
             if not self.inspection.answer["mistakes"]:
-                self._fingerprint(name, task, [level for listed in levels.values() for level in listed])
+                self._fingerprint(name, task, every_level)
         return task
 
     def _fingerprint(self, name: str, task: Task, levels: list[Any]) -> None:

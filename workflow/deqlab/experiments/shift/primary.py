@@ -16,7 +16,7 @@ from deqlab.experiments.shift.measured import Measured, variants_in
 from deqlab.io.tables import Row
 
 
-class Test(NamedTuple):
+class ClaimTest(NamedTuple):
     """One row of the table `claims`, before it is judged. Only a user's own claim has a `hypothesis`."""
 
     measured: Measured

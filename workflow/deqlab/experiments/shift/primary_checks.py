@@ -11,7 +11,7 @@ from deqlab.experiments.schemas import from_rows
 from deqlab.experiments.shift.claims import tests_of
 from deqlab.experiments.shift.measured import NO_SHIFT, Measured, variants_in
 from deqlab.experiments.shift.plan import plan
-from deqlab.experiments.shift.primary import Test, looks_before
+from deqlab.experiments.shift.primary import ClaimTest, looks_before
 
 
 def check_primary_claims(run: Resolved) -> list[str]:
@@ -34,7 +34,7 @@ def check_primary_claims(run: Resolved) -> list[str]:
     ]
 
 
-def _never_judged(measured: Measured, tests: Sequence[Test]) -> Iterator[str]:
+def _never_judged(measured: Measured, tests: Sequence[ClaimTest]) -> Iterator[str]:
     variants = set(measured.experiment["variants"])
     possible = [
         test for test in tests if test.evidence.obstacle != NO_SHIFT and variants.issuperset(variants_in(test.evidence))
@@ -53,7 +53,7 @@ def _never_judged(measured: Measured, tests: Sequence[Test]) -> Iterator[str]:
             )
 
 
-def _foreseen_objection(test: Test, looks: Looks) -> str | None:
+def _foreseen_objection(test: ClaimTest, looks: Looks) -> str | None:
     look = test.look(judge(test.claim, test.labels(), test.evidence, test.measured.experiment["seeds"]))
     # Whether the examples' scores are there shows only after the run.
     look.covers_examples = True

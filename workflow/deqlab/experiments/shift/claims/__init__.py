@@ -19,7 +19,7 @@ from deqlab.experiments.shift.contrasts import contrasts
 from deqlab.experiments.shift.fitness import with_fitness
 from deqlab.experiments.shift.measured import Measured
 from deqlab.experiments.shift.own_claims import own_claims, stated_row
-from deqlab.experiments.shift.primary import Test, effects_by_seed
+from deqlab.experiments.shift.primary import ClaimTest, effects_by_seed
 from deqlab.experiments.shift.tables import CONTRASTS, EXPERIMENTS, HYPOTHESES, RUNS
 from deqlab.io.tables import Row
 
@@ -40,7 +40,7 @@ def summarise(plans: Sequence[Mapping[str, Any]], gathered: Gathered) -> Summary
     added = {"experiments": EXPERIMENTS.of(experiments), "runs": RUNS.of(runs)}
     every = [Measured(plan, lambda name: added[name] if name in added else gathered.table(name)) for plan in plans]
     tests = [test for measured in every for test in tests_of(measured)]
-    compared = [Test(measured, *found) for measured in every for found in contrasts(measured)]
+    compared = [ClaimTest(measured, *found) for measured in every for found in contrasts(measured)]
     terms = (test.evidence.terms for test in (*tests, *compared))
     scores = ExampleScores(gathered, (rows for rows in terms if rows is not None))
     rows = [_judged(test, scores, gathered) for test in tests]
@@ -70,15 +70,15 @@ def _runs(experiment: Mapping[str, Any], gathered: Gathered) -> Iterator[Row]:
             yield row | {"status": "missing", "reason": f"{'evaluate' if outcome else 'train'} has not finished"}
 
 
-def tests_of(measured: Measured) -> Iterator[Test]:
+def tests_of(measured: Measured) -> Iterator[ClaimTest]:
     for own, hypothesis in own_claims(measured.plan):
-        yield Test(measured, own, measured.compare(hypothesis), hypothesis)
+        yield ClaimTest(measured, own, measured.compare(hypothesis), hypothesis)
     if measured.plan["paper_claims"]:
         for claim in built_in().values():
-            yield from (Test(measured, claim, evidence) for evidence in claim.evidence(measured))
+            yield from (ClaimTest(measured, claim, evidence) for evidence in claim.evidence(measured))
 
 
-def _judged(test: Test, scores: ExampleScores, gathered: Gathered) -> Row:
+def _judged(test: ClaimTest, scores: ExampleScores, gathered: Gathered) -> Row:
     measured, claim, evidence, hypothesis = test
     evidence = with_fitness(measured, evidence, is_own=hypothesis is not None)
     if evidence.terms is not None:
@@ -93,10 +93,10 @@ def _judged(test: Test, scores: ExampleScores, gathered: Gathered) -> Row:
     return row
 
 
-def _contrast(test: Test, row: Row, tests: Sequence[Test], judged: Sequence[Row]) -> Row:
+def _contrast(test: ClaimTest, row: Row, tests: Sequence[ClaimTest], judged: Sequence[Row]) -> Row:
     """Name the claim that makes the same comparison, if there is one: a primary one before any other."""
 
-    def comparison(own: Test) -> tuple[Any, ...]:
+    def comparison(own: ClaimTest) -> tuple[Any, ...]:
         measured, claim, evidence, _ = own
         return measured.name, claim.above, claim.below, evidence.variant, evidence.baseline, evidence.measure
 
