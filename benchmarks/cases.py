@@ -9,7 +9,6 @@ import torch
 from deqlab.config.loading import load_config
 from deqlab.config.training import Training
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS, SCRATCH
-from deqlab.core.seeding import torch_stream
 from deqlab.experiments.shift.variants import POLICIES
 from deqlab.io.downloads import download_mnist
 from deqlab.models.equilibrium import Equilibrium
@@ -17,6 +16,7 @@ from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.models.unrolled import FixedDepth
 from deqlab.planning.digests import digest_of
+from deqlab.seeding import torch_stream
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import build_task
 from deqlab.training.loop import fit

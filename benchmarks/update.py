@@ -14,12 +14,12 @@ from benchmarks.cases import mnist_source
 from benchmarks.memory import peak_megabytes
 from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
-from deqlab.core.seeding import seed_torch
 from deqlab.models.cell import build_cell
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy
 from deqlab.models.unrolled import FixedDepth
+from deqlab.seeding import seed_torch
 from deqlab.tasks.task import build_task
 from deqlab.training.loop import fit
 from deqlab.training.objective import task_objective

@@ -6,18 +6,17 @@ import pytest
 import torch
 from torch import nn
 
-from deqlab.analysis.alignment import alignment
 from deqlab.analysis.deviations import DeviationStudy
 from deqlab.analysis.gram import GramRanges
-from deqlab.analysis.model_scores import score_with_model
 from deqlab.analysis.predictions import Answers, commonest_prediction
-from deqlab.analysis.scoring import mean_of, score_examples
-from deqlab.core.problem import Problem
+from deqlab.analysis.scoring import mean_of, score_examples, score_with_model
+from deqlab.analysis.stability import alignment
 from deqlab.models.cell import Cell
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.passes import Iteration
 from deqlab.models.unrolled import FixedDepth
+from deqlab.problem import Problem
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 

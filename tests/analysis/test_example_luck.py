@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from deqlab.analysis.claims import corrected
-from deqlab.analysis.example_luck import Term, example_variances
+from deqlab.analysis.sampling_variance import Term, example_variances
 from tests.support.judging import hypothesis, judged, plan_of, rows_of, verdict_on
 
 

@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from deqlab.analysis.alignment import alignment
-from deqlab.analysis.detection import auroc, tnr_at_95_tpr
-from deqlab.analysis.deviations import DeviationStudy
+from deqlab.analysis.deviations import DeviationStudy, auroc, tnr_at_95_tpr
 from deqlab.analysis.gram import READINGS, GramRanges, gram_statistics
+from deqlab.analysis.stability import alignment
 from deqlab.config.training import Training
 from deqlab.models.dense import DenseCell
 from deqlab.models.equilibrium import Equilibrium

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from deqlab.analysis.claims import corrected
-from deqlab.analysis.looks import RECORD, Planned, adopt, read_looks
+from deqlab.analysis.primary_tests import RECORD, Planned, adopt, read_looks
 from deqlab.core.errors import InputError
 from deqlab.experiments.shift.primary import looks_before
 from tests.support.judging import hypothesis, judged, plan_of, rows_of

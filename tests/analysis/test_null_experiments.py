@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from deqlab.analysis.claims import Claim, Evidence, corrected, judge
-from deqlab.analysis.example_luck import Term, example_variances
+from deqlab.analysis.sampling_variance import Term, example_variances
 from tests.support.judging import rows_of, verdict_on
 
 TRIALS = 1000

@@ -2,12 +2,12 @@ import pytest
 import torch
 
 from deqlab.analysis.probes import budget_policies, probe_policies
-from deqlab.analysis.resuming import Resuming
-from deqlab.core.problem import Problem
+from deqlab.analysis.shared_solves import Resuming
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
 from deqlab.models.untied import Untied
+from deqlab.problem import Problem
 from deqlab.solvers import Anderson, Picard
 from tests.support.problems import equilibrium
 

@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from deqlab.analysis.resuming import Resuming
-from deqlab.core.problem import Problem
+from deqlab.analysis.shared_solves import Resuming
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
+from deqlab.problem import Problem
 from tests.support.problems import equilibrium
 
 

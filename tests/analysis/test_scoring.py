@@ -12,10 +12,10 @@ from deqlab.analysis.predictions import Answers, commonest_prediction, constant_
 from deqlab.analysis.scoring import mean_of
 from deqlab.config.loading import load_config
 from deqlab.core.errors import InputError
-from deqlab.core.problem import Problem
 from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.experiments.kinds import KINDS
 from deqlab.models.dense import DenseCell
+from deqlab.problem import Problem
 from deqlab.stages.preflight import answer
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.targets import UNSCORED, position_scores, regression_scores, standardised

@@ -13,7 +13,6 @@ from deqlab.bounds.constants import certified_constants, estimated_constants, sp
 from deqlab.bounds.covering import Constants
 from deqlab.bounds.gaps import GapStudy
 from deqlab.config.loading import load_config
-from deqlab.core.problem import Problem
 from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.models import monotone
 from deqlab.models.ball import clip_singular_values
@@ -24,6 +23,7 @@ from deqlab.models.gradient_descent import GradientDescentCell
 from deqlab.models.monotone import MonotoneCell
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
+from deqlab.problem import Problem
 from deqlab.tasks.ellipses import Ellipses
 from deqlab.tasks.mnist import Mnist
 from deqlab.tasks.task import build_task

@@ -10,10 +10,10 @@ from deqlab.bounds.certificate import certify
 from deqlab.bounds.randomised import RandomisedCell, check_randomised
 from deqlab.config.certificate import Certificate
 from deqlab.core.errors import InputError
-from deqlab.core.problem import Problem
 from deqlab.models.cell import Cell
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
+from deqlab.problem import Problem
 from deqlab.tasks.arrays import Arrays
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import unshifted_examples

@@ -10,9 +10,9 @@ from deqlab.bounds.ct_controls import controls, least_squares
 from deqlab.bounds.solver_error import checked_solver
 from deqlab.core.errors import InputError
 from deqlab.models.admm import Admm, check_quadratic
+from deqlab.models.checks.interface import check_linearize
 from deqlab.models.contractive import ContractiveCell
 from deqlab.models.gradient_descent import GradientDescentCell
-from deqlab.models.jacobian_check import check_linearize
 from deqlab.models.network import Network
 from deqlab.models.regulariser import ConvolutionalRegulariserCell
 from deqlab.models.unrolled import FixedDepth

@@ -10,10 +10,10 @@ from deqlab.commands.estimating.timing import Cost, Timing
 from deqlab.commands.estimating.totals import Totals, about_untimed
 from deqlab.config.training import Training
 from deqlab.core.budget import BUDGET, Budget, within_budget
-from deqlab.core.problem import Problem
 from deqlab.models.storage import Blueprint
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.stamps import Stamp
+from deqlab.problem import Problem
 from deqlab.tasks.examples import Examples
 from deqlab.training import loop
 from deqlab.training.snapshots import Snapshots
@@ -66,7 +66,7 @@ def planned(name, *upstream, product="rows", to_run=True):
     kind, group = name.rstrip("/0123456789"), name.split("/")[1]
     state = {"state": "waiting"} if to_run else {"state": "done", "result": Stamp(job=name, digest="")}
     reads = {source: [] for source in upstream}
-    return Job(name=name, kind=kind, group=group, product=product, digest=name, reads=reads, **state)
+    return PlannedJob(name=name, kind=kind, group=group, product=product, digest=name, reads=reads, **state)
 
 
 JOBS = [

@@ -11,11 +11,11 @@ from safetensors.torch import save_file
 from deqlab.config.loading import load_config
 from deqlab.config.saved import as_overlay
 from deqlab.core.errors import InputError
-from deqlab.core.problem import Problem
 from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.experiments.shift.study import Study
 from deqlab.models.dense import DenseCell
 from deqlab.planning import preflight
+from deqlab.problem import Problem
 from deqlab.stages.preflight import answer
 
 SITES = ["02700", "1234567", "1.1", "1.10", "12345678901234567890", "12345678901234567891"]

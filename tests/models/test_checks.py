@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from deqlab.core.problem import Problem
-from deqlab.models.checks import check_cell
+from deqlab.models.checks.interface import check_cell
 from deqlab.models.convolution1d import Convolution1dCell
 from deqlab.models.dense import DenseCell
+from deqlab.problem import Problem
 
 TAGS, NUMBERS = Problem("tagging", (3,), 2), Problem("regression", (4,), 1)
 TOKENS = torch.tensor([[1, 2, 1], [2, 2, 0]])

@@ -3,10 +3,10 @@ import torch
 from torch.nn import functional
 
 from deqlab.config.training import Training
-from deqlab.core.problem import Problem
 from deqlab.models.convolution1d import Convolution1dCell
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
+from deqlab.problem import Problem
 from deqlab.tasks.prefix_sums import PrefixSums
 from deqlab.training.loop import fit
 from deqlab.training.objective import task_objective

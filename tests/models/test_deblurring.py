@@ -7,11 +7,11 @@ from scipy.ndimage import gaussian_filter
 from scipy.optimize import nnls
 
 from deqlab.core.errors import InputError
-from deqlab.core.problem import Problem
 from deqlab.models.deblurring import AdmmCell, ClippedWiener, GradientCell, LinearMmse, Wiener
 from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.models.unrolled import FixedDepth
+from deqlab.problem import Problem
 from deqlab.tasks.known_blur import KnownBlur
 from deqlab.tasks.mnist import Mnist
 from deqlab.training.image_prior import ImagePrior

@@ -4,12 +4,12 @@ from safetensors.torch import save_file, save_model
 from torch import nn
 
 from deqlab.core.errors import InputError
-from deqlab.core.problem import Problem
 from deqlab.models.dense import DenseCell
 from deqlab.models.foreign import load_foreign_weights
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
 from deqlab.models.untied import Untied
+from deqlab.problem import Problem
 
 PROBLEM, INPUTS = Problem("classification", (4,), 4), torch.randn(5, 4)
 

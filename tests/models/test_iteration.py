@@ -8,10 +8,8 @@ from scipy import stats
 from torch.nn import functional
 
 import deqlab
-from deqlab.analysis.alignment import alignment
-from deqlab.analysis.spectral import spectral_radius
-from deqlab.core.problem import Problem
-from deqlab.models.checks import check_cell
+from deqlab.analysis.stability import alignment, spectral_radius
+from deqlab.models.checks.interface import check_cell
 from deqlab.models.convolution1d import Convolution1dCell
 from deqlab.models.dense import DenseCell
 from deqlab.models.equilibrium import Equilibrium
@@ -21,6 +19,7 @@ from deqlab.models.state import flat
 from deqlab.models.storage import Blueprint, save_network
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
 from deqlab.models.untied import Untied
+from deqlab.problem import Problem
 from deqlab.tasks.examples import Examples
 from tests.support.cells import Loop, Tanh, TwoParts
 from tests.support.problems import equilibrium

@@ -6,13 +6,12 @@ from safetensors.torch import save_file
 
 import deqlab
 from deqlab.core.errors import InputError
-from deqlab.core.problem import Problem
-from deqlab.models.checks import check_cell
+from deqlab.models.checks.interface import check_cell, check_linearize
 from deqlab.models.dense import DenseCell
-from deqlab.models.jacobian_check import check_linearize
 from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint, save_network
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
+from deqlab.problem import Problem
 from tests.support.problems import equilibrium
 
 PROBLEM = Problem("classification", (1, 3, 3), 4)

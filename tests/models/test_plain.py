@@ -11,12 +11,12 @@ from torch.nn import functional
 import deqlab
 from deqlab.analysis.scoring import score_examples
 from deqlab.config.training import Training
-from deqlab.core.problem import Problem
 from deqlab.experiments.shift.variants import POLICIES
-from deqlab.models.checks import check_plain
+from deqlab.models.checks.interface import check_plain
 from deqlab.models.foreign import load_foreign_weights
 from deqlab.models.plain import PlainCell
 from deqlab.models.storage import Blueprint, save_network
+from deqlab.problem import Problem
 from deqlab.tasks.examples import Examples
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.loop import fit

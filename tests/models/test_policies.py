@@ -8,7 +8,6 @@ from torch import nn
 import deqlab
 from deqlab.config.gradient import GradientSettings
 from deqlab.config.solver import SolverSettings
-from deqlab.core.problem import Problem
 from deqlab.models.cell import Cell
 from deqlab.models.dense import DenseCell
 from deqlab.models.equilibrium import Equilibrium, build_solver
@@ -18,6 +17,7 @@ from deqlab.models.storage import Blueprint, save_network
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
 from deqlab.models.untied import Untied
 from deqlab.planning.code import code_of
+from deqlab.problem import Problem
 from deqlab.solvers import Anderson, Broyden, Picard
 from deqlab.solvers.linear import scale_free
 

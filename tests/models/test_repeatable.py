@@ -10,14 +10,14 @@ from torch import nn
 
 from deqlab.config.training import Training
 from deqlab.core.errors import InputError
-from deqlab.core.seeding import seed_globals, seeded, torch_stream
-from deqlab.models.checks import check_cell
+from deqlab.models.checks.interface import check_cell
+from deqlab.models.checks.repeatable import check_repeatable, check_same_outputs
 from deqlab.models.contractive import ContractiveCell
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
-from deqlab.models.repeatable import check_repeatable, check_same_outputs
 from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.models.unrolled import FixedDepth
+from deqlab.seeding import seed_globals, seeded, torch_stream
 from deqlab.solvers import Dropout
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.loop import fit

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from deqlab.analysis.probes import budget_policies, probe_policies
-from deqlab.analysis.resuming import Resuming, sharing_passes
+from deqlab.analysis.shared_solves import Resuming, sharing_passes
 from deqlab.config.training import Training
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
@@ -14,8 +14,8 @@ from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
 from deqlab.models.untied import Untied
 from deqlab.training.loop import fit
+from deqlab.training.measuring import Validation
 from deqlab.training.objective import task_objective
-from deqlab.training.validation import Validation
 from tests.support.small_training import DATA, TASK, start, unroll
 
 X, THREE = DATA.inputs[:4], Iteration(segments=3)

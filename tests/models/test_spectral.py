@@ -4,7 +4,7 @@ import torch
 from torch.autograd.functional import jacobian
 
 from deqlab import solvers
-from deqlab.analysis.spectral import spectral_radius
+from deqlab.analysis.stability import spectral_radius
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
 from deqlab.models.transformer import TransformerCell

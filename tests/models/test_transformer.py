@@ -2,10 +2,10 @@ import pytest
 import torch
 from torch import nn
 
-from deqlab.core.problem import PADDING, Problem
 from deqlab.models.network import Network
 from deqlab.models.transformer import TransformerCell
 from deqlab.models.unrolled import FixedDepth
+from deqlab.problem import PADDING, Problem
 from tests.support.problems import PeakMemory, equilibrium
 
 PROBLEM = Problem("sequence", (), 12)

@@ -14,12 +14,12 @@ from torch.autograd import forward_ad, grad
 from torch.nn.utils import parametrizations
 from torch.utils.checkpoint import checkpoint
 
-from deqlab.core.problem import PADDING, Problem
 from deqlab.models.network import Network
 from deqlab.models.transformer import TransformerCell
-from deqlab.models.transformer_fused import fused_block
+from deqlab.models.transformer.fused import fused_block
 from deqlab.models.unrolled import FixedDepth
 from deqlab.planning.code import code_of
+from deqlab.problem import PADDING, Problem
 from tests.support.problems import equilibrium
 
 
@@ -167,7 +167,7 @@ def test_a_change_to_the_cell_after_its_first_call_is_seen(change):
 
 def test_a_change_to_the_solvers_does_not_retrain_an_unrolled_transformer():
     modules = code_of(("deqlab.models.transformer:TransformerCell", "deqlab.models.unrolled:FixedDepth")).digests
-    assert "deqlab.models.transformer_kernels" in modules
+    assert "deqlab.models.transformer.kernels" in modules
     assert not [module for module in modules if module.startswith("deqlab.solvers")]
 
 

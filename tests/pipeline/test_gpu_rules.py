@@ -9,9 +9,9 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from deqlab.core.problem import Problem
 from deqlab.core.project import ROOT
 from deqlab.models.dense import DenseCell
+from deqlab.problem import Problem
 from tests.support.project import SMOKE, Project
 
 pytestmark = [

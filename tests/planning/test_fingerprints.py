@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from deqlab.core.errors import InputError
-from deqlab.planning.fingerprints import differing, fingerprint
+from deqlab.planning.digests import differing, fingerprint
 from deqlab.planning.stamps import Stamp
 from deqlab.stages.runner import _check_test_data
 from deqlab.tasks.examples import Examples, write_examples

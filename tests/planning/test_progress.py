@@ -15,7 +15,7 @@ from deqlab.commands.status import status_of
 from deqlab.core.errors import InputError
 from deqlab.io import full_disk
 from deqlab.io.files import write_text
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.progress import liveness, reports
 from deqlab.planning.progress.console import progress_line
 from deqlab.planning.progress.outlook import Outlook
@@ -32,7 +32,7 @@ def working_folder(tmp_path, monkeypatch):
 
 def job(name, state="waiting", **facts):
     group, kind = name.split("/")[1], name.rpartition("/")[0]
-    return Job(name=name, group=group, kind=kind, state=state, stage="a.stage", log=f"logs/{name}.log", **facts)
+    return PlannedJob(name=name, group=group, kind=kind, state=state, stage="a.stage", log=f"logs/{name}.log", **facts)
 
 
 def record(*jobs, **facts):

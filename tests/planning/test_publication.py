@@ -10,7 +10,7 @@ import pytest
 from deqlab.config.loading import load_config
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.publication import check_publishable, recover_publication, replace_publication
 from deqlab.planning.stamps import Stamp
 
@@ -23,7 +23,7 @@ def publish(folder, text, names=("report.html", "tables/a.parquet")):
 
 
 def check(tmp_path, names=SEEDS, finished="since", **settings):
-    jobs = {name: Job(name=name, result=Stamp(job=name, digest="0", finished=finished)) for name in names}
+    jobs = {name: PlannedJob(name=name, result=Stamp(job=name, digest="0", finished=finished)) for name in names}
     check_publishable(load_config([DEFAULT_CONFIG], {"name": "study", "results_dir": str(tmp_path)} | settings), jobs)
 
 

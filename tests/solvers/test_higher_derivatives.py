@@ -7,11 +7,11 @@ import torch
 from torch.autograd import forward_ad, functional, grad, gradcheck, gradgradcheck
 from torch.nn.utils import parametrizations, parametrize
 
-from deqlab.core.problem import Problem
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
 from deqlab.models.transformer import TransformerCell
 from deqlab.models.unrolled import FixedDepth
+from deqlab.problem import Problem
 from deqlab.solvers import Anderson, Broyden, Picard, solve
 from tests.solvers.stack import unrolled
 from tests.support.problems import PeakMemory, contraction, equilibrium, tanh_layer

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from deqlab.core.problem import Problem
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
+from deqlab.problem import Problem
 from deqlab.solvers import Anderson, Broyden, Picard, fused, plain, reference
 from deqlab.solvers import device as device_loop
 from tests.support.problems import METHODS, contraction, equilibrium

@@ -4,11 +4,11 @@ import torch
 from torch import nn
 
 from deqlab.config.training import Training
-from deqlab.core.seeding import torch_stream
 from deqlab.models.cell import Cell
 from deqlab.models.network import Network
 from deqlab.models.passes import Iteration
 from deqlab.models.unrolled import FixedDepth
+from deqlab.seeding import torch_stream
 from deqlab.tasks.task import counted_mixture
 from deqlab.training.batches import rows_of_levels
 from deqlab.training.loop import fit

@@ -6,9 +6,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from deqlab.core.problem import Problem
-from deqlab.core.seeding import torch_stream
 from deqlab.models.contractive import ContractiveCell
+from deqlab.problem import Problem
+from deqlab.seeding import torch_stream
 from deqlab.tasks.ellipses import Ellipses
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.loss_constants import LossConstants

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from deqlab.core.errors import InputError
-from deqlab.core.problem import Problem
 from deqlab.models.baselines import CNN
+from deqlab.problem import Problem
 from deqlab.tasks.arrays import Arrays
 from deqlab.tasks.checks import check_examples
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deqlab.core.errors import InputError
-from deqlab.tasks.csv_rows import read_rows
+from deqlab.tasks.table.csv_rows import read_rows
 
 HEADER = ["x", "notes", "y", "label"]
 

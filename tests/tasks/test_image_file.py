@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from deqlab.core.errors import InputError
-from deqlab.tasks.image_file import ImageReader, read_image
+from deqlab.tasks.own_images.files import ImageReader, read_image
 
 PICTURE = np.arange(256, dtype=np.uint8).reshape(16, 16)
 

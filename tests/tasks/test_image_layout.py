@@ -7,8 +7,8 @@ import torch
 from PIL import Image
 
 from deqlab.core.errors import InputError
-from deqlab.tasks.image_file import ImageReader
 from deqlab.tasks.own_images import OwnImages
+from deqlab.tasks.own_images.files import ImageReader
 from tests.support.idx_files import write_idx_folder
 
 COMPOSED, DECOMPOSED = (unicodedata.normalize(form, "café") for form in ("NFC", "NFD"))

@@ -10,17 +10,16 @@ import pytest
 import torch
 
 from deqlab.config.loading import load_config
-from deqlab.core.problem import Problem
 from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.planning import preflight
+from deqlab.problem import Problem
 from deqlab.stages.preflight import answer
-from deqlab.tasks.checks import check_same_in_every_job, check_tensors
-from deqlab.tasks.copies import with_copies_grouped
+from deqlab.tasks.checks import check_same_in_every_job, check_tensors, overlap_of_tasks
 from deqlab.tasks.copy import SequenceCopy
+from deqlab.tasks.duplicates import with_copies_grouped
 from deqlab.tasks.examples import Examples, read_examples, write_examples
 from deqlab.tasks.images import ImageTask
 from deqlab.tasks.mnist import Mnist
-from deqlab.tasks.overlap import overlap_of_tasks
 from deqlab.tasks.prefix_sums import PrefixSums
 from deqlab.tasks.rewrite import SymbolicRewrite
 from deqlab.tasks.task import Task, build_task, seeded_examples

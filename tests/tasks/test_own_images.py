@@ -6,8 +6,8 @@ from scipy import ndimage
 
 from deqlab.core.errors import InputError
 from deqlab.tasks import shifts
-from deqlab.tasks.image_folder import read_image
 from deqlab.tasks.own_images import OwnImages
+from deqlab.tasks.own_images.folders import read_image
 from tests.support.idx_files import write_idx_folder
 
 

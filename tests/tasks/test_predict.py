@@ -15,9 +15,9 @@ import deqlab
 from deqlab.core.errors import InputError
 from deqlab.core.project import ROOT
 from deqlab.experiments.shift.variants import POLICIES
+from deqlab.migrations.models import _split_as_then
 from deqlab.models.cell import Cell
 from deqlab.models.storage import Blueprint, save_network
-from deqlab.prediction.older import _split_as_then
 from deqlab.tasks.arrays import Arrays
 from deqlab.tasks.own_images import OwnImages
 from deqlab.tasks.table import Table

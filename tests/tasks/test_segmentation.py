@@ -7,14 +7,13 @@ from torch.nn import functional
 
 from deqlab.analysis.predictions import Answers, constant_control
 from deqlab.core.errors import InputError
-from deqlab.core.problem import Problem
-from deqlab.experiments.inspection import Inspection
-from deqlab.models.checks import check_cell
+from deqlab.experiments.preflight import Inspection
+from deqlab.models.checks.interface import check_cell
 from deqlab.models.convolution2d import Convolution2dCell
+from deqlab.problem import Problem
 from deqlab.tasks.arrays import Arrays
-from deqlab.tasks.checks import check_examples
+from deqlab.tasks.checks import Seen, check_examples
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.overlap import Seen
 from deqlab.tasks.prefix_sums import PrefixSums
 from deqlab.tasks.targets import UNSCORED
 

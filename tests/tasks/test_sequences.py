@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn.functional import one_hot
 
-from deqlab.core.problem import PADDING
+from deqlab.problem import PADDING
 from deqlab.tasks.copy import SequenceCopy
 from deqlab.tasks.rewrite import SymbolicRewrite
 from deqlab.tasks.sequences import SEPARATOR, UNSCORED

@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from deqlab.core.errors import InputError
 from deqlab.core.project import ROOT
 from deqlab.tasks.arrays import Arrays
-from deqlab.tasks.overlap import overlap_of_tasks
+from deqlab.tasks.checks import overlap_of_tasks
 from deqlab.tasks.own_images import OwnImages
 from deqlab.tasks.table import Table
 

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from torch.nn import functional
 
 from deqlab.config.base import describe_error
-from deqlab.core.problem import Problem
+from deqlab.problem import Problem
 from deqlab.tasks.checks import check_examples, checked_probe
 from deqlab.tasks.copy import SequenceCopy
 from deqlab.tasks.ellipses import Ellipses

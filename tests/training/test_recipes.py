@@ -10,20 +10,20 @@ from torch.nn.functional import cross_entropy
 
 from deqlab.config.training import Training
 from deqlab.core.errors import InputError
-from deqlab.core.seeding import numpy_stream, seed_globals
 from deqlab.models.network import Network
 from deqlab.models.transformer import TransformerCell
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
+from deqlab.seeding import numpy_stream, seed_globals
 from deqlab.tasks.copy import SequenceCopy
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import counted_mixture, seeded_mixture
 from deqlab.training.batches import rows_of_levels
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.loop import fit
+from deqlab.training.measuring import Validation
 from deqlab.training.objective import task_objective
 from deqlab.training.recipe import Recipe
 from deqlab.training.trial import try_training
-from deqlab.training.validation import Validation
 from examples.rings import Rings
 from tests.support.problems import equilibrium
 from tests.support.small_training import (

@@ -8,15 +8,15 @@ from torch import nn
 from torch.nn.utils import parametrizations
 
 from deqlab.config.training import Training
-from deqlab.models.checks import check_cell
+from deqlab.models.checks.interface import check_cell
 from deqlab.models.network import Network
 from deqlab.models.plain import Plain, PlainCell
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
 from deqlab.models.untied import Untied
 from deqlab.training.loop import fit
+from deqlab.training.measuring import Validation
 from deqlab.training.objective import task_objective
 from deqlab.training.recipe import Recipe
-from deqlab.training.validation import Validation
 from tests.support.problems import equilibrium
 from tests.support.small_training import DATA, SEED, STEPS, TASK, Small, assert_same, start, train
 

@@ -1,17 +1,12 @@
 """Tests of what two papers claim about deep equilibrium models."""
 
-import sys
 from os import PathLike
 from typing import TYPE_CHECKING, Any
-
-from deqlab.core.moved import MovedModules
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from deqlab.models.network import Network
-
-sys.meta_path.append(MovedModules())
 
 
 def load_model(path: str | PathLike[str]) -> "Network":

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from deqlab.analysis.detection import auroc, tnr_at_95_tpr
 from deqlab.analysis.gram import READINGS, GramRanges, Reading
 from deqlab.io.tables import Row
 from deqlab.models.network import Network
@@ -17,6 +16,22 @@ from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 from deqlab.training.measuring import model_batches
 
+
+# JOINED How well a score, higher for stranger inputs, tells shifted examples from familiar ones.
+def auroc(familiar: Tensor, shifted: Tensor) -> float:
+    """Return the chance that a shifted example outscores a familiar one, ties counting half."""
+    # Importing scikit-learn for this would add a second to every evaluation job.
+    ordered = familiar.sort().values
+    ranks = torch.searchsorted(ordered, shifted) + torch.searchsorted(ordered, shifted, right=True)
+    return ranks.double().mean().item() / (2 * len(familiar))
+
+
+def tnr_at_95_tpr(familiar: Tensor, shifted: Tensor) -> float:
+    """Return the share of shifted examples flagged by a threshold that passes 95% of familiar ones."""
+    return (shifted > familiar.quantile(0.95, interpolation="higher")).double().mean().item()
+
+
+# JOINED Gram deviations of one network, under both readings: along its steps, as a detector, and at its equilibria.
 _NORMALISER_FLOOR = 1e-6
 _SPURIOUS_QUANTILE = 0.99
 _PAPER_OUTLIER_WIDTH = 0.1

@@ -16,6 +16,7 @@ from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 from deqlab.training.measuring import Scores, measure_examples
 
+# JOINED Per-example scores of a network.
 # What deqlab itself measures of a model.
 RESERVED = ("loss", "iterations", "converged", "diverged", "state_norm", "alignment", "spectral_radius")
 _RIGHT_OR_WRONG = ("accuracy", "token_accuracy")
@@ -88,3 +89,21 @@ def _own_metric(name: str, path: str, outputs: Tensor, batch: Examples) -> Tenso
 def refuse_names(names: Iterable[str], taken: Iterable[str], origin: str) -> None:
     if clashes := sorted(set(names) & set(taken)):
         raise InputError(f"{origin} has a metric `{clashes[0]}`, but another metric has that name. Rename yours.")
+
+
+# JOINED A task's metrics that need their own calls of the model.
+# JOINED
+# JOINED They stand apart from `scoring`, so that a job which does not compute them does not depend on their code.
+def score_with_model(network: Network, task: Task, examples: Examples) -> Scores:
+    """If any of the calls diverged, the metrics have no values: only the task knows which example that call served."""
+    failures: list[bool] = []
+    with network.register_forward_hook(lambda _, __, outputs: failures.append(bool(outputs.isnan().any()))):
+        scores = task.score_with_model(network, examples)
+    refuse_names(scores, RESERVED, "score_with_model()")
+    if not any(failures):
+        return scores
+    # Greedy decoding reads NaN as the padding token, so there the example is already wrong.
+    return {
+        name: values if name == "greedy_accuracy" else torch.full(values.shape, math.nan)
+        for name, values in scores.items()
+    }

@@ -13,9 +13,9 @@ from torch.nn import functional
 
 from deqlab.bounds.covering import Constants
 from deqlab.core.errors import InputError
-from deqlab.core.problem import Problem
-from deqlab.core.seeding import seeded
 from deqlab.models.ball import BallCell
+from deqlab.problem import Problem
+from deqlab.seeding import seeded
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.loss_constants import LossConstants
 from deqlab.tasks.task import Task

@@ -18,14 +18,14 @@ from deqlab.bounds.randomised import RandomisedCell
 from deqlab.config.certificate import Certificate
 from deqlab.core.budget import within_budget
 from deqlab.core.errors import InputError
-from deqlab.core.problem import Problem
-from deqlab.core.seeding import seed_globals, torch_stream
 from deqlab.models.cell import build_cell
 from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy, Settled
 from deqlab.models.unrolled import FixedDepth
+from deqlab.problem import Problem
+from deqlab.seeding import seed_globals, torch_stream
+from deqlab.tasks.checks import are_repeats
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.overlap import are_repeats
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.loop import count_updates, fit
 from deqlab.training.measuring import device_of

@@ -18,9 +18,9 @@ from deqlab.bounds.assumptions import (
 from deqlab.bounds.covering import Constants
 from deqlab.core.budget import within_budget
 from deqlab.core.errors import InputError
-from deqlab.core.seeding import seed_globals
 from deqlab.models.ball import BallCell
 from deqlab.models.network import Network
+from deqlab.seeding import seed_globals
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.loss_constants import of_cross_entropy, of_mean_distance
 from deqlab.tasks.task import Task

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from deqlab.core.problem import Problem
 from deqlab.core.radon import Radon, radon_of
 from deqlab.models.admm import MAX_SIZE, BoxQuadratic
+from deqlab.problem import Problem
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 

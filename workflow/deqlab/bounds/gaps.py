@@ -9,8 +9,8 @@ from torch import Tensor
 from deqlab.analysis.scoring import mean_scores, score_examples
 from deqlab.bounds.constants import ball_cell
 from deqlab.config.training import Training
-from deqlab.core.seeding import seed_globals, torch_stream
 from deqlab.models.network import Network
+from deqlab.seeding import seed_globals, torch_stream
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 from deqlab.training.checkpoint import Checkpoint

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from deqlab.models.ball import LEAK, leaky_slopes
 from deqlab.models.cell import Cell
-from deqlab.models.leaky import LEAK, leaky_slopes
 from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy
 from deqlab.tasks.examples import Examples

@@ -16,8 +16,8 @@ from deqlab.bounds.covering import Constants
 from deqlab.bounds.solver_error import checked_solver
 from deqlab.core.budget import within_budget
 from deqlab.core.errors import InputError
-from deqlab.core.seeding import numpy_stream, seed_globals
 from deqlab.models.network import Network
+from deqlab.seeding import numpy_stream, seed_globals
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 from deqlab.training.checkpoint import Checkpoint

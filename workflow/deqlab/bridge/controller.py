@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from snakemake.io import IOFile
 
-from deqlab.analysis import looks
+from deqlab.analysis import primary_tests
 from deqlab.bridge import clock, dry_run, events, speed
 from deqlab.bridge.benchmarks import correct_benchmark
 from deqlab.bridge.errors import plain_errors
@@ -29,11 +29,11 @@ from deqlab.config.saved import as_overlay
 from deqlab.core.errors import InputError
 from deqlab.core.project import COMMAND_FILE, ESTIMATES, SCRATCH
 from deqlab.io.files import read_json, write_text
-from deqlab.planning import notices, saved_plan, spares
+from deqlab.migrations.stamps import Converter
+from deqlab.planning import backups, notices, saved_plan
 from deqlab.planning.bytecode import check_bytecode_by_content
-from deqlab.planning.conversion import Converter
 from deqlab.planning.digests import Checksums
-from deqlab.planning.job import Job, kind_of
+from deqlab.planning.job import PlannedJob, kind_of
 from deqlab.planning.planner import Planner, to_run
 from deqlab.planning.progress import liveness, troubles
 from deqlab.planning.progress.console import CONSOLE
@@ -54,21 +54,21 @@ class Controller:
         self.options, self.earlier = given_options(), Record.read(self.folder)
         is_alone = not (self.earlier and liveness.is_alive(self.earlier, self.folder))
         if is_alone:
-            spares.put_back(self.folder)
+            backups.put_back(self.folder)
         own = RunFolder(self.folder, checksums, Converter(self.run, graph.jobs))
         self.planner = Planner(self.run, own, open_sources(self.run.config, own))
         self.planner.is_forced = self.options.forces(self.folder, graph.rule_of)
         self.tracker: Tracker | None = None
         self.has_succeeded = False
         self._reasons = functools.cache(self._find_reasons)
-        self.last: Job
+        self.last: PlannedJob
         self.page: Path
         # A controller that was killed could not tell Snakemake's records of the jobs that went on to finish.
         self._unconfirmed: set[str] = set()
         if self.earlier and not self.earlier.ended and is_alone:
             self._unconfirmed = {job.name for job in self.earlier.having("waiting", "started")}
 
-    def settle(self, last: Job) -> list[Path]:
+    def settle(self, last: PlannedJob) -> list[Path]:
         """Judge all that `last` needs, and return the files that `reuse` must bring."""
         self.last, self.page = last, self.folder / last.outputs["page"]
         self.options.refuse_misleading(
@@ -129,7 +129,7 @@ class Controller:
         jobs = (self.graph.jobs[name] for name in self.planner.own.damaged if name in self.graph.jobs)
         return [self.folder / job.outputs["stamp"] for job in jobs]
 
-    def _asked_of_snakemake(self) -> dict[int, Job]:
+    def _asked_of_snakemake(self) -> dict[int, PlannedJob]:
         """Return the jobs that Snakemake will start, by its numbers for them."""
         dag, found = self.workflow.dag, {}
         # A dry run has marked them all as finished.
@@ -142,7 +142,7 @@ class Controller:
                 job = self.graph.job(theirs.rule, wildcards)
             else:
                 name = "/".join([theirs.rule.name, *wildcards.values()])
-                job = Job(name=name, kind=kind_of(name, wildcards))
+                job = PlannedJob(name=name, kind=kind_of(name, wildcards))
             job.log = self.graph.relative(theirs.log[0]) if theirs.log else None
             found[dag.jobid(theirs)] = job
         return found
@@ -180,16 +180,16 @@ class Controller:
         speed.resume_garbage_collection()
         events.send_to(self.tracker, asked, has_plugin=CURRENT.is_brief)
 
-    def _warn_of_retraining(self, starting: list[Job]) -> None:
+    def _warn_of_retraining(self, starting: list[PlannedJob]) -> None:
         if warning := notices.about_retraining(self.planner, starting):
             CONSOLE.say(warning)
             if sys.stderr.isatty() and not self.workflow.dryrun:
                 CONSOLE.say(f"Starting in {_SECONDS_TO_OBJECT} seconds. Ctrl-C keeps everything as it is.")
                 time.sleep(_SECONDS_TO_OBJECT)
 
-    def _prepare_folder(self, starting: list[Job]) -> None:
+    def _prepare_folder(self, starting: list[PlannedJob]) -> None:
         # Snakemake is about to delete the tables, which may be the only record of a first look at the claims.
-        looks.adopt(self.folder)
+        primary_tests.adopt(self.folder)
         write_text(self.folder / "config.yaml", as_overlay(self.run.config))
         if starting:
             write_text(self.folder / COMMAND_FILE, f"{CURRENT}\n")
@@ -200,9 +200,9 @@ class Controller:
             # Tables and figures are quickly made again, and old ones would pass for the new run's.
             if job.product != "summary" and (known := self.planner.own.stamp(job.name)):
                 job.replaces = known.execution
-                spares.keep(self.folder, job.name)
+                backups.keep(self.folder, job.name)
 
-    def _save_plan(self, starting: list[Job]) -> None:
+    def _save_plan(self, starting: list[PlannedJob]) -> None:
         self.planner.own.save_converted()
         codes = {job.code_key: job.code for job in starting}
         check_bytecode_by_content({file for code in codes.values() for file in code.files})
@@ -222,7 +222,7 @@ class Controller:
         self._save_plan([of_stage[name]])
         os._exit(0)
 
-    def _mark_states(self, asked: list[Job]) -> list[Job]:
+    def _mark_states(self, asked: list[PlannedJob]) -> list[PlannedJob]:
         """Set the state of each job that belongs to the run, and return those jobs."""
         jobs = {job.name: job for job in self.last.ancestry.values() if job.result}
         jobs |= {name: self.graph.jobs[name] for name in self.run.missing}
@@ -236,7 +236,7 @@ class Controller:
                 note_divergence(job, self.folder)
         return list(jobs.values())
 
-    def _record(self, asked: list[Job]) -> Record:
+    def _record(self, asked: list[PlannedJob]) -> Record:
         jobs, expected = self._mark_states(asked), {}
         with suppress(OSError, ValueError):
             expected = read_json(ESTIMATES)
@@ -282,7 +282,7 @@ class Controller:
         if self.page.exists() and (self.tracker or self.last.result):
             CONSOLE.write(f"Report: {self.page}\n")
 
-    def _clean_up(self, finished: list[Job]) -> None:
+    def _clean_up(self, finished: list[PlannedJob]) -> None:
         with suppress(OSError):
             if warm_start.VARIABLE in os.environ:
                 for job in finished:
@@ -291,5 +291,5 @@ class Controller:
                         correct_benchmark(self.folder / job.benchmark, stamp)
             if self.page.exists():
                 self.page.with_name(_OUTDATED_REPORT).unlink(missing_ok=True)
-            spares.put_back(self.folder)
+            backups.put_back(self.folder)
         shutil.rmtree(saved_plan.folder(), ignore_errors=True)

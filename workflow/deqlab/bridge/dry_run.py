@@ -4,20 +4,20 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 
 _MOST_JOBS_FOR_SNAKEMAKE = 5_000
 # With any of these, Snakemake would run other jobs than the planner has in mind.
 _SELECTING = ("targets", "target_jobs", "batch", "forceall", "forcetargets", "forcerun", "until", "omit_from")
 
 
-def is_for_the_planner(workflow: Any, last: Job) -> bool:
+def is_for_the_planner(workflow: Any, last: PlannedJob) -> bool:
     if not workflow.dryrun or len(last.ancestry) <= _MOST_JOBS_FOR_SNAKEMAKE:
         return False
     return not any(getattr(workflow.dag_settings, name) for name in _SELECTING)
 
 
-def listing(to_run: Sequence[Job], why: Callable[[Job], str]) -> Iterator[str]:
+def listing(to_run: Sequence[PlannedJob], why: Callable[[PlannedJob], str]) -> Iterator[str]:
     """Yield each job's name and reason, and then their number by rule."""
     yield from (f"{job.name}: {why(job)}" for job in to_run)
     yield ""

@@ -7,7 +7,7 @@ from snakemake.logging import logger
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.progress.console import CONSOLE
 from deqlab.planning.progress.tracker import Tracker
 
@@ -21,7 +21,7 @@ class _Relay(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self.tracker: Tracker | None = None
-        self.jobs: Mapping[int, Job] = {}
+        self.jobs: Mapping[int, PlannedJob] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
         if self.tracker is None:
@@ -41,7 +41,7 @@ class _Relay(logging.Handler):
 _RELAY = _Relay()
 
 
-def send_to(tracker: Tracker, jobs: Mapping[int, Job], has_plugin: bool) -> None:
+def send_to(tracker: Tracker, jobs: Mapping[int, PlannedJob], has_plugin: bool) -> None:
     """Plain `snakemake` has chosen its plugins before it reads the Snakefile, so its logger gets the relay directly."""
     _RELAY.tracker, _RELAY.jobs = tracker, jobs
     # A log that cannot be written would print a traceback for each of its lines.

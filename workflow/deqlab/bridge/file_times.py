@@ -4,10 +4,10 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 
 
-def restore_order(last: Job, folder: Path, now_ns: int) -> None:
+def restore_order(last: PlannedJob, folder: Path, now_ns: int) -> None:
     """Backdate each file that is newer than `now_ns`, or than a finished job that read it.
 
     No file is made newer, so a user's own rules see no change.

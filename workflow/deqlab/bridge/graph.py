@@ -11,7 +11,7 @@ from snakemake.io import apply_wildcards
 from deqlab.config.job import JobSettings
 from deqlab.config.resolved import Resolved
 from deqlab.planning.code import code_of
-from deqlab.planning.job import Job, group_of, kind_of
+from deqlab.planning.job import PlannedJob, group_of, kind_of
 
 Wildcards = Mapping[str, str]
 
@@ -39,12 +39,12 @@ class Graph:
 
     def __init__(self, workflow: Any, run: Resolved) -> None:
         self.workflow, self.run, self.folder = workflow, run, run.config.folder
-        self.jobs: dict[str, Job] = {}
-        self.rule_of: dict[Job, Any] = {}
+        self.jobs: dict[str, PlannedJob] = {}
+        self.rule_of: dict[PlannedJob, Any] = {}
         self.is_reading = False
         self._inside = f"{self.folder}/"
-        self._by_wildcards: dict[tuple[str, frozenset[tuple[str, str]]], Job] = {}
-        self._producers: dict[str, Job | None] = {}
+        self._by_wildcards: dict[tuple[str, frozenset[tuple[str, str]]], PlannedJob] = {}
+        self._producers: dict[str, PlannedJob | None] = {}
 
     @cached_property
     def rules(self) -> list[Any]:
@@ -58,7 +58,7 @@ class Graph:
     def _fill(self, pattern: Any, wildcards: dict[str, str]) -> str:
         return self.relative(apply_wildcards(str(pattern), wildcards))
 
-    def job(self, rule: Any, wildcards: Wildcards) -> Job:
+    def job(self, rule: Any, wildcards: Wildcards) -> PlannedJob:
         key = rule.name, frozenset(wildcards.items())
         if key not in self._by_wildcards:
             was_reading, self.is_reading = self.is_reading, True
@@ -77,7 +77,7 @@ class Graph:
             return path[len(self._inside) :]
         return str(Path(path).absolute())
 
-    def _producer(self, path: str) -> Job | None:
+    def _producer(self, path: str) -> PlannedJob | None:
         name = self.relative(path)
         if name not in self._producers:
             matches = ((rule, output.match(path)) for rule in self.rules for output in rule.output)
@@ -85,13 +85,13 @@ class Graph:
             self._producers[name] = self.job(*found) if found else None
         return self._producers[name]
 
-    def _read(self, rule: Any, wildcards: dict[str, str]) -> Job:
+    def _read(self, rule: Any, wildcards: dict[str, str]) -> PlannedJob:
         typed = rule.params.job.settings.of(self.run, **wildcards)
         inputs = rule.expand_input(wildcards)[0]
         name = self.name(rule, wildcards)
         (stage,) = re.findall(r"python -m ([\w.]+)", rule.shellcmd)
         code = code_of((stage, *typed.code()), typed.uncovered, typed.uses_scores)
-        job = Job(
+        job = PlannedJob(
             name=name,
             group=group_of(wildcards),
             kind=kind_of(name, wildcards),

@@ -10,7 +10,7 @@ from snakemake.cli import args_to_api
 from snakemake.settings.types import RerunTrigger
 
 from deqlab.core.errors import InputError
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 
 _ASK_A_DRY_RUN = (
     "would answer from Snakemake's records, which do not decide what reruns here. A dry run, -n, lists each job that "
@@ -55,7 +55,7 @@ class Options:
                 f"`reuse: [{folder}]` to your config."
             )
 
-    def forces(self, folder: Path, rule_of: Mapping[Job, Any]) -> Callable[[Job], bool]:
+    def forces(self, folder: Path, rule_of: Mapping[PlannedJob, Any]) -> Callable[[PlannedJob], bool]:
         """Return a test of whether a job of the run in `folder` is asked for by name, however finished it is."""
         given = self._given
         # Snakemake deletes the outputs only of jobs that it could run.
@@ -64,7 +64,7 @@ class Options:
         names = {*map(str, given.get("forcerun") or ()), *(given.get("targets") or () if given.get("force") else ())}
         files = {Path(name).absolute() for name in names}
 
-        def is_forced(job: Job) -> bool:
+        def is_forced(job: PlannedJob) -> bool:
             return rule_of[job].name in names or any(
                 (folder / name).absolute() in files for name in job.outputs.values()
             )

@@ -30,7 +30,7 @@ from deqlab.core.errors import InputError
 from deqlab.core.gpus import visible_gpus
 from deqlab.planning import saved_plan
 from deqlab.planning.digests import Checksums
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.preflight import resolve
 from deqlab.planning.publication import MANIFEST, check_publishable, published_folder, recover_publication
 from deqlab.stages import warm_start
@@ -101,13 +101,13 @@ class Pipeline:
         return sorted(_tables_in(output for rule, _ in self._gathered for output in rule.output))
 
     @cached_property
-    def _gathered_jobs(self) -> list[Job]:
+    def _gathered_jobs(self) -> list[PlannedJob]:
         if not self.controller:
             return []
         return [self.graph.job(rule, wildcards) for rule, listed in self._gathered for wildcards in listed]
 
     @cached_property
-    def _reported_jobs(self) -> list[Job]:
+    def _reported_jobs(self) -> list[PlannedJob]:
         """A partial report takes only those that are finished."""
         if self.controller and self.config.partial:
             return [job for job in self._gathered_jobs if self.controller.planner.judge(job).result]

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
-from deqlab.core.problem import Problem
+from deqlab.problem import Problem
 
 _POWER_STEPS = 50
 

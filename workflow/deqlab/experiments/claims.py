@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from deqlab.analysis.claims import Claim, Evidence
-from deqlab.analysis.looks import Looks
+from deqlab.analysis.primary_tests import Looks
 from deqlab.io.tables import Row
 from deqlab.reporting.results import Results
 

@@ -13,10 +13,11 @@ from deqlab.config.run import RunConfig
 from deqlab.experiments.bounds import jobs as bounds
 from deqlab.experiments.shift import plan as shift
 from deqlab.experiments.shift.claim_names import claim_modules
+from deqlab.experiments.shift.preflight import request
 
 if TYPE_CHECKING:
     from deqlab.experiments.claims import Gathered, Summary
-    from deqlab.experiments.inspection import Inspection
+    from deqlab.experiments.preflight import Inspection
     from deqlab.reporting.section import Section
 
 T = TypeVar("T")
@@ -49,9 +50,9 @@ class Kind:
 
 KINDS = {
     "shift": Kind(
-        to_check=shift.to_check,
-        check=Deferred("deqlab.experiments.shift.checks:check"),
-        mistakes=shift.mistakes,
+        to_check=request.to_check,
+        check=Deferred("deqlab.experiments.shift.preflight.tasks:check"),
+        mistakes=request.mistakes,
         tables=Deferred("deqlab.experiments.shift.tables"),
         plan=shift.plan,
         summarise=Deferred("deqlab.experiments.shift.claims:summarise"),
@@ -60,7 +61,7 @@ KINDS = {
     ),
     "bounds": Kind(
         to_check=bounds.to_check,
-        check=Deferred("deqlab.experiments.bounds.checks:check"),
+        check=Deferred("deqlab.experiments.bounds.preflight:check"),
         mistakes=bounds.mistakes,
         tables=Deferred("deqlab.experiments.bounds.tables"),
         plan=bounds.plan,

@@ -10,11 +10,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from deqlab.core.problem import Problem
 from deqlab.core.radon import radon_of
 from deqlab.models.cell import Cell
-from deqlab.models.leaky import LEAK, leaky_slopes
+from deqlab.problem import Problem
 
+# JOINED The leaky ReLU of the contractive cells.
+LEAK = 0.01
+
+
+def leaky_slopes(values: Tensor, leak: float) -> Tensor:
+    """Return the derivative at `values`, which may be the ReLU's inputs or its outputs: their signs agree."""
+    return torch.ones_like(values).masked_fill_(values <= 0, leak)
+
+
+# JOINED What the contractive cells share: each weight block lives in a Frobenius ball, and may have a spectral cap.
 Block = tuple[tuple[int, ...], float]
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from deqlab.core.problem import Problem
+from deqlab.problem import Problem
 
 _Rate = Annotated[float, Field(ge=0, lt=1)]
 _Layers = Annotated[int, Field(ge=1, le=1_000)]

@@ -11,10 +11,10 @@ import math
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from deqlab.core.problem import Problem
 from deqlab.models.contractive import ContractiveCell
 from deqlab.models.gradient_descent import GradientDescentCell
 from deqlab.models.monotone import MonotoneCell
+from deqlab.problem import Problem
 
 
 def _caps(problem: Problem, norm: float | None, **of_the_state: float) -> dict[str, float]:

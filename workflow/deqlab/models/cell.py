@@ -2,21 +2,59 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 
 from deqlab.core.plugins import import_class, options_of, validated_options
-from deqlab.core.problem import Problem
-from deqlab.core.seeding import seeded
-from deqlab.models.frozen import KeepsFrozenParts
 from deqlab.models.state import State
+from deqlab.problem import Problem
+from deqlab.seeding import seeded
 
 
+# JOINED A part frozen by `requires_grad_(False).eval()` stays in eval mode, which torch's `train()` would undo.
+class KeepsFrozenParts(nn.Module):
+    """A module whose `train()` passes by the parts that are in eval mode and have no weight to train."""
+
+    # The names of the parts that were last seen to be frozen, and of those that have frozen weights but change mode.
+    _frozen: frozenset[str] = frozenset()
+    _changing_mode: frozenset[str] = frozenset()
+
+    def train(self, mode: bool = True) -> Self:
+        untrained = dict(_untrained_parts(self))
+        if self.training:
+            # In eval mode, a part's own mode no longer shows what the user chose.
+            self._changing_mode = frozenset(name for name, part in untrained.items() if part.training)
+        self._frozen = frozenset(
+            name
+            for name, part in untrained.items()
+            if not part.training and name not in self._changing_mode and self._was_chosen(name, part)
+        )
+        super().train(mode)
+        for name in self._frozen:
+            untrained[name].eval()
+        return self
+
+    def _was_chosen(self, name: str, part: nn.Module) -> bool:
+        """A part without weights, such as a dropout, may be in eval mode only because the module around it is."""
+        has_weights = next(part.parameters(), None) is not None
+        return has_weights or name in self._frozen or self.get_submodule(name.rpartition(".")[0]).training
+
+
+def _untrained_parts(parent: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
+    for name, part in parent.named_children():
+        # Such a part looks after its own.
+        if not isinstance(part, KeepsFrozenParts):
+            if not any(weight.requires_grad for weight in part.parameters()):
+                yield prefix + name, part
+            yield from _untrained_parts(part, f"{prefix}{name}.")
+
+
+# JOINED The interface of a cell: the one layer that every variant repeats.
 class Cell(KeepsFrozenParts, ABC):
     """inputs → `embed` → z = `forward`(z, u), repeated → `readout` → outputs.
 

@@ -5,8 +5,8 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from deqlab.core.problem import PADDING, Problem
 from deqlab.models.cell import Cell
+from deqlab.problem import PADDING, Problem
 
 
 class Convolution1dCell(Cell):

@@ -4,8 +4,8 @@ import torch
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
-from deqlab.core.problem import Problem
 from deqlab.models.cell import Cell
+from deqlab.problem import Problem
 
 
 class Convolution2dCell(Cell):

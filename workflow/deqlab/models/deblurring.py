@@ -12,8 +12,8 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from deqlab.core.blur import blur_matrix
-from deqlab.core.problem import Problem
 from deqlab.models.cell import Cell
+from deqlab.problem import Problem
 
 # MNIST's own, so that a restored digit looks to the classifier as a standardised one does.
 _MEAN, _STD = 0.1307, 0.3081

@@ -7,8 +7,8 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from deqlab.core.problem import Problem
 from deqlab.models.cell import Cell
+from deqlab.problem import Problem
 
 
 class DenseCell(Cell):

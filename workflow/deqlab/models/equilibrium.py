@@ -10,9 +10,8 @@ from torch import Tensor
 from deqlab.config.gradient import UNROLLED_METHODS, GradientSettings
 from deqlab.config.solver import SolverSettings
 from deqlab.models.cell import Cell
-from deqlab.models.policy import DepthPolicy, Settled
+from deqlab.models.policy import DepthPolicy, Settled, blend, damping_of
 from deqlab.models.state import State, empty_steps, parts_of, put, rows_of
-from deqlab.models.step import blend, damping_of
 from deqlab.solvers import (
     Anderson,
     BackwardReport,

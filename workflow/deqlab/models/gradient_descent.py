@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from deqlab.core.problem import Problem
 from deqlab.core.radon import radon_of
 from deqlab.models.ball import BallCell, state_size
+from deqlab.problem import Problem
 
 
 class GradientDescentCell(BallCell):

@@ -7,8 +7,8 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
-from deqlab.core.problem import Problem
 from deqlab.models.ball import BallCell, Block, state_size
+from deqlab.problem import Problem
 
 # Up to this size, forming AᵀA once is cheaper than applying A twice in every iteration.
 _MAX_FORMED_SIZE = 1024

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 
-from deqlab.models.cell import Cell
-from deqlab.models.frozen import KeepsFrozenParts
+from deqlab.models.cell import Cell, KeepsFrozenParts
 from deqlab.models.passes import Iteration, Pass
 from deqlab.models.plain import PlainCell
 from deqlab.models.policy import DepthPolicy, Settled

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from deqlab.core.errors import InputError
 from deqlab.core.plugins import import_class, options_of
-from deqlab.core.problem import Problem
-from deqlab.core.seeding import seeded
 from deqlab.models.cell import Cell, cell_options, made_up_inputs
 from deqlab.models.policy import DepthPolicy, Settled
+from deqlab.problem import Problem
+from deqlab.seeding import seeded
 
 
 class PlainCell(Cell):

@@ -1,7 +1,7 @@
 """The interface of a depth policy: how often a cell is applied."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,12 +9,103 @@ import torch
 from torch import Tensor
 
 from deqlab.core.plugins import import_class, options_of
-from deqlab.core.seeding import seeded
 from deqlab.models.cell import Cell
 from deqlab.models.state import State, detached, flat, map_state, parts_of
-from deqlab.models.step import observed
+from deqlab.seeding import seeded
 
 
+# JOINED The cell as a policy sees it in one pass: damped, and with its dropout masks held.
+class Step(Cell):
+    """Stands in for `cell`, so that no policy has to know of damping or dropout. Other attributes are the cell's.
+
+    A call gives (1 − damping)·z + damping·cell(z). With `masks`, the last injected tensor holds the examples' places
+    in the batch, so that each keeps its masks when a policy drops others. `observe` is shown each call's result.
+    """
+
+    def __init__(
+        self, cell: Cell, damping: float = 1.0, masks: Any = None, observe: Callable[[State], None] | None = None
+    ) -> None:
+        super().__init__()
+        self.stands_for, self.training = cell, cell.training
+        self.step_damping, self.step_masks, self._observe = damping, masks, observe
+
+    def __getattr__(self, name: str) -> Any:
+        cell = super().__getattr__("stands_for")
+        return cell if name == "stands_for" else getattr(cell, name)
+
+    def forward(self, z: State, /, *injected: Any, **options: Any) -> State:
+        return self._around(lambda *arguments: self.stands_for(*arguments, **options))(z, *injected)
+
+    def operator(self) -> Callable[..., State]:
+        return self._around(self.stands_for.operator())
+
+    def _around(self, layer: Callable[..., State]) -> Callable[..., State]:
+        held = self.step_masks.held_in(layer) if self.step_masks else layer
+        damping, observe = self.step_damping, self._observe
+
+        def step(z: State, *injected: Tensor) -> State:
+            following = blend(z, held(z, *injected), damping)
+            if observe:
+                observe(following)
+            return following
+
+        return step
+
+    def trusted_linearize(self) -> Callable[..., tuple[Callable[..., Tensor], Sequence[Tensor]]] | None:
+        # A cell's own product knows nothing of masks.
+        if self.step_masks or (linearize := self.stands_for.trusted_linearize()) is None:
+            return None
+
+        def damped(z: State, *injected: Tensor) -> tuple[Callable[..., Tensor], Sequence[Tensor]]:
+            product, tensors = linearize(z, *injected)
+            # A copy, since a product may work in place.
+            return lambda v, *rest: blend(v, product(map_state(torch.clone, v), *rest), self.step_damping), tensors
+
+        return linearize if self.step_damping == 1 else damped
+
+    def embed(self, inputs: Tensor) -> Tensor | tuple[Tensor, ...]:
+        return self.stands_for.embed(inputs)
+
+    def readout(self, z: State) -> Tensor:
+        return self.stands_for.readout(z)
+
+    def initial_state(self, *injected: Tensor) -> State:
+        return self.stands_for.initial_state(*(injected[:-1] if self.step_masks else injected))
+
+    def features(self, z: State) -> Tensor:
+        return self.stands_for.features(z)
+
+    def real_positions(self, inputs: Tensor) -> Tensor | None:
+        return self.stands_for.real_positions(inputs)
+
+
+def blend(old: State, new: State, weight: float) -> State:
+    """Return (1 − weight)·old + weight·new, in the memory layout of `new`."""
+    if weight == 1:
+        return new
+    return map_state(lambda ours, theirs: theirs.to(ours.dtype).lerp(ours, 1 - weight), old, new)
+
+
+def bare(cell: Cell) -> Cell:
+    """Return the cell itself, from what a policy was given."""
+    return cell.stands_for if isinstance(cell, Step) else cell
+
+
+def damping_of(cell: Cell) -> float:
+    return cell.step_damping if isinstance(cell, Step) else 1.0
+
+
+def like(given: Cell, layer: Cell) -> Cell:
+    """Return `layer`, a copy of the cell, with the damping and the masks of the cell that a policy was `given`."""
+    return Step(layer, given.step_damping, given.step_masks, given._observe) if isinstance(given, Step) else layer
+
+
+def observed(given: Cell, observe: Callable[[State], None]) -> Step:
+    """Return the cell that a policy was `given`, such that `observe` is shown each call's result."""
+    return Step(bare(given), damping_of(given), given.step_masks if isinstance(given, Step) else None, observe)
+
+
+# JOINED The interface of a depth policy: how often a cell is applied.
 @dataclass(frozen=True)
 class Settled:
     """Each sample's final state and how it got there. `converged` is None without a solver.

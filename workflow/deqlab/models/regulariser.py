@@ -7,9 +7,9 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
-from deqlab.core.problem import Problem
 from deqlab.core.radon import radon_of
 from deqlab.models.ball import BallCell
+from deqlab.problem import Problem
 
 
 class ConvolutionalRegulariserCell(BallCell):

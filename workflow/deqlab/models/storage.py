@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from deqlab.core.errors import InputError
-from deqlab.core.problem import Problem
-from deqlab.core.seeding import seed_globals, seeded
 from deqlab.io.tensors import read_tensors, write_tensors
 from deqlab.migrations.defaults import model_from_format_1
 from deqlab.models.cell import build_cell, made_up_inputs
@@ -17,6 +15,8 @@ from deqlab.models.network import Network
 from deqlab.models.passes import Iteration
 from deqlab.models.plain import Plain, build_plain
 from deqlab.models.policy import build_policy
+from deqlab.problem import Problem
+from deqlab.seeding import seed_globals, seeded
 
 
 @dataclass(frozen=True)

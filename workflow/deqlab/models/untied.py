@@ -7,9 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from deqlab.models.cell import Cell
-from deqlab.models.policy import DepthPolicy, Settled
+from deqlab.models.policy import DepthPolicy, Settled, bare, like
 from deqlab.models.state import State, detached, empty_steps, parts_of, put
-from deqlab.models.step import bare, like
 
 
 class Untied(DepthPolicy, nn.Module):

@@ -8,7 +8,6 @@ from fnmatch import fnmatchcase
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from deqlab.core.moved import MOVED
 from deqlab.core.project import IMPORT_ROOT
 from deqlab.planning.digests import checksum, digest_of
 from deqlab.planning.libraries import is_library
@@ -16,7 +15,7 @@ from deqlab.planning.syntax import Source, read_source
 
 # These only decide which job runs, and when. They are in no digest, and all other code can be.
 _ORCHESTRATION = (
-    *("deqlab", "deqlab.core.moved", "deqlab.bridge", "deqlab.bridge.*", "deqlab.planning", "deqlab.planning.*"),
+    *("deqlab", "deqlab.bridge", "deqlab.bridge.*", "deqlab.planning", "deqlab.planning.*"),
     *("deqlab.stages", "deqlab.stages.runner"),
 )
 _checksum = functools.cache(checksum)
@@ -128,9 +127,7 @@ def _read(path: Path, module: str, with_scores: bool) -> Source:
 @functools.cache
 def _source_files(name: str) -> list[tuple[Path, str]]:
     """Find the files of a module, or of the module that holds a name, and of its packages. Imports none."""
-    module, _, member = name.rpartition(".")
-    present_name = f"{MOVED[module]}.{member}" if module in MOVED else MOVED.get(name, name)
-    found, parts = [], present_name.split(".")
+    found, parts = [], name.split(".")
     places = [str(IMPORT_ROOT)] if parts[0] == "deqlab" else [str(Path.cwd()), *sys.path]
     for depth, part in enumerate(parts, start=1):
         spec = PathFinder.find_spec(part, places)

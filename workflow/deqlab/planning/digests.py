@@ -3,14 +3,16 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from deqlab.core import fingerprints
 from deqlab.core.project import SCRATCH
 from deqlab.io.files import read_json, write_json
 
+# JOINED Digests of settings and of files' contents.
 _CACHE = SCRATCH / "checksums.json"
 
 
@@ -76,3 +78,25 @@ def _files_below(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[P
         for entry in path.iterdir():
             if entry.exists() and not entry.name.startswith(".") and entry.name != "__pycache__":
                 yield from _files_below(entry, above | {real})
+
+
+# JOINED The fingerprints of test sets, by which no claim compares scores from different data.
+_RULES = ("test_data", "shift_data")
+
+
+def makes_test_data(job: str) -> bool:
+    return job.partition("/")[0] in _RULES
+
+
+def fingerprint(path: Path) -> list[float]:
+    # The Snakefile imports this module, and must not wait for torch.
+    from deqlab.io.tensors import read_tensors
+
+    # Groups change an interval, and no score.
+    tensors = sorted(read_tensors(path)[0].items())
+    return fingerprints.fingerprint(tensor for name, tensor in tensors if not name.endswith("/groups"))
+
+
+def differing(first: Mapping[str, Sequence[float]], second: Mapping[str, Sequence[float]]) -> list[str]:
+    """Return the test sets, by their job, that both have a fingerprint of, and not the same."""
+    return [name for name in first if name in second and not fingerprints.are_alike(first[name], second[name])]

@@ -21,7 +21,7 @@ _NOT_SAVED = Field(exclude=True)
 
 
 @dataclass(eq=False, kw_only=True)
-class Job:
+class PlannedJob:
     """A rule at some wildcards, named like its stamp: `train/copy/deq/0`.
 
     Paths are relative to the run's folder, or absolute if they lie outside it. A rule without a stamp, such as
@@ -54,7 +54,7 @@ class Job:
     code_key: str = ""
     code: Annotated[Code, _NOT_SAVED] = field(default_factory=Code)
     typed_settings: Annotated[JobSettings | None, _NOT_SAVED] = None
-    upstream: Annotated[list["Job"], _NOT_SAVED] = field(default_factory=list, repr=False)
+    upstream: Annotated[list["PlannedJob"], _NOT_SAVED] = field(default_factory=list, repr=False)
 
     # What the planner found. Later jobs' digests include `digest_for_readers`.
     digest: str = ""
@@ -89,9 +89,9 @@ class Job:
         return [path for role, path in self.outputs.items() if role != "stamp"]
 
     @cached_property
-    def ancestry(self) -> dict[str, "Job"]:
+    def ancestry(self) -> dict[str, "PlannedJob"]:
         """This job and all that it is made from, each after its own sources."""
-        found: dict[str, Job] = {}
+        found: dict[str, PlannedJob] = {}
         for source in self.upstream:
             found |= source.ancestry
         found[self.name] = self

@@ -9,13 +9,13 @@ from pydantic import ValidationError
 from deqlab.config.job import DataSettings
 from deqlab.config.resolved import Resolved
 from deqlab.core.fingerprints import are_alike
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 
 # Processors round differently.
 _SAMPLE_TOLERANCE = {"rel_tol": 1e-3, "abs_tol": 1e-5}
 
 
-def differences(lineage: Mapping[str, Mapping[str, Any]], job: Job, run: Resolved) -> list[str]:
+def differences(lineage: Mapping[str, Mapping[str, Any]], job: PlannedJob, run: Resolved) -> list[str]:
     """Return what differs between a stamp's `lineage` and the ancestry of `job`, such as `train.lr`."""
     found = [f"use of {name.partition('/')[0]}" for name in lineage.keys() ^ job.ancestry.keys()]
     for name in lineage.keys() & job.ancestry.keys():
@@ -23,7 +23,7 @@ def differences(lineage: Mapping[str, Mapping[str, Any]], job: Job, run: Resolve
     return sorted(set(found))
 
 
-def _of_one_job(stored: dict[str, Any], job: Job, run: Resolved) -> Iterator[str]:
+def _of_one_job(stored: dict[str, Any], job: PlannedJob, run: Resolved) -> Iterator[str]:
     sample, ours, typed = stored.pop("sample", []), job.settings, job.typed_settings
     assert typed is not None
     try:

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.planner import Planner
 from deqlab.planning.progress.troubles import counted
 from deqlab.planning.sources import RunFolder
 
 
-def about_sources(planner: Planner, last: Job) -> Iterator[str]:
+def about_sources(planner: Planner, last: PlannedJob) -> Iterator[str]:
     for paths in planner.own.damaged.values():
         yield from (f"{path} is damaged or was changed, and will be made again." for path in paths)
     for source, mismatches in planner.mismatches.items():
@@ -23,7 +23,7 @@ def about_sources(planner: Planner, last: Job) -> Iterator[str]:
         yield line
 
 
-def about_retraining(planner: Planner, starting: Iterable[Job]) -> str | None:
+def about_retraining(planner: Planner, starting: Iterable[PlannedJob]) -> str | None:
     own = planner.own
     models = (job for job in starting if job.product == "model")
     finished = (job for job in models if own.stamp(job.name) or (own.folder / job.outputs["model"]).exists())

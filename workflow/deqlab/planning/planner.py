@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Sequence
 
 from deqlab.config.resolved import Resolved
 from deqlab.core.fingerprints import are_alike
-from deqlab.planning import fingerprints
+from deqlab.planning import digests
 from deqlab.planning.digests import digest_of
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.loaded import edited_files
 from deqlab.planning.matching import differences
 from deqlab.planning.sources import RunFolder, Source
@@ -26,7 +26,7 @@ class Planner:
     def __init__(self, run: Resolved, own: RunFolder, sources: Sequence[Source]) -> None:
         self.run, self.own, self.sources = run, own, list(sources)
         self.mismatches: dict[Source, dict[str, list[str]]] = {source: {} for source in sources}
-        self.is_forced: Callable[[Job], bool] = lambda job: False
+        self.is_forced: Callable[[PlannedJob], bool] = lambda job: False
         self._forced: set[str] = set()
         self._judged: set[str] = set()
         self._must_run: set[str] = set()
@@ -34,7 +34,7 @@ class Planner:
         # The fingerprint of each test set. The first result that is accepted sets it.
         self._test_data: dict[str, list[float]] = {}
 
-    def judge(self, job: Job) -> Job:
+    def judge(self, job: PlannedJob) -> PlannedJob:
         """Fill in the planner's fields of `job` and of all that it is made from."""
         if job.name not in self._judged:
             self._judged.add(job.name)
@@ -43,7 +43,7 @@ class Planner:
             self._judge(job)
         return job
 
-    def settle(self, last: Job) -> None:
+    def settle(self, last: PlannedJob) -> None:
         """Give up each result that lacks a file which an unfinished job must read, as a published model's weights."""
         while lacking := _lacking_files(self.judge(last)) - self._must_run:
             self._must_run |= lacking
@@ -52,7 +52,7 @@ class Planner:
         # A job that is asked for by name later has no part in the one that fetches.
         self.sources = []
 
-    def _judge(self, job: Job) -> None:
+    def _judge(self, job: PlannedJob) -> None:
         if self.is_forced(job) or any(source.name in self._forced for source in job.upstream):
             self._forced.add(job.name)
             self._must_run.add(job.name)
@@ -71,13 +71,13 @@ class Planner:
         else:
             job.digest_for_readers = job.result.digest
 
-    def _ignore_rounding(self, job: Job) -> None:
+    def _ignore_rounding(self, job: PlannedJob) -> None:
         """Keep the fingerprint of a task's examples as it was, if this processor only rounds them differently."""
         stamp = self.own.stamp(job.name)
         if stamp and are_alike(stamp.settings.get("examples", []), job.settings["examples"]):
             job.settings["examples"] = stamp.settings["examples"]
 
-    def _take_own(self, job: Job) -> bool:
+    def _take_own(self, job: PlannedJob) -> bool:
         stamp, files = self.own.stamp(job.name), self.own.files(job)
         if stamp is None or stamp.digest != job.digest or files != stamp.outputs.keys():
             return False
@@ -88,7 +88,7 @@ class Planner:
         self._take(job, stamp, stamp.outputs)
         return True
 
-    def _take_reused(self, job: Job) -> None:
+    def _take_reused(self, job: PlannedJob) -> None:
         for source in self.sources:
             offer = self._offer(job, source)
             files = source.files(job) if offer else None
@@ -108,12 +108,12 @@ class Planner:
                 job.to_fetch = True
             return
 
-    def _take(self, job: Job, stamp: Stamp, files: Collection[str]) -> None:
+    def _take(self, job: PlannedJob, stamp: Stamp, files: Collection[str]) -> None:
         job.result, job.result_files = stamp, sorted(files)
         for name, fingerprint in stamp.test_data.items():
             self._test_data.setdefault(name, fingerprint)
 
-    def _offer(self, job: Job, source: Source) -> Stamp | None:
+    def _offer(self, job: PlannedJob, source: Source) -> Stamp | None:
         stamp = source.stamp(job.name)
         if stamp is None:
             return None
@@ -122,16 +122,16 @@ class Planner:
             return None
         return stamp if _was_made_from_ours(job, stamp, is_reused=True) else None
 
-    def _differences(self, job: Job, stamp: Stamp) -> list[str]:
+    def _differences(self, job: PlannedJob, stamp: Stamp) -> list[str]:
         found = differences(stamp.lineage, job, self.run)
         if not found and self._has_other_test_data(stamp):
             return ["the test data"]
         return found
 
     def _has_other_test_data(self, stamp: Stamp) -> bool:
-        return bool(fingerprints.differing(stamp.test_data, self._test_data))
+        return bool(digests.differing(stamp.test_data, self._test_data))
 
-    def is_kept(self, job: Job) -> bool:
+    def is_kept(self, job: PlannedJob) -> bool:
         """Say whether a job is finished, although Snakemake, left to itself, might run it."""
         if job.result is None or job.product == "summary":
             return False
@@ -142,13 +142,13 @@ class Planner:
         inputs = [*job.other_inputs, *(path for paths in job.reads.values() for path in paths)]
         return not all((self.own.folder / path).exists() for path in inputs)
 
-    def why(self, job: Job) -> str:
+    def why(self, job: PlannedJob) -> str:
         """Say why a job will run."""
         if job.name not in self._reasons:
             self._reasons[job.name] = self._why(job)
         return self._reasons[job.name]
 
-    def _why(self, job: Job) -> str:
+    def _why(self, job: PlannedJob) -> str:
         stamp = self.own.stamp(job.name)
         if job.name in self._forced:
             return "Snakemake was asked to force it"
@@ -175,7 +175,7 @@ class Planner:
         return reasons.most_common(1)[0][0] if reasons else "what it was made from was replaced"
 
 
-def to_run(last: Job) -> list[Job]:
+def to_run(last: PlannedJob) -> list[PlannedJob]:
     """Return the unfinished jobs that `last` needs, itself included."""
     wanted, found = {last.name}, []
     for job in reversed(last.ancestry.values()):
@@ -185,7 +185,7 @@ def to_run(last: Job) -> list[Job]:
     return found
 
 
-def _lacking_files(last: Job) -> set[str]:
+def _lacking_files(last: PlannedJob) -> set[str]:
     """Return the finished jobs that lack a file which an unfinished one reads."""
     return {
         source.name
@@ -195,7 +195,7 @@ def _lacking_files(last: Job) -> set[str]:
     }
 
 
-def _was_made_from_ours(job: Job, stamp: Stamp, is_reused: bool) -> bool:
+def _was_made_from_ours(job: PlannedJob, stamp: Stamp, is_reused: bool) -> bool:
     """Say whether a result was made from the very results that this run uses, so that seeds stay paired."""
     is_summary = job.product == "summary"
     for source in job.upstream:
@@ -214,7 +214,7 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_FILES_NAMED]) + (" and more" if len(names) > _MOST_FILES_NAMED else "")
 
 
-def _edited_modules(job: Job, stamp: Stamp) -> list[str]:
+def _edited_modules(job: PlannedJob, stamp: Stamp) -> list[str]:
     """Return the modules that differ, or else those that were added or dropped."""
     ours = job.code.digests
     edited = [name for name in ours if name in stamp.code and stamp.code[name] != ours[name]]

@@ -11,7 +11,7 @@ from filelock import FileLock
 from deqlab.config.run import RunConfig
 from deqlab.core.errors import InputError
 from deqlab.io.files import atomic, link_or_copy, read_json, write_json
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 
 FORMAT_VERSION = 2
 MANIFEST = "provenance.json"
@@ -36,7 +36,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def check_publishable(config: RunConfig, jobs: Mapping[str, Job]) -> None:
+def check_publishable(config: RunConfig, jobs: Mapping[str, PlannedJob]) -> None:
     """Say why the run of these `jobs` cannot be published, if it cannot."""
     folder = published_folder(config)
     if config.partial:
@@ -54,7 +54,7 @@ def check_publishable(config: RunConfig, jobs: Mapping[str, Job]) -> None:
         raise InputError(f"{folder} is no publication, and its {taken[0]} would be overwritten. {_ELSEWHERE}")
 
 
-def _check_nothing_is_lost(folder: Path, name: str, jobs: Mapping[str, Job]) -> None:
+def _check_nothing_is_lost(folder: Path, name: str, jobs: Mapping[str, PlannedJob]) -> None:
     """A run may replace its own results with newer ones. Another run's it must hold as they are, as by `reuse`."""
     manifest = read_manifest(folder)
     is_ours = manifest["name"] == name

@@ -14,7 +14,7 @@ from deqlab.config.job import DataSettings
 from deqlab.config.resolved import Resolved
 from deqlab.io.files import read_json, write_json
 from deqlab.planning.code import Code
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 
 # The plan's folder.
 FOLDER_VARIABLE = "DEQLAB_TICKETS"
@@ -22,14 +22,14 @@ FOLDER_VARIABLE = "DEQLAB_TICKETS"
 ASKED_VARIABLE = "DEQLAB_ASKED_JOB"
 EVERY_JOB = "all"
 
-_JOB, _CODE = TypeAdapter(Job), TypeAdapter(Code)
+_JOB, _CODE = TypeAdapter(PlannedJob), TypeAdapter(Code)
 
 
 def folder() -> Path:
     return Path(os.environ[FOLDER_VARIABLE])
 
 
-def write(run: Resolved, jobs: Collection[Job], starting: Iterable[Job]) -> None:
+def write(run: Resolved, jobs: Collection[PlannedJob], starting: Iterable[PlannedJob]) -> None:
     """Save the run and its `jobs`, each after those that it reads from. Only those `starting` can then be run."""
     write_run(run)
     write_json(folder() / "order.json", [job.name for job in jobs])
@@ -42,7 +42,7 @@ def write(run: Resolved, jobs: Collection[Job], starting: Iterable[Job]) -> None
         write_job(job)
 
 
-def _lineage(job: Job) -> dict[str, dict[str, object]]:
+def _lineage(job: PlannedJob) -> dict[str, dict[str, object]]:
     if job.product == "summary":
         return {}
     lineage = {}
@@ -57,7 +57,7 @@ def write_run(run: Resolved) -> None:
     _write("run", run.model_dump_json().encode())
 
 
-def write_job(job: Job) -> None:
+def write_job(job: PlannedJob) -> None:
     _write(f"jobs/{job.name}", _JOB.dump_json(job))
 
 
@@ -76,11 +76,11 @@ def read_run() -> Resolved:
     return Resolved.model_validate_json(_read("run"))
 
 
-def read_job(name: str) -> Job:
+def read_job(name: str) -> PlannedJob:
     return _JOB.validate_json(_read(f"jobs/{name}"))
 
 
-def read_starting_job(name: str) -> Job:
+def read_starting_job(name: str) -> PlannedJob:
     """Return a job with its code and its upstream jobs."""
     job = read_job(name)
     (job.code,) = read_codes([job.code_key])
@@ -92,11 +92,11 @@ def read_codes(keys: Iterable[str]) -> list[Code]:
     return [_CODE.validate_json(_read(f"code/{key}")) for key in keys]
 
 
-def read_jobs() -> dict[str, Job]:
+def read_jobs() -> dict[str, PlannedJob]:
     return {name: read_job(name) for name in read_json(folder() / "order.json")}
 
 
-def read_jobs_to_fetch() -> list[Job]:
+def read_jobs_to_fetch() -> list[PlannedJob]:
     return [read_job(name) for name in read_json(folder() / "to_fetch.json")]
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from deqlab.config.run import RunConfig
 from deqlab.core.errors import InputError
-from deqlab.planning.conversion import Converter
+from deqlab.migrations.stamps import Converter
 from deqlab.planning.digests import Checksums
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.publication import MANIFEST, published_folder, read_manifest, recover_publication
 from deqlab.planning.stamps import Stamp, read_stamp, stamp_path
 
@@ -37,7 +37,7 @@ class Source(ABC):
     def _read(self, name: str) -> Stamp | None: ...
 
     @abstractmethod
-    def files(self, job: Job) -> set[str] | None:
+    def files(self, job: PlannedJob) -> set[str] | None:
         """Return the finished job's files that can be had here, or None if one is missing or damaged."""
 
 
@@ -59,7 +59,7 @@ class RunFolder(Source):
             self.damaged[name] = [stamp_path(self.folder, name)]
         return stamp
 
-    def files(self, job: Job) -> set[str] | None:
+    def files(self, job: PlannedJob) -> set[str] | None:
         stamp = self.stamp(job.name)
         if stamp is None:
             return None
@@ -106,7 +106,7 @@ class Publication(Source):
             pending += [source for source in self._jobs.get(ancestor, {}).get("upstream", {}) if source not in lineage]
         return stamp.model_copy(update={"settings": self._settings[name], "lineage": lineage})
 
-    def files(self, job: Job) -> set[str] | None:
+    def files(self, job: PlannedJob) -> set[str] | None:
         if job.name in self._withheld:
             return None
         if job.labels is None:

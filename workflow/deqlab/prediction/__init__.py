@@ -11,10 +11,10 @@ import torch
 
 from deqlab.core.errors import InputError
 from deqlab.io.tensors import read_header
+from deqlab.migrations.models import recovered_preparation
 from deqlab.models.storage import load_network
 from deqlab.prediction.arrays import read_arrays
 from deqlab.prediction.images import read_images
-from deqlab.prediction.older import recovered_preparation
 from deqlab.prediction.rows import read_rows
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 from deqlab.core.errors import InputError
 from deqlab.tasks.arrays import Arrays, scaled
-from deqlab.tasks.extremes import MOST_DEVIATIONS, TOO_EXTREME
+from deqlab.tasks.rows.extremes import MOST_DEVIATIONS, TOO_EXTREME
 
 
 def read_arrays(data: Any, fitted: Mapping[str, Any]) -> NDArray[np.float32]:

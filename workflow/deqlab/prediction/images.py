@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from deqlab.core.errors import InputError
-from deqlab.tasks.image_file import ImageReader, Source
-from deqlab.tasks.image_folder import walk
-from deqlab.tasks.limits import check_volume
+from deqlab.tasks.own_images.files import ImageReader, Source
+from deqlab.tasks.own_images.folders import walk
+from deqlab.tasks.task import check_volume
 
 _SOURCES = (str, PathLike, Image.Image)
 _MOST_CHANNELS = 4

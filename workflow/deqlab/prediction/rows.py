@@ -11,12 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from deqlab.core.errors import InputError
-from deqlab.tasks.extremes import MOST_DEVIATIONS, TOO_EXTREME
 from deqlab.tasks.names import listed, name_key, named_by, value_key
-from deqlab.tasks.table_columns import as_text, blanked
-from deqlab.tasks.table_features import column_inputs
-from deqlab.tasks.table_file import read_table, tidy
-from deqlab.tasks.table_numbers import read_numbers
+from deqlab.tasks.rows.extremes import MOST_DEVIATIONS, TOO_EXTREME
+from deqlab.tasks.table.columns import as_text, blanked
+from deqlab.tasks.table.features import column_inputs
+from deqlab.tasks.table.file import read_table, tidy
+from deqlab.tasks.table.numbers import read_numbers
 
 
 def read_rows(data: Any, fitted: Mapping[str, Any]) -> NDArray[np.float32]:

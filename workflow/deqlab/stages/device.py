@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from deqlab.core.seeding import seed_globals
+from deqlab.seeding import seed_globals
 from deqlab.stages.devices import claim_device, device_name
 from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage

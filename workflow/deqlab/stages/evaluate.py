@@ -6,15 +6,13 @@ from typing import Any, get_args
 
 import torch
 
-from deqlab.analysis.alignment import alignment
 from deqlab.analysis.deviations import DeviationStudy
 from deqlab.analysis.gram import READINGS, Definition, GramRanges
 from deqlab.analysis.predictions import Answers, commonest_prediction, constant_control
 from deqlab.analysis.probes import probe_policies
-from deqlab.analysis.resuming import Resuming, joined
 from deqlab.analysis.scoring import mean_scores
-from deqlab.analysis.spectral import spectral_radius
-from deqlab.core.seeding import torch_stream
+from deqlab.analysis.shared_solves import Resuming, joined
+from deqlab.analysis.stability import alignment, spectral_radius
 from deqlab.experiments.shift.jobs import Evaluate
 from deqlab.experiments.shift.levels import columns
 from deqlab.experiments.shift.tables import (
@@ -32,6 +30,7 @@ from deqlab.io.tables import Row, Table
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy
+from deqlab.seeding import torch_stream
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
 from deqlab.stages.measured_model import MeasuredModel, write_scores

@@ -6,13 +6,13 @@ from pathlib import Path
 from deqlab.config.resolved import CellFacts, Resolved, TaskFacts
 from deqlab.core.errors import InputError
 from deqlab.planning.digests import Checksums, last_touches
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 
 
 class ListedFiles:
     """Raises at once if a file has other contents than at the run's start."""
 
-    def __init__(self, job: Job, run: Resolved) -> None:
+    def __init__(self, job: PlannedJob, run: Resolved) -> None:
         self.job = job
         known: list[TaskFacts | CellFacts] = [*run.tasks.values(), *run.cells.values()]
         own = [facts for facts in known if facts.files and facts.component in job.settings.values()]

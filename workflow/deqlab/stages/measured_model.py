@@ -7,9 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from deqlab.analysis.model_scores import score_with_model
 from deqlab.analysis.predictions import Answers
-from deqlab.analysis.scoring import Observer, mean_of, score_examples
+from deqlab.analysis.scoring import Observer, mean_of, score_examples, score_with_model
 from deqlab.experiments.shift.jobs import Measure
 from deqlab.experiments.shift.levels import columns
 from deqlab.experiments.shift.tables import BY_EXAMPLE

@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
-from deqlab.experiments.inspection import Inspection
 from deqlab.experiments.kinds import KINDS
+from deqlab.experiments.preflight import Inspection
 from deqlab.io.files import write_json
-from deqlab.models.transformer_fused import FUSING
+from deqlab.models.transformer.fused import FUSING
 from deqlab.planning.loaded import watch_loading
 
 

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from deqlab.core.problem import Problem
 from deqlab.io.files import read_json, write_json
+from deqlab.problem import Problem
 
 
 def write_problem(path: Path, problem: Problem, more: Mapping[str, Any]) -> None:

@@ -14,7 +14,7 @@ from deqlab.config.run import BOUNDS
 from deqlab.experiments.summaries import Report
 from deqlab.io.spreadsheet import csv_text
 from deqlab.io.tables import read_table
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.stamps import Stamp
 from deqlab.stages.report import render_report
 
@@ -64,7 +64,7 @@ class PublicResults:
             page, exports = render_report(self.run, settings, public, [tables, *drawn], self.report.provenance)
         return contents | {"report.html": page.encode()} | {f"exports/{name}": file for name, file in exports.items()}
 
-    def incomplete_jobs(self, jobs: Mapping[str, Job]) -> list[str]:
+    def incomplete_jobs(self, jobs: Mapping[str, PlannedJob]) -> list[str]:
         """Return the jobs that `reuse` cannot take from the publication, since a figure would miss their rows."""
         return [
             job.name

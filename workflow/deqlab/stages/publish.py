@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from deqlab.analysis import looks
+from deqlab.analysis import primary_tests
 from deqlab.config.portable import portable_config, portable_settings
 from deqlab.config.resolved import Resolved
 from deqlab.config.saved import saved_text
 from deqlab.core.errors import InputError
 from deqlab.planning import saved_plan
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.progress.reports import reporting
 from deqlab.planning.publication import (
     MANIFEST,
@@ -29,14 +29,14 @@ from deqlab.stages.public_results import PublicResults
 _STAMP_FIELDS = {"digest", "commit", "device", "seconds", "finished", "upstream", "test_data"}
 
 
-def publish(run: Resolved, jobs: Mapping[str, Job], report: Stamp) -> Path:
+def publish(run: Resolved, jobs: Mapping[str, PlannedJob], report: Stamp) -> Path:
     config, folder = run.config, published_folder(run.config)
     stamps = {stamp.job: stamp for stamp in history(report, partial(read_stamp, config.folder))}
     results = PublicResults(run, report, stamps)
     # If someone deleted the record of looks, the tables still tell of the last one.
-    looks.adopt(config.folder)
+    primary_tests.adopt(config.folder)
     contents = results.contents() | _posteriors(config.folder, stamps, folder)
-    contents[looks.RECORD] = (config.folder / looks.RECORD).read_bytes()
+    contents[primary_tests.RECORD] = (config.folder / primary_tests.RECORD).read_bytes()
     contents["config.yaml"] = saved_text(portable_config(run)).encode()
 
     codes = saved_plan.read_codes({jobs[name].code_key for name in stamps if name in jobs})

@@ -16,7 +16,7 @@ from deqlab.io.files import atomic, write_json
 from deqlab.io.tables import read_table, write_table
 from deqlab.planning import saved_plan
 from deqlab.planning.digests import checksum
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.progress.reports import reporting
 from deqlab.planning.sources import table_of
 from deqlab.planning.stamps import Stamp
@@ -24,7 +24,7 @@ from deqlab.planning.stamps import Stamp
 _published_table = functools.cache(read_table)
 
 
-def fetch(job: Job, folder: Path) -> None:
+def fetch(job: PlannedJob, folder: Path) -> None:
     stamp, source = job.result, job.source
     assert stamp
     assert source

@@ -16,8 +16,8 @@ from filelock import Timeout
 from deqlab.config.resolved import Resolved
 from deqlab.core.errors import InputError
 from deqlab.io.files import read_json, write_json
-from deqlab.planning import fingerprints, loaded, saved_plan, spares
-from deqlab.planning.job import Job as PlannedJob
+from deqlab.planning import backups, digests, loaded, saved_plan
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.progress.liveness import has_lost_controller
 from deqlab.planning.progress.reports import reporting
 from deqlab.planning.stamps import Stamp, job_lock, read_stamp, stamp_path
@@ -55,17 +55,17 @@ def run_stage(work: Callable[..., None], call: Caller = lambda work, job, paths:
         paths |= {role: Path(arguments[role]) for role in roles if arguments[role]}
         settings = get_args(first.annotation)[0]
         with _locked(folder, planned.name):
-            if not is_by_hand and spares.take_over(planned, folder, _upstream_stamps(planned, folder)):
+            if not is_by_hand and backups.take_over(planned, folder, _upstream_stamps(planned, folder)):
                 print(f"{planned.name} was finished by a job that outlived its controller.")
                 return
             # Snakemake has cleared the way for its own jobs, after the controller made the backup.
             if is_by_hand:
-                spares.keep(folder, planned.name)
+                backups.keep(folder, planned.name)
             _run(planned, run, settings, lambda job: call(work, job, paths))
             if not is_by_hand and has_lost_controller(folder, saved_plan.folder()):
-                spares.keep(folder, planned.name)
+                backups.keep(folder, planned.name)
             else:
-                spares.drop(folder, planned.name)
+                backups.drop(folder, planned.name)
 
 
 def _parse_arguments(stage: str, roles: list[str]) -> dict[str, Any]:
@@ -145,7 +145,7 @@ def _check_test_data(upstream: Mapping[str, Stamp]) -> None:
     """The planner can tell that a reused score is from other test data only once the present data has been made."""
     seen: dict[str, list[float]] = {}
     for stamp in upstream.values():
-        for name in fingerprints.differing(stamp.test_data, seen):
+        for name in digests.differing(stamp.test_data, seen):
             raise InputError(
                 f"{name} now makes other test data than some reused results were scored on, so they cannot be "
                 "compared. Start the run again, and those models are evaluated on the present data."

@@ -12,9 +12,9 @@ from importlib.metadata import version
 from typing import Any
 
 from deqlab.core.project import ROOT
-from deqlab.planning import fingerprints
+from deqlab.planning import digests
 from deqlab.planning.digests import checksum, digest_of
-from deqlab.planning.job import Job as PlannedJob
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.stamps import Stamp
 from deqlab.stages.job import Job
 
@@ -51,8 +51,8 @@ class Stamping:
                 # Making data again outdates nothing, so what the data's job loaded must count here too.
                 stamp.loaded |= theirs.loaded
                 stamp.test_data |= theirs.test_data
-        if fingerprints.makes_test_data(job.name):
-            stamp.test_data[job.name] = fingerprints.fingerprint(folder / self.planned.outputs["data"])
+        if digests.makes_test_data(job.name):
+            stamp.test_data[job.name] = digests.fingerprint(folder / self.planned.outputs["data"])
         further = (path.relative_to(folder).as_posix() for path in job.further_outputs)
         stamp.outputs = {path: checksum(folder / path) for path in (*self.planned.products, *further)}
         stamp.seconds = round(time.monotonic() - self._started, 2)

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from deqlab.analysis.alignment import alignment
 from deqlab.analysis.probes import budget_policies
-from deqlab.analysis.resuming import joined, sharing_passes
+from deqlab.analysis.shared_solves import joined, sharing_passes
+from deqlab.analysis.stability import alignment
 from deqlab.experiments.shift.jobs import SweepBudgets
 from deqlab.experiments.shift.tables import BUDGETS
 from deqlab.io.tables import Row

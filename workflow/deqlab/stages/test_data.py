@@ -7,7 +7,7 @@ from deqlab.experiments.shift.levels import columns
 from deqlab.experiments.shift.tables import SAMPLES
 from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage
-from deqlab.tasks.copies import with_copies_grouped
+from deqlab.tasks.duplicates import with_copies_grouped
 from deqlab.tasks.examples import write_examples
 from deqlab.tasks.task import build_task, seeded_examples
 

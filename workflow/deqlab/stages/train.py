@@ -4,16 +4,16 @@ import shutil
 from pathlib import Path
 
 from deqlab.analysis.scoring import mean_scores
-from deqlab.core.seeding import seed_globals
 from deqlab.experiments.shift.jobs import Train
 from deqlab.experiments.shift.tables import CURVES
 from deqlab.io.files import read_json, write_json
 from deqlab.io.tables import Row
 from deqlab.io.tensors import read_header, read_tensors
+from deqlab.models.checks.repeatable import check_same_outputs
 from deqlab.models.network import Network
-from deqlab.models.repeatable import check_same_outputs
 from deqlab.models.segments import depth_of_a_segment
 from deqlab.models.storage import Blueprint, load_network, save_network
+from deqlab.seeding import seed_globals
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
 from deqlab.stages.outcome import judge_model
@@ -23,10 +23,10 @@ from deqlab.tasks.task import Task, build_task
 from deqlab.training.batches import count_updates, rows_of_levels
 from deqlab.training.board import tensorboard_events
 from deqlab.training.loop import Progress, fit
+from deqlab.training.measuring import Validation, cheap_size
 from deqlab.training.objective import task_objective
 from deqlab.training.recipe import LOOP_SCALARS
 from deqlab.training.snapshots import Snapshots
-from deqlab.training.validation import Validation, cheap_size
 
 _COMPARED_EXAMPLES = 16
 

@@ -16,14 +16,14 @@ from pydantic import Field, model_validator
 from torch import Tensor
 
 from deqlab.core.errors import InputError
-from deqlab.tasks.copies import fingerprints, first_copies
-from deqlab.tasks.dependence import Dependence, ask_for_split
-from deqlab.tasks.domains import DomainTask, Inputs, Rows
+from deqlab.tasks.duplicates import fingerprints, first_copies
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.extremes import TOO_EXTREME, first_extreme, varies
 from deqlab.tasks.names import listed
-from deqlab.tasks.splits import Indices
-from deqlab.tasks.table_dates import order_of_dates
+from deqlab.tasks.rows.dates import order_of_dates
+from deqlab.tasks.rows.dependence import Dependence, ask_for_split
+from deqlab.tasks.rows.domains import DomainTask, Inputs, Rows
+from deqlab.tasks.rows.extremes import TOO_EXTREME, first_extreme, varies
+from deqlab.tasks.rows.splits import Indices
 from deqlab.tasks.targets import UNSCORED
 
 # A model file's header holds 100 MB, and up to three numbers for each entry of an input.

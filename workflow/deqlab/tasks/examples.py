@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from deqlab.core.budget import BUDGET
-from deqlab.core.problem import PADDING
 from deqlab.io.tensors import read_tensors, write_tensors
+from deqlab.problem import PADDING
 from deqlab.tasks.targets import UNSCORED, is_whole
 
 # From about this many sequences on, the time of a batch is in proportion to its size.

@@ -15,9 +15,9 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
 from deqlab.core.errors import InputError
-from deqlab.core.problem import Problem
-from deqlab.core.seeding import torch_stream
-from deqlab.tasks.copies import first_copies, input_fingerprints, linked
+from deqlab.problem import Problem
+from deqlab.seeding import torch_stream
+from deqlab.tasks.duplicates import first_copies, input_fingerprints, linked
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.names import listed
 from deqlab.tasks.shifts import SHIFTS, ShiftName

@@ -6,8 +6,8 @@ import torch
 from pydantic import Field, PositiveFloat, model_validator
 from torch import Tensor
 
-from deqlab.core.problem import Problem
-from deqlab.core.seeding import torch_stream
+from deqlab.problem import Problem
+from deqlab.seeding import torch_stream
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.mnist import Mnist
 from deqlab.tasks.task import Split

@@ -12,12 +12,11 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from deqlab.core.problem import Problem
-from deqlab.core.seeding import stream_seed
+from deqlab.problem import Problem
+from deqlab.seeding import stream_seed
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.limits import ExampleCount, check_volume
 from deqlab.tasks.targets import UNSCORED
-from deqlab.tasks.task import Level, Split, Task
+from deqlab.tasks.task import ExampleCount, Level, Split, Task, check_volume
 
 # The input's channels.
 OPEN, START, GOAL = range(3)

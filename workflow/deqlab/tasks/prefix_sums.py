@@ -7,11 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from deqlab.core.problem import PADDING, Problem
-from deqlab.core.seeding import numpy_stream
+from deqlab.problem import PADDING, Problem
+from deqlab.seeding import numpy_stream
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.limits import ExampleCount, check_volume
-from deqlab.tasks.task import Level, Split, Task
+from deqlab.tasks.task import ExampleCount, Level, Split, Task, check_volume
 
 _MAX_LENGTH = 16_384
 _ENDING_BITS = 16

@@ -11,12 +11,11 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from deqlab.core.problem import PADDING, Problem
-from deqlab.core.seeding import stream_seed
+from deqlab.problem import PADDING, Problem
+from deqlab.seeding import stream_seed
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.limits import MAX_EXAMPLES, ExampleCount, check_volume
 from deqlab.tasks.targets import UNSCORED as UNSCORED
-from deqlab.tasks.task import Split, Task
+from deqlab.tasks.task import MAX_EXAMPLES, ExampleCount, Split, Task, check_volume
 
 SEPARATOR = 1
 RESERVED_TOKENS = ("<pad>", "→")

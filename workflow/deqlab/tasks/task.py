@@ -4,17 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor
 from torch.nn import functional
 
 from deqlab.core.plugins import import_class, options_of
-from deqlab.core.problem import Problem
-from deqlab.core.seeding import seeded
+from deqlab.problem import Problem
+from deqlab.seeding import seeded
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.loss_constants import LossConstants, of_cross_entropy
 from deqlab.tasks.targets import (
@@ -26,6 +26,25 @@ from deqlab.tasks.targets import (
     regression_scores,
 )
 
+# JOINED Upper limits on the tasks' sizes, so that a slip of the finger is refused before it fills the memory.
+MAX_EXAMPLES = 10_000_000
+MAX_SIDE = 2_048
+# The numbers in one set of examples: 40 GB as float32.
+MAX_VALUES = 10**10
+
+ExampleCount = Annotated[int, Field(gt=0, le=MAX_EXAMPLES)]
+
+
+def check_volume(keys: str, examples: int, values_each: int) -> None:
+    """Refuse sizes that are each allowed, but too large together. `keys` names the options that set them."""
+    if examples * values_each > MAX_VALUES:
+        raise ValueError(
+            f"{examples:,} examples of {values_each:,} values each exceed the limit of {MAX_VALUES:,} values. "
+            f"Lower {keys}."
+        )
+
+
+# JOINED The interface of a task.
 Split = Literal["train", "validation", "test"]
 # A number that grades a shift, or the name of a domain.
 Level = float | str

@@ -8,13 +8,12 @@ import torch
 from pydantic import Field, NonNegativeFloat, model_validator
 from torch import Tensor
 
-from deqlab.core.problem import Problem
 from deqlab.core.radon import Geometry, Radon, radon
-from deqlab.core.seeding import torch_stream
+from deqlab.problem import Problem
+from deqlab.seeding import torch_stream
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.limits import MAX_SIDE, ExampleCount, check_volume
 from deqlab.tasks.loss_constants import LossConstants, of_mean_distance
-from deqlab.tasks.task import Split, Task
+from deqlab.tasks.task import MAX_SIDE, ExampleCount, Split, Task, check_volume
 
 # Certified constants need a bounded input domain.
 _NOISE_CLIP = 4.0

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from deqlab.config.training import Training
 from deqlab.core.errors import InputError
-from deqlab.core.seeding import torch_stream
+from deqlab.seeding import torch_stream
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Level
 

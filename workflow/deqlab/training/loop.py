@@ -15,10 +15,10 @@ from deqlab.tasks.examples import Examples
 from deqlab.training.batches import LevelRows, count_updates
 from deqlab.training.board import CurveListener
 from deqlab.training.checkpoint import Checkpoint
+from deqlab.training.measuring import Validation
 from deqlab.training.objective import Objective
 from deqlab.training.rehearsal import Rehearsal
 from deqlab.training.trainer import Diverged, Trainer
-from deqlab.training.validation import Validation
 
 __all__ = ["Progress", "count_updates", "fit"]
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import torch
@@ -11,9 +11,11 @@ from torch import Tensor
 from deqlab.models.network import Network
 from deqlab.models.policy import Settled
 from deqlab.models.state import fill_rows, flat
+from deqlab.seeding import seed_globals, torch_stream
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 
+# JOINED Passing examples through a network, and what training itself needs to know of the result.
 Scores = dict[str, Tensor]
 
 
@@ -57,3 +59,36 @@ def measure_examples(
         for name, values in scores.items():
             columns[name].append(values.double().cpu())
     return {name: torch.cat(parts) for name, parts in columns.items()}
+
+
+# JOINED Scores on validation data along training, for the curves alone.
+Score = Callable[[Examples], Mapping[str, float]]
+
+# By default, validating passes a tenth as many examples through the network as training does, within these limits.
+_SHARE_OF_TRAINING, _FEWEST, _MOST = 0.1, 200, 1_000
+
+
+class Validation:
+    """Calls `score` at `count` evenly spaced points of the curve, each time on the same `size` of the `examples`."""
+
+    def __init__(self, network: Network, score: Score, examples: Examples, count: int, size: int) -> None:
+        self.network, self.score, self.count = network, score, count
+        # The examples lie level by level, so the first few would not stand for all.
+        rows = torch.randperm(len(examples), generator=torch_stream("validation"))[:size]
+        self.examples = examples[rows.sort().values]
+
+    def is_due(self, previous: int, step: int, total: int) -> bool:
+        """`previous` is the update of the curve's point before."""
+        return step * self.count // total > previous * self.count // total
+
+    def __call__(self) -> dict[str, float]:
+        seed_globals("validation")
+        self.network.eval()
+        scores = self.score(self.examples)
+        self.network.train()
+        return {f"validation_{name}": value for name, value in scores.items()}
+
+
+def cheap_size(count: int, examples_trained_on: int) -> int:
+    """Return how many examples each of `count` validations may take, and still cost little."""
+    return min(max(int(_SHARE_OF_TRAINING * examples_trained_on / count), _FEWEST), _MOST)

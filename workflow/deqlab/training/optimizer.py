@@ -12,7 +12,7 @@ from torch.optim.adam import adam
 from deqlab.config.training import AdamOptions, Training
 from deqlab.core.errors import InputError
 from deqlab.core.plugins import import_class
-from deqlab.core.seeding import seeded
+from deqlab.seeding import seeded
 from deqlab.training.muon import FlatKernels, is_a_matrix
 
 # Computes the batch's loss and its gradient again, at the present weights.

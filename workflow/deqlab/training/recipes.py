@@ -13,8 +13,8 @@ from deqlab.config.base import describe_error
 from deqlab.config.training import Training
 from deqlab.core.errors import InputError
 from deqlab.core.plugins import import_class, options_of, validated_options
-from deqlab.core.seeding import numpy_stream, seeded
 from deqlab.models.state import State, detached
+from deqlab.seeding import numpy_stream, seeded
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Level
 from deqlab.training.derived import running_statistics

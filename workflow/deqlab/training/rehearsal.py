@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from deqlab.config.training import Training
 from deqlab.core.budget import Budget
-from deqlab.training.validation import Validation
+from deqlab.training.measuring import Validation
 
 _MOST_SNAPSHOTS = 1_000
 _GOLDEN_RATIO = (5**0.5 - 1) / 2

@@ -10,8 +10,8 @@ from torch import Tensor
 from deqlab.config.training import Training
 from deqlab.core.budget import BUDGET
 from deqlab.core.errors import InputError
-from deqlab.core.seeding import seed_globals, seeded
 from deqlab.models.network import Network
+from deqlab.seeding import seed_globals, seeded
 from deqlab.tasks.examples import Examples
 from deqlab.training.batches import Batches, LevelRows, check_warmup, count_updates
 from deqlab.training.measuring import device_of

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from deqlab.planning import saved_plan
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.stamps import Stamp, read_stamp
 
 # An untrained DEQ settles at once, and a trained one takes up to its cap. So a rehearsed solve is held to this.
@@ -23,29 +23,29 @@ class StandIn:
     `work_scales` says, by kind, how many times more work the real job does.
     """
 
-    def __init__(self, folder: Path, real_folder: Path, jobs: Mapping[str, Job]) -> None:
+    def __init__(self, folder: Path, real_folder: Path, jobs: Mapping[str, PlannedJob]) -> None:
         self.folder, self.real_folder, self.jobs = folder, real_folder, jobs
-        self.samples: dict[str, Job] = {}
+        self.samples: dict[str, PlannedJob] = {}
         self.data_scales: dict[str, float] = {}
         self.work_scales: dict[str, float] = {}
         for job in jobs.values():
             if job.state == "waiting" and job.product != "summary":
                 self._add_sample(job)
 
-    def _add_sample(self, job: Job) -> None:
+    def _add_sample(self, job: PlannedJob) -> None:
         if job.kind not in self.samples:
             for source in self.unmade_sources(job):
                 self._add_sample(source)
             self.samples[job.kind] = job
 
-    def unmade_sources(self, job: Job) -> list[Job]:
+    def unmade_sources(self, job: PlannedJob) -> list[PlannedJob]:
         """Return the jobs that `job` reads from, and whose files are not in the real run's folder."""
         return [self.jobs[name] for name in job.reads if not self._is_made(self.jobs[name])]
 
-    def _is_made(self, job: Job) -> bool:
+    def _is_made(self, job: PlannedJob) -> bool:
         return job.result is not None and all((self.real_folder / name).exists() for name in job.products)
 
-    def prepare(self, job: Job) -> None:
+    def prepare(self, job: PlannedJob) -> None:
         """Supply a sample's inputs, and abridge it. The samples that it reads from must have been rehearsed."""
         for name, paths in job.reads.items():
             self._supply(self.jobs[name], paths)
@@ -53,7 +53,7 @@ class StandIn:
         job.settings, job.result = self._abridged(job), None
         saved_plan.write_job(job)
 
-    def _supply(self, source: Job, paths: list[str]) -> None:
+    def _supply(self, source: PlannedJob, paths: list[str]) -> None:
         """Link the files of the finished job itself, or else those of its kind's sample."""
         if self._is_made(source):
             maker, folder = source, self.real_folder
@@ -70,7 +70,7 @@ class StandIn:
             digest, outputs = (source.result or source).digest, dict.fromkeys(source.products, "")
             Stamp(job=source.name, digest=digest, settings=made.settings, outputs=outputs).write(self.folder)
 
-    def _abridged(self, job: Job) -> dict[str, Any]:
+    def _abridged(self, job: PlannedJob) -> dict[str, Any]:
         settings = job.settings
         size = settings.get("task", {}).get("train_size")
         if job.rule.startswith("train_data") and isinstance(size, int) and size > _MOST_EXAMPLES:

@@ -14,7 +14,7 @@ from deqlab.commands.estimating.rehearsal import rehearse, seconds_path
 from deqlab.commands.estimating.stand_in import StandIn
 from deqlab.io.files import read_json
 from deqlab.planning import saved_plan
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.progress.reports import read_report
 from deqlab.planning.stamps import read_stamp
 from deqlab.stages.warm_server import PRELOADED
@@ -38,7 +38,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class _Running:
-    job: Job
+    job: PlannedJob
     process: BaseProcess
     deadline: float
 
@@ -79,11 +79,11 @@ class Timing:
             for rehearsal in running:
                 rehearsal.process.kill()
 
-    def _is_ready(self, job: Job) -> bool:
+    def _is_ready(self, job: PlannedJob) -> bool:
         kinds = (source.kind for source in self.stand_in.unmade_sources(job))
         return all(kind in self.costs or kind in self.obstacles for kind in kinds)
 
-    def _obstacle(self, job: Job, deadline: float) -> str | None:
+    def _obstacle(self, job: PlannedJob, deadline: float) -> str | None:
         for path in map(Path, job.other_inputs):
             if path.name == ".complete" and not path.exists():
                 marker = os.path.relpath(path) if path.is_relative_to(Path.cwd()) else path
@@ -93,10 +93,10 @@ class Timing:
                 return self.obstacles[source.kind]
         return _OUT_OF_TIME if time.monotonic() >= deadline else None
 
-    def _log(self, job: Job) -> Path:
+    def _log(self, job: PlannedJob) -> Path:
         return self.stand_in.folder / "logs" / f"{job.name}.log"
 
-    def _start(self, job: Job, deadline: float) -> _Running:
+    def _start(self, job: PlannedJob, deadline: float) -> _Running:
         self.stand_in.prepare(job)
         scale = self.stand_in.data_scales.get(job.group, 1)
         process = _CONTEXT.Process(target=rehearse, args=(job.stage, job.name, self._log(job), scale, self.by_cpu_time))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from deqlab.commands.estimating.timing import Cost
 from deqlab.commands.text_table import text_table
-from deqlab.planning.job import SHARED, Job
+from deqlab.planning.job import SHARED, PlannedJob
 from deqlab.planning.progress.outlook import duration
 from deqlab.planning.progress.troubles import counted
 
@@ -58,7 +58,7 @@ class Totals:
     checkpoint_mb: float = 0
 
     @staticmethod
-    def of(to_run: Iterable[Job], costs: Mapping[str, Cost], warm_start: bool) -> "Totals":
+    def of(to_run: Iterable[PlannedJob], costs: Mapping[str, Cost], warm_start: bool) -> "Totals":
         """Each job of `to_run` stands after those that it reads from."""
         totals, ends = Totals(), dict[str, float]()
         for job in to_run:
@@ -89,6 +89,6 @@ class Totals:
         )
 
 
-def about_untimed(to_run: Iterable[Job], obstacles: Mapping[str, str]) -> Iterator[str]:
+def about_untimed(to_run: Iterable[PlannedJob], obstacles: Mapping[str, str]) -> Iterator[str]:
     reasons = Counter(obstacles[job.kind] for job in to_run if job.kind in obstacles)
     return (f"Not timed, {counted(count, 'job')}: {reason}" for reason, count in reasons.items())

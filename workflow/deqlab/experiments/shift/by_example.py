@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deqlab.analysis.claims import is_share
-from deqlab.analysis.example_luck import Term, example_variances
 from deqlab.analysis.intervals import Variance
+from deqlab.analysis.sampling_variance import Term, example_variances
 from deqlab.experiments.claims import Gathered
 from deqlab.experiments.shift.tables import BY_EXAMPLE
 

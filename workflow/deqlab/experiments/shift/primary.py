@@ -9,7 +9,7 @@ import pandas as pd
 
 from deqlab.analysis.claims import Claim, Evidence
 from deqlab.analysis.intervals import MIN_SEEDS
-from deqlab.analysis.looks import Look, Looks, Planned, look_at, read_looks
+from deqlab.analysis.primary_tests import Look, Looks, Planned, look_at, read_looks
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.levels import shown
 from deqlab.experiments.shift.measured import Measured, variants_in

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from deqlab.analysis.claims import judge, too_few_seeds
-from deqlab.analysis.looks import Looks
+from deqlab.analysis.primary_tests import Looks
 from deqlab.config.resolved import Resolved
 from deqlab.core.errors import InputError
 from deqlab.experiments.schemas import from_rows

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from statistics import fmean
 
-from deqlab.planning.job import SHARED, Job
+from deqlab.planning.job import SHARED, PlannedJob
 from deqlab.planning.progress.record import Record
 from deqlab.planning.progress.reports import Training
 
@@ -29,7 +29,7 @@ def _means(timed: Iterable[tuple[object, float]]) -> dict[object, float]:
 class Outlook:
     def __init__(self, record: Record) -> None:
         self.record, self.now = record, time.time()
-        self.running: list[Job] = []
+        self.running: list[PlannedJob] = []
         self.queued = 0
         self.training: dict[str, Training] = {}
         for job in record.having("started"):
@@ -42,7 +42,7 @@ class Outlook:
             if report and report.training:
                 self.training[job.name] = report.training
 
-    def _seconds_of_training(self, job: Job) -> tuple[float, float] | None:
+    def _seconds_of_training(self, job: PlannedJob) -> tuple[float, float] | None:
         """Return the seconds in all and those left. Jobs that make no model train several, and report on one."""
         training = self.training.get(job.name)
         if job.product != "model" or training is None or training.seconds_per_update is None:

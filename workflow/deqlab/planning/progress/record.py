@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel
 
 from deqlab.io.files import write_text
-from deqlab.planning.job import Job, State
+from deqlab.planning.job import PlannedJob, State
 from deqlab.planning.progress.reports import Report, read_report
 
 # The controller touches its record at least this often.
@@ -29,15 +29,15 @@ class Record(BaseModel):
     pid: int
     started: float
     slots: int | None
-    jobs: list[Job]
+    jobs: list[PlannedJob]
     plan: Path | None = None
     is_local: bool = True
     ended: float | None = None
 
-    def having(self, *states: State) -> list[Job]:
+    def having(self, *states: State) -> list[PlannedJob]:
         return [job for job in self.jobs if job.state in states]
 
-    def report_of(self, job: Job) -> Report | None:
+    def report_of(self, job: PlannedJob) -> Report | None:
         """Return the report of the job's present attempt, if that has begun."""
         return read_report(self.plan, job.name, job.failed_attempt) if self.plan else None
 

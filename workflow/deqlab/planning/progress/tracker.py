@@ -9,7 +9,7 @@ from pathlib import Path
 
 from deqlab.io import full_disk
 from deqlab.io.files import read_json
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 from deqlab.planning.progress import troubles
 from deqlab.planning.progress.console import CONSOLE
 from deqlab.planning.progress.outlook import Outlook
@@ -39,12 +39,12 @@ class Tracker:
         self.record.write(self.folder)
         self._ticker.start()
 
-    def on_started(self, job: Job) -> None:
+    def on_started(self, job: PlannedJob) -> None:
         with self._lock:
             job.state, job.started, job.note = "started", time.time(), ""
             self._has_changed = True
 
-    def on_finished(self, job: Job) -> None:
+    def on_finished(self, job: PlannedJob) -> None:
         with self._lock:
             if job.state == "done":
                 return
@@ -56,7 +56,7 @@ class Tracker:
         if job.diverged and self.is_brief:
             CONSOLE.say(f"{job.name} diverged: {job.note}")
 
-    def on_failed(self, job: Job, from_executor: str) -> None:
+    def on_failed(self, job: PlannedJob, from_executor: str) -> None:
         with self._lock:
             self.has_trouble = self._has_changed = True
             if job.state != "started":
@@ -143,7 +143,7 @@ class Tracker:
             CONSOLE.say("stopped before the end. The same command resumes the run.")
 
 
-def note_divergence(job: Job, folder: Path) -> None:
+def note_divergence(job: PlannedJob, folder: Path) -> None:
     """Read whether a finished job's model diverged. A trial that diverges only loses its search."""
     if "outcome" in job.outputs and "trial" not in job.wildcards:
         with suppress(OSError, ValueError):

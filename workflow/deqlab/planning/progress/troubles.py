@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from deqlab.planning.job import Job
+from deqlab.planning.job import PlannedJob
 
 _MOST_LISTED = 10
 
@@ -20,12 +20,12 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def about_divergence(jobs: Iterable[Job], most: int | None = _MOST_LISTED) -> Iterator[str]:
+def about_divergence(jobs: Iterable[PlannedJob], most: int | None = _MOST_LISTED) -> Iterator[str]:
     entries = sorted(f"{job.name}: {job.note}" for job in jobs if job.diverged)
     return listing(f"{counted(len(entries), 'model')} diverged, which the report counts as a result:", entries, most)
 
 
-def about_failures(jobs: Iterable[Job], folder: Path, most: int | None = _MOST_LISTED) -> Iterator[str]:
+def about_failures(jobs: Iterable[PlannedJob], folder: Path, most: int | None = _MOST_LISTED) -> Iterator[str]:
     entries = []
     for job in jobs:
         if job.state == "failed":

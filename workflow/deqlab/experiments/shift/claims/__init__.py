@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from deqlab.analysis.claims import judge
-from deqlab.analysis.looks import shown_in
+from deqlab.analysis.primary_tests import shown_in
 from deqlab.experiments.claims import BuiltIn, Gathered, Summary
 from deqlab.experiments.shift.by_example import ExampleScores
 from deqlab.experiments.shift.claim_names import claim_modules

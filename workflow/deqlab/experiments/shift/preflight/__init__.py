@@ -1,0 +1,1 @@
+"""The checks of an experiment on distribution shift, before any job starts."""

@@ -1,0 +1,1 @@
+"""Checks that a cell keeps the promises of its interface."""

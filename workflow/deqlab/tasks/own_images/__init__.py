@@ -1,0 +1,148 @@
+"""A user's own images."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveFloat
+
+from deqlab.core.errors import InputError
+from deqlab.problem import Problem
+from deqlab.tasks.duplicates import first_copies
+from deqlab.tasks.examples import Examples
+from deqlab.tasks.idx import file_names, idx_files, read_part
+from deqlab.tasks.images import ImageTask, as_examples, held_out_count
+from deqlab.tasks.names import doubt_about_order, listed, outputs_of
+from deqlab.tasks.own_images.files import Background, ImageReader
+from deqlab.tasks.own_images.folders import Layout, find_layout
+from deqlab.tasks.task import MAX_SIDE, check_volume
+
+_INDIVIDUAL = re.compile(r"(patient|subject|participant|sub)[-_ ]?([0-9]+)(?![0-9])", re.IGNORECASE)
+
+
+class OwnImages(ImageTask):
+    """`source` holds IDX files, one folder per class, or `train/` and `test/` with class folders.
+
+    `classes` lists the folders' names, or the IDX labels, in the order of a model's outputs.
+    The other options apply to class folders. IDX images are used as they are. `train_folder` and
+    `test_folder` name splits with unusual names, and `layout: classes` says that there are none.
+    `white` is the value of white in files of more than 8 bits. `background` shows through transparent
+    images: by default black, or white behind dark ink.
+    """
+
+    classes: list[str] | None = Field(None, min_length=2)
+    size: int = Field(28, gt=0, le=MAX_SIDE)
+    colour: bool = False
+    train_folder: str | None = None
+    test_folder: str | None = None
+    layout: Literal["classes"] | None = None
+    white: PositiveFloat | None = None
+    background: Background | None = None
+
+    def files(self) -> list[Path]:
+        if self._idx:
+            return [self._idx[name] for name in (*file_names("train"), *file_names("t10k")) if name in self._idx]
+        return self._found.files()
+
+    def read(self) -> tuple[Examples, Examples | None]:
+        train, test = self._read_in_own_order()
+        if self.classes is None:
+            return train, test
+        labels = torch.cat([train.targets, test.targets] if test else [train.targets]).unique()
+        found = [str(label) for label in labels.tolist()] if self._idx else self._found.classes
+        outputs = torch.tensor(outputs_of(found, self.classes, self.source))
+
+        def renumbered(part: Examples) -> Examples:
+            return replace(part, targets=outputs[torch.searchsorted(labels, part.targets)])
+
+        return renumbered(train), renumbered(test) if test else None
+
+    def problem(self) -> Problem:
+        problem = super().problem()
+        return Problem(problem.kind, problem.input_shape, len(self.classes)) if self.classes else problem
+
+    def weights_obstacle(self) -> str | None:
+        return None if self.classes or self._idx else doubt_about_order(self._found.classes, self.source)
+
+    def _read_in_own_order(self) -> tuple[Examples, Examples | None]:
+        if self._idx:
+            return as_examples(*read_part(self.folder, "train")), as_examples(*read_part(self.folder, "t10k"))
+        check_volume("size", len(self.files()), self.size**2 * (3 if self.colour else 1))
+        self._refuse_small_classes()
+        return self._load(self._found.train), self._load(self._found.test) if self._found.test else None
+
+    def class_names(self) -> list[str]:
+        return self.classes or (super().class_names() if self._idx else self._found.classes)
+
+    def _file_options(self) -> dict[str, Any]:
+        if self._idx:
+            return {}
+        return {"white": self.white, "background": self.background, "whites": self._reader.whites}
+
+    def summary(self) -> str | None:
+        # First, since it reads the images.
+        counts = super().summary()
+        if self._idx:
+            return counts
+        notes = [f"The test images are those of {self._found.test_folder}."] if self._found.test_folder else []
+        if people := {person for person in map(self._person, self.files()) if person}:
+            notes.append(f"The paths name {len(people):,} people, as {min(people)}. Each one's images are a group.")
+        notes += [f"White is {white:g} in {depth} files." for depth, white in self._reader.whites.items()]
+        if dark := self._reader.nearly_black:
+            notes.append(f"{len(set(dark)):,} of them come out nearly black, as {dark[0]}.")
+        if self._found.unread:
+            notes.append(f"Not read: {listed(self._found.unread)}.")
+        return f"{counts}\n{' '.join(notes)}".strip()
+
+    @cached_property
+    def _idx(self) -> dict[str, Path]:
+        return idx_files(self.folder)
+
+    @cached_property
+    def _found(self) -> Layout:
+        return find_layout(self.folder, self.train_folder, self.test_folder, self.layout == "classes")
+
+    @cached_property
+    def _reader(self) -> ImageReader:
+        return ImageReader(self.files(), self.size, self.colour, self.white, self.background)
+
+    def _refuse_small_classes(self) -> None:
+        for name, paths in zip(self._found.classes, self._found.train, strict=True):
+            left = len(paths) - (0 if self._found.test else held_out_count(len(paths), self.test_share))
+            if left <= held_out_count(left, self.validation_share):
+                raise InputError(
+                    f"the class {name!r} of {self.source} has too few images ({len(paths)}): none is left to train on "
+                    "once some are held out. Add more, or remove its folder."
+                )
+
+    def _load(self, classes: list[list[Path]]) -> Examples:
+        paths = [path for paths in classes for path in paths]
+        labels = np.repeat(np.arange(len(classes)), [len(paths) for paths in classes])
+        examples = as_examples(np.stack([self._reader.read(path) for path in paths]), labels)
+        if not self._groups:
+            return examples
+        return replace(examples, groups=torch.tensor([self._groups[path] for path in paths]))
+
+    @cached_property
+    def _groups(self) -> dict[Path, int]:
+        """Return each file's group, or nothing if no path names a person."""
+        paths = self.files()
+        people = [self._person(path) for path in paths]
+        groups = first_copies(person or path for person, path in zip(people, paths, strict=True))
+        return dict(zip(paths, groups.tolist(), strict=True)) if any(people) else {}
+
+    @cached_property
+    def _people_are_classes(self) -> bool:
+        return any(map(_INDIVIDUAL.match, self._found.classes))
+
+    def _person(self, path: Path) -> str | None:
+        """Return "patient 12" for ill/Patient_012/a.png or ill/patient12_left.png, unless people are the classes."""
+        if self._people_are_classes:
+            return None
+        parts = path.relative_to(Path(self.source).expanduser()).parts
+        matches = (_INDIVIDUAL.match(part) for part in parts)
+        return next((f"{match[1].lower()} {int(match[2])}" for match in matches if match), None)

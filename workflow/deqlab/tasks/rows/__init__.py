@@ -1,0 +1,1 @@
+"""What tables and arrays share: named domains, splits, and signs that rows depend on each other."""
