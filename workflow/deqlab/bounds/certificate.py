@@ -16,7 +16,6 @@ from deqlab.bounds.features import FEATURES
 from deqlab.bounds.posterior import GaussianCell, RandomCell
 from deqlab.bounds.randomised import RandomisedCell
 from deqlab.config.certificate import Certificate
-from deqlab.core.budget import within_budget
 from deqlab.core.errors import InputError
 from deqlab.models.cell import build_cell
 from deqlab.models.network import Network
@@ -233,7 +232,7 @@ def draw_errors(
     """Score each of `draws` independent networks on its own examples, sampled with replacement."""
     seed_globals("draws", stream)
     errors, converged = np.zeros(draws), 0
-    for index in within_budget(trange(draws, unit="draw", mininterval=5), few=50):
+    for index in trange(draws, unit="draw", mininterval=5):
         cell.draw()
         batch = examples[torch.randint(len(examples), (batch_size,))].to(device_of(network))
         settled = network.settle(batch.inputs)

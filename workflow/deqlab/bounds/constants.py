@@ -16,7 +16,6 @@ from deqlab.bounds.assumptions import (
     stated_loss,
 )
 from deqlab.bounds.covering import Constants
-from deqlab.core.budget import within_budget
 from deqlab.core.errors import InputError
 from deqlab.models.ball import BallCell
 from deqlab.models.network import Network
@@ -80,7 +79,7 @@ def estimated_constants(network: Network, task: Task, examples: Examples, draws:
     cell = ball_cell(network)
     is_stated = stated_loss(task, cell.problem, 1.0) is not None
     c_data = c_state = c_out = c_loss = l_x = l_loss = 0.0
-    for draw in within_budget(range(draws), few=3):
+    for draw in range(draws):
         seed_globals("constants", draw)
         cell.draw_weights(cell.radii)
         l_x = max(l_x, spectral_norm(cell))

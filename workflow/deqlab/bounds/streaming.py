@@ -14,7 +14,6 @@ from deqlab.bounds.confidence import hold_out_upper
 from deqlab.bounds.constants import ball_cell
 from deqlab.bounds.covering import Constants
 from deqlab.bounds.solver_error import checked_solver
-from deqlab.core.budget import within_budget
 from deqlab.core.errors import InputError
 from deqlab.models.network import Network
 from deqlab.seeding import numpy_stream, seed_globals
@@ -54,7 +53,7 @@ class Stream:
             totals, done = saved[0]["totals"].clone(), saved[1]["progress"]["step"]
         chunks = trange(done, math.ceil(max(sizes) / CHUNK), unit="chunk", mininterval=5)
         with checkpoint.listening() if checkpoint else nullcontext():
-            for index in within_budget(chunks, few=20):
+            for index in chunks:
                 belongs = index * CHUNK + torch.arange(CHUNK) < counts[:, None]
                 totals += belongs.double() @ score(self.chunk(index))
                 if checkpoint and checkpoint.due():

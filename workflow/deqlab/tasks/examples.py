@@ -9,13 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from deqlab.core.budget import BUDGET
 from deqlab.io.tensors import read_tensors, write_tensors
 from deqlab.problem import PADDING
 from deqlab.tasks.targets import UNSCORED, is_whole
-
-# From about this many sequences on, the time of a batch is in proportion to its size.
-_TIMED_SEQUENCES = 50
 
 
 @dataclass(frozen=True)
@@ -40,14 +36,7 @@ class Examples:
         return Examples(self.inputs.to(device), self.targets.to(device), groups)
 
     def batches(self, size: int) -> Iterator["Examples"]:
-        budget = BUDGET.get()
-        if budget and budget.one_batch and len(self):
-            are_sequences = self.inputs.ndim == 2 and is_whole(self.inputs)
-            first, started = self[: min(size, _TIMED_SEQUENCES) if are_sequences else size], budget.now()
-            yield first
-            budget.scale_up(started, len(first), len(self))
-        else:
-            yield from (self[start : start + size] for start in range(0, len(self), size))
+        return (self[start : start + size] for start in range(0, len(self), size))
 
     @property
     def per_position(self) -> bool:
