@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, field, replace
 from tqdm import tqdm
 
 from deqlab.config.training import Training
-from deqlab.core.budget import BUDGET
 from deqlab.core.updates import ON_UPDATE
 from deqlab.models.network import Network
 from deqlab.tasks.examples import Examples
@@ -17,7 +16,6 @@ from deqlab.training.board import CurveListener
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.measuring import Validation
 from deqlab.training.objective import Objective
-from deqlab.training.rehearsal import Rehearsal
 from deqlab.training.trainer import Diverged, Trainer
 
 __all__ = ["Progress", "count_updates", "fit"]
@@ -65,7 +63,6 @@ def fit(
 
     `on_step(step, total)` is called after each update, counted from 1, and before that update's checkpoint.
     It too finds the weights that would be tested, and `on_step_is_due` can spare the cost of making them.
-    Under a `Budget`, training ends after a few updates.
     """
     network.iteration = replace(network.iteration, segments=settings.segments_in_testing())
     trainer = Trainer(network, objective, examples, settings, seed, level_rows)
@@ -79,15 +76,12 @@ def fit(
         on_curve(progress.curve)
 
     network.train()
-    budget, listener = BUDGET.get(), ON_UPDATE.get()
-    rehearsal = Rehearsal(budget, settings, total, on_step, validation) if budget else None
+    listener = ON_UPDATE.get()
     bar = tqdm(total=total, initial=progress.step, unit="update", mininterval=5)
     with bar, checkpoint.listening() if checkpoint else nullcontext():
         while progress.step < total:
             try:
-                progress.window.append(
-                    trainer.update(rehearsal.stand_in(progress.step) if rehearsal else progress.step)
-                )
+                progress.window.append(trainer.update(progress.step))
             except Diverged as divergence:
                 progress.divergence = str(divergence)
                 break
@@ -95,7 +89,7 @@ def fit(
             if progress.step % math.ceil(total / _CURVE_POINTS) == 0 or progress.step == total:
                 previous = int(progress.curve[-1]["step"]) if progress.curve else 0
                 bar.set_postfix(progress.close_window(), refresh=False)
-                if validation and not rehearsal and validation.is_due(previous, progress.step, total):
+                if validation and validation.is_due(previous, progress.step, total):
                     with state.as_tested():
                         progress.curve[-1] |= validation()
                 if on_curve:
@@ -103,8 +97,6 @@ def fit(
             bar.update()
             if listener:
                 listener(progress.step, total, progress.curve[-1].get("loss") if progress.curve else None)
-            if rehearsal and rehearsal.is_over(progress.step):
-                break
             if on_step and on_step_is_due(progress.step, total):
                 with state.as_tested() if state.tests_other_weights else nullcontext():
                     on_step(progress.step, total)

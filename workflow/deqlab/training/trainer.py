@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from deqlab.config.training import Training
-from deqlab.core.budget import BUDGET
 from deqlab.core.errors import InputError
 from deqlab.models.network import Network
 from deqlab.seeding import seed_globals, seeded
@@ -44,9 +43,7 @@ class Trainer:
     ) -> None:
         self.network, self.objective, self.settings, self.seed = network, objective, settings, seed
         self.total, self._per_epoch = count_updates(settings, len(examples))
-        # An estimate of the time trains on a part of the data, whose epochs are shorter.
-        if not BUDGET.get():
-            check_warmup(settings, len(examples))
+        check_warmup(settings, len(examples))
         self._batches = Batches(examples, settings, seed, level_rows)
         self._task: Any = None
         if isinstance(objective, TaskObjective):
