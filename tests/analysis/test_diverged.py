@@ -109,7 +109,7 @@ def test_no_other_measure_rests_on_the_survivors_alone(network):
     assert alignment(network, task, failing, 3)[2].isnan()
     study = DeviationStudy(network, task, GramRanges("row_sums", 1), 3)
     study.fit(sound, sound)
-    gram, detection = study.tabulate({0: sound, 1: failing}, [0])
+    gram, detection = study.rows(study.measure_levels({0: sound, 1: failing}), [0], "pooled")
     assert {(row["level"], math.isnan(row["deviation"])) for row in gram} == {(0, False), (1, True)}
     aurocs = {row["level"]: row["value"] for row in detection if row["metric"] == "gram_auroc"}
     assert aurocs == pytest.approx({0: 0.5, 1: math.nan}, nan_ok=True)

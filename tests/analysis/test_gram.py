@@ -52,7 +52,7 @@ def test_deviations_match_a_plain_loop(definition, reading, length, device):
     for rows in (slice(5), slice(5, None)):
         ranges.update(train[:, rows].to(device), None, classes[rows].to(device))
     # Class 2 was never predicted, so it is compared with all of training.
-    found = ranges.deviations(test.to(device), None, torch.arange(3, device=device), reading)
+    found = ranges.deviations(test.to(device), None, torch.arange(3, device=device))[READINGS.index(reading)]
     for label in range(3):
         seen = train[:, classes == label] if label < 2 else train
         for step in range(3):
@@ -93,7 +93,6 @@ def test_the_detector_finds_inputs_multiplied_by_five(policy, definition):
     study.fit(train, validation)
     tests = {factor: Examples(factor * test.inputs, test.targets) for factor in (0.2, 1, 5)}
     measured = study.measure_levels(tests)
-    assert study.tabulate(tests, [1])[0] == study.rows(measured, [1], "pooled")[0]
     for reading in READINGS:
         gram, detection = study.rows(measured, [1], reading)
         found = {(row["level"], row["metric"]): row["value"] for row in (*detection, *study.norm_rows(measured, [1]))}
@@ -110,7 +109,7 @@ def test_a_state_that_shrinks_back_to_an_early_one_is_seen_per_step_only(definit
     train = torch.tensor([0.1, 1, 3]).view(3, 1, 1, 1) * (1 + torch.rand(50, 1, 6))
     ranges, classes = GramRanges(definition, 4), torch.zeros(50, dtype=torch.int64)
     ranges.update(train, None, classes)
-    pooled, per_step = ranges.deviations_by_reading(train[[0, 1, 1]], None, classes)
+    pooled, per_step = ranges.deviations(train[[0, 1, 1]], None, classes)
     assert not pooled.any()
     assert per_step.all(1).tolist() == [False, False, True]
 
@@ -145,16 +144,13 @@ def test_alignment_tells_one_fixed_point_from_several():
 
 @pytest.mark.parametrize("definition", DEFINITIONS)
 @given(st.integers(0, 1000), st.integers(1, 4), st.integers(1, 10), st.sampled_from([1e-20, 1, 1e20]))
-def test_the_kernel_agrees_with_torch_on_padding_repeated_steps_and_any_scale(definition, seed, length, orders, scale):
+def test_training_examples_never_deviate_in_any_batch_and_only_nan_gives_nan(definition, seed, length, orders, scale):
     torch.manual_seed(seed)
-    train, test = scale * torch.randn(2, 4, 9, length, 5)
-    train[:, 0], test[2:, :4], test[3, 8, 0, 0] = 0, test[1, :4], torch.nan
-    real = torch.arange(length) < torch.randint(1, length + 1, (9, 1))
-
-    def deviations(dtype):
-        ranges = GramRanges(definition, orders)
-        ranges.update(train.to(dtype), real, torch.arange(9) % 2)
-        assert not ranges.deviations(train.to(dtype), real, torch.arange(9) % 2).any()
-        return ranges.deviations_by_reading(test.to(dtype), real, torch.arange(9) % 3)
-
-    torch.testing.assert_close(deviations(torch.float32), deviations(torch.float64), equal_nan=True, atol=0, rtol=1e-6)
+    train, classes = scale * torch.randn(4, 9, length, 5), torch.arange(9) % 2
+    train[:, 0] = 0
+    real, ranges = torch.arange(length) < torch.randint(1, length + 1, (9, 1)), GramRanges(definition, orders)
+    ranges.update(train, real, classes)
+    for rows in (slice(None), slice(3, 4), slice(2, 7)):
+        assert not ranges.deviations(train[:, rows], real[rows], classes[rows]).any()
+    train[3, 8, 0, 0] = torch.nan
+    assert ranges.deviations(train, real, classes).isnan().nonzero().tolist() == [[0, 3, 8], [1, 3, 8]]

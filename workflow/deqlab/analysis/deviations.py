@@ -87,7 +87,7 @@ class DeviationStudy:
         sums: dict[str, Tensor] = {}
         parts: list[list[Tensor]] = []
         for trace in self._traces(examples) if self.ranges.ranges else ():
-            deviations = self.ranges.deviations_by_reading(trace.steps, trace.real, trace.classes).cpu()
+            deviations = self.ranges.deviations(trace.steps, trace.real, trace.classes).cpu()
             confidence = trace.confidence.double().cpu()
             per_step = {
                 "deviation": deviations,
@@ -105,10 +105,6 @@ class DeviationStudy:
         means = {name: total / len(log_norm) for name, total in sums.items()}
         converged = solved[0] if solved else None
         return Measurement(means, gram_score, final, softmax_score, log_norm, converged, len(log_norm) == len(examples))
-
-    def tabulate(self, tests: Mapping[Any, Examples], train_levels: Collection[Any]) -> tuple[list[Row], list[Row]]:
-        """Return the pooled reading's rows of the tables `gram` and `detection`."""
-        return self.rows(self.measure_levels(tests), train_levels, "pooled")
 
     def measure_levels(self, tests: Mapping[Any, Examples]) -> dict[Any, Measurement]:
         return {level: found for level, examples in tests.items() if (found := self.measure(examples))}
