@@ -7,6 +7,7 @@ import torch
 from PIL import Image
 
 from deqlab.core.errors import InputError
+from deqlab.migrations.tasks import batch_to_compare
 from deqlab.tasks.arrays import Arrays
 from deqlab.tasks.own_images import OwnImages
 from deqlab.tasks.table import Table
@@ -84,8 +85,9 @@ def test_classes_must_fit_the_file(rows, options, named):
 
 
 def test_reuse_can_tell_the_data_that_a_release_renumbered(rows):
-    assert len(rows(LABELS).probe_batch("home")) == 3
-    assert len(rows(WORDS[LABELS]).probe_batch("home")) == len(rows(np.arange(100) % 4).probe_batch("home")) == 2
+    for targets, count in ((LABELS, 3), (WORDS[LABELS], 2), (np.arange(100) % 4, 2)):
+        task = rows(targets)
+        assert len(batch_to_compare(task, "home", task.probe_batch("home"))) == count
 
 
 def write_greys(folder, greys):

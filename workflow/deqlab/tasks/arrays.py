@@ -47,7 +47,7 @@ class Arrays(DomainTask):
     inputs: str = "x"
     target: str = "y"
     standardise: Literal["each", "together", "none"] | None = None
-    max_norm: float | None = Field(default=None, gt=0, allow_inf_nan=False, exclude_if=lambda value: value is None)
+    max_norm: float | None = Field(default=None, gt=0)
     unscored: int = UNSCORED
     all_or_nothing: bool = False
 

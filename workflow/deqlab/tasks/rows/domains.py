@@ -83,7 +83,7 @@ class _Targets:
 
 
 @dataclass(frozen=True)
-class _Prepared:
+class Prepared:
     inputs: Inputs
     targets: _Targets
     problem: Problem
@@ -142,33 +142,33 @@ class DomainTask(Task):
         return self.domain or "domain"
 
     def problem(self) -> Problem:
-        return self._prepared.problem
+        return self.prepared.problem
 
     def summary(self) -> str:
-        return self._prepared.summary
+        return self.prepared.summary
 
     def examples(self, split: Split, level: Level) -> Examples:
-        return self._prepared.examples[self._indices(split, level)]
+        return self.prepared.examples[self._indices(split, level)]
 
     def probe_batch(self, level: Level) -> Examples:
         # Repeats the row of a domain that has only one.
         rows = [0, -1]
-        if self._prepared.targets.skips_a_class:
+        if self.prepared.targets.skips_a_class:
             # An earlier release renumbered these classes. `reuse` compares this batch, and must not take its models.
             rows.append(0)
-        if self._prepared.left_out[self._known(level)]:
+        if self.prepared.left_out[self.domain_name(level)]:
             # Nor must it take scores that include the rows which are left out.
             rows += [-1, -1]
-        return self._prepared.examples[self._indices("test", level)[rows]]
+        return self.prepared.examples[self._indices("test", level)[rows]]
 
     def weights_obstacle(self) -> str | None:
-        classes = self._prepared.targets.classes
+        classes = self.prepared.targets.classes
         if self.classes or self._rows.targets.dtype.kind in "iuf":
             return None
         return doubt_about_order(classes, self.source)
 
     def preparation(self) -> dict[str, Any] | None:
-        inputs, targets = self._prepared.inputs, self._prepared.targets
+        inputs, targets = self.prepared.inputs, self.prepared.targets
         if inputs.reader is None or self.makes_its_own_inputs():
             return None
         preparation = {"reader": inputs.reader, "inputs": inputs.fitted}
@@ -192,15 +192,15 @@ class DomainTask(Task):
         )
 
     def train_count(self) -> int:
-        return min(len(splits["train"]) for splits in self._prepared.splits.values() if "train" in splits)
+        return min(len(splits["train"]) for splits in self.prepared.splits.values() if "train" in splits)
 
     def _indices(self, split: Split, level: Level) -> torch.Tensor:
-        splits = self._prepared.splits[self._known(level)]
+        splits = self.prepared.splits[self.domain_name(level)]
         if split not in splits:
             raise ValueError(f"{name_of(level)} is not among the train_levels, so all its rows are test data")
         return torch.from_numpy(splits[split])
 
-    def _known(self, level: Level) -> str:
+    def domain_name(self, level: Level) -> str:
         matches = named_by(name_of(level), self.domains())
         if len(matches) != 1:
             raise ValueError(f"{self.source} has no domain {name_of(level)!r}. It has: {listed(self.domains())}")
@@ -218,7 +218,7 @@ class DomainTask(Task):
         return dict(zip(map(name_of, names), members, strict=True))
 
     @cached_property
-    def _prepared(self) -> _Prepared:
+    def prepared(self) -> Prepared:
         targets, kind = self._rows.targets, self.kind or self._evident_kind()
         if self.classes and kind == "regression":
             raise InputError("a regression has no `classes`. Remove that option, or `kind`.")
@@ -240,7 +240,7 @@ class DomainTask(Task):
             summary += f" Not scored, since their input or group is in an earlier split: {listed(repeats)}."
         problem = Problem(kind, inputs.values.shape[1:], learnt.n_outputs)
         examples = Examples(torch.from_numpy(inputs.values), learnt.encoded, self._group_numbers(splits))
-        return _Prepared(inputs, learnt, problem, examples, splits, left_out, f"{summary}\n{inputs.summary}")
+        return Prepared(inputs, learnt, problem, examples, splits, left_out, f"{summary}\n{inputs.summary}")
 
     def _evident_kind(self) -> Literal["classification", "regression"]:
         targets = self._rows.targets
@@ -260,7 +260,7 @@ class DomainTask(Task):
         )
 
     def _split(self, strata: NDArray[Any]) -> Splits:
-        levels = {self._known(level) for level in self.train_levels or self.domains()}
+        levels = {self.domain_name(level) for level in self.train_levels or self.domains()}
         trained = {name: rows for name, rows in self._members.items() if name in levels}
         shares, split_by = Shares(self.validation_share, self.test_share), self._rows.split_by
         copies = self._copies(self._rows.fingerprints or range(len(strata)))
