@@ -1,4 +1,4 @@
-"""Are a network's outputs fixed by its saved weights, its inputs and the seed?"""
+"""Checks that a network's saved weights, its inputs and the seed determine its outputs."""
 
 import copy
 
@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from deqlab.core.errors import InputError
+from deqlab.models.checks import checking, describe_inputs
 from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint
 from deqlab.seeding import seeded
@@ -17,9 +18,9 @@ _USE_THE_GLOBALS = (
 
 def check_repeatable(blueprint: Blueprint, inputs: Tensor) -> None:
     """Raise InputError if a network of `blueprint` could not be trained, resumed or loaded with the same result."""
-    network, twin, rebuilt = (_built(blueprint, inputs, seed) for seed in (0, 0, 1))
+    network, same_seed, rebuilt = (_build_and_run(blueprint, inputs, seed) for seed in (0, 0, 1))
     weights = copy.deepcopy(network.state_dict())
-    for name, tensor in twin.state_dict().items():
+    for name, tensor in same_seed.state_dict().items():
         if not _same(tensor, weights[name]):
             raise InputError(f"the same seed gave {name} two different initial values. {_USE_THE_GLOBALS}")
 
@@ -42,8 +43,8 @@ def check_same_outputs(network: Network, rebuilt: Network, inputs: Tensor) -> No
     """Raise InputError unless `rebuilt`, which was given the weights of `network`, also gives its outputs."""
     if _same(_outputs(network.eval(), inputs), _outputs(rebuilt.eval(), inputs)):
         return
-    theirs = _unsaved_tensors(rebuilt)
-    lost = [name for name, ours in _unsaved_tensors(network).items() if not _same(ours, theirs.get(name))]
+    reloaded = _unsaved_tensors(rebuilt)
+    lost = [name for name, tensor in _unsaved_tensors(network).items() if not _same(tensor, reloaded.get(name))]
     cause = f"it loses {', '.join(lost)}" if lost else "it loses something that is neither a parameter nor a buffer"
     raise InputError(
         f"a model gives other outputs once it is saved and loaded: {cause}. "
@@ -51,9 +52,10 @@ def check_same_outputs(network: Network, rebuilt: Network, inputs: Tensor) -> No
     )
 
 
-def _built(blueprint: Blueprint, inputs: Tensor, seed: int) -> Network:
+def _build_and_run(blueprint: Blueprint, inputs: Tensor, seed: int) -> Network:
     """Return a network after its first pass, which may create what later ones keep."""
-    with seeded("check", seed):
+    remedy = "The constructor must work more than once, and a new model must run in eval mode."
+    with checking("a model can be built again", describe_inputs(inputs), remedy), seeded("check", seed):
         network = blueprint.build().eval()
         with torch.no_grad():
             network(inputs.clone())
@@ -62,18 +64,20 @@ def _built(blueprint: Blueprint, inputs: Tensor, seed: int) -> Network:
 
 @torch.no_grad()
 def _outputs(network: Network, inputs: Tensor) -> Tensor:
-    with seeded("check", "pass"):
+    given = f"{describe_inputs(inputs)} in {'training' if network.training else 'eval'} mode"
+    remedy = "The model must run in both modes, also after load_state_dict()."
+    with checking("outputs can be repeated", given, remedy), seeded("check", "pass"):
         # A copy, since a cell may change its inputs in place.
         outputs: Tensor = network(inputs.clone())
     return outputs
 
 
 def _unsaved_tensors(network: Network) -> dict[str, Tensor]:
-    found: dict[str, Tensor] = dict(network.named_buffers())
+    tensors: dict[str, Tensor] = dict(network.named_buffers())
     for prefix, module in network.named_modules():
-        found |= {f"{prefix}.{name}": value for name, value in vars(module).items() if isinstance(value, Tensor)}
+        tensors |= {f"{prefix}.{name}": value for name, value in vars(module).items() if isinstance(value, Tensor)}
     saved = network.state_dict()
-    return {name: tensor for name, tensor in found.items() if name not in saved}
+    return {name: tensor for name, tensor in tensors.items() if name not in saved}
 
 
 def _same(first: Tensor, second: Tensor | None) -> bool:
