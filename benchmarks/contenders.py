@@ -17,7 +17,6 @@ from deqlab.models.unrolled import FixedDepth
 from deqlab.solvers import Anderson, solve
 from deqlab.solvers.jacobian import AutogradProduct
 from deqlab.tasks.examples import Examples
-from deqlab.training.optimizer import Adam
 
 
 class Ours:
@@ -27,7 +26,9 @@ class Ours:
         self.case, self.cell, self.batch = case, copy.deepcopy(case.cell), case.batches[0]
         self.f, self.linearize = self.cell.operator(), self.cell.linearize
         self.solver, self.backward = case.policy.solver, case.policy.backward
-        self.optimizer = Adam(self.cell.named_parameters(), case.training)
+        # All of an update's work, at a rate that keeps the weights the same for everyone.
+        adam = torch.optim.AdamW if case.training.optimizer == "adamw" else torch.optim.Adam
+        self.optimizer = adam(self.cell.parameters(), lr=0.0, weight_decay=case.training.weight_decay, fused=True)
 
     def on(self, batch: Examples) -> Self:
         other = copy.copy(self)
@@ -50,8 +51,7 @@ class Ours:
     def step(self) -> None:
         self.cell.zero_grad()
         self.case.task.loss(self.cell.readout(self.settle(self.inject())), self.batch.targets).mean().backward()
-        # All of an update's work, at a rate that keeps the weights the same for everyone.
-        self.optimizer.step(lr=0.0)
+        self.optimizer.step()
 
     @torch.no_grad()
     def evaluate(self) -> Tensor:
@@ -75,7 +75,7 @@ class Exact(Ours):
     def __init__(self, case: Case) -> None:
         super().__init__(case)
         self.cell.double()
-        self.linearize, self.optimizer = None, Adam(self.cell.named_parameters(), case.training)
+        self.linearize = None
         self.solver = self.backward = Anderson(tol=1e-7, max_iter=500, stop="relative")
 
     def on(self, batch: Examples) -> Self:

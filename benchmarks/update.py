@@ -19,7 +19,7 @@ from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy
 from deqlab.models.unrolled import FixedDepth
-from deqlab.seeding import seed_torch
+from deqlab.seeding import seed_globals
 from deqlab.tasks.task import build_task
 from deqlab.training.loop import fit
 from deqlab.training.objective import task_objective
@@ -33,7 +33,7 @@ def time_updates(name: str, device: torch.device, mnist: str, stack_updates: int
     options = {"source": mnist_source(mnist)} if name == "blurry_mnist" else {"train_size": 2000}
     task = build_task(experiment.task | options)
     data = task.mixture("train", experiment.train_levels)
-    seed_torch("weights", 0)
+    seed_globals("weights", 0)
     cell = build_cell(experiment.cell or {}, task.problem()).to(device)
 
     def row(label: str, policy: DepthPolicy, steps: int) -> None:

@@ -1,5 +1,3 @@
-import copy
-
 import pytest
 import torch
 
@@ -15,32 +13,12 @@ from deqlab.tasks.examples import Examples
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.loop import Progress, fit
 from deqlab.training.objective import task_objective
-from deqlab.training.optimizer import Adam, learning_rate
 from examples.rings import Rings
 from tests.support.problems import equilibrium
 
 TASK = Rings(size=200)
 DATA = TASK.examples("train", 0.05)
 POLICIES = [equilibrium(1e-4, 30), FixedDepth(4), StochasticDepth(4)]
-
-
-@pytest.mark.parametrize(("name", "peer"), [("adam", torch.optim.Adam), ("adamw", torch.optim.AdamW)])
-@pytest.mark.parametrize("schedule", ["cosine", "step"])
-def test_optimizer_and_schedule_are_torchs(name, peer, schedule):
-    settings = Training(optimizer=name, lr=0.1, weight_decay=0.3, steps=12, schedule=schedule, decay_every_epochs=2)
-    ours, x = torch.nn.Linear(3, 2), torch.randn(5, 3)
-    theirs = copy.deepcopy(ours)
-    our_optimizer, optimizer = Adam(ours.named_parameters(), settings), peer(theirs.parameters(), 0.1, weight_decay=0.3)
-    schedules = torch.optim.lr_scheduler
-    scheduler = schedules.CosineAnnealingLR(optimizer, 12) if schedule == "cosine" else schedules.StepLR(optimizer, 6)
-    for step in range(12):
-        for layer in (ours, theirs):
-            layer.zero_grad()
-            layer(x).square().sum().backward()
-        our_optimizer.step(learning_rate(settings, step, 12, steps_per_epoch=3))
-        optimizer.step()
-        scheduler.step()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 class Contracting(DenseCell):

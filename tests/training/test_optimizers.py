@@ -10,6 +10,7 @@ from deqlab.core.errors import InputError
 from deqlab.models.network import Network
 from deqlab.models.plain import Plain, PlainCell
 from deqlab.models.unrolled import FixedDepth
+from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.loop import fit
 from deqlab.training.objective import task_objective
 from deqlab.training.optimizer import learning_rate
@@ -112,6 +113,29 @@ def test_muon_trains_the_hidden_matrix_or_kernel_and_adamw_the_input_layer_the_h
     # Muon computes in bfloat16, which magnifies the rounding of the gradient.
     ours = train(kind, optimizer="torch.optim:Muon", steps=3)[0]
     torch.testing.assert_close(ours.state_dict(), cell.state_dict(), atol=2e-3, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["adam", "adamw"])
+def test_adam_resumes_exactly_on_a_kernel_with_its_channels_last(name, tmp_path):
+    checkpoint = {"checkpoint": Checkpoint(tmp_path / "state", 0)}
+    train(Convolutional, optimizer=name, steps=2, fitting=checkpoint)
+    resumed = train(Convolutional, optimizer=name, steps=4, fitting=checkpoint)[0]
+    assert_same(resumed, train(Convolutional, optimizer=name, steps=4)[0], exactly=True)
+
+
+def test_a_checkpoint_of_format_1_keeps_adams_moments(tmp_path):
+    checkpoint = Checkpoint(tmp_path / "state", 0)
+    optimizer = torch.optim.Adam((cell := start(Convolutional)).parameters(), LR, fused=True)
+    for x, y in batches(2):
+        descend(optimizer, loss_of(cell, x, y))
+    tensors = cell.state_dict(prefix="cell.")
+    for name, weight in cell.named_parameters("cell"):
+        for prefix, key in (("mean", "exp_avg"), ("square", "exp_avg_sq"), ("step", "step")):
+            tensors[f"{prefix}/{name}"] = optimizer.state[weight][key]
+    checkpoint.save(tensors, {"step": 2}, recipes=[], optimizer=None)
+    for x, y in batches(4)[2:]:
+        descend(optimizer, loss_of(cell, x, y))
+    assert_same(train(Convolutional, steps=4, fitting={"checkpoint": checkpoint})[0], cell)
 
 
 def test_muon_refuses_a_model_without_a_hidden_matrix():

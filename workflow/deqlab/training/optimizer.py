@@ -2,12 +2,11 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from deqlab.config.training import AdamOptions, Training
 from deqlab.core.errors import InputError
@@ -18,62 +17,30 @@ from deqlab.training.muon import FlatKernels, is_a_matrix
 # Computes the batch's loss and its gradient again, at the present weights.
 Closure = Callable[[], Tensor]
 FindWeights = Callable[[], Iterable[Tensor]]
+_ADAMS: dict[str, type[torch.optim.Optimizer]] = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
 
 
-class Adam:
-    """Torch's fused Adam kernel with its state in named tensors.
+class Optimizer:
+    """The torch optimiser that `settings` name, with the learning rate set at each update.
 
-    `torch.optim.Adam` would import the compiler, which adds seconds to every job.
+    Muon takes a second optimiser for the weights that it leaves, among them those that `find_outer` returns.
     """
 
-    tests_other_weights = False
-
-    def __init__(self, named_parameters: Iterable[tuple[str, Tensor]], settings: Training) -> None:
-        self.parameters = dict(named_parameters)
-        self.settings, self.options = settings, AdamOptions.model_validate(settings.optimizer_options)
-        self.state: dict[str, Tensor] = {}
-        for name, parameter in self.parameters.items():
-            self.state[f"mean/{name}"] = torch.zeros_like(parameter)
-            self.state[f"square/{name}"] = torch.zeros_like(parameter)
-            self.state[f"step/{name}"] = torch.zeros((), dtype=torch.float32, device=parameter.device)
-
-    @torch.no_grad()
-    def step(self, lr: float, loss: Tensor | None = None, closure: Closure | None = None) -> None:
-        gradients = {name: weight.grad for name, weight in self.parameters.items() if weight.grad is not None}
-        adam(
-            [self.parameters[name] for name in gradients],
-            list(gradients.values()),
-            [self.state[f"mean/{name}"] for name in gradients],
-            [self.state[f"square/{name}"] for name in gradients],
-            [],
-            [self.state[f"step/{name}"] for name in gradients],
-            fused=True,
-            decoupled_weight_decay=self.settings.optimizer == "adamw",
-            amsgrad=False,
-            beta1=self.options.betas[0],
-            beta2=self.options.betas[1],
-            lr=lr,
-            weight_decay=self.settings.weight_decay,
-            eps=self.options.eps,
-            maximize=False,
-        )
-
-
-class TorchOptimizer:
-    """Any `torch.optim.Optimizer`, with the learning rate set at each update. `find_outer` is for Muon."""
-
-    def __init__(
-        self, named_parameters: Iterable[tuple[str, Tensor]], settings: Training, find_outer: FindWeights
-    ) -> None:
+    def __init__(self, weights: Sequence[Tensor], settings: Training, find_outer: FindWeights) -> None:
         self.name = settings.optimizer
-        with seeded("import"):
-            kind = import_class(settings.optimizer, torch.optim.Optimizer)
+        if self.name in _ADAMS:
+            # Frozen weights too, which a recipe may unfreeze.
+            kind, self.weights = _ADAMS[self.name], list(weights)
+            options = AdamOptions.model_validate(settings.optimizer_options).model_dump() | {"fused": True}
+        else:
+            with seeded("import"):
+                kind = import_class(self.name, torch.optim.Optimizer)
+            self.weights, options = [weight for weight in weights if weight.requires_grad], settings.optimizer_options
         _refuse_misuse(kind, settings)
-        self.weights = [weight for _, weight in named_parameters if weight.requires_grad]
         if issubclass(kind, torch.optim.Muon):
             self.parts = _muon_and_adamw(kind, self.weights, find_outer(), settings)
         else:
-            self.parts = [_build(kind, self.weights, settings, settings.optimizer_options)]
+            self.parts = [_build(kind, self.weights, settings, options)]
         # An optimiser may have made groups with rates of their own, which keep their ratios.
         self.ratios = [group["lr"] / settings.lr for group in self._groups()]
         # Others than torch's may need a closure that they declare as optional, as sharpness-aware ones do.
@@ -116,8 +83,13 @@ class TorchOptimizer:
         return [part.state_dict() for part in self.parts]
 
     def load_state_dict(self, saved: list[dict[str, Any]]) -> None:
-        for part, state in zip(self.parts, saved, strict=True):
-            part.load_state_dict(state)
+        for part, state_dict in zip(self.parts, saved, strict=True):
+            part.load_state_dict(part.state_dict() | state_dict)
+            # Checkpoints are contiguous, and a fused kernel assumes that a moment lies in memory as its weight does.
+            for weight, state in part.state.items():
+                for key, value in state.items():
+                    if isinstance(value, Tensor) and isinstance(weight, Tensor) and value.shape == weight.shape:
+                        state[key] = torch.empty_like(weight, dtype=value.dtype, device=value.device).copy_(value)
 
     def _groups(self) -> list[dict[str, Any]]:
         return [group for part in self.parts for group in part.param_groups]
@@ -198,14 +170,6 @@ def _build(
         return kind(weights, lr=settings.lr, **arguments)
     except (TypeError, ValueError) as error:
         raise InputError(f"{settings.optimizer} refuses its `optimizer_options` or the weights: {error}") from error
-
-
-def build_optimizer(
-    named_parameters: Iterable[tuple[str, Tensor]], settings: Training, find_outer: FindWeights
-) -> Adam | TorchOptimizer:
-    if settings.optimizer_class():
-        return TorchOptimizer(named_parameters, settings, find_outer)
-    return Adam(named_parameters, settings)
 
 
 def learning_rate(settings: Training, step: int, total_steps: int, steps_per_epoch: int) -> float:

@@ -10,12 +10,13 @@ from torch import Tensor, nn
 
 from deqlab.config.training import Training
 from deqlab.io.nested import put_together, take_apart
+from deqlab.migrations.checkpoints import CHECKPOINT_FORMAT, upgrade_checkpoint
 from deqlab.models.network import Network
 from deqlab.tasks.task import Task
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.derived import refit_spectral_norms, running_statistics
 from deqlab.training.measuring import device_of
-from deqlab.training.optimizer import Adam, FindWeights, TorchOptimizer, build_optimizer
+from deqlab.training.optimizer import FindWeights, Optimizer
 from deqlab.training.recipe import Recipe, overrides
 
 
@@ -39,38 +40,32 @@ class TrainingState:
         weights = dict(network.named_parameters())
         shared = set(map(id, weights.values()))
         weights |= {name: each for name, each in self.of_recipes.named_parameters("recipes") if id(each) not in shared}
-        self.weights = list(weights.values())
-        self.optimizer = build_optimizer(weights.items(), settings, find_outer)
+        self._weight_names, self.weights = list(weights), list(weights.values())
+        self.optimizer = Optimizer(self.weights, settings, find_outer)
 
     def save(self, checkpoint: Checkpoint, progress: Mapping[str, Any]) -> None:
-        tensors = self._lasting_tensors()
-        nested = {
-            "recipes": [take_apart(_values_of(recipe), type(recipe).__name__, tensors) for recipe in self.recipes],
-            "optimizer": None,
-        }
-        if not isinstance(self.optimizer, Adam):
-            nested["optimizer"] = take_apart(self.optimizer.state_dict(), "the optimizer's state", tensors)
-        checkpoint.save(tensors, progress, **nested)
+        tensors = self._module_tensors()
+        recipes = [take_apart(_values_of(recipe), type(recipe).__name__, tensors) for recipe in self.recipes]
+        optimizer = take_apart(self.optimizer.state_dict(), "the optimizer's state", tensors)
+        checkpoint.save(tensors, progress, checkpoint_format=CHECKPOINT_FORMAT, recipes=recipes, optimizer=optimizer)
 
     @torch.no_grad()
     def restore(self, checkpoint: Checkpoint) -> dict[str, Any] | None:
         """Load the checkpoint and return its progress, or None if nothing is saved."""
-        if (found := checkpoint.read()) is None:
+        stored = checkpoint.read()
+        if stored is None:
             return None
-        saved, header = found
-        for name, tensor in self._lasting_tensors().items():
+        saved, header = upgrade_checkpoint(*stored, self._weight_names)
+        for name, tensor in self._module_tensors().items():
             tensor.copy_(saved[name])
-        for recipe, described in zip(self.recipes, header.get("recipes", []), strict=True):
+        for recipe, described in zip(self.recipes, header["recipes"], strict=True):
             vars(recipe).update(put_together(described, saved, self.device))
-        if not isinstance(self.optimizer, Adam):
-            self.optimizer.load_state_dict(put_together(header["optimizer"], saved, self.device))
+        self.optimizer.load_state_dict(put_together(header["optimizer"], saved, self.device))
         progress: dict[str, Any] = header["progress"]
         return progress
 
-    def _lasting_tensors(self) -> dict[str, Tensor]:
-        """Return those that keep their place from the start of training on."""
-        moments = self.optimizer.state if isinstance(self.optimizer, Adam) else {}
-        return self.network.state_dict() | self.of_recipes.state_dict(prefix="recipes.") | moments
+    def _module_tensors(self) -> dict[str, Tensor]:
+        return self.network.state_dict() | self.of_recipes.state_dict(prefix="recipes.")
 
     @property
     def tests_other_weights(self) -> bool:
@@ -82,7 +77,7 @@ class TrainingState:
         """The network must be in training mode, where the frozen parts can be told from the others."""
         if not self.tests_other_weights:
             return
-        if isinstance(self.optimizer, TorchOptimizer) and self.optimizer.tests_other_weights:
+        if self.optimizer.tests_other_weights:
             self.optimizer.eval()
             if running_statistics(self.network):
                 # They are those of the weights in training, so the authors of such optimisers gather them anew.
@@ -105,8 +100,7 @@ class TrainingState:
         try:
             yield
         finally:
-            if isinstance(self.optimizer, TorchOptimizer):
-                self.optimizer.train()
+            self.optimizer.train()
             for module, weights in zip(modules, in_training, strict=True):
                 module.load_state_dict(weights)
 
