@@ -3,8 +3,7 @@
 import pytest
 import torch
 
-from deqlab.analysis.probes import budget_policies
-from deqlab.analysis.shared_solves import sharing_passes
+from deqlab.analysis.probes import budget_policies, sharing_passes
 from deqlab.experiments.shift.jobs import SweepBudgets
 from deqlab.models.network import Network
 from deqlab.models.passes import Iteration

@@ -6,8 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from deqlab.analysis.deviations import DeviationStudy
-from deqlab.analysis.gram import GramRanges
+from deqlab.analysis.gram import DeviationStudy, GramRanges
 from deqlab.analysis.predictions import Answers, commonest_prediction
 from deqlab.analysis.scoring import mean_of, score_examples, score_with_model
 from deqlab.analysis.stability import alignment

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from deqlab.analysis.deviations import DeviationStudy, auroc, tnr_at_95_tpr
-from deqlab.analysis.gram import READINGS, GramRanges, gram_statistics
+from deqlab.analysis.gram import READINGS, DeviationStudy, GramRanges, auroc, gram_statistics, tnr_at_95_tpr
 from deqlab.analysis.stability import alignment
 from deqlab.config.training import Training
 from deqlab.models.dense import DenseCell
@@ -88,7 +87,7 @@ def test_the_detector_finds_inputs_multiplied_by_five(policy, definition):
     task = Mnist(max_train=1000, max_test=200)
     train, validation, test = (task.examples(split, 2) for split in ("train", "validation", "test"))
     network = Network(DenseCell(task.problem(), width=16), policy)
-    fit(network, task_objective(network, task, 0), train, Training(lr=3e-3, steps=80), 0)
+    fit(network, task_objective(network, task), train, Training(lr=3e-3, steps=80), 0)
     study = DeviationStudy(network, task, GramRanges(definition, 10), 100)
     study.fit(train, validation)
     tests = {factor: Examples(factor * test.inputs, test.targets) for factor in (0.2, 1, 5)}

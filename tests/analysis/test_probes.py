@@ -1,8 +1,7 @@
 import pytest
 import torch
 
-from deqlab.analysis.probes import budget_policies, probe_policies
-from deqlab.analysis.shared_solves import Resuming
+from deqlab.analysis.probes import Resuming, budget_policies, probe_policies
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth

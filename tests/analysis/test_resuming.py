@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from deqlab.analysis.shared_solves import Resuming
+from deqlab.analysis.probes import Resuming
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth, StochasticDepth

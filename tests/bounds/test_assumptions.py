@@ -34,7 +34,7 @@ def checked(cell, task):
 @pytest.mark.parametrize("task", [Mnist(max_train=30, max_test=30), Ellipses(**SMALL_CT), own.Signs()])
 def test_our_cells_and_the_papers_losses_pass(kind, task, device):
     cell = kind(task.problem()).to(device)
-    assert checked(cell, task) == certified_constants(cell, task.input_bound())
+    assert checked(cell, task) == certified_constants(cell, task.input_bound(), task)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_the_estimated_slope_of_a_squared_loss_is_its_own():
     at_zero = train.targets.norm(dim=1).max().item() / 2
     assert estimated_constants(network, task, train, 2, 100).l_loss == pytest.approx(at_zero, rel=0.02)
     with pytest.raises(InputError, match="loss_constants"):
-        certified_constants(network.cell, 2.0)
+        certified_constants(network.cell, 2.0, task)
 
 
 @pytest.mark.parametrize("kind", [ContractiveCell, own.StatedSquashed])

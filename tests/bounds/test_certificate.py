@@ -10,8 +10,7 @@ from torch.distributions import Normal, kl_divergence
 
 from deqlab.bounds import certificate
 from deqlab.bounds.confidence import binomial_upper, empirical_bernstein, kl_inverse, pac_bayes_bound
-from deqlab.bounds.features import edges
-from deqlab.bounds.posterior import GaussianCell
+from deqlab.bounds.posterior import GaussianCell, edges
 from deqlab.config.certificate import Certificate
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
@@ -84,7 +83,7 @@ def test_a_learned_prior_never_sees_the_certifying_examples_and_every_draw_is_ma
     )
     result = certificate.certify(
         settings, task.examples("train", 0), task.examples("test", 0), 10, equilibrium(1e-2), device
-    )
+    ).result
     assert torch.cdist(fits[0].inputs, scored[0].inputs).min() > 1
     assert result["n_samples"] == len(scored[0]) == 750
     assert len(set(draws)) == 100 + 1 + 10 + 200 + 200

@@ -9,8 +9,7 @@ from scipy.integrate import quad
 from torch.nn.functional import cross_entropy, leaky_relu, normalize
 from torch.nn.utils import parameters_to_vector
 
-from deqlab.bounds.constants import certified_constants, estimated_constants, spectral_norm
-from deqlab.bounds.covering import Constants
+from deqlab.bounds.constants import Constants, certified_constants, estimated_constants, spectral_norm
 from deqlab.bounds.gaps import GapStudy
 from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG
@@ -30,6 +29,8 @@ from deqlab.tasks.task import build_task
 from tests.support.problems import equilibrium
 
 CLASSES, CT = Problem("classification", (1, 2, 2), 3), Problem("tomography", (2, 5), 9)
+# Only their losses count.
+TASKS = {CLASSES: Mnist(), CT: Ellipses()}
 CELLS = {ContractiveCell: {"width": 3}, MonotoneCell: {"width": 3}, GradientDescentCell: {"ridge": 0.2}}
 CAPPED = dict(zip((CappedContractiveCell, CappedMonotoneCell, CappedGradientDescentCell), CELLS, strict=True))
 CELLS |= {capped: CELLS[plain] for capped, plain in CAPPED.items()}
@@ -78,7 +79,7 @@ def draw_from_class(cell, shrink, aligned):
 def test_no_draw_beats_a_certified_constant(seed, kind, problem, radius, shrink, aligned, distance):
     torch.manual_seed(seed)
     cell = kind(problem, radius=radius if kind in CAPPED else min(radius, 2.0), **CELLS[kind]).double()
-    certified = certified_constants(cell, c_data=2.0)
+    certified = certified_constants(cell, 2.0, TASKS[problem])
     draw_from_class(cell, shrink, aligned)
     other = copy.deepcopy(cell)
     for block in other.parameters():
@@ -115,8 +116,10 @@ def test_clipping_is_that_of_the_singular_value_decomposition(seed, rows, column
 
 @pytest.mark.parametrize("capped", CAPPED)
 def test_at_radius_one_no_cap_binds(capped):
-    ours, plain = (certified_constants(kind(CT, radius=1, **CELLS[kind]), 2.0) for kind in (capped, CAPPED[capped]))
-    assert (ours.c_state, ours.c_params, ours.l_x) == (plain.c_state, plain.c_params, plain.l_x)
+    with_caps, plain = (
+        certified_constants(kind(CT, radius=1, **CELLS[kind]), 2.0, TASKS[CT]) for kind in (capped, CAPPED[capped])
+    )
+    assert (with_caps.c_state, with_caps.c_params, with_caps.l_x) == (plain.c_state, plain.c_params, plain.l_x)
 
 
 def test_a_wide_capped_layer_contracts_at_its_limit():
@@ -141,7 +144,7 @@ def test_aligned_weights_nearly_reach_the_contractive_cells_bound_on_the_state(k
     cell = kind(CLASSES, width=3).double()
     draw_from_class(cell, 1.0, aligned=True)
     state = Network(cell, equilibrium()).settle(torch.ones(1, 4).double()).state
-    assert state.norm().item() == pytest.approx(certified_constants(cell, 2.0).c_state, rel=0.01)
+    assert state.norm().item() == pytest.approx(certified_constants(cell, 2.0, TASKS[CLASSES]).c_state, rel=0.01)
 
 
 @pytest.mark.parametrize("formed_size", [0, 1024])
@@ -177,7 +180,7 @@ def test_gradients_are_those_of_a_deep_stack(kind, problem, device):
 def test_estimates_stay_below_certified_constants(kind, task):
     network = Network(kind(task.problem(), **CELLS[kind]), equilibrium(1e-5))
     estimated = vars(estimated_constants(network, task, task.examples("train", 0), draws=2, batch_size=20))
-    certified = vars(certified_constants(network.cell, task.input_bound()))
+    certified = vars(certified_constants(network.cell, task.input_bound(), task))
     assert all(0 < estimated[name] <= certified[name] * 1.0001 for name in estimated.keys() - {"l_loss"})
     exact = torch.linalg.matrix_norm(matrix_of(network.cell.double()), 2).item()
     assert spectral_norm(network.cell) == pytest.approx(exact, rel=0.01)

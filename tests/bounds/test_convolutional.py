@@ -64,7 +64,7 @@ def test_turning_the_image_turns_the_equilibrium():
 
 def test_every_scale_that_training_could_pick_is_paid_for(digits, device):
     settings = recipe(width=16, train={"lr": 0.1, "steps": 150, "batch_size": 64, "schedule": "cosine"}, draws=200)
-    result = certify(settings.model_copy(update={"examples_per_draw": 8}), *digits, equilibrium(1e-2), device)
+    result = certify(settings.model_copy(update={"examples_per_draw": 8}), *digits, equilibrium(1e-2), device).result
     # Frequencies 0 to 5 in U, and 0 to 4 in W and the head. The biases have one scale.
     delta = 0.025 / 100 / 32 ** (6 + 5 + 5 + 1)
     assert math.log(result["delta_pac_bayes"]) == pytest.approx(math.log(delta))
@@ -78,7 +78,7 @@ def test_the_controls_are_certificates_of_their_own_without_recurrence(digits):
     enough = {"draws": 100, "examples_per_draw": 4, "train": {"lr": 0.1, "steps": 40, "batch_size": 32}}
     settings = recipe(tuned_depth_one={"width": 4}, **enough)
     result = certify_with_controls(settings, *digits, equilibrium(1e-2), CPU)
-    same, tuned = (certify(own, *digits, FixedDepth(1), CPU) for own in (settings, recipe(width=4, **enough)))
+    same, tuned = (certify(each, *digits, FixedDepth(1), CPU).result for each in (settings, recipe(width=4, **enough)))
     assert result["depth_one_certificate"] == same["certificate"] != result["certificate"]
     assert result["tuned_depth_one_certificate"] == tuned["certificate"] != same["certificate"]
     assert result["n_params"] - same["n_params"] == 2 * 2 * 4 * 9
@@ -95,8 +95,8 @@ def test_a_resumed_certificate_is_the_same(digits, tmp_path):
     arguments = recipe(**learned, train={"steps": 30, "lr": 1e-3, "batch_size": 8}), *digits, equilibrium(1e-2), CPU
     with pytest.raises(KeyboardInterrupt):
         certify(*arguments, lambda name: Interrupted(tmp_path / f"{name}.safetensors", 0))
-    resumed = certify(*arguments, lambda name: Checkpoint(tmp_path / f"{name}.safetensors", 0))
-    assert resumed == certify(*arguments)
+    resumed = certify(*arguments, lambda name: Checkpoint(tmp_path / f"{name}.safetensors", 0)).result
+    assert resumed == certify(*arguments).result
     assert resumed["delta_pac_bayes"] == 0.025 / 100
 
 

@@ -7,7 +7,7 @@ from torch import nn
 from torch.distributions import Normal, kl_divergence
 
 from deqlab.bounds.certificate import certify
-from deqlab.bounds.randomised import RandomisedCell, check_randomised
+from deqlab.bounds.posterior import RandomisedCell, check_randomised
 from deqlab.config.certificate import Certificate
 from deqlab.core.errors import InputError
 from deqlab.models.cell import Cell
@@ -21,7 +21,7 @@ from deqlab.tasks.task import unshifted_examples
 PROBLEM = Problem("classification", (3,), 2)
 
 
-class Twins(Cell):
+class TiedWeights(Cell):
     """Has a tuple state, a tied weight and a frozen one."""
 
     def __init__(self, problem, width: int = 4):
@@ -44,7 +44,7 @@ class Twins(Cell):
         return self.head(z[0])
 
 
-class Memoriser(Twins):
+class Memoriser(TiedWeights):
     """Keeps what it learns outside its parameters, where KL does not pay for it."""
 
     def __init__(self, problem):
@@ -67,12 +67,12 @@ def certificate_of(name, informative=True):
     cell, train = {"class": f"{__name__}:{name}"}, {"steps": 150, "lr": 0.03}
     settings = Certificate(prior="data_free", cell=cell, prior_scale=0.3, draws=400, train=train)
     pool, test = signs(2000, 0, informative), signs(2000, 1, informative)
-    return certify(settings, pool, test, 2, FixedDepth(3), torch.device("cpu"))
+    return certify(settings, pool, test, 2, FixedDepth(3), torch.device("cpu")).result
 
 
 def test_a_draw_is_the_cell_with_other_weights_and_kl_counts_a_tied_weight_once():
     torch.manual_seed(0)
-    cell, copy, inputs = Twins(PROBLEM), Twins(PROBLEM), torch.randn(5, 3)
+    cell, copy, inputs = TiedWeights(PROBLEM), TiedWeights(PROBLEM), torch.randn(5, 3)
     copy.load_state_dict(cell.state_dict())
     start = torch.cat([weight.detach().flatten() for weight in cell.parameters() if weight.requires_grad])
     random = RandomisedCell(cell, 0.2)
@@ -88,10 +88,10 @@ def test_a_draw_is_the_cell_with_other_weights_and_kl_counts_a_tied_weight_once(
     torch.testing.assert_close(random.kl(), kl_divergence(Normal(means, scales), Normal(start, 0.2)).sum())
 
 
-def test_an_own_cell_is_certified_only_where_there_is_something_to_learn():
-    learnable = certificate_of("Twins")
+def test_a_users_cell_is_certified_only_where_there_is_something_to_learn():
+    learnable = certificate_of("TiedWeights")
     assert learnable["test_error"] < learnable["certificate"] < 0.3
-    assert certificate_of("Twins", informative=False)["certificate"] > 0.5
+    assert certificate_of("TiedWeights", informative=False)["certificate"] > 0.5
 
 
 def test_the_certified_predictor_keeps_nothing_of_training_but_its_weights():
@@ -99,7 +99,7 @@ def test_the_certified_predictor_keeps_nothing_of_training_but_its_weights():
 
 
 def test_a_cell_that_reads_files_is_refused(tmp_path):
-    cell = Twins(PROBLEM)
+    cell = TiedWeights(PROBLEM)
     cell.files = lambda: [tmp_path]
     with pytest.raises(ValueError, match="reads files"):
         check_randomised(cell, torch.randn(2, 3))

@@ -7,7 +7,7 @@ from scipy import optimize, signal
 
 from deqlab.bounds.constants import certified_constants, checked_constants
 from deqlab.bounds.ct_controls import controls, least_squares
-from deqlab.bounds.solver_error import checked_solver
+from deqlab.bounds.streaming import checked_solver
 from deqlab.core.errors import InputError
 from deqlab.models.admm import Admm, check_quadratic
 from deqlab.models.checks.interface import check_linearize
@@ -79,7 +79,7 @@ def test_the_exact_output_moves_no_faster_in_the_weights_than_stated():
 def test_deqlabs_own_checks_pass_and_its_jacobian_is_right(device):
     cell = ConvolutionalRegulariserCell(TASK.problem()).to(device)
     found = checked_constants(cell, TASK.input_bound(), TASK, [TRAIN, TEST])
-    assert found == certified_constants(cell, TASK.input_bound())
+    assert found == certified_constants(cell, TASK.input_bound(), TASK)
     check_linearize(cell, 3 * torch.rand(6, 64, device=device) - 1, [cell.embed(TEST.inputs.to(device))])
 
 

@@ -1,9 +1,7 @@
 """What a certificate assumes of its data, and checking it again from its file."""
 
 import json
-import math
 
-import pandas as pd
 import pytest
 import torch
 
@@ -11,8 +9,6 @@ from deqlab.bounds.certificate import certify, certify_with_controls
 from deqlab.bounds.stored import recheck, write_posteriors
 from deqlab.config.certificate import Certificate
 from deqlab.core.errors import InputError
-from deqlab.experiments.bounds.certificates import block as certificates_block
-from deqlab.experiments.bounds.certificates import question
 from deqlab.io.tensors import read_tensors, write_tensors
 from deqlab.models.policy import build_policy
 from deqlab.tasks.examples import Examples
@@ -84,7 +80,7 @@ def test_copies_of_an_image_certify_nothing_about_coin_flips():
 
     pool, test = Examples.concatenate([coin_flips(30)] * 100), coin_flips(500)
     recipe = RECIPES["dense"].model_copy(update={"width": 16, "draws": 300})
-    result = certify(recipe, pool, test, 2, build_policy(POLICY), CPU)
+    result = certify(recipe, pool, test, 2, build_policy(POLICY), CPU).result
     assert (result["n_samples"], result["n_copies"]) == (30, 2970)
     assert result["certificate"] > 0.99
     with pytest.raises(InputError, match=r"distinct.*prior.*not 0"):
@@ -93,7 +89,7 @@ def test_copies_of_an_image_certify_nothing_about_coin_flips():
 
 def test_a_few_copies_cost_their_share():
     pool = Examples.concatenate([POOL, POOL[:10]])
-    result = certify(RECIPES["learned"], pool, TEST, 2, build_policy(POLICY), CPU)
+    result = certify(RECIPES["learned"], pool, TEST, 2, build_policy(POLICY), CPU).result
     assert result["n_samples"] + result["n_copies"] == 505
     assert 0 < result["n_copies"] <= 10
     assert result["n_copies"] / 505 < result["hold_out_bound"] < result["certificate"] < 0.7
@@ -103,20 +99,3 @@ def test_a_few_copies_cost_their_share():
 def test_targets_that_are_not_classes_are_refused(targets):
     with pytest.raises(InputError, match="one class from 0 to 1"):
         certify(RECIPES["dense"], Examples(POOL.inputs, targets), TEST, 2, build_policy(POLICY), CPU)
-
-
-def certificates(*changes):
-    row = {"dataset": "mine", "prior": "data_free", "features": "pixels", "delta": 0.035, "certificate": 0.2}
-    row |= {"architecture": "contractive"}
-    row |= dict.fromkeys(["depth_one_certificate", "tuned_depth_one_certificate", "hold_out_bound"], math.nan)
-    return pd.DataFrame([row | {"test_error": 0.1} | change for change in changes])
-
-
-def test_the_answer_says_what_is_certified_and_what_speaks_against_it():
-    plain, refuted = certificates({}), certificates({"test_error": 0.5})
-    answer = question(plain).answer
-    assert 'class="supported"' in answer and "randomly drawn weights" in answer
-    assert "96.5%" in str(certificates_block(plain).sheets) and certificates_block(plain).limits == []
-    assert 'class="inconclusive"' in question(refuted).answer and "50.00%" in str(certificates_block(refuted).limits)
-    assert "93% confidence" in str(certificates_block(certificates({}, {"certificate": 0.3})).limits)
-    assert "12 certifying images" in str(certificates_block(certificates({"n_copies": 12})).limits)

@@ -21,7 +21,7 @@ from deqlab.models.network import Network
 from deqlab.models.regulariser import ConvolutionalRegulariserCell
 from deqlab.models.unrolled import FixedDepth
 from deqlab.tasks import ellipses
-from deqlab.tasks.ellipses.kernel import paint
+from deqlab.tasks.ellipses import paint
 from deqlab.tasks.examples import Examples
 from deqlab.training.checkpoint import Checkpoint
 from tests.support import unlike_ours as own

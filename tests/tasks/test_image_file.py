@@ -6,9 +6,13 @@ import pytest
 from PIL import Image
 
 from deqlab.core.errors import InputError
-from deqlab.tasks.own_images.files import ImageReader, read_image
+from deqlab.tasks.own_images.files import ImageReader
 
 PICTURE = np.arange(256, dtype=np.uint8).reshape(16, 16)
+
+
+def read_image(path, size, colour):
+    return ImageReader([path], size, colour).read(path)
 
 
 def saved(path, values, **options):

@@ -81,5 +81,5 @@ def test_a_small_maze_gets_the_same_answer_among_larger_ones():
 
 @pytest.mark.parametrize("level", [3, 5.5, 257, "big"])
 def test_a_level_that_is_no_size_of_maze_is_refused(level):
-    with pytest.raises(ValueError, match="whole number of cells"):
+    with pytest.raises(ValueError, match="4 to 256"):
         Mazes().probe_batch(level)

@@ -5,9 +5,8 @@ from PIL import Image
 from scipy import ndimage
 
 from deqlab.core.errors import InputError
-from deqlab.tasks import shifts
+from deqlab.tasks import images as shifts
 from deqlab.tasks.own_images import OwnImages
-from deqlab.tasks.own_images.folders import read_image
 from tests.support.idx_files import write_idx_folder
 
 
@@ -24,7 +23,7 @@ def write_classes(folder, names=("Cats", "dogs"), count=12):
 def test_blur_is_scipys_gaussian_filter(sigma):
     images = torch.rand(2, 1, 28, 20, dtype=torch.float64)
     expected = ndimage.gaussian_filter(images.numpy(), (0, 0, sigma, sigma), mode="constant", truncate=4)
-    np.testing.assert_allclose(shifts.blur(images, sigma, torch.Generator()), expected, atol=1e-12)
+    np.testing.assert_allclose(shifts.blur(images, sigma), expected, atol=1e-12)
 
 
 def test_rotation_is_scipys_in_either_direction():
@@ -64,11 +63,6 @@ def test_mixed_sizes_cases_and_stray_files_load(tmp_path, colour):
 def test_a_test_folder_is_kept_apart_whatever_its_letter_case(tmp_path):
     write_classes(tmp_path / "Train"), write_classes(tmp_path / "TEST", ("cats", "Dogs"), count=3)
     assert OwnImages(source=str(tmp_path)).splits["test"].targets.bincount().tolist() == [3, 3]
-
-
-def test_sixteen_bit_images_are_scaled(tmp_path):
-    Image.fromarray(np.full((4, 4), 257 * 100, np.uint16)).save(tmp_path / "deep.png")
-    assert (read_image(tmp_path / "deep.png", 4, colour=False) == 100).all()
 
 
 def test_idx_files_load_in_torchvisions_layout(tmp_path):

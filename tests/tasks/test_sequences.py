@@ -7,7 +7,8 @@ from torch.nn.functional import one_hot
 from deqlab.problem import PADDING
 from deqlab.tasks.copy import SequenceCopy
 from deqlab.tasks.rewrite import SymbolicRewrite
-from deqlab.tasks.sequences import SEPARATOR, UNSCORED
+from deqlab.tasks.sequences import SEPARATOR
+from deqlab.tasks.targets import UNSCORED
 
 SIZES = {"train_size": 300, "validation_size": 300, "test_size": 300}
 SMALL_REWRITE = {"length": 4, "letters": 4, "operators": 2, "variables": 3, "max_pattern": 3, "ordered_variables": True}

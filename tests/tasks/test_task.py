@@ -109,8 +109,11 @@ def test_wrong_examples_are_blamed_on_the_task(problem, inputs, targets, message
         checked_probe(plain_task(problem, lambda _: Examples(inputs, targets)), problem, 0)
 
 
-def test_an_own_loss_frees_the_targets_and_a_shift_frees_the_shape():
-    for examples, freedom in ((Examples(POINTS, POINTS), "own_loss"), (Examples(torch.ones(2, 5), LABELS), "shifted")):
+def test_a_custom_loss_frees_the_targets_and_a_shift_frees_the_shape():
+    for examples, freedom in (
+        (Examples(POINTS, POINTS), "custom_loss"),
+        (Examples(torch.ones(2, 5), LABELS), "shifted"),
+    ):
         check_examples(examples, CLASSES, **{freedom: True})
         with pytest.raises(ValueError, match="shape"):
             check_examples(examples, CLASSES)

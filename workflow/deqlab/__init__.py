@@ -10,9 +10,10 @@ if TYPE_CHECKING:
 
 
 def load_model(path: str | PathLike[str]) -> "Network":
-    """Rebuild a trained model from its `model.safetensors`, on the CPU and in eval mode.
+    """Rebuild a trained model, on the CPU and in eval mode. It takes prepared inputs, and `predict` takes raw ones.
 
-    It takes prepared inputs. `predict` takes raw ones.
+    Args:
+        path: A `model.safetensors` of a run or a publication.
     """
     # The Snakefile imports this package, and must not import torch.
     from deqlab.models.storage import load_network
@@ -21,10 +22,17 @@ def load_model(path: str | PathLike[str]) -> "Network":
 
 
 def predict(path: str | PathLike[str], data: Any, batch_size: int = 250) -> "pd.DataFrame":
-    """Run the model in `path` on new rows, arrays or images, which are scaled and encoded as its training data was.
+    """Run a stored model on new data, which is scaled and encoded as its training data was.
 
-    The result has a row for each example, in order and indexed from 0: its `prediction`, and for classes each one's
-    probability `p_<class>`. They are missing for an example on which the model diverged.
+    Args:
+        path: A `model.safetensors` that was trained on a table, arrays or images.
+        data: For a table, a DataFrame or a CSV or Parquet file. For arrays, an array or an .npz file. For images, a
+            file or an opened image, a list or a folder of them, or a uint8 array.
+        batch_size: How many examples the model takes at once.
+
+    Returns:
+        A row for each example, in order and indexed from 0: its `prediction`, for classes each one's probability
+        `p_<class>`, and for a folder the `file`. The answers are missing for an example on which the model diverged.
     """
     from deqlab import prediction
 

@@ -1,9 +1,10 @@
-"""All that a cell knows about a task. Model files store it, so they load without the data."""
+"""The shapes of a task's inputs and outputs. Model files store them, and so load without the data."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+# The token that fills a short sequence.
 PADDING = 0
 
 Kind = Literal["classification", "regression", "sequence", "tagging", "segmentation", "tomography"]
@@ -22,6 +23,11 @@ class Problem:
     - `segmentation`: a float tensor of `input_shape` (channels, *positions) becomes (*positions, `n_outputs`) logits.
       The positions have one axis or more: an image's are (height, width).
     - `tomography`: a sinogram of `input_shape` (angles, beams) becomes `n_outputs` pixels.
+
+    Attributes:
+        kind: One of the kinds above.
+        input_shape: The shape of one input, without the batch axis.
+        n_outputs: The number of classes, numbers or pixels in one output, or at one position.
     """
 
     kind: Kind

@@ -16,10 +16,20 @@ def stream_seed(*name: str | float) -> int:
 
 
 def numpy_stream(*name: str | float) -> np.random.Generator:
+    """Return a new NumPy generator that depends only on its name.
+
+    Args:
+        *name: Any strings and numbers, such as `"points", split, level`. The same name gives the same draws.
+    """
     return np.random.default_rng(stream_seed(*name))
 
 
 def torch_stream(*name: str | float) -> torch.Generator:
+    """Return a new torch generator, on the CPU, that depends only on its name.
+
+    Args:
+        *name: Any strings and numbers, such as `"points", split, level`. The same name gives the same draws.
+    """
     return torch.Generator().manual_seed(stream_seed(*name))
 
 
@@ -41,11 +51,11 @@ seed_torch = seed_globals
 @contextmanager
 def seeded(*name: str | float) -> Iterator[None]:
     """Point the global generators at the stream `name` within the block, and put them back afterwards."""
-    of_numpy, of_python = np.random.get_state(), random.getstate()
+    numpy_state, python_state = np.random.get_state(), random.getstate()
     with torch.random.fork_rng([torch.cuda.current_device()] if torch.cuda.is_initialized() else []):
         seed_globals(*name)
         try:
             yield
         finally:
-            np.random.set_state(of_numpy)
-            random.setstate(of_python)
+            np.random.set_state(numpy_state)
+            random.setstate(python_state)

@@ -17,17 +17,19 @@ def state_pictures(
 ) -> Iterator[tuple[int, Tensor]]:
     """Yield a picture of one example after each of the rising `iterations`, and first its input as iteration 0.
 
-    The cell is iterated plainly, with the model's damping. Its own picture of the state comes before the task's
+    The cell is iterated plainly, with the model's damping. The cell's picture of the state is preferred to the task's
     picture of the answer.
     """
     inputs = task.collate(example).inputs
-    if (picture := task.picture(inputs[0].cpu())) is not None:
+    picture = task.picture(inputs[0].cpu())
+    if picture is not None:
         yield 0, picture
     state, done = None, 0
     for count in iterations:
         state, done = network.begin(inputs).settle(state, FixedDepth(count - done)).state, count
-        if (of_batch := network.cell.state_picture(state)) is not None:
-            picture = of_batch[0]
+        pictures = network.cell.state_picture(state)
+        if pictures is not None:
+            picture = pictures[0]
         else:
             picture = task.answer_picture(inputs[0], network.cell.readout(state)[0])
         if picture is None:

@@ -48,17 +48,20 @@ class Answers:
 def constant_control(measured: Sequence[tuple[Answers, Scores]]) -> dict[str, Any] | None:
     """Compare a model with the best constant answer, over all these sets of examples together.
 
-    Return None if the task scores in a way of its own, which would make the comparison unfair.
+    Return None if the task defines the metric in another way, which would make the comparison unfair.
     """
     answers, scores = zip(*measured, strict=True)
     metric = "accuracy" if "accuracy" in scores[0] else "squared_error"
-    predictions, targets = _stacked([own.predictions for own in answers]), _stacked([own.targets for own in answers])
+    predictions, targets = (
+        _stacked([part.predictions for part in answers]),
+        _stacked([part.targets for part in answers]),
+    )
     if metric not in scores[0] or predictions.shape != targets.shape:
         return None
-    values, diverged = (torch.cat([own[name] for own in scores]) for name in (metric, "diverged"))
-    for score, constant in _readings(metric, predictions, targets):
-        ours = score * (diverged == 0) if metric == "accuracy" else score
-        if torch.allclose(ours, values, rtol=1e-3, atol=1e-6 * constant, equal_nan=True):
+    values, diverged = (torch.cat([part[name] for part in scores]) for name in (metric, "diverged"))
+    for score, constant in _usual_metrics(metric, predictions, targets):
+        recomputed = score * (diverged == 0) if metric == "accuracy" else score
+        if torch.allclose(recomputed, values, rtol=1e-3, atol=1e-6 * constant, equal_nan=True):
             return {
                 "metric": metric,
                 "value": values.mean().item(),
@@ -84,7 +87,7 @@ def commonest_prediction(answers: Answers, scores: Scores) -> dict[str, Any] | N
     }
 
 
-def _readings(metric: str, predictions: Tensor, targets: Tensor) -> Iterator[tuple[Tensor, float]]:
+def _usual_metrics(metric: str, predictions: Tensor, targets: Tensor) -> Iterator[tuple[Tensor, float]]:
     """Yield each example's score and the best constant answer's mean, for each usual meaning of `metric`."""
     if metric == "squared_error":
         yield (predictions - targets).square().mean(1), targets.var(0, correction=0).mean().item()

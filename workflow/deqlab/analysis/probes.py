@@ -1,24 +1,33 @@
-"""Probes: the same trained cell under another depth policy."""
+"""Probes and budgets: a trained cell under other depth policies, evaluated without solving one batch twice."""
 
 import copy
-from collections.abc import Collection, Mapping
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from deqlab.config.solver import LONGER
+from deqlab.models.cell import Cell
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
-from deqlab.models.policy import DepthPolicy, build_policy
+from deqlab.models.passes import Iteration
+from deqlab.models.policy import DepthPolicy, Settled, build_policy
 from deqlab.models.segments import in_segments
+from deqlab.models.state import State, flat, map_state, parts_of, put, rows_of
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
+from deqlab.solvers import solve
+from deqlab.training.measuring import Scores
 
 
 def probe_policies(
     network: Network, wanted: Collection[str], swapped: Mapping[str, Any], validation: Mapping[str, float]
 ) -> dict[str, DepthPolicy]:
-    """Return the wanted probes that apply. `swapped` is the other kind of variant's policy.
+    """Return the wanted probes that apply. `swapped` unrolls a DEQ, or solves a fixed-depth model.
 
-    Like those of the budgets, each policy makes all the calls by itself, and so is run in one segment.
+    Each policy makes all the calls by itself, and so is run in one segment.
     """
     if network.is_plain or len(network.layers()) > 1:
         return {}
@@ -43,7 +52,7 @@ def budget_policies(
 ) -> list[tuple[DepthPolicy, list[str]]]:
     """Return the policies that call the cell at most `budget` times in all, each with the probes that it stands for.
 
-    `native` is the model's own way. `picard` is plain iteration that never stops early: an unrolled network.
+    `native` is the model's policy. `picard` is plain iteration that never stops early: an unrolled network.
     """
     if network.is_plain or len(network.layers()) > 1:
         return []
@@ -51,27 +60,187 @@ def budget_policies(
     for name, settings in solvers.items():
         capped = {**settings, "max_iter": budget}
         policies[name] = FixedDepth(budget) if name == "picard" else Equilibrium(capped, capped)
-    native, found = network.policy, [(policy, [name]) for name, policy in policies.items()]
+    native, named = network.policy, [(policy, [name]) for name, policy in policies.items()]
     if isinstance(native, Equilibrium):
         native = _with_solver(native, max_iter=budget)
     elif isinstance(native, FixedDepth):
         native = replace(native, depth=budget)
     else:
-        return found
-    for policy, probes in found:
-        if _act_alike(policy, native):
+        return named
+    for policy, probes in named:
+        if _are_equivalent(policy, native):
             probes.append("native")
-            return found
-    return [*found, (native, ["native"])]
+            return named
+    return [*named, (native, ["native"])]
 
 
-def _act_alike(ours: DepthPolicy, native: DepthPolicy) -> bool:
+def _are_equivalent(policy: DepthPolicy, native: DepthPolicy) -> bool:
     if type(native) is Equilibrium:
-        return isinstance(ours, Equilibrium) and ours.solver == native.solver
-    return type(native) in (FixedDepth, StochasticDepth) and isinstance(ours, FixedDepth)
+        return isinstance(policy, Equilibrium) and policy.solver == native.solver
+    return type(native) in (FixedDepth, StochasticDepth) and isinstance(policy, FixedDepth)
 
 
 def _with_solver(policy: Equilibrium, **changes: Any) -> Equilibrium:
     changed = copy.copy(policy)
     changed.solver = replace(policy.solver, **changes)
     return changed
+
+
+class SolveAtCaps(DepthPolicy):
+    """Runs as `policy` does in evaluation. `results` then holds the outcome at its cap, and at the lower `caps`.
+
+    A solver's steps do not depend on its cap, so it is enough to watch its calls of the cell.
+    """
+
+    def __init__(self, policy: Equilibrium, caps: Collection[int]) -> None:
+        self.policy, self.caps = policy, caps
+        self.results: dict[int, Settled] = {}
+
+    @torch.no_grad()
+    def run(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> Settled:
+        self.results = {}
+        f, solver = cell.operator(), self.policy.solver_for(cell)
+        lower = [cap for cap in self.caps if cap < solver.max_iter]
+        recorder = _CapRecorder(start, lower, keeps_best=solver.at_cap == "best")
+
+        def recorded(z: State, rows: Tensor, *rest: Tensor) -> State:
+            fz = f(z, *rest)
+            recorder.record(rows, z, fz)
+            return fz
+
+        solution = solve(
+            recorded, start, [torch.arange(len(recorder.calls), device=recorder.calls.device), *injected], solver
+        )
+        for cap, state in recorder.states.items():
+            stopped = solution.iterations <= cap
+            put(state, stopped, rows_of(solution.z, stopped))
+            iterations = solution.iterations.clamp(max=cap)
+            self.results[cap] = Settled(state, iterations, solution.diverged & stopped, solution.converged & stopped)
+        whole = Settled(solution.z, solution.iterations, solution.diverged, solution.converged)
+        self.results[solver.max_iter] = whole
+        return whole
+
+
+class _CapRecorder:
+    """Follows the rule of `Solver.at_cap`. `states` holds its choice for the samples that were running at each cap."""
+
+    def __init__(self, start: State, caps: Collection[int], keeps_best: bool) -> None:
+        first = parts_of(start)[0]
+        self.calls = torch.zeros(len(first), dtype=torch.int64, device=first.device)
+        self.states = {cap: map_state(torch.empty_like, start) for cap in caps}
+        self.last_cap, self.keeps_best = max(caps, default=0), keeps_best
+        self.best, self.least = map_state(torch.empty_like, start), first.new_full((len(first),), math.inf)
+
+    def record(self, rows: Tensor, z: State, fz: State) -> None:
+        self.calls[rows] += 1
+        count = int(self.calls[rows[0]])
+        # The samples of one iteration have all been through the same number. Another call is the solve's final check.
+        if (self.calls[rows] != count).any():
+            return
+        if self.keeps_best and count <= self.last_cap:
+            residual = flat(map_state(torch.sub, fz, z)).norm(dim=1)
+            improved = residual < self.least[rows]
+            self.least[rows[improved]] = residual[improved]
+            # A solve never returns its start, but the first call's result in its place.
+            put(self.best, rows[improved], rows_of(fz if count == 1 else z, improved))
+        if count in self.states:
+            put(self.states[count], rows, rows_of(self.best, rows) if self.keeps_best else fz)
+
+
+class Resuming(Network):
+    """Caches the last batch's final state, so it is only for evaluation, while the weights stay as they are.
+
+    If one of the `earlier` networks has the same policy with a lower cap or depth, this one resumes from its result.
+    """
+
+    def __init__(
+        self, cell: Cell, policy: DepthPolicy, earlier: Iterable["Resuming"] = (), iteration: Iteration | None = None
+    ) -> None:
+        super().__init__(cell, policy, iteration)
+        alike = [other for other in earlier if other.cell is cell and other.iteration == self.iteration]
+        # A longer segment does not go on from where several shorter ones ended.
+        alike = alike if self.iteration.segments == 1 else []
+        self._shorter = [other for other in alike if _extends(policy, other.policy)][-1:]
+        self._last: tuple[Tensor, Settled] | None = None
+
+    def settle(self, inputs: Tensor, start: State | None = None) -> Settled:
+        if start is not None:
+            return super().settle(inputs, start)
+        if self._last is None or not torch.equal(self._last[0][: len(inputs)], inputs):
+            # A copy, since a cell may change its inputs in place.
+            self._last = inputs.clone(), self._resume(inputs) if self._shorter else super().settle(inputs)
+        return _first_rows(self._last[1], len(inputs))
+
+    def _resume(self, inputs: Tensor) -> Settled:
+        before, shorter = self._shorter[0].settle(inputs), self._shorter[0].policy
+        if isinstance(self.policy, FixedDepth) and isinstance(shorter, FixedDepth):
+            rest = self.begin(inputs).settle(before.state, FixedDepth(self.policy.depth - shorter.depth))
+            return Settled.after(rest.state, self.policy.depth)
+        assert before.converged is not None
+        # A solver's history is gone, so the samples that reached the cap start again.
+        capped = ~before.converged & ~before.diverged
+        if capped.any():
+            for whole, part in zip(_parts(before), _parts(super().settle(inputs[capped])), strict=True):
+                put(whole, capped, part)
+        return before
+
+
+class _AtOneCap(Network):
+    """Takes its result from the solve of `highest`, whose policy is `at_caps`."""
+
+    def __init__(self, policy: Equilibrium, highest: Resuming, at_caps: SolveAtCaps) -> None:
+        super().__init__(highest.cell, policy, highest.iteration)
+        self._highest, self._at_caps, self._cap = highest, at_caps, policy.solver.max_iter
+
+    def settle(self, inputs: Tensor, start: State | None = None) -> Settled:
+        if start is not None:
+            return super().settle(inputs, start)
+        self._highest.settle(inputs)
+        return _first_rows(self._at_caps.results[self._cap], len(inputs))
+
+
+def sharing_passes(network: Network, policies: Sequence[DepthPolicy]) -> list[Network]:
+    """Return the network under each of the `policies`, which come in the order of their depths or caps.
+
+    Those that differ only in depth or cap share one pass to the largest, if all see a batch before any sees the next.
+    Each is run once, however many segments the network has.
+    """
+    cell, iteration = network.cell, network.iteration.in_one_segment()
+    networks: list[Network] = []
+    unrolled: list[Resuming] = []
+    solves: list[tuple[Resuming, SolveAtCaps]] = []
+    for policy in policies:
+        if type(policy) is not Equilibrium:
+            unrolled.append(Resuming(cell, policy, unrolled, iteration))
+            networks.append(unrolled[-1])
+            continue
+        shared = next((entry for entry in solves if _extends(entry[1].policy, policy)), None)
+        if shared is None:
+            family = [other for other in policies if isinstance(other, Equilibrium) and _extends(other, policy)]
+            at_caps = SolveAtCaps(family[-1], [other.solver.max_iter for other in family])
+            shared = Resuming(cell, at_caps, (), iteration), at_caps
+            solves.append(shared)
+        networks.append(_AtOneCap(policy, *shared))
+    return networks
+
+
+def joined(batches: Sequence[Scores]) -> Scores:
+    return {name: torch.cat([scores[name] for scores in batches]) for name in batches[0]}
+
+
+def _first_rows(settled: Settled, count: int) -> Settled:
+    return Settled(*(map_state(lambda part: part[:count].clone(), state) for state in _parts(settled)))
+
+
+def _parts(settled: Settled) -> list[State]:
+    parts = settled.state, settled.iterations, settled.diverged, settled.converged
+    return [part for part in parts if part is not None]
+
+
+def _extends(longer: DepthPolicy, shorter: DepthPolicy) -> bool:
+    """Say whether `longer` starts with the calls of `shorter`: they differ at most in depth or cap."""
+    if type(longer) is Equilibrium and type(shorter) is Equilibrium:
+        cap = shorter.solver.max_iter
+        return cap <= longer.solver.max_iter and replace(longer.solver, max_iter=cap) == shorter.solver
+    unrolled = FixedDepth, StochasticDepth
+    return type(longer) in unrolled and type(shorter) in unrolled and shorter.depth <= longer.depth  # type: ignore[attr-defined]

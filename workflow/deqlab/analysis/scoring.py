@@ -1,4 +1,4 @@
-"""Per-example scores of a network."""
+"""Per-example scores of a network: the task's, a user's further metrics, and those that call the model themselves."""
 
 import math
 import pkgutil
@@ -16,12 +16,11 @@ from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 from deqlab.training.measuring import Scores, measure_examples
 
-# JOINED Per-example scores of a network.
 # What deqlab itself measures of a model.
 RESERVED = ("loss", "iterations", "converged", "diverged", "state_norm", "alignment", "spectral_radius")
 _RIGHT_OR_WRONG = ("accuracy", "token_accuracy")
-# These score a rule that the model has no part in.
-_OF_THE_DATA = ("floor_accuracy", "floor_token_accuracy", "lookup_accuracy")
+# These score a fixed rule, so they keep their values where the model diverges.
+_BASELINE_METRICS = ("floor_accuracy", "floor_token_accuracy", "lookup_accuracy")
 Observer = Callable[[Tensor, Examples, Scores], None]
 
 
@@ -38,19 +37,19 @@ def score_examples(
     `metrics` names further ones by their functions' import paths. `observe` is shown each batch's outputs and scores.
     """
 
-    def of_task(outputs: Tensor, batch: Examples, settled: Settled) -> Scores:
+    def task_scores(outputs: Tensor, batch: Examples, settled: Settled) -> Scores:
         scores = dict(task.score(outputs, batch))
         refuse_names(scores, RESERVED, "score()")
         refuse_names(metrics, [*RESERVED, *scores], "`metrics`")
-        scores |= {name: _own_metric(name, path, outputs, batch) for name, path in metrics.items()}
-        for name in scores.keys() - _OF_THE_DATA:
+        scores |= {name: _user_metric(name, path, outputs, batch) for name, path in metrics.items()}
+        for name in scores.keys() - _BASELINE_METRICS:
             if_diverged = 0 if name in _RIGHT_OR_WRONG else math.nan
             scores[name] = fill_rows(scores[name].double(), settled.diverged, if_diverged)
         if observe:
             observe(fill_rows(outputs, settled.diverged, math.nan), batch, scores)
         return scores
 
-    return measure_examples(network, task, examples, batch_size, of_task)
+    return measure_examples(network, task, examples, batch_size, task_scores)
 
 
 def mean_of(scores: Scores, metric: str) -> tuple[float, int]:
@@ -72,7 +71,7 @@ def mean_scores(network: Network, task: Task, examples: Examples, batch_size: in
     return {name: mean_of(scores, name)[0] for name in scores}
 
 
-def _own_metric(name: str, path: str, outputs: Tensor, batch: Examples) -> Tensor:
+def _user_metric(name: str, path: str, outputs: Tensor, batch: Examples) -> Tensor:
     try:
         function = pkgutil.resolve_name(path)
     except (ImportError, AttributeError) as error:
@@ -87,13 +86,11 @@ def _own_metric(name: str, path: str, outputs: Tensor, batch: Examples) -> Tenso
 
 
 def refuse_names(names: Iterable[str], taken: Iterable[str], origin: str) -> None:
-    if clashes := sorted(set(names) & set(taken)):
+    clashes = sorted(set(names) & set(taken))
+    if clashes:
         raise InputError(f"{origin} has a metric `{clashes[0]}`, but another metric has that name. Rename yours.")
 
 
-# JOINED A task's metrics that need their own calls of the model.
-# JOINED
-# JOINED They stand apart from `scoring`, so that a job which does not compute them does not depend on their code.
 def score_with_model(network: Network, task: Task, examples: Examples) -> Scores:
     """If any of the calls diverged, the metrics have no values: only the task knows which example that call served."""
     failures: list[bool] = []

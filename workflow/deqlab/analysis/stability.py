@@ -1,4 +1,4 @@
-"""Path independence (Anil et al., 2022): does a solve forget where it started?"""
+"""Diagnostics of a network's fixed points: path independence (Anil et al., 2022), and the spectral radius."""
 
 import math
 
@@ -15,7 +15,6 @@ from deqlab.tasks.task import Task
 from deqlab.training.measuring import device_of, model_batches
 
 
-# JOINED Path independence (Anil et al., 2022): does a solve forget where it started?
 @torch.no_grad()
 def alignment(network: Network, task: Task, examples: Examples, batch_size: int) -> Tensor:
     """Return the cosine between each example's fixed point from the usual start and from a batch-mate's.
@@ -33,20 +32,19 @@ def alignment(network: Network, task: Task, examples: Examples, batch_size: int)
     return torch.cat(cosines)
 
 
-# JOINED The spectral radius at a network's final state: below 1, plain iteration would stay there.
 @torch.no_grad()
 def spectral_radius(network: Network, task: Task, examples: Examples, batch_size: int) -> Tensor:
     """Return the largest |eigenvalue| of the last step's Jacobian for each example, or NaN if it diverged.
 
-    The step is the one that the network iterates, so it includes any damping.
+    Below 1, plain iteration would stay at the final state. The step includes any damping that the network has.
     """
     device, layer = device_of(network), Step(network.layers()[-1], network.iteration.damping)
     radii = [torch.empty(0, dtype=torch.float64)]
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         for batch in model_batches(network, task, examples, batch_size):
             settled, injected = network.settle(batch.inputs), network.inject(batch.inputs)
-            found = solvers.spectral_radius(
+            radius = solvers.spectral_radius(
                 layer.operator(), settled.state, injected, linearize=layer.trusted_linearize()
             )
-            radii.append(found.masked_fill(settled.diverged, math.nan).double().cpu())
+            radii.append(radius.masked_fill(settled.diverged, math.nan).double().cpu())
     return torch.cat(radii)

@@ -1,7 +1,17 @@
 """What a certified bound assumes of a task and a cell: is it stated, and does anything that we observe refute it?
 
 A constant is a supremum, which no sample can prove. So it counts only if it was stated for the very loss or layer in
-use, and the checks here then search for a counterexample.
+use, and these checks then search for a counterexample. An observation more than 0.1% above a constant stops the run.
+
+- The task's `input_bound()`: every training and held-out example.
+- Its `loss_constants()`: every example's target, with outputs of three sizes in five directions.
+- The cell's `radii` and `caps`: drawn weights after `project()`, and trained weights.
+- Its `contraction()` and `drive_bound()`: random, constant and trained weights, at inputs of the largest norm. If
+  L_x > 0.99, also the exact norm of the layer's matrix in float64.
+- Its `weight_lipschitz()`: random and constant weights, with one block changed at a time.
+- Its `is_clipped`: the range of the layer's outputs, and of every target.
+
+A state of more than 4,096 entries is tried at constant weights only, with a shorter search.
 """
 
 import math
@@ -11,7 +21,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from deqlab.bounds.covering import Constants
 from deqlab.core.errors import InputError
 from deqlab.models.ball import BallCell
 from deqlab.problem import Problem
@@ -39,7 +48,7 @@ _DESCRIBES = {
 
 def stated_loss(task: Task, problem: Problem, output_bound: float) -> LossConstants | None:
     """Return the task's constants, unless it has none or inherits them from a class with another loss."""
-    if _defined_at(task, "loss") < _defined_at(task, "loss_constants"):
+    if _mro_index(task, "loss") < _mro_index(task, "loss_constants"):
         return None
     stated = task.loss_constants(problem, output_bound)
     return None if stated is None else LossConstants(*stated)
@@ -65,23 +74,10 @@ def check_targets(cell: BallCell, task: Task, examples: Examples) -> None:
         raise InputError(f"{type(task).__name__}'s images must lie in [0, 1], but range from {low:g} to {high:g}.")
 
 
-def check_solved(
-    cell: BallCell, task: Task, constants: Constants, batch: Examples, state_norms: Tensor, losses: Tensor
-) -> None:
-    """Raise InputError if a batch beats a constant. Its exact fixed points have at least these norms and losses."""
-    of_task = type(task).__name__
-    _hold(batch.inputs.flatten(1).norm(dim=1), constants.c_data, f"{of_task}.input_bound()", "an input's norm")
-    check_targets(cell, task, batch)
-    # A solve that failed shows nothing.
-    state_norms, losses = state_norms.nan_to_num(0), losses.nan_to_num(0)
-    _hold(state_norms, constants.c_state, f"{type(cell).__name__}.state_bound()", "a fixed point's norm")
-    _hold(losses, constants.c_loss, f"{of_task}'s largest loss", "the loss")
-
-
 def stream_obstacle(task: Task) -> str | None:
     """Return why the task's `fresh_examples` may be of another distribution than its `examples`, or None."""
     for stored, fresh in (("examples", "fresh_examples"), ("images", "fresh_images")):
-        if hasattr(task, fresh) and _defined_at(task, stored) < _defined_at(task, fresh):
+        if hasattr(task, fresh) and _mro_index(task, stored) < _mro_index(task, fresh):
             return f"{type(task).__name__} defines {stored}(), but no {fresh}() that draws more of them"
     return None
 
@@ -92,19 +88,20 @@ def obstacle(cell: BallCell, task: Task) -> str | None:
     if stated_loss(task, cell.problem, 1.0) is None:
         return f"{type(task).__name__} states no loss_constants() for its loss"
     in_balls = {id(cell.weights[block]) for block in cell.radii}
-    if outside := [key for key, weight in cell.named_parameters() if id(weight) not in in_balls]:
+    outside = [key for key, weight in cell.named_parameters() if id(weight) not in in_balls]
+    if outside:
         return f"{name} keeps {outside[0]} in no ball"
     if type(cell).readout is not BallCell.readout:
-        return f"{name} has its own readout(), and the constants are derived for BallCell's"
+        return f"{name} overrides readout(), and the constants are derived for BallCell's"
     for constant, methods in _DESCRIBES.items():
         for method in methods:
-            if _defined_at(cell, method) < _defined_at(cell, constant):
+            if _mro_index(cell, method) < _mro_index(cell, constant):
                 return f"{name} overrides {method}(), and inherits a {constant}() that was derived for another layer"
     return None
 
 
-def _defined_at(instance: object, method: str) -> int:
-    """Return how far up its ancestry an object finds `method`."""
+def _mro_index(instance: object, method: str) -> int:
+    """Return the index, in the object's method resolution order, of the class that defines its `method`."""
     return next(index for index, base in enumerate(type(instance).__mro__) if method in vars(base))
 
 
@@ -114,10 +111,11 @@ def check_task(task: Task, problem: Problem, sets: Iterable[Examples], c_data: f
     source = f"{type(task).__name__}.input_bound()"
     with seeded("assumptions"):
         for batch in (task.collate(stored) for examples in sets for stored in examples.batches(_BATCH)):
-            _hold(batch.inputs.flatten(1).double().norm(dim=1), c_data, source, "an input's norm")
+            check_within(batch.inputs.flatten(1).double().norm(dim=1), c_data, source, "an input's norm")
             # A large bound would hide a wrong range of the targets.
             for size in (output_bound, 1.0, 0.01):
-                if stated := stated_loss(task, problem, size):
+                stated = stated_loss(task, problem, size)
+                if stated:
                     _check_loss(task, batch.targets, problem.n_outputs, size, stated)
 
 
@@ -126,14 +124,14 @@ def _check_loss(task: Task, targets: Tensor, n_outputs: int, size: float, stated
     source = f"{type(task).__name__}.loss_constants() for outputs up to {size:.6g}"
     origin = torch.zeros(len(targets), n_outputs)
     at_origin, uphill = loss_and_gradient(task, origin, targets)
-    _hold(at_origin.abs(), stated.maximum, source, "the loss")
+    check_within(at_origin.abs(), stated.maximum, source, "the loss")
     for direction in (uphill, -uphill, origin + 1, origin - 1, torch.randn_like(origin)):
         losses, gradients = loss_and_gradient(task, size * functional.normalize(direction), targets)
-        _hold(losses.abs(), stated.maximum, source, "the loss")
-        _hold(gradients.norm(dim=1), stated.lipschitz, source, "the loss's slope")
+        check_within(losses.abs(), stated.maximum, source, "the loss")
+        check_within(gradients.norm(dim=1), stated.lipschitz, source, "the loss's slope")
         # A jump has no gradient.
         rounding = _ROUNDING * torch.maximum(losses.abs(), at_origin.abs())
-        _hold(((losses - at_origin).abs() - rounding) / size, stated.lipschitz, source, "the loss's slope")
+        check_within(((losses - at_origin).abs() - rounding) / size, stated.lipschitz, source, "the loss's slope")
 
 
 def loss_and_gradient(task: Task, outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -148,7 +146,7 @@ def loss_and_gradient(task: Task, outputs: Tensor, targets: Tensor) -> tuple[Ten
 
 @torch.no_grad()
 def check_balls(cell: BallCell, inputs: Tensor, c_data: float) -> None:
-    """Raise InputError if weights in the balls beat one of the cell's constants. The cell's weights are overwritten.
+    """Raise InputError if weights in the balls exceed one of the cell's constants. The cell's weights are overwritten.
 
     Beside random weights it tries those with all entries equal, which come close to the suprema.
     """
@@ -165,24 +163,24 @@ def check_balls(cell: BallCell, inputs: Tensor, c_data: float) -> None:
 
 @torch.no_grad()
 def check_weights(cell: BallCell, inputs: Tensor, c_data: float) -> None:
-    """Raise InputError if the cell's present weights lie outside its balls, or beat its constants."""
+    """Raise InputError if the cell's present weights lie outside its balls, or exceed its constants."""
     name, norms = type(cell).__name__, []
     for block, radius in cell.radii.items():
         weight = cell.weights[block]
         norms.append(weight.norm(dim=-1).double().norm())
-        _hold(norms[-1], radius, f"{name}'s radius of {block}", "its norm after project()")
+        check_within(norms[-1], radius, f"{name}'s radius of {block}", "its norm after project()")
         if cell.gain(block) < radius and weight.ndim == 2:
             spectral = torch.linalg.matrix_norm(weight.cpu(), 2)
-            _hold(spectral, cell.gain(block), f"{name}'s cap on {block}", "its spectral norm after project()")
-    _hold(torch.stack(norms).norm(), cell.parameter_bound(), f"{name}.parameter_bound()", "the weights' norm")
+            check_within(spectral, cell.gain(block), f"{name}'s cap on {block}", "its spectral norm after project()")
+    check_within(torch.stack(norms).norm(), cell.parameter_bound(), f"{name}.parameter_bound()", "the weights' norm")
 
     with seeded("assumptions"):
-        drive, states = _probes(cell, inputs, c_data)
+        drive, states = _extreme_points(cell, inputs, c_data)
         layer = cell.operator()
         at_zero = layer(torch.zeros_like(states), *drive).norm(dim=1)
-        _hold(at_zero, cell.drive_bound(c_data), f"{name}.drive_bound()", "‖T(0; d)‖")
+        check_within(at_zero, cell.drive_bound(c_data), f"{name}.drive_bound()", "‖T(0; d)‖")
         slopes = _steepest_slopes(lambda z: layer(z, *drive), states)
-        _hold(slopes, cell.contraction(), f"{name}.contraction()", "the layer's slope in the state")
+        check_within(slopes, cell.contraction(), f"{name}.contraction()", "the layer's slope in the state")
         if cell.is_clipped and not is_in_unit_range(layer(states, *drive)):
             raise InputError(f"{name} says that it is_clipped, but its layer leaves [0, 1]. Correct it.")
     if cell.contraction() > _SLOW_CONTRACTION and cell.has_plain_layer() and cell.state_size <= _LARGE_STATE:
@@ -211,18 +209,18 @@ def _steepest_slopes(layer: Callable[[Tensor], Tensor], states: Tensor) -> Tenso
 def _check_weight_lipschitz(cell: BallCell, inputs: Tensor, c_data: float) -> None:
     """Shrink one block at a time, which stays within the balls, and needs no copy of the weights."""
     stated = cell.weight_lipschitz(cell.state_bound(c_data), c_data)
-    drive, states = _probes(cell, inputs, c_data)
+    drive, states = _extreme_points(cell, inputs, c_data)
     before = cell.operator()(states, *drive)
     for name in cell.radii:
         distance = (1 - _SHRUNK) * cell.weights[name].norm(dim=-1).double().norm()
         cell.weights[name].mul_(_SHRUNK)
-        after = cell.operator()(states, *_probes(cell, inputs, c_data)[0])
+        after = cell.operator()(states, *_extreme_points(cell, inputs, c_data)[0])
         cell.weights[name].div_(_SHRUNK)
         slopes = ((after - before).norm(dim=1) - _ROUNDING * before.norm(dim=1)) / distance
-        _hold(slopes, stated, f"{type(cell).__name__}.weight_lipschitz()", f"the layer's slope in {name}")
+        check_within(slopes, stated, f"{type(cell).__name__}.weight_lipschitz()", f"the layer's slope in {name}")
 
 
-def _probes(cell: BallCell, inputs: Tensor, c_data: float) -> tuple[tuple[Tensor, ...], Tensor]:
+def _extreme_points(cell: BallCell, inputs: Tensor, c_data: float) -> tuple[tuple[Tensor, ...], Tensor]:
     """Return embedded inputs and states, all of the largest norm: constant ones of each sign, and ordinary ones."""
     inputs = inputs.to(next(cell.parameters()))
     signs = inputs.new_tensor([1, 1, -1, -1])[:, None]
@@ -233,7 +231,8 @@ def _probes(cell: BallCell, inputs: Tensor, c_data: float) -> tuple[tuple[Tensor
     return drive, cell.state_bound(c_data) * functional.normalize(states)
 
 
-def _hold(observed: Tensor, stated: float, source: str, quantity: str) -> None:
+def check_within(observed: Tensor, stated: float, source: str, quantity: str) -> None:
+    """Raise InputError if an observation of `quantity` exceeds the constant that `source` has `stated`."""
     largest = float(observed.max())
     if not (math.isfinite(stated) and largest <= stated * (1 + _TOLERANCE)):
         raise InputError(f"{source} is {stated:.6g}, but {quantity} reaches {largest:.6g}. Correct it.")

@@ -12,9 +12,7 @@ from tqdm import trange
 
 from deqlab.bounds.confidence import binomial_upper, empirical_bernstein, pac_bayes_bound
 from deqlab.bounds.convolutional import ConvolutionalCell
-from deqlab.bounds.features import FEATURES
-from deqlab.bounds.posterior import GaussianCell, RandomCell
-from deqlab.bounds.randomised import RandomisedCell
+from deqlab.bounds.posterior import FEATURES, GaussianCell, RandomCell, RandomisedCell
 from deqlab.config.certificate import Certificate
 from deqlab.core.errors import InputError
 from deqlab.models.cell import build_cell
@@ -23,10 +21,11 @@ from deqlab.models.policy import DepthPolicy, Settled
 from deqlab.models.unrolled import FixedDepth
 from deqlab.problem import Problem
 from deqlab.seeding import seed_globals, torch_stream
-from deqlab.tasks.checks import are_repeats
+from deqlab.tasks.duplicates import are_repeats
 from deqlab.tasks.examples import Examples
+from deqlab.training.batches import count_updates
 from deqlab.training.checkpoint import Checkpoint
-from deqlab.training.loop import count_updates, fit
+from deqlab.training.loop import fit
 from deqlab.training.measuring import device_of
 
 _SEED = 0
@@ -55,7 +54,7 @@ class Posterior(NamedTuple):
     result: Result
 
 
-class Split(NamedTuple):
+class CertificateData(NamedTuple):
     """The classifier's inputs. `copies` further certifying examples repeat another image, and are left out."""
 
     prior: Examples
@@ -81,21 +80,25 @@ def certify_with_controls(
 ) -> Result:
     """Certify under `policy`, and then train and certify again with the cell applied once. `keep` gets each part."""
 
-    def part(name: str, recipe: Certificate) -> Result:
+    def part(name: str, part_settings: Certificate) -> Result:
         def as_json() -> tuple[Result, dict[str, Any]]:
-            own = policy_of(name, policy)
-            found = learn(recipe, pool, test, n_classes, own, device, lambda phase: checkpoint(f"{name}_{phase}"))
-            return found.result, {key: tensor.tolist() for key, tensor in found.weights.items()}
+            part_policy = policy_of(name, policy)
+            posterior = certify(
+                part_settings, pool, test, n_classes, part_policy, device, lambda phase: checkpoint(f"{name}_{phase}")
+            )
+            return posterior.result, {key: tensor.tolist() for key, tensor in posterior.weights.items()}
 
         result: Result
         result, weights = remembered(name, as_json)
-        keep(name, Posterior(recipe, {key: torch.tensor(values) for key, values in weights.items()}, result))
+        keep(name, Posterior(part_settings, {key: torch.tensor(values) for key, values in weights.items()}, result))
         print(f"{name}: {result}", flush=True)
         return result
 
     controls = {"depth_one": settings, "tuned_depth_one": settings.tuned_control()}
     return part("equilibrium", settings) | {
-        f"{name}_certificate": part(name, recipe)["certificate"] for name, recipe in controls.items() if recipe
+        f"{name}_certificate": part(name, part_settings)["certificate"]
+        for name, part_settings in controls.items()
+        if part_settings
     }
 
 
@@ -107,27 +110,16 @@ def certify(
     policy: DepthPolicy,
     device: torch.device,
     checkpoint: Checkpoints = lambda _: None,
-) -> Result:
-    """Learn a posterior on `pool` and bound its error. `test` is only reported, never used."""
-    return learn(settings, pool, test, n_classes, policy, device, checkpoint).result
-
-
-def learn(
-    settings: Certificate,
-    pool: Examples,
-    test: Examples,
-    n_classes: int,
-    policy: DepthPolicy,
-    device: torch.device,
-    checkpoint: Checkpoints,
 ) -> Posterior:
+    """Learn a posterior on `pool` and bound its error. `test` is only reported, never used."""
     split = split_examples(settings, pool, test, n_classes)
     cell = initial_cell(settings, split.certifying, n_classes, policy)
     network = Network(cell, policy).to(device)
     certifying, count, delta = split.certifying, len(split.certifying), _share_of_delta(settings, cell)
     updates, _ = count_updates(settings.train, count)
     # A buffer, so that a checkpoint holds it.
-    network.register_buffer("updates_made", made := torch.zeros((), dtype=torch.int64, device=device))
+    made = torch.zeros((), dtype=torch.int64, device=device)
+    network.register_buffer("updates_made", made)
 
     def prior_objective(batch: Examples) -> tuple[Tensor, dict[str, Tensor]]:
         cell.draw()
@@ -158,7 +150,7 @@ def learn(
     return Posterior(settings, weights, controls | measure(settings, network, cell, split, "certify"))
 
 
-def measure(settings: Certificate, network: Network, cell: RandomCell, split: Split, stream: str) -> Result:
+def measure(settings: Certificate, network: Network, cell: RandomCell, split: CertificateData, stream: str) -> Result:
     """Bound the error of the cell's present posterior, from the draws of `stream`. The cell is left in float64."""
     count, delta, size = len(split.certifying), _share_of_delta(settings, cell), settings.examples_per_draw
     errors, converged = draw_errors(network, cell, split.certifying, settings.draws, size, stream)
@@ -199,25 +191,26 @@ def _share_of_delta(settings: Certificate, cell: RandomCell) -> float:
     return settings.delta / settings.priors_tried / cell.priors_to_choose_from()
 
 
-def split_examples(settings: Certificate, pool: Examples, test: Examples, n_classes: int) -> Split:
+def split_examples(settings: Certificate, pool: Examples, test: Examples, n_classes: int) -> CertificateData:
     """Split the pool, leave out each certifying image that repeats an earlier one, and compute the features."""
     for examples in (pool, test):
         check_labels(examples.targets, n_classes)
     order = torch.randperm(len(pool), generator=torch_stream("prior split"))
     for_prior = int(settings.prior_share * len(pool)) if settings.prior == "learned" else 0
     repeats = are_repeats(pool.inputs[order])[for_prior:]
-    if (left := int((~repeats).sum())) < _MIN_EXAMPLES:
+    left = int((~repeats).sum())
+    if left < _MIN_EXAMPLES:
         raise InputError(f"a certificate needs {_MIN_EXAMPLES} distinct images that its prior never saw, not {left}")
     if settings.prior == "learned" and for_prior == 0:
         raise InputError(f"prior_share {settings.prior_share:g} leaves none of the {len(pool)} examples to the prior")
     pool, test = (Examples(part.inputs, part.targets.long()) for part in (pool, test))
     if settings.architecture == "contractive" and not settings.cell:
         pool, test = (Examples(FEATURES[settings.features](part.inputs), part.targets) for part in (pool, test))
-    return Split(pool[order[:for_prior]], pool[order[for_prior:][~repeats]], int(repeats.sum()), test)
+    return CertificateData(pool[order[:for_prior]], pool[order[for_prior:][~repeats]], int(repeats.sum()), test)
 
 
 def check_labels(targets: Tensor, n_classes: int) -> None:
-    """Any other form would be compared with the predictions by broadcasting, and give an error rate of nothing."""
+    """Require one class for each example. Other forms would broadcast against the predictions."""
     if targets.ndim != 1 or targets.is_floating_point() or not 0 <= targets.min() <= int(targets.max()) < n_classes:
         raise InputError(
             f"a certificate needs one class from 0 to {n_classes - 1} for each example, and the task's targets are "

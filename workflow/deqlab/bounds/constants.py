@@ -1,7 +1,12 @@
-"""The constants of the bound: certified in closed form, or estimated as the paper does."""
+"""The covering-number bound, and its constants: certified in closed form, or estimated as the paper does.
+
+docs/reference/bounds.md derives them.
+"""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 import torch
 
@@ -15,36 +20,56 @@ from deqlab.bounds.assumptions import (
     obstacle,
     stated_loss,
 )
-from deqlab.bounds.covering import Constants
 from deqlab.core.errors import InputError
 from deqlab.models.ball import BallCell
 from deqlab.models.network import Network
 from deqlab.seeding import seed_globals
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.loss_constants import of_cross_entropy, of_mean_distance
 from deqlab.tasks.task import Task
 from deqlab.training.measuring import model_batches
+
+Form = Literal["published", "corrected"]
 
 _POWER_STEPS = 100
 _PROBED_INPUTS = 8
 _PAPER_CROSS_ENTROPY_CONSTANT = 2.0
-_PAPER_LOSSES = {"classification": of_cross_entropy, "tomography": of_mean_distance}
 
 
-def certified_constants(cell: BallCell, c_data: float, task: Task | None = None) -> Constants:
+@dataclass(frozen=True)
+class Constants:
+    """Bounds (`c_`) on the input, fixed point, output, weights and loss, and Lipschitz constants (`l_`)."""
+
+    n_params: int
+    c_data: float
+    c_state: float
+    c_out: float
+    c_params: float
+    c_loss: float
+    l_x: float
+    l_psi: float
+    l_hat: float
+    l_loss: float
+
+    def bound(self, form: Form, n_samples: int, delta: float) -> float:
+        """Return 8·L_ℓ·C_out·√(p/N)·√(1 + ln(1 + r)) + 4·C_ℓ·√(2·ln(4/δ)/N).
+
+        r is 4·L̂·C_params/C_out in the `corrected` form, and that over √N in the `published` one.
+        """
+        ratio = 4 * self.l_hat * self.c_params / self.c_out / {"published": math.sqrt(n_samples), "corrected": 1}[form]
+        complexity = 8 * self.l_loss * self.c_out * math.sqrt(self.n_params / n_samples * (1 + math.log1p(ratio)))
+        return complexity + 4 * self.c_loss * math.sqrt(2 * math.log(4 / delta) / n_samples)
+
+
+def certified_constants(cell: BallCell, c_data: float, task: Task) -> Constants:
     """Return constants that hold for all weights in the balls and all inputs of norm up to `c_data`.
 
-    They take the cell and the task at their word, which `checked_constants` does not. Without a task they are for the
-    paper's losses: cross-entropy, or in CT the mean ℓ1 distance to an image in [0, 1].
+    They rest on what the cell and the task state. `checked_constants` first tries to refute that.
     """
     c_out, problem = _output_bound(cell, c_data), cell.problem
-    if task is not None:
-        loss = stated_loss(task, problem, c_out)
-    else:
-        loss = _PAPER_LOSSES[problem.kind](problem.n_outputs, c_out) if problem.kind in _PAPER_LOSSES else None
+    loss = stated_loss(task, problem, c_out)
     if loss is None:
         raise InputError(f"certified constants for this {problem.kind} need a task that states its loss_constants()")
-    is_unit = problem.kind == "tomography" and (task is None or has_unit_loss(task))
+    is_unit = problem.kind == "tomography" and has_unit_loss(task)
     c_loss = 1.0 if cell.is_clipped and is_unit else loss.maximum
     return _complete(cell, c_data, cell.state_bound(c_data), c_out, c_loss, cell.contraction(), loss.lipschitz)
 
@@ -64,7 +89,7 @@ def checked_constants(cell: BallCell, c_data: float, task: Task, sets: Sequence[
 
 
 def check_trained(network: Network, c_data: float, task: Task, examples: Examples) -> None:
-    """Raise InputError if training, which searches further than any draw, has found weights that beat a constant."""
+    """Raise InputError if training, which searches further than any draw, has found weights that exceed a constant."""
     if all(weight.isfinite().all() for weight in network.parameters()):
         check_weights(ball_cell(network), task.collate(examples[:_PROBED_INPUTS]).inputs, c_data)
 
@@ -92,9 +117,10 @@ def estimated_constants(network: Network, task: Task, examples: Examples, draws:
             c_loss = max(c_loss, float(task.loss(outputs, batch.targets).max()))
             if not is_stated:
                 l_loss = max(l_loss, float(loss_and_gradient(task, outputs, batch.targets)[1].norm(dim=1).max()))
+    stated = stated_loss(task, cell.problem, c_out)
     if cell.problem.kind == "classification" and type(task).loss is Task.loss:
         l_loss = _PAPER_CROSS_ENTROPY_CONSTANT
-    elif stated := stated_loss(task, cell.problem, c_out):
+    elif stated:
         l_loss = stated.lipschitz
     return _complete(cell, c_data, c_state, c_out, c_loss, l_x, l_loss)
 

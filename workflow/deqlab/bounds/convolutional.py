@@ -124,20 +124,20 @@ class ConvolutionalCell(RandomCell):
         return z.flatten(1) @ self.drawn["head"].flatten(1).T
 
     def prior_loss(self, policy: DepthPolicy, batch: Examples) -> Tensor:
-        state, restlessness = self._unrolled(_jittered(batch.inputs, self.jitter) if self.jitter else batch.inputs)
-        return functional.cross_entropy(self.readout(state), batch.targets) + restlessness
+        state, residual_penalty = self._unrolled(_jittered(batch.inputs, self.jitter) if self.jitter else batch.inputs)
+        return functional.cross_entropy(self.readout(state), batch.targets) + residual_penalty
 
     def posterior_loss(
         self, policy: DepthPolicy, batch: Examples, budget: Tensor, done: float
     ) -> tuple[Tensor, Tensor]:
-        state, restlessness = self._unrolled(batch.inputs)
+        state, residual_penalty = self._unrolled(batch.inputs)
         means, variances = self.logit_moments(state)
         log_right = -functional.cross_entropy(
             _GUMBEL * means * variances.mean(1, keepdim=True).rsqrt(), batch.targets, reduction="none"
         )
         error, warm = 1 - log_right.exp().mean(), min(1, done / _WARM_UP)
         early = -_CROSS_ENTROPY_WEIGHT * log_right.mean()
-        return error + restlessness + warm * _BUDGET_WEIGHT * budget + (1 - warm) * early, error
+        return error + residual_penalty + warm * _BUDGET_WEIGHT * budget + (1 - warm) * early, error
 
     def logit_moments(self, state: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits' means and variances over draws of the head, so that training need not sample those."""

@@ -1,4 +1,4 @@
-"""Reconstructions that need no weights, against which a CT network must show its worth."""
+"""Reconstructions that need no weights, as baselines for a CT network."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -31,7 +31,7 @@ def controls(task: Task, problem: Problem, train: Examples, device: torch.device
     radon = radon_of(problem)
     # No other constant has a lower ℓ1 loss than the median.
     median = train.targets.median(0).values.clamp(0, 1).to(device)
-    found = [
+    methods = [
         Control("best constant image", lambda sinograms: median.expand(len(sinograms), -1)),
         Control("filtered back-projection", lambda sinograms: radon.filtered_back_projection(sinograms).clamp(0, 1)),
     ]
@@ -42,8 +42,8 @@ def controls(task: Task, problem: Problem, train: Examples, device: torch.device
             return float(task.loss(least_squares(radon, ridge, device)(few.inputs), few.targets).mean())
 
         ridge = min(_RIDGES, key=loss)
-        found.append(Control("constrained least squares", least_squares(radon, ridge, device), ridge))
-    return found
+        methods.append(Control("constrained least squares", least_squares(radon, ridge, device), ridge))
+    return methods
 
 
 def least_squares(radon: Radon, ridge: float, device: torch.device) -> Method:

@@ -1,6 +1,14 @@
 """A certificate's `posterior.safetensors`, and how to check the certificate from it.
 
-docs/reference/bounds.md has the format.
+Tensors are named `<part>/<block>.<tensor>`. The parts are `equilibrium` and the controls. The blocks are `U`, `W`,
+`head` and, if convolutional, `b`.
+
+- `mean` and `prior_mean`: the means of the posterior and the prior.
+- `log_ratio`: ln(the posterior's standard deviation / the prior's). The prior's is `prior_scale`, or 1 for a
+  data-free convolutional one.
+- `log_scales`, if convolutional: each frequency's scale before rounding. It multiplies prior and posterior alike.
+
+The metadata `deqlab` is JSON: each part's `settings` and `result`, the solver, and a fingerprint of the training set.
 """
 
 import hashlib
@@ -31,20 +39,31 @@ def write_posteriors(
     provenance: Mapping[str, str],
 ) -> None:
     """Write a certificate's posterior and those of its controls. `solver` is the component of the DEQ's policy."""
-    tensors = {f"{part}/{name}": tensor for part, own in posteriors.items() for name, tensor in own.weights.items()}
-    parts = {
-        part: {"settings": own.settings.model_dump(mode="json"), "result": own.result}
-        for part, own in posteriors.items()
+    tensors = {
+        f"{part}/{name}": tensor for part, posterior in posteriors.items() for name, tensor in posterior.weights.items()
     }
-    header = {"parts": parts, "pool": _identity(pool), "n_classes": n_classes, "policy": solver, **provenance}
+    parts = {
+        part: {"settings": posterior.settings.model_dump(mode="json"), "result": posterior.result}
+        for part, posterior in posteriors.items()
+    }
+    header = {"parts": parts, "pool": _fingerprint(pool), "n_classes": n_classes, "policy": solver, **provenance}
     write_tensors(path, tensors, header, checked=True)
 
 
 def recheck(path: str | PathLike[str], task: Task, part: str = "equilibrium", seed: int | None = None) -> Result:
-    """Compute a certificate again, on the CPU, from its stored posterior and the data of `task`. Nothing is trained.
+    """Compute a certificate again, on the CPU, from its stored posterior and the data. Nothing is trained.
 
-    The result has the columns of the table `certificates`, and the run's own figure as `stored_certificate`.
-    `part` may name a control: `depth_one` or `tuned_depth_one`. With a `seed`, it draws other networks than the run.
+    Other data is refused, and so is a data-free prior that is not the one which the settings give. A learned prior is
+    taken from the file.
+
+    Args:
+        path: A run's `certificates/<name>/posterior.safetensors`.
+        task: The task, with the source and the options that the run had.
+        part: `equilibrium`, or one of the controls `depth_one` and `tuned_depth_one`.
+        seed: With a number, other networks are drawn from the posterior than in the run.
+
+    Returns:
+        The columns of the table `certificates`, and the run's figure as `stored_certificate`.
     """
     tensors, header = read_tensors(Path(path))
     if part not in header.get("parts", {}):
@@ -52,11 +71,13 @@ def recheck(path: str | PathLike[str], task: Task, part: str = "equilibrium", se
     stored = header["parts"][part]
     settings = Certificate(**stored["settings"])
     pool, test = map(task.collate, unshifted_examples(task))
-    ours, theirs = _identity(pool), header["pool"]
-    if ours["labels"] != theirs["labels"] or not math.isclose(ours["mean_square"], theirs["mean_square"], rel_tol=1e-4):
+    given, certified = _fingerprint(pool), header["pool"]
+    if given["labels"] != certified["labels"] or not math.isclose(
+        given["mean_square"], certified["mean_square"], rel_tol=1e-4
+    ):
         raise InputError(
-            f"{path} was certified on other data ({theirs['count']:,} training examples, and this task has "
-            f"{ours['count']:,}). Give the task the source and the options that the run's config has."
+            f"{path} was certified on other data ({certified['count']:,} training examples, and this task has "
+            f"{given['count']:,}). Give the task the source and the options that the run's config has."
         )
 
     policy = policy_of(part, build_policy(header["policy"]))
@@ -68,11 +89,11 @@ def recheck(path: str | PathLike[str], task: Task, part: str = "equilibrium", se
             raise InputError(f"{path}: the prior of {name} is not the data-free one that its settings give")
     cell.registered.load_state_dict(weights)
     stream = "certify" if seed is None else f"recheck {seed}"
-    found = measure(settings, Network(cell, policy).eval(), cell, split, stream)
-    return found | {"stored_certificate": stored["result"]["certificate"]}
+    result = measure(settings, Network(cell, policy).eval(), cell, split, stream)
+    return result | {"stored_certificate": stored["result"]["certificate"]}
 
 
-def _identity(pool: Examples) -> dict[str, Any]:
+def _fingerprint(pool: Examples) -> dict[str, Any]:
     """Tell one pool from another, in any rounding. The order counts, since it decides what a learned prior saw."""
     squares = pool.inputs.flatten(1).square().mean(1, dtype=torch.float64)
     return {

@@ -17,3 +17,9 @@ def blur_matrix(sigma: float, size: int) -> Tensor:
 
     pixels = torch.arange(size)
     return gaussian(pixels[:, None] - pixels) / gaussian(torch.arange(-radius, radius + 1)).sum()
+
+
+def blur(images: Tensor, sigma: float) -> Tensor:
+    """Blur the last two axes."""
+    down, across = (blur_matrix(sigma, size).to(images.dtype) for size in images.shape[-2:])
+    return down @ images @ across

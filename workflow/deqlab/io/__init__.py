@@ -1,1 +1,1 @@
-"""File plumbing. Nothing here can change a result, so none of it is in a digest."""
+"""Atomic writes, tensor and Parquet files, and downloads."""

@@ -69,10 +69,10 @@ def fetch(url: str, path: Path, md5: str) -> None:
             f"downloading {path.name} failed ({error}). Run again to resume, or fetch {url} yourself to {path}."
         ) from error
     with partial.open("rb") as file:
-        found = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-    if found != md5:
+        checksum = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    if checksum != md5:
         partial.unlink()
-        raise InputError(f"{path.name} arrived with MD5 {found}, not {md5}, and was discarded. Run again.")
+        raise InputError(f"{path.name} arrived with MD5 {checksum}, not {md5}, and was discarded. Run again.")
     partial.replace(path)
 
 

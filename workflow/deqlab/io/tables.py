@@ -42,7 +42,8 @@ class Table:
     def of(self, rows: Iterable[Row]) -> pa.Table:
         """Build the table. A column that a row lacks is null."""
         rows = list(rows)
-        if unknown := {key for row in rows for key in row} - set(self.schema.names):
+        unknown = {key for row in rows for key in row} - set(self.schema.names)
+        if unknown:
             raise ValueError(
                 f"the table {self.name} has no column {min(unknown)!r}, only {', '.join(self.schema.names)}"
             )

@@ -1,11 +1,9 @@
 """Tables and arrays that earlier releases prepared in another way, so that their results must not be reused."""
 
-import numpy as np
 import torch
 
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.rows.domains import DomainTask
-from deqlab.tasks.targets import UNSCORED
+from deqlab.tasks.rows import DomainTask
 from deqlab.tasks.task import Level, Task
 
 
@@ -29,9 +27,5 @@ def batch_to_compare(task: Task, level: Level, probe: Examples) -> Examples:
 
 def _training_skips_a_class(task: DomainTask) -> bool:
     """Say whether training lacks a class that comes before one that it has."""
-    prepared = task.prepared
-    if prepared.problem.kind == "regression":
-        return False
-    training = np.concatenate([splits["train"] for splits in prepared.splits.values() if "train" in splits])
-    classes = set(prepared.examples.targets[training].unique().tolist()) - {UNSCORED}
-    return bool(max(classes) >= len(classes))
+    targets = task.prepared.targets
+    return targets.untrained != targets.classes[len(targets.classes) - len(targets.untrained) :]

@@ -1,4 +1,4 @@
-"""A user's own NumPy arrays."""
+"""A task made from a user's NumPy arrays."""
 
 import functools
 import zipfile
@@ -19,10 +19,9 @@ from deqlab.core.errors import InputError
 from deqlab.tasks.duplicates import fingerprints, first_copies
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.names import listed
-from deqlab.tasks.rows.dates import order_of_dates
-from deqlab.tasks.rows.dependence import Dependence, ask_for_split
-from deqlab.tasks.rows.domains import DomainTask, Inputs, Rows
-from deqlab.tasks.rows.extremes import TOO_EXTREME, first_extreme, varies
+from deqlab.tasks.rows import DomainTask, EncodedInputs, SourceRows
+from deqlab.tasks.rows.dependence import DependenceCheck, ask_for_split, order_of_dates
+from deqlab.tasks.rows.encoding import TOO_EXTREME, first_extreme, varies
 from deqlab.tasks.rows.splits import Indices
 from deqlab.tasks.targets import UNSCORED
 
@@ -33,15 +32,16 @@ _MOST_COLUMNS = 100
 
 
 class Arrays(DomainTask):
-    """`source` is an .npz file. `inputs`, `target` and `domain` name arrays in it, with one row per example.
+    """Learn from the arrays in an .npz file, each with a row for each example. It has the options of `DomainTask`.
 
-    `standardise` fits a mean and a deviation to `each` entry of an input, or to all `together`. By
-    default, flat inputs get the first, and inputs with more axes, such as images, the second. An input whose
-    Euclidean norm is then above `max_norm` is scaled down to it.
-
-    With `kind: segmentation` the target has a label at each position of an input, and those that equal `unscored`
-    do not count. `accuracy` is then the share of an example's labels that are right, or with `all_or_nothing`
-    whether all are.
+    Attributes:
+        inputs, target: The names of the two arrays. With `kind: segmentation` the target has a label at each position.
+        standardise: Fit a mean and a deviation to `each` entry of an input, to all `together`, or to `none`. By
+            default flat inputs get the first, and inputs with more axes, such as images, the second.
+        max_norm: An input whose Euclidean norm is then larger is scaled down to this.
+        unscored: In a segmentation, the label of positions that do not count.
+        all_or_nothing: In a segmentation, make `accuracy` say whether all of an example's labels are right, and not
+            what share of them is.
     """
 
     inputs: str = "x"
@@ -52,7 +52,7 @@ class Arrays(DomainTask):
     all_or_nothing: bool = False
 
     @model_validator(mode="after")
-    def _ignores_nothing(self) -> Self:
+    def _check_segmentation_options(self) -> Self:
         if self.kind != "segmentation" and (self.unscored != UNSCORED or self.all_or_nothing):
             raise ValueError(
                 "`unscored` and `all_or_nothing` are for a label at each position: set `kind: segmentation`"
@@ -75,14 +75,14 @@ class Arrays(DomainTask):
         self._refuse(self.inputs, np.isnan(self.read_inputs()), "NaN, and a bound forbids filling in the training mean")
         return self.max_norm
 
-    def read(self) -> Rows:
+    def read(self) -> SourceRows:
         inputs, rows = self._read_examples()
         rows = replace(rows, fingerprints=fingerprints(inputs), split_by=self._read_split_by(len(inputs)))
         if self.split is None:
             self._refuse_dependent_rows(inputs, rows)
         return rows
 
-    def _read_examples(self) -> tuple[NDArray[Any], Rows]:
+    def _read_examples(self) -> tuple[NDArray[Any], SourceRows]:
         if len({self.inputs, self.target, self.domain}) < 3:
             raise InputError("`inputs`, `target` and `domain` must differ")
         with self._open() as archive:
@@ -101,7 +101,7 @@ class Arrays(DomainTask):
             if targets.ndim > 1 and self.kind != "regression" and np.isin(targets, (0, 1)).all():
                 targets = self._from_one_hot(targets)
         inputs = inputs[:, None] if inputs.ndim == 1 else inputs
-        return inputs, Rows(targets, domains, functools.partial(self._encode, inputs))
+        return inputs, SourceRows(targets, domains, functools.partial(self._encode, inputs))
 
     def _read_split_by(self, count: int) -> Indices | None:
         name = self.split_column("group") or self.split_column("time")
@@ -120,7 +120,7 @@ class Arrays(DomainTask):
             raise InputError(f"{self.source}: {name!r} must hold numbers, datetime64 or dates such as 2024-01-31.")
         return order
 
-    def _refuse_dependent_rows(self, inputs: NDArray[Any], rows: Rows) -> None:
+    def _refuse_dependent_rows(self, inputs: NDArray[Any], rows: SourceRows) -> None:
         is_table = inputs.ndim == 2 and inputs.shape[1] <= _MOST_COLUMNS
         places = range(inputs.shape[1] if is_table else 0)
         columns = {f"{self.inputs}[:, {place}]": pd.Series(inputs[:, place], dtype=float) for place in places}
@@ -128,10 +128,11 @@ class Arrays(DomainTask):
         # Their fingerprints tell the rows of wider inputs apart.
         whole = {} if is_table else {self.inputs: pd.Series(first_copies(rows.fingerprints))}
         targets = rows.targets.reshape(len(inputs), -1)[:, 0]
-        dependence = Dependence(self.source, others | columns | whole, targets, rows.domains)
+        dependence = DependenceCheck(self.source, others | columns | whole, targets, rows.domains)
         dependence.refuse_random_split(others, inputs=columns)
-        counter = next(filter(dependence.gives_the_target_away, columns), None)
-        if name := counter or dependence.first_that_settles_the_target(columns):
+        counter = next(filter(dependence.leaks_target, columns), None)
+        name = counter or dependence.first_that_determines_target(columns)
+        if name:
             raise InputError(
                 f"{self.source}: {name} may number the rows or their groups, and gives {self.target!r} away. "
                 "Move it to an array of its own, or give the task `split: random` if it is a real input."
@@ -156,7 +157,9 @@ class Arrays(DomainTask):
         with self._open() as archive:
             return self._array(archive, "inputs", self.inputs)
 
-    def _labelled_positions(self, inputs: NDArray[Any], labels: NDArray[Any], domains: NDArray[Any] | None) -> Rows:
+    def _labelled_positions(
+        self, inputs: NDArray[Any], labels: NDArray[Any], domains: NDArray[Any] | None
+    ) -> SourceRows:
         # Either may lack the axis of a single channel.
         labels = labels[:, 0] if labels.ndim > 2 and labels.shape[1] == 1 else labels
         inputs = inputs[:, None] if inputs.shape == labels.shape else inputs
@@ -171,7 +174,7 @@ class Arrays(DomainTask):
         labels = labels.astype(np.int64)
         scored = labels != self.unscored
         self._refuse(self.target, ~scored.reshape(len(labels), -1).any(1), f"wholly unscored ({self.unscored})")
-        return Rows(labels, domains, functools.partial(self._encode, inputs), scored)
+        return SourceRows(labels, domains, functools.partial(self._encode, inputs), scored)
 
     def _open(self) -> NpzFile:
         if not self.path.is_file():
@@ -231,19 +234,21 @@ class Arrays(DomainTask):
         # As text, so that they count as classes however many there are, and padded so that they keep their order.
         return np.char.zfill(targets.argmax(1).astype(str), len(str(targets.shape[1] - 1)))
 
-    def _encode(self, stored: NDArray[Any], training: Indices) -> Inputs:
+    def _encode(self, stored: NDArray[Any], training: Indices) -> EncodedInputs:
         """Standardise, and put the training mean in place of NaN."""
         how = self.standardise or ("each" if stored.ndim == 2 else "together")
         # Wide types stay in float64 until the mean is gone: timestamps would lose their differences.
         inputs = stored.astype(np.promote_types(stored.dtype, np.float32))
         known = inputs[training]
-        if (unknown := np.isnan(known).all(0)).any():
+        unknown = np.isnan(known).all(0)
+        if unknown.any():
             entry = ", ".join(map(str, np.argwhere(unknown)[0]))
             raise InputError(f"{self.source}: {self.inputs}[:, {entry}] is NaN in all training rows. Remove it.")
         axis = 0 if how == "each" else None
         if how == "none":
             self._refuse(self.inputs, np.abs(inputs) > np.finfo(np.float32).max, "too large for float32")
-        elif extreme := first_extreme(inputs, known, axis):
+        extreme = None if how == "none" else first_extreme(inputs, known, axis)
+        if extreme:
             place = ", ".join(map(str, extreme))
             raise InputError(f"{self.source}: {self.inputs}[{place}] = {inputs[extreme]:g} {TOO_EXTREME}")
         fitted: dict[str, Any] = {"fill": None, "mean": None, "scale": None}
@@ -258,18 +263,20 @@ class Arrays(DomainTask):
         any_size = self.kind == "segmentation" and how != "each"
         fitted |= {"name": self.inputs, "shape": stored.shape[1:], "any_size": any_size, "max_norm": self.max_norm}
         summary = f"Inputs: {self.inputs}, of shape {stored.shape[1:]} each."
-        return Inputs(scaled(stored, fitted), summary, "arrays" if fits_a_file else None, fitted)
+        return EncodedInputs(scaled(stored, fitted), summary, "arrays" if fits_a_file else None, fitted)
 
 
 def scaled(stored: NDArray[Any], fitted: Mapping[str, Any]) -> NDArray[np.float32]:
     """Fill in and standardise, with the numbers that were fitted to the training rows."""
     inputs = stored.astype(np.promote_types(stored.dtype, np.float32))
-    if (missing := np.isnan(inputs)).any():
+    missing = np.isnan(inputs)
+    if missing.any():
         np.copyto(inputs, np.array(fitted["fill"]), where=missing)
     if fitted["mean"] is not None:
         inputs -= np.array(fitted["mean"])
         inputs /= np.array(fitted["scale"])
-    if limit := fitted["max_norm"]:
+    limit = fitted["max_norm"]
+    if limit:
         norms = np.sqrt(np.square(inputs, dtype=np.float64).sum(tuple(range(1, inputs.ndim)), keepdims=True))
         inputs *= limit / np.maximum(norms, limit)
     return inputs.astype(np.float32, copy=False)

@@ -1,27 +1,25 @@
-"""Do a task's examples match its problem, and are they the same in every job?"""
+"""Checks of a task's examples: that they match its problem, are the same in every job, and test on nothing seen."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from deqlab.problem import PADDING, Problem
 from deqlab.seeding import seeded
-from deqlab.tasks.duplicates import fingerprints, first_copies, input_fingerprints
+from deqlab.tasks.duplicates import input_fingerprints
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.images import ImageTask
 from deqlab.tasks.targets import UNSCORED, are_distributions
 from deqlab.tasks.task import Level, Split, Task, build_task, seeded_examples, seeded_mixture
 
 
-# JOINED Do a task's examples match its problem, and are they the same in every job?
 def checked_probe(task: Task, problem: Problem, level: Level, *, shifted: bool = False) -> Examples:
     """Return the task's probe batch at `level`, not yet collated, once it has passed `check_examples`."""
     stored = task.probe_batch(level)
     check_tensors(stored)
-    check_examples(task.collate(stored), problem, own_loss=type(task).loss is not Task.loss, shifted=shifted)
+    check_examples(task.collate(stored), problem, custom_loss=type(task).loss is not Task.loss, shifted=shifted)
     return stored
 
 
@@ -30,15 +28,15 @@ def check_same_in_every_job(component: Mapping[str, Any], level: Level) -> None:
 
     One copy of the task is asked twice, as by the job that makes the training data before the validation data.
     """
-    found = []
+    batches = []
     for seeds in ([0], [1, 0]):
         task = build_task(component)
         for seed in seeds:
             with seeded("check", seed):
                 examples = task.probe_batch(level)
         check_tensors(examples)
-        found.append([examples.inputs.nan_to_num(), examples.targets.nan_to_num()])
-    if not all(map(torch.equal, *found)):
+        batches.append([examples.inputs.nan_to_num(), examples.targets.nan_to_num()])
+    if not all(map(torch.equal, *batches)):
         raise ValueError(
             "the task's examples differ from one call to the next, so each job would see other data. Draw from "
             "deqlab.seeding.torch_stream(name) or numpy_stream(name), with the split and the level in the name "
@@ -46,10 +44,10 @@ def check_same_in_every_job(component: Mapping[str, Any], level: Level) -> None:
         )
 
 
-def check_examples(examples: Examples, problem: Problem, *, own_loss: bool = False, shifted: bool = False) -> None:
+def check_examples(examples: Examples, problem: Problem, *, custom_loss: bool = False, shifted: bool = False) -> None:
     """Raise a ValueError that blames the task unless a collated batch is what `problem` promises.
 
-    A task with its `own_loss` may give its targets any form. At a `shifted` level, which is never
+    A task with a `custom_loss` may give its targets any form. At a `shifted` level, which is never
     trained on, the inputs may have other sizes: some cells take them.
     """
     check_tensors(examples)
@@ -57,7 +55,7 @@ def check_examples(examples: Examples, problem: Problem, *, own_loss: bool = Fal
     if inputs.is_floating_point():
         _check_floats("inputs", inputs)
     if problem.per_position:
-        _check_tokens(inputs, problem, own_loss)
+        _check_tokens(inputs, problem, custom_loss)
     elif inputs.shape[1:] != tuple(problem.input_shape) and not shifted:
         raise ValueError(
             f"the task's inputs have shape {tuple(inputs.shape[1:])} each, "
@@ -68,7 +66,7 @@ def check_examples(examples: Examples, problem: Problem, *, own_loss: bool = Fal
             f"the task's inputs have shape {tuple(inputs.shape)}, and segmentation needs (examples, channels, "
             "*positions), with an axis for the channels even if there is only one"
         )
-    if own_loss:
+    if custom_loss:
         return
     if problem.per_position or problem.kind == "segmentation":
         _check_position_labels(examples, problem)
@@ -109,7 +107,8 @@ def _check_floats(name: str, values: Tensor) -> None:
 
 
 def _check_range(name: str, values: Tensor, count: int) -> None:
-    if (outside := values[(values < 0) | (values >= count)]).numel():
+    outside = values[(values < 0) | (values >= count)]
+    if outside.numel():
         raise ValueError(f"the task's {name} include {int(outside[0])}, and its problem() allows 0 to {count - 1}")
 
 
@@ -122,9 +121,9 @@ def _check_labels(labels: Tensor, problem: Problem) -> None:
     _check_range("targets", labels.long(), problem.n_outputs)
 
 
-def _check_tokens(inputs: Tensor, problem: Problem, own_loss: bool) -> None:
-    if problem.kind == "sequence" and own_loss:
-        # Such a task may bring its own cell, and its own tokens with it.
+def _check_tokens(inputs: Tensor, problem: Problem, custom_loss: bool) -> None:
+    if problem.kind == "sequence" and custom_loss:
+        # Such a task may come with a cell that takes other tokens.
         return
     if inputs.is_floating_point() or inputs.ndim != 2:
         raise ValueError(
@@ -136,7 +135,8 @@ def _check_tokens(inputs: Tensor, problem: Problem, own_loss: bool) -> None:
 
 def _check_position_labels(examples: Examples, problem: Problem) -> None:
     inputs, targets = examples.inputs, examples.targets
-    if targets.shape != (expected := problem.output_shape(inputs.shape)[:-1]):
+    expected = problem.output_shape(inputs.shape)[:-1]
+    if targets.shape != expected:
         raise ValueError(
             f"the task's targets have shape {tuple(targets.shape)}, and need one label at each position: {expected}"
         )
@@ -172,12 +172,13 @@ def _check_numbers(targets: Tensor, problem: Problem) -> None:
         )
 
 
-# JOINED Test examples that were in effect trained on: their input, or their group, occurs in training or validation.
-# Validation examples choose a model's settings and checkpoint, so a score on them is flattered too.
+# Validation examples choose a model's settings and checkpoint, so a score on them is optimistic too.
 _SEEN_SPLITS: tuple[Split, ...] = ("train", "validation")
 
 
 class Overlap(NamedTuple):
+    """How many of the `total` test examples have an input or a group that was `seen` in training or validation."""
+
     seen: int
     total: int
 
@@ -225,11 +226,6 @@ def describe_overlap(overlaps: Mapping[Level, Overlap]) -> str | None:
         f"Overlap: test examples whose input or group is also in training or validation: {', '.join(counts)}. "
         "A model can get those right from memory, so they establish nothing."
     )
-
-
-def are_repeats(inputs: Tensor) -> Tensor:
-    """Return the mask of the inputs that equal an earlier one."""
-    return torch.from_numpy(first_copies(fingerprints(inputs.detach().numpy())) != np.arange(len(inputs)))
 
 
 def _only_shift(*tasks: ImageTask) -> bool:

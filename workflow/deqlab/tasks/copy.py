@@ -8,14 +8,17 @@ from pydantic import Field
 from torch import Tensor
 
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.sequences import RESERVED_TOKENS, UNSCORED, Pair, SequenceTask
+from deqlab.tasks.sequences import RESERVED_TOKENS, Pair, SequenceTask
+from deqlab.tasks.targets import UNSCORED
 
 
 class SequenceCopy(SequenceTask):
-    """The level is the source's length. Its tokens are uniform over `symbols` letters.
+    """Repeat a string of random letters. The level is its length, and the sizes are those of `SequenceTask`.
 
-    With `lookup`, the metric `lookup_accuracy` scores a rule that needs no weights and no positions: find the first
-    place where the last `lookup` letters written occur in the source, and write the letter that follows them.
+    Attributes:
+        symbols: The number of different letters.
+        lookup: Adds the metric `lookup_accuracy`, the score of a baseline without weights or positions. That finds the
+            first place where the last `lookup` letters written occur in the source, and writes the letter after them.
     """
 
     symbols: int = Field(26, ge=2, le=len(string.ascii_letters))
@@ -44,9 +47,10 @@ class SequenceCopy(SequenceTask):
 
 
 def _lookup_copies(source: list[int], letters: int) -> bool:
-    """It fails where one context has two successors. Near the start the context is shorter, and so unique."""
+    """Say whether the lookup rule copies `source`. It fails where one context has two successors."""
     successors: dict[tuple[int, ...], int] = {}
     for place, letter in enumerate(source):
+        # Near the start the context is shorter, and so unique.
         context = tuple(source[max(0, place - letters) : place])
         if successors.setdefault(context, letter) != letter:
             return False

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from deqlab.problem import PADDING
 from deqlab.tasks.examples import Examples
@@ -30,23 +31,23 @@ def input_fingerprints(examples: Examples) -> list[bytes]:
 
 
 def first_copies(keys: Iterable[Hashable]) -> NDArray[np.int64]:
-    """Return, for each key, the place where it first occurs."""
+    """Return, for each key, the index where it first occurs."""
     first: dict[Hashable, int] = {}
     return np.array([first.setdefault(key, place) for place, key in enumerate(keys)], dtype=np.int64)
 
 
-def linked(*keys: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Return, for each place, the first one that a chain of equal keys leads to. Keys are whole numbers."""
-    leaders = np.arange(len(keys[0]))
+def connected_components(*keys: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return, for each row, the first row that a chain of equal keys links it to. Keys are whole numbers."""
+    firsts = np.arange(len(keys[0]))
     codes = [np.unique(key, return_inverse=True)[1] for key in keys]
     while True:
-        before = leaders
+        before = firsts
         for code in codes:
-            lowest = np.full(len(leaders), len(leaders))
-            np.minimum.at(lowest, code, leaders)
-            leaders = lowest[code]
-        if (leaders == before).all():
-            return leaders
+            lowest = np.full(len(firsts), len(firsts))
+            np.minimum.at(lowest, code, firsts)
+            firsts = lowest[code]
+        if (firsts == before).all():
+            return firsts
 
 
 def with_copies_grouped(sets: Mapping[K, Examples]) -> dict[K, Examples]:
@@ -63,3 +64,8 @@ def with_copies_grouped(sets: Mapping[K, Examples]) -> dict[K, Examples]:
         for level, places in firsts.items()
         if len(places) in sizes_with_copies
     }
+
+
+def are_repeats(inputs: Tensor) -> Tensor:
+    """Return the mask of the inputs that equal an earlier one."""
+    return torch.from_numpy(first_copies(fingerprints(inputs.detach().numpy())) != np.arange(len(inputs)))

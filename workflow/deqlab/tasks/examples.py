@@ -16,9 +16,13 @@ from deqlab.tasks.targets import UNSCORED, is_whole
 
 @dataclass(frozen=True)
 class Examples:
-    """Examples that are not independent, such as one patient's visits, share a number in `groups` (int64).
+    """Tensors with a row for each example. `len` counts the rows, and a slice or a tensor of indices selects some.
 
-    A group has the same number in every split and at every level of a task.
+    Attributes:
+        inputs: (examples, *input_shape), or tokens of shape (examples, positions).
+        targets: Classes, numbers, or a label at each position.
+        groups: Optional int64 numbers, shared by examples that are not independent, such as one patient's visits.
+            A group has the same number in every split and at every level of a task.
     """
 
     inputs: Tensor
@@ -32,10 +36,12 @@ class Examples:
         return Examples(self.inputs[rows], self.targets[rows], None if self.groups is None else self.groups[rows])
 
     def to(self, device: torch.device) -> "Examples":
+        """Return the examples on `device`."""
         groups = None if self.groups is None else self.groups.to(device)
         return Examples(self.inputs.to(device), self.targets.to(device), groups)
 
     def batches(self, size: int) -> Iterator["Examples"]:
+        """Yield the examples in order, `size` at a time. The last batch may be smaller."""
         return (self[start : start + size] for start in range(0, len(self), size))
 
     @property
@@ -64,9 +70,9 @@ class Examples:
         shapes = list(dict.fromkeys((tuple(part.inputs.shape[1:]), tuple(part.targets.shape[1:])) for part in parts))
         if len(shapes) > 1:
             if not all(part.per_position for part in parts):
-                found = " and ".join(f"inputs {inputs} with targets {targets}" for inputs, targets in shapes[:2])
+                described = " and ".join(f"inputs {inputs} with targets {targets}" for inputs, targets in shapes[:2])
                 raise ValueError(
-                    f"the task's examples differ in shape between levels ({found}), so they cannot share a batch. "
+                    f"the task's examples differ in shape between levels ({described}), so they cannot share a batch. "
                     "Only integer tokens with a label at each position are padded. "
                     "Give every training level one shape, or pad them in the task's mixture()."
                 )

@@ -1,34 +1,89 @@
-"""Image classification under a graded shift."""
+"""Image classification under a graded shift.
+
+The shifts take images (batch, channels, height, width) in [0, 1], and change nothing at level 0.
+"""
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt
-from torch import Tensor
+from torch import Generator, Tensor
+from torch.nn import functional
 
+from deqlab.core.blur import blur
 from deqlab.core.errors import InputError
 from deqlab.problem import Problem
 from deqlab.seeding import torch_stream
-from deqlab.tasks.duplicates import first_copies, input_fingerprints, linked
+from deqlab.tasks.duplicates import connected_components, first_copies, input_fingerprints
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.names import listed
-from deqlab.tasks.shifts import SHIFTS, ShiftName
 from deqlab.tasks.task import Split, Task
+
+ShiftName = Literal["blur", "blur_restored", "noise", "rotation", "contrast"]
+
+
+def blur_restored(images: Tensor, sigma: float, _: Generator, reference: float = 0) -> Tensor:
+    """Blur, then brighten each image until its norm is what a blur of `reference` leaves. Black stays black."""
+    blurred = blur(images, sigma)
+    wanted, left = (each.norm(dim=(1, 2, 3), p=2, keepdim=True) for each in (blur(images, reference), blurred))
+    return (blurred * (wanted / left.clamp(min=torch.finfo(images.dtype).tiny))).clamp(max=1)
+
+
+def noise(images: Tensor, deviation: float, generator: Generator) -> Tensor:
+    """Add Gaussian noise, and clip to [0, 1]."""
+    return (images + deviation * torch.randn(images.shape, generator=generator)).clamp(0, 1)
+
+
+def rotation(images: Tensor, degrees: float, generator: Generator) -> Tensor:
+    """Turn each image by `degrees`, clockwise or anticlockwise at random."""
+    angles = math.radians(degrees) * (2.0 * torch.randint(2, (len(images),), generator=generator) - 1)
+    aspect = images.shape[-2] / images.shape[-1]
+    cos, sin, zero = angles.cos(), angles.sin(), torch.zeros_like(angles)
+    transform = torch.stack([cos, -sin * aspect, zero, sin / aspect, cos, zero], 1).view(-1, 2, 3)
+    grid = functional.affine_grid(transform, list(images.shape), align_corners=False)
+    return functional.grid_sample(images, grid, align_corners=False)
+
+
+def contrast(images: Tensor, loss: float, _: Generator) -> Tensor:
+    """Move each pixel the share `loss` of the way to its image's mean."""
+    return torch.lerp(images, images.mean((1, 2, 3), keepdim=True), loss)
+
+
+class Shift(NamedTuple):
+    apply: Callable[..., Tensor]
+    level_name: str
+    max_level: float
+
+
+SHIFTS: dict[ShiftName, Shift] = {
+    "blur": Shift(lambda images, sigma, _: blur(images, sigma), "blur σ", 1000),
+    "blur_restored": Shift(blur_restored, "blur σ, contrast restored", 1000),
+    "noise": Shift(noise, "noise σ", 1000),
+    "rotation": Shift(rotation, "rotation (degrees)", 180),
+    "contrast": Shift(contrast, "contrast lost", 1),
+}
 
 
 class ImageTask(Task):
-    """Shifts each image, then standardises it with the fixed `mean` and `std`.
+    """Splits a set of images, shifts each by the level, and then standardises it.
 
-    `test_share` applies only to sources without a test set. The `max_*` options cap a split's size.
-    The shift `blur_restored` gives each image the contrast that it has under a blur of `reference_blur`.
+    Attributes:
+        source: The folder of the images.
+        shift: What the level grades: the σ of a `blur` or of `noise`, the degrees of a `rotation`, or the share of
+            `contrast` lost. `blur_restored` blurs, and then brightens the image again.
+        reference_blur: `blur_restored` gives each image the norm that it has under a blur of this σ.
+        mean, std: The model gets (pixel − mean) / std, for pixels in [0, 1].
+        validation_share: The share of each class's training images that is held out for validation.
+        test_share: The share of each class that is held out for testing, if the source has no test set.
+        max_train, max_test: Caps on the size of the training split, and on that of each of the other two.
     """
 
     source: str
@@ -59,8 +114,9 @@ class ImageTask(Task):
         if test is None:
             pool, test = self._split_stratified(pool, self.test_share)
         train, validation = self._split_stratified(pool, self.validation_share)
-        if test.groups is None and len(np.unique(copies := self._copies(input_fingerprints(test)))) < len(test):
-            # They count once, though a shift's noise makes them differ.
+        copies = self._copies(input_fingerprints(test))
+        if test.groups is None and len(np.unique(copies)) < len(test):
+            # Copies of an image count once, though a shift's noise makes them differ.
             test = replace(test, groups=torch.from_numpy(copies))
         splits: dict[Split, Examples] = {
             "train": train[: self.max_train],
@@ -80,17 +136,17 @@ class ImageTask(Task):
         examples = _shuffled(examples)
         places = torch.arange(len(examples))
         groups = places if examples.groups is None else examples.groups
-        leaders = torch.from_numpy(linked(self._copies(input_fingerprints(examples)), groups.numpy()))
+        firsts = torch.from_numpy(connected_components(self._copies(input_fingerprints(examples)), groups.numpy()))
         held_out = torch.zeros(len(examples), dtype=torch.bool)
         for label in examples.targets.unique():
             members = places[examples.targets == label]
-            if len(leaders[members].unique()) == 1:
+            if len(firsts[members].unique()) == 1:
                 # The class would be missing from one side. The preflight counts the overlap.
-                leaders[members] = members
-            rows = members[leaders[members] == members]
+                firsts[members] = members
+            rows = members[firsts[members] == members]
             if len(rows) > 1 or len(members) == 1:
                 held_out[rows[: held_out_count(len(rows), share)]] = True
-        return _shuffled(examples[~held_out[leaders]]), _shuffled(examples[held_out[leaders]])
+        return _shuffled(examples[~held_out[firsts]]), _shuffled(examples[held_out[firsts]])
 
     def _copies(self, fingerprints: Sequence[bytes]) -> NDArray[np.int64]:
         """Return, for each image, the first one with the same pixels."""
@@ -127,7 +183,7 @@ class ImageTask(Task):
         return [str(label) for label in range(self.problem().n_outputs)]
 
     def preparation(self) -> dict[str, Any] | None:
-        if self.makes_its_own_inputs("_shifted", "splits"):
+        if self.overrides_inputs("_shifted", "splits"):
             return None
         inputs = {"shape": self.problem().input_shape, "mean": self.mean, "std": self.std, **self._file_options()}
         return {"reader": "images", "inputs": inputs, "classes": self.class_names()}

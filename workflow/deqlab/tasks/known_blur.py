@@ -16,7 +16,9 @@ from deqlab.tasks.task import Split
 class KnownBlur(Mnist):
     """An input has two channels: the blurred image, and at every pixel the σ that the model is told.
 
-    Each pixel gets Gaussian noise of `noise` times its value. The told σ is the true one times 1 + `sigma_error`.
+    Attributes:
+        noise: Each pixel gets Gaussian noise of this times its value.
+        sigma_error: The model is told the true σ times 1 + `sigma_error`.
     """
 
     shift: Literal["blur"] = "blur"

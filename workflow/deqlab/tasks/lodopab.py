@@ -21,7 +21,11 @@ _TRAIN_SLICES, _TEST_SLICES = 35_820, 3_553
 
 
 class Lodopab(Tomography):
-    """`source` is a folder with the unpacked `ground_truth_<split>_NNN.hdf5` files at any depth."""
+    """Slices of human chests, scaled to `size`, with the options of `Tomography`.
+
+    Attributes:
+        source: A folder with the unpacked `ground_truth_<split>_NNN.hdf5` files at any depth.
+    """
 
     dataset = "lodopab"
     source: str
@@ -50,16 +54,16 @@ class Lodopab(Tomography):
         folder = Path(self.source).expanduser()
         present = {path.name: path for path in folder.rglob(f"ground_truth_{split}_*.hdf5")}
         paths: list[Path] = []
-        found = 0
-        while found < count:
+        held = 0
+        while held < count:
             name = f"ground_truth_{split}_{len(paths):03}.hdf5"
             if name not in present:
                 raise InputError(
-                    f"{folder / name} is missing, and the files before it hold {found} of the {count} slices needed. "
+                    f"{folder / name} is missing, and the files before it hold {held} of the {count} slices needed. "
                     f"Unpack ground_truth_{split}.zip there, or set lodopab.source to download."
                 )
             with _slices(present[name]) as data:
-                found += len(data)
+                held += len(data)
             paths.append(present[name])
         return paths
 

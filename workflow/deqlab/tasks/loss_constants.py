@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 
 class LossConstants(NamedTuple):
-    """For every possible target, and all outputs whose Euclidean norm is within a given bound.
+    """Constants that hold for every possible target, and all outputs whose Euclidean norm is within a given bound.
 
-    The loss changes by at most `lipschitz` times the distance between two outputs, and its size is at most `maximum`.
+    Attributes:
+        lipschitz: The loss changes by at most this times the distance between two outputs.
+        maximum: The largest absolute value of the loss.
     """
 
     lipschitz: float
@@ -15,11 +17,11 @@ class LossConstants(NamedTuple):
 
 
 def of_cross_entropy(n_classes: int, output_bound: float) -> LossConstants:
-    """Its gradient is the difference of two distributions, and at zero logits it is ln(classes)."""
+    """The cross-entropy's gradient is the difference of two distributions, and at zero logits it is ln(classes)."""
     return LossConstants(math.sqrt(2), math.log(n_classes) + math.sqrt(2) * output_bound)
 
 
 def of_mean_distance(n_pixels: int, output_bound: float) -> LossConstants:
-    """For the mean ℓ1 distance to an image in [0, 1]."""
+    """Return the constants of the mean ℓ1 distance to an image in [0, 1]."""
     lipschitz = 1 / math.sqrt(n_pixels)
     return LossConstants(lipschitz, 1.0 + lipschitz * output_bound)

@@ -1,6 +1,5 @@
-"""Mazes after Schwarzschild et al. (2021), whose paths are longer: mark the shortest path from a start to a goal."""
+"""Mazes after Schwarzschild et al. (2021), with longer paths than theirs."""
 
-import hashlib
 import random
 from collections import deque
 from collections.abc import Sequence
@@ -16,36 +15,36 @@ from deqlab.problem import Problem
 from deqlab.seeding import stream_seed
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.targets import UNSCORED
-from deqlab.tasks.task import ExampleCount, Level, Split, Task, check_volume
+from deqlab.tasks.task import ExampleCount, GeneratedTask, Level, Split, split_by_hash, whole_level
 
 # The input's channels.
 OPEN, START, GOAL = range(3)
 
 Pixel = tuple[int, int]
-Layout = NDArray[np.bool_]
+OpenPixels = NDArray[np.bool_]
 
 _MIN_CELLS, _MAX_CELLS = 4, 256
-_SPLIT_OF_BUCKET: tuple[Split, ...] = ("validation", "test", *("train",) * 6)
 _DIRECTIONS = ((-1, 0), (1, 0), (0, -1), (0, 1))
 _MAX_REJECTIONS = 5_000
 # Orange for the path, green for the start and blue for the goal, from Okabe and Ito's colour-blind safe palette.
 _COLOURS = ((0.90, 0.62, 0.0), (0.0, 0.62, 0.45), (0.0, 0.45, 0.70))
 
 
-class Mazes(Task):
-    """The level is the number of cells a side, and sizes count mazes per level.
+class Mazes(GeneratedTask):
+    """Mark the shortest path from a start to a goal. The level is the number of cells a side.
 
     Cells and walls are one pixel wide, so n cells make a picture of 2n − 1 pixels a side. Its channels mark the open
     pixels, the start and the goal. Open pixels are labelled 1 on the shortest path and 0 off it. Walls are not scored.
-
-    A depth-first search carves the passages, which leaves one path between any two cells. `cycles` then opens that
-    share of the remaining walls between cells. Start and goal are two random cells with a single shortest path.
-
-    A *crossroads* is a cell that is open on all four sides. Under 1% of mazes of 5 cells a side have one, and most of
-    30 cells do. So that a model can learn them, the share `crossroads` of the training mazes is drawn to have one.
+    A depth-first search carves the passages. Start and goal are two random cells with a single shortest path.
 
     A hash of the walls assigns each maze to one split, together with its turned and mirrored images. So no test maze
     is a training maze with another start or goal, though small mazes repeat within a split.
+
+    Attributes:
+        train_size, validation_size, test_size: The number of mazes at each level.
+        cycles: The share of the walls between cells that is opened after carving. With 0, two cells have one path.
+        crossroads: The share of the training mazes that is drawn to have a cell that is open on all four sides. By
+            chance, under 1% of mazes of 5 cells a side have one, and most of 30 cells do.
     """
 
     train_size: ExampleCount = 10_000
@@ -60,11 +59,8 @@ class Mazes(Task):
     def level_name(self) -> str:
         return "cells a side"
 
-    def train_count(self) -> int:
-        return self.train_size
-
     def examples(self, split: Split, level: Level) -> Examples:
-        return self._draw(split, self._cells(level), self._sizes()[split])
+        return self._draw(split, self._cells(level), self.size_of(split))
 
     def probe_batch(self, level: Level) -> Examples:
         return self._draw("validation", self._cells(level), 2)
@@ -84,15 +80,10 @@ class Mazes(Task):
     def answer_picture(self, inputs: Tensor, outputs: Tensor) -> Tensor:
         return _coloured(inputs, outputs.softmax(-1)[..., 1])
 
-    def _sizes(self) -> dict[Split, int]:
-        return {"train": self.train_size, "validation": self.validation_size, "test": self.test_size}
-
     def _cells(self, level: Level) -> int:
-        if isinstance(level, str) or not _MIN_CELLS <= level <= _MAX_CELLS or level != int(level):
-            raise ValueError(f"a level is a whole number of cells, from {_MIN_CELLS} to {_MAX_CELLS}, not {level!r}")
-        for split, size in self._sizes().items():
-            check_volume(f"{split}_size or the level", size, 3 * (2 * int(level) - 1) ** 2)
-        return int(level)
+        cells = whole_level(level, _MIN_CELLS, _MAX_CELLS)
+        self.check_sizes(3 * (2 * cells - 1) ** 2)
+        return cells
 
     def _draw(self, split: Split, cells: int, count: int) -> Examples:
         rng, side = random.Random(stream_seed("mazes", split, cells, self.cycles)), 2 * cells - 1
@@ -108,7 +99,7 @@ class Mazes(Task):
 
     def _maze_in_split(
         self, rng: random.Random, split: Split, cells: int, needs_crossroads: bool
-    ) -> tuple[Layout, list[Pixel]]:
+    ) -> tuple[OpenPixels, list[Pixel]]:
         for _ in range(_MAX_REJECTIONS):
             layout = _carve(rng, cells)
             while needs_crossroads and not _has_crossroads(layout):
@@ -117,7 +108,8 @@ class Mazes(Task):
             if _split_of(layout) != split:
                 continue
             start, goal = ((2 * (cell // cells), 2 * (cell % cells)) for cell in rng.sample(range(cells**2), 2))
-            if path := _only_shortest_path(layout, start, goal):
+            path = _only_shortest_path(layout, start, goal)
+            if path:
                 return layout, path
         raise ValueError(f"found no {split} maze of {cells} cells a side with a single shortest path: lower `cycles`")
 
@@ -134,7 +126,7 @@ def _coloured(inputs: Tensor, on_path: Tensor) -> Tensor:
     return picture.where(inputs[START] == 0, start).where(inputs[GOAL] == 0, goal)
 
 
-def _carve(rng: random.Random, cells: int) -> Layout:
+def _carve(rng: random.Random, cells: int) -> OpenPixels:
     """Return the open pixels of a maze made by a random depth-first search. Cells lie at even coordinates."""
     side = 2 * cells - 1
     unvisited = {(row, column) for row in range(0, side, 2) for column in range(0, side, 2)}
@@ -155,7 +147,7 @@ def _carve(rng: random.Random, cells: int) -> Layout:
     return layout
 
 
-def _open_walls(rng: random.Random, layout: Layout, share: float) -> None:
+def _open_walls(rng: random.Random, layout: OpenPixels, share: float) -> None:
     """Open `share` of the walls between two cells, and at least one. Each makes a cycle."""
     if share == 0:
         return
@@ -164,17 +156,17 @@ def _open_walls(rng: random.Random, layout: Layout, share: float) -> None:
         layout[wall] = True
 
 
-def _has_crossroads(layout: Layout) -> bool:
+def _has_crossroads(layout: OpenPixels) -> bool:
     above, below, left, right = layout[:-2, 1:-1], layout[2:, 1:-1], layout[1:-1, :-2], layout[1:-1, 2:]
     return bool((layout[1:-1, 1:-1] & above & below & left & right).any())
 
 
-def _split_of(layout: Layout) -> Split:
+def _split_of(layout: OpenPixels) -> Split:
     images = (np.rot90(mirrored, turns).tobytes() for mirrored in (layout, layout.T) for turns in range(4))
-    return _SPLIT_OF_BUCKET[hashlib.blake2s(min(images)).digest()[0] % len(_SPLIT_OF_BUCKET)]
+    return split_by_hash(min(images))
 
 
-def _only_shortest_path(layout: Layout, start: Pixel, goal: Pixel) -> list[Pixel] | None:
+def _only_shortest_path(layout: OpenPixels, start: Pixel, goal: Pixel) -> list[Pixel] | None:
     """Return the pixels from `start` to `goal`, or None if two paths tie, so that no one label would be right."""
     is_open = {(row, column) for row, column in np.argwhere(layout).tolist()}
     distance, frontier = {goal: 0}, deque([goal])

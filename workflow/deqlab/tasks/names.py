@@ -1,4 +1,4 @@
-"""Names that people typed: of columns, classes and folders."""
+"""Comparing, sorting and listing the names that people type: of columns, classes and folders."""
 
 import math
 import re
@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 
 from deqlab.core.errors import InputError
 
-# JOINED Names that people typed: of columns, classes and folders.
 _SHOWN = 20
 
 
@@ -32,6 +31,7 @@ def natural_key(name: str) -> list[str | int]:
 
 
 def listed(names: Sequence[str]) -> str:
+    """Join names for a message, and cut a long list short."""
     rest = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
     return ", ".join(names[:_SHOWN]) + rest
 
@@ -61,17 +61,16 @@ def lookalikes(names: Iterable[str]) -> list[str]:
     return [" / ".join(group) for group in groups.values() if len(group) > 1]
 
 
-# JOINED Which of a model's outputs stands for which class.
-def outputs_of(found: Sequence[str], classes: Sequence[str], source: str) -> list[int]:
-    """Return the place of each class that `source` holds in the option `classes`, which may list further ones."""
+def class_indices(present: Sequence[str], classes: Sequence[str], source: str) -> list[int]:
+    """Return the index in `classes` of each class that is `present` in `source`. `classes` may list further ones."""
     places = {name: place for place, name in enumerate(classes)}
     if len(places) < len(classes):
         raise InputError("`classes` lists a class more than once. Put names that look like numbers in quotes.")
     taken: dict[int, str] = {}
-    for name in found:
+    for name in present:
         matches = [name] if name in places else named_by(name, classes)
         if len(matches) != 1 or places[matches[0]] in taken:
-            raise InputError(f"{source} has the class {name!r}, which `classes` must list. It has: {listed(found)}")
+            raise InputError(f"{source} has the class {name!r}, which `classes` must list. It has: {listed(present)}")
         taken[places[matches[0]]] = name
     return list(taken)
 
@@ -80,7 +79,7 @@ def are_numbers(names: Sequence[str]) -> bool:
     return all(as_number(name) is not None for name in names)
 
 
-def doubt_about_order(names: list[str], source: str) -> str | None:
+def ambiguous_class_order(names: list[str], source: str) -> str | None:
     """Say why weights from elsewhere may number the classes otherwise. Most tools sort them, as text or as numbers."""
     by_number = sorted(names, key=float) if are_numbers(names) else names
     if names == sorted(names) == by_number:

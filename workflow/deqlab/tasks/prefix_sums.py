@@ -10,20 +10,24 @@ from torch import Tensor
 from deqlab.problem import PADDING, Problem
 from deqlab.seeding import numpy_stream
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.task import ExampleCount, Level, Split, Task, check_volume
+from deqlab.tasks.task import ExampleCount, GeneratedTask, Level, Split, whole_level
 
 _MAX_LENGTH = 16_384
 _ENDING_BITS = 16
 
 
-class PrefixSums(Task):
-    """The level is the length, and sizes count strings per length. Tokens 1 and 2 stand for bits 0 and 1.
+class PrefixSums(GeneratedTask):
+    """Random bits, as the tokens 1 and 2, each labelled with the parity so far. The level is the length.
 
     A string's last 16 bits decide its split: an eighth of the endings go to validation, an eighth to
     testing, and at least one to each. Strings are drawn with replacement, so short ones repeat within
     a split. Length 1 has two strings for three splits, and there every split draws from both.
+
+    Attributes:
+        train_size, validation_size, test_size: The number of strings of each length.
     """
 
+    splits_can_overlap = True
     train_size: ExampleCount = 10_000
     validation_size: ExampleCount = 100
     test_size: ExampleCount = 200
@@ -34,24 +38,16 @@ class PrefixSums(Task):
     def level_name(self) -> str:
         return "length"
 
-    def train_count(self) -> int:
-        return self.train_size
-
     def examples(self, split: Split, level: Level) -> Examples:
-        return _draw(split, self._length(level), self._sizes()[split])
+        return _draw(split, self._length(level), self.size_of(split))
 
     def probe_batch(self, level: Level) -> Examples:
         return _draw("validation", self._length(level), 2)
 
-    def _sizes(self) -> dict[Split, int]:
-        return {"train": self.train_size, "validation": self.validation_size, "test": self.test_size}
-
     def _length(self, level: Level) -> int:
-        if isinstance(level, str) or not 1 <= level <= _MAX_LENGTH or level != int(level):
-            raise ValueError(f"a level of this task is a whole number from 1 to {_MAX_LENGTH:,}, not {level!r}")
-        for split, size in self._sizes().items():
-            check_volume(f"{split}_size or the length", size, int(level))
-        return int(level)
+        length = whole_level(level, 1, _MAX_LENGTH)
+        self.check_sizes(length)
+        return length
 
     def describe(self, example: Examples, predict: Callable[[Tensor], Tensor]) -> tuple[str, str, str]:
         def text(bits: Tensor) -> str:

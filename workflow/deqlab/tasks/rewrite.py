@@ -8,7 +8,8 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor
 
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.sequences import RESERVED_TOKENS, UNSCORED, Pair, SequenceTask
+from deqlab.tasks.sequences import RESERVED_TOKENS, Pair, SequenceTask
+from deqlab.tasks.targets import UNSCORED
 
 _OPERATORS = "+-*=()&/^|!%~?"
 # A rule's two sides are joined by a token of their own, since "=" is also an operator.
@@ -22,7 +23,13 @@ class SymbolicRewrite(SequenceTask):
     A variable matches any one letter, and the same letter wherever it recurs. Each left side
     matches the current string in exactly one place. Its right side holds the same variables,
     shuffled among as many random operators as the left has, so the string keeps its length.
-    `ordered_variables` names them A, B, C from the left and not at random, which is easier to learn.
+    The sizes are those of `SequenceTask`.
+
+    Attributes:
+        length: The string's length.
+        letters, operators, variables: How many different ones there are.
+        ordered_variables: Name them A, B, C from the left and not at random, which is easier to learn.
+        min_pattern, max_pattern: The shortest and the longest left side.
     """
 
     length: int = Field(20, gt=0, le=1_024)
@@ -99,10 +106,10 @@ class SymbolicRewrite(SequenceTask):
 def _matches(pattern: list[int], window: list[int], operators: range) -> bool:
     """Say whether `window` fits `pattern`, whose letters stand for variables."""
     bound: dict[int, int] = {}
-    for wanted, found in zip(pattern, window, strict=True):
-        if wanted in operators or found in operators:
-            if wanted != found:
+    for wanted, token in zip(pattern, window, strict=True):
+        if wanted in operators or token in operators:
+            if wanted != token:
                 return False
-        elif bound.setdefault(wanted, found) != found:
+        elif bound.setdefault(wanted, token) != token:
             return False
     return True

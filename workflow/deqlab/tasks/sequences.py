@@ -1,6 +1,5 @@
 """What the sequence tasks share: source, separator and target in one causal stream."""
 
-import hashlib
 import random
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -14,24 +13,27 @@ from torch.nn import functional
 from deqlab.problem import PADDING, Problem
 from deqlab.seeding import stream_seed
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.targets import UNSCORED as UNSCORED
-from deqlab.tasks.task import MAX_EXAMPLES, ExampleCount, Split, Task, check_volume
+from deqlab.tasks.targets import UNSCORED
+from deqlab.tasks.task import MAX_EXAMPLES, ExampleCount, GeneratedTask, Split, split_by_hash, whole_level
 
 SEPARATOR = 1
 RESERVED_TOKENS = ("<pad>", "→")
 
 Pair = tuple[list[int], list[int]]
 
-_SPLIT_OF_BUCKET: tuple[Split, ...] = ("validation", "test", *("train",) * 6)
 _MAX_REJECTIONS = 5_000
 _MAX_TOKENS = 2_048
 
 
-class SequenceTask(Task):
-    """Sizes count examples per level.
+class SequenceTask(GeneratedTask):
+    """Predict each token of a target from a source and the target's earlier tokens.
 
-    A hash of the source assigns every possible example to one split, so the splits are disjoint
-    however small the problem is.
+    A hash of the source assigns every possible example to one split, so the splits are disjoint however small the
+    problem is.
+
+    Attributes:
+        train_size, validation_size, test_size: The number of examples at each level.
+        greedy_size: How many test examples of each level are also decoded token by token, for `greedy_accuracy`.
     """
 
     train_size: ExampleCount = 20_000
@@ -58,21 +60,18 @@ class SequenceTask(Task):
         return self.mixture(split, [level])
 
     def mixture_parts(self, split: Split, levels: Sequence[float]) -> list[Examples]:
-        size = {"train": self.train_size, "validation": self.validation_size, "test": self.test_size}[split]
         width = max(self.longest(self._checked(level)) for level in levels)
-        return [self._generate(split, self._checked(level), size, width) for level in levels]
+        return [self._generate(split, self._checked(level), self.size_of(split), width) for level in levels]
 
     def probe_batch(self, level: float) -> Examples:
         drawn = self._generate("test", self._checked(level), 2, self.longest(self._checked(level)))
         return Examples(drawn.inputs.masked_fill(drawn.inputs == PADDING, SEPARATOR), drawn.targets)
 
     def _checked(self, level: float) -> int:
-        if level < 1 or level != int(level):
-            raise ValueError(f"a level of this task is a whole number from 1, not {level:g}")
-        if (length := self.longest(int(level))) > _MAX_TOKENS:
+        length = self.longest(whole_level(level, 1, _MAX_TOKENS))
+        if length > _MAX_TOKENS:
             raise ValueError(f"level {level:g} makes sequences of {length:,} tokens, and the limit is {_MAX_TOKENS:,}")
-        for key in ("train_size", "validation_size", "test_size"):
-            check_volume(f"{key} or the level", getattr(self, key), length)
+        self.check_sizes(length)
         return int(level)
 
     def _generate(self, split: Split, level: int, size: int, width: int) -> Examples:
@@ -89,7 +88,7 @@ class SequenceTask(Task):
     def _draw_in_split(self, rng: random.Random, split: Split, level: int) -> Pair:
         for _ in range(_MAX_REJECTIONS):
             pair = self.draw(rng, level)
-            if pair and _split_of(pair[0]) == split:
+            if pair and split_by_hash(str(pair[0]).encode()) == split:
                 return pair
         raise ValueError(f"found no {split} example at level {level}: allow more symbols or longer strings")
 
@@ -128,7 +127,3 @@ def decode_greedily(predict: Callable[[Tensor], Tensor], batch: Examples) -> Ten
         logits = predict(tokens[rows, : int(positions.max()) + 1])
         tokens[rows, positions + 1] = logits[torch.arange(len(rows), device=rows.device), positions].argmax(-1)
     return tokens[:, 1:].masked_fill(~scored, UNSCORED)
-
-
-def _split_of(source: list[int]) -> Split:
-    return _SPLIT_OF_BUCKET[hashlib.blake2s(str(source).encode()).digest()[0] % len(_SPLIT_OF_BUCKET)]

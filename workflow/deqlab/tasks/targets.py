@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+# The label of a position that no loss or score counts.
 UNSCORED = -100
 
 

@@ -1,10 +1,11 @@
-"""The interface of a task."""
+"""The interface of a task, the limits on its sizes, and building and calling one with fixed seeds."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 import numpy as np
 import torch
@@ -26,7 +27,11 @@ from deqlab.tasks.targets import (
     regression_scores,
 )
 
-# JOINED Upper limits on the tasks' sizes, so that a slip of the finger is refused before it fills the memory.
+Split = Literal["train", "validation", "test"]
+# A number that grades a shift, or the name of a domain.
+Level = float | str
+
+# Limits on the tasks' sizes, so that a typing error is refused before it fills the memory.
 MAX_EXAMPLES = 10_000_000
 MAX_SIDE = 2_048
 # The numbers in one set of examples: 40 GB as float32.
@@ -44,38 +49,50 @@ def check_volume(keys: str, examples: int, values_each: int) -> None:
         )
 
 
-# JOINED The interface of a task.
-Split = Literal["train", "validation", "test"]
-# A number that grades a shift, or the name of a domain.
-Level = float | str
-
-
 class Task(BaseModel, ABC):
-    """Data at any shift level, a loss and scores. The defaults follow the problem's kind.
+    """Data at any level of a shift, with its loss and scores.
 
-    A subclass's fields are its options, which the config sets. With `domains()`, a field `train_levels`
-    is filled in with the experiment's training levels. Methods take a level as `Any`, so that a subclass can
-    narrow it to the one type it gets: `str` if it has `domains()`, and `float` otherwise.
+    A subclass defines `problem` and `examples`. The other methods have defaults that follow the problem's kind. Its
+    pydantic fields are its options, which the config sets. If it has `domains`, a field `train_levels` is filled in
+    with the experiment's training levels.
+
+    A `level` is a `str` if the task has `domains`, and a `float` otherwise. It is typed `Any` so that a subclass can
+    narrow it. A `split` is "train", "validation" or "test".
+
+    Examples take this path: `examples` makes one level's, `mixture` joins the training levels, the result is stored in
+    a file, and `collate` turns each batch from that file into what the model, `loss` and `score` get.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     # The top-level config section, such as `mnist`, that supplies this task's `source`.
     dataset: ClassVar[str | None] = None
+    # Whether a built-in generator's splits can share examples, so that start-up must count them.
+    splits_can_overlap: ClassVar[bool] = False
 
     @abstractmethod
-    def problem(self) -> Problem: ...
+    def problem(self) -> Problem:
+        """Return the kind of the problem, and the shapes of one input and one output."""
 
     @abstractmethod
     def examples(self, split: Split, level: Any) -> Examples:
         """Return a split at one level: the same at every call, and disjoint from the other splits."""
 
     def mixture(self, split: Split, levels: Sequence[Any]) -> Examples:
-        """Return a split mixed evenly over `levels`."""
+        """Return the one set of examples that stands for several levels, as a model is trained and validated on.
+
+        By default it is each level's `examples`, one level after another. Rows of tokens are padded to the longest, and
+        all other examples must agree in shape. Override it to weight the levels, or to bring their shapes into line.
+        Then nothing shows which level an example has, which a curriculum needs: overriding `mixture_parts` keeps that.
+
+        Args:
+            split: "train" or "validation". Each test level is measured by itself.
+            levels: The experiment's training levels.
+        """
         return Examples.concatenate(self.mixture_parts(split, levels))
 
     def mixture_parts(self, split: Split, levels: Sequence[Any]) -> list[Examples]:
-        """Return each level's part of the mixture. Overriding this, not `mixture`, keeps each example's level known."""
+        """Return the examples that each level adds to the `mixture`."""
         return [self.examples(split, level) for level in levels]
 
     def probe_batch(self, level: Any) -> Examples:
@@ -91,6 +108,7 @@ class Task(BaseModel, ABC):
         return len(self.examples("train", 0))
 
     def level_name(self) -> str:
+        """Return the label of an axis of levels, such as "length"."""
         return "level"
 
     def domains(self) -> list[str] | None:
@@ -110,7 +128,7 @@ class Task(BaseModel, ABC):
         return []
 
     def settled_options(self) -> dict[str, Any]:
-        """Return the options that the data has settled. The preflight writes them into the config."""
+        """Return the options whose values follow from the data. The preflight writes them into the config."""
         return {}
 
     def public_name(self) -> str | None:
@@ -122,29 +140,52 @@ class Task(BaseModel, ABC):
         return 0.0
 
     def input_bound(self) -> float:
-        """Return a bound on the norm of every possible input. Only the bounds experiment asks."""
+        """Return a bound on the Euclidean norm of every possible input. Only the bounds experiment needs it."""
         raise ValueError(f"{type(self).__name__} states no input_bound(), which certified constants need")
 
     def fresh_examples(self, count: int, rng: np.random.Generator) -> Examples:
-        """Return `count` new, independent draws from the distribution of `examples`. Only a streamed bound asks."""
+        """Return new, independent draws from the distribution of `examples`. Only a streamed bound needs them.
+
+        Args:
+            count: How many to draw.
+            rng: The generator to draw from.
+        """
         raise ValueError(f"{type(self).__name__} has no fresh_examples(), which a streamed sample needs")
 
     def loss_constants(self, problem: Problem, output_bound: float) -> LossConstants | None:
-        """Return the constants of `loss` for outputs of norm up to `output_bound`, or None: then no bound is certified.
+        """Return the constants of `loss`, or None: then no bound is certified.
 
         A subclass that overrides `loss` must override this too, or it counts as having none.
+
+        Args:
+            problem: The task's.
+            output_bound: The constants must hold for all outputs up to this Euclidean norm.
         """
         return of_cross_entropy(problem.n_outputs, output_bound) if problem.kind == "classification" else None
 
     def collate(self, batch: Examples) -> Examples:
-        """Turn stored examples into what the model and the loss take."""
+        """Turn a batch of stored examples into what the model, `loss` and `score` take.
+
+        It runs on every batch, in training and in testing, on the model's device. So `examples` can return a compact
+        form, such as bytes, and this can convert it. Unlike a DataLoader's `collate_fn`, it gets rows that are already
+        stacked. By default, rows of tokens lose the padding that the whole batch shares and become int64, and all other
+        examples stay as they are.
+
+        Args:
+            batch: Some rows of what `examples` or `mixture` returned. The result has the same rows, in that order.
+        """
         if not batch.per_position:
             return batch
         batch = batch.trimmed()
         return Examples(batch.inputs.long(), batch.targets.long(), batch.groups)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """Return one loss per example."""
+        """Return one loss for each example: by default the cross-entropy, or a regression's mean squared error.
+
+        Args:
+            outputs: The model's, of shape `Problem.output_shape`.
+            targets: Those of the collated batch.
+        """
         if self._are_numbers(targets):
             return regression_loss(outputs, targets)
         if outputs.ndim >= 3:
@@ -152,7 +193,12 @@ class Task(BaseModel, ABC):
         return functional.cross_entropy(outputs, targets, reduction="none")
 
     def score(self, outputs: Tensor, batch: Examples) -> dict[str, Tensor]:
-        """Return per-example metrics, with the `headline` among them."""
+        """Return metrics by name, with one value for each example. The `headline` must be among them.
+
+        Args:
+            outputs: The model's, of shape `Problem.output_shape`.
+            batch: The collated examples.
+        """
         if self._are_numbers(batch.targets):
             return regression_scores(outputs, batch.targets)
         if outputs.ndim >= 3:
@@ -170,7 +216,7 @@ class Task(BaseModel, ABC):
         return self.problem().kind == "regression"
 
     def score_with_model(self, predict: Callable[[Tensor], Tensor], examples: Examples) -> dict[str, Tensor]:
-        """Return per-example metrics that need their own calls of the model."""
+        """Return per-example metrics that call the model themselves, as greedy decoding does."""
         return {}
 
     def classify(self, outputs: Tensor, batch: Examples) -> tuple[Tensor, Tensor]:
@@ -196,21 +242,21 @@ class Task(BaseModel, ABC):
         """Return, as JSON, how `deqlab.predict` must prepare raw data, or None if it cannot. Model files keep it."""
         return None
 
-    def makes_its_own_inputs(self, *methods: str) -> bool:
+    def overrides_inputs(self, *methods: str) -> bool:
         """Say whether a subclass changes what a model is given, so that an inherited `preparation` would be wrong."""
         classes = type(self).__mro__
         owner = next(place for place, kind in enumerate(classes) if "preparation" in vars(kind))
         changing = {"examples", "mixture", "collate", *methods}
-        # Our own classes read their sources as `deqlab.predict` does.
+        # The built-in classes read their sources as `deqlab.predict` does.
         reads_otherwise = not getattr(self, "read", Task).__module__.startswith("deqlab.")
         return reads_otherwise or any(changing & vars(kind).keys() for kind in classes[:owner])
 
     def picture(self, inputs: Tensor) -> Tensor | None:
-        """Return one input as (channels, height, width) in [0, 1], if it is an image."""
+        """Return one collated input as (channels, height, width) in [0, 1], or None if it is no image."""
         return None
 
     def answer_picture(self, inputs: Tensor, outputs: Tensor) -> Tensor | None:
-        """Return a model's outputs for one collated input as such a picture, if they make one."""
+        """Return the model's `outputs` for one collated input as a `picture`, or None if they make none."""
         return None
 
     def describe(self, example: Examples, predict: Callable[[Tensor], Tensor]) -> tuple[str, str, str] | None:
@@ -218,8 +264,42 @@ class Task(BaseModel, ABC):
         return None
 
 
+class GeneratedTask(Task):
+    """Examples that are drawn at random, at levels that are whole numbers.
+
+    Attributes:
+        train_size, validation_size, test_size: The number of examples at each level.
+    """
+
+    train_size: ExampleCount
+    validation_size: ExampleCount
+    test_size: ExampleCount
+
+    def size_of(self, split: Split) -> int:
+        return {"train": self.train_size, "validation": self.validation_size, "test": self.test_size}[split]
+
+    def train_count(self) -> int:
+        return self.train_size
+
+    def check_sizes(self, values_each: int) -> None:
+        for split in get_args(Split):
+            check_volume(f"{split}_size or the level", self.size_of(split), values_each)
+
+
+def whole_level(level: Level, lowest: int, highest: int) -> int:
+    if isinstance(level, str) or not lowest <= level <= highest or level != int(level):
+        raise ValueError(f"a level of this task is a whole number from {lowest} to {highest:,}, not {level!r}")
+    return int(level)
+
+
+def split_by_hash(example: bytes) -> Split:
+    """Assign an eighth of all possible examples to validation, an eighth to testing, and the rest to training."""
+    splits: tuple[Split, ...] = ("validation", "test", *("train",) * 6)
+    return splits[hashlib.blake2s(example).digest()[0] % len(splits)]
+
+
 def build_task(component: Mapping[str, Any]) -> Task:
-    """Whatever the task's module or constructor draws is the same in every job."""
+    """Build a task from its config. Whatever its module or constructor draws at random is the same in every job."""
     with seeded("import"):
         task = import_class(component["class"], Task)
     with seeded("task"):
@@ -239,7 +319,7 @@ def unshifted_examples(task: Task) -> tuple[Examples, Examples]:
 
 
 def knows_levels(task: Task) -> bool:
-    """Say whether the task's mixture is made of its `mixture_parts`."""
+    """Say whether each example's level in the mixture is known, which it is unless the task overrides `mixture`."""
     return type(task).mixture is Task.mixture
 
 

@@ -22,9 +22,13 @@ _MAX_CROSSINGS = 10**9
 
 
 class Tomography(Task):
-    """Each measurement gets Gaussian noise of `noise` times its own size. The loss is the mean ℓ1.
+    """Recover an image from its sinogram, under the mean ℓ1 loss. The task has no shift, so it ignores the level.
 
-    The task has no shift, so it ignores the level.
+    Attributes:
+        size: An image's side, in pixels.
+        angles, beams: The number of directions, and of parallel beams in each.
+        noise: Each measurement gets Gaussian noise of this times its value.
+        train_size, test_size: The number of training images, and that of each of the other two splits.
     """
 
     size: int = Field(128, ge=4, le=MAX_SIDE)
@@ -49,7 +53,7 @@ class Tomography(Task):
         """Return the first `count` images of a split, as (count, size, size) in [0, 1]."""
 
     def fresh_images(self, count: int, rng: np.random.Generator) -> Tensor:
-        """Return `count` new, independent draws from the distribution of `images`. Only a streamed bound asks."""
+        """Return `count` new, independent draws from the distribution of `images`. A streamed bound needs them."""
         raise ValueError(f"{type(self).__name__} has no fresh_images(), which a streamed sample needs")
 
     def operator(self) -> Radon:

@@ -1,4 +1,4 @@
-"""A user's own images."""
+"""A task made from a user's image files."""
 
 import re
 from dataclasses import replace
@@ -16,22 +16,28 @@ from deqlab.tasks.duplicates import first_copies
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.idx import file_names, idx_files, read_part
 from deqlab.tasks.images import ImageTask, as_examples, held_out_count
-from deqlab.tasks.names import doubt_about_order, listed, outputs_of
+from deqlab.tasks.names import ambiguous_class_order, class_indices, listed
 from deqlab.tasks.own_images.files import Background, ImageReader
-from deqlab.tasks.own_images.folders import Layout, find_layout
+from deqlab.tasks.own_images.folders import FolderLayout, find_layout
 from deqlab.tasks.task import MAX_SIDE, check_volume
 
 _INDIVIDUAL = re.compile(r"(patient|subject|participant|sub)[-_ ]?([0-9]+)(?![0-9])", re.IGNORECASE)
 
 
 class OwnImages(ImageTask):
-    """`source` holds IDX files, one folder per class, or `train/` and `test/` with class folders.
+    """Classify images from folders or IDX files, with the options of `ImageTask`.
 
-    `classes` lists the folders' names, or the IDX labels, in the order of a model's outputs.
-    The other options apply to class folders. IDX images are used as they are. `train_folder` and
-    `test_folder` name splits with unusual names, and `layout: classes` says that there are none.
-    `white` is the value of white in files of more than 8 bits. `background` shows through transparent
-    images: by default black, or white behind dark ink.
+    IDX images are used as they are, so of the options here only `source` and `classes` apply to them.
+
+    Attributes:
+        source: A folder of IDX files, of one folder per class, or of `train/` and `test/` with class folders.
+        classes: The folders' names, or the IDX labels, in the order of a model's outputs.
+        size: Images are scaled and centre-cropped to a square of this side.
+        colour: Read them as RGB, and not as grey.
+        train_folder, test_folder: The names of the splits' folders, if they are unusual.
+        layout: `classes` says that the top folders are classes, even if they look like splits.
+        white: The value of white in files of more than 8 bits. By default the brightest pixel decides.
+        background: What shows through transparent images: by default black, or white behind dark ink.
     """
 
     classes: list[str] | None = Field(None, min_length=2)
@@ -46,15 +52,15 @@ class OwnImages(ImageTask):
     def files(self) -> list[Path]:
         if self._idx:
             return [self._idx[name] for name in (*file_names("train"), *file_names("t10k")) if name in self._idx]
-        return self._found.files()
+        return self._layout.files()
 
     def read(self) -> tuple[Examples, Examples | None]:
-        train, test = self._read_in_own_order()
+        train, test = self._read_in_source_order()
         if self.classes is None:
             return train, test
         labels = torch.cat([train.targets, test.targets] if test else [train.targets]).unique()
-        found = [str(label) for label in labels.tolist()] if self._idx else self._found.classes
-        outputs = torch.tensor(outputs_of(found, self.classes, self.source))
+        names = [str(label) for label in labels.tolist()] if self._idx else self._layout.classes
+        outputs = torch.tensor(class_indices(names, self.classes, self.source))
 
         def renumbered(part: Examples) -> Examples:
             return replace(part, targets=outputs[torch.searchsorted(labels, part.targets)])
@@ -66,17 +72,17 @@ class OwnImages(ImageTask):
         return Problem(problem.kind, problem.input_shape, len(self.classes)) if self.classes else problem
 
     def weights_obstacle(self) -> str | None:
-        return None if self.classes or self._idx else doubt_about_order(self._found.classes, self.source)
+        return None if self.classes or self._idx else ambiguous_class_order(self._layout.classes, self.source)
 
-    def _read_in_own_order(self) -> tuple[Examples, Examples | None]:
+    def _read_in_source_order(self) -> tuple[Examples, Examples | None]:
         if self._idx:
             return as_examples(*read_part(self.folder, "train")), as_examples(*read_part(self.folder, "t10k"))
         check_volume("size", len(self.files()), self.size**2 * (3 if self.colour else 1))
         self._refuse_small_classes()
-        return self._load(self._found.train), self._load(self._found.test) if self._found.test else None
+        return self._load(self._layout.train), self._load(self._layout.test) if self._layout.test else None
 
     def class_names(self) -> list[str]:
-        return self.classes or (super().class_names() if self._idx else self._found.classes)
+        return self.classes or (super().class_names() if self._idx else self._layout.classes)
 
     def _file_options(self) -> dict[str, Any]:
         if self._idx:
@@ -88,14 +94,16 @@ class OwnImages(ImageTask):
         counts = super().summary()
         if self._idx:
             return counts
-        notes = [f"The test images are those of {self._found.test_folder}."] if self._found.test_folder else []
-        if people := {person for person in map(self._person, self.files()) if person}:
+        notes = [f"The test images are those of {self._layout.test_folder}."] if self._layout.test_folder else []
+        people = {person for person in map(self._person, self.files()) if person}
+        if people:
             notes.append(f"The paths name {len(people):,} people, as {min(people)}. Each one's images are a group.")
         notes += [f"White is {white:g} in {depth} files." for depth, white in self._reader.whites.items()]
-        if dark := self._reader.nearly_black:
+        dark = self._reader.nearly_black
+        if dark:
             notes.append(f"{len(set(dark)):,} of them come out nearly black, as {dark[0]}.")
-        if self._found.unread:
-            notes.append(f"Not read: {listed(self._found.unread)}.")
+        if self._layout.unread:
+            notes.append(f"Not read: {listed(self._layout.unread)}.")
         return f"{counts}\n{' '.join(notes)}".strip()
 
     @cached_property
@@ -103,7 +111,7 @@ class OwnImages(ImageTask):
         return idx_files(self.folder)
 
     @cached_property
-    def _found(self) -> Layout:
+    def _layout(self) -> FolderLayout:
         return find_layout(self.folder, self.train_folder, self.test_folder, self.layout == "classes")
 
     @cached_property
@@ -111,8 +119,8 @@ class OwnImages(ImageTask):
         return ImageReader(self.files(), self.size, self.colour, self.white, self.background)
 
     def _refuse_small_classes(self) -> None:
-        for name, paths in zip(self._found.classes, self._found.train, strict=True):
-            left = len(paths) - (0 if self._found.test else held_out_count(len(paths), self.test_share))
+        for name, paths in zip(self._layout.classes, self._layout.train, strict=True):
+            left = len(paths) - (0 if self._layout.test else held_out_count(len(paths), self.test_share))
             if left <= held_out_count(left, self.validation_share):
                 raise InputError(
                     f"the class {name!r} of {self.source} has too few images ({len(paths)}): none is left to train on "
@@ -137,7 +145,7 @@ class OwnImages(ImageTask):
 
     @cached_property
     def _people_are_classes(self) -> bool:
-        return any(map(_INDIVIDUAL.match, self._found.classes))
+        return any(map(_INDIVIDUAL.match, self._layout.classes))
 
     def _person(self, path: Path) -> str | None:
         """Return "patient 12" for ill/Patient_012/a.png or ill/patient12_left.png, unless people are the classes."""

@@ -14,7 +14,7 @@ from deqlab.core.errors import InputError
 
 Background = Literal["black", "white"]
 # A file, or an image that the user has opened.
-Source = Path | Image.Image
+ImageSource = Path | Image.Image
 
 _WHITES = (1, 2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)
 # Resampling leaves floats a little outside their range.
@@ -33,17 +33,17 @@ class ImageReader:
     of all such files decides, so that a dark image stays darker than the others.
     """
 
-    paths: Sequence[Source]
+    paths: Sequence[ImageSource]
     # A square's side, or (width, height).
     size: int | tuple[int, int]
     colour: bool
     white: float | None = None
     background: Background | None = None
-    # The value of white that was found for each depth.
+    # The value of white that was inferred for each bit depth.
     whites: dict[str, float] = field(default_factory=dict)
-    nearly_black: list[Source] = field(default_factory=list)
+    nearly_black: list[ImageSource] = field(default_factory=list)
 
-    def read(self, path: Source) -> NDArray[np.uint8]:
+    def read(self, path: ImageSource) -> NDArray[np.uint8]:
         """Return (channels, height, width): upright, opaque, scaled and centre-cropped."""
         with _opened(path) as stored:
             depth = _depth(stored)
@@ -78,7 +78,7 @@ class ImageReader:
         # An opaque image is the same on both.
         return on("white") if hidden_ink and self.background is None else flat
 
-    def _to_bytes(self, path: Source, values: NDArray[np.generic], white: float) -> Image.Image:
+    def _to_bytes(self, path: ImageSource, values: NDArray[np.generic], white: float) -> Image.Image:
         scaled = values.astype(np.float64) * 255 / white
         if not np.isfinite(scaled).all():
             raise InputError(f"{path} holds NaN or infinity. Replace or remove it.")
@@ -101,7 +101,7 @@ class ImageReader:
             self.whites[depth] = white
         return self.whites[depth]
 
-    def _peaks(self, depth: str) -> Iterator[tuple[float, Source]]:
+    def _peaks(self, depth: str) -> Iterator[tuple[float, ImageSource]]:
         for path in self.paths:
             with _opened(path) as stored:
                 if _depth(stored) == depth:
@@ -109,13 +109,8 @@ class ImageReader:
                     yield float(values.max(initial=0, where=np.isfinite(values))), path
 
 
-def read_image(path: Path, size: int, colour: bool) -> NDArray[np.uint8]:
-    """Read one image as a set of its own."""
-    return ImageReader([path], size, colour).read(path)
-
-
 @contextmanager
-def _opened(path: Source) -> Iterator[Image.Image]:
+def _opened(path: ImageSource) -> Iterator[Image.Image]:
     try:
         if isinstance(path, Image.Image):
             yield path

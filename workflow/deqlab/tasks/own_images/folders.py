@@ -1,4 +1,4 @@
-"""The walk that finds the images below a folder."""
+"""Finding the images below a folder, and telling which of its folders are splits and which are classes."""
 
 import errno
 import re
@@ -7,29 +7,27 @@ from pathlib import Path
 
 from deqlab.core.errors import InputError
 from deqlab.tasks.names import listed, name_key
-from deqlab.tasks.own_images.files import read_image as read_image
 
-# JOINED The walk that finds the images below a folder.
 _SUFFIXES = {
     *(".png", ".apng", ".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".jp2", ".avif", ".webp", ".gif"),
     *(".bmp", ".dib", ".tga", ".pcx", ".tif", ".tiff", ".pbm", ".pgm", ".ppm", ".pnm"),
 }
 _UNSUPPORTED = {
-    ".heic",
-    ".heif",
-    ".jxl",
-    ".svg",
-    ".psd",
-    ".exr",
-    ".dcm",
-    ".nii",
-    ".dng",
-    ".cr2",
-    ".cr3",
-    ".nef",
-    ".arw",
+    *(".heic", ".heif", ".jxl", ".svg", ".psd", ".exr", ".dcm", ".nii"),
+    *(".dng", ".cr2", ".cr3", ".nef", ".arw"),
 }
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information"}
+
+# Patterns for the names of folders.
+_FILLER = r"(set|data|dataset|images|imgs|split)?"
+_TRAIN = "train|training"
+# In order of preference, as are the names after them.
+_HELD_OUT = ("test|testing", "eval|evaluation|holdout|heldout", "val|valid|validation|dev")
+_USUAL_HELD_OUT = ("test", "val", "valid", "validation")
+_BATCH = r"(19|20)\d\d([-_.]?\d\d){0,2}|(batch|part|session|day|run|shard|sub|subject|patient|camera|cam)[-_ ]?\d+"
+_NAME_THE_SPLITS = (
+    "Name the splits with `train_folder` and `test_folder`, or set `layout: classes` if these are the classes."
+)
 
 
 @dataclass
@@ -37,34 +35,37 @@ class Folder:
     """A folder's visible content. `unsupported` are images in formats that cannot be read."""
 
     path: Path
-    own_images: list[Path] = field(default_factory=list)
+    direct_images: list[Path] = field(default_factory=list)
     unsupported: list[Path] = field(default_factory=list)
     children: list["Folder"] = field(default_factory=list)
 
     def descendants(self) -> list["Folder"]:
         """Return this folder and all below it, each once however many links lead to it."""
-        found = {self.path.resolve(): self}
+        by_path = {self.path.resolve(): self}
         for child in sorted(self.children, key=lambda child: child.path.is_symlink()):
             for folder in child.descendants():
-                found.setdefault(folder.path.resolve(), folder)
-        return list(found.values())
+                by_path.setdefault(folder.path.resolve(), folder)
+        return list(by_path.values())
 
     def images(self) -> list[Path]:
-        paths = [path for folder in self.descendants() for path in folder.own_images]
+        paths = [path for folder in self.descendants() for path in folder.direct_images]
         return sorted(paths, key=lambda path: (str(path).casefold(), path))
 
     def has_images(self) -> bool:
-        return bool(self.own_images) or any(child.has_images() for child in self.children)
+        return bool(self.direct_images) or any(child.has_images() for child in self.children)
 
     def classes(self) -> dict[str, "Folder"]:
         """Map the `name_key` of each subfolder that holds images to it."""
-        found: dict[str, Folder] = {}
+        by_name: dict[str, Folder] = {}
         for child in self.children:
-            if child.has_images() and (twin := found.setdefault(name_key(child.path.name), child)) is not child:
+            if not child.has_images():
+                continue
+            first = by_name.setdefault(name_key(child.path.name), child)
+            if first is not child:
                 raise InputError(
-                    f"{child.path} and {twin.path} differ only in letter case, spaces or encoding. Merge them."
+                    f"{child.path} and {first.path} differ only in letter case, spaces or encoding. Merge them."
                 )
-        return found
+        return by_name
 
 
 def walk(path: Path, above: tuple[Path, ...] = ()) -> Folder:
@@ -80,7 +81,7 @@ def walk(path: Path, above: tuple[Path, ...] = ()) -> Folder:
             elif not entry.exists():
                 _refuse_broken_link(entry)
             elif entry.suffix.lower() in _SUFFIXES:
-                folder.own_images.append(entry)
+                folder.direct_images.append(entry)
             elif entry.suffix.lower() in _UNSUPPORTED:
                 folder.unsupported.append(entry)
     except OSError as error:
@@ -101,28 +102,8 @@ def _refuse_broken_link(link: Path) -> None:
             raise InputError(f"{link} is a link that leads nowhere. Mend or remove it.") from None
 
 
-def subfolders(folder: Path) -> dict[str, Path]:
-    """Map lower-case names to the visible folders in `folder`."""
-    return {child.path.name.casefold(): child.path for child in walk(folder).children}
-
-
-def class_files(folder: Path) -> dict[str, list[Path]]:
-    """Map each class to its images. Other files, and folders without images, are passed over."""
-    return {child.path.name.casefold(): child.images() for child in walk(folder).classes().values()}
-
-
-# JOINED Which of an image set's folders are splits, and which are classes.
-_FILLER = r"(set|data|dataset|images|imgs|split)?"
-_TRAIN = "train|training"
-# In order of preference, as are the names after them.
-_HELD_OUT = ("test|testing", "eval|evaluation|holdout|heldout", "val|valid|validation|dev")
-_USUAL_HELD_OUT = ("test", "val", "valid", "validation")
-_BATCH = r"(19|20)\d\d([-_.]?\d\d){0,2}|(batch|part|session|day|run|shard|sub|subject|patient|camera|cam)[-_ ]?\d+"
-_SAY_WHICH = "Name the splits with `train_folder` and `test_folder`, or set `layout: classes` if these are the classes."
-
-
 @dataclass(frozen=True)
-class Layout:
+class FolderLayout:
     """The images of each of the `classes`, in that order. `unread` names what looks like data and is not used."""
 
     classes: list[str]
@@ -135,7 +116,7 @@ class Layout:
         return [path for paths in (*self.train, *(self.test or ())) for path in paths]
 
 
-def find_layout(source: Path, train_name: str | None, test_name: str | None, are_classes: bool) -> Layout:
+def find_layout(source: Path, train_name: str | None, test_name: str | None, are_classes: bool) -> FolderLayout:
     root = walk(source)
     train = _named(root, "train_folder", train_name) or (root if are_classes else _training_folder(root, test_name))
     test = _named(root, "test_folder", test_name)
@@ -143,7 +124,8 @@ def find_layout(source: Path, train_name: str | None, test_name: str | None, are
         test = _held_out_folder(root, train)
     classes = {key: folder for key, folder in train.classes().items() if folder is not test}
     for folder in (*train.children, *(test.children if test else ())):
-        if not folder.has_images() and (unsupported := _unsupported(folder)):
+        unsupported = _unsupported(folder)
+        if unsupported and not folder.has_images():
             raise InputError(f"{folder.path} holds only images that cannot be read, as {unsupported[0]}. Convert them.")
     if len(classes) < 2:
         raise InputError(f"{train.path} holds neither IDX files nor at least two class folders of images.")
@@ -157,7 +139,7 @@ def find_layout(source: Path, train_name: str | None, test_name: str | None, are
             f"To hold out a share of the training images instead, make {train.path} the source."
         )
     _refuse_shared_folders([*classes.values(), *tested.values()])
-    return Layout(
+    return FolderLayout(
         [folder.path.name for folder in classes.values()],
         [folder.images() for folder in classes.values()],
         [tested[key].images() if key in tested else [] for key in classes] if test else None,
@@ -170,8 +152,8 @@ def _named(root: Folder, key: str, name: str | None) -> Folder | None:
     if name is None:
         return None
     if name_key(name) not in root.classes():
-        found = listed([folder.path.name for folder in root.classes().values()])
-        raise InputError(f"{root.path} has no folder of images {name!r}, which `{key}` names. It has: {found}")
+        present = listed([folder.path.name for folder in root.classes().values()])
+        raise InputError(f"{root.path} has no folder of images {name!r}, which `{key}` names. It has: {present}")
     return root.classes()[name_key(name)]
 
 
@@ -193,7 +175,7 @@ def _training_folder(root: Folder, test_name: str | None) -> Folder:
     others = [other for other in tops if other != name]
     has_test = test_name or any(_mentions(other, words) for other in others for words in _HELD_OUT)
     if not has_test and len(others) > (1 if name == "train" else 0):
-        raise InputError(f"{root.path} holds {listed(list(tops))}, which may be splits or classes. {_SAY_WHICH}")
+        raise InputError(f"{root.path} holds {listed(list(tops))}, which may be splits or classes. {_NAME_THE_SPLITS}")
     return tops[name]
 
 
@@ -205,13 +187,13 @@ def _held_out_folder(root: Folder, train: Folder) -> Folder | None:
     ranks += [[name for name in others if _mentions(name, words)] for words in _HELD_OUT]
     for names in ranks:
         # Unlabelled images lie loose, or in one folder such as `unknown`.
-        if labelled := [
-            name for name in names if name in alike or (train is not root and len(others[name].classes()) > 1)
-        ]:
+        labelled = [name for name in names if name in alike or (train is not root and len(others[name].classes()) > 1)]
+        if labelled:
             return others[_only_one(root, labelled, "test_folder")]
     if train is root:
         return None
-    if unlabelled := [name for names in ranks for name in names]:
+    unlabelled = [name for names in ranks for name in names]
+    if unlabelled:
         # It gets refused, with the reason.
         return others[unlabelled[0]]
     if alike:
@@ -229,13 +211,16 @@ def _only_one(root: Folder, names: list[str], key: str) -> str:
 
 
 def _refuse_splits_as_classes(root: Folder, classes: dict[str, Folder]) -> None:
-    found = f"{root.path} holds {listed(list(classes))}"
+    contents = f"{root.path} holds {listed(list(classes))}"
     if _look_like_splits(classes):
-        raise InputError(f"{found}, which look like splits. Each needs one folder per class. {_SAY_WHICH}")
-    inner = [set(folder.classes()) for folder in classes.values() if not folder.own_images]
+        raise InputError(f"{contents}, which look like splits. Each needs one folder per class. {_NAME_THE_SPLITS}")
+    inner = [set(folder.classes()) for folder in classes.values() if not folder.direct_images]
     inner = [{name for name in names if not re.fullmatch(_BATCH, name)} for names in inner if len(names) > 1]
-    if len(inner) > 1 and 2 * len(inner) > len(classes) and len(shared := set.intersection(*inner)) > 1:
-        raise InputError(f"{found}, each with {listed(sorted(shared))} inside. Either may be the classes. {_SAY_WHICH}")
+    shared = set.intersection(*inner) if len(inner) > 1 else set()
+    if 2 * len(inner) > len(classes) and len(shared) > 1:
+        raise InputError(
+            f"{contents}, each with {listed(sorted(shared))} inside. Either may be the classes. {_NAME_THE_SPLITS}"
+        )
 
 
 def _look_like_splits(classes: dict[str, Folder]) -> bool:
@@ -252,8 +237,9 @@ def _look_like_splits(classes: dict[str, Folder]) -> bool:
 
 def _refuse_shared_folders(classes: list[Folder]) -> None:
     seen: dict[Path, Path] = {}
-    for folder in (folder for top in classes for folder in top.descendants() if folder.own_images):
-        if (first := seen.setdefault(folder.path.resolve(), folder.path)) != folder.path:
+    for folder in (folder for top in classes for folder in top.descendants() if folder.direct_images):
+        first = seen.setdefault(folder.path.resolve(), folder.path)
+        if first != folder.path:
             raise InputError(
                 f"{folder.path} and {first} are one folder, so its images would be in two classes or splits."
             )
@@ -271,7 +257,7 @@ def _unread(root: Folder, splits: list[Folder]) -> list[str]:
     unread = [f"{short(folder.path)}/" for folder in others]
     for split in splits:
         unread += [f"{short(child.path)}/ (no images)" for child in split.children if not child.has_images()]
-        for paths, what in ((split.own_images, "outside class folders"), (_unsupported(split), "in other formats")):
+        for paths, what in ((split.direct_images, "outside class folders"), (_unsupported(split), "in other formats")):
             if paths:
                 unread.append(f"{len(paths):,} images {what} (as {short(paths[0])})")
     return unread

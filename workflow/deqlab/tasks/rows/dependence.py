@@ -1,21 +1,28 @@
-"""Columns that show that rows may depend on each other: identifiers, times and row numbers.
+"""Columns that show that rows may depend on each other: identifiers, dates, times and row numbers.
 
-Only the user knows what a column means, so these signs lead to a question, and never to a split.
+Only the user knows what a column means, so these signs lead to a question, and never to a split. A column with at
+least three values may be
+
+- a group, if it is no input and repeats words or whole numbers; if it is named like `patient_id` and repeats values;
+  or if it repeats ten or more values, each of which nearly always comes with one target;
+- a time, if it holds dates other than dates of birth; if it is named like `day` or `year`, and as an input is also
+  sorted or has the target drift along it; or if it counts the rows and is no input, while most inputs drift along it.
 """
 
 import json
 import re
+import warnings
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.tseries.api import guess_datetime_format
 
 from deqlab.core.errors import InputError
 from deqlab.seeding import numpy_stream
 from deqlab.tasks.names import words_of
-from deqlab.tasks.rows.dates import look_like_dates
 
 _INDIVIDUAL = "patient|subject|participant|person|user|customer|client|speaker|animal|device|session|household|family"
 _IDENTIFIER = re.compile(
@@ -32,9 +39,32 @@ _ALIKE = 0.25
 # The sum of differences that chance must be expected to give before their absence is a sign.
 _MIN_EXPECTED = 10
 
+_DATE_NAME = re.compile(r"(?<![a-z])(date|datetime|timestamp|datum|fecha|dob|birthday|birthdate)(?![a-z])")
+_SPREADSHEET_EPOCH = "1899-12-30"
+# Each way to count time: its unit and its origin.
+_COUNTS = {
+    "a spreadsheet's day numbers": ("D", _SPREADSHEET_EPOCH),
+    "seconds since 1970": ("s", "1970"),
+    "milliseconds since 1970": ("ms", "1970"),
+}
+# Numbers that all fall in these years are suspect. In a column that is named like a date, a wider span is.
+_LIKELY, _POSSIBLE = ("2000", "2036"), ("1920", "2100")
+# A count since 1970 that is smaller than this is more probably some other number.
+_EARLIEST_SINCE_1970 = "1980"
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_PERIOD = r"([0-9]{4})[-_ ]?[QqWwMm]([0-9]{1,2})"
+_DAY = rf"[0-9]{{1,4}}[-/.][0-9]{{1,2}}[-/.][0-9]{{1,4}}|(?:[0-9]{{1,2}}[-. ]+)?{_MONTH}[-., ]+[0-9]+"
+_WRITTEN = (
+    rf"(?:[a-z]+,? )?(?:{_DAY})(?:\D.*)?"
+    rf"|(?:19|20)[0-9]{{2}}[-/][01][0-9]|[01]?[0-9]/(?:19|20)[0-9]{{2}}|{_PERIOD}|[0-9]{{1,2}}:[0-9]{{2}}:[0-9]{{2}}.*"
+)
+# Those that pandas does not guess.
+_FORMATS = ("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%d-%b-%y", "%b %Y", "%b-%y", "%m/%Y", "%m.%Y")
+_SAMPLE = 200
 
-class Dependence:
-    """The columns other than the target and the domain. Each holds numbers or text, with NA for a blank cell."""
+
+class DependenceCheck:
+    """Looks for those signs in the columns other than the target and the domain: numbers or text, with NA if blank."""
 
     def __init__(
         self, source: str, columns: Mapping[str, pd.Series], targets: NDArray[Any], domains: NDArray[Any] | None
@@ -51,7 +81,7 @@ class Dependence:
         """Raise if one of the columns `names` may hold groups or times."""
         # Fewer values could not fill the splits.
         names = [name for name in names if self.frame[name].groupby(self.domains).nunique().max() >= _MIN_VALUES]
-        times = [name for name in names if self._says_time(name, name in inputs)]
+        times = [name for name in names if self._may_be_time(name, name in inputs)]
         for name in sorted(names, key=_is_identifier, reverse=True):
             if name not in times and self._may_be_groups(name, name in inputs):
                 cells = self.frame[name].dropna()
@@ -62,25 +92,25 @@ class Dependence:
         if times:
             raise InputError(ask_for_split(self.source, times[0], "may be the time of each row", "time"))
 
-    def first_that_settles_the_target(self, inputs: Collection[str]) -> str | None:
-        """Return an input whose many values each have their own target, as a patient's code or exact height does."""
+    def first_that_determines_target(self, inputs: Collection[str]) -> str | None:
+        """Return an input whose many values each come with one target, as a patient's code or exact height does."""
         distinct = ~self.frame[list(inputs)].duplicated()
         for name in inputs:
             cells = self.frame[name][distinct]
             # A target may be any function of a quantity. A number that names a group also comes in runs.
             in_runs = cells.dtype.kind not in "iuf" or (cells != cells.shift()).sum() < 2 * cells.nunique()
-            if in_runs and _count_repeated(cells) >= _MIN_GROUPS and _settles(self.targets[distinct], cells):
+            if in_runs and _count_repeated(cells) >= _MIN_GROUPS and _determines(self.targets[distinct], cells):
                 return name
         return None
 
-    def numbers_the_rows(self, name: str) -> bool:
-        """Say whether a column is named like an identifier, and has a number of its own for nearly every row."""
+    def is_row_number(self, name: str) -> bool:
+        """Say whether a column is named like an identifier, and has another number in nearly every row."""
         return _is_identifier(name) and _is_whole(self.frame[name]) and self._distinct_share(name) > 0.9
 
-    def gives_the_target_away(self, name: str, groups: NDArray[Any] | None = None) -> bool:
+    def leaks_target(self, name: str, groups: NDArray[Any] | None = None) -> bool:
         """Say whether a column only counts, and the rows were counted in the order of their targets."""
         cells = self.frame[name]
-        if not _is_whole(cells) or not (_is_identifier(name) or self._counts(name)):
+        if not _is_whole(cells) or not (_is_identifier(name) or self._is_counter(name)):
             return False
         # That the rows of one group follow each other does no harm once the split keeps them together.
         once = ~cells.duplicated() if groups is None else ~pd.Series(groups[self.rows]).duplicated()
@@ -92,7 +122,7 @@ class Dependence:
         # One value that repeats is a filler, such as "none".
         return _count_repeated(cells) > 1 and (_is_identifier(name) or not (is_input or is_measurement))
 
-    def _says_time(self, name: str, is_input: bool) -> bool:
+    def _may_be_time(self, name: str, is_input: bool) -> bool:
         cells = self.frame[name]
         if _BIRTH.search(words_of(name)) or (_is_identifier(name) and cells.dtype.kind in "iuf"):
             return False
@@ -106,12 +136,12 @@ class Dependence:
 
     def _inputs_drift_along(self, name: str, inputs: Collection[str]) -> bool:
         cells = self.frame[name]
-        if cells.dtype.kind not in "iuf" or not (self._counts(name) or _is_sorted(cells, 1)):
+        if cells.dtype.kind not in "iuf" or not (self._is_counter(name) or _is_sorted(cells, 1)):
             return False
         drifts = [_is_smooth(self.frame[each], cells) for each in inputs if self.frame[each].dtype.kind in "iuf"]
         return 2 * sum(drifts) > len(drifts)
 
-    def _counts(self, name: str) -> bool:
+    def _is_counter(self, name: str) -> bool:
         """Say whether a column's whole numbers all differ, and either rise along the file or leave no gap."""
         cells = self.frame[name]
         if not _is_whole(cells) or self._distinct_share(name) < 1:
@@ -156,7 +186,7 @@ def _is_smooth(values: pd.Series, along: pd.Series) -> bool:
     return _are_small(differences, usual)
 
 
-def _settles(values: pd.Series, cells: pd.Series) -> bool:
+def _determines(values: pd.Series, cells: pd.Series) -> bool:
     """Say whether rows with the same cell have nearly the same `values`, while those with the next one do not."""
     differences, same_cell, usual = _neighbours(values, cells)
     return _are_small(differences[same_cell], usual) and differences[~same_cell].mean() > usual / 2
@@ -183,3 +213,68 @@ def _neighbours(values: pd.Series, along: pd.Series) -> tuple[NDArray[np.float64
 def _are_small(differences: NDArray[np.float64], usual: float) -> bool:
     expected = usual * len(differences)
     return bool(expected >= _MIN_EXPECTED and differences.sum() < _ALIKE * expected)
+
+
+def as_dates(values: pd.Series, name: str, source: str) -> pd.Series | None:
+    """Return a column of numbers as text if they are dates, or else None. Refuse one that may hold either.
+
+    As a quantity, a date would tell a model the row's period, and so its domain.
+    """
+    known = values.dropna()
+    is_named, is_whole = bool(_DATE_NAME.search(words_of(name))), bool((known % 1 == 0).all())
+    if known.nunique() < 2:
+        return None
+    if is_whole and known.between(19000101, 20991231).all():
+        dates = pd.to_datetime(known.astype(int).astype(str), format="%Y%m%d", errors="coerce")
+        if dates.notna().all():
+            return _text(dates, values)
+    for form, (unit, origin) in _COUNTS.items():
+        first, last = _POSSIBLE if is_named else _LIKELY
+        span = (first if origin == _SPREADSHEET_EPOCH else max(first, _EARLIEST_SINCE_1970), last)
+        if known.between(*((pd.Timestamp(year) - pd.Timestamp(origin)) / pd.Timedelta(1, unit) for year in span)).all():
+            dates = pd.to_datetime(known, unit=unit, origin=origin)
+            if is_named:
+                return _text(dates, values)
+            if is_whole:
+                raise InputError(
+                    f"{source}, column {name!r}: its numbers may be dates saved as {form}, as {known.iloc[0]:.0f} for "
+                    f"{dates.iloc[0]:%Y-%m-%d}. List the column under `ignore` if so, and under `numeric` if not."
+                )
+    return None
+
+
+def look_like_dates(cells: pd.Series, name: str, in_doubt: bool) -> bool:
+    """Say whether a column holds dates. `in_doubt` is the answer for numbers that may be dates or quantities."""
+    if cells.dtype.kind not in "iuf":
+        sample = cells.dropna().drop_duplicates().head(_SAMPLE).astype("string")
+        return 2 * int(sample.str.fullmatch(_WRITTEN, case=False).sum()) > len(sample)
+    try:
+        return as_dates(cells.astype(float), name, "") is not None
+    except InputError:
+        return in_doubt
+
+
+def order_of_dates(cells: pd.Series, place: str) -> NDArray[np.intp] | None:
+    """Return the rank of each date that is written as text, or None if the cells are not all dates of one format."""
+    if cells.str.fullmatch(_PERIOD).all():
+        return _ranks(cells.str.extract(_PERIOD).astype(int) @ [100, 1])
+    with warnings.catch_warnings(action="ignore"):
+        guessed = {guess_datetime_format(cell, first) for cell in cells.head(_SAMPLE) for first in (False, True)}
+    # Nobody writes the day between the year and the month.
+    formats = ["ISO8601", *_FORMATS, *sorted(form for form in guessed if form and not re.match("%Y.?%d", form))]
+    readings = [pd.to_datetime(cells, format=form, errors="coerce", utc=True) for form in formats]
+    orders = [_ranks(dates) for dates in readings if dates.notna().all()]
+    if any((order != orders[0]).any() for order in orders):
+        raise InputError(
+            f"{place}: in dates such as {cells.iloc[0]!r}, the day or the month may come first. "
+            "Write them as 2024-01-31."
+        )
+    return orders[0] if orders else None
+
+
+def _ranks(values: pd.Series) -> NDArray[np.intp]:
+    return pd.factorize(values, sort=True)[0]
+
+
+def _text(dates: pd.Series, like: pd.Series) -> pd.Series:
+    return dates.astype("string").reindex(like.index).fillna("")

@@ -45,7 +45,7 @@ def split_at_random(domains: Mapping[str, Indices], units: Indices, strata: NDAr
     """Keep the rows of a unit on one side, in all domains. The shares are of units, stratified by their first rows."""
     sides, splits = np.full(units.max() + 1, -1), {}
     for name, rows in domains.items():
-        # A stream of its own, so that a domain which shares no unit with it cannot affect it.
+        # A stream for each domain, so that a domain which shares no unit with it cannot affect it.
         rng = numpy_stream("domain split", name)
         first_rows = rows[np.sort(np.unique(units[rows], return_index=True)[1])]
         order = _stratified(rng.permutation(first_rows[sides[units[first_rows]] < 0]), strata)
@@ -62,7 +62,7 @@ def split_at_random(domains: Mapping[str, Indices], units: Indices, strata: NDAr
 def _stratified(rows: Indices, strata: NDArray[Any]) -> Indices:
     """Spread each class evenly along the order, so that every stretch of it has the same mix."""
     position = np.empty(len(rows))
-    for members in places_of_values(strata[rows])[1]:
+    for members in rows_by_value(strata[rows])[1]:
         position[members] = (np.arange(len(members)) + 0.5) / max(1, len(members))
     return rows[np.argsort(position, kind="stable")]
 
@@ -114,7 +114,7 @@ def time_blocks(splits: Splits, times: Indices) -> NDArray[np.int64]:
     return blocks
 
 
-def places_of_values(values: NDArray[Any]) -> tuple[NDArray[Any], list[Indices]]:
-    """Return the sorted distinct values, and the places of each."""
+def rows_by_value(values: NDArray[Any]) -> tuple[NDArray[Any], list[Indices]]:
+    """Return the sorted distinct values, and the rows of each."""
     distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     return distinct, np.split(np.argsort(codes, kind="stable"), counts.cumsum()[:-1])

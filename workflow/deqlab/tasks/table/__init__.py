@@ -1,83 +1,102 @@
-"""A user's own table."""
+"""A task made from a user's table, and its columns as a model's inputs. All that is fitted comes from training rows."""
 
-from dataclasses import replace
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from deqlab.core.errors import InputError
-from deqlab.tasks.names import listed, name_key, value_key
-from deqlab.tasks.rows.dates import order_of_dates
-from deqlab.tasks.rows.dependence import Dependence, ask_for_split
-from deqlab.tasks.rows.domains import DomainTask, Inputs, Rows
+from deqlab.tasks.names import listed, lookalikes, name_key, value_key
+from deqlab.tasks.rows import DomainTask, EncodedInputs, SourceRows
+from deqlab.tasks.rows.dependence import DependenceCheck, ask_for_split, order_of_dates
+from deqlab.tasks.rows.encoding import TOO_EXTREME, first_extreme, varies
 from deqlab.tasks.rows.splits import Indices
-from deqlab.tasks.table.columns import Columns, TableOptions, as_names, blanked, read_columns
-from deqlab.tasks.table.features import encode, usable_features
-from deqlab.tasks.table.numbers import read_numbers
+from deqlab.tasks.table.columns import Columns, TableOptions, as_names, mask_missing, read_columns
+from deqlab.tasks.table.numbers import are_measurements, read_numbers
+from deqlab.tasks.task import check_volume
+
+_MAX_CATEGORIES = 1_000
+# So many values that occur once each are notes, however often a filler such as "none" stands between them.
+_MIN_NOTES = 20
+_BLANK_TO_PANDAS = {"None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan"}
+_CONSTANT = "constant in training"
+_FREE_TEXT = "text that differs in most rows"
+
+
+@dataclass
+class EncodedColumns:
+    """Each column's inputs, why the others are `left_out`, and what the user should know about the categories."""
+
+    blocks: dict[str, NDArray[np.float32]] = field(default_factory=dict)
+    # What `column_inputs` needs for each block.
+    fitted: list[dict[str, Any]] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    lookalikes: list[str] = field(default_factory=list)
+    # The number of rows whose category does not occur in training.
+    unseen: dict[str, int] = field(default_factory=dict)
 
 
 class Table(DomainTask, TableOptions):
-    """`source` is a CSV or Parquet file, and `target` and `domain` name two of its columns.
+    """Learn one column of a CSV or Parquet file from the others. It also has the options of `DomainTask`.
 
-    The inputs are the `features`, by default all other columns that neither `ignore` nor `split` names.
-    `categorical` columns count as text even if they hold numbers, and `numeric` ones as numbers even if they look
-    like dates. `spellings` says whether `Oslo` and `oslo` are two things or one.
+    Numbers are standardised, and text is one-hot encoded. Columns are named whatever their letter case.
+
+    Attributes:
+        features: The input columns, in order. By default, all that no other option names, sorted by name.
+        ignore: Columns to leave out.
+        categorical: Columns that count as text even if they hold numbers.
+        numeric: Columns that count as quantities even if they look like dates, codes or row numbers.
+        missing: What stands for a blank cell, in any letter case.
+        spellings: `keep` names such as `Oslo` and `oslo.` apart, or `merge` them. By default they are kept apart in an
+            input. In the target or the domain a rare slip is merged, and a frequent one refused.
+        decimal: The decimal mark, "." or ",". By default the numbers show it.
+        encoding: A CSV file's text encoding.
     """
 
     kind: Literal["classification", "regression"] | None = None
 
-    def read(self) -> Rows:
+    def read(self) -> SourceRows:
         kind = self.kind or ("classification" if self.classes else None)
         columns = read_columns(self, kind, self.split_column("group"), self.split_column("time"))
         targets, domains = _array(columns.target), None if columns.domain is None else _array(columns.domain)
         split_by = None if columns.split_by is None else self._numbered(columns.split_by, columns)
         cells = {name: _comparable(values) for name, values in columns.unused.items()}
         cells |= {name: values.mask(values == "") for name, values in columns.features.items()}
-        dependence = Dependence(self.source, cells, targets, domains)
-        # The user has vouched for these.
+        dependence = DependenceCheck(self.source, cells, targets, domains)
+        # The user has said that these are real inputs.
         named = {name_key(name) for name in (*self.numeric, *(self.features or ()))}
         guessed = [name for name in columns.features if name_key(name) not in named]
-        columns = _without_row_numbers(columns, [name for name in guessed if dependence.numbers_the_rows(name)])
+        columns = _without_row_numbers(columns, [name for name in guessed if dependence.is_row_number(name)])
         inputs = usable_features(columns)
         if self.split is None:
             dependence.refuse_random_split(cells, inputs)
         for name in inputs:
-            if name in guessed and not self.split_column("time") and dependence.gives_the_target_away(name, split_by):
+            if name in guessed and not self.split_column("time") and dependence.leaks_target(name, split_by):
                 raise InputError(
                     f"{self.source}, column {name!r} may only number the rows, in an order that gives {self.target!r} "
                     "away. List it under `ignore` if so, and under `numeric` if it is a real input."
                 )
 
-        def encode_features(training: Indices) -> Inputs:
+        def encode_features(training: Indices) -> EncodedInputs:
             encoded = encode(columns, training, self.source)
             # Only now, since a fault that `encode` finds is the likelier cause.
-            if self.split is None and (suspect := dependence.first_that_settles_the_target(inputs)):
+            suspect = dependence.first_that_determines_target(inputs) if self.split is None else None
+            if suspect:
                 sign = f"may say whose rows belong together: those that share a value nearly always share {self.target}"
                 raise InputError(ask_for_split(self.source, suspect, sign, "group"))
-            used = [
-                name + ("" if columns.features[name].dtype.kind == "f" else " (categories)") for name in encoded.blocks
-            ]
-            left_out = [f"{name} ({reason})" for name, reason in encoded.left_out.items()]
-            if unlabelled := columns.rows_without_target:
-                left_out.insert(0, f"{len(unlabelled):,} rows without {self.target} (first: row {unlabelled[0]})")
-            about = {
-                "Columns:": used,
-                "Read": columns.respelt,
-                "Kept apart:": encoded.lookalikes,
-                "Categories not seen in training:": [
-                    f"{name} ({rows:,} rows)" for name, rows in encoded.unseen.items()
-                ],
-                "Left out:": left_out,
-            }
-            summary = " ".join(f"{words} {listed(found)}." for words, found in about.items() if found)
             fitted = self.model_dump(include={"missing", "spellings", "decimal", "encoding"})
             fitted |= {"columns": encoded.fitted, "usual_decimal": columns.decimal}
-            return Inputs(np.hstack(list(encoded.blocks.values())), summary, "table", fitted)
+            return EncodedInputs(
+                np.hstack(list(encoded.blocks.values())), _summary(columns, encoded, self.target), "table", fitted
+            )
 
         codes = [pd.factorize(columns.features[name])[0].tolist() for name in inputs]
-        return Rows(targets, domains, encode_features, fingerprints=list(zip(*codes, strict=True)), split_by=split_by)
+        return SourceRows(
+            targets, domains, encode_features, fingerprints=list(zip(*codes, strict=True)), split_by=split_by
+        )
 
     def _numbered(self, cells: pd.Series, columns: Columns) -> Indices:
         """Return the number of each row's group, or the rank of its time."""
@@ -86,15 +105,33 @@ class Table(DomainTask, TableOptions):
             # To join two groups by mistake does no harm, and to part one does.
             return pd.factorize(names if self.spellings == "keep" else names.map(value_key), sort=True)[0]
         place = f"{self.source}, column {cells.name!r}"
-        if cells.dtype.kind not in "iuf" and (order := order_of_dates(cells, place)) is not None:
+        order = None if cells.dtype.kind in "iuf" else order_of_dates(cells, place)
+        if order is not None:
             return order
         try:
             (times,) = read_numbers({place: cells}, self.decimal, None, self.source, columns.decimal)[0].values()
         except ValueError:
             raise InputError(f"{place} must hold numbers, or dates of one format such as 2024-01-31.") from None
-        if len(unknown := cells[blanked(times, self.missing).isna()]):
+        unknown = cells[mask_missing(times, self.missing).isna()]
+        if len(unknown):
             raise InputError(f"{place}, row {unknown.index[0]}: {unknown.iloc[0]} is no time. Fill it in.")
         return pd.factorize(times, sort=True)[0]
+
+
+def _summary(columns: Columns, encoded: EncodedColumns, target: str) -> str:
+    used = [name + ("" if columns.features[name].dtype.kind == "f" else " (categories)") for name in encoded.blocks]
+    left_out = [f"{name} ({reason})" for name, reason in encoded.left_out.items()]
+    unlabelled = columns.rows_without_target
+    if unlabelled:
+        left_out.insert(0, f"{len(unlabelled):,} rows without {target} (first: row {unlabelled[0]})")
+    about = {
+        "Columns:": used,
+        "Read": columns.respelt,
+        "Kept apart:": encoded.lookalikes,
+        "Categories not seen in training:": [f"{name} ({rows:,} rows)" for name, rows in encoded.unseen.items()],
+        "Left out:": left_out,
+    }
+    return " ".join(f"{words} {listed(items)}." for words, items in about.items() if items)
 
 
 def _without_row_numbers(columns: Columns, names: list[str]) -> Columns:
@@ -114,3 +151,117 @@ def _comparable(cells: pd.Series) -> pd.Series:
 
 def _array(cells: pd.Series) -> NDArray[np.generic]:
     return cells.to_numpy() if cells.dtype.kind in "iuf" else np.array(cells.tolist())
+
+
+def encode(columns: Columns, training: NDArray[np.intp], source: str) -> EncodedColumns:
+    """Standardise float columns and one-hot encode text columns.
+
+    A missing number becomes the training mean, and a blank or unseen category all zeros.
+    """
+    encoded = EncodedColumns(left_out=dict(columns.left_out))
+    width = 0
+    for name, cells in columns.features.items():
+        numeric, place = cells.dtype.kind == "f", f"{source}, column {name!r}"
+        values = cells if numeric else cells.mask(cells == "")
+        known = values.iloc[training].dropna()
+        if _is_constant(known, len(training)):
+            # Its weights would stay untrained, and add noise wherever it does vary.
+            encoded.left_out[name] = _CONSTANT
+        elif not numeric and _is_free_text(known, name in columns.categorical):
+            if name in columns.chosen | columns.categorical:
+                raise InputError(
+                    f"{place} is {_FREE_TEXT}, so as categories it would only tell the training rows apart. "
+                    "Group its values or leave it out. If values do repeat, `categorical` takes it as it is."
+                )
+            encoded.left_out[name] = _FREE_TEXT
+        else:
+            if name in columns.ambiguities:
+                raise InputError(columns.ambiguities[name])
+            if not numeric:
+                _check_categories(known, name in columns.categorical, place)
+            width += 1 if numeric else known.nunique()
+            check_volume("the number of rows, `features` or categories", len(cells), width)
+            fitted = (
+                _fit_scale(values, known, place) if numeric else _fit_categories(known, columns.dates.get(name, {}))
+            )
+            if not numeric and len(known) == len(training):
+                fitted |= _stand_in_for_blank(fitted["categories"])
+            encoded.fitted.append({"name": name, **fitted})
+            encoded.blocks[name] = column_inputs(values, fitted)
+            if not numeric:
+                encoded.lookalikes += [f"{group} in {name}" for group in lookalikes(values.dropna().unique())]
+                unseen = int((~values.dropna().isin(known.unique())).sum())
+                if unseen:
+                    encoded.unseen[name] = unseen
+    if not encoded.blocks:
+        reasons = "".join(f" {name!r} is {reason}." for name, reason in encoded.left_out.items())
+        raise InputError(f"{source} has no column to learn from.{reasons}")
+    return encoded
+
+
+def usable_features(columns: Columns) -> list[str]:
+    """Return the features that `encode` would take if all rows were for training."""
+    usable = []
+    for name, cells in columns.features.items():
+        numeric = cells.dtype.kind == "f"
+        known = cells.dropna() if numeric else cells[cells != ""]
+        if not _is_constant(known, len(cells)) and (numeric or not _is_free_text(known, name in columns.categorical)):
+            usable.append(name)
+    return usable
+
+
+def _is_constant(known: pd.Series, rows: int) -> bool:
+    if known.empty:
+        return True
+    if known.dtype.kind == "f":
+        return not varies(known.min(), known.max())
+    # One category beside blanks is a tick box.
+    return known.nunique() == 1 and len(known) == rows
+
+
+def _is_free_text(known: pd.Series, categorical: bool) -> bool:
+    counts = known.value_counts()
+    single = int((counts == 1).sum())
+    if categorical:
+        return single == len(known) and single >= _MIN_NOTES
+    return 2 * len(counts) > len(known) or (single >= _MIN_NOTES and single >= 0.9 * (len(known) - counts.max()))
+
+
+def _check_categories(known: pd.Series, categorical: bool, place: str) -> None:
+    if not categorical and are_measurements(known):
+        raise InputError(
+            f"{place} holds many numbers beside words, most often {known.mode().iloc[0]!r}, so each number would be a "
+            "category. List the words under `missing`, or the column under `categorical` or `ignore`."
+        )
+    if known.nunique() > _MAX_CATEGORIES:
+        raise InputError(
+            f"{place}: {known.nunique():,} categories exceed the limit of {_MAX_CATEGORIES:,}. "
+            "Group them, or list the column under `ignore`."
+        )
+
+
+def _fit_scale(values: pd.Series, known: pd.Series, place: str) -> dict[str, Any]:
+    extreme = first_extreme(values.to_numpy(), known.to_numpy())
+    if extreme:
+        raise InputError(f"{place}, row {values.index[extreme[0]]}: {values.iloc[extreme[0]]:g} {TOO_EXTREME}")
+    return {"mean": float(known.mean()), "scale": float(known.std(ddof=0))}
+
+
+def _fit_categories(known: pd.Series, dates: Mapping[str, str]) -> dict[str, Any]:
+    names = set(known.unique())
+    categories = sorted(names, key=lambda name: (value_key(name), name))
+    return {"categories": categories, "dates": {saved: date for saved, date in dates.items() if date in names}}
+
+
+def _stand_in_for_blank(categories: list[str]) -> dict[str, str]:
+    """pandas reads a category such as None as blank. In a column that had no blank in training, that is undone."""
+    words = [name for name in categories if name in _BLANK_TO_PANDAS]
+    return {"blank": words[0]} if len(words) == 1 else {}
+
+
+def column_inputs(values: pd.Series, fitted: Mapping[str, Any]) -> NDArray[np.float32]:
+    """Return one column's inputs: standardised if it holds numbers, and one-hot if it holds categories."""
+    if "categories" in fitted:
+        categories = pd.Index(fitted["categories"])
+        return (categories.get_indexer(values)[:, None] == np.arange(len(categories))).astype(np.float32)
+    return ((values - fitted["mean"]) / fitted["scale"]).fillna(0).to_numpy(np.float32)[:, None]

@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 
 from deqlab.core.errors import InputError
 from deqlab.tasks.names import listed, lookalikes, name_key, natural_key, value_key
-from deqlab.tasks.rows.dates import as_dates
+from deqlab.tasks.rows.dependence import as_dates
 from deqlab.tasks.table.file import ROW_NAMES, read_table
-from deqlab.tasks.table.numbers import Decimal, first_with_doubtful_sign, read_numbers, ungrouped
+from deqlab.tasks.table.numbers import Decimal, first_ambiguous_negative, read_numbers, ungrouped
 
 _TOTALS = {"total", "totals", "grand total", "sum"}
-# A spelling that more of a name's rows have is no slip of the finger.
+# A spelling that more of a name's rows have is no typing error.
 _MAX_SLIPS = 0.1
 _USUAL_MISSING = ["NA", "N/A", "#N/A", "NaN", "null", "?"]
 # Sodium and two names: no program writes a missing value so.
@@ -27,7 +27,7 @@ _CODE = rf"{_LEADING_ZERO}|[0-9]+[eE][0-9]+|[0-9]+\.[0-9]*[1-9]0+|[0-9]{{16,}}"
 
 
 class TableOptions(BaseModel):
-    """How to read a table. Columns are named whatever their letter case."""
+    """The options of `Table` that say how to read its file."""
 
     source: str
     target: str
@@ -57,8 +57,8 @@ class Columns:
     unused: dict[str, pd.Series]
     # Why a column is no feature.
     left_out: dict[str, str]
-    # What to ask about a feature, should it become an input.
-    doubts: dict[str, str]
+    # The error for each feature whose values read two ways. It is raised only if the feature becomes an input.
+    ambiguities: dict[str, str]
     rows_without_target: list[int]
     respelt: list[str]
     # The decimal mark, if the numbers show it.
@@ -68,7 +68,7 @@ class Columns:
 
 
 def read_columns(options: TableOptions, kind: str | None, group: str | None, time: str | None) -> Columns:
-    """`kind` is that of the target, if it is known. `group` or `time` names the column to split by."""
+    """Read the file, and give each column its role. `kind` is the target's, if it is known."""
     source = options.source
     frame = read_table(Path(source).expanduser(), options.target, options.encoding)
     names = {name_key(name): name for name in frame.columns}
@@ -102,7 +102,7 @@ def read_columns(options: TableOptions, kind: str | None, group: str | None, tim
     for name in (target, domain or target, split_by or target, *listed_features, *categorical, *numeric):
         if name in unreadable:
             raise InputError(f"{source}, column {name!r} holds {unreadable[name]}. Give each cell one number or word.")
-    cells = {name: blanked(frame[name], options.missing) for name in (target, *features)}
+    cells = {name: mask_missing(frame[name], options.missing) for name in (target, *features)}
     labelled = ~_is_blank(cells[target])
     if not labelled.any():
         raise InputError(f"{source} has no value in the column {target!r}.")
@@ -115,24 +115,25 @@ def read_columns(options: TableOptions, kind: str | None, group: str | None, tim
     mark = options.decimal or ("," if frame.attrs.get("delimiter") == ";" else ".")
     unknown = {name: values for name, values in cells.items() if name not in categorical}
     numbers, shown_mark = read_numbers(unknown, options.decimal, frame.attrs.get("delimiter"), source)
-    doubts = {}
+    ambiguities = {}
     for name in cells:
         is_quantity = name in numeric or (name == target and kind == "regression")
         if name in numbers:
-            doubt = None if is_quantity else _doubt_about_numbers(cells[name], name == target)
+            ambiguity = None if is_quantity else _ambiguous_numbers(cells[name], name == target)
         else:
-            doubt = _doubt_about_words(frame[name], name == target) if options.missing == _USUAL_MISSING else None
-        if doubt:
-            doubts[name] = f"{source}, column {name!r} holds {doubt}"
-    if target in doubts:
-        raise InputError(doubts[target])
+            ambiguity = _ambiguous_words(frame[name], name == target) if options.missing == _USUAL_MISSING else None
+        if ambiguity:
+            ambiguities[name] = f"{source}, column {name!r} holds {ambiguity}"
+    if target in ambiguities:
+        raise InputError(ambiguities[target])
     # A marker such as -999 may be written as -999.0.
-    numbers = {name: blanked(values, options.missing) for name, values in numbers.items()}
+    numbers = {name: mask_missing(values, options.missing) for name, values in numbers.items()}
     for name in (name for name in numeric if name not in numbers and name in cells):
         raise InputError(f"{source}: `numeric` names {name!r}, which holds no numbers or is also `categorical`.")
     saved_dates = {}
     for name in (name for name in features if name in numbers and name not in (*numeric, *listed_features)):
-        if (dates := as_dates(numbers[name], name, source)) is not None:
+        dates = as_dates(numbers[name], name, source)
+        if dates is not None:
             saved_dates[name] = dict(zip(as_text(cells[name], mark), dates, strict=True))
             cells[name] = dates
             del numbers[name]
@@ -148,32 +149,31 @@ def read_columns(options: TableOptions, kind: str | None, group: str | None, tim
     domains = None
     if domain:
         domains = _one_spelling(as_names(frame[domain].loc[columns.index], mark), options, respelt)
-    if domains is not None and len(blank := domains[_is_blank(domains)]):
-        raise InputError(f"{source}, row {blank.index[0]}: the domain {domain!r} is blank. Fill it in on every row.")
+        _refuse_blanks(domains, "domain", source)
+    if split_by:
+        _refuse_blanks(frame[split_by].loc[columns.index], "split", source)
+    unused = [name for name in frame if name not in (*cells, domain, split_by)]
     return Columns(
-        columns[target],
-        domains,
-        {name: columns[name] for name in features if name not in unreadable},
-        set(listed_features),
-        set(categorical),
-        _filled(frame[split_by].loc[columns.index], source) if split_by else None,
-        {
-            name: blanked(frame[name].loc[columns.index], options.missing)
-            for name in frame
-            if name not in (*cells, domain, split_by)
-        },
-        {name: f"of type {unreadable[name]}" for name in features if name in unreadable},
-        doubts,
-        frame.index.difference(columns.index).tolist(),
-        respelt,
-        shown_mark,
-        saved_dates,
+        target=columns[target],
+        domain=domains,
+        features={name: columns[name] for name in features if name not in unreadable},
+        chosen=set(listed_features),
+        categorical=set(categorical),
+        split_by=frame[split_by].loc[columns.index] if split_by else None,
+        unused={name: mask_missing(frame[name].loc[columns.index], options.missing) for name in unused},
+        left_out={name: f"of type {unreadable[name]}" for name in features if name in unreadable},
+        ambiguities=ambiguities,
+        rows_without_target=frame.index.difference(columns.index).tolist(),
+        respelt=respelt,
+        decimal=shown_mark,
+        dates=saved_dates,
     )
 
 
 def _are_padded_codes(cells: pd.Series) -> bool:
     """Say whether a column holds a few whole numbers such as 007."""
-    if cells.dtype.kind in "iuf" or len(distinct := cells.drop_duplicates()) > _MOST_CLASSES:
+    distinct = cells.drop_duplicates()
+    if cells.dtype.kind in "iuf" or len(distinct) > _MOST_CLASSES:
         return False
     return bool(distinct.str.fullmatch("[0-9]*").all() and distinct.str.fullmatch(_LEADING_ZERO).any())
 
@@ -185,29 +185,31 @@ def _are_class_codes(cells: pd.Series, kind: str | None) -> bool:
     return _are_padded_codes(cells)
 
 
-def _doubt_about_numbers(cells: pd.Series, is_target: bool) -> str | None:
+def _ambiguous_numbers(cells: pd.Series, is_target: bool) -> str | None:
     if cells.dtype.kind in "iuf":
         return None
     distinct = cells[cells != ""].drop_duplicates()
     choice = "List the column under `categorical` if so, and under `numeric` if not."
-    if grade := first_with_doubtful_sign(distinct):
+    grade = first_ambiguous_negative(distinct)
+    if grade:
         return f"{grade!r}, which may be a grade, and not a negative number. {choice}"
-    if distinct.str.fullmatch("[0-9]+").all() and len(padded := distinct[distinct.str.fullmatch(_LEADING_ZERO)]):
+    padded = distinct[distinct.str.fullmatch(_LEADING_ZERO)]
+    if distinct.str.fullmatch("[0-9]+").all() and len(padded):
         return f"{padded.iloc[0]!r}, which may be a code, and not a quantity. {choice}"
     words = distinct[distinct.str.fullmatch("none|[-–—]+" if is_target else "none", case=False)]
     if len(words) and len(words) < len(distinct) <= _MOST_CLASSES:
         return (
-            f"{words.iloc[0]!r} among a few numbers, where it may be a value of its own. "
+            f"{words.iloc[0]!r} among a few numbers, where it may be a real value. "
             "List the column under `categorical` if so, and the word under `missing` if not."
         )
     return None
 
 
-def _doubt_about_words(cells: pd.Series, is_target: bool) -> str | None:
+def _ambiguous_words(cells: pd.Series, is_target: bool) -> str | None:
     """NA may be North America. As a blank input it stays apart from the other categories, but not from true blanks."""
     if cells.dtype.kind in "iuf" or not (is_target or (cells == "").any()):
         return None
-    words = cells[cells.str.isalpha() & (blanked(cells, _USUAL_MISSING) == "")]
+    words = cells[cells.str.isalpha() & (mask_missing(cells, _USUAL_MISSING) == "")]
     if words.empty:
         return None
     return (
@@ -216,10 +218,10 @@ def _doubt_about_words(cells: pd.Series, is_target: bool) -> str | None:
     )
 
 
-def _filled(cells: pd.Series, source: str) -> pd.Series:
-    if len(blank := cells[_is_blank(cells)]):
-        raise InputError(f"{source}, row {blank.index[0]}: {cells.name!r}, which `split` names, is blank. Fill it in.")
-    return cells
+def _refuse_blanks(cells: pd.Series, key: str, source: str) -> None:
+    blank = cells[_is_blank(cells)]
+    if len(blank):
+        raise InputError(f"{source}, row {blank.index[0]}: {cells.name!r}, which `{key}` names, is blank. Fill it in.")
 
 
 def _refuse_totals(source: str, frame: pd.DataFrame) -> None:
@@ -256,7 +258,8 @@ def as_names(cells: pd.Series, decimal: Decimal) -> pd.Series:
     return names.str.replace(r"\.0+$", "", regex=True) if names.str.fullmatch(r"-?[0-9]+(\.0+)?").all() else names
 
 
-def blanked(cells: pd.Series, missing: list[str]) -> pd.Series:
+def mask_missing(cells: pd.Series, missing: list[str]) -> pd.Series:
+    """Replace the `missing` markers by NaN among numbers, and by "" in text."""
     if cells.dtype.kind in "iuf":
         return cells.mask(cells.isin(pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna()))
     are_markers = cells.str.lower().isin([marker.lower() for marker in missing])

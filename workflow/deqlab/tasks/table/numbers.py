@@ -67,7 +67,7 @@ def are_measurements(texts: pd.Series) -> bool:
     return count > _FEW and 2 * count > len(bare)
 
 
-def first_with_doubtful_sign(cells: pd.Series) -> str | None:
+def first_ambiguous_negative(cells: pd.Series) -> str | None:
     """Return a cell such as 2- or (2), if all such cells are as likely to be grades as an accountant's negatives."""
     signed = cells[cells.str.fullmatch(r".*[0-9][-−–]|\(.*\)")]
     return signed.iloc[0] if len(signed) and signed.str.fullmatch(r"\(?[0-9]{1,2}[-−–)]").all() else None
@@ -90,7 +90,8 @@ def _readings(cells: pd.Series, decimal: Decimal | None, place: str) -> dict[Dec
     bare = filled if filled.str.fullmatch(_PLAIN).all() else _undecorated(filled)
     marks: tuple[Decimal, ...] = (decimal,) if decimal else (".", ",")
     fitting = {mark: bare.str.fullmatch(_pattern(mark)) for mark in marks}
-    if whole := [mark for mark, fits in fitting.items() if fits.all()]:
+    whole = [mark for mark, fits in fitting.items() if fits.all()]
+    if whole:
         _refuse_mixed_units(filled, place)
         return {mark: _finite(_floats(bare, mark), place).reindex(cells.index) for mark in whole}
     fits = max(fitting.values(), key=lambda fits: fits.sum())
@@ -129,7 +130,8 @@ def _floats(cells: pd.Series, decimal: Decimal) -> pd.Series:
 
 
 def _finite(values: pd.Series, place: str) -> pd.Series:
-    if len(infinite := values[np.isinf(values)]):
+    infinite = values[np.isinf(values)]
+    if len(infinite):
         raise InputError(f"{place}, row {infinite.index[0]}: the value is infinite. Correct it, or leave it blank.")
     return values
 
@@ -138,7 +140,8 @@ def _refuse_mixed_units(cells: pd.Series, place: str) -> None:
     if not cells.str.contains(_UNIT).any():
         return
     units = cells.str.extract(f"({_UNIT})", expand=False).fillna("")
-    if len(other := cells[units != units.iloc[0]]):
+    other = cells[units != units.iloc[0]]
+    if len(other):
         raise InputError(
             f"{place}, row {other.index[0]}: {other.iloc[0]!r} has another unit than {cells.iloc[0]!r}. Use one."
         )

@@ -1,5 +1,6 @@
 import csv
 import io
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deqlab.core.errors import InputError
-from deqlab.tasks.table.csv_rows import read_rows
+from deqlab.tasks.table.file import read_table
 
 HEADER = ["x", "notes", "y", "label"]
 
@@ -16,8 +17,16 @@ def table(count=300):
     return [[str(row), "seen", str(2 * row), "ab"[row % 2]] for row in range(count)]
 
 
+def read_text(text, known="label"):
+    """Return each row's cells by its number."""
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "t.csv").write_text(text, "utf-8")
+        frame = read_table(Path(folder) / "t.csv", known, "utf-8")
+    return dict(zip(frame.index, frame.to_numpy().tolist(), strict=True))
+
+
 def read(rows, header=HEADER, known="label"):
-    return read_rows(Path("t.csv"), "".join(",".join(row) + "\n" for row in [header, *rows]), known)[2]
+    return read_text("".join(",".join(row) + "\n" for row in [header, *rows]), known)
 
 
 @pytest.mark.parametrize("column", [0, 1, 3])
@@ -34,6 +43,12 @@ def test_stray_quote_marks_swallow_no_rows(marks, column):
         read(rows)
 
 
+def test_text_after_a_closing_quote_is_refused_in_a_row_but_not_in_a_title():
+    assert read_text('"Best" survey\nx,label\n1,a\n') == {3: ["1", "a"]}
+    with pytest.raises(InputError, match=r"row 3\b.*quote mark"):
+        read_text('x,label\n1,a\n"Best" pizza,b\n')
+
+
 def test_ditto_marks_are_found_among_notes_of_several_lines():
     rows = [[*row[:1], '"one\ntwo"', *row[2:]] for row in table(20)] + table(20)
     assert len(read(rows)) == 40
@@ -46,7 +61,7 @@ def test_quoted_text_stays_even_where_a_few_notes_have_as_many_commas_as_a_row()
     notes = ["good\nreally, really", '"', "one\ntwo\nthree", "a\nb", '5" wide']
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([["label", "text"], *(["a", note] for note in notes)])
-    assert [row[1] for row in read_rows(Path("t.csv"), text.getvalue(), "label")[2].values()] == notes
+    assert [row[1] for row in read_text(text.getvalue()).values()] == notes
 
 
 @given(st.integers(0, 9), st.integers(0, 3), st.sampled_from(HEADER), st.booleans())
@@ -73,13 +88,13 @@ def test_a_footnote_is_a_row_without_values(known):
 
 def test_the_advice_for_rs_header_gives_the_right_columns():
     rows = [[f'"{number}"', *row] for number, row in enumerate(table(5), 1)]
-    with pytest.raises(InputError, match=r"write\.table.*',' at the start of the header"):
+    with pytest.raises(InputError, match=r"write\.table.*at the start of the header"):
         read(rows)
-    assert [row[1:] for row in read(rows, ["", *HEADER]).values()] == table(5)
+    assert list(read(rows, ["", *HEADER]).values()) == table(5)
 
 
 def test_a_class_named_like_its_column_is_not_the_header():
     rows = [[str(row), "1", "2", ["ham", "spam"][row % 2]] for row in range(4)]
-    assert list(read(rows, ["", "x", "y", "spam"], "spam").values()) == rows
+    assert list(read(rows, ["", "x", "y", "spam"], "spam").values()) == [row[1:] for row in rows]
     with pytest.raises(InputError, match=r"write\.table"):
         read(rows, ["x", "y", "spam"], "spam")
