@@ -9,8 +9,8 @@ import tarfile
 import pytest
 import torch
 
-from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG
+from deqlab.planning.config_files import load_config
 from deqlab.solvers import Anderson, Broyden, Picard, solve
 from tests.support.released import STORED
 

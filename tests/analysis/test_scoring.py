@@ -10,13 +10,12 @@ from sklearn.metrics import mean_squared_error
 
 from deqlab.analysis.predictions import Answers, commonest_prediction, constant_control
 from deqlab.analysis.scoring import mean_of
-from deqlab.config.loading import load_config
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG
-from deqlab.experiments.kinds import KINDS
 from deqlab.models.dense import DenseCell
+from deqlab.planning.config_files import load_config
 from deqlab.problem import Problem
-from deqlab.stages.preflight import answer
+from deqlab.stages.preflight import check_experiment
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.targets import UNSCORED, position_scores, regression_scores, standardised
 from deqlab.tasks.task import Task
@@ -57,8 +56,7 @@ def mistakes(task=(), variants=(), **settings):
         "gram": None,
     }
     config = load_config([DEFAULT_CONFIG], {"run": ["x"], "variants": dict(variants), "experiments": {"x": settings}})
-    request = {"experiment": "x", "kind": "shift", "memory_mb": 4000, **KINDS["shift"].to_check(config, "x")}
-    return " ".join(answer(request)["mistakes"])
+    return " ".join(check_experiment(config, "x").mistakes)
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,10 @@
 
 import pytest
 
-from deqlab.config.loading import load_config
-from deqlab.config.saved import as_overlay
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.experiments.shift.study import offered_to_policy
+from deqlab.planning.config_files import as_overlay, load_config
 
 OWN = {"task": {"class": "mine:Task"}, "train_levels": [0], "test_levels": [0, 1]}
 PICARD = {"method": "picard", "max_iter": 2000}

@@ -1,22 +1,19 @@
 """Names of domains, from the config to the levels that jobs get."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 from safetensors.torch import save_file
 
-from deqlab.config.loading import load_config
-from deqlab.config.saved import as_overlay
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.experiments.shift.study import Study
 from deqlab.models.dense import DenseCell
 from deqlab.planning import preflight
+from deqlab.planning.config_files import as_overlay, load_config
 from deqlab.problem import Problem
-from deqlab.stages.preflight import answer
+from tests.support.preflight import run_preflight_in_process
 
 SITES = ["02700", "1234567", "1.1", "1.10", "12345678901234567890", "12345678901234567891"]
 TABLE = '{class: "deqlab.tasks.table:Table", source: t.csv, target: y, domain: site}'
@@ -25,9 +22,7 @@ TABLE = '{class: "deqlab.tasks.table:Table", source: t.csv, target: y, domain: s
 @pytest.fixture
 def study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(
-        preflight, "_run_preflight", lambda asked: {"e": json.loads(json.dumps(answer(asked[0]))) | {"loaded": {}}}
-    )
+    run_preflight_in_process(monkeypatch)
     rows = np.arange(30 * len(SITES))
     labels = np.where(rows == rows[-1], "ant", np.array(["bee", "cat"])[rows % 2])
     pd.DataFrame({"x": rows, "y": labels, "site": np.repeat(SITES, 30)}).to_csv("t.csv", index=False)
@@ -41,29 +36,29 @@ def study(tmp_path, monkeypatch):
 
 
 def test_names_in_quotes_stay_text_also_in_the_saved_config(study, tmp_path):
-    found = study(f"train_levels: {SITES[:3]}, test_levels: {SITES}")
-    assert found.config.task["train_levels"] == sorted(SITES[:3])
-    assert found.levels(found.config.shifted_levels()) == SITES[3:]
-    (tmp_path / "saved.yaml").write_text(as_overlay(found.run.config))
+    resolved = study(f"train_levels: {SITES[:3]}, test_levels: {SITES}")
+    assert resolved.config.task["train_levels"] == sorted(SITES[:3])
+    assert resolved.levels(resolved.config.shifted_levels()) == SITES[3:]
+    (tmp_path / "saved.yaml").write_text(as_overlay(resolved.run.config))
     assert load_config([DEFAULT_CONFIG, tmp_path / "saved.yaml"]).experiment("e").test_levels == SITES
 
 
 def test_a_number_finds_the_one_domain_that_it_can_mean(study):
     hypothesis = "{variant: deq, baseline: fixed, levels: [1234567], above: 0}"
-    found = study(
+    resolved = study(
         'train_levels: [02700, 1234567], test_levels: ["02700", "1234567", 12345678901234567891], '
         f"hypotheses: {{h: {hypothesis}}}"
     )
-    assert found.config.task["train_levels"] == SITES[:2]
-    assert found.levels(found.config.shifted_levels()) == SITES[-1:]
+    assert resolved.config.task["train_levels"] == SITES[:2]
+    assert resolved.levels(resolved.config.shifted_levels()) == SITES[-1:]
     with pytest.raises(InputError, match=r"test_levels.*1\.1, 1\.10.*quotes"):
         study("train_levels: [1234567], test_levels: [1.10]")
 
 
 def test_numbers_in_quotes_still_grade_a_shift(study):
     task = '{class: "deqlab.tasks.prefix_sums:PrefixSums"}'
-    found = study('train_levels: ["8.0"], test_levels: [8, "16", "1e1"]', task)
-    assert found.levels(found.config.shifted_levels()) == [10, 16]
+    resolved = study('train_levels: ["8.0"], test_levels: [8, "16", "1e1"]', task)
+    assert resolved.levels(resolved.config.shifted_levels()) == [10, 16]
     with pytest.raises(InputError, match=r"'8\.0' and '8'"):
         study('train_levels: ["8.0"], test_levels: ["8"]', task)
 

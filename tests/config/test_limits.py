@@ -1,9 +1,9 @@
 import pytest
 
-from deqlab.config.limits import job_counts
-from deqlab.config.loading import load_config
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
+from deqlab.planning.config_files import load_config
+from deqlab.planning.limits import job_counts
 from tests.support.messages import says
 
 

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from deqlab.config.loading import load_config
-from deqlab.config.merging import merge
+from deqlab.config.base import merge
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
+from deqlab.planning.config_files import load_config
 from tests.support.messages import says
 
 

@@ -1,13 +1,11 @@
 """The checks that need torch, called in this process."""
 
-import json
 import sys
 
 import pytest
 import torch
 from safetensors.torch import save_file
 
-from deqlab.config.loading import load_config
 from deqlab.config.training import Training
 from deqlab.core.errors import InputError
 from deqlab.core.plugins import options_of
@@ -18,23 +16,28 @@ from deqlab.experiments.shift.jobs import Evaluate, Train, TrainData, stacks
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.storage import Blueprint
 from deqlab.planning import preflight as resolving
+from deqlab.planning.config_files import load_config
 from deqlab.solvers import Broyden
-from deqlab.stages.preflight import answer
 from deqlab.tasks.task import build_task
 from deqlab.training.loop import fit
 from deqlab.training.objective import task_objective
 from tests.support.idx_files import write_idx_folder
+from tests.support.preflight import run_preflight_in_process
 
 MLP = {"class": "deqlab.models.baselines:MLP"}
 PRETRAIN = {"depth": 2, "train": {"lr": 0.01, "batch_size": 8, "steps": 2}}
 OWN_CODE = """
 import numpy
 import torch
+from deqlab.models.cell import Cell
 from deqlab.models.dense import DenseCell
 from deqlab.models.policy import DepthPolicy
 from deqlab.problem import Problem
 from deqlab.tasks.examples import Examples
+from deqlab.tasks.targets import UNSCORED
 from deqlab.tasks.task import Task
+
+MADE = []
 
 class Ragged(Task):
     def problem(self):
@@ -55,6 +58,33 @@ class Tagging(Task):
         return Problem("tagging", (3,), 2)
     def examples(self, split, level):
         return Examples(torch.ones(4, int(level), dtype=torch.int64), torch.zeros(4, int(level), dtype=torch.int64))
+
+class Sudoku(Task):
+    padded: bool = False
+    def problem(self):
+        return Problem("tagging", (6,), 4)
+    def examples(self, split, level):
+        MADE.append((split, level))
+        inputs = torch.randint(1, 6, (20, 16), generator=torch.Generator().manual_seed(len(split)))
+        if self.padded:
+            inputs[-1, -1] = 0
+        return Examples(inputs, torch.where(inputs == 0, UNSCORED, inputs % 4))
+
+class Mixer(Cell):
+    def __init__(self, problem):
+        super().__init__()
+        self.tokens = torch.nn.Embedding(problem.n_tokens, 8)
+        self.mix, self.head = torch.nn.Linear(16, 16), torch.nn.Linear(8, problem.n_outputs)
+    def embed(self, inputs):
+        return (self.tokens(inputs),)
+    def forward(self, z, drive):
+        return torch.tanh(self.mix(z.mT).mT + drive)
+    def readout(self, z):
+        return self.head(z)
+
+class Misspelt(Ragged):
+    def score(self, outputs, batch):
+        return {"accuracy": outputs.argmax(1) == batch.labels}
 
 class WrongJacobian(DenseCell):
     def linearize(self, z, drive):
@@ -90,17 +120,14 @@ def sixth(network, batch, settled):
 def resolve(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(
-        resolving,
-        "_run_preflight",
-        lambda asked: {r["experiment"]: json.loads(json.dumps(answer(r))) | {"loaded": {}} for r in asked},
-    )
+    checked = run_preflight_in_process(monkeypatch)
 
     def resolve(name, settings, preset="smoke", **top):
         overrides = {"run": [name], "experiments": {name: settings}, **top}
         return resolving.resolve(load_config([DEFAULT_CONFIG, PRESETS / f"{preset}.yaml"], overrides))
 
     (tmp_path / "own.py").write_text(OWN_CODE)
+    resolve.checked = checked
     yield resolve
     sys.modules.pop("own", None)
 
@@ -110,13 +137,11 @@ def resolve(monkeypatch, tmp_path):
     [
         ("copy", {"cell": {"widht": 8}}, "smoke", "experiments.copy.cell.widht: unknown key"),
         ("copy", {"task": {"train_size": 10**12}}, "smoke", "experiments.copy.task.train_size: should be less"),
-        ("bounds", {"datasets": {"ellipses": {"size": 100_000}}}, "smoke", "datasets.ellipses.size: should be less"),
         ("copy", {"seeds_so_far": 2}, "smoke", "copy.seeds_so_far: is 2, but `seeds` lists only 1"),
         ("bounds", {"untrained": {"architectures": {"monotone": {"widht": 8}}}}, "study", "untrained.arch.*widht: unk"),
         ("bounds", {"untrained": {"datasets": {"mnist": {"class": "a:B"}}}}, "study", "the name of"),
         ("bounds", {"untrained": {"datasets": {"ellipses_128": None}}}, "study", "data sets.*arch"),
         ("copy", {"cell": {"width": 15}}, "smoke", r"experiments.copy.cell: width \(15\) must be a multiple"),
-        ("copy", {"task": {"symbols": 0}}, "smoke", "experiments.copy.task.symbols: should be greater"),
         ("copy", {"cell": {"class": "nowhere:Cell"}}, "smoke", "cell: .*nowhere:Cell .*No module"),
         ("copy", {"cell": {"class": "pathlib:Path"}}, "smoke", "must be a subclass of deqlab.models.cell.Cell"),
         ("copy", {"test_levels": [2.5]}, "smoke", "experiments.copy.test_levels: .*whole number"),
@@ -125,6 +150,12 @@ def resolve(monkeypatch, tmp_path):
         ("rewrite", {"test_levels": [11]}, "paper", r"172 tokens exceeds max_positions \(160\)"),
         ("bounds", {"architectures": {"monotone": {"step": 1}}}, "smoke", "architectures.monotone: .*no contraction"),
         ("bounds", {"resources": {"memory_mb": 4000}}, "paper", "architectures.contractive: .*358,400,000 weights"),
+        (
+            "bounds",
+            {"certificates": {"learned": {"train": {"extra_loss": "own:matrix"}}}},
+            "smoke",
+            "learned: its loss",
+        ),
         ("bounds", {"n_samples": [201]}, "smoke", "n_samples: datasets.ellipses has only 200"),
     ],
 )
@@ -158,7 +189,7 @@ def test_the_paper_preset_takes_real_steps_at_full_size(resolve, name, device):
     network = Blueprint(task.problem(), settings["cell"], settings["policy"]).initialise(0).to(device)
     assert sum(weight.numel() for weight in network.parameters()) > 12 * 384**2
     before, training = network.cell.mlp_in.weight.clone(), Training(**settings["train"] | {"steps": 2})
-    progress = fit(network, task_objective(network, task, training.penalty), task.mixture("train", [3, 4]), training, 0)
+    progress = fit(network, task_objective(network, task, training), task.mixture("train", [3, 4]), training, 0)
     assert (progress.step, progress.divergence) == (2, None)
     assert not torch.equal(before, network.cell.mlp_in.weight)
 
@@ -315,6 +346,43 @@ def test_a_per_position_task_of_several_lengths_gets_a_cell_and_gram_statistics(
     resolved = resolve("mine", own_task("Tagging", [2, 5]))
     assert resolved.config.experiment("mine").cell["class"].endswith(":Convolution1dCell")
     assert resolved.tasks["mine"].gram_obstacle is None
+
+
+def test_a_cell_for_one_length_is_put_to_the_padding_check_only_if_an_example_is_padded(resolve):
+    sudoku = own_task("Sudoku", cell={"class": "own:Mixer"}, start="random")
+    assert resolve("mine", sudoku).tasks["mine"].kind == "tagging"
+    # The padded example is not among those that the cell is tried on.
+    with pytest.raises(InputError, match=r"mine\.cell: .*mat1 and mat2.*padding"):
+        resolve("mine", sudoku | {"task": {"class": "own:Sudoku", "padded": True}})
+
+
+def test_an_exception_in_a_users_code_names_the_check_its_input_and_the_line(resolve):
+    line = next(number for number, text in enumerate(OWN_CODE.split("\n"), 1) if "batch.labels" in text)
+    with pytest.raises(
+        InputError, match=rf"mine\.task: .*score\(\).*\(2, 2\).*AttributeError.*line {line} of .*own\.py"
+    ):
+        resolve("mine", own_task("Misspelt"))
+
+
+def test_start_up_makes_the_training_and_test_sets_of_a_users_task_once(resolve):
+    train = {"epochs": 2, "batch_size": 4, "warmup_steps": 3}
+    resolved = resolve("mine", own_task("Sudoku", train=train, shifts={"more": {"levels": [3]}}))
+    assert [made for made in sys.modules["own"].MADE if made[0] != "validation"] == [
+        ("train", 2),
+        ("test", 2),
+        ("test", 3),
+    ]
+    assert len(TrainData.of(resolved, "mine").examples) == 6
+
+
+def test_the_checks_run_again_only_if_a_setting_that_they_read_changes(resolve):
+    resolve("copy", {})
+    resolved = resolve("copy", {"seeds": [4, 5], "budgets": [3], "primary": ["mine"], **hypothesis()})
+    assert (resolve.checked, resolved.config.experiment("copy").seeds) == (["copy"], [4, 5])
+    with pytest.raises(InputError, match="acuracy"):
+        resolve("copy", hypothesis(metric="acuracy"))
+    resolve("copy", {}, variants={"fixed": {"depth": 3}})
+    assert resolve.checked == ["copy", "copy"]
 
 
 def test_a_variant_may_change_the_solvers_method_on_the_workstation_preset(resolve):

@@ -5,10 +5,9 @@ from pkgutil import iter_modules
 import pytest
 
 from deqlab import tasks
-from deqlab.config.loading import load_config
-from deqlab.config.saved import as_overlay
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
+from deqlab.planning.config_files import as_overlay, load_config
 from deqlab.tasks.task import Task
 
 

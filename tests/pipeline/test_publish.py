@@ -6,9 +6,9 @@ import shutil
 import pandas as pd
 import pytest
 
-from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.io.files import write_json, write_text
+from deqlab.planning.config_files import load_config
 from deqlab.planning.stamps import Stamp
 from deqlab.stages.publish import _posteriors
 from tests.support.project import SMOKE

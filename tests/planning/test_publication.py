@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from deqlab.config.loading import load_config
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG
+from deqlab.planning.config_files import load_config
 from deqlab.planning.job import PlannedJob
 from deqlab.planning.publication import check_publishable, recover_publication, replace_publication
 from deqlab.planning.stamps import Stamp

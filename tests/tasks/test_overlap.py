@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 import torch
 
-from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.planning import preflight
+from deqlab.planning.config_files import load_config
 from deqlab.problem import Problem
-from deqlab.stages.preflight import answer
-from deqlab.tasks.checks import check_same_in_every_job, check_tensors, overlap_of_tasks
+from deqlab.seeding import torch_stream
+from deqlab.stages.preflight import check_experiment
+from deqlab.tasks.checks import Seen, check_same_in_every_job, check_tensors
 from deqlab.tasks.copy import SequenceCopy
 from deqlab.tasks.duplicates import with_copies_grouped
 from deqlab.tasks.examples import Examples, read_examples, write_examples
@@ -24,6 +25,7 @@ from deqlab.tasks.prefix_sums import PrefixSums
 from deqlab.tasks.rewrite import SymbolicRewrite
 from deqlab.tasks.task import Task, build_task, seeded_examples
 from examples.rings import Rings
+from tests.support.preflight import run_preflight_in_process
 
 
 class Careless(Rings):
@@ -34,7 +36,7 @@ class Careless(Rings):
 class Relabelled(Rings):
     def examples(self, split, level):
         examples = super().examples("train", level)
-        return Examples(examples.inputs, examples.targets if split == "train" else 1 - examples.targets)
+        return Examples(examples.inputs, examples.targets if split == "train" else 2 - examples.targets)
 
 
 class ValidatedOnTest(Rings):
@@ -57,7 +59,10 @@ class Padded(PrefixSums):
 
 class Leaky(ImageTask):
     def read(self):
-        images = Examples(torch.randint(256, (110, 1, 4, 4), dtype=torch.uint8), torch.arange(110) % 2)
+        images = Examples(
+            torch.randint(256, (110, 1, 4, 4), dtype=torch.uint8, generator=torch_stream("images")),
+            torch.arange(110) % 2,
+        )
         return images[:100], images
 
 
@@ -87,23 +92,31 @@ class LateTeacher(FromGlobals):
         return Examples(inputs, inputs @ self.teacher)
 
 
-def component(kind):
-    return {"class": f"{__name__}:{kind.__name__}"}
+def component(kind, **options):
+    return {"class": f"{__name__}:{kind.__name__}", **options}
+
+
+def overlap_of(task, train_levels, test_levels):
+    experiment = {"task": task, "variants": ["shallow"], "train_levels": train_levels, "test_levels": test_levels}
+    result = check_experiment(load_config([DEFAULT_CONFIG], {"run": ["x"], "experiments": {"x": experiment}}), "x")
+    assert not result.mistakes
+    return {float(level): count for level, count in result.tasks["x"].overlap.items()}
 
 
 @pytest.mark.parametrize(
     ("task", "counts"),
     [
-        (Careless(), {2: (500, 500), 4: (500, 500)}),
-        (Relabelled(), {2: (500, 500), 4: (500, 500)}),
-        (ValidatedOnTest(), {2: (500, 500), 4: (500, 500)}),
-        (Visits(), dict.fromkeys([2, 4, 5], (100, 500))),
-        (Padded(train_size=30), {2: (30, 30), 4: (30, 30)}),
-        (Leaky(source="", shift="noise"), dict.fromkeys([2, 4, 5], (100, 110))),
+        (component(Careless), {2: 500, 4: 500}),
+        (component(Relabelled), {2: 500, 4: 500}),
+        (component(ValidatedOnTest), {2: 500, 4: 500}),
+        (component(Visits), dict.fromkeys([2, 4, 5], 100)),
+        (component(Padded, train_size=30), {2: 30, 4: 30}),
+        (component(Leaky, source="", shift="noise"), dict.fromkeys([2, 4, 5], 100)),
+        (component(FromGlobals), {}),
     ],
 )
 def test_test_examples_that_are_trained_on_are_counted(task, counts):
-    assert overlap_of_tasks(task, [2, 4], task, [2, 4, 5]) == counts
+    assert overlap_of(task, [2, 4], [2, 4, 5]) == counts
 
 
 def test_the_overlap_of_each_task_and_shift_reaches_the_plan(tmp_path, monkeypatch):
@@ -115,11 +128,7 @@ def test_the_overlap_of_each_task_and_shift_reaches_the_plan(tmp_path, monkeypat
         "bits": shared | {"task": {"class": "deqlab.tasks.prefix_sums:PrefixSums"}, "train_levels": [1, 3]},
     }
     Path("mine.yaml").write_text(json.dumps({"run": list(experiments), "experiments": experiments}))
-    monkeypatch.setattr(
-        preflight,
-        "_run_preflight",
-        lambda asked: {each["experiment"]: json.loads(json.dumps(answer(each))) | {"loaded": {}} for each in asked},
-    )
+    run_preflight_in_process(monkeypatch)
     tasks = preflight.resolve(load_config([DEFAULT_CONFIG, Path("mine.yaml")])).tasks
     assert {name: facts.overlap for name, facts in tasks.items()} == {
         "visits": {"1.0": 100, "3.0": 100},
@@ -153,13 +162,13 @@ def test_groups_of_another_form_are_refused(groups):
     [
         Rings(),
         Mnist(),
-        FromGlobals(),
         *(kind(train_size=100, test_size=30) for kind in (PrefixSums, SequenceCopy, SymbolicRewrite)),
     ],
     ids=lambda task: type(task).__name__,
 )
-def test_splits_that_are_apart_get_no_warning(task):
-    assert overlap_of_tasks(task, [2, 3], task, [2, 3, 4]) == {}
+def test_the_built_in_tasks_keep_their_splits_apart(task):
+    seen = Seen([task.mixture(split, [2, 3]) for split in ("train", "validation")])
+    assert [seen.overlap(task.examples("test", level)).seen for level in (2, 3, 4)] == [0, 0, 0]
 
 
 def test_a_task_that_draws_from_the_global_generators_is_the_same_in_every_process():

@@ -7,10 +7,12 @@ from torch.nn import functional
 
 from deqlab.analysis.predictions import Answers, constant_control
 from deqlab.core.errors import InputError
-from deqlab.experiments.preflight import Inspection
+from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.models.checks.interface import check_cell
 from deqlab.models.convolution2d import Convolution2dCell
+from deqlab.planning.config_files import load_config
 from deqlab.problem import Problem
+from deqlab.stages.preflight import check_experiment
 from deqlab.tasks.arrays import Arrays
 from deqlab.tasks.checks import Seen, check_examples
 from deqlab.tasks.examples import Examples
@@ -150,8 +152,15 @@ def test_nothing_passes_through_masked_pixels():
 def test_a_mask_that_standardising_would_remove_is_refused(arrays):
     images = IMAGES * (LABELS != 255)[:, None]
     for standardise, refused in ((None, True), ("none", False)):
-        task, inspection = arrays(images, standardise=standardise), Inspection({"experiment": "e"})
-        cell, batch = Convolution2dCell(task.problem(), mask_channel=0), task.probe_batch("all")
-        inspection.try_cell("cell", "task", cell, task, {"all": batch})
-        assert ["`standardise: none`" in mistake for mistake in inspection.answer["mistakes"]] == [True] * refused
+        task = arrays(images, standardise=standardise)
+        experiment = {
+            "task": {"class": "deqlab.tasks.arrays:Arrays", **task.model_dump(exclude_unset=True)},
+            "cell": {"class": "deqlab.models.convolution2d:Convolution2dCell", "mask_channel": 0},
+            "variants": ["shallow"],
+            "train_levels": ["all"],
+            "test_levels": ["all"],
+        }
+        result = check_experiment(load_config([DEFAULT_CONFIG], {"run": ["x"], "experiments": {"x": experiment}}), "x")
+        assert ["`standardise: none`" in mistake for mistake in result.mistakes] == [True] * refused
+    cell, batch = Convolution2dCell(task.problem(), mask_channel=0), task.probe_batch("all")
     assert torch.equal(cell.real_positions(batch.inputs), batch.targets != UNSCORED)

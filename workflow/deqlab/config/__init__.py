@@ -1,1 +1,1 @@
-"""The run's typed settings, and the jobs and digests that follow from them. Imports no torch."""
+"""The settings that the experiments, the jobs and the layers below them share. Imports no torch."""

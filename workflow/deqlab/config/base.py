@@ -1,8 +1,9 @@
-"""What all settings share."""
+"""What all settings share: value types, error messages that name the key, and the merging of overlays."""
 
 import re
 import reprlib
 from collections import Counter
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -10,6 +11,22 @@ from pydantic_core import ErrorDetails
 
 NAME_PATTERN = r"\w[\w.-]{0,63}"
 IMPORT_PATH = r"(?!.*\.py:)\w+(\.\w+)*:\w+"
+
+# For `merge`, a section's kind is its key, except under these keys.
+_KINDS = {
+    **dict.fromkeys(["task", "cell", "model", "recipe", "optimizer_options"], "options"),
+    "prior_train": "train",
+    "backward": "solver",
+}
+# These keys hold entries that the user names, each a section of this kind.
+_ENTRIES = {
+    **dict.fromkeys(["datasets", "architectures"], "options"),
+    **dict.fromkeys(["shifts", "hypotheses", "certificates", "metrics", "radii"], "entry"),
+    "variants": "variant",
+    "experiments": "experiment",
+}
+# The key that says what a section of each kind is. Its other keys belong to that choice.
+_CHOICES = {"options": "class", "variant": "policy", "gradient": "method"}
 
 
 def _refuse_boolean(value: Any) -> Any:
@@ -101,3 +118,43 @@ def _describe(problem: ErrorDetails, prefix: str) -> str:
     else:
         cause = f"{problem['msg'].removeprefix('Input ')} (got {reprlib.repr(problem['input'])})"
     return f"{path}: {cause}" if path else cause
+
+
+def merge(base: Mapping[str, Any], overlay: Mapping[str, Any], kind: str = "options") -> dict[str, Any]:
+    """Merge mappings key by key; anything else replaces. A new choice drops the keys that belonged to the old one.
+
+    Args:
+        base: the settings so far.
+        overlay: the settings to lay over them.
+        kind: the key under which such a section stands, such as `train`. By default, they are a class's options.
+    """
+    dropped = _dropped_keys(base, overlay, kind)
+    merged = {key: value for key, value in base.items() if key not in dropped}
+    for key, value in overlay.items():
+        both_mappings = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = merge(merged[key], value, _kind_below(kind, key)) if both_mappings else value
+    return merged
+
+
+def _kind_below(kind: str, key: str) -> str:
+    """A class's options are never sections of the config, even if one is named `train` or `solver`."""
+    return kind if kind == "options" else _ENTRIES.get(kind) or _KINDS.get(key, key)
+
+
+def _dropped_keys(base: Mapping[str, Any], overlay: Mapping[str, Any], kind: str) -> Collection[str]:
+    def changes(key: str, default: Any = None) -> bool:
+        return key in overlay and overlay[key] != base.get(key, default)
+
+    def adds(key: str) -> bool:
+        return bool(overlay.get(key)) and not base.get(key)
+
+    if kind in _CHOICES and changes(_CHOICES[kind]):
+        return base.keys()
+    if (kind == "variant" and adds("model")) or (kind == "experiment" and adds("like")):
+        return base.keys()
+    if kind == "solver" and "method" in base and changes("method"):
+        return ("memory", "ridge", "ridge_mode", "mixing")
+    if kind == "train":
+        lengths = ["steps", "epochs"] if adds("steps") or adds("epochs") else []
+        return [*lengths, *(["optimizer_options"] if changes("optimizer", "adam") else [])]
+    return ()

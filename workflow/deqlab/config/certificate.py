@@ -4,8 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from deqlab.config.base import Component, Count, Natural, Positive, Probability, Settings, Share, describe_error
-from deqlab.config.merging import merge
+from deqlab.config.base import Component, Count, Natural, Positive, Probability, Settings, Share, describe_error, merge
 from deqlab.config.training import Training
 
 _SHARED_WITH_CONTROLS = {"dataset", "prior", "features", "delta", "delta_monte_carlo", "tuned_depth_one", "cell"}
@@ -36,8 +35,7 @@ class Certificate(Settings):
     dataset: str = "mnist"
     architecture: Literal["contractive", "convolutional"] = "contractive"
     convolution: Convolution = Convolution()
-    # Left out at its default, so that jobs from before this key keep their settings.
-    cell: Component | None = Field(default=None, exclude_if=lambda value: value is None)
+    cell: Component | None = None
     prior: Literal["data_free", "learned"]
     features: Literal["pixels", "edges"] = "pixels"
     width: Count = 128
@@ -53,8 +51,8 @@ class Certificate(Settings):
     tuned_depth_one: dict[str, Any] = {}
 
     def tuned_control(self) -> "Certificate | None":
-        own = self.model_dump(exclude={"tuned_depth_one"})
-        return Certificate(**merge(own, self.tuned_depth_one, "certificate")) if self.tuned_depth_one else None
+        shared = self.model_dump(exclude={"tuned_depth_one"})
+        return Certificate(**merge(shared, self.tuned_depth_one, "certificate")) if self.tuned_depth_one else None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

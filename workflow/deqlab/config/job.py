@@ -1,70 +1,128 @@
-"""The typed settings of one job: its slice of the config."""
+"""What one job is given: its slice of the config, what the preflight found of its task and cell, and its resources."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from deqlab.config.base import Settings
-from deqlab.config.resolved import Resolved, TaskFacts
+from deqlab.config.base import Count, NonNegative, Settings
 from deqlab.config.training import Training
 
 Product = Literal["data", "model", "choice", "rows", "summary"]
 
 
 class JobSettings(Settings):
-    """All that a stage may know, beside its files. A subclass's `of` takes the rule's wildcards by name.
+    """All that a stage may know, beside its files. The job's digest covers every field.
 
-    `product` says how the job's outputs last:
-
-    - `data` can always be made again, and that outdates nothing made from it.
-    - A `model` is costly, so the run warns before it replaces one.
-    - A `choice` outdates what was made from it only if it comes out differently.
-    - `rows` go into the tables.
-    - A `summary` is never taken from another run.
+    Attributes:
+        product: what the job makes, which decides how its outputs are kept. `data` can always be made again, and
+            that outdates nothing made from it. A `model` is costly, so the run warns before it replaces one. A
+            `choice` outdates what was made from it only if it comes out differently. `rows` go into the tables.
+            A `summary` is never taken from another run.
+        uncovered: modules that the stage imports, and that cannot change what later jobs read from it.
+        uses_scores: whether a task's `score` can change what they read.
     """
 
     product: ClassVar[Product] = "rows"
-    # Modules that the stage imports, and that cannot change what later jobs read from it.
     uncovered: ClassVar[tuple[str, ...]] = ()
-    # Whether a task's `score` can change that.
     uses_scores: ClassVar[bool] = True
 
     @classmethod
-    def of(cls, run: Resolved, /, *_: Any, **wildcards: Any) -> Self:
+    def of(cls, run: Any, /, *_: Any, **wildcards: Any) -> Self:
+        """Return the settings of one job.
+
+        Args:
+            run: the run's `Resolved` config.
+            wildcards: those of the job's rule, which a subclass takes by name.
+        """
         return cls()
 
     def code(self) -> list[str]:
         """Return the code that is loaded by name: modules, `module:name` or absolute paths."""
-        return [value["class"] for _, value in self if isinstance(value, dict) and "class" in value]
+        classes = [value["class"] for _, value in self if isinstance(value, dict) and "class" in value]
+        return classes + [path for _, value in self if isinstance(value, Training) for path in value.code()]
 
     def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any] | None:
-        """Return the columns that tell this job's rows from all others, or None if no table holds them."""
+        """Return the columns that tell this job's rows from all others, or None if no table holds them.
+
+        Args:
+            wildcards: those of the job's rule.
+        """
         return {key: int(value) if key == "seed" else value for key, value in wildcards.items()}
 
     def contents(self, tables: set[str]) -> set[str]:
-        """Return what figures can count on: those of the job's `tables` that will have rows, and kinds of rows."""
+        """Return those of the job's `tables` that will not be empty, and the kinds of rows that figures ask for."""
         return tables
 
 
-def code_of_loss(training: Training) -> list[str]:
-    """Return the code that training loads by name."""
-    code = []
-    if training.optimizer_class() and not training.optimizer.startswith("torch."):
-        code.append(training.optimizer)
-    if training.recipe:
-        code.append(training.recipe["class"])
-    if training.extra_loss:
-        code.append(training.extra_loss)
-    if training.jacobian_penalty:
-        code.append("deqlab.solvers.penalty")
-    return code
+class ComponentFacts(BaseModel):
+    """What the preflight found of a task or a cell.
+
+    Attributes:
+        component: its `class` and every option, typed.
+        files: the files and folders that it reads.
+        data_digest: the digest of their contents.
+        path_options: the options that only say where they are.
+    """
+
+    component: dict[str, Any]
+    files: list[str] = []
+    data_digest: str = ""
+    path_options: list[str] = []
+
+
+class TaskFacts(ComponentFacts):
+    """What the preflight found of a task. Most fields are the answers of the task's methods of the same name.
+
+    Attributes:
+        download: the data set that must be fetched first.
+        public: the public data set that the task holds whole.
+        samples: a few numbers computed from each level's probe batch.
+        metrics: the names of the task's scores and of the user's metrics.
+        overlap: how many test examples also occur in training, at each `str(level)` that has any.
+        fingerprints: one for each set of examples that a user's task class makes, by split and level.
+        uncertified: in `bounds`, the architectures that can have no certified bound on the task.
+    """
+
+    kind: str
+    level_name: str
+    download: str | None
+    has_pictures: bool = False
+    public: str | None = None
+    samples: dict[str, list[float]] = {}
+    domains: list[str] | None = None
+    headline: str = "accuracy"
+    metrics: list[str] = []
+    gram_obstacle: str | None = None
+    summary: str | None = None
+    overlap: dict[str, int] = {}
+    fingerprints: dict[str, list[float]] = {}
+    uncertified: list[str] = []
+
+    @property
+    def is_built_in(self) -> bool:
+        return bool(self.component["class"].startswith("deqlab."))
+
+    @property
+    def is_users_data(self) -> bool:
+        """Say whether the examples are neither generated by deqlab nor a whole public data set."""
+        return not self.is_built_in or bool(self.files and not self.public)
+
+    def fingerprint_of(self, splits: Iterable[str], levels: Iterable[Any]) -> list[float]:
+        """Join the fingerprints of some sets. A mixture of levels is named by their list."""
+        return [
+            value for level in levels for split in splits for value in self.fingerprints.get(f"{split} {level}", [])
+        ]
+
+    def add_to_summary(self, line: str | None) -> None:
+        """Add a line to what start-up prints about the task."""
+        self.summary = "\n".join(filter(None, [self.summary, line])) or None
 
 
 class DataSettings(JobSettings):
     """`data_digest` stands for the files that the task reads, and `download` names a data set to fetch first.
 
-    `examples` is a fingerprint of what a user's own task makes, whichever files or libraries that comes from.
+    `examples` is a fingerprint of what a user's task class makes, whichever files or libraries that comes from.
     """
 
     product = "data"
@@ -85,3 +143,23 @@ class DataSettings(JobSettings):
         """Return a few numbers computed from the data, by which another run's data is told from this."""
         levels = getattr(self, "levels", [0.0])
         return [value for level in levels for value in self.facts.samples.get(str(level), [])] if self.facts else []
+
+
+class Compute(Settings):
+    """Where and how jobs compute. No change here reruns a job."""
+
+    threads: Count = 1
+    gpus: bool = True
+    jobs_per_gpu: Count = Field(default=1, le=64)
+    allow_cpu: bool = False
+    warm_start: bool = True
+    checkpoint_seconds: NonNegative = 120
+
+
+class Resources(Settings):
+    """What one job of an experiment asks for at its first attempt."""
+
+    train_minutes: Count = 15
+    other_minutes: Count = 10
+    memory_mb: Count = 4000
+    gpus: bool = True

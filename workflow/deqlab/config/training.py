@@ -68,6 +68,19 @@ class Training(Settings):
     def optimizer_class(self) -> str | None:
         return None if self.optimizer in _BUILT_IN_OPTIMIZERS else self.optimizer
 
+    def code(self) -> list[str]:
+        """Return the code that training loads by name."""
+        code = []
+        if self.optimizer_class() and not self.optimizer.startswith("torch."):
+            code.append(self.optimizer)
+        if self.recipe:
+            code.append(self.recipe["class"])
+        if self.extra_loss:
+            code.append(self.extra_loss)
+        if self.jacobian_penalty:
+            code.append("deqlab.solvers")
+        return code
+
     def segments_in_testing(self) -> int:
         return self.test_segments or self.segments
 
@@ -94,7 +107,7 @@ class Training(Settings):
     @field_validator("extra_loss")
     @classmethod
     def _is_an_import_path(cls, path: str | None) -> str | None:
-        if path is not None and (not re.fullmatch(r"\w+(\.\w+)*:\w+", path) or ".py:" in path):
+        if path is not None and not re.fullmatch(IMPORT_PATH, path):
             raise ValueError("must have the form package.module:function, such as my_loss:sparsity for my_loss.py")
         return path
 
@@ -125,7 +138,7 @@ class Training(Settings):
 
     @model_validator(mode="after")
     def _options_suit_the_optimizer(self) -> Self:
-        """The preflight tries those of other optimisers."""
+        """Only Adam's options are known here. The preflight tries those of other optimisers."""
         for key in ("lr", "weight_decay"):
             if key in self.optimizer_options:
                 raise ValueError(f"`{key}` belongs beside `optimizer_options`, not in it")

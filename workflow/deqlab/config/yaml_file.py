@@ -93,7 +93,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     yaml = YAML(typ="safe", pure=True)
     yaml.Composer, yaml.Constructor = _BoundedComposer, _Constructor
     try:
-        content = yaml.load(_STRUCTURAL_SPACES.sub(lambda found: found[0].replace(_NO_BREAK_SPACE, b" "), stored))
+        content = yaml.load(_STRUCTURAL_SPACES.sub(lambda match: match[0].replace(_NO_BREAK_SPACE, b" "), stored))
     except YAMLError as error:
         raise InputError(f"{path}{_describe(error)}") from None
     except TypeError:

@@ -1,8 +1,12 @@
-"""Classes named by import path. Built-in ones and a user's own load the same way."""
+"""A user's code: loading a class by its import path, as built-in ones are loaded, and telling it from libraries."""
 
+import csv
+import functools
 import importlib
 import inspect
+import sysconfig
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, create_model
@@ -10,21 +14,24 @@ from pydantic import BaseModel, ConfigDict, create_model
 from deqlab.core.errors import InputError
 
 T = TypeVar("T")
+_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
+# Clusters build these from source, and put them on PYTHONPATH without any record of an installation.
+_BUILT_FROM_SOURCE = {"torch", "torchgen", "functorch", "torchvision", "triton", "numpy", "scipy", "numba", "llvmlite"}
 
 
 def import_class(path: str, base: type[T]) -> type[T]:
     """Import `package.module:Name`, which must derive from `base`."""
     module, _, name = path.partition(":")
     try:
-        found = getattr(importlib.import_module(module), name)
+        kind = getattr(importlib.import_module(module), name)
     except Exception as error:
         raise InputError(
             f"cannot import {path} ({type(error).__name__}: {error}). "
             "Modules are looked up in the working folder and on PYTHONPATH."
         ) from error
-    if not (isinstance(found, type) and issubclass(found, base)):
+    if not (isinstance(kind, type) and issubclass(kind, base)):
         raise InputError(f"{path} must be a subclass of {base.__module__}.{base.__name__}")
-    return found
+    return kind
 
 
 def options_of(component: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,3 +55,27 @@ def validated_options(kind: type, options: Mapping[str, Any], skipped: int = 0) 
     model = create_model(kind.__name__, __config__=config, **fields)
     validated: BaseModel = model(**options)
     return validated
+
+
+@functools.cache
+def is_library(file: Path) -> bool:
+    """Tell an installed library, which no digest covers, from a user's code."""
+    file = file.resolve()
+    if _INSTALL_FOLDERS & set(file.parts) or file.is_relative_to(Path(sysconfig.get_path("stdlib")).resolve()):
+        return True
+    for place in (file, *file.parents):
+        if place.name in _installed_in(place.parent) or (
+            place.name in _BUILT_FROM_SOURCE and (place / "__init__.py").is_file()
+        ):
+            return True
+    return False
+
+
+@functools.cache
+def _installed_in(folder: Path) -> set[str]:
+    """Return the files and packages that `pip install --target` or the like put into `folder`."""
+    names = set()
+    for record in folder.glob("*.dist-info/RECORD"):
+        with record.open(encoding="utf-8", newline="") as lines:
+            names |= {row[0].partition("/")[0] for row in csv.reader(lines) if row}
+    return names

@@ -4,20 +4,17 @@ A kind's rules are in `workflow/rules/`. Its `section` gives the page its blocks
 """
 
 import pkgutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from deqlab.config.resolved import Resolved, TaskFacts
-from deqlab.config.run import RunConfig
+from deqlab.config.resolved import Resolved
 from deqlab.experiments.bounds import jobs as bounds
 from deqlab.experiments.shift import plan as shift
 from deqlab.experiments.shift.claim_names import claim_modules
-from deqlab.experiments.shift.preflight import request
 
 if TYPE_CHECKING:
     from deqlab.experiments.claims import Gathered, Summary
-    from deqlab.experiments.preflight import Inspection
     from deqlab.reporting.section import Section
 
 T = TypeVar("T")
@@ -35,10 +32,6 @@ class Deferred(Generic[T]):
 
 @dataclass(frozen=True)
 class Kind:
-    # At start-up: what the preflight is asked, its checks, and the mistakes that its answer reveals.
-    to_check: Callable[[RunConfig, str], dict[str, Any]]
-    check: "Deferred[Callable[[Inspection], None]]"
-    mistakes: Callable[[RunConfig, str, Mapping[str, TaskFacts]], Iterable[str]]
     # Once the jobs are done: the module with their tables' schemas, what the claims must know, and the verdicts.
     tables: Deferred[object]
     plan: Callable[[Resolved], Any]
@@ -50,9 +43,6 @@ class Kind:
 
 KINDS = {
     "shift": Kind(
-        to_check=request.to_check,
-        check=Deferred("deqlab.experiments.shift.preflight.tasks:check"),
-        mistakes=request.mistakes,
         tables=Deferred("deqlab.experiments.shift.tables"),
         plan=shift.plan,
         summarise=Deferred("deqlab.experiments.shift.claims:summarise"),
@@ -60,9 +50,6 @@ KINDS = {
         claim_modules=claim_modules(),
     ),
     "bounds": Kind(
-        to_check=bounds.to_check,
-        check=Deferred("deqlab.experiments.bounds.preflight:check"),
-        mistakes=bounds.mistakes,
         tables=Deferred("deqlab.experiments.bounds.tables"),
         plan=bounds.plan,
         summarise=Deferred("deqlab.experiments.bounds.claims:summarise"),

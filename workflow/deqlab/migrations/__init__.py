@@ -1,1 +1,1 @@
-"""Stored configs, models and stamps of earlier formats, brought into today's form as they are read."""
+"""What earlier releases stored, brought into today's form as it is read. No other code knows of those releases."""

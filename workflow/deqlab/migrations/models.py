@@ -26,11 +26,12 @@ def recovered_preparation(path: Path, network: Network) -> dict[str, Any] | None
         settings = read_json(run / "jobs" / "train_data" / f"{experiment.name}.json")["settings"]
         expected = read_json(path.with_name("outcome.json"))["validation"]["loss"]
         task = _split_as_then(build_task(settings["task"]))
-        if (preparation := task.preparation()) is None:
+        preparation = task.preparation()
+        if preparation is None:
             return None
-        found = mean_scores(network, task, seeded_mixture(task, "validation", settings["levels"]), _BATCH_SIZE)["loss"]
-        if not math.isclose(found, expected, rel_tol=_TOLERANCE):
-            raise InputError(f"on today's data its validation loss is {found:.4g}, and it was {expected:.4g}")
+        loss = mean_scores(network, task, seeded_mixture(task, "validation", settings["levels"]), _BATCH_SIZE)["loss"]
+        if not math.isclose(loss, expected, rel_tol=_TOLERANCE):
+            raise InputError(f"on today's data its validation loss is {loss:.4g}, and it was {expected:.4g}")
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise InputError(
             f"{path} does not hold its training's scaling and class names, and they cannot be recovered ({error}). "

@@ -21,7 +21,7 @@ _FOLDER = "spares"
 
 
 def _place(folder: Path, job: str) -> Path:
-    """A backup is laid out like a run's folder with one job."""
+    """Return the backup's folder, in which the job's files have the same paths as in the run's."""
     return folder / _FOLDER / job
 
 
@@ -35,7 +35,8 @@ def _copy(stamp: Stamp, origin: Path, target: Path) -> None:
 
 def keep(folder: Path, job: str) -> None:
     """Back up the job's result, if one is in place."""
-    if stamp := read_stamp(folder, job):
+    stamp = read_stamp(folder, job)
+    if stamp:
         drop(folder, job)
         _copy(stamp, folder, _place(folder, job))
 
@@ -69,7 +70,8 @@ def put_back(folder: Path) -> None:
             continue
         # A job that still holds its lock has outlived its controller, and may be writing.
         with suppress(Timeout), job_lock(folder, job).acquire(blocking=False):
-            if (stamp := read_stamp(_place(folder, job), job)) and read_stamp(folder, job) is None:
+            stamp = read_stamp(_place(folder, job), job)
+            if stamp and read_stamp(folder, job) is None:
                 _copy(stamp, _place(folder, job), folder)
             drop(folder, job)
     if not any(path.is_file() for path in top.rglob("*")):

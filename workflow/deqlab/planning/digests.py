@@ -1,4 +1,4 @@
-"""Digests of settings and of files' contents."""
+"""Digests of settings and of files' contents, and the fingerprints that keep claims from mixing test sets."""
 
 import hashlib
 import json
@@ -12,8 +12,8 @@ from deqlab.core import fingerprints
 from deqlab.core.project import SCRATCH
 from deqlab.io.files import read_json, write_json
 
-# JOINED Digests of settings and of files' contents.
 _CACHE = SCRATCH / "checksums.json"
+_TEST_DATA_RULES = ("test_data", "shift_data")
 
 
 def digest_of(value: Any) -> str:
@@ -80,12 +80,8 @@ def _files_below(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[P
                 yield from _files_below(entry, above | {real})
 
 
-# JOINED The fingerprints of test sets, by which no claim compares scores from different data.
-_RULES = ("test_data", "shift_data")
-
-
 def makes_test_data(job: str) -> bool:
-    return job.partition("/")[0] in _RULES
+    return job.partition("/")[0] in _TEST_DATA_RULES
 
 
 def fingerprint(path: Path) -> list[float]:

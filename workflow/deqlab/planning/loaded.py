@@ -10,16 +10,16 @@ from types import FrameType
 from typing import Any
 
 from deqlab.core.errors import InputError
+from deqlab.core.plugins import is_library
 from deqlab.core.project import IMPORT_ROOT, SCRATCH
 from deqlab.planning.code import file_digest
 from deqlab.planning.digests import checksum
-from deqlab.planning.libraries import is_library
 
 _PACKAGE = IMPORT_ROOT / "deqlab"
 # What is read there describes the machine or this run, and changes by itself.
 _NEVER_WATCHED = ("/proc", "/sys", "/dev", "/etc", SCRATCH.parent)
 # Every later stamp repeats the list. So many files are a data set, which belongs in `files()`.
-MOST_FILES = 1_000
+_MAX_FILES = 1_000
 
 
 class Watch:
@@ -62,7 +62,7 @@ class Watch:
                 self._add(name)
 
     def _add(self, name: str) -> None:
-        if name in self._seen or len(self.files) >= MOST_FILES:
+        if name in self._seen or len(self.files) >= _MAX_FILES:
             return
         self._seen.add(name)
         path = Path(name).resolve()
@@ -81,19 +81,13 @@ def watch() -> Watch:
     return Watch()
 
 
-def watch_loading(known: Iterable[Path]) -> dict[str, str]:
-    """Return the mapping of files that the watch fills."""
-    watch().ignore(known)
-    return watch().files
-
-
 @functools.cache
 def _is_users(name: str) -> bool:
-    return not _is_ours(name) and not is_library(Path(name))
+    return not _is_deqlab(name) and not is_library(Path(name))
 
 
 @functools.cache
-def _is_ours(name: str) -> bool:
+def _is_deqlab(name: str) -> bool:
     return Path(name).resolve().is_relative_to(_PACKAGE)
 
 
@@ -110,8 +104,8 @@ def _is_opened_by_users_code() -> bool:
             continue
         if _is_users(name):
             return True
-        # What a library reads while it is imported is its own affair.
-        if _is_ours(name) or frame.f_code.co_name == "<module>":
+        # What a library reads while it is imported is no input of the user's.
+        if _is_deqlab(name) or frame.f_code.co_name == "<module>":
             return False
     return False
 

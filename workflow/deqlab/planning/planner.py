@@ -1,16 +1,16 @@
-"""Which jobs are finished: here, as planned, or in a place that `reuse` names."""
+"""Which jobs are up to date, in the run's folder or in a place that `reuse` names, and why the others will run."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-from deqlab.config.resolved import Resolved
 from deqlab.core.fingerprints import are_alike
+from deqlab.experiments.run_config import Resolved
 from deqlab.planning import digests
 from deqlab.planning.digests import digest_of
 from deqlab.planning.job import PlannedJob
 from deqlab.planning.loaded import edited_files
-from deqlab.planning.matching import differences
-from deqlab.planning.sources import RunFolder, Source
+from deqlab.planning.progress.troubles import counted
+from deqlab.planning.sources import RunFolder, Source, differences
 from deqlab.planning.stamps import Stamp
 
 _MOST_FILES_NAMED = 3
@@ -19,12 +19,12 @@ _MOST_FILES_NAMED = 3
 class Planner:
     """Gives each job its digest, which covers its settings, its code and its upstream jobs, and finds its result.
 
-    `mismatches` lists, for each source, the settings in which its finished jobs differ from ours.
+    `mismatches` lists, for each source, the settings in which its finished jobs differ from this run's.
     A job that `is_forced` runs whatever it has, and so does all that is made from it.
     """
 
-    def __init__(self, run: Resolved, own: RunFolder, sources: Sequence[Source]) -> None:
-        self.run, self.own, self.sources = run, own, list(sources)
+    def __init__(self, run: Resolved, run_folder: RunFolder, sources: Sequence[Source]) -> None:
+        self.run, self.own, self.sources = run, run_folder, list(sources)
         self.mismatches: dict[Source, dict[str, list[str]]] = {source: {} for source in sources}
         self.is_forced: Callable[[PlannedJob], bool] = lambda job: False
         self._forced: set[str] = set()
@@ -62,7 +62,7 @@ class Planner:
         without_code = digest_of([job.name, job.settings, upstream])
         job.digest = digest_of([without_code, job.labels, job.code.digest])
         job.result, job.result_files, job.source, job.to_fetch = None, [], None, False
-        if job.name not in self._must_run and not self._take_own(job) and job.product != "summary":
+        if job.name not in self._must_run and not self._take_up_to_date(job) and job.product != "summary":
             self._take_reused(job)
         if job.product == "choice":
             job.digest_for_readers = without_code
@@ -77,13 +77,13 @@ class Planner:
         if stamp and are_alike(stamp.settings.get("examples", []), job.settings["examples"]):
             job.settings["examples"] = stamp.settings["examples"]
 
-    def _take_own(self, job: PlannedJob) -> bool:
+    def _take_up_to_date(self, job: PlannedJob) -> bool:
         stamp, files = self.own.stamp(job.name), self.own.files(job)
         if stamp is None or stamp.digest != job.digest or files != stamp.outputs.keys():
             return False
         if edited_files(stamp.loaded, self.own.checksums):
             return False
-        if self._has_other_test_data(stamp) or not _was_made_from_ours(job, stamp, is_reused=False):
+        if self._has_other_test_data(stamp) or not _has_same_inputs(job, stamp, is_reused=False):
             return False
         self._take(job, stamp, stamp.outputs)
         return True
@@ -100,9 +100,9 @@ class Planner:
                 if not files:
                     return
             job.source = source.folder
-            own, own_files = self.own.stamp(job.name), self.own.files(job)
-            if own and own.execution == offer.execution and own_files is not None and own_files >= files:
-                self._take(job, own, files if job.product == "data" else own_files)
+            fetched, present = self.own.stamp(job.name), self.own.files(job)
+            if fetched and fetched.execution == offer.execution and present is not None and present >= files:
+                self._take(job, fetched, files if job.product == "data" else present)
             else:
                 self._take(job, offer, files)
                 job.to_fetch = True
@@ -117,16 +117,17 @@ class Planner:
         stamp = source.stamp(job.name)
         if stamp is None:
             return None
-        if found := self._differences(job, stamp):
-            self.mismatches[source][job.name] = found
+        changed = self._differences(job, stamp)
+        if changed:
+            self.mismatches[source][job.name] = changed
             return None
-        return stamp if _was_made_from_ours(job, stamp, is_reused=True) else None
+        return stamp if _has_same_inputs(job, stamp, is_reused=True) else None
 
     def _differences(self, job: PlannedJob, stamp: Stamp) -> list[str]:
-        found = differences(stamp.lineage, job, self.run)
-        if not found and self._has_other_test_data(stamp):
+        changed = differences(stamp.lineage, job, self.run)
+        if not changed and self._has_other_test_data(stamp):
             return ["the test data"]
-        return found
+        return changed
 
     def _has_other_test_data(self, stamp: Stamp) -> bool:
         return bool(digests.differing(stamp.test_data, self._test_data))
@@ -157,13 +158,15 @@ class Planner:
         if stamp is None or self.own.files(job) != stamp.outputs.keys():
             return "a file is damaged or missing"
         # A summary has no lineage.
-        if job.product != "summary" and (changed := self._differences(job, stamp)):
+        changed = self._differences(job, stamp) if job.product != "summary" else []
+        if changed:
             return f"{', '.join(changed)} changed"
         if not stamp.code and stamp.digest != job.digest:
             return "other code made it"
-        if modules := _edited_modules(job, stamp):
+        modules, files = _edited_modules(job, stamp), edited_files(stamp.loaded, self.own.checksums)
+        if modules:
             return f"the code changed in {_some(modules)}"
-        if files := edited_files(stamp.loaded, self.own.checksums):
+        if files:
             return f"{_some(files)} changed"
         if job.result:
             return "its rule changed"
@@ -174,15 +177,46 @@ class Planner:
         reasons = Counter(self.why(source) for source in job.upstream if source.result is None)
         return reasons.most_common(1)[0][0] if reasons else "what it was made from was replaced"
 
+    def notes_on_sources(self, last: PlannedJob) -> Iterator[str]:
+        """Yield a line for each damaged file, and for each place in `reuse`."""
+        for paths in self.own.damaged.values():
+            yield from (f"{path} is damaged or was changed, and will be made again." for path in paths)
+        for source, mismatches in self.mismatches.items():
+            for paths in source.damaged.values() if source is not self.own else ():
+                yield from (f"{path} is damaged, and is not reused." for path in paths)
+            taken = [job for job in last.ancestry.values() if job.source == source.folder]
+            models = sum(job.product == "model" for job in taken)
+            line = f"Reusing {counted(len(taken), 'job')} from {source.folder}, with {counted(models, 'model')}."
+            if mismatches:
+                keys = sorted(set().union(*mismatches.values()))
+                line += f" Left out, as they differ in {', '.join(keys)}: {counted(len(mismatches), 'job')}."
+            yield line
+
+    def retraining_warning(self, starting: Iterable[PlannedJob]) -> str | None:
+        """Say how many finished models the `starting` jobs replace, and why."""
+        folder = self.own.folder
+        models = (job for job in starting if job.product == "model")
+        finished = (job for job in models if self.own.stamp(job.name) or (folder / job.outputs["model"]).exists())
+        reasons = Counter(map(self.why, finished))
+        if not reasons:
+            return None
+        lines = [f"{counted(reasons.total(), 'finished model')} will be trained again:"]
+        lines += [f"  {count:,}: {reason}" for reason, count in reasons.most_common()]
+        lines.append(
+            f"To keep those whose settings and data are unchanged, add `reuse: [{folder}]` to your config. "
+            "To keep both old and new, choose another `name`."
+        )
+        return "\n".join(lines)
+
 
 def to_run(last: PlannedJob) -> list[PlannedJob]:
     """Return the unfinished jobs that `last` needs, itself included."""
-    wanted, found = {last.name}, []
+    wanted, jobs = {last.name}, []
     for job in reversed(last.ancestry.values()):
         if job.name in wanted and job.result is None:
-            found.append(job)
+            jobs.append(job)
             wanted.update(job.reads)
-    return found
+    return jobs
 
 
 def _lacking_files(last: PlannedJob) -> set[str]:
@@ -195,7 +229,7 @@ def _lacking_files(last: PlannedJob) -> set[str]:
     }
 
 
-def _was_made_from_ours(job: PlannedJob, stamp: Stamp, is_reused: bool) -> bool:
+def _has_same_inputs(job: PlannedJob, stamp: Stamp, is_reused: bool) -> bool:
     """Say whether a result was made from the very results that this run uses, so that seeds stay paired."""
     is_summary = job.product == "summary"
     for source in job.upstream:
@@ -216,8 +250,8 @@ def _some(names: Sequence[str]) -> str:
 
 def _edited_modules(job: PlannedJob, stamp: Stamp) -> list[str]:
     """Return the modules that differ, or else those that were added or dropped."""
-    ours = job.code.digests
-    edited = [name for name in ours if name in stamp.code and stamp.code[name] != ours[name]]
+    planned = job.code.digests
+    edited = [name for name in planned if name in stamp.code and stamp.code[name] != planned[name]]
     if edited or not stamp.code:
         return sorted(edited)
-    return sorted(ours.keys() ^ stamp.code.keys())
+    return sorted(planned.keys() ^ stamp.code.keys())

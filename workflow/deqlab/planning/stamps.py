@@ -84,7 +84,8 @@ def history(last: Stamp, read: Callable[[str], Stamp | None]) -> Iterator[Stamp]
 
     def visit(stamp: Stamp) -> Iterator[Stamp]:
         for name, execution in stamp.upstream.items():
-            if name not in seen and (source := read(name)) and source.execution == execution:
+            source = None if name in seen else read(name)
+            if source and source.execution == execution:
                 seen.add(name)
                 yield from visit(source)
         yield stamp

@@ -1,25 +1,22 @@
-"""Check tasks and cells before any job starts. Reads requests from stdin, and writes a JSON reply."""
+"""Check the experiments that are named after the path of the JSON reply. Reads the run's config from stdin."""
 
 import gc
 import json
 import sys
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from deqlab.experiments.kinds import KINDS
-from deqlab.experiments.preflight import Inspection
+from deqlab.experiments.bounds.preflight import check_bounds
+from deqlab.experiments.run_config import BOUNDS, PreflightResult, RunConfig
+from deqlab.experiments.shift.preflight import check_shift
 from deqlab.io.files import write_json
 from deqlab.models.transformer.fused import FUSING
-from deqlab.planning.loaded import watch_loading
+from deqlab.planning.loaded import watch
 
 
-def answer(request: Mapping[str, Any]) -> dict[str, Any]:
-    inspection = Inspection(request)
-    KINDS[request["kind"]].check.load()(inspection)
-    return inspection.answer
+def check_experiment(config: RunConfig, name: str) -> PreflightResult:
+    return check_bounds(config) if name == BOUNDS else check_shift(config, name)
 
 
 def main() -> None:
@@ -27,9 +24,10 @@ def main() -> None:
     gc.enable()
     torch.set_num_threads(1)
     FUSING.set(False)
-    loaded = watch_loading(known=())
-    answers = {request["experiment"]: answer(request) | {"loaded": loaded} for request in json.load(sys.stdin)}
-    write_json(Path(sys.argv[1]), answers)
+    reply, *names = sys.argv[1:]
+    config, loaded = RunConfig.model_validate(json.load(sys.stdin)), watch().files
+    results = {name: check_experiment(config, name).model_dump() | {"loaded": loaded} for name in names}
+    write_json(Path(reply), results)
 
 
 if __name__ == "__main__":

@@ -8,22 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from deqlab.analysis import primary_tests
-from deqlab.config.portable import portable_config, portable_settings
-from deqlab.config.resolved import Resolved
-from deqlab.config.saved import saved_text
 from deqlab.core.errors import InputError
+from deqlab.experiments.run_config import Resolved
 from deqlab.planning import saved_plan
+from deqlab.planning.config_files import saved_text
 from deqlab.planning.job import PlannedJob
 from deqlab.planning.progress.reports import reporting
 from deqlab.planning.publication import (
     MANIFEST,
     check_publishable,
+    portable_config,
+    portable_settings,
     published_folder,
     read_manifest,
     replace_publication,
+    users_code,
+    users_inputs,
 )
 from deqlab.planning.stamps import Stamp, history, read_stamp
-from deqlab.planning.users_files import users_code, users_inputs
 from deqlab.stages.public_results import PublicResults
 
 _STAMP_FIELDS = {"digest", "commit", "device", "seconds", "finished", "upstream", "test_data"}
@@ -33,7 +35,7 @@ def publish(run: Resolved, jobs: Mapping[str, PlannedJob], report: Stamp) -> Pat
     config, folder = run.config, published_folder(run.config)
     stamps = {stamp.job: stamp for stamp in history(report, partial(read_stamp, config.folder))}
     results = PublicResults(run, report, stamps)
-    # If someone deleted the record of looks, the tables still tell of the last one.
+    # If someone deleted the record of primary tests, the tables still give the last of them.
     primary_tests.adopt(config.folder)
     contents = results.contents() | _posteriors(config.folder, stamps, folder)
     contents[primary_tests.RECORD] = (config.folder / primary_tests.RECORD).read_bytes()
@@ -54,10 +56,10 @@ def publish(run: Resolved, jobs: Mapping[str, PlannedJob], report: Stamp) -> Pat
 
 def _posteriors(run_folder: Path, stamps: Mapping[str, Stamp], folder: Path) -> dict[str, bytes]:
     """Return each certificate's posterior. One that was reused from this very publication has its file only there."""
-    posteriors, earlier = {}, read_manifest(folder)["jobs"] if (folder / MANIFEST).exists() else {}
+    posteriors, published_jobs = {}, read_manifest(folder)["jobs"] if (folder / MANIFEST).exists() else {}
     for job, stamp in stamps.items():
         rule, _, certificate = job.partition("/")
-        name, published = f"certificates/{certificate}/posterior.safetensors", earlier.get(job, {})
+        name, published = f"certificates/{certificate}/posterior.safetensors", published_jobs.get(job, {})
         is_same = (published.get("digest"), published.get("finished")) == (stamp.digest, stamp.finished)
         if rule == "certificate" and name in stamp.outputs:
             posteriors[name] = (run_folder / name).read_bytes()

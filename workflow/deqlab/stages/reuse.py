@@ -10,7 +10,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from deqlab.config.portable import portable_path
 from deqlab.core.errors import InputError
 from deqlab.io.files import atomic, write_json
 from deqlab.io.tables import read_table, write_table
@@ -18,6 +17,7 @@ from deqlab.planning import saved_plan
 from deqlab.planning.digests import checksum
 from deqlab.planning.job import PlannedJob
 from deqlab.planning.progress.reports import reporting
+from deqlab.planning.publication import portable_path
 from deqlab.planning.sources import table_of
 from deqlab.planning.stamps import Stamp
 

@@ -1,14 +1,13 @@
 """The settings of each job of the `bounds` experiment, and which jobs there are."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from deqlab.config.certificate import Certificate
-from deqlab.config.job import DataSettings, JobSettings, code_of_loss
-from deqlab.config.resolved import Resolved, TaskFacts
-from deqlab.config.run import BOUNDS, RunConfig
+from deqlab.config.job import DataSettings, JobSettings
 from deqlab.config.training import Training
 from deqlab.experiments.bounds.settings import Bounds, FurtherPairs
+from deqlab.experiments.run_config import BOUNDS, Resolved
 
 _EQUILIBRIUM = "deqlab.models.equilibrium:Equilibrium"
 _ADMM = "deqlab.models.admm:Admm"
@@ -57,9 +56,7 @@ def _streamed_sizes(bounds: Bounds, dataset: str) -> list[int]:
 
 
 class Constants(_OfANetwork):
-    """The releases certified every pair. `certified` keeps `reuse` from taking such rows for a pair that has none."""
-
-    certified: bool = True
+    certified: bool
     n_samples: list[int]
     n_params: list[int]
     delta: float
@@ -88,19 +85,17 @@ class Gaps(_OfANetwork):
     @classmethod
     def of(cls, run: Resolved, dataset: str, architecture: str, seed: str) -> Self:
         bounds = run.config.experiments.bounds
-        study: dict[str, Any] = {
-            "n_samples": sorted(bounds.n_samples),
-            "subsamples": bounds.subsamples,
-            "train": bounds.train,
-        }
-        return cls(**_network(run, dataset, architecture) | study, seed=int(seed))
-
-    def code(self) -> list[str]:
-        return [*super().code(), *code_of_loss(self.train)]
+        return cls(
+            **_network(run, dataset, architecture),
+            n_samples=sorted(bounds.n_samples),
+            subsamples=bounds.subsamples,
+            train=bounds.train,
+            seed=int(seed),
+        )
 
 
 class Reconstruct(_OfANetwork):
-    certified: bool = True
+    certified: bool
     radii: list[float]
     train: Training
     delta: float
@@ -112,9 +107,6 @@ class Reconstruct(_OfANetwork):
         radii, train = sorted(bounds.reconstruction.radii[architecture]), bounds.reconstruction.train
         network, certified = _network(run, dataset, architecture), _is_certified(run, dataset, architecture)
         return cls(**network, radii=radii, train=train, delta=bounds.delta, certified=certified)
-
-    def code(self) -> list[str]:
-        return [*super().code(), *code_of_loss(self.train)]
 
 
 class CtControls(JobSettings):
@@ -154,9 +146,6 @@ class Streaming(JobSettings):
             seed=int(seed),
         )
 
-    def code(self) -> list[str]:
-        return [*super().code(), *code_of_loss(self.train)]
-
 
 class Certify(JobSettings):
     certificate: Certificate
@@ -166,8 +155,8 @@ class Certify(JobSettings):
     @classmethod
     def of(cls, run: Resolved, certificate: str) -> Self:
         bounds = run.config.experiments.bounds
-        own = bounds.certificates[certificate]
-        return cls(certificate=own, policy=_policy(run, own.dataset), task=bounds.datasets[own.dataset])
+        settings = bounds.certificates[certificate]
+        return cls(certificate=settings, policy=_policy(run, settings.dataset), task=bounds.datasets[settings.dataset])
 
     def code(self) -> list[str]:
         return [*super().code(), *([self.certificate.cell["class"]] if self.certificate.cell else [])]
@@ -177,7 +166,11 @@ class Certify(JobSettings):
 
 
 def _pairs_on(bounds: Bounds, datasets: Iterable[str]) -> list[dict[str, Any]]:
-    return [{"dataset": name, "architecture": own} for name in datasets for own in bounds.group_of(name).architectures]
+    return [
+        {"dataset": dataset, "architecture": architecture}
+        for dataset in datasets
+        for architecture in bounds.group_of(dataset).architectures
+    ]
 
 
 def pairs(run: Resolved, further: bool = False) -> list[dict[str, Any]]:
@@ -201,7 +194,8 @@ def reconstructions(run: Resolved) -> list[dict[str, Any]]:
 
 
 def streams(run: Resolved) -> list[dict[str, Any]]:
-    if not (bounds := run.config.bounds):
+    bounds = run.config.bounds
+    if not bounds:
         return []
     streamed = _pairs_on(bounds, bounds.streamed_datasets())
     return [pair | {"seed": seed} for pair in streamed for seed in bounds.streamed_seeds()]
@@ -216,47 +210,6 @@ def ct_controls(run: Resolved) -> list[dict[str, Any]]:
 
 def certificates(run: Resolved) -> list[dict[str, Any]]:
     return [{"certificate": name} for name in run.config.bounds.certificates] if run.config.bounds else []
-
-
-def to_check(config: RunConfig, _: str) -> dict[str, Any]:
-    bounds = config.experiments.bounds
-    trainings = {
-        "train": bounds.train,
-        "reconstruction.train": bounds.reconstruction and bounds.reconstruction.train,
-        "streamed.train": bounds.streamed and bounds.streamed.train,
-    }
-    further = {
-        key: group.model_dump(include={"datasets", "architectures"}) for key, group in bounds.further_pairs().items()
-    }
-    certified = bounds.certificates.values()
-    own_cells = {name: own for name, own in bounds.certificates.items() if own.cell}
-    components = (bounds.datasets, bounds.architectures, *(named for own in further.values() for named in own.values()))
-    return {
-        "losses": {key: training.extra_loss for key, training in trainings.items() if training and training.extra_loss},
-        "datasets": bounds.datasets,
-        "architectures": bounds.architectures,
-        "further": further,
-        "code": [component["class"] for named in components for component in named.values()]
-        + [own.cell["class"] for own in certified if own.cell],
-        "max_samples": max(bounds.n_samples, default=0),
-        "certified": sorted({own.dataset for own in certified}),
-        "certified_cells": {name: {"dataset": own.dataset, "cell": own.cell} for name, own in own_cells.items()},
-        "convolved": sorted({own.dataset for own in certified if own.architecture == "convolutional"}),
-        "of_images": sorted(
-            {own.dataset for own in certified if own.architecture == "convolutional" or own.features == "edges"}
-        ),
-        "streamed": bounds.streamed_datasets(),
-        "admm": bool(bounds.streamed and bounds.streamed.admm_steps),
-        "radii": bounds.reconstruction.radii if bounds.reconstruction else {},
-    }
-
-
-def mistakes(config: RunConfig, name: str, tasks: Mapping[str, TaskFacts]) -> Iterator[str]:
-    """Yield what is wrong with the config, given the facts of its tasks."""
-    for certificate, settings in config.experiments.bounds.certificates.items():
-        recipes = filter(None, [settings, settings.tuned_control()])
-        if any(training and code_of_loss(training) for own in recipes for training in (own.train, own.prior_train)):
-            yield f"experiments.{name}.certificates.{certificate}: its loss takes no further term"
 
 
 def plan(run: Resolved) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""The preflight of the `bounds` experiment."""
+"""The preflight of the `bounds` experiment: its data sets and cells, and the assumptions of its bounds."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,118 +10,147 @@ from deqlab.bounds.certificate import check_labels
 from deqlab.bounds.constants import checked_constants
 from deqlab.bounds.randomised import check_randomised
 from deqlab.bounds.streaming import Stream
-from deqlab.experiments.preflight import Inspection
+from deqlab.config.certificate import Certificate
+from deqlab.experiments.bounds.settings import Bounds, FurtherPairs
+from deqlab.experiments.preflight import TWO_STEPS, BuiltTask, Preflight, describe_batch
+from deqlab.experiments.run_config import BOUNDS, PreflightResult, RunConfig
 from deqlab.models.admm import check_quadratic
 from deqlab.models.ball import BallCell
-from deqlab.models.cell import Cell, build_cell
+from deqlab.models.cell import build_cell
 from deqlab.models.checks.repeatable import check_repeatable
 from deqlab.models.storage import Blueprint
 from deqlab.tasks.checks import Seen, describe_overlap
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.task import Task, unshifted_examples
+from deqlab.tasks.task import unshifted_examples
 from deqlab.training.objective import import_extra_loss
 
-_TWO_STEPS = {"class": "deqlab.models.unrolled:FixedDepth", "depth": 2}
+# Completed cells, by the architecture's name.
+_Cells = Mapping[str, dict[str, Any]]
 
 
-def check(inspection: Inspection) -> None:
-    for key, path in inspection.request["losses"].items():
-        with inspection.blame(f"{key}.extra_loss"):
-            import_extra_loss(path)
-    _check_pairs(inspection, inspection.request, [])
-    for key, group in inspection.request["further"].items():
-        _check_pairs(inspection, group, [key])
+def check_bounds(config: RunConfig) -> PreflightResult:
+    preflight, bounds = Preflight(config, BOUNDS), config.experiments.bounds
+    for prefix, section in {"": bounds, "reconstruction.": bounds.reconstruction, "streamed.": bounds.streamed}.items():
+        if section and section.train.extra_loss:
+            with preflight.check(f"{prefix}train.extra_loss", "importing it"):
+                import_extra_loss(section.train.extra_loss)
+    _check_pairs(preflight, bounds, [])
+    for key, group in bounds.further_pairs().items():
+        _check_pairs(preflight, group, [key])
+    return preflight.result
 
 
-def _check_pairs(inspection: Inspection, group: Mapping[str, Any], place: list[str]) -> None:
+def _check_pairs(preflight: Preflight, group: Bounds | FurtherPairs, place: list[str]) -> None:
     """`place` is where the group's `datasets` and `architectures` stand in the experiment's settings."""
-    cells, prefix = {}, "".join(f"{key}." for key in place)
-    for name, component in group["architectures"].items():
-        if completed := inspection.cell_options(f"{prefix}architectures.{name}", component, BallCell):
-            inspection.complete([*place, "architectures", name], completed)
+    bounds, cells, prefix = preflight.config.experiments.bounds, {}, "".join(f"{key}." for key in place)
+    for name, component in group.architectures.items():
+        completed = preflight.complete_cell(f"{prefix}architectures.{name}", component, BallCell)
+        if completed:
+            preflight.complete([*place, "architectures", name], completed)
             cells[name] = completed
-    for dataset, component in group["datasets"].items():
-        key, name = f"{prefix}datasets.{dataset}", f"bounds/{dataset}"
-        if task := inspection.task(key, name, component):
-            inspection.complete([*place, "datasets", dataset], inspection.answer["tasks"][name]["component"])
-            batch = None
-            with inspection.blame(key):
-                batch = inspection.batch(key, key, name, task, task.unshifted_level(), shifted=False)
-            sets = _examples(inspection, key, name, task, batch) if batch else []
-            with inspection.blame(key):
-                task.input_bound()
-            for architecture, completed in cells.items():
-                cell_key = f"{prefix}architectures.{architecture}"
-                cell = inspection.cell(cell_key, completed, task.problem(), f"on {key}, ")
-                if cell and batch:
-                    inspection.try_cell(cell_key, key, cell, task, {key: batch})
-                if not inspection.answer["mistakes"]:
-                    with inspection.blame(cell_key, f"on {key}, "):
-                        _check_assumptions(inspection, name, task, sets, architecture, completed, cell)
-            with inspection.blame(key):
-                for examples in sets if dataset in inspection.request["certified"] else ():
-                    if task.problem().kind == "classification":
-                        check_labels(task.collate(examples).targets, task.problem().n_outputs)
-            if batch and not place:
-                _check_certified_cells(inspection, dataset, task, batch)
-                _check_sizes(inspection, dataset, task, cells)
-            if batch and dataset in inspection.request["streamed"] and not inspection.answer["mistakes"]:
-                _check_streamed(inspection, key, task, cells)
+    for dataset, component in group.datasets.items():
+        built = preflight.build_task(f"{prefix}datasets.{dataset}", f"{BOUNDS}/{dataset}", component)
+        if built is None:
+            continue
+        preflight.complete([*place, "datasets", dataset], built.facts.component)
+        sets = _examples(preflight, built)
+        with preflight.check(built.key, "calling its input_bound()"):
+            built.task.input_bound()
+        for name, completed in cells.items():
+            _check_pair(preflight, f"{prefix}architectures.{name}", name, completed, built, sets)
+        if sets and not place:
+            certificates = {name: each for name, each in bounds.certificates.items() if each.dataset == dataset}
+            for name, certificate in certificates.items():
+                _check_certificate(preflight, name, certificate, built, sets)
+            _check_sizes(preflight, bounds, built, cells)
+        if dataset in bounds.streamed_datasets() and preflight.has_passed:
+            _check_streamed(preflight, bounds, built, cells)
 
 
-def _examples(inspection: Inspection, key: str, name: str, task: Task, probe: Examples) -> list[Examples]:
+def _examples(preflight: Preflight, built: BuiltTask) -> list[Examples]:
     """Return what the assumptions are checked on before any job starts. The jobs check them on all examples."""
-    with inspection.blame(key):
-        if inspection.has_unknown_data(name, task):
-            train, test = unshifted_examples(task)
-            inspection.fingerprint(name, task, "train unshifted", lambda: train)
-            inspection.fingerprint(name, task, "test unshifted", lambda: test)
+    with preflight.check(built.key, "making all its examples"):
+        level = built.task.unshifted_level()
+        batch = preflight.probe(built, built.key, level, shifted=False)
+        if batch is None:
+            return []
+        built.batches[built.key] = batch
+        if built.must_be_read:
+            train, test = unshifted_examples(built.task)
+            built.note_examples("train unshifted", train)
+            built.note_examples("test unshifted", test)
             if train.groups is not None and len(train.groups.unique()) < len(train):
                 raise ValueError("a bound needs independent examples, and the task's `groups` say that these are not")
-            level, overlap = task.unshifted_level(), Seen([train]).overlap(test)
-            inspection.note(name, describe_overlap({level: overlap}))
+            built.facts.add_to_summary(describe_overlap({level: Seen([train]).overlap(test)}))
             return [train, test]
-    return [probe]
+    return list(built.batches.values())
 
 
-def _check_assumptions(
-    inspection: Inspection,
-    name: str,
-    task: Task,
-    sets: list[Examples],
-    architecture: str,
-    component: Mapping[str, Any],
-    cell: Cell | None,
+def _check_pair(
+    preflight: Preflight, key: str, name: str, component: dict[str, Any], built: BuiltTask, sets: list[Examples]
 ) -> None:
-    """`cell` is None if it is too large to try here."""
-    problem = task.problem()
-    with torch.device("meta"):
-        outline = build_cell(component, problem)
-    assert isinstance(outline, BallCell)
-    if reason := obstacle(outline, task):
-        inspection.answer["tasks"][name].setdefault("uncertified", []).append(architecture)
-        inspection.note(name, f"No certified bound for {architecture}, since {reason}.")
-    if isinstance(cell, BallCell):
-        checked_constants(cell, task.input_bound(), task, sets)
-        check_repeatable(Blueprint(problem, component, _TWO_STEPS), task.collate(sets[0][:2]).inputs)
+    task, problem, context = built.task, built.task.problem(), f"on {built.key}, "
+    # None also if it is too large to try here.
+    cell = preflight.build_cell(key, component, problem, context)
+    if cell:
+        preflight.try_cell(key, cell, built)
+    if not preflight.has_passed:
+        return
+    with preflight.check(key, "comparing its stated constants with what the examples show", context):
+        with torch.device("meta"):
+            outline = build_cell(component, problem)
+        assert isinstance(outline, BallCell)
+        reason = obstacle(outline, task)
+        if reason:
+            built.facts.uncertified.append(name)
+            built.facts.add_to_summary(f"No certified bound for {name}, since {reason}.")
+        if isinstance(cell, BallCell):
+            checked_constants(cell, task.input_bound(), task, sets)
+            check_repeatable(Blueprint(problem, component, TWO_STEPS), task.collate(sets[0][:2]).inputs)
 
 
-def _check_certified_cells(inspection: Inspection, dataset: str, task: Task, batch: Examples) -> None:
-    for name, own in inspection.request["certified_cells"].items():
-        key, place = f"certificates.{name}.cell", f"datasets.{dataset}"
-        if own["dataset"] != dataset or not (completed := inspection.cell_options(key, own["cell"])):
-            continue
-        cell = inspection.cell(key, completed, task.problem(), f"on {place}, ")
-        if cell and inspection.try_cell(key, place, cell, task, {place: batch}) is not None:
-            with inspection.blame(key):
-                inputs = task.collate(batch).inputs
-                check_repeatable(Blueprint(task.problem(), completed, _TWO_STEPS), inputs)
-                check_randomised(cell, inputs)
+def _check_certificate(
+    preflight: Preflight, name: str, certificate: Certificate, built: BuiltTask, sets: list[Examples]
+) -> None:
+    task, problem, is_convolutional = built.task, built.task.problem(), certificate.architecture == "convolutional"
+    with preflight.check(built.key, "collating its examples for a certificate"):
+        if problem.kind != "classification":
+            raise ValueError("a certificate needs a classification task")
+        for examples in sets:
+            check_labels(task.collate(examples).targets, problem.n_outputs)
+        if (is_convolutional or certificate.features == "edges") and len(problem.input_shape) != 3:
+            raise ValueError("a convolutional certificate, or one on edge features, needs an image classification task")
+        if is_convolutional and min(problem.input_shape[1:]) < 4:
+            raise ValueError("a convolutional certificate needs images of at least 4 × 4 pixels")
+    key = f"certificates.{name}.cell"
+    completed = preflight.complete_cell(key, certificate.cell) if certificate.cell else None
+    cell = preflight.build_cell(key, completed, problem, f"on {built.key}, ") if completed else None
+    if completed and cell and preflight.try_cell(key, cell, built) is not None:
+        batch = task.collate(built.batches[built.key])
+        with preflight.check(key, f"running it with randomly drawn weights on {describe_batch(batch)}"):
+            check_repeatable(Blueprint(problem, completed, TWO_STEPS), batch.inputs)
+            check_randomised(cell, batch.inputs)
 
 
-def _check_streamed(inspection: Inspection, key: str, task: Task, cells: Mapping[str, Any]) -> None:
-    with inspection.blame("streamed", f"on {key}, "):
-        if reason := stream_obstacle(task):
+def _check_sizes(preflight: Preflight, bounds: Bounds, built: BuiltTask, cells: _Cells) -> None:
+    problem = built.task.problem()
+    with preflight.check("n_samples", f"counting the training examples of {built.key}"):
+        if not built.facts.download and max(bounds.n_samples, default=0) > built.task.train_count():
+            raise ValueError(f"{built.key} has only {built.task.train_count()} training examples")
+    if problem.kind != "tomography" or not bounds.reconstruction:
+        return
+    for name, radii in bounds.reconstruction.radii.items():
+        for radius in radii if name in cells else ():
+            context = f"at reconstruction radius {radius:g}, "
+            with preflight.check(f"architectures.{name}", f"building it for {problem}", context), torch.device("meta"):
+                build_cell(cells[name] | {"radius": radius}, problem)
+
+
+def _check_streamed(preflight: Preflight, bounds: Bounds, built: BuiltTask, cells: _Cells) -> None:
+    task = built.task
+    with preflight.check("streamed", "drawing from its fresh_examples()", f"on {built.key}, "):
+        reason = stream_obstacle(task)
+        if reason:
             raise ValueError(reason)
         first, again, second = (Stream(task, 0).chunk(index) for index in (0, 0, 1))
         if not torch.equal(first.inputs, again.inputs) or torch.equal(first.inputs, second.inputs):
@@ -132,30 +161,11 @@ def _check_streamed(inspection: Inspection, key: str, task: Task, cells: Mapping
         for name, component in cells.items():
             cell = build_cell(component, task.problem())
             assert isinstance(cell, BallCell)
-            if reason := obstacle(cell, task):
+            reason = obstacle(cell, task)
+            if reason:
                 raise ValueError(f"architectures.{name} can have no certified risk, since {reason}")
-            if inspection.request["admm"]:
-                with inspection.blame("streamed.admm_steps", f"for architectures.{name}, "):
+            if bounds.streamed and bounds.streamed.admm_steps:
+                with preflight.check(
+                    "streamed.admm_steps", "checking that ADMM suits it", f"for architectures.{name}, "
+                ):
                     check_quadratic(cell)
-
-
-def _check_sizes(inspection: Inspection, dataset: str, task: Task, cells: Mapping[str, Any]) -> None:
-    request, problem, key = inspection.request, task.problem(), f"datasets.{dataset}"
-    with inspection.blame(key):
-        if dataset in request["certified"] and problem.kind != "classification":
-            raise ValueError("a certificate needs a classification task")
-        if dataset in request["of_images"] and len(problem.input_shape) != 3:
-            raise ValueError("a convolutional certificate, or one on edge features, needs an image classification task")
-        if dataset in request["convolved"] and min(problem.input_shape[1:]) < 4:
-            raise ValueError("a convolutional certificate needs images of at least 4 × 4 pixels")
-    with inspection.blame("n_samples"):
-        counted = not inspection.answer["tasks"][f"bounds/{dataset}"]["download"]
-        if counted and request["max_samples"] > task.train_count():
-            raise ValueError(f"{key} has only {task.train_count()} training examples")
-    for name, radii in request["radii"].items() if problem.kind == "tomography" else ():
-        for radius in radii if name in cells else ():
-            with (
-                inspection.blame(f"architectures.{name}", f"at reconstruction radius {radius:g}, "),
-                torch.device("meta"),
-            ):
-                build_cell(cells[name] | {"radius": radius}, problem)

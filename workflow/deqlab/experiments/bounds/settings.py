@@ -17,7 +17,7 @@ from deqlab.config.base import (
     describe_error,
 )
 from deqlab.config.certificate import Certificate
-from deqlab.config.compute import Resources
+from deqlab.config.job import Resources
 from deqlab.config.solver import SolverSettings
 from deqlab.config.training import Training
 
@@ -136,6 +136,9 @@ class Bounds(Settings):
                     f"certificates.{name}.dataset is {certificate.dataset!r}, which is not among `datasets`. "
                     f"Name another, or set certificates.{name} to null."
                 )
+            for settings in filter(None, [certificate, certificate.tuned_control()]):
+                if settings.train.code() or (settings.prior_train and settings.prior_train.code()):
+                    raise ValueError(f"certificates.{name}: its loss takes no further term")
         for name in self.reconstruction.radii.keys() - self.architectures.keys() if self.reconstruction else ():
             raise ValueError(f"reconstruction.radii.{name} names no architecture. Correct it, or set it to null.")
         return self

@@ -1,11 +1,19 @@
 """Settings of a hypothesis: one variant against another, paired by seed."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from deqlab.config.base import Count, Name, Number, Positive, Settings, Several
+from deqlab.config.job import TaskFacts
 from deqlab.experiments.shift.levels import Level
+from deqlab.experiments.shift.variants import POLICIES, Variant
+
+# The metrics that deqlab measures beside the task's.
+_OF_EVERY_MODEL = ("loss", "diverged")
+_OF_A_CELL = ("iterations", "state_norm")
+_OF_A_DEQ = ("converged", "alignment", "spectral_radius")
 
 
 def _one_levels_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
@@ -29,7 +37,7 @@ class Pair(Settings):
 class Subtracted(Pair):
     """A null `probe` is the hypothesis's."""
 
-    probe: str | None = Field(None, exclude_if=lambda probe: probe is None)
+    probe: str | None = None
 
 
 class Side(NamedTuple):
@@ -79,3 +87,23 @@ class Hypothesis(Pair):
             probe = self.minus.probe or self.probe
             sides += [Side(self.minus.variant, probe, -1), Side(self.minus.baseline, probe, 1)]
         return sides
+
+    def why_unmeasurable(self, facts: TaskFacts, variants: Mapping[str, Variant]) -> str | None:
+        """Return the key and the reason, if the task or a variant lacks the metric, the probe or the budget."""
+        metric, known = self.metric or facts.headline, [*facts.metrics, *_OF_EVERY_MODEL, *_OF_A_CELL, *_OF_A_DEQ]
+        if metric not in known:
+            return f"metric: there is no {metric!r}. Choose from {', '.join(known)}."
+        for name, probe, _ in self.sides():
+            policy, key = variants[name].policy, "budget" if self.budget else "probe"
+            if policy == "untied" and (self.budget or probe != "native"):
+                return f"{key}: {name} is untied, so it runs only at its own depth."
+            if policy == "plain" and (self.budget or probe != "native"):
+                return f"{key}: {name} is a plain model, and repeats nothing."
+            if policy == "plain" and metric in _OF_A_CELL:
+                return f"metric: {name} is a plain model, and has no {metric}."
+            if policy in POLICIES and policy != "equilibrium":
+                if probe == "relative_stop":
+                    return f"probe: {name} has no solver to stop."
+                if probe == "native" and metric in _OF_A_DEQ:
+                    return f"metric: {name} is no DEQ, and has no {metric}."
+        return None

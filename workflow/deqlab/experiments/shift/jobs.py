@@ -5,11 +5,10 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field
 
-from deqlab.config.job import DataSettings, JobSettings, code_of_loss
-from deqlab.config.resolved import Resolved
+from deqlab.config.job import DataSettings, JobSettings
 from deqlab.config.training import Training
+from deqlab.experiments.run_config import Resolved
 from deqlab.experiments.shift.study import Study, weights_path
-from deqlab.experiments.shift.variants import POLICIES
 
 Levels = list[float | str]
 
@@ -28,8 +27,8 @@ class TrainData(_AtLevels):
     @classmethod
     def of(cls, run: Resolved, experiment: str, variant: str | None = None) -> Self:
         study = Study(run, experiment)
-        own = study.variant(variant).train_levels if variant else None
-        levels = study.levels(own or study.config.train_levels)
+        of_variant = study.variant(variant).train_levels if variant else None
+        levels = study.levels(of_variant or study.config.train_levels)
         examples = study.facts.fingerprint_of(["train", "validation"], [levels])
         return cls.from_task(study.config.task, study.facts, levels=levels, examples=examples)
 
@@ -66,6 +65,15 @@ class _OfAModel(JobSettings):
     seed: int
 
 
+def _model(study: Study, variant: str, seed: str) -> dict[str, Any]:
+    return study.cell(variant) | {
+        "task": study.config.task,
+        "policy": study.policy(variant),
+        "iteration": study.config.iteration_for(study.variant(variant), int(seed)),
+        "seed": int(seed),
+    }
+
+
 class Train(_OfAModel):
     product = "model"
     # The scores in outcome.json and the curves are for people. Evaluations and the search compute their own.
@@ -84,17 +92,10 @@ class Train(_OfAModel):
     def of(cls, run: Resolved, experiment: str, variant: str, seed: str) -> Self:
         study = Study(run, experiment)
         return cls(
-            **study.cell(variant),
-            task=study.config.task,
-            policy=study.policy(variant),
-            iteration=study.config.iteration_for(study.variant(variant), int(seed)),
+            **_model(study, variant, seed),
             **_training(study, study.config.training_for(study.variant(variant))),
-            seed=int(seed),
             snapshots=study.config.snapshots,
         )
-
-    def code(self) -> list[str]:
-        return [*super().code(), *code_of_loss(self.train)]
 
     def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any] | None:
         return {"variant": None, **(super().labels(wildcards) or {}), "phase": self.phase}
@@ -115,14 +116,12 @@ class Pretrain(Train):
         study = Study(run, experiment)
         pretraining = study.config.pretraining_for(study.variant(variant) if variant else None)
         assert pretraining
-        stack, train = {"class": POLICIES["fixed"], "depth": pretraining.depth}, pretraining.train
-        iteration = study.config.iteration_for(None, int(seed))
         return cls(
             **study.cell(variant),
             task=study.config.task,
-            policy=stack,
-            iteration=iteration,
-            **_training(study, train),
+            policy=pretraining.policy,
+            iteration=study.config.iteration_for(None, int(seed)),
+            **_training(study, pretraining.train),
             seed=int(seed),
         )
 
@@ -161,20 +160,22 @@ class ImportWeights(_OfAModel):
     def of(cls, run: Resolved, experiment: str, variant: str, seed: str) -> Self:
         study = Study(run, experiment)
         return cls(
-            **study.cell(variant),
-            task=study.config.task,
-            policy=study.policy(variant),
-            iteration=study.config.iteration_for(study.variant(variant), int(seed)),
-            seed=int(seed),
+            **_model(study, variant, seed),
             checksum=run.weights[weights_path(study.variant(variant), seed)],
             batch_size=study.config.eval_batch_size,
         )
 
 
 class Measure(JobSettings):
-    """What any stage that measures one model needs. `domains` numbers the levels, if they are names.
+    """The settings of a job that measures one model.
 
-    `metrics` has the import path of each of the user's own.
+    Attributes:
+        task: the task's `class` and options.
+        train_levels: the levels that the experiment trains on, in order.
+        test_levels: the levels to measure at, in order.
+        domains: if levels are names, all of them in the order that numbers them in the tables.
+        batch_size: the experiment's `eval_batch_size`.
+        metrics: the import path of each of the user's metrics, by name.
     """
 
     task: dict[str, Any]
@@ -204,7 +205,7 @@ def _measuring(study: Study) -> dict[str, Any]:
 
 
 class Evaluate(Measure):
-    """`swapped` is the other kind of variant's policy."""
+    """`swapped` is the policy of that probe: a fixed depth for a DEQ, and the DEQ's solver for the others."""
 
     probes: list[str]
     swapped: dict[str, Any]
@@ -217,9 +218,7 @@ class Evaluate(Measure):
         has_own_metrics = bool(study.own_metrics())
         if study.variant(wildcards["variant"]).model:
             return cls(**_measuring(study), probes=[], swapped={}, gram=None, has_own_metrics=has_own_metrics)
-        measured = {"definition", "orders", "train_examples", "test_examples"}
-        # Left out while it is off, so that results from before it existed still match.
-        measured |= {"both_definitions"} if study.gram and study.gram.both_definitions else set()
+        measured = {"definition", "orders", "train_examples", "test_examples", "both_definitions"}
         gram = study.gram.model_dump(include=measured) if study.gram else None
         swapped = study.policy("fixed" if study.solves(wildcards["variant"]) else "deq")
         return cls(
@@ -274,8 +273,8 @@ class PictureStates(Measure):
         study = Study(run, experiment)
         assert study.config.pictures
         levels = study.levels(study.config.pictures.levels or study.config.test_levels)
-        own: dict[str, Any] = {"test_levels": levels, "metrics": {}}
-        return cls(**_measuring(study) | own, iterations=sorted(study.config.pictures.iterations))
+        pictured: dict[str, Any] = {"test_levels": levels, "metrics": {}}
+        return cls(**_measuring(study) | pictured, iterations=sorted(study.config.pictures.iterations))
 
 
 Wanted = Callable[[Study, str], object]
@@ -300,8 +299,8 @@ def models(run: Resolved, wanted: Wanted = lambda *_: True, unlisted: bool = Fal
 
 def pictured_models(run: Resolved) -> Iterator[dict[str, Any]]:
     for study in _studies(run):
-        if pictures := study.config.pictures:
-            yield {"experiment": study.name, "variant": pictures.variant, "seed": study.config.seeds[0]}
+        if study.config.pictures:
+            yield {"experiment": study.name, "variant": study.config.pictures.variant, "seed": study.config.seeds[0]}
 
 
 def searches(run: Resolved) -> Iterator[dict[str, Any]]:

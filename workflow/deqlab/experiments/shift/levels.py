@@ -45,15 +45,17 @@ def as_task_takes(levels: Iterable[float | str], domains: Sequence[str] | None) 
     spellings: dict[Any, str] = {}
     taken = set()
     for level in levels:
-        taken.add(own := _number(level) if domains is None else _domain(level, domains))
+        value = _number(level) if domains is None else _domain(level, domains)
+        taken.add(value)
         # `among` would take them for two, and a training level for a shifted one.
-        if isinstance(level, str) and spellings.setdefault(own, level) != level:
-            raise InputError(f"{spellings[own]!r} and {level!r} are one level. Spell it one way.")
+        if isinstance(level, str) and spellings.setdefault(value, level) != level:
+            raise InputError(f"{spellings[value]!r} and {level!r} are one level. Spell it one way.")
     return sorted(taken)
 
 
 def _number(level: float | str) -> float:
-    if (number := as_number(level)) is None:
+    number = as_number(level)
+    if number is None:
         raise InputError(f"this task's levels are numbers, not names such as {level!r}")
     return number
 

@@ -21,21 +21,18 @@ from deqlab.config.base import (
     Share,
     describe_error,
     describe_errors,
+    merge,
 )
-from deqlab.config.compute import Resources
-from deqlab.config.gradient import UNROLLED_METHODS, GradientSettings
-from deqlab.config.merging import merge
-from deqlab.config.solver import SolverSettings
+from deqlab.config.job import Resources, TaskFacts
+from deqlab.config.solver import UNROLLED_METHODS, GradientSettings, SolverSettings
 from deqlab.config.training import Training
 from deqlab.experiments.shift.claim_names import claim_names
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.levels import Level, among, ordered, shown
-from deqlab.experiments.shift.variants import OF_A_STATE, Damping, Depth, Pretraining, Start, Variant
-
-__all__ = ["Experiment", "Variant"]
+from deqlab.experiments.shift.variants import STATE_KEYS, Damping, Depth, Pretraining, Start, Variant
 
 Probe = Literal["long", "relative_stop", "swapped"]
-_TASKS_ON_OWN_DATA = ("deqlab.tasks.table:", "deqlab.tasks.arrays:", "deqlab.tasks.own_images:")
+_TASKS_ON_USERS_DATA = ("deqlab.tasks.table:", "deqlab.tasks.arrays:", "deqlab.tasks.own_images:")
 
 
 def _check_function(path: str) -> str:
@@ -52,9 +49,9 @@ def _check_gradient(gradient: GradientSettings) -> GradientSettings:
     return gradient
 
 
-def _is_own_task(task: Any) -> bool:
+def _is_users_task(task: Any) -> bool:
     path = str(task.get("class")) if isinstance(task, Mapping) else ""
-    return path.startswith(_TASKS_ON_OWN_DATA) or not path.startswith("deqlab.")
+    return path.startswith(_TASKS_ON_USERS_DATA) or not path.startswith("deqlab.")
 
 
 def _probes_named_in(hypotheses: Any) -> list[str]:
@@ -103,7 +100,7 @@ class Gram(Settings):
     test_examples: Count | None = None
 
 
-class Shift(Settings):
+class FurtherShift(Settings):
     """Other test data for the same models. `task` is laid over the experiment's."""
 
     task: dict[str, Any] = {}
@@ -145,7 +142,7 @@ class Experiment(Settings):
     probes: Distinct[Probe] = list(get_args(Probe))
     gram: Gram | None = Gram()
     metrics: Entries[Annotated[str, AfterValidator(_check_function)]] = {}
-    shifts: Entries[Shift] = {}
+    shifts: Entries[FurtherShift] = {}
     budgets: Distinct[Count] = []
     budget_solvers: Distinct[Literal["picard", "anderson", "broyden"]] = ["picard", "anderson"]
     snapshots: Natural = 0
@@ -160,9 +157,9 @@ class Experiment(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _defaults_for_an_own_task(cls, given: Any) -> Any:
+    def _defaults_for_a_users_task(cls, given: Any) -> Any:
         """The first paper's claims and measurements are left out, unless the config asks for one of them."""
-        if not isinstance(given, Mapping) or not _is_own_task(given.get("task")):
+        if not isinstance(given, Mapping) or not _is_users_task(given.get("task")):
             return given
         primary = given["primary"] if isinstance(given.get("primary"), list) else []
         if given.get("paper_claims", any(str(name).partition("/")[0] in claim_names() for name in primary)):
@@ -179,6 +176,13 @@ class Experiment(Settings):
 
     def running_seeds(self) -> list[int]:
         return self.seeds[: self.seeds_so_far]
+
+    def variants_to_check(self, variants: Mapping[str, Variant]) -> dict[str, Variant]:
+        """Return the listed variants, and `deq` too if its iterations may set another's `auto` depth."""
+        listed = {name: variants[name] for name in self.variants}
+        unrolled = (variant for variant in listed.values() if variant.policy not in ("equilibrium", "plain"))
+        needs_deq = any((variant.depth or self.depth) == "auto" for variant in unrolled)
+        return {"deq": variants["deq"], **listed} if needs_deq else listed
 
     def has_primary_claims(self) -> bool:
         return bool(self.primary) or any(hypothesis.primary for hypothesis in self.hypotheses.values())
@@ -202,7 +206,7 @@ class Experiment(Settings):
         solver = self.solver.overridden(variant.solver)
         if key == "solver":
             return solver
-        # Where it follows a variant to another method, it leaves the old one's own keys behind.
+        # If it follows a variant to another method, the keys of the experiment's method are dropped.
         method = {"method": self.backward.get("method", solver.method)}
         shared = merge({"method": self.solver.method, **self.backward}, method, "solver")
         return solver.backward(shared).overridden(variant.backward)
@@ -230,17 +234,17 @@ class Experiment(Settings):
         return None if variant.model or variant.weights else variant.pretrain or self.pretrain
 
     def training_for(self, variant: Variant) -> Training:
-        shared = self.train.model_dump(exclude=set(OF_A_STATE) if variant.model else None)
+        shared = self.train.model_dump(exclude=set(STATE_KEYS) if variant.model else None)
         return Training(**merge(shared, variant.train, "train"))
 
     def grid_for(self, variant: Variant) -> dict[str, list[float]]:
         """Return what the search tries for a variant: nothing that the variant sets itself."""
         grid = self.search.grid.model_dump(exclude_none=True) if self.search.enabled and not variant.weights else {}
-        settled = {*variant.train, *(OF_A_STATE if variant.model else ())}
+        settled = {*variant.train, *(STATE_KEYS if variant.model else ())}
         return {key: sorted(values) for key, values in grid.items() if key not in settled}
 
     def mistakes(self, name: str, variants: Mapping[str, Variant]) -> Iterator[str]:
-        """Yield each name that leads nowhere, and each variant that does not fit this experiment."""
+        """Yield each name that refers to nothing, and each variant that does not fit this experiment."""
         here = f"experiments.{name}"
         if self.seeds_so_far and self.seeds_so_far > len(self.seeds):
             yield f"{here}.seeds_so_far: is {self.seeds_so_far}, but `seeds` lists only {len(self.seeds)}."
@@ -248,15 +252,15 @@ class Experiment(Settings):
             if variant not in variants:
                 yield f"{here}.variants: there is no {variant!r}. Choose from {', '.join(variants)}."
                 continue
-            own = variants[variant]
-            yield from (f"variants.{variant}.{mistake}" for mistake in self._unfitting(own))
-            if own.weights and "{seed}" not in own.weights and len(self.seeds) > 1:
+            weights = variants[variant].weights
+            yield from (f"variants.{variant}.{mistake}" for mistake in self._variant_mistakes(variants[variant]))
+            if weights and "{seed}" not in weights and len(self.seeds) > 1:
                 yield (
                     f"variants.{variant}.weights: one file would count as {len(self.seeds)} seeds, and make intervals "
                     f"too narrow. Put {{seed}} in the path, or give {here}.seeds a single seed."
                 )
         if self.pictures:
-            yield from (f"{here}.pictures.{mistake}" for mistake in self._unpictured(self.pictures, variants))
+            yield from (f"{here}.pictures.{mistake}" for mistake in self._picture_mistakes(self.pictures, variants))
         built_in = claim_names()
         for claim in self.primary:
             if claim.partition("/")[0] not in (*built_in, *self.hypotheses):
@@ -267,9 +271,32 @@ class Experiment(Settings):
         for key, hypothesis in self.hypotheses.items():
             if key in built_in:
                 yield f"{here}.hypotheses.{key}: a built-in claim has this name. Choose another."
-            yield from (f"{here}.hypotheses.{key}.{mistake}" for mistake in self._unmeasured(hypothesis))
+            yield from (f"{here}.hypotheses.{key}.{mistake}" for mistake in self._hypothesis_mistakes(hypothesis))
 
-    def _unfitting(self, variant: Variant) -> Iterator[str]:
+    def mistakes_given_tasks(
+        self, name: str, variants: Mapping[str, Variant], tasks: Mapping[str, TaskFacts]
+    ) -> Iterator[str]:
+        """Yield the mistakes that are listed with the preflight's. `tasks` has those that could be built."""
+        for key, level in zip(("claim_level", "spurious_level"), self.claim_levels(), strict=True):
+            if self.paper_claims and among(level, self.train_levels):
+                yield (
+                    f"experiments.{name}.gram.{key}: {shown(level)} is a training level, and the claim is about shift. "
+                    "Name a shifted level, or null to have one chosen."
+                )
+        for variant in self.variants:
+            levels = variants[variant].train_levels or []
+            unknown = [level for level in levels if not among(level, [*self.train_levels, *self.test_levels])]
+            if levels and name in tasks and tasks[name].domains is not None:
+                yield f"variants.{variant}.train_levels: in {name}, a domain that is not trained on has only test data."
+            elif unknown:
+                yield f"variants.{variant}.train_levels: {shown(unknown[0])} is no training or test level of {name}."
+        for key, hypothesis in self.hypotheses.items():
+            facts = tasks.get(f"{name}/{hypothesis.shift}" if hypothesis.shift else name)
+            mistake = hypothesis.why_unmeasurable(facts, variants) if facts and facts.metrics else None
+            if mistake:
+                yield f"experiments.{name}.hypotheses.{key}.{mistake}"
+
+    def _variant_mistakes(self, variant: Variant) -> Iterator[str]:
         try:
             self.training_for(variant)
         except ValidationError as error:
@@ -282,7 +309,7 @@ class Experiment(Settings):
                 yield from describe_errors(error, key)
                 return
 
-    def _unpictured(self, pictures: Pictures, variants: Mapping[str, Variant]) -> Iterator[str]:
+    def _picture_mistakes(self, pictures: Pictures, variants: Mapping[str, Variant]) -> Iterator[str]:
         if pictures.variant not in self.variants:
             yield f"variant: the experiment has no {pictures.variant!r}. It has: {', '.join(self.variants)}."
         elif pictures.variant in variants and not variants[pictures.variant].runs_at_any_depth:
@@ -291,7 +318,7 @@ class Experiment(Settings):
             if not among(level, self.test_levels):
                 yield f"levels: {shown(level)} is not among the `test_levels`."
 
-    def _unmeasured(self, hypothesis: Hypothesis) -> Iterator[str]:
+    def _hypothesis_mistakes(self, hypothesis: Hypothesis) -> Iterator[str]:
         shift = self.shifts.get(hypothesis.shift or "")
         probes = ["native", *(self.budget_solvers if hypothesis.budget else self.probes)]
         choices: list[tuple[str, Any, list[Any]]] = [

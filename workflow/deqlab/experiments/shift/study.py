@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from deqlab.config.merging import merge
-from deqlab.config.resolved import PolicyFacts, Resolved, TaskFacts
+from deqlab.config.base import merge
+from deqlab.config.job import TaskFacts
+from deqlab.experiments.run_config import PolicyFacts, Resolved
 from deqlab.experiments.shift.levels import as_task_takes
 from deqlab.experiments.shift.settings import Experiment, Gram
 from deqlab.experiments.shift.variants import POLICIES, Variant
@@ -48,7 +49,8 @@ class Study:
         return [] if self.facts.domains is None else list(dict.fromkeys(ordered))
 
     def cell(self, variant: str | None) -> dict[str, Any]:
-        if variant and (model := self.variant(variant).model):
+        model = self.variant(variant).model if variant else None
+        if model:
             return self.run.cell(self.name, model)
         return self.run.cell(self.name, merge(self.config.cell or {}, self.variant(variant).cell if variant else {}))
 
@@ -57,8 +59,8 @@ class Study:
         return policy_of(variant, offered_to_policy(self.config, variant), self.run.policies.get(variant.policy))
 
     def solves(self, variant: str) -> bool:
-        own = self.run.policies.get(policy := self.variant(variant).policy)
-        return own.solves if own else policy == "equilibrium"
+        policy = self.variant(variant).policy
+        return self.run.policies[policy].solves if policy in self.run.policies else policy == "equilibrium"
 
     def has_auto_depth(self, variant: str) -> bool:
         return bool(self.policy(variant).get("depth") == "auto")
@@ -104,12 +106,12 @@ def offered_to_policy(experiment: Experiment, variant: Variant) -> dict[str, Any
     return {**offered, "depth": variant.depth or experiment.depth}
 
 
-def policy_of(variant: Variant, offered: Mapping[str, Any], own: PolicyFacts | None) -> dict[str, Any]:
-    """Return a policy's class and options. A user's own gets what the variant sets, and what it cannot do without."""
+def policy_of(variant: Variant, offered: Mapping[str, Any], facts: PolicyFacts | None) -> dict[str, Any]:
+    """Return a policy's class and options. A user's class gets what the variant sets and what its constructor needs."""
     if variant.model:
         taken = []
-    elif own:
-        taken = [key for key in offered if key in own.needs or getattr(variant, key)]
+    elif facts:
+        taken = [key for key in offered if key in facts.needs or getattr(variant, key)]
     else:
         taken = [key for key in offered if key == "gradient" or (key == "depth") != (variant.policy == "equilibrium")]
     return {

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from deqlab.config.base import IMPORT_PATH, Component, Count, Positive, Settings, Several
-from deqlab.config.gradient import UNROLLED_METHODS, GradientSettings
+from deqlab.config.solver import UNROLLED_METHODS, GradientSettings
 from deqlab.config.training import Training
 
 POLICIES = {
@@ -27,7 +27,7 @@ POLICIES = {
     "plain": "deqlab.models.plain:Plain",
 }
 # The keys of `train` that act on a cell's state, which a plain model lacks.
-OF_A_STATE = ("penalty", "jacobian_penalty", "segments", "test_segments")
+STATE_KEYS = ("penalty", "jacobian_penalty", "segments", "test_segments")
 _GRADIENTS = {"equilibrium": ("implicit", "jacobian_free", "phantom"), "fixed": UNROLLED_METHODS, "untied": ()}
 
 
@@ -59,6 +59,10 @@ Start = Literal["initial", "random"]
 class Pretraining(Settings):
     depth: Count
     train: Training
+
+    @property
+    def policy(self) -> dict[str, Any]:
+        return {"class": POLICIES["fixed"], "depth": self.depth}
 
 
 class Variant(Settings):
@@ -97,7 +101,7 @@ class Variant(Settings):
             raise ValueError("needs either a `policy` or a `model`: a model is a whole network, and repeats no cell")
         keys = ("solver", "backward", "depth", "damping", "start", "gradient", "cell", "pretrain", "options")
         useless = [key for key in keys if getattr(self, key)]
-        useless += [f"train.{key}" for key in OF_A_STATE if key in self.train]
+        useless += [f"train.{key}" for key in STATE_KEYS if key in self.train]
         if self.model and useless:
             raise ValueError(f"`{useless[0]}` has no meaning for a `model`, whose own options stand beside its `class`")
         return self

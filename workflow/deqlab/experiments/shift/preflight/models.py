@@ -1,11 +1,12 @@
-"""Imported weights that only pose as different seeds."""
+"""The preflight of an experiment's cells and variants. Each variant is tried as its jobs will run it."""
 
 import hashlib
 import inspect
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from safetensors.torch import load_file
@@ -15,16 +16,16 @@ from deqlab.analysis.deviations import DeviationStudy
 from deqlab.analysis.gram import GramRanges
 from deqlab.analysis.pictures import state_pictures
 from deqlab.analysis.scoring import refuse_names, score_examples, score_with_model
-from deqlab.config.merging import merge
-from deqlab.config.resolved import PolicyFacts, cell_key
+from deqlab.config.base import merge
 from deqlab.config.training import Training
 from deqlab.core.errors import InputError
 from deqlab.core.plugins import import_class
-from deqlab.experiments.preflight import Inspection
+from deqlab.experiments.preflight import TWO_STEPS, BuiltTask, Preflight, describe_batch
+from deqlab.experiments.run_config import PolicyFacts, cell_key
 from deqlab.experiments.shift.levels import as_task_takes
-from deqlab.experiments.shift.study import policy_of
+from deqlab.experiments.shift.study import offered_to_policy, policy_of, weights_path
 from deqlab.experiments.shift.variants import POLICIES, Variant
-from deqlab.models.cell import build_cell
+from deqlab.models.cell import Cell, build_cell
 from deqlab.models.checks.interface import check_iteration
 from deqlab.models.checks.repeatable import check_repeatable
 from deqlab.models.equilibrium import Equilibrium
@@ -39,9 +40,214 @@ from deqlab.tasks.task import Task, seeded_mixture
 from deqlab.training.batches import check_warmup
 from deqlab.training.trial import try_training
 
+_USUAL_CELLS = {
+    "sequence": "deqlab.models.transformer:TransformerCell",
+    "tagging": "deqlab.models.convolution1d:Convolution1dCell",
+    "segmentation": "deqlab.models.convolution2d:Convolution2dCell",
+}
+_DENSE_CELL = "deqlab.models.dense:DenseCell"
 
-# JOINED Imported weights that only pose as different seeds.
-def refuse_copies(paths: Iterable[str | Path]) -> None:
+
+@dataclass
+class TaskData:
+    """What the checks of the tasks leave for those of the models.
+
+    Attributes:
+        tasks: the experiment's task and then its shifts', as far as they could be built.
+        training: a few training examples, if any could be made.
+        train_counts: the size of each training set that was made, by its levels.
+        is_padded: false if all examples are known to have one length and no padding.
+    """
+
+    tasks: list[BuiltTask] = field(default_factory=list)
+    training: Examples | None = None
+    train_counts: dict[tuple[Any, ...], int] = field(default_factory=dict)
+    is_padded: bool = True
+
+
+class ModelChecks:
+    """Without a task, or after a mistake, it checks only the options of cells and policies."""
+
+    def __init__(self, preflight: Preflight, data: TaskData) -> None:
+        self.preflight, self.check, self.data = preflight, preflight.check, data
+        self.experiment = preflight.config.shift_experiments[preflight.name]
+
+    @property
+    def task(self) -> Task:
+        return self.data.tasks[0].task
+
+    @property
+    def examples(self) -> Examples:
+        assert self.data.training
+        return self.data.training
+
+    @property
+    def _may_run(self) -> bool:
+        return bool(self.data.training) and self.preflight.has_passed
+
+    def run(self) -> None:
+        variants = self.experiment.variants_to_check(self.preflight.config.variants)
+        shared = None if all(variant.model for variant in variants.values()) else self._shared_cell()
+        has_tried_shared_stack = False
+        for name, variant in variants.items():
+            key, cell = f"variants.{name}", shared
+            if variant.model:
+                cell = self._cell(f"{key}.model", variant.model, is_plain=True)
+            elif variant.cell and shared:
+                cell = self._cell(f"{key}.cell", merge(shared, variant.cell))
+            policy = self._policy(key, variant)
+            if not cell or not policy or not self._may_run:
+                continue
+            problem = self.task.problem()
+            self._try_variant(
+                name, variant, Blueprint(problem, cell, policy, self.experiment.iteration_for(variant, 0))
+            )
+            pretraining = self.experiment.pretraining_for(variant)
+            if pretraining and self._may_run and (variant.has_own_stack or not has_tried_shared_stack):
+                has_tried_shared_stack |= not variant.has_own_stack
+                stack = Blueprint(problem, cell, pretraining.policy, self.experiment.iteration_for(None, 0))
+                owner = f"{key}.pretrain" if variant.pretrain else "pretrain"
+                self._try_training(owner, f"{owner}.train", "", stack, pretraining.train)
+                self._check_warmup(f"{owner}.train", "", pretraining.train, None)
+
+    def _shared_cell(self) -> dict[str, Any] | None:
+        component = self.experiment.cell
+        if self.data.tasks and not component:
+            component = {"class": _USUAL_CELLS.get(self.task.problem().kind, _DENSE_CELL)}
+        shared = self._cell("cell", component) if component else None
+        if shared:
+            self.preflight.complete(["cell"], shared)
+        return shared
+
+    def _cell(self, key: str, component: Mapping[str, Any], is_plain: bool = False) -> dict[str, Any] | None:
+        """Return the cell or the plain model with all its options, after trying it on every task."""
+        preflight = self.preflight
+        completed = preflight.complete_cell(key, component, nn.Module if is_plain else Cell)
+        if not completed or not self.data.tasks:
+            return completed
+        problem, cells = self.task.problem(), preflight.result.cells
+        cell = preflight.build_cell(key, completed, problem, build=build_plain if is_plain else build_cell)
+        if cell_key(preflight.name, completed) in cells:
+            cells[cell_key(preflight.name, component)] = cells[cell_key(preflight.name, completed)]
+        for built in self.data.tasks:
+            scores = preflight.try_cell(key, cell, built, self.data.is_padded) if cell and built.batches else None
+            if cell and scores is not None:
+                self._try_metrics(built, Network(cell, Plain() if is_plain else FixedDepth(2)).eval(), scores)
+        self._check_repeatable(
+            key, Blueprint(problem, completed, {"class": POLICIES["plain"]} if is_plain else TWO_STEPS)
+        )
+        return completed
+
+    def _check_repeatable(self, key: str, blueprint: Blueprint) -> None:
+        if self._may_run:
+            batch = self.task.collate(self.examples)
+            with self.check(key, f"rebuilding it from its state_dict(), and repeating it on {describe_batch(batch)}"):
+                check_repeatable(blueprint, batch.inputs)
+
+    @torch.no_grad()
+    def _try_metrics(self, built: BuiltTask, network: Network, scores: set[str]) -> None:
+        key, task, facts, batches = built
+        place, batch = next(iter(batches.items()))
+        metrics = self.experiment.metrics
+        with self.check(key, f"calling score() and score_with_model() on {place}"):
+            if facts.headline not in scores:
+                raise ValueError(f"score() must return an `{facts.headline}`, or headline() another of its metrics")
+            score_examples(network, task, batch, len(batch))
+            scores = scores | set(score_with_model(network, task, batch))
+            facts.metrics = sorted({*scores, *metrics})
+            with self.check("metrics", f"calling them with the outputs and the batch of {place}"):
+                score_examples(network, task, batch, len(batch), metrics)
+                refuse_names(metrics, scores, "`metrics`")
+        if key == "task" and self.experiment.gram and not facts.gram_obstacle and not network.is_plain:
+            remedy = "set it to null, or mend the task's classify() or the cell's features(): "
+            with self.check("gram", f"fitting Gram statistics on {place}", remedy):
+                DeviationStudy(network, task, GramRanges("row_sums", 1), len(batch)).fit(batch, batch)
+
+    def _policy(self, key: str, variant: Variant) -> dict[str, Any] | None:
+        with self.check(f"{key}.policy", "reading the parameters of its constructor"):
+            policies = self.preflight.result.policies
+            if variant.policy not in POLICIES:
+                policies[variant.policy] = _policy_facts(import_class(variant.policy, DepthPolicy))
+            policy = policy_of(variant, offered_to_policy(self.experiment, variant), policies.get(variant.policy))
+            return policy | {"depth": 2} if policy.get("depth") == "auto" else policy
+        return None
+
+    def _try_variant(self, name: str, variant: Variant, blueprint: Blueprint) -> None:
+        key, batch, pictures = f"variants.{name}", self.task.collate(self.examples), self.experiment.pictures
+        model_key = f"{key}.{'model' if variant.model else 'policy'}"
+        with self.check(model_key, f"building the network and running it on {describe_batch(batch)}"), torch.no_grad():
+            network = blueprint.build().eval()
+            (network.trace if self.experiment.gram else network.settle)(batch.inputs.clone())
+            with self.check(key, f"applying its `damping` and `start` on {describe_batch(batch)}"):
+                check_iteration(network, blueprint.problem, batch.inputs, padded=self.data.is_padded)
+            if pictures and pictures.variant == name:
+                with self.check("pictures", f"drawing the state of {name} for one training example"):
+                    list(state_pictures(network, self.task, self.examples[:1], [1]))
+        # The cell has passed this check under a fixed depth, and these policies have no state or weights.
+        if variant.policy not in ("equilibrium", "fixed", "stochastic", "plain"):
+            self._check_repeatable(key, blueprint)
+        if self._may_run and variant.weights:
+            self._try_weights(f"{key}.weights", blueprint, variant)
+        elif self._may_run:
+            owner, context = (f"{key}.train", "") if variant.train else ("train", f"with the variant {name}, ")
+            training = self.experiment.training_for(variant)
+            self._try_training(model_key, owner, context, blueprint, training)
+            self._check_warmup(owner, context, training, variant.train_levels)
+
+    def _check_warmup(self, key: str, context: str, training: Training, train_levels: list[float] | None) -> None:
+        """An epoch has at least one batch, so only a longer warm-up is a reason to make and count the examples."""
+        if not training.epochs or training.warmup_steps < training.epochs * training.segments or not self._may_run:
+            return
+        # Data that is still to be downloaded cannot be counted. Its job refuses before the first update.
+        if self.data.tasks[0].facts.download:
+            return
+        levels = tuple(as_task_takes(train_levels or self.experiment.train_levels, self.task.domains()))
+        with self.check(key, "counting the training examples, for the length of the warm-up", context):
+            if levels not in self.data.train_counts:
+                self.data.train_counts[levels] = len(seeded_mixture(self.task, "train", levels))
+            check_warmup(training, self.data.train_counts[levels])
+
+    def _try_training(self, model_key: str, key: str, context: str, blueprint: Blueprint, training: Training) -> None:
+        """If `training` fails, name the first that fails of: the model, its training, and the extra loss."""
+        levels = as_task_takes(self.experiment.train_levels, self.task.domains())
+        with suppress(Exception):
+            try_training(blueprint.initialise(0), self.task, training, self.examples, levels)
+            return
+        suspects = {
+            model_key: Training(steps=1),
+            key: training.model_copy(update={"extra_loss": None}),
+            f"{key}.extra_loss": training,
+        }
+        action = f"training for a few updates on {describe_batch(self.task.collate(self.examples))}"
+        for suspect, settings in suspects.items():
+            with self.check(suspect, action, "" if suspect == model_key else context):
+                if self._may_run:
+                    try_training(blueprint.initialise(0), self.task, settings, self.examples, levels)
+
+    def _try_weights(self, key: str, blueprint: Blueprint, variant: Variant) -> None:
+        paths = [weights_path(variant, seed) for seed in self.experiment.running_seeds()]
+        with self.check(key, "asking the task whether it can score imported weights"):
+            obstacle = self.task.weights_obstacle()
+            if obstacle:
+                raise ValueError(obstacle)
+        for path in paths:
+            with self.check(key, f"loading {path} into the network"):
+                load_foreign_weights(blueprint.build(), Path(path))
+        if self._may_run:
+            with self.check(key, "comparing the seeds' files"):
+                _refuse_copies(paths)
+
+
+def _policy_facts(kind: type[DepthPolicy]) -> PolicyFacts:
+    parameters, solves = inspect.signature(kind).parameters, issubclass(kind, Equilibrium)
+    needs = [name for name, parameter in parameters.items() if parameter.default is parameter.empty]
+    if solves and "backward" in parameters and "backward" not in needs:
+        # It has a default, but the experiment's must reach it.
+        needs.append("backward")
+    return PolicyFacts(needs=needs, solves=solves)
+
+
+def _refuse_copies(paths: Iterable[str | Path]) -> None:
     """Files count by their tensors' values, so saving one again under other names or metadata does not hide it."""
     seen: dict[frozenset[bytes], str | Path] = {}
     for path in paths:
@@ -53,188 +259,3 @@ def refuse_copies(paths: Iterable[str | Path]) -> None:
                 "intervals too narrow. Train each seed by itself, or give the experiment a single seed."
             )
         seen[values] = path
-
-
-# JOINED The preflight of an experiment's cells and variants. Each variant is tried as its jobs will run it.
-_USUAL_CELLS = {
-    "sequence": "deqlab.models.transformer:TransformerCell",
-    "tagging": "deqlab.models.convolution1d:Convolution1dCell",
-    "segmentation": "deqlab.models.convolution2d:Convolution2dCell",
-}
-_DENSE_CELL = "deqlab.models.dense:DenseCell"
-_TWO_STEPS = {"class": POLICIES["fixed"], "depth": 2}
-
-
-class Tested(NamedTuple):
-    """A task that the models meet, with its facts, and a few stored examples from each place where it is used."""
-
-    task: Task
-    facts: dict[str, Any]
-    batches: dict[str, Examples]
-
-
-class ModelChecks:
-    """`tests` goes by each task's key in the config. `training` has a few training examples, if any could be made."""
-
-    def __init__(self, inspection: Inspection, tests: Mapping[str, Tested], training: Examples | None) -> None:
-        self.inspection, self.request, self.blame = inspection, inspection.request, inspection.blame
-        self.tests, self.training = tests, training
-        self.task = tests["task"].task if "task" in tests else None
-        self._counts: dict[tuple[Any, ...], int] = {}
-
-    @property
-    def _may_run(self) -> bool:
-        """Running a model that has a known mistake would only repeat that in other words."""
-        return bool(self.task and self.training) and not self.inspection.answer["mistakes"]
-
-    def run(self) -> None:
-        variants = {name: Variant(**entry["variant"]) for name, entry in self.request["variants"].items()}
-        shared = None if all(variant.model for variant in variants.values()) else self._shared_cell()
-        for name, variant in variants.items():
-            key, entry, cell = f"variants.{name}", self.request["variants"][name], shared
-            if variant.model:
-                cell = self._cell(f"{key}.model", variant.model, is_plain=True)
-            elif variant.cell and shared:
-                cell = self._cell(f"{key}.cell", merge(shared, variant.cell))
-            policy = self._policy(key, variant, entry["offered"])
-            if self.task and cell and policy and self._may_run:
-                self._try_variant(name, variant, Blueprint(self.task.problem(), cell, policy, entry["iteration"]))
-                if (stack := entry["stack"]) and self._may_run:
-                    blueprint = Blueprint(self.task.problem(), cell, stack["policy"], stack["iteration"])
-                    owner = f"{key}.pretrain" if variant.pretrain else "pretrain"
-                    self._try_training(owner, f"{owner}.train", "", blueprint, Training(**stack["train"]))
-                    self._check_warmup(f"{owner}.train", "", Training(**stack["train"]), None)
-
-    def _shared_cell(self) -> dict[str, Any] | None:
-        usual = {"class": _USUAL_CELLS.get(self.task.problem().kind, _DENSE_CELL)} if self.task else None
-        shared = self._cell("cell", component) if (component := self.request["cell"] or usual) else None
-        if self.task and shared:
-            self.inspection.complete(["cell"], shared)
-        return shared
-
-    def _cell(self, key: str, component: Mapping[str, Any], is_plain: bool = False) -> dict[str, Any] | None:
-        """Return the cell or the plain model with all its options, after trying it on every task."""
-        completed = self.inspection.cell_options(key, component, *([nn.Module] if is_plain else []))
-        if not completed or not self.task:
-            return completed
-        problem, experiment = self.task.problem(), self.request["experiment"]
-        cell = self.inspection.cell(key, completed, problem, build=build_plain if is_plain else build_cell)
-        cells = self.inspection.answer["cells"]
-        if facts := cells.get(cell_key(experiment, completed)):
-            cells[cell_key(experiment, component)] = dict(facts)
-        for task_key, (task, _, batches) in self.tests.items():
-            scores = self.inspection.try_cell(key, task_key, cell, task, batches) if cell and batches else None
-            if cell and scores is not None:
-                self._try_measures(task_key, Network(cell, Plain() if is_plain else FixedDepth(2)).eval(), scores)
-        self._try_twice(key, Blueprint(problem, completed, {"class": POLICIES["plain"]} if is_plain else _TWO_STEPS))
-        return completed
-
-    def _try_twice(self, key: str, blueprint: Blueprint) -> None:
-        with self.blame(key):
-            if self.task and self.training and self._may_run:
-                check_repeatable(blueprint, self.task.collate(self.training).inputs)
-
-    @torch.no_grad()
-    def _try_measures(self, key: str, network: Network, scores: set[str]) -> None:
-        task, facts, batches = self.tests[key]
-        batch = next(iter(batches.values()))
-        with self.blame(key):
-            if facts["headline"] not in scores:
-                raise ValueError(f"score() must return an `{facts['headline']}`, or headline() another of its metrics")
-            score_examples(network, task, batch, len(batch))
-            scores = scores | set(score_with_model(network, task, batch))
-            facts["metrics"] = sorted({*scores, *self.request["metrics"]})
-            with self.blame("metrics"):
-                score_examples(network, task, batch, len(batch), self.request["metrics"])
-                refuse_names(self.request["metrics"], scores, "`metrics`")
-        if key == "task" and self.request["gram"] and not facts["gram_obstacle"] and not network.is_plain:
-            remedy = "set it to null, or mend the task's classify() or the cell's features(). It fails with: "
-            with self.blame("gram", remedy):
-                DeviationStudy(network, task, GramRanges("row_sums", 1), len(batch)).fit(batch, batch)
-
-    def _policy(self, key: str, variant: Variant, offered: Mapping[str, Any]) -> dict[str, Any] | None:
-        with self.blame(f"{key}.policy"):
-            facts = None
-            if variant.policy not in POLICIES:
-                kind = import_class(variant.policy, DepthPolicy)
-                parameters = inspect.signature(kind).parameters.values()
-                needs = [each.name for each in parameters if each.default is each.empty]
-                solves = issubclass(kind, Equilibrium)
-                if solves and any(each.name == "backward" for each in parameters):
-                    # It has a default, but the experiment's must reach it.
-                    needs = list(dict.fromkeys([*needs, "backward"]))
-                facts = PolicyFacts(needs=needs, solves=solves)
-                self.inspection.answer["policies"][variant.policy] = facts.model_dump()
-            policy = policy_of(variant, offered, facts)
-            return policy | {"depth": 2} if policy.get("depth") == "auto" else policy
-        return None
-
-    def _try_variant(self, name: str, variant: Variant, blueprint: Blueprint) -> None:
-        assert self.task
-        assert self.training
-        key, entry = f"variants.{name}", self.request["variants"][name]
-        built = f"{key}.{'model' if variant.model else 'policy'}"
-        with self.blame(built), torch.no_grad():
-            network, inputs = blueprint.build().eval(), self.task.collate(self.training).inputs
-            (network.trace if self.request["gram"] else network.settle)(inputs.clone())
-            with self.blame(key):
-                check_iteration(network, blueprint.problem, inputs)
-            if name == self.request["pictured"]:
-                with self.blame("pictures"):
-                    list(state_pictures(network, self.task, self.training[:1], [1]))
-        # The cell has passed this check under a fixed depth, and our other tied policies keep nothing.
-        if variant.policy not in ("equilibrium", "fixed", "stochastic", "plain"):
-            self._try_twice(key, blueprint)
-        if self._may_run and variant.weights:
-            self._try_weights(f"{key}.weights", blueprint, entry["weights"])
-        elif self._may_run:
-            owner, context = (f"{key}.train", "") if variant.train else ("train", f"with the variant {name}, ")
-            self._try_training(built, owner, context, blueprint, Training(**entry["train"]))
-            self._check_warmup(owner, context, Training(**entry["train"]), variant.train_levels)
-
-    def _check_warmup(self, key: str, context: str, training: Training, train_levels: list[float] | None) -> None:
-        """An epoch has at least one batch, so only a longer warm-up is a reason to make and count the examples."""
-        assert self.task
-        if not training.epochs or training.warmup_steps < training.epochs * training.segments or not self._may_run:
-            return
-        # Data that is still to be downloaded cannot be counted. Its job refuses before the first update.
-        if not self.tests["task"].facts["download"]:
-            levels = as_task_takes(train_levels or self.request["levels"]["train_levels"], self.task.domains())
-            with self.blame(key, context):
-                check_warmup(training, self._count_examples(tuple(levels)))
-
-    def _count_examples(self, levels: tuple[Any, ...]) -> int:
-        assert self.task
-        if levels not in self._counts:
-            self._counts[levels] = len(seeded_mixture(self.task, "train", list(levels)))
-        return self._counts[levels]
-
-    def _try_training(self, built: str, key: str, context: str, blueprint: Blueprint, training: Training) -> None:
-        """If `training` fails, blame the first that fails of: the model, its training, and the loss term of its own."""
-        task, examples = self.task, self.training
-        assert task
-        assert examples
-        levels = as_task_takes(self.request["levels"]["train_levels"], task.domains())
-        with suppress(Exception):
-            return try_training(blueprint.initialise(0), task, training, examples, levels)
-        suspects = {
-            built: Training(steps=1),
-            key: training.model_copy(update={"extra_loss": None}),
-            f"{key}.extra_loss": training,
-        }
-        for suspect, settings in suspects.items():
-            with self.blame(suspect, "" if suspect == built else context):
-                if self._may_run:
-                    try_training(blueprint.initialise(0), task, settings, examples, levels)
-        return None
-
-    def _try_weights(self, key: str, blueprint: Blueprint, paths: list[str]) -> None:
-        with self.blame(key):
-            if self.task and (obstacle := self.task.weights_obstacle()):
-                raise ValueError(obstacle)
-        for path in paths:
-            with self.blame(key):
-                load_foreign_weights(blueprint.build(), Path(path))
-        if self._may_run:
-            with self.blame(key):
-                refuse_copies(paths)

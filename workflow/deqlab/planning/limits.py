@@ -1,4 +1,4 @@
-"""Upper limits on a run's settings, so that a slip of the finger is refused before it fills the memory or a queue.
+"""Upper limits on a run's settings, so that a typing error is refused before it fills the memory or a queue.
 
 A limit goes by the key's name, wherever that stands. Tasks check their own options, and a user's classes have none.
 """
@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from deqlab.config.run import RunConfig
+from deqlab.core.errors import InputError
+from deqlab.experiments.run_config import RunConfig
 
 MAX_EXPERIMENTS = 200
 MAX_JOBS = 20_000
@@ -38,11 +39,13 @@ _NAMED = {"variants", "experiments", "shifts", "hypotheses", "architectures", "d
 _FREE = {"task", "datasets", "options", "optimizer_options"}
 
 
-def excesses(config: RunConfig) -> list[str]:
-    """Return a line for each setting of the run that is past its limit."""
+def check_limits(config: RunConfig) -> None:
+    """Raise InputError, with a line for each setting of the run that is past its limit."""
     settings = config.model_dump()
     settings["experiments"] = {name: settings["experiments"][name] for name in config.run}
-    return list(_too_large(settings, (), is_setting=False)) or list(_too_large_together(config))
+    mistakes = list(_too_large(settings, (), is_setting=False)) or list(_too_large_together(config))
+    if mistakes:
+        raise InputError.listing(mistakes)
 
 
 def _number(value: Any) -> float:
@@ -56,7 +59,7 @@ def _number(value: Any) -> float:
 
 def _too_large(value: Any, keys: tuple[str, ...], is_setting: bool) -> Iterator[str]:
     path, key = ".".join(keys), keys[-1] if is_setting else ""
-    if key in _FREE or (isinstance(value, Mapping) and not _is_ours(value)):
+    if key in _FREE or (isinstance(value, Mapping) and not _is_built_in(value)):
         return
     if isinstance(value, Mapping | list) and len(value) > MAX_ENTRIES:
         yield f"{path}: may have at most {MAX_ENTRIES:,} entries (got {len(value):,})"
@@ -70,37 +73,41 @@ def _too_large(value: Any, keys: tuple[str, ...], is_setting: bool) -> Iterator[
             yield f"{path}: should be at most {limit:,} (got {largest})"
 
 
-def _is_ours(component: Mapping[str, Any]) -> bool:
+def _is_built_in(component: Mapping[str, Any]) -> bool:
     return str(component.get("class", "deqlab.")).startswith("deqlab.")
 
 
 def _too_large_together(config: RunConfig) -> Iterator[str]:
     for name, experiment in config.shift_experiments.items():
         for variant in experiment.variants:
-            own, depth = config.variants[variant], config.variants[variant].depth or experiment.depth
-            if own.model:
-                if (weights := _plain_weights(own.model)) > MAX_CELL_WEIGHTS:
-                    yield (
-                        f"variants.{variant}.model: it would have {weights:,.0f} weights, and the limit is "
-                        f"{MAX_CELL_WEIGHTS:,}. Lower its `width` or its `layers`."
-                    )
-                continue
-            layers = int(depth) if own.policy == "untied" and depth != "auto" else 1
-            key = f"variants.{variant}" if own.cell or layers > 1 else f"experiments.{name}"
-            if layers > MAX_UNTIED_DEPTH:
-                yield f"{key}.depth: an untied network may have at most {MAX_UNTIED_DEPTH:,} layers (got {layers})"
-            elif (weights := layers * _square_weights({**(experiment.cell or {}), **own.cell})) > MAX_CELL_WEIGHTS:
-                yield (
-                    f"{key}.cell: its layers would have {weights:,.0f} weights, and the limit is "
-                    f"{MAX_CELL_WEIGHTS:,}. Lower its `width`."
-                )
-    if config.bounds and (drawn := config.bounds.subsamples * max(config.bounds.n_samples, default=0)) > MAX_SUBSAMPLED:
+            yield from _too_large_model(config, name, variant)
+    drawn = config.bounds.subsamples * max(config.bounds.n_samples, default=0) if config.bounds else 0
+    if drawn > MAX_SUBSAMPLED:
         yield f"experiments.bounds: `subsamples` × `n_samples` should be at most {MAX_SUBSAMPLED:,} (got {drawn:,})"
-    if (total := sum((jobs := job_counts(config)).values())) > MAX_JOBS:
+    jobs = job_counts(config)
+    if sum(jobs.values()) > MAX_JOBS:
         most = max(jobs, key=jobs.__getitem__)
         yield (
-            f"experiments.{most}: its seeds, variants and grids make {jobs[most]:,} of the run's {total:,} jobs, "
-            f"and the limit is {MAX_JOBS:,}. Lower them, or split the run."
+            f"experiments.{most}: its seeds, variants and grids make {jobs[most]:,} of the run's "
+            f"{sum(jobs.values()):,} jobs, and the limit is {MAX_JOBS:,}. Lower them, or split the run."
+        )
+
+
+def _too_large_model(config: RunConfig, experiment_name: str, name: str) -> Iterator[str]:
+    experiment, variant = config.shift_experiments[experiment_name], config.variants[name]
+    depth = variant.depth or experiment.depth
+    layers = int(depth) if variant.policy == "untied" and depth != "auto" else 1
+    owner = f"variants.{name}" if variant.model or variant.cell or layers > 1 else f"experiments.{experiment_name}"
+    if variant.model:
+        key, sizes, weights = "model", "`width` or its `layers`", _plain_weights(variant.model)
+    else:
+        key, sizes, weights = "cell", "`width`", layers * _square_weights({**(experiment.cell or {}), **variant.cell})
+    if layers > MAX_UNTIED_DEPTH:
+        yield f"{owner}.depth: an untied network may have at most {MAX_UNTIED_DEPTH:,} layers (got {layers})"
+    elif weights > MAX_CELL_WEIGHTS:
+        yield (
+            f"{owner}.{key}: its layers would have {weights:,.0f} weights, and the limit is {MAX_CELL_WEIGHTS:,}. "
+            f"Lower its {sizes}."
         )
 
 
@@ -110,7 +117,7 @@ def _square_weights(cell: Mapping[str, Any]) -> float:
         "deqlab.models.transformer:TransformerCell": 4 + 2 * _number(cell.get("expansion", 4)),
         "deqlab.models.convolution1d:Convolution1dCell": 2 * _number(cell.get("kernel", 3)),
     }.get(str(cell.get("class")), 1)
-    return matrices * max(_number(cell.get("width")), 0) ** 2 if _is_ours(cell) else 0
+    return matrices * max(_number(cell.get("width")), 0) ** 2 if _is_built_in(cell) else 0
 
 
 def _plain_weights(model: Mapping[str, Any]) -> float:
@@ -118,7 +125,7 @@ def _plain_weights(model: Mapping[str, Any]) -> float:
     width, layers = _number(model.get("width", 16)), _number(model.get("layers", 2))
     if model["class"] == "deqlab.models.baselines:CNN":
         return 9 * width**2 * (2 ** (2 * layers - 3) if layers <= 8 else layers)
-    return (layers - 1) * width**2 if _is_ours(model) else 0
+    return (layers - 1) * width**2 if _is_built_in(model) else 0
 
 
 def job_counts(config: RunConfig) -> dict[str, int]:
@@ -131,7 +138,8 @@ def job_counts(config: RunConfig) -> dict[str, int]:
         stacks = bool(experiment.pretrain) + sum(variant.has_own_stack for variant in pretrained)
         trials = sum(math.prod(map(len, grid.values())) for grid in map(experiment.grid_for, variants) if grid)
         counts[name] = len(experiment.running_seeds()) * (per_model * len(variants) + stacks) + trials
-    if bounds := config.bounds:
+    bounds = config.bounds
+    if bounds:
         counts["bounds"] = len(bounds.datasets) * len(bounds.architectures) * len(bounds.seeds)
         counts["bounds"] *= bool(bounds.n_samples)
         streamed = sum(len(bounds.group_of(name).architectures) for name in bounds.streamed_datasets())
