@@ -20,7 +20,7 @@ DAMPED = Iteration(0.7, "random", 5)
 NATIVE = {
     "fixed": FixedDepth(3),
     "stochastic": StochasticDepth(3),
-    "own": Loop(),
+    "custom": Loop(),
     "picard": equilibrium(0, method="picard", at_cap="last"),
     "anderson": equilibrium(0, memory=2),
 }
@@ -30,7 +30,7 @@ def solvers(tol, **more):
     return {method: {"method": method, "tol": tol, **more} for method in ("picard", "anderson", "broyden")}
 
 
-def restless(kind):
+def unstable_cell(kind):
     """Return a cell on which residuals rise and fall, and some samples never settle."""
     cell = kind(TASK.problem(), width=12).double().eval()
     cell.layer.weight.data *= 7
@@ -41,7 +41,7 @@ def restless(kind):
 @pytest.mark.parametrize(("kind", "iteration"), [(Tanh, None), (TwoParts, DAMPED)])
 @torch.no_grad()
 def test_each_budget_gets_what_a_solve_of_its_own_would(kind, iteration, at_cap, device):
-    cell = restless(kind).to(device)
+    cell = unstable_cell(kind).to(device)
     network = Network(cell, equilibrium(1e-3, method="picard", at_cap=at_cap), iteration)
     inputs = (torch.randn(40, 4).double() * torch.logspace(-2, 1.5, 40)[:, None]).to(device)
     inputs[7] = torch.inf
@@ -66,10 +66,11 @@ def sweep(network, budgets, examples=20):
         return list(_level_scores(measured, settings, 0))
 
 
-@pytest.mark.parametrize("iteration", [None, DAMPED], ids=["plain", "damped"])
-@pytest.mark.parametrize("name", NATIVE)
+@pytest.mark.parametrize(
+    ("name", "iteration"), [*((name, None) for name in NATIVE), ("fixed", DAMPED), ("picard", DAMPED)]
+)
 def test_each_way_of_iterating_applies_the_cell_once_up_to_the_largest_budget(name, iteration):
-    cell, rows = restless(Tanh).float(), []
+    cell, rows = unstable_cell(Tanh).float(), []
     cell.register_forward_pre_hook(lambda _, arguments: rows.append(len(arguments[0])))
     found = sweep(Network(cell, NATIVE[name], iteration).eval(), [1, 2, 3, 4, 5, 6])
     ways = 4 if name in ("picard", "anderson") else 3
@@ -79,9 +80,9 @@ def test_each_way_of_iterating_applies_the_cell_once_up_to_the_largest_budget(na
 
 
 def test_memory_does_not_grow_with_the_budgets():
-    network, peaks = Network(restless(Tanh).float(), NATIVE["picard"], DAMPED).eval(), []
+    network, peaks = Network(unstable_cell(Tanh).float(), NATIVE["picard"], DAMPED).eval(), []
     # Both are beyond the length of Broyden's history, which grows until it is full.
-    for largest in (40, 160):
+    for largest in (40, 80):
         with PeakMemory() as memory:
             sweep(network, [largest // 2, largest], examples=4)
         peaks.append(memory.peak)

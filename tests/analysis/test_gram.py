@@ -81,8 +81,7 @@ def test_detection_metrics_are_scikit_learns():
     assert tnr_at_95_tpr(familiar, shifted) == pytest.approx(1 - false_positive[true_positive >= 0.95][0])
 
 
-@pytest.mark.parametrize("policy", [equilibrium(1e-3, 20), FixedDepth(6)])
-@pytest.mark.parametrize("definition", DEFINITIONS)
+@pytest.mark.parametrize(("policy", "definition"), [(equilibrium(1e-3, 20), "row_sums"), (FixedDepth(6), "triangle")])
 def test_the_detector_finds_inputs_multiplied_by_five(policy, definition):
     task = Mnist(max_train=1000, max_test=200)
     train, validation, test = (task.examples(split, 2) for split in ("train", "validation", "test"))

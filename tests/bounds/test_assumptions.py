@@ -32,7 +32,7 @@ def checked(cell, task):
 
 @pytest.mark.parametrize("kind", PLAIN + CAPPED)
 @pytest.mark.parametrize("task", [Mnist(max_train=30, max_test=30), Ellipses(**SMALL_CT), own.Signs()])
-def test_our_cells_and_the_papers_losses_pass(kind, task, device):
+def test_the_built_in_cells_and_the_papers_losses_pass(kind, task, device):
     cell = kind(task.problem()).to(device)
     assert checked(cell, task) == certified_constants(cell, task.input_bound(), task)
 
@@ -89,12 +89,12 @@ def test_a_regression_that_states_its_constants_gets_a_bound_above_its_gaps(kind
         (own.Unprojected, own.Signs(), "radius of W"),
     ],
 )
-def test_a_stated_constant_that_an_observation_beats_is_refused(kind, task, message):
+def test_a_stated_constant_that_an_observation_exceeds_is_refused(kind, task, message):
     with pytest.raises(InputError, match=message):
         checked(kind(task.problem(), width=4), task)
 
 
-def test_trained_weights_are_held_against_the_caps():
+def test_trained_weights_are_checked_against_the_caps():
     task = own.Signs()
     network = Network(CappedContractiveCell(task.problem(), width=4), equilibrium(1e-5))
     check_trained(network, task.input_bound(), task, sets(task)[0])

@@ -9,7 +9,7 @@ from scipy.integrate import quad
 from torch.nn.functional import cross_entropy, leaky_relu, normalize
 from torch.nn.utils import parameters_to_vector
 
-from deqlab.bounds.constants import Constants, certified_constants, estimated_constants, spectral_norm
+from deqlab.bounds.constants import BoundConstants, certified_constants, estimated_constants, spectral_norm
 from deqlab.bounds.gaps import GapStudy
 from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG
@@ -27,6 +27,7 @@ from deqlab.tasks.ellipses import Ellipses
 from deqlab.tasks.mnist import Mnist
 from deqlab.tasks.task import build_task
 from tests.support.problems import equilibrium
+from tests.support.unlike_ours import Signs
 
 CLASSES, CT = Problem("classification", (1, 2, 2), 3), Problem("tomography", (2, 5), 9)
 # Only their losses count.
@@ -34,7 +35,7 @@ TASKS = {CLASSES: Mnist(), CT: Ellipses()}
 CELLS = {ContractiveCell: {"width": 3}, MonotoneCell: {"width": 3}, GradientDescentCell: {"ridge": 0.2}}
 CAPPED = dict(zip((CappedContractiveCell, CappedMonotoneCell, CappedGradientDescentCell), CELLS, strict=True))
 CELLS |= {capped: CELLS[plain] for capped, plain in CAPPED.items()}
-WORKED = Constants(1000, c_data=0, c_state=0, c_out=3, c_params=2, c_loss=5, l_x=0, l_psi=0, l_hat=50, l_loss=2)
+WORKED = BoundConstants(1000, c_data=0, c_state=0, c_out=3, c_params=2, c_loss=5, l_x=0, l_psi=0, l_hat=50, l_loss=2)
 ROUNDING = 1 + 1e-6
 
 
@@ -176,7 +177,7 @@ def test_gradients_are_those_of_a_deep_stack(kind, problem, device):
 
 
 @pytest.mark.parametrize("kind", CELLS)
-@pytest.mark.parametrize("task", [Mnist(max_train=30), Ellipses(size=6, angles=4, beams=9, train_size=30)])
+@pytest.mark.parametrize("task", [Signs(count=30), Ellipses(size=6, angles=4, beams=9, train_size=30)])
 def test_estimates_stay_below_certified_constants(kind, task):
     network = Network(kind(task.problem(), **CELLS[kind]), equilibrium(1e-5))
     estimated = vars(estimated_constants(network, task, task.examples("train", 0), draws=2, batch_size=20))

@@ -92,7 +92,7 @@ def test_a_poor_solver_cannot_lower_the_certified_risk():
     assert exact["bound"] == pytest.approx(complexity + 4 * math.sqrt(2 * math.log(400) / 500))
 
 
-def test_a_classifier_on_a_task_of_ones_own(device):
+def test_a_classifier_on_a_users_task(device):
     task = FreshSigns()
     (row,) = certified(task, ContractiveCell(task.problem(), width=4).to(device), equilibrium(1e-5), [300])
     assert 0 < row["solver_error"] < 1e-3
@@ -102,7 +102,7 @@ def test_a_classifier_on_a_task_of_ones_own(device):
 @pytest.mark.parametrize(
     ("constant", "message"), [("c_data", "input_bound"), ("c_state", "state_bound"), ("c_loss", "largest loss")]
 )
-def test_every_streamed_example_is_held_against_the_constants(constant, message):
+def test_every_streamed_example_is_checked_against_the_constants(constant, message):
     cell = ConvolutionalRegulariserCell(TASK.problem())
     constants = replace(certified_constants(cell, TASK.input_bound(), TASK), **{constant: 0.01})
     with pytest.raises(InputError, match=message):

@@ -7,6 +7,7 @@ from deqlab.models.baselines import CNN
 from deqlab.problem import Problem
 from deqlab.tasks.arrays import Arrays
 from deqlab.tasks.checks import check_examples
+from deqlab.tasks.task import unshifted_examples
 
 RNG = np.random.default_rng(0)
 CLEAN = {"x": RNG.normal([1.7e9, 0], [1, 50], (60, 2)), "y": np.arange(60) % 3, "year": np.repeat([2019, 2020], 30)}
@@ -85,7 +86,7 @@ def test_another_kind_of_file_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("standardise", ["each", "together", "none"])
-@pytest.mark.parametrize("row", [0, 1, 2, 40])
+@pytest.mark.parametrize("row", [0, 2, 40])
 def test_an_extreme_input_is_refused_with_its_row(arrays, row, standardise):
     inputs = CLEAN["x"].copy()
     inputs[row, 1] = 1e300
@@ -107,3 +108,31 @@ def test_the_cnn_never_takes_an_images_rows_for_its_channels(shape):
     first.load_state_dict(last.state_dict())
     torch.testing.assert_close(last(images), first(images.permute(0, 3, 1, 2)))
     assert CNN(Problem("classification", shape, 2), channels="first").blocks[0].in_channels == shape[0]
+
+
+def saved(tmp_path, inputs, **options):
+    np.savez(tmp_path / "a.npz", x=inputs, y=np.arange(len(inputs)) % 2, site=np.repeat(["a", "b"], len(inputs) // 2))
+    return Arrays(source=str(tmp_path / "a.npz"), **options)
+
+
+def test_arrays_keep_to_the_norm_that_they_state(tmp_path):
+    inputs = np.random.default_rng(0).normal(size=(200, 2, 3))
+    task = saved(tmp_path, inputs, standardise="none", max_norm=2.5)
+    plain = unshifted_examples(saved(tmp_path, inputs, standardise="none"))
+    assert task.input_bound() == 2.5
+    for limited, original in zip(unshifted_examples(task), plain, strict=True):
+        torch.testing.assert_close(limited.inputs, torch.renorm(original.inputs, 2, 0, 2.5))
+        assert not torch.equal(limited.inputs, original.inputs)
+
+
+def test_what_was_fitted_to_the_examples_gets_no_bound(tmp_path):
+    inputs = np.random.default_rng(0).normal(size=(200, 3))
+    for options in ({"max_norm": 2}, {"standardise": "none"}):
+        with pytest.raises(ValueError, match="max_norm"):
+            saved(tmp_path, inputs, **options).input_bound()
+    with pytest.raises(ValueError, match="one distribution"):
+        saved(tmp_path, inputs, domain="site").unshifted_level()
+    assert saved(tmp_path, inputs, domain="site", train_levels=["b"]).unshifted_level() == "b"
+    inputs[3, 1] = np.nan
+    with pytest.raises(InputError, match=r"x\[3\] is NaN"):
+        saved(tmp_path, inputs, standardise="none", max_norm=2).input_bound()

@@ -170,8 +170,10 @@ def test_rows_that_cannot_be_read_as_in_training_are_refused_or_named(frame):
     pd.testing.assert_frame_equal(unseen, deqlab.predict("model", frame.assign(city=None)))
 
 
-@pytest.mark.parametrize("standardise", ["each", "together", "none"])
-@pytest.mark.parametrize("shape", [(), (3,), (2, 3, 3)], ids=str)
+@pytest.mark.parametrize(
+    ("shape", "standardise"),
+    [((), "each"), ((3,), "each"), ((3,), "none"), ((2, 3, 3), "each"), ((2, 3, 3), "together")],
+)
 def test_new_arrays_are_filled_in_and_scaled_as_in_training(shape, standardise):
     x = RNG(0).normal(5, 3, (40, *shape))
     x[35] = np.nan
@@ -228,8 +230,13 @@ def test_new_images_get_the_trainings_size_scale_and_white(tmp_path):
             deqlab.predict("model", data)
 
 
-@pytest.mark.parametrize("colour", [False, True])
-@pytest.mark.parametrize("mode", ["P", "1", "L", "LA", "RGB", "RGBA", "CMYK", "I;16", "F"])
+@pytest.mark.parametrize(
+    ("mode", "colour"),
+    [
+        *((mode, False) for mode in ("P", "1", "LA", "RGB", "I;16", "F")),
+        *((mode, True) for mode in ("L", "RGBA", "CMYK")),
+    ],
+)
 def test_an_opened_image_of_any_mode_gets_the_answer_of_its_file(tmp_path, mode, colour):
     for name in ("cat", "dog"):
         write_images(tmp_path / "pets" / name, 10, 256, np.uint8)

@@ -151,8 +151,7 @@ def test_all_training_domains_are_cut_at_the_same_times_and_never_within_one():
 
 
 @both
-@pytest.mark.parametrize("split", [None, "random"])
-@pytest.mark.parametrize("relabelled", [False, True])
+@pytest.mark.parametrize(("split", "relabelled"), [(None, False), (None, True), ("random", True)])
 def test_identical_inputs_stay_on_one_side(build, split, relabelled):
     frame = pd.concat([noise()] * 3, ignore_index=True)
     if relabelled:

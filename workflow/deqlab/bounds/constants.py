@@ -36,7 +36,7 @@ _PAPER_CROSS_ENTROPY_CONSTANT = 2.0
 
 
 @dataclass(frozen=True)
-class Constants:
+class BoundConstants:
     """Bounds (`c_`) on the input, fixed point, output, weights and loss, and Lipschitz constants (`l_`)."""
 
     n_params: int
@@ -60,7 +60,7 @@ class Constants:
         return complexity + 4 * self.c_loss * math.sqrt(2 * math.log(4 / delta) / n_samples)
 
 
-def certified_constants(cell: BallCell, c_data: float, task: Task) -> Constants:
+def certified_constants(cell: BallCell, c_data: float, task: Task) -> BoundConstants:
     """Return constants that hold for all weights in the balls and all inputs of norm up to `c_data`.
 
     They rest on what the cell and the task state. `checked_constants` first tries to refute that.
@@ -74,7 +74,7 @@ def certified_constants(cell: BallCell, c_data: float, task: Task) -> Constants:
     return _complete(cell, c_data, cell.state_bound(c_data), c_out, c_loss, cell.contraction(), loss.lipschitz)
 
 
-def checked_constants(cell: BallCell, c_data: float, task: Task, sets: Sequence[Examples]) -> Constants | None:
+def checked_constants(cell: BallCell, c_data: float, task: Task, sets: Sequence[Examples]) -> BoundConstants | None:
     """Return the certified constants, or None if something that they need is not stated.
 
     Raises InputError if `sets` or a draw of weights refute what is stated. The cell's weights are overwritten.
@@ -99,7 +99,9 @@ def _output_bound(cell: BallCell, c_data: float) -> float:
 
 
 @torch.no_grad()
-def estimated_constants(network: Network, task: Task, examples: Examples, draws: int, batch_size: int) -> Constants:
+def estimated_constants(
+    network: Network, task: Task, examples: Examples, draws: int, batch_size: int
+) -> BoundConstants:
     """Return maxima over `examples` and `draws` random weights. They are no suprema."""
     cell = ball_cell(network)
     is_stated = stated_loss(task, cell.problem, 1.0) is not None
@@ -145,9 +147,9 @@ def ball_cell(network: Network) -> BallCell:
 
 def _complete(
     cell: BallCell, c_data: float, c_state: float, c_out: float, c_loss: float, l_x: float, l_loss: float
-) -> Constants:
+) -> BoundConstants:
     l_psi = cell.weight_lipschitz(c_state, c_data)
     l_state = l_psi / (1 - l_x)
     l_hat = math.hypot(cell.gain("head") * l_state, c_state) if "head" in cell.radii else l_state
     n_params = sum(weight.numel() for weight in cell.parameters())
-    return Constants(n_params, c_data, c_state, c_out, cell.parameter_bound(), c_loss, l_x, l_psi, l_hat, l_loss)
+    return BoundConstants(n_params, c_data, c_state, c_out, cell.parameter_bound(), c_loss, l_x, l_psi, l_hat, l_loss)

@@ -16,7 +16,7 @@ from tqdm import trange
 
 from deqlab.bounds.assumptions import check_targets, check_within, has_no_negative_loss
 from deqlab.bounds.confidence import hold_out_upper
-from deqlab.bounds.constants import Constants, ball_cell
+from deqlab.bounds.constants import BoundConstants, ball_cell
 from deqlab.core.errors import InputError
 from deqlab.models.admm import Admm, quadratic_of
 from deqlab.models.ball import BallCell
@@ -110,7 +110,7 @@ class Stream:
         return totals / counts[:, None]
 
 
-def scorer(network: Network, task: Task, constants: Constants) -> Scorer:
+def scorer(network: Network, task: Task, constants: BoundConstants) -> Scorer:
     """Return a `Scorer` that also checks every example against the constants."""
     cell, solve = ball_cell(network), checked_solver(network)
     slope = constants.l_loss * (cell.gain("head") if "head" in cell.radii else 1)
@@ -129,7 +129,7 @@ def scorer(network: Network, task: Task, constants: Constants) -> Scorer:
 
 
 def _check_batch(
-    cell: BallCell, task: Task, constants: Constants, batch: Examples, state_norms: Tensor, losses: Tensor
+    cell: BallCell, task: Task, constants: BoundConstants, batch: Examples, state_norms: Tensor, losses: Tensor
 ) -> None:
     """Raise InputError if a batch exceeds a constant. Its exact fixed points have at least these norms and losses."""
     task_name = type(task).__name__
@@ -146,7 +146,7 @@ def certified_risks(
     stream: Stream,
     sizes: Sequence[int],
     held_out: Examples,
-    constants: Constants,
+    constants: BoundConstants,
     delta: float,
     checkpoint: Checkpoint | None = None,
 ) -> list[dict[str, float]]:

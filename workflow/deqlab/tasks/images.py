@@ -57,18 +57,18 @@ def contrast(images: Tensor, loss: float, _: Generator) -> Tensor:
     return torch.lerp(images, images.mean((1, 2, 3), keepdim=True), loss)
 
 
-class Shift(NamedTuple):
+class ImageShift(NamedTuple):
     apply: Callable[..., Tensor]
     level_name: str
     max_level: float
 
 
-SHIFTS: dict[ShiftName, Shift] = {
-    "blur": Shift(lambda images, sigma, _: blur(images, sigma), "blur σ", 1000),
-    "blur_restored": Shift(blur_restored, "blur σ, contrast restored", 1000),
-    "noise": Shift(noise, "noise σ", 1000),
-    "rotation": Shift(rotation, "rotation (degrees)", 180),
-    "contrast": Shift(contrast, "contrast lost", 1),
+SHIFTS: dict[ShiftName, ImageShift] = {
+    "blur": ImageShift(lambda images, sigma, _: blur(images, sigma), "blur σ", 1000),
+    "blur_restored": ImageShift(blur_restored, "blur σ, contrast restored", 1000),
+    "noise": ImageShift(noise, "noise σ", 1000),
+    "rotation": ImageShift(rotation, "rotation (degrees)", 180),
+    "contrast": ImageShift(contrast, "contrast lost", 1),
 }
 
 

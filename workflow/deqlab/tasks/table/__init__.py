@@ -62,7 +62,7 @@ class Table(DomainTask, TableOptions):
         kind = self.kind or ("classification" if self.classes else None)
         columns = read_columns(self, kind, self.split_column("group"), self.split_column("time"))
         targets, domains = _array(columns.target), None if columns.domain is None else _array(columns.domain)
-        split_by = None if columns.split_by is None else self._numbered(columns.split_by, columns)
+        split_by = None if columns.split_by is None else self._split_keys(columns.split_by, columns)
         cells = {name: _comparable(values) for name, values in columns.unused.items()}
         cells |= {name: values.mask(values == "") for name, values in columns.features.items()}
         dependence = DependenceCheck(self.source, cells, targets, domains)
@@ -70,7 +70,12 @@ class Table(DomainTask, TableOptions):
         named = {name_key(name) for name in (*self.numeric, *(self.features or ()))}
         guessed = [name for name in columns.features if name_key(name) not in named]
         columns = _without_row_numbers(columns, [name for name in guessed if dependence.is_row_number(name)])
-        inputs = usable_features(columns)
+        # Those that `encode` would take if all rows were for training.
+        inputs = [
+            name
+            for name in columns.features
+            if not _reason_to_leave_out(cells[name].dropna(), len(targets), name in columns.categorical)
+        ]
         if self.split is None:
             dependence.refuse_random_split(cells, inputs)
         for name in inputs:
@@ -89,16 +94,14 @@ class Table(DomainTask, TableOptions):
                 raise InputError(ask_for_split(self.source, suspect, sign, "group"))
             fitted = self.model_dump(include={"missing", "spellings", "decimal", "encoding"})
             fitted |= {"columns": encoded.fitted, "usual_decimal": columns.decimal}
-            return EncodedInputs(
-                np.hstack(list(encoded.blocks.values())), _summary(columns, encoded, self.target), "table", fitted
-            )
+            summary = _summary(columns, encoded, self.target)
+            return EncodedInputs(np.hstack(list(encoded.blocks.values())), summary, "table", fitted)
 
         codes = [pd.factorize(columns.features[name])[0].tolist() for name in inputs]
-        return SourceRows(
-            targets, domains, encode_features, fingerprints=list(zip(*codes, strict=True)), split_by=split_by
-        )
+        fingerprints = list(zip(*codes, strict=True))
+        return SourceRows(targets, domains, encode_features, fingerprints=fingerprints, split_by=split_by)
 
-    def _numbered(self, cells: pd.Series, columns: Columns) -> Indices:
+    def _split_keys(self, cells: pd.Series, columns: Columns) -> Indices:
         """Return the number of each row's group, or the rank of its time."""
         if self.split_column("group"):
             names = as_names(cells, self.decimal or columns.decimal or ".")
@@ -128,7 +131,9 @@ def _summary(columns: Columns, encoded: EncodedColumns, target: str) -> str:
         "Columns:": used,
         "Read": columns.respelt,
         "Kept apart:": encoded.lookalikes,
-        "Categories not seen in training:": [f"{name} ({rows:,} rows)" for name, rows in encoded.unseen.items()],
+        "Categories not seen in training:": [
+            f"{name} ({rows:,} rows)" for name, rows in encoded.unseen.items() if rows
+        ],
         "Left out:": left_out,
     }
     return " ".join(f"{words} {listed(items)}." for words, items in about.items() if items)
@@ -140,7 +145,7 @@ def _without_row_numbers(columns: Columns, names: list[str]) -> Columns:
 
 
 def _comparable(cells: pd.Series) -> pd.Series:
-    """Return a column that nobody asked for as numbers if it plainly holds them. No cell of it is an error."""
+    """Return an unused column as numbers if it plainly holds them, and else as text. It never raises."""
     if cells.dtype.kind in "iuf":
         return cells
     cells = cells.mask(cells == "")
@@ -164,67 +169,50 @@ def encode(columns: Columns, training: NDArray[np.intp], source: str) -> Encoded
         numeric, place = cells.dtype.kind == "f", f"{source}, column {name!r}"
         values = cells if numeric else cells.mask(cells == "")
         known = values.iloc[training].dropna()
-        if _is_constant(known, len(training)):
-            # Its weights would stay untrained, and add noise wherever it does vary.
-            encoded.left_out[name] = _CONSTANT
-        elif not numeric and _is_free_text(known, name in columns.categorical):
-            if name in columns.chosen | columns.categorical:
-                raise InputError(
-                    f"{place} is {_FREE_TEXT}, so as categories it would only tell the training rows apart. "
-                    "Group its values or leave it out. If values do repeat, `categorical` takes it as it is."
-                )
-            encoded.left_out[name] = _FREE_TEXT
-        else:
-            if name in columns.ambiguities:
-                raise InputError(columns.ambiguities[name])
-            if not numeric:
-                _check_categories(known, name in columns.categorical, place)
-            width += 1 if numeric else known.nunique()
-            check_volume("the number of rows, `features` or categories", len(cells), width)
-            fitted = (
-                _fit_scale(values, known, place) if numeric else _fit_categories(known, columns.dates.get(name, {}))
+        reason = _reason_to_leave_out(known, len(training), name in columns.categorical)
+        if reason == _FREE_TEXT and name in columns.chosen | columns.categorical:
+            raise InputError(
+                f"{place} is {_FREE_TEXT}, so as categories it would only tell the training rows apart. "
+                "Group its values or leave it out. If values do repeat, `categorical` takes it as it is."
             )
-            if not numeric and len(known) == len(training):
-                fitted |= _stand_in_for_blank(fitted["categories"])
-            encoded.fitted.append({"name": name, **fitted})
-            encoded.blocks[name] = column_inputs(values, fitted)
-            if not numeric:
-                encoded.lookalikes += [f"{group} in {name}" for group in lookalikes(values.dropna().unique())]
-                unseen = int((~values.dropna().isin(known.unique())).sum())
-                if unseen:
-                    encoded.unseen[name] = unseen
+        if reason:
+            encoded.left_out[name] = reason
+            continue
+        if name in columns.ambiguities:
+            raise InputError(columns.ambiguities[name])
+        if numeric:
+            fitted = _fit_scale(values, known, place)
+        else:
+            _check_categories(known, name in columns.categorical, place)
+            fitted = _fit_categories(known, columns.dates.get(name, {}), had_blanks=len(known) < len(training))
+            encoded.lookalikes += [f"{group} in {name}" for group in lookalikes(values.dropna().unique())]
+            encoded.unseen[name] = int((~values.dropna().isin(known.unique())).sum())
+        width += 1 if numeric else known.nunique()
+        check_volume("the number of rows, `features` or categories", len(cells), width)
+        encoded.fitted.append({"name": name, **fitted})
+        encoded.blocks[name] = column_inputs(values, fitted)
     if not encoded.blocks:
         reasons = "".join(f" {name!r} is {reason}." for name, reason in encoded.left_out.items())
         raise InputError(f"{source} has no column to learn from.{reasons}")
     return encoded
 
 
-def usable_features(columns: Columns) -> list[str]:
-    """Return the features that `encode` would take if all rows were for training."""
-    usable = []
-    for name, cells in columns.features.items():
-        numeric = cells.dtype.kind == "f"
-        known = cells.dropna() if numeric else cells[cells != ""]
-        if not _is_constant(known, len(cells)) and (numeric or not _is_free_text(known, name in columns.categorical)):
-            usable.append(name)
-    return usable
+def _reason_to_leave_out(known: pd.Series, rows: int, categorical: bool) -> str | None:
+    """Judge a column by the `known` values among so many `rows`.
 
-
-def _is_constant(known: pd.Series, rows: int) -> bool:
-    if known.empty:
-        return True
-    if known.dtype.kind == "f":
-        return not varies(known.min(), known.max())
-    # One category beside blanks is a tick box.
-    return known.nunique() == 1 and len(known) == rows
-
-
-def _is_free_text(known: pd.Series, categorical: bool) -> bool:
+    A constant column's weights would stay untrained, and add noise wherever it does vary.
+    """
+    if known.empty or known.dtype.kind == "f":
+        return None if len(known) and varies(known.min(), known.max()) else _CONSTANT
     counts = known.value_counts()
+    # One category beside blanks is a tick box.
+    if len(counts) == 1 and len(known) == rows:
+        return _CONSTANT
     single = int((counts == 1).sum())
     if categorical:
-        return single == len(known) and single >= _MIN_NOTES
-    return 2 * len(counts) > len(known) or (single >= _MIN_NOTES and single >= 0.9 * (len(known) - counts.max()))
+        return _FREE_TEXT if single == len(known) and single >= _MIN_NOTES else None
+    are_notes = single >= _MIN_NOTES and single >= 0.9 * (len(known) - counts.max())
+    return _FREE_TEXT if are_notes or 2 * len(counts) > len(known) else None
 
 
 def _check_categories(known: pd.Series, categorical: bool, place: str) -> None:
@@ -247,16 +235,13 @@ def _fit_scale(values: pd.Series, known: pd.Series, place: str) -> dict[str, Any
     return {"mean": float(known.mean()), "scale": float(known.std(ddof=0))}
 
 
-def _fit_categories(known: pd.Series, dates: Mapping[str, str]) -> dict[str, Any]:
+def _fit_categories(known: pd.Series, dates: Mapping[str, str], had_blanks: bool) -> dict[str, Any]:
     names = set(known.unique())
     categories = sorted(names, key=lambda name: (value_key(name), name))
-    return {"categories": categories, "dates": {saved: date for saved, date in dates.items() if date in names}}
-
-
-def _stand_in_for_blank(categories: list[str]) -> dict[str, str]:
-    """pandas reads a category such as None as blank. In a column that had no blank in training, that is undone."""
-    words = [name for name in categories if name in _BLANK_TO_PANDAS]
-    return {"blank": words[0]} if len(words) == 1 else {}
+    fitted = {"categories": categories, "dates": {saved: date for saved, date in dates.items() if date in names}}
+    # pandas reads a category such as None as blank. `predict` undoes that if training had no blank.
+    words = names & _BLANK_TO_PANDAS
+    return fitted | {"blank": words.pop()} if len(words) == 1 and not had_blanks else fitted
 
 
 def column_inputs(values: pd.Series, fitted: Mapping[str, Any]) -> NDArray[np.float32]:

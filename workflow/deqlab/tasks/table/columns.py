@@ -98,6 +98,7 @@ def read_columns(options: TableOptions, kind: str | None, group: str | None, tim
         frame.columns.difference([target, domain or target, split_by or target, ROW_NAMES, *ignored]), key=natural_key
     )
 
+    # Keep the rows that have a target.
     unreadable = frame.attrs.get("unreadable", {})
     for name in (target, domain or target, split_by or target, *listed_features, *categorical, *numeric):
         if name in unreadable:
@@ -108,6 +109,8 @@ def read_columns(options: TableOptions, kind: str | None, group: str | None, tim
         raise InputError(f"{source} has no value in the column {target!r}.")
     cells = {name: values[labelled] for name, values in cells.items()}
     _refuse_totals(source, frame[labelled])
+
+    # Decide which columns hold numbers.
     categorical += [name for name in features if name not in numeric and _are_padded_codes(cells[name])]
     if kind != "regression" and target not in numeric and _are_class_codes(cells[target], kind):
         categorical.append(target)
@@ -137,6 +140,8 @@ def read_columns(options: TableOptions, kind: str | None, group: str | None, tim
             saved_dates[name] = dict(zip(as_text(cells[name], mark), dates, strict=True))
             cells[name] = dates
             del numbers[name]
+
+    # Give classes, categories and domains their spellings.
     columns = pd.DataFrame({name: numbers[name] if name in numbers else as_text(cells[name], mark) for name in cells})
     respelt: list[str] = []
     if target not in numbers:

@@ -109,9 +109,8 @@ def _read_csv(path: Path, known_column: str, encoding: str, keep_blank_rows: boo
     if len(header) == 1:
         # One column has no delimiter, so a comma belongs to its cell.
         delimiter = next((unused for unused in _DELIMITERS if unused not in text), delimiter)
-    rows = _example_rows(
-        path, _parse(path, text, delimiter, header_row, len(header)), header, known_column, keep_blank_rows
-    )
+    parsed = _parse(path, text, delimiter, header_row, len(header))
+    rows = _example_rows(path, parsed, header, known_column, keep_blank_rows)
     frame = _named(path, pd.DataFrame(list(rows.values()), list(rows), range(len(header)), dtype="string"), header)
     frame.attrs["delimiter"] = delimiter
     return frame

@@ -1,6 +1,5 @@
-"""A certificate for a user's own cell, and arrays in the bounds experiment."""
+"""A certificate for a user's cell."""
 
-import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -9,14 +8,11 @@ from torch.distributions import Normal, kl_divergence
 from deqlab.bounds.certificate import certify
 from deqlab.bounds.posterior import RandomisedCell, check_randomised
 from deqlab.config.certificate import Certificate
-from deqlab.core.errors import InputError
 from deqlab.models.cell import Cell
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
 from deqlab.problem import Problem
-from deqlab.tasks.arrays import Arrays
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.task import unshifted_examples
 
 PROBLEM = Problem("classification", (3,), 2)
 
@@ -103,31 +99,3 @@ def test_a_cell_that_reads_files_is_refused(tmp_path):
     cell.files = lambda: [tmp_path]
     with pytest.raises(ValueError, match="reads files"):
         check_randomised(cell, torch.randn(2, 3))
-
-
-def saved(tmp_path, inputs, **options):
-    np.savez(tmp_path / "a.npz", x=inputs, y=np.arange(len(inputs)) % 2, site=np.repeat(["a", "b"], len(inputs) // 2))
-    return Arrays(source=str(tmp_path / "a.npz"), **options)
-
-
-def test_arrays_keep_to_the_norm_that_they_state(tmp_path):
-    inputs = np.random.default_rng(0).normal(size=(200, 2, 3))
-    task = saved(tmp_path, inputs, standardise="none", max_norm=2.5)
-    plain = unshifted_examples(saved(tmp_path, inputs, standardise="none"))
-    assert task.input_bound() == 2.5
-    for limited, original in zip(unshifted_examples(task), plain, strict=True):
-        torch.testing.assert_close(limited.inputs, torch.renorm(original.inputs, 2, 0, 2.5))
-        assert not torch.equal(limited.inputs, original.inputs)
-
-
-def test_what_was_fitted_to_the_examples_gets_no_bound(tmp_path):
-    inputs = np.random.default_rng(0).normal(size=(200, 3))
-    for options in ({"max_norm": 2}, {"standardise": "none"}):
-        with pytest.raises(ValueError, match="max_norm"):
-            saved(tmp_path, inputs, **options).input_bound()
-    with pytest.raises(ValueError, match="one distribution"):
-        saved(tmp_path, inputs, domain="site").unshifted_level()
-    assert saved(tmp_path, inputs, domain="site", train_levels=["b"]).unshifted_level() == "b"
-    inputs[3, 1] = np.nan
-    with pytest.raises(InputError, match=r"x\[3\] is NaN"):
-        saved(tmp_path, inputs, standardise="none", max_norm=2).input_bound()
