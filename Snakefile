@@ -23,6 +23,7 @@ pipeline = Pipeline(workflow)
 shell.prefix(pipeline.shell_prefix)
 RUN = pipeline.config.folder
 DOWNLOADS = Path(pipeline.config.data_dir).expanduser()
+THREADS = pipeline.config.compute.threads
 ENVIRONMENT = str(PROJECT / "envs" / "deqlab.yaml")
 
 

@@ -3,8 +3,7 @@ rule bounds_data:
     input:
         download=bounds_download,
     output:
-        data=RUN / "bounds/{dataset}/train.safetensors",
-        problem=RUN / "bounds/{dataset}/problem.json",
+        **BOUNDS_DATA,
         stamp=RUN / "jobs/bounds_data/{dataset}.json",
     log:
         RUN / "logs/bounds_data/{dataset}.log",
@@ -13,22 +12,19 @@ rule bounds_data:
     priority: 1
     conda:
         ENVIRONMENT
-    threads: pipeline.config.compute.threads
+    threads: THREADS
     resources:
         **pipeline.queued(gpu=False, trains=False),
     params:
         **pipeline.job(bounds.Data),
     shell:
-        "python -m deqlab.stages.bounds_data {params.job:q}"
-        " --data={output.data:q} --problem={output.problem:q}"
-        " > {log:q} 2>&1"
+        "python -m deqlab.stages.bounds_data {params.job:q} > {log:q} 2>&1"
 
 
 rule constants:
     """Compute an architecture's constants and its bound."""
     input:
-        data=RUN / "bounds/{dataset}/train.safetensors",
-        problem=RUN / "bounds/{dataset}/problem.json",
+        **BOUNDS_DATA,
     output:
         constants=RUN / "bounds/{dataset}/{architecture}/constants.parquet",
         bounds=RUN / "bounds/{dataset}/{architecture}/bounds.parquet",
@@ -39,23 +35,19 @@ rule constants:
         RUN / "benchmarks/constants/{dataset}/{architecture}.tsv"
     conda:
         ENVIRONMENT
-    threads: pipeline.config.compute.threads
+    threads: THREADS
     resources:
         **pipeline.queued(gpu=True, trains=True),
     params:
         **pipeline.job(bounds.Constants),
     shell:
-        "python -m deqlab.stages.constants {params.job:q}"
-        " --data={input.data:q} --problem={input.problem:q}"
-        " --constants={output.constants:q} --bounds={output.bounds:q}"
-        " > {log:q} 2>&1"
+        "python -m deqlab.stages.constants {params.job:q} > {log:q} 2>&1"
 
 
 rule gaps:
     """Measure one seed's gaps, for random and trained weights."""
     input:
-        data=RUN / "bounds/{dataset}/train.safetensors",
-        problem=RUN / "bounds/{dataset}/problem.json",
+        **BOUNDS_DATA,
     output:
         gaps=RUN / "bounds/{dataset}/{architecture}/seed{seed}/gaps.parquet",
         stamp=RUN / "jobs/gaps/{dataset}/{architecture}/{seed}.json",
@@ -66,23 +58,19 @@ rule gaps:
     priority: 1
     conda:
         ENVIRONMENT
-    threads: pipeline.config.compute.threads
+    threads: THREADS
     resources:
         **pipeline.queued(gpu=True, trains=True),
     params:
         **pipeline.job(bounds.Gaps),
     shell:
-        "python -m deqlab.stages.gaps {params.job:q}"
-        " --data={input.data:q} --problem={input.problem:q}"
-        " --gaps={output.gaps:q}"
-        " > {log:q} 2>&1"
+        "python -m deqlab.stages.gaps {params.job:q} > {log:q} 2>&1"
 
 
 rule reconstruct:
     """Train a CT network at several radii."""
     input:
-        data=RUN / "bounds/{dataset}/train.safetensors",
-        problem=RUN / "bounds/{dataset}/problem.json",
+        **BOUNDS_DATA,
     output:
         reconstructions=RUN / "bounds/{dataset}/{architecture}/reconstructions.parquet",
         ct_images=RUN / "bounds/{dataset}/{architecture}/ct_images.parquet",
@@ -94,23 +82,19 @@ rule reconstruct:
     priority: 1
     conda:
         ENVIRONMENT
-    threads: pipeline.config.compute.threads
+    threads: THREADS
     resources:
         **pipeline.queued(gpu=True, trains=True),
     params:
         **pipeline.job(bounds.Reconstruct),
     shell:
-        "python -m deqlab.stages.reconstruct {params.job:q}"
-        " --data={input.data:q} --problem={input.problem:q}"
-        " --reconstructions={output.reconstructions:q} --ct-images={output.ct_images:q}"
-        " > {log:q} 2>&1"
+        "python -m deqlab.stages.reconstruct {params.job:q} > {log:q} 2>&1"
 
 
 rule ct_controls:
     """Score the CT reconstructions that need no weights."""
     input:
-        data=RUN / "bounds/{dataset}/train.safetensors",
-        problem=RUN / "bounds/{dataset}/problem.json",
+        **BOUNDS_DATA,
     output:
         ct_controls=RUN / "bounds/{dataset}/ct_controls.parquet",
         ct_control_images=RUN / "bounds/{dataset}/ct_control_images.parquet",
@@ -121,23 +105,19 @@ rule ct_controls:
         RUN / "benchmarks/ct_controls/{dataset}.tsv"
     conda:
         ENVIRONMENT
-    threads: pipeline.config.compute.threads
+    threads: THREADS
     resources:
         **pipeline.queued(gpu=True, trains=True),
     params:
         **pipeline.job(bounds.CtControls),
     shell:
-        "python -m deqlab.stages.ct_controls {params.job:q}"
-        " --data={input.data:q} --problem={input.problem:q}"
-        " --ct-controls={output.ct_controls:q} --ct-control-images={output.ct_control_images:q}"
-        " > {log:q} 2>&1"
+        "python -m deqlab.stages.ct_controls {params.job:q} > {log:q} 2>&1"
 
 
 rule stream:
     """Certify one seed's risk from a streamed sample."""
     input:
-        data=RUN / "bounds/{dataset}/train.safetensors",
-        problem=RUN / "bounds/{dataset}/problem.json",
+        **BOUNDS_DATA,
     output:
         risks=RUN / "bounds/{dataset}/{architecture}/seed{seed}/risks.parquet",
         model=RUN / "bounds/{dataset}/{architecture}/seed{seed}/model.safetensors",
@@ -149,16 +129,13 @@ rule stream:
     priority: 1
     conda:
         ENVIRONMENT
-    threads: pipeline.config.compute.threads
+    threads: THREADS
     resources:
         **pipeline.queued(gpu=True, trains=True),
     params:
         **pipeline.job(bounds.Streaming),
     shell:
-        "python -m deqlab.stages.stream {params.job:q}"
-        " --data={input.data:q} --problem={input.problem:q}"
-        " --risks={output.risks:q} --model={output.model:q}"
-        " > {log:q} 2>&1"
+        "python -m deqlab.stages.stream {params.job:q} > {log:q} 2>&1"
 
 
 rule certificate:
@@ -177,16 +154,13 @@ rule certificate:
     priority: 1
     conda:
         ENVIRONMENT
-    threads: pipeline.config.compute.threads
+    threads: THREADS
     resources:
         **pipeline.queued(gpu=True, trains=True),
     params:
         **pipeline.job(bounds.Certify),
     shell:
-        "python -m deqlab.stages.certificate {params.job:q}"
-        " --data={input.data:q} --problem={input.problem:q}"
-        " --certificates={output.certificates:q} --posterior={output.posterior:q}"
-        " > {log:q} 2>&1"
+        "python -m deqlab.stages.certificate {params.job:q} > {log:q} 2>&1"
 
 
 pipeline.gather(rules.constants, bounds.pairs(pipeline.run, further=True))

@@ -1,5 +1,14 @@
 from deqlab.experiments.shift.study import Study, weights_path
 
+# Files that several rules name. A stage takes each input and output of its rule as the argument of the same name.
+TRAIN_DATA = RUN / "data/{experiment}/train.safetensors"
+TEST_DATA = RUN / "data/{experiment}/test.safetensors"
+PROBLEM = RUN / "data/{experiment}/problem.json"
+MODEL_FOLDER = RUN / "models/{experiment}/{variant}/seed{seed}"
+MODEL_FILES = {"model": MODEL_FOLDER / "model.safetensors", "outcome": MODEL_FOLDER / "outcome.json"}
+EVALUATION_FOLDER = RUN / "evaluations/{experiment}/{variant}/seed{seed}"
+BOUNDS_DATA = {"data": RUN / "bounds/{dataset}/train.safetensors", "problem": RUN / "bounds/{dataset}/problem.json"}
+
 
 def study(wildcards):
     return Study(pipeline.run, wildcards.experiment)

@@ -21,8 +21,8 @@ rule train_data:
     input:
         download=experiment_download,
     output:
-        data=RUN / "data/{experiment}/train.safetensors",
-        problem=RUN / "data/{experiment}/problem.json",
+        data=TRAIN_DATA,
+        problem=PROBLEM,
         stamp=RUN / "jobs/train_data/{experiment}.json",
     log:
         RUN / "logs/train_data/{experiment}.log",
@@ -31,15 +31,13 @@ rule train_data:
     priority: 3
     conda:
         ENVIRONMENT
-    threads: pipeline.config.compute.threads
+    threads: THREADS
     resources:
         **pipeline.queued(gpu=False, trains=False),
     params:
         **pipeline.job(shift.TrainData),
     shell:
-        "python -m deqlab.stages.train_data {params.job:q}"
-        " --data={output.data:q} --problem={output.problem:q}"
-        " > {log:q} 2>&1"
+        "python -m deqlab.stages.train_data {params.job:q} > {log:q} 2>&1"
 
 
 use rule train_data as train_data_own_levels with:
@@ -60,7 +58,7 @@ rule test_data:
     input:
         download=experiment_download,
     output:
-        data=RUN / "data/{experiment}/test.safetensors",
+        data=TEST_DATA,
         samples=RUN / "data/{experiment}/samples.parquet",
         stamp=RUN / "jobs/test_data/{experiment}.json",
     log:
@@ -73,9 +71,7 @@ rule test_data:
     params:
         **pipeline.job(shift.TestData),
     shell:
-        "python -m deqlab.stages.test_data {params.job:q}"
-        " --data={output.data:q} --samples={output.samples:q}"
-        " > {log:q} 2>&1"
+        "python -m deqlab.stages.test_data {params.job:q} > {log:q} 2>&1"
 
 
 rule shift_data:
@@ -95,7 +91,7 @@ rule shift_data:
     params:
         **pipeline.job(shift.ShiftData),
     shell:
-        "python -m deqlab.stages.test_data {params.job:q}" " --data={output.data:q}" " > {log:q} 2>&1"
+        "python -m deqlab.stages.test_data {params.job:q} > {log:q} 2>&1"
 
 
 pipeline.gather(rules.test_data, shift.experiments(pipeline.run))

@@ -21,7 +21,7 @@ rule tables:
     params:
         **pipeline.job(summaries.Tables),
     shell:
-        "python -m deqlab.stages.tables {params.job:q} --claims={output.claims:q} > {log:q} 2>&1"
+        "python -m deqlab.stages.tables {params.job:q} > {log:q} 2>&1"
 
 
 rule figure:
@@ -54,8 +54,7 @@ rule figure:
         **pipeline.job(summaries.Figure),
         description=figure_description,
     shell:
-        "python -m deqlab.stages.figure {params.job:q} --claims={input.claims:q}"
-        " --png={output.png:q} --notebook={output.notebook:q} > {log:q} 2>&1"
+        "python -m deqlab.stages.figure {params.job:q} > {log:q} 2>&1"
 
 
 rule report:
@@ -77,7 +76,7 @@ rule report:
     params:
         **pipeline.job(summaries.Report),
     shell:
-        "python -m deqlab.stages.report {params.job:q} --claims={input.claims:q} --page={output.page:q} > {log:q} 2>&1"
+        "python -m deqlab.stages.report {params.job:q} > {log:q} 2>&1"
 
 
 rule publish:

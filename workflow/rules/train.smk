@@ -1,12 +1,19 @@
 # The variants with `weights`, as a pattern. It matches nothing if there are none.
-IMPORTED = "|".join(re.escape(name) for name, own in pipeline.config.variants.items() if own.weights) or "(?!)"
+IMPORTED = "|".join(re.escape(name) for name, entry in pipeline.config.variants.items() if entry.weights) or "(?!)"
+TRAINING_INPUTS = {
+    "data": training_data,
+    "problem": PROBLEM,
+    "start": pretrained("model.safetensors"),
+    "start_outcome": pretrained("outcome.json"),
+    "depth": depth_source,
+}
 
 
 rule pretrain:
     """Train the weight-tied stack that all variants of a seed start from."""
     input:
-        data=RUN / "data/{experiment}/train.safetensors",
-        problem=RUN / "data/{experiment}/problem.json",
+        data=TRAIN_DATA,
+        problem=PROBLEM,
     output:
         model=RUN / "pretrained/{experiment}/seed{seed}/model.safetensors",
         outcome=RUN / "pretrained/{experiment}/seed{seed}/outcome.json",
@@ -19,16 +26,13 @@ rule pretrain:
     priority: 3
     conda:
         ENVIRONMENT
-    threads: pipeline.config.compute.threads
+    threads: THREADS
     resources:
         **pipeline.queued(gpu=True, trains=True),
     params:
         **pipeline.job(shift.Pretrain),
     shell:
-        "python -m deqlab.stages.train {params.job:q}"
-        " --data={input.data:q} --problem={input.problem:q}"
-        " --model={output.model:q} --outcome={output.outcome:q} --curves={output.curves:q}"
-        " > {log:q} 2>&1"
+        "python -m deqlab.stages.train {params.job:q} > {log:q} 2>&1"
 
 
 use rule pretrain as pretrain_own_cell with:
@@ -48,11 +52,7 @@ use rule pretrain as pretrain_own_cell with:
 rule search_trial:
     """Train a variant at one point of the search grid."""
     input:
-        data=training_data,
-        problem=RUN / "data/{experiment}/problem.json",
-        start=pretrained("model.safetensors"),
-        start_outcome=pretrained("outcome.json"),
-        depth=depth_source,
+        **TRAINING_INPUTS,
     output:
         model=RUN / "search/{experiment}/{variant}/trial{trial}/model.safetensors",
         outcome=RUN / "search/{experiment}/{variant}/trial{trial}/outcome.json",
@@ -65,17 +65,13 @@ rule search_trial:
     priority: 2
     conda:
         ENVIRONMENT
-    threads: pipeline.config.compute.threads
+    threads: THREADS
     resources:
         **pipeline.queued(gpu=True, trains=True),
     params:
         **pipeline.job(shift.Trial),
     shell:
-        "python -m deqlab.stages.train {params.job:q}"
-        " --data={input.data:q} --problem={input.problem:q} --start={input.start:q}"
-        " --start-outcome={input.start_outcome:q} --depth={input.depth:q}"
-        " --model={output.model:q} --outcome={output.outcome:q} --curves={output.curves:q}"
-        " > {log:q} 2>&1"
+        "python -m deqlab.stages.train {params.job:q} > {log:q} 2>&1"
 
 
 rule choose:
@@ -94,32 +90,24 @@ rule choose:
     priority: 2
     conda:
         ENVIRONMENT
-    threads: pipeline.config.compute.threads
+    threads: THREADS
     resources:
         **pipeline.queued(gpu=True, trains=False),
     params:
         **pipeline.job(shift.Choose),
     shell:
-        "python -m deqlab.stages.choose {params.job:q}"
-        " --data={input.data:q}"
-        " --choice={output.choice:q} --search={output.search:q}"
-        " > {log:q} 2>&1"
+        "python -m deqlab.stages.choose {params.job:q} > {log:q} 2>&1"
 
 
 rule train:
     """Train one variant with one seed."""
     input:
-        data=training_data,
-        problem=RUN / "data/{experiment}/problem.json",
-        start=pretrained("model.safetensors"),
-        start_outcome=pretrained("outcome.json"),
-        depth=depth_source,
+        **TRAINING_INPUTS,
         choice=branch(is_searched, then=RUN / "search/{experiment}/{variant}/choice.json"),
     output:
-        model=RUN / "models/{experiment}/{variant}/seed{seed}/model.safetensors",
-        outcome=RUN / "models/{experiment}/{variant}/seed{seed}/outcome.json",
-        curves=RUN / "models/{experiment}/{variant}/seed{seed}/curves.parquet",
-        snapshots=RUN / "models/{experiment}/{variant}/seed{seed}/snapshots.safetensors",
+        **MODEL_FILES,
+        curves=MODEL_FOLDER / "curves.parquet",
+        snapshots=MODEL_FOLDER / "snapshots.safetensors",
         stamp=RUN / "jobs/train/{experiment}/{variant}/{seed}.json",
     log:
         RUN / "logs/train/{experiment}/{variant}/{seed}.log",
@@ -130,30 +118,24 @@ rule train:
     priority: 2
     conda:
         ENVIRONMENT
-    threads: pipeline.config.compute.threads
+    threads: THREADS
     resources:
         **pipeline.queued(gpu=True, trains=True),
     params:
         **pipeline.job(shift.Train),
     shell:
-        "python -m deqlab.stages.train {params.job:q}"
-        " --data={input.data:q} --problem={input.problem:q} --start={input.start:q}"
-        " --start-outcome={input.start_outcome:q} --depth={input.depth:q} --choice={input.choice:q}"
-        " --model={output.model:q} --outcome={output.outcome:q} --curves={output.curves:q}"
-        " --snapshots={output.snapshots:q}"
-        " > {log:q} 2>&1"
+        "python -m deqlab.stages.train {params.job:q} > {log:q} 2>&1"
 
 
 rule import_weights:
     """Take a model that was trained elsewhere."""
     input:
         weights=foreign_weights,
-        data=RUN / "data/{experiment}/train.safetensors",
-        problem=RUN / "data/{experiment}/problem.json",
+        data=TRAIN_DATA,
+        problem=PROBLEM,
         depth=depth_source,
     output:
-        model=RUN / "models/{experiment}/{variant}/seed{seed}/model.safetensors",
-        outcome=RUN / "models/{experiment}/{variant}/seed{seed}/outcome.json",
+        **MODEL_FILES,
         stamp=RUN / "jobs/import_weights/{experiment}/{variant}/{seed}.json",
     log:
         RUN / "logs/import_weights/{experiment}/{variant}/{seed}.log",
@@ -164,17 +146,13 @@ rule import_weights:
     priority: 2
     conda:
         ENVIRONMENT
-    threads: pipeline.config.compute.threads
+    threads: THREADS
     resources:
         **pipeline.queued(gpu=True, trains=False),
     params:
         **pipeline.job(shift.ImportWeights),
     shell:
-        "python -m deqlab.stages.import_weights {params.job:q}"
-        " --weights={input.weights:q} --data={input.data:q} --problem={input.problem:q}"
-        " --depth={input.depth:q}"
-        " --model={output.model:q} --outcome={output.outcome:q}"
-        " > {log:q} 2>&1"
+        "python -m deqlab.stages.import_weights {params.job:q} > {log:q} 2>&1"
 
 
 pipeline.gather(rules.pretrain, shift.stacks(pipeline.run, own=False))
