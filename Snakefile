@@ -42,7 +42,7 @@ wildcard_constraints:
 rule all:
     input:
         RUN / "report.html",
-        pipeline.beside_the_report,
+        pipeline.damaged_jobs,
 
 
 include: "workflow/rules/common.smk"
@@ -52,9 +52,9 @@ include: "workflow/rules/evaluate.smk"
 include: "workflow/rules/bounds.smk"
 
 
-for own_rules in pipeline.own_rules:
+for path in pipeline.user_rules:
 
-    include: own_rules
+    include: path
 
 
 include: "workflow/rules/report.smk"

@@ -8,5 +8,5 @@ resources:
 # Each retry resumes from the checkpoint, so training can span this many more submissions than one.
 retries: 5
 latency-wait: 60
-# The shortest pause between two looks at the queue. It grows to a minute while nothing changes.
+# The shortest pause between two polls of the queue. It grows to a minute while nothing changes.
 slurm-init-seconds-before-status-checks: 5

@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 
-from deqlab.bridge.cluster import commands, queue, sbatch, site
+from deqlab.bridge.cluster import site, slurm
 from deqlab.bridge.cluster.site import Limits, Partitions, TorchBuild
 from deqlab.core.errors import InputError
 
@@ -35,7 +35,7 @@ def test_a_missing_or_silent_slurm_is_named(monkeypatch, tmp_path):
         Partitions(60)
     (tmp_path / "sinfo").write_text("#!/bin/sh\nexec /bin/sleep 600\n")
     (tmp_path / "sinfo").chmod(0o755)
-    monkeypatch.setattr(commands, "_TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr(slurm, "_TIMEOUT_SECONDS", 0.1)
     with pytest.raises(InputError, match="timed out"):
         Partitions(60)
 
@@ -64,10 +64,10 @@ def test_only_a_limit_on_one_job_in_its_only_partition_is_hopeless():
     hopeless = ["QOSMaxWallDurationPerJobLimit", "AssocMaxGRESPerJob", "QOSMinGRES"]
     passing = ["QOSMaxJobsPerUserLimit", "QOSMaxGRESPerUser", "AssocGrpGRES", "ReqNodeNotAvail, Reserved"]
     passing += ["InvalidAccount", "PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints"]
-    assert [reason for reason in hopeless + passing if queue.Status("PENDING", reason).exceeds_a_limit] == hopeless
-    assert not any(queue.Status("PENDING", reason, "gpu,short").exceeds_a_limit for reason in hopeless)
-    assert all(reason in queue.Status("PENDING", reason).why_it_waits() for reason in passing)
-    assert queue.Status("PENDING", "Priority").why_it_waits() is None
+    assert [reason for reason in hopeless + passing if slurm.QueueStatus("PENDING", reason).exceeds_a_limit] == hopeless
+    assert not any(slurm.QueueStatus("PENDING", reason, "gpu,short").exceeds_a_limit for reason in hopeless)
+    assert all(reason in slurm.QueueStatus("PENDING", reason).why_it_waits() for reason in passing)
+    assert slurm.QueueStatus("PENDING", "Priority").why_it_waits() is None
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_only_a_limit_on_one_job_in_its_only_partition_is_hopeless():
 def test_a_full_queue_is_told_from_a_request_that_is_too_large(reason, is_full):
     policy = "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
     refusal = f"sbatch: error: {reason}\nallocation failure: {policy}"
-    assert (sbatch.may_pass(refusal), sbatch.is_mistaken(refusal)) == (is_full, not is_full)
+    assert (slurm.is_temporary(refusal), slurm.is_invalid_request(refusal)) == (is_full, not is_full)
 
 
 def test_without_a_partition_the_limits_are_those_of_sbatchs_own_choice(monkeypatch):

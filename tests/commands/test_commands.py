@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from deqlab import cli
-from deqlab.bridge import launch
-from deqlab.bridge.invocation import Invocation
+from deqlab.bridge import command_line
+from deqlab.bridge.command_line import Invocation
 from deqlab.commands import run
 from deqlab.config.copies import copy_for_snakemake
 from deqlab.config.loading import config_files
@@ -32,7 +32,7 @@ def deqlab(tmp_path, monkeypatch, capsys):
 def options(monkeypatch):
     """Stop short of Snakemake's work, and keep the options that it would get."""
     given = []
-    monkeypatch.setattr(launch, "args_to_api", lambda options, _: not given.append(options))
+    monkeypatch.setattr(command_line, "args_to_api", lambda options, _: not given.append(options))
     return given
 
 
@@ -45,7 +45,7 @@ def options(monkeypatch):
         (None, "deqlab: mine.yaml: No such file"),
     ],
 )
-def test_our_reader_speaks_before_snakemakes(deqlab, tmp_path, content, message):
+def test_a_broken_overlay_is_named_before_snakemake_reads_it(deqlab, tmp_path, content, message):
     if content:
         (tmp_path / "mine.yaml").write_text(content)
     status, output = deqlab("run", "--configfile", "smoke", "mine.yaml")

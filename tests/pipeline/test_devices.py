@@ -9,7 +9,7 @@ import torch
 from deqlab.config.compute import Compute
 from deqlab.core.errors import InputError
 from deqlab.core.gpus import ASKED_VARIABLE, torch_index, visible_gpus
-from deqlab.stages.devices import claim_device, claim_gpu
+from deqlab.stages.device import claim_device, claim_gpu
 from tests.support.project import SMOKE, TINY
 
 WITHOUT_A_GPU = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a GPU that torch cannot use")

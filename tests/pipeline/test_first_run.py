@@ -9,7 +9,7 @@ import sys
 import pytest
 import torch
 
-from deqlab.bridge.shell import shell_prefix
+from deqlab.bridge.resources import shell_prefix
 from tests.support.project import SMOKE, TINY
 
 

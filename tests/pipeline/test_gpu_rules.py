@@ -113,8 +113,8 @@ def runs(tmp_path_factory):
     run_both(project, "cpu", compute={"gpus": False})
     shutil.copy(ROOT / "tests/support/stand_in_gpu.py", project.folder / "workflow/deqlab/stages")
     stand_in = "from deqlab.stages.stand_in_gpu import claim_device, device_name\n"
-    project.write("workflow/deqlab/stages/devices.py", stand_in)
-    run_both(project, "gpu")
+    with project.edited("workflow/deqlab/stages/device.py", lambda source: source + stand_in):
+        run_both(project, "gpu")
     return project
 
 

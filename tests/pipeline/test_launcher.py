@@ -42,10 +42,9 @@ def study(tmp_path_factory):
     project.write("steered.py", CELL)
     project.overlay(TINY, "tiny.yaml")
     project.write("comments.yaml", "# name: other\n")
-    # An estimate cuts evaluations short after their first batch, so these need several.
-    experiment = "{eval_batch_size: 50, cell: {class: 'steered:Steered', width: 8}}"
-    own = f"compute: {{checkpoint_seconds: 0}}\nexperiments: {{blurry_mnist: {experiment}}}"
-    (project.folder / "utf16.yaml").write_text(own, encoding="utf-16")
+    experiment = "{cell: {class: 'steered:Steered', width: 8}}"
+    settings = f"compute: {{checkpoint_seconds: 0}}\nexperiments: {{blurry_mnist: {experiment}}}"
+    (project.folder / "utf16.yaml").write_text(settings, encoding="utf-16")
     return project
 
 
@@ -92,7 +91,7 @@ def test_an_estimate_counts_what_is_left_and_changes_nothing(study):
 
 @contextmanager
 def training(study, *, again=False):
-    """Yield the controller of a run, in a process group of its own, once its training is under way."""
+    """Yield the controller of a run, in a process group of its settings, once its training is under way."""
     if again:
         (study.results("tiny") / "jobs" / f"{JOB}.json").unlink()
     command = [sys.executable, "-m", "deqlab", "run", "--until", "train", "--configfile", *OVERLAYS]

@@ -1,21 +1,21 @@
 """Snakemake's own options are honoured or refused, and another workflow can use this one as a module."""
 
+import fcntl
 import os
 
 import pandas as pd
 import pytest
 from snakemake.cli import parse_args
 
-from deqlab.bridge.options import Options
+from deqlab.bridge.command_line import SnakemakeOptions
 from deqlab.core.errors import InputError
-from deqlab.planning.progress import liveness
 from tests.support.project import SMOKE, TINY, code_blocks, jobs_in
 
 MODEL = "results/tiny/models/blurry_mnist/deq/seed0/model.safetensors"
 
 
 def refuse(tmp_path, *arguments):
-    Options(parse_args(list(arguments))[1]).refuse_misleading(["train"], 2, tmp_path)
+    SnakemakeOptions(parse_args(list(arguments))[1]).refuse_misleading(["train"], 2, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_deleting_all_output_waits_for_a_live_run_and_then_leaves_no_model(proje
     # Without its data, Snakemake is told to leave the model's job alone.
     (project.results("tiny") / "data/blurry_mnist/train.safetensors").unlink()
     lock = os.open(project.results("tiny") / "logs/controller.lock", os.O_RDWR)
-    assert liveness._try_lock(lock)
+    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     assert "is in use" in project.snakemake("--delete-all-output", overlays=overlays, succeeds=False)
     assert (project.folder / MODEL).exists()
     os.close(lock)

@@ -16,11 +16,17 @@ from deqlab.core.errors import InputError
 from deqlab.io import full_disk
 from deqlab.io.files import write_text
 from deqlab.planning.job import PlannedJob
-from deqlab.planning.progress import liveness, reports
-from deqlab.planning.progress.console import progress_line
-from deqlab.planning.progress.outlook import Outlook
-from deqlab.planning.progress.record import Record, record_path
-from deqlab.planning.progress.reports import Report, Training, read_report, report_path
+from deqlab.planning.progress import reports
+from deqlab.planning.progress.console import RunStatus
+from deqlab.planning.progress.record import (
+    SILENT_SECONDS,
+    RunRecord,
+    has_lost_controller,
+    is_alive,
+    lock_run,
+    record_path,
+)
+from deqlab.planning.progress.reports import JobReport, TrainingProgress, read_report, report_path
 
 RUN, PLAN = Path("results/mine"), Path("plan")
 
@@ -37,11 +43,11 @@ def job(name, state="waiting", **facts):
 
 def record(*jobs, **facts):
     known = {"command": "deqlab run", "host": socket.gethostname(), "pid": 1, "started": time.time(), "slots": 2}
-    return Record(jobs=list(jobs), plan=PLAN, **known | facts)
+    return RunRecord(jobs=list(jobs), plan=PLAN, **known | facts)
 
 
 def report(name, began=1, **training):
-    write_text(report_path(PLAN, name), Report(began=began, training=Training(**training)).model_dump_json())
+    write_text(report_path(PLAN, name), JobReport(began=began, training=TrainingProgress(**training)).model_dump_json())
 
 
 def test_the_rate_of_training_leaves_out_the_first_update_of_each_network(monkeypatch):
@@ -79,31 +85,33 @@ with reporting(pathlib.Path("plan"), "a"):
     assert message in found.message
 
 
-def test_the_time_left_goes_by_like_jobs_then_by_the_estimate_and_owns_up_to_the_rest():
+def test_the_time_left_goes_by_kind_then_estimate_then_rule_then_the_median():
     report("train/a/deq/0", step=100, total=400, loss=0.25, seconds_per_update=0.5)
     jobs = [
-        job("train/a/deq/0", "started", product="model"),  # 150 s by its report
+        job("train/a/deq/0", "started", product="model"),  # 150 of 200 s, by its report
         job("train/a/deq/1", expected=1),  # 200 s, like seed 0
-        job("evaluate/a/deq/0", "done", seconds=30),
-        job("evaluate/a/deq/1", "done", seconds=0.1, diverged=True),
-        job("evaluate/a/fixed/0"),  # 30 s, like the experiment's other evaluation
         job("train/b/deq/0", expected=100),
+        job("evaluate/a/deq/0", "done", seconds=10),
+        job("evaluate/a/deq/1", "done", seconds=30),
+        job("evaluate/a/deq/2", "done", seconds=0.1, diverged=True),
+        job("evaluate/b/fixed/0"),  # 20 s, the mean of its rule
+        job("gaps/c/0"),  # 30 s, the median of 10, 30 and 200
     ]
-    assert Outlook(record(*jobs)).time_left().startswith("about 4 min")
-    assert Outlook(record(*jobs, slots=100)).seconds_left() == (200, 0)
+    assert RunStatus(record(*jobs)).seconds_left() == 500 / 2
+    assert RunStatus(record(*jobs, slots=100)).seconds_left() == 200
     report("train/c/deq/0", began=7, step=1, total=9)
-    outlook = Outlook(record(*jobs, job("train/c/deq/0", "started", failed_attempt=7), is_local=False))
-    assert outlook.seconds_left() == (240, 1)
-    line = progress_line(outlook)
-    for part in ("2 of 7", "1 running", "1 queued", "1 diverged", "at least 4 min", "100 of 400", "loss 0.25"):
+    retried = job("train/c/deq/0", "started", failed_attempt=7)
+    line = RunStatus(record(*jobs, retried, is_local=False)).progress_line()
+    for part in ("3 of 9", "1 running", "1 queued", "1 diverged", "6 min", "100 of 400", "loss 0.25"):
         assert part in line
 
 
-@pytest.mark.parametrize(("seconds", "timed", "untimed"), [(1, 2, 150), (3000, 2, 150), (1, 20, 1)])
-def test_no_time_is_given_while_it_would_mislead(seconds, timed, untimed):
-    jobs = [job(f"train/a/deq/{seed}", expected=seconds) for seed in range(timed)]
-    jobs += [job(f"train/b/deq/{seed}") for seed in range(untimed)]
-    assert "left" not in progress_line(Outlook(record(*jobs)))
+def test_a_time_is_given_as_soon_as_one_training_reports_its_rate():
+    jobs = [job("data/a/0", "done", seconds=1, product="data"), job("train/a/deq/0", "started", product="model")]
+    jobs += [job(f"evaluate/b/deq/{seed}") for seed in range(150)]
+    assert RunStatus(record(*jobs)).time_left() is None
+    report("train/a/deq/0", step=2, total=400, seconds_per_update=0.5)
+    assert RunStatus(record(*jobs)).time_left()
 
 
 def test_the_record_of_an_earlier_release_is_read():
@@ -129,22 +137,23 @@ def test_status_counts_by_experiment_and_lists_every_failure():
 
 
 def test_one_controller_is_in_charge():
-    liveness.take_charge(RUN, PLAN)
+    lock_run(RUN, PLAN)
     record(pid=4321).write(RUN)
     with pytest.raises(InputError, match="4321"):
-        liveness.take_charge(RUN, Path("another plan"))
-    assert liveness.is_alive(record(), RUN)
-    assert [liveness.has_lost_controller(RUN, plan) for plan in (PLAN, Path("another plan"))] == [False, True]
+        lock_run(RUN, Path("another plan"))
+    assert is_alive(record(), RUN)
+    assert [has_lost_controller(RUN, plan) for plan in (PLAN, Path("another plan"))] == [False, True]
 
 
-@pytest.mark.parametrize("silence", [0, liveness.SILENT_SECONDS + 1])
+@pytest.mark.parametrize("silence", [0, SILENT_SECONDS + 1])
 def test_a_controller_on_another_host_must_also_have_fallen_silent(silence):
-    (elsewhere := record(host="elsewhere")).write(RUN)
+    elsewhere = record(host="elsewhere")
+    elsewhere.write(RUN)
     (RUN / "logs/controller.lock").touch()
     os.utime(record_path(RUN), (0, time.time() - silence))
-    assert liveness.is_alive(elsewhere, RUN) == (not silence)
+    assert is_alive(elsewhere, RUN) == (not silence)
     with nullcontext() if silence else pytest.raises(InputError, match="elsewhere"):
-        liveness.take_charge(RUN, PLAN)
+        lock_run(RUN, PLAN)
 
 
 @pytest.mark.parametrize(("number", "found"), [(errno.ENOSPC, RUN), (errno.EDQUOT, RUN), (errno.EIO, None)])

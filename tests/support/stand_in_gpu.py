@@ -123,7 +123,7 @@ class _PythonData(TorchFunctionMode):
 
 @contextmanager
 def claim_device(compute=None):
-    """Takes the place of `deqlab.stages.devices.claim_device`."""
+    """Takes the place of `deqlab.stages.device.claim_device`."""
     with _PythonData(), _EveryOperation():
         yield GPU
 

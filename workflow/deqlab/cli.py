@@ -6,12 +6,12 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from deqlab.commands.arguments import packaged, snakemake_arguments
-from deqlab.commands.init import init
 from deqlab.core.errors import InputError
+from deqlab.core.project import DEFAULT_CONFIG, PRESETS, ROOT
 from deqlab.io import full_disk
+from deqlab.io.files import write_text
 
-__all__ = ["main", "snakemake_arguments"]
+_CONFIG_FLAGS = ("--configfile", "--configfiles")
 
 # Each command imports what it needs: Snakemake and torch take seconds to load.
 
@@ -21,14 +21,15 @@ def main() -> None:
         if sys.argv[1:2] == ["run"]:
             from deqlab.commands.run import run
 
-            sys.exit(0 if run(sys.argv[2:]) else 1)
+            sys.exit(0 if run(sys.argv[2:], snakemake_arguments(sys.argv[2:])) else 1)
         options = _parser().parse_args()
         options.act(options)
     except InputError as error:
         print(f"deqlab: {error}", file=sys.stderr)
         sys.exit(2)
     except OSError as error:
-        if message := full_disk.about_failed_write(error):
+        message = full_disk.about_failed_write(error)
+        if message:
             sys.exit(f"deqlab: {message}")
         raise
     except KeyboardInterrupt:
@@ -48,7 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     init_command = commands.add_parser("init", help="write a commented config.yaml to start from")
     init_command.add_argument("folder", type=Path)
     init_command.add_argument("--question", action="store_true", help="one short question, in place of the whole study")
-    init_command.set_defaults(act=lambda options: init(options.folder, options.question))
+    init_command.set_defaults(act=_init)
     commands.add_parser("run", help="run the workflow here, with Snakemake's options, such as --configfile smoke or -n")
     status = commands.add_parser("status", parents=[of_a_run], help="say where a run stands, and how long it will take")
     # So that the run's own command line can be pasted.
@@ -76,14 +77,46 @@ def _cores(text: str) -> int | None:
     return None if text == "all" else _at_least_one(text)
 
 
+def snakemake_arguments(arguments: list[str]) -> list[str]:
+    """Point Snakemake at the packaged workflow, and at its presets and profile unless this folder has its own."""
+    result, flag = ["--snakefile", str(ROOT / "Snakefile")], ""
+    for argument in arguments:
+        name, equals, value = argument.partition("=")
+        for word in (name, value) if equals and name in (*_CONFIG_FLAGS, "--profile") else (argument,):
+            flag = word if word.startswith("-") else flag
+            result.append(_packaged(flag, word))
+    return result
+
+
+def _packaged(flag: str, word: str) -> str:
+    if flag == "--profile" and word == "slurm" and not Path("slurm/config.yaml").is_file():
+        return str(ROOT / "slurm")
+    for preset in PRESETS.glob("*.yaml") if flag in _CONFIG_FLAGS and not Path(word).is_file() else ():
+        if word in (preset.stem, preset.name, f"workflow/presets/{preset.name}"):
+            return str(preset)
+    return word
+
+
 def _enter_run(options: argparse.Namespace) -> list[Path]:
     """Change to the run's working folder, and return its overlays."""
-    overlays = [Path(packaged("--configfile", name)).absolute() for name in options.configfile]
+    overlays = [Path(_packaged("--configfile", name)).absolute() for name in options.configfile]
     try:
         os.chdir(options.directory)
     except OSError as error:
         raise InputError(f"--directory {options.directory}: {error.strerror}") from None
     return overlays
+
+
+def _init(options: argparse.Namespace) -> None:
+    source = PRESETS / "question.yaml" if options.question else DEFAULT_CONFIG
+    target = options.folder / "config.yaml"
+    if target.exists():
+        sys.exit(f"deqlab: {target} exists already, and was left as it is.")
+    try:
+        write_text(target, source.read_text(encoding="utf-8"))
+    except OSError as error:
+        sys.exit(f"deqlab: cannot write {target}: {error.strerror}")
+    print(f"Wrote {target}. Edit it, then run `deqlab run` in that folder.")
 
 
 def _status(options: argparse.Namespace) -> None:

@@ -6,6 +6,7 @@ import shutil
 import socket
 import sys
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,17 +15,11 @@ from uuid import uuid4
 from snakemake.io import IOFile
 
 from deqlab.analysis import primary_tests
-from deqlab.bridge import clock, dry_run, events, speed
-from deqlab.bridge.benchmarks import correct_benchmark
-from deqlab.bridge.errors import plain_errors
-from deqlab.bridge.file_times import restore_order
+from deqlab.bridge import clock, events, workarounds
+from deqlab.bridge.command_line import CURRENT, given_options
+from deqlab.bridge.events import plain_errors
 from deqlab.bridge.graph import Graph, Wildcards, has_stamp
-from deqlab.bridge.invocation import CURRENT
-from deqlab.bridge.local_gpus import check_local_gpus
-from deqlab.bridge.module import add_handlers
-from deqlab.bridge.options import given_options
-from deqlab.bridge.reasons import correct_reasons
-from deqlab.bridge.stopping import handle_stop_signals
+from deqlab.bridge.resources import check_local_gpus
 from deqlab.config.saved import as_overlay
 from deqlab.core.errors import InputError
 from deqlab.core.project import COMMAND_FILE, ESTIMATES, SCRATCH
@@ -35,28 +30,31 @@ from deqlab.planning.bytecode import check_bytecode_by_content
 from deqlab.planning.digests import Checksums
 from deqlab.planning.job import PlannedJob, kind_of
 from deqlab.planning.planner import Planner, to_run
-from deqlab.planning.progress import liveness, troubles
-from deqlab.planning.progress.console import CONSOLE
-from deqlab.planning.progress.record import Record
+from deqlab.planning.progress.console import CONSOLE, list_diverged
+from deqlab.planning.progress.record import RunRecord, is_alive, lock_run
 from deqlab.planning.progress.tracker import Tracker, note_divergence
 from deqlab.planning.sources import RunFolder, open_sources
 from deqlab.planning.stamps import read_stamp
-from deqlab.stages import warm_server, warm_start
+from deqlab.stages.support import warm_server, warm_start
 
 _OUTDATED_REPORT = "report.outdated.html"
-_SECONDS_TO_OBJECT = 10
+_SECONDS_TO_CANCEL = 10
+# In a dry run, Snakemake takes several milliseconds to describe each job.
+_MOST_JOBS_IN_DRY_RUN = 5_000
+# With any of these settings, Snakemake would run other jobs than the planner's.
+_SELECTING = ("targets", "target_jobs", "batch", "forceall", "forcetargets", "forcerun", "until", "omit_from")
 
 
 class Controller:
     def __init__(self, graph: Graph, checksums: Checksums) -> None:
         self.graph, self.workflow, self.run, self.folder = graph, graph.workflow, graph.run, graph.folder
-        speed.pause_garbage_collection()
-        self.options, self.earlier = given_options(), Record.read(self.folder)
-        is_alone = not (self.earlier and liveness.is_alive(self.earlier, self.folder))
+        workarounds.pause_garbage_collection()
+        self.options, self.earlier = given_options(), RunRecord.read(self.folder)
+        is_alone = not (self.earlier and is_alive(self.earlier, self.folder))
         if is_alone:
             backups.put_back(self.folder)
-        own = RunFolder(self.folder, checksums, Converter(self.run, graph.jobs))
-        self.planner = Planner(self.run, own, open_sources(self.run.config, own))
+        run_folder = RunFolder(self.folder, checksums, Converter(self.run, graph.jobs))
+        self.planner = Planner(self.run, run_folder, open_sources(self.run.config, run_folder))
         self.planner.is_forced = self.options.forces(self.folder, graph.rule_of)
         self.tracker: Tracker | None = None
         self.has_succeeded = False
@@ -77,15 +75,15 @@ class Controller:
         self._check_primary_claims()
         self.planner.settle(last)
         self.planner.own.checksums.save()
-        if asked := os.environ.get(saved_plan.ASKED_VARIABLE):
-            self._only_save_plan(asked)
+        if os.environ.get(saved_plan.ASKED_VARIABLE):
+            self._only_save_plan(os.environ[saved_plan.ASKED_VARIABLE])
         os.environ[saved_plan.FOLDER_VARIABLE] = str((SCRATCH / "plans" / uuid4().hex[:8]).absolute())
         if self.options.deletes_outputs:
-            liveness.take_charge(self.folder, saved_plan.folder())
-        add_handlers(self.workflow, self.on_start, self.on_success)
-        correct_reasons(self._reasons)
+            lock_run(self.folder, saved_plan.folder())
+        workarounds.add_handlers(self.workflow, self.on_start, self.on_success)
+        clock.correct_reasons(self._reasons)
         write_text(clock.CLOCK, str(time.time_ns()))
-        restore_order(last, self.folder, clock.CLOCK.stat().st_mtime_ns - 10**9)
+        clock.restore_file_times(last, self.folder, clock.CLOCK.stat().st_mtime_ns - 10**9)
         for line in notices.about_sources(self.planner, last):
             CONSOLE.say(line)
         fetched = (job for job in last.ancestry.values() if job.to_fetch)
@@ -116,12 +114,23 @@ class Controller:
         return clock.UP_TO_DATE
 
     def answer_large_dry_run(self) -> None:
-        """End the process, if this is a dry run that the planner should answer."""
-        if dry_run.is_for_the_planner(self.workflow, self.last):
-            jobs = to_run(self.last)[::-1]
-            print("\n".join(dry_run.listing(jobs, self.planner.why)), flush=True)
-            self._warn_of_retraining(jobs)
-            os._exit(0)
+        """If this is a dry run of very many jobs, list them from the plan and end the process."""
+        if not self.workflow.dryrun or len(self.last.ancestry) <= _MOST_JOBS_IN_DRY_RUN:
+            return
+        if any(getattr(self.workflow.dag_settings, name) for name in _SELECTING):
+            return
+        jobs = to_run(self.last)[::-1]
+        print(
+            *(f"{job.name}: {self.planner.why(job)}" for job in jobs),
+            "",
+            *(f"{count:>7,}  {rule}" for rule, count in Counter(job.rule for job in jobs).items()),
+            f"{len(jobs):>7,}  jobs would run, beside any downloads and reuse.",
+            "This was a dry run. For Snakemake's own, slower account of a run so large, name the target `all`.",
+            sep="\n",
+            flush=True,
+        )
+        self._warn_of_retraining(jobs)
+        os._exit(0)
 
     def damaged(self) -> list[Path]:
         if self.run.config.partial:
@@ -129,31 +138,31 @@ class Controller:
         jobs = (self.graph.jobs[name] for name in self.planner.own.damaged if name in self.graph.jobs)
         return [self.folder / job.outputs["stamp"] for job in jobs]
 
-    def _asked_of_snakemake(self) -> dict[int, PlannedJob]:
+    def _scheduled_jobs(self) -> dict[int, PlannedJob]:
         """Return the jobs that Snakemake will start, by its numbers for them."""
-        dag, found = self.workflow.dag, {}
+        dag, jobs = self.workflow.dag, {}
         # A dry run has marked them all as finished.
-        for theirs in dag.needrun_jobs(exclude_finished=False):
+        for scheduled in dag.needrun_jobs(exclude_finished=False):
             # A rule such as `all` only names files.
-            if theirs.rule.norun:
+            if scheduled.rule.norun:
                 continue
-            wildcards = theirs.wildcards_dict
-            if has_stamp(theirs.rule):
-                job = self.graph.job(theirs.rule, wildcards)
+            wildcards = scheduled.wildcards_dict
+            if has_stamp(scheduled.rule):
+                job = self.graph.job(scheduled.rule, wildcards)
             else:
-                name = "/".join([theirs.rule.name, *wildcards.values()])
+                name = "/".join([scheduled.rule.name, *wildcards.values()])
                 job = PlannedJob(name=name, kind=kind_of(name, wildcards))
-            job.log = self.graph.relative(theirs.log[0]) if theirs.log else None
-            found[dag.jobid(theirs)] = job
-        return found
+            job.log = self.graph.relative(scheduled.log[0]) if scheduled.log else None
+            jobs[dag.jobid(scheduled)] = job
+        return jobs
 
     def _find_reasons(self) -> dict[int, tuple[str, str]]:
-        outdated = {number: job for number, job in self._asked_of_snakemake().items() if job.stage and not job.result}
+        outdated = {number: job for number, job in self._scheduled_jobs().items() if job.stage and not job.result}
         return {number: (self.graph.rule_of[job].name, self.planner.why(job)) for number, job in outdated.items()}
 
     def on_start(self) -> None:
         """Check and warn, save the plan and the config, and begin to follow the jobs."""
-        asked = self._asked_of_snakemake()
+        asked = self._scheduled_jobs()
         starting = [job for job in asked.values() if job.stage]
         with plain_errors():
             if self.workflow.touch and starting:
@@ -161,12 +170,12 @@ class Controller:
                     "--touch cannot make a job up to date, since stamps decide that and not file times. To keep "
                     f"finished jobs after an edit to the code, add `reuse: [{self.folder}]` to your config."
                 )
-            liveness.take_charge(self.folder, saved_plan.folder())
+            lock_run(self.folder, saved_plan.folder())
             if self.earlier and not self.earlier.ended:
                 CONSOLE.say("the last run here was killed. This one takes over where it stopped.")
             if self.workflow.local_exec and not self.run.config.compute.allow_cpu:
                 check_local_gpus(self.workflow.dag)
-            # Before any of the files that they follow from are replaced.
+            # Cache the reasons now, before the jobs replace the files that explain them.
             self._reasons()
             self._warn_of_retraining(starting)
             self._prepare_folder(starting)
@@ -175,20 +184,21 @@ class Controller:
             self.tracker.start()
         if self.run.config.compute.warm_start:
             warm_server.start(self.run.config.compute.threads)
-        handle_stop_signals()
-        speed.drop_default_rate_limit(self.workflow)
-        speed.resume_garbage_collection()
+        workarounds.handle_stop_signals()
+        workarounds.drop_default_rate_limit(self.workflow)
+        workarounds.resume_garbage_collection()
         events.send_to(self.tracker, asked, has_plugin=CURRENT.is_brief)
 
     def _warn_of_retraining(self, starting: list[PlannedJob]) -> None:
-        if warning := notices.about_retraining(self.planner, starting):
+        warning = notices.about_retraining(self.planner, starting)
+        if warning:
             CONSOLE.say(warning)
             if sys.stderr.isatty() and not self.workflow.dryrun:
-                CONSOLE.say(f"Starting in {_SECONDS_TO_OBJECT} seconds. Ctrl-C keeps everything as it is.")
-                time.sleep(_SECONDS_TO_OBJECT)
+                CONSOLE.say(f"Starting in {_SECONDS_TO_CANCEL} seconds. Ctrl-C keeps everything as it is.")
+                time.sleep(_SECONDS_TO_CANCEL)
 
     def _prepare_folder(self, starting: list[PlannedJob]) -> None:
-        # Snakemake is about to delete the tables, which may be the only record of a first look at the claims.
+        # Snakemake is about to delete the tables, which may be the only record of the primary tests.
         primary_tests.adopt(self.folder)
         write_text(self.folder / "config.yaml", as_overlay(self.run.config))
         if starting:
@@ -198,8 +208,9 @@ class Controller:
             self.page.replace(self.page.with_name(_OUTDATED_REPORT))
         for job in (*starting, *(job for job in self.last.ancestry.values() if job.to_fetch)):
             # Tables and figures are quickly made again, and old ones would pass for the new run's.
-            if job.product != "summary" and (known := self.planner.own.stamp(job.name)):
-                job.replaces = known.execution
+            stamp = None if job.product == "summary" else self.planner.own.stamp(job.name)
+            if stamp:
+                job.replaces = stamp.execution
                 backups.keep(self.folder, job.name)
 
     def _save_plan(self, starting: list[PlannedJob]) -> None:
@@ -236,7 +247,7 @@ class Controller:
                 note_divergence(job, self.folder)
         return list(jobs.values())
 
-    def _record(self, asked: list[PlannedJob]) -> Record:
+    def _record(self, asked: list[PlannedJob]) -> RunRecord:
         jobs, expected = self._mark_states(asked), {}
         with suppress(OSError, ValueError):
             expected = read_json(ESTIMATES)
@@ -248,7 +259,7 @@ class Controller:
             # A reused job was timed on some other machine.
             if job.state == "done" and job.result and not job.source and not job.result.source:
                 job.seconds = job.result.seconds
-        return Record(
+        return RunRecord(
             command=str(CURRENT),
             host=socket.gethostname(),
             pid=os.getpid(),
@@ -274,9 +285,9 @@ class Controller:
             self.tracker.end(self.has_succeeded, CURRENT.for_partial_report())
             self._clean_up([job for job in self.tracker.asked if job.stage and job.state == "done"])
         elif self.workflow.scheduler and self.workflow.dryrun:
-            self._warn_of_retraining([job for job in self._asked_of_snakemake().values() if job.stage])
+            self._warn_of_retraining([job for job in self._scheduled_jobs().values() if job.stage])
         elif self.workflow.scheduler and not len(self.workflow.dag):
-            CONSOLE.say_lines(troubles.about_divergence(self._mark_states([])))
+            CONSOLE.say(*list_diverged(self._mark_states([])))
             if CURRENT.is_brief:
                 CONSOLE.say("Nothing to be done.")
         if self.page.exists() and (self.tracker or self.last.result):
@@ -288,7 +299,7 @@ class Controller:
                 for job in finished:
                     stamp = read_stamp(self.folder, job.name)
                     if stamp and job.benchmark and (self.folder / job.benchmark).exists():
-                        correct_benchmark(self.folder / job.benchmark, stamp)
+                        workarounds.correct_benchmark(self.folder / job.benchmark, stamp)
             if self.page.exists():
                 self.page.with_name(_OUTDATED_REPORT).unlink(missing_ok=True)
             backups.put_back(self.folder)

@@ -1,12 +1,19 @@
-"""A logger plugin for Snakemake. It passes the jobs' events to the run's tracker, and keeps the console brief."""
+"""Snakemake's log events and errors, as deqlab shows them.
+
+This module is a logger plugin. It passes the jobs' events to the run's tracker, and keeps the console brief.
+"""
 
 import logging
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
+from deqlab.core.errors import InputError
+from deqlab.io.full_disk import about_failed_write
 from deqlab.planning.job import PlannedJob
 from deqlab.planning.progress.console import CONSOLE
 from deqlab.planning.progress.tracker import Tracker
@@ -16,7 +23,7 @@ _JOB_ERRORS = (LogEvent.JOB_ERROR, LogEvent.GROUP_ERROR)
 
 
 class _Relay(logging.Handler):
-    """`jobs` goes by Snakemake's numbers."""
+    """Passes events to the tracker. The keys of `jobs` are Snakemake's job numbers."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -65,7 +72,7 @@ class LogHandler(LogHandlerBase):  # type: ignore[misc]
         if getattr(record, "event", None) == LogEvent.WORKFLOW_STARTED:
             self._held_back = None
         elif record.levelno >= logging.WARNING:
-            if not _is_told_by_the_tracker(record):
+            if not _is_reported_by_tracker(record):
                 self._show(record)
         elif self._held_back is not None:
             self._held_back.append(record)
@@ -78,11 +85,26 @@ class LogHandler(LogHandlerBase):  # type: ignore[misc]
         CONSOLE.write(f"{self.format(record)}\n")
 
 
-def _is_told_by_the_tracker(record: logging.LogRecord) -> bool:
+def _is_reported_by_tracker(record: logging.LogRecord) -> bool:
     tracker, exception = _RELAY.tracker, getattr(record, "exception", None)
     if tracker is None:
         return False
     if tracker.full_disk or getattr(record, "event", None) in _JOB_ERRORS or exception == "RuleException":
         return True
     # After a failed job, Snakemake ends with errors that say only that.
-    return tracker.has_trouble and record.levelno >= logging.ERROR and exception in (None, "WorkflowError")
+    return tracker.has_failures and record.levelno >= logging.ERROR and exception in (None, "WorkflowError")
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Exit on bad input, or a folder that cannot be written. Snakemake would add a traceback to anything raised."""
+    try:
+        yield
+    except Exception as error:
+        # Snakemake wraps what an input function raises.
+        cause = error if isinstance(error, InputError | OSError) else error.__context__
+        message = about_failed_write(cause) if isinstance(cause, OSError) else str(cause)
+        if not isinstance(cause, InputError | OSError) or message is None:
+            raise
+        CONSOLE.say(message)
+        os._exit(2)

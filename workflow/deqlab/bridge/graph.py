@@ -17,7 +17,7 @@ Wildcards = Mapping[str, str]
 
 
 class JobName:
-    """The `params.job` of a rule with a stamp, by which such a rule and the `settings` of its jobs are known."""
+    """The `params.job` of a rule with a stamp. It names each job, marks the rule, and holds its settings' class."""
 
     def __init__(self, settings: type[JobSettings], graph: "Graph") -> None:
         self.settings, self.graph = settings, graph
@@ -72,7 +72,7 @@ class Graph:
         return self._by_wildcards[key]
 
     def relative(self, path: str) -> str:
-        """Return a rule's path as a `Job` holds it."""
+        """Return a rule's path as a `PlannedJob` holds it."""
         if path.startswith(self._inside):
             return path[len(self._inside) :]
         return str(Path(path).absolute())
@@ -81,8 +81,8 @@ class Graph:
         name = self.relative(path)
         if name not in self._producers:
             matches = ((rule, output.match(path)) for rule in self.rules for output in rule.output)
-            found = next(((rule, match.groupdict()) for rule, match in matches if match), None)
-            self._producers[name] = self.job(*found) if found else None
+            producers = (self.job(rule, match.groupdict()) for rule, match in matches if match)
+            self._producers[name] = next(producers, None)
         return self._producers[name]
 
     def _read(self, rule: Any, wildcards: dict[str, str]) -> PlannedJob:

@@ -1,6 +1,6 @@
 """What the Snakefile adds to Snakemake: a checked config, and stamps that decide what is up to date.
 
-It imports no torch.
+The Snakefile may also be a module of another workflow. Nothing here imports torch.
 """
 
 import atexit
@@ -12,28 +12,26 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from deqlab.bridge.cluster import use_own_slurm_executor
-from deqlab.bridge.cluster.allocation import Allocation
+from deqlab.bridge.cluster import Allocation, replace_slurm_executor
 from deqlab.bridge.controller import Controller
-from deqlab.bridge.errors import plain_errors
+from deqlab.bridge.events import plain_errors
 from deqlab.bridge.graph import Graph, JobName, Wildcards
-from deqlab.bridge.module import check_module, config_layers, is_module
-from deqlab.bridge.resources import requests
-from deqlab.bridge.shell import shell_prefix
-from deqlab.bridge.speed import remember_signatures
+from deqlab.bridge.resources import requests, shell_prefix
+from deqlab.bridge.workarounds import remember_signatures
 from deqlab.config.copies import original_of
 from deqlab.config.job import JobSettings
-from deqlab.config.loading import load_config
+from deqlab.config.loading import config_files, load_config
 from deqlab.config.resolved import Resolved
 from deqlab.core.environment import job_environment
 from deqlab.core.errors import InputError
 from deqlab.core.gpus import visible_gpus
+from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.planning import saved_plan
 from deqlab.planning.digests import Checksums
 from deqlab.planning.job import PlannedJob
 from deqlab.planning.preflight import resolve
 from deqlab.planning.publication import MANIFEST, check_publishable, published_folder, recover_publication
-from deqlab.stages import warm_start
+from deqlab.stages.support import warm_start
 
 
 class Pipeline:
@@ -44,15 +42,15 @@ class Pipeline:
 
     def __init__(self, workflow: Any) -> None:
         self.workflow = workflow
-        _offer_published_code(workflow.config_settings.configfiles)
+        _add_published_code_to_path(workflow.config_settings.configfiles)
         os.environ.update(job_environment())
         # A queued job must work within its own allocation.
         os.environ.pop(warm_start.VARIABLE, None)
         self.shell_prefix = shell_prefix()
         self.controller: Controller | None = None
         with plain_errors():
-            if is_module(workflow):
-                check_module(workflow)
+            if _is_module(workflow):
+                _check_module(workflow)
             checksums = Checksums() if workflow.is_main_process else None
             self.run = self._resolve(checksums) if checksums else saved_plan.read_run()
             self.config, self.graph = self.run.config, Graph(workflow, self.run)
@@ -61,11 +59,11 @@ class Pipeline:
         self.local_gpus = len(visible_gpus()) if self.config.compute.gpus else 0
         if workflow.is_main_process and self.local_gpus and "local_gpu" not in workflow.global_resources:
             workflow.register_resource("local_gpu", self.local_gpus * self.config.compute.jobs_per_gpu)
-        use_own_slurm_executor(self.graph)
+        replace_slurm_executor(self.graph)
         self._gathered: list[tuple[Any, list[Wildcards]]] = []
 
     def _resolve(self, checksums: Checksums) -> Resolved:
-        files, overrides = config_layers(self.workflow)
+        files, overrides = _config_layers(self.workflow)
         run = resolve(load_config(files, overrides), checksums)
         overlays = ", ".join(os.path.relpath(path) for path in files[1:]) or "none"
         print(f"deqlab run: {run.config.name} (overlays: {overlays})", file=sys.stderr)
@@ -75,7 +73,7 @@ class Pipeline:
         return run
 
     @property
-    def own_rules(self) -> list[str]:
+    def user_rules(self) -> list[str]:
         """The user's files of rules."""
         paths = [Path(name).expanduser() for name in self.config.rules]
         with plain_errors():
@@ -134,12 +132,12 @@ class Pipeline:
                 assert job.typed_settings is not None
                 contents[job.group] |= job.typed_settings.contents(_tables_in(job.products))
             self.run.contents = sorted(set().union(*contents.values()))
-            self.run.contents_of = {group: sorted(own) for group, own in contents.items()}
+            self.run.contents_of = {group: sorted(names) for group, names in contents.items()}
             fetched = self.controller.settle(self.graph.job(last_rule.rule, {}))
         atexit.register(self.controller.on_exit)
         return fetched
 
-    def beside_the_report(self, _: Wildcards) -> list[Path]:
+    def damaged_jobs(self, _: Wildcards) -> list[Path]:
         """Return the stamps of jobs with a damaged file, which is made again even if no job reads it.
 
         This is the first that Snakemake asks once it knows its options, and before it builds its own graph.
@@ -159,7 +157,7 @@ class Pipeline:
         return []
 
 
-def _offer_published_code(overlays: Iterable[str | Path]) -> None:
+def _add_published_code_to_path(overlays: Iterable[str | Path]) -> None:
     """A publication holds the modules that its config names. Those in the working folder still come first."""
     for folder in (original_of(Path(overlay)).absolute().parent for overlay in overlays):
         if (folder / MANIFEST).is_file():
@@ -169,3 +167,30 @@ def _offer_published_code(overlays: Iterable[str | Path]) -> None:
 
 def _tables_in(paths: Iterable[str]) -> set[str]:
     return {path.rpartition("/")[2].removesuffix(".parquet") for path in paths if path.endswith(".parquet")}
+
+
+def _is_module(workflow: Any) -> bool:
+    return not workflow.modifier.is_main_snakefile()
+
+
+def _check_module(workflow: Any) -> None:
+    """Refuse the ways of using a module that the plan could not follow."""
+    modifier = workflow.modifier
+    if modifier.path_modifier.modify("results/laptop") != "results/laptop":
+        raise InputError("the module deqlab takes no `prefix`. Set `results_dir` in its config.")
+    if modifier.rule_whitelist is not None or modifier.rule_exclude_list:
+        raise InputError("the module deqlab plans all its rules together, so write `use rule * from ...`.")
+    if getattr(workflow, "has_deqlab", False):
+        raise InputError("a workflow can use the module deqlab once. List all experiments in that one's `run`.")
+    workflow.has_deqlab = True
+
+
+def _config_layers(workflow: Any) -> tuple[list[Path], Mapping[str, Any]]:
+    """Return the config's files, and the settings to lay over them."""
+    if _is_module(workflow) and workflow.modifier.skip_configfile:
+        # The working folder's config.yaml and the command line's are the other workflow's.
+        return [DEFAULT_CONFIG], workflow.config
+    on_command_line = list(workflow.config_settings.configfiles)
+    # As in a Snakefile that has a `configfile:` and then includes this one.
+    declared = [path for path in workflow.configfiles if path not in on_command_line]
+    return config_files([Path(path) for path in (*declared, *on_command_line)]), workflow.config_settings.config

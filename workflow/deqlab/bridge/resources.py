@@ -1,10 +1,19 @@
-"""What a queued job asks Slurm for."""
+"""What a rule's jobs run with: their resources, the prefix of their shell, and GPUs that work."""
 
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 from typing import Any
 
+from snakemake.settings.types import DeploymentMethod
+
 from deqlab.bridge.graph import Wildcards
-from deqlab.bridge.speed import remember_signature
+from deqlab.bridge.workarounds import remember_signature
 from deqlab.config.run import RunConfig
+from deqlab.core.errors import InputError
 
 
 def requests(config: RunConfig, workflow: Any, local_gpus: int, *, gpu: bool, trains: bool) -> dict[str, Any]:
@@ -45,3 +54,35 @@ def requests(config: RunConfig, workflow: Any, local_gpus: int, *, gpu: bool, tr
         remember_signature(function)
     # Snakemake also leaves out a resource whose function returns None.
     return {name: value for name, value in asked.items() if value is not None}
+
+
+def check_local_gpus(dag: Any) -> None:
+    """Find out once, before any job starts, whether torch can use this machine's GPUs."""
+    job = next((job for job in dag.needrun_jobs() if job.resources.get("local_gpu")), None)
+    if job is None:
+        return
+    python = sys.executable
+    if DeploymentMethod.CONDA in dag.workflow.deployment_settings.deployment_method and job.conda_env:
+        python = str(Path(job.conda_env.address) / "bin" / "python")
+    trial = subprocess.run([python, "-m", "deqlab.stages.device"], capture_output=True, text=True, check=False)
+    if trial.returncode:
+        raise InputError(trial.stdout.strip() or f"trying the GPUs failed:\n{trial.stderr}")
+
+
+def shell_prefix() -> str:
+    """Return commands that make `python` this process's interpreter, unless the rule's environment has another."""
+    active_conda, on_path = os.environ.get("CONDA_PREFIX", ""), shutil.which("python") or ""
+    commands = [
+        "set -euo pipefail",
+        # These reach every process of a job. The shell must outlast a stage that is saving its checkpoint.
+        "trap : TERM HUP",
+        # Snakemake drops this before it activates a conda environment, which has no deqlab of its own.
+        f"export PYTHONPATH={shlex.quote(os.environ['PYTHONPATH'])}",
+        # Where conda's base is active, an environment takes its place on PATH, which is behind our own interpreter.
+        f'case "${{CONDA_PREFIX:-}}" in "" | {shlex.quote(active_conda)}) ;; *) PATH="$CONDA_PREFIX/bin:$PATH" ;; esac',
+        # Outside a venv, `python` may be missing, or be another version.
+        f'if [ "$(command -v python)" = {shlex.quote(on_path)} ]; '
+        f'then python() {{ {shlex.quote(sys.executable)} "$@"; }}; fi',
+    ]
+    # Snakemake fills in the braces.
+    return "; ".join([*commands, ""]).replace("{", "{{").replace("}", "}}")

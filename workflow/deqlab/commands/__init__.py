@@ -1,1 +1,1 @@
-"""What stands behind the `deqlab` command."""
+"""The subcommands `run`, `status` and `estimate`. `deqlab.cli` parses their arguments."""

@@ -1,36 +1,34 @@
-"""`deqlab run`: Snakemake in this process, after our own reader has passed the config."""
+"""`deqlab run`: Snakemake in this process, after deqlab's reader has checked the config."""
 
 import os
 import shutil
 import sys
 from pathlib import Path
 
-from deqlab.bridge.invocation import CURRENT
-from deqlab.bridge.launch import Launch
-from deqlab.commands.arguments import snakemake_arguments
+from deqlab.bridge.command_line import CURRENT, Launch
 from deqlab.config.copies import copy_for_snakemake
 from deqlab.core.environment import can_write, writable_caches
 from deqlab.core.errors import InputError
 
 FULL_OUTPUT_FLAG = "--snakemake-output"
-_OWN_HELP = f"""\
+_HELP = f"""\
 deqlab run shows a line of progress, unless you add {FULL_OUTPUT_FLAG}. It uses all cores unless you give --cores,
 and --configfile also takes a preset's name, such as smoke. All other options are Snakemake's:
 """
 
 
-def run(arguments: list[str]) -> bool:
-    """Return whether the run succeeded."""
+def run(arguments: list[str], for_snakemake: list[str]) -> bool:
+    """Return whether the run succeeded. `arguments` are as typed, and `for_snakemake` has the packaged files' paths."""
     if "-h" in arguments or "--help" in arguments:
-        print(_OWN_HELP)
-    launch = Launch(snakemake_arguments([word for word in arguments if word != FULL_OUTPUT_FLAG]))
+        print(_HELP)
+    launch = Launch([word for word in for_snakemake if word != FULL_OUTPUT_FLAG])
     working_folder = Path(launch.options.directory or "")
     if not can_write(working_folder / ".snakemake"):
         raise InputError(f"cannot write to {working_folder.absolute()}. Run in another folder, or give --directory.")
     os.environ.update(writable_caches(working_folder))
     launch.options.configfile = [copy_for_snakemake(Path(name), working_folder) for name in launch.options.configfile]
     CURRENT.program, CURRENT.arguments = [*_program(), "run"], arguments
-    CURRENT.is_brief = FULL_OUTPUT_FLAG not in arguments and not launch.chooses_its_output
+    CURRENT.is_brief = FULL_OUTPUT_FLAG not in arguments and not launch.has_output_options
     if CURRENT.is_brief:
         launch.use_brief_console()
     return launch.run()

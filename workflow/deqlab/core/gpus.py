@@ -16,9 +16,10 @@ _GRANTS = ("SLURM_STEP_GPUS", "SLURM_JOB_GPUS")
 
 def visible_gpus() -> list[str]:
     for name in (*_MASKS, *_GRANTS):
-        if (listed := os.environ.get(name)) is not None:
+        listed = os.environ.get(name)
+        if listed is not None:
             return [] if listed in ("", "-1", "NoDevFiles") else listed.split(",")
-    # Slurm names the GPUs that it grants. The node's others are not ours.
+    # Slurm names the GPUs that it grants. The node's others belong to other jobs.
     if "SLURM_JOB_ID" in os.environ or not shutil.which("nvidia-smi"):
         return []
     query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]

@@ -15,5 +15,5 @@ REPORT_FILES = ROOT / "workflow" / "report"
 SCRATCH = Path(".snakemake") / "deqlab"
 # In a run's folder: the latest command that started any of its jobs, as one line for a shell.
 COMMAND_FILE = "command.txt"
-# What `deqlab estimate` foresaw: seconds by the digest of the job.
+# What `deqlab estimate` predicted: seconds by the digest of the job.
 ESTIMATES = SCRATCH / "estimates.json"

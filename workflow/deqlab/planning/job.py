@@ -1,4 +1,4 @@
-"""The one record of a job: what its rule says, what the planner found, and how it fares in the run."""
+"""The one record of a job: what its rule says, what the planner decided, and its state in the run."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ class PlannedJob:
     """
 
     name: str
-    # Its experiment, and its name without what hardly changes its cost, such as the seed.
+    # See `group_of` and `kind_of`.
     group: str = SHARED
     kind: str = ""
     log: str | None = None
@@ -56,7 +56,7 @@ class PlannedJob:
     typed_settings: Annotated[JobSettings | None, _NOT_SAVED] = None
     upstream: Annotated[list["PlannedJob"], _NOT_SAVED] = field(default_factory=list, repr=False)
 
-    # What the planner found. Later jobs' digests include `digest_for_readers`.
+    # What the planner decided. Later jobs' digests include `digest_for_readers`.
     digest: str = ""
     digest_for_readers: str = ""
     # The stamp of a finished result that serves for this job, and those of its files that can be had.
@@ -68,7 +68,7 @@ class PlannedJob:
     # The `execution` of its own earlier result, which it is started to replace.
     replaces: str | None = None
 
-    # How it fares. `expected` is the seconds that `deqlab estimate` foresaw, and `started` is since the epoch.
+    # Its state. `expected` is the seconds that `deqlab estimate` predicted, and `started` is since the epoch.
     state: State = "waiting"
     started: float | None = None
     seconds: float | None = None
@@ -91,14 +91,15 @@ class PlannedJob:
     @cached_property
     def ancestry(self) -> dict[str, "PlannedJob"]:
         """This job and all that it is made from, each after its own sources."""
-        found: dict[str, PlannedJob] = {}
+        jobs: dict[str, PlannedJob] = {}
         for source in self.upstream:
-            found |= source.ancestry
-        found[self.name] = self
-        return found
+            jobs |= source.ancestry
+        jobs[self.name] = self
+        return jobs
 
 
 def group_of(wildcards: Mapping[str, str]) -> str:
+    """Return the experiment that a job belongs to."""
     if "experiment" in wildcards:
         return wildcards["experiment"]
     if "dataset" in wildcards or "certificate" in wildcards:
@@ -107,5 +108,6 @@ def group_of(wildcards: Mapping[str, str]) -> str:
 
 
 def kind_of(name: str, wildcards: Mapping[str, str]) -> str:
-    telling = (value for key, value in wildcards.items() if key not in ("seed", "trial", "figure"))
-    return "/".join([name.partition("/")[0], *telling])
+    """Return a name that is shared by the jobs that take about equally long, such as the seeds of one variant."""
+    values = (value for key, value in wildcards.items() if key not in ("seed", "trial", "figure"))
+    return "/".join([name.partition("/")[0], *values])

@@ -18,7 +18,7 @@ from deqlab.planning.job import PlannedJob
 
 # The plan's folder.
 FOLDER_VARIABLE = "DEQLAB_TICKETS"
-# Has a controller only save its plan: for the one job that is named, with its stage, or for `EVERY_JOB`.
+# If set, a controller saves its plan and exits. The value is "<stage> <job>", or `EVERY_JOB`.
 ASKED_VARIABLE = "DEQLAB_ASKED_JOB"
 EVERY_JOB = "all"
 
@@ -107,7 +107,8 @@ def ask_for(what: str, overlays: Sequence[str | Path], assignments: Sequence[str
         command += ["--configfile", *map(str, overlays)]
     if assignments:
         command += ["--config", *assignments]
-    if status := subprocess.call(command, env=os.environ | {ASKED_VARIABLE: what}):
+    status = subprocess.call(command, env=os.environ | {ASKED_VARIABLE: what})
+    if status:
         sys.exit(status)
 
 

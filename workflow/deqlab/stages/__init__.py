@@ -1,9 +1,12 @@
-"""One thin entry point per rule: read files, call the library, write files."""
+"""One entry point per rule: read files, call the library, write files.
+
+`runner`, `device` and `job` are the interface of a stage, and `support` holds what is behind it.
+"""
 
 import gc
 import sys
 
-from deqlab.stages.warm_start import hand_over
+from deqlab.stages.support.warm_start import hand_over
 
 if sys.argv[0] == "-m":
     hand_over()

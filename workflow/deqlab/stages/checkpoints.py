@@ -1,16 +1,5 @@
-"""Keeping the checkpoints of a job that is killed or edited again and again from piling up."""
+"""Forwards to the module that holds this now."""
 
-import shutil
-from pathlib import Path
+from deqlab.stages.support.attempt import prune_checkpoints
 
-
-def prune_checkpoints(folder: Path) -> None:
-    """Delete half-written files, and the job's checkpoints under other digests. The caller holds the job's lock.
-
-    The newest of the others stays, since an edit may be a mistake and be undone.
-    """
-    others = [other for other in folder.parent.glob("*") if other != folder]
-    for other in sorted(others, key=lambda other: other.stat().st_mtime_ns)[:-1]:
-        shutil.rmtree(other, ignore_errors=True)
-    for unfinished in folder.parent.glob("*/.*"):
-        unfinished.unlink(missing_ok=True)
+__all__ = ["prune_checkpoints"]

@@ -13,7 +13,7 @@ from deqlab.experiments.bounds.tables import CT_CONTROL_IMAGES, CT_CONTROLS
 from deqlab.io.tables import Row
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
-from deqlab.stages.problem_file import read_problem
+from deqlab.stages.support.problem_file import read_problem
 from deqlab.tasks.examples import read_examples
 from deqlab.tasks.task import build_task
 
@@ -38,7 +38,7 @@ def score_controls(
             row["hold_out_bound"] = hold_out_upper(row["loss"], len(test), delta)
         rows.append(row | {"method": control.name, "ridge": control.ridge})
         shown = control.reconstruct(test.inputs[:_PICTURES].to(worker.device)).tolist()
-        pictures += [{"method": control.name, "example": index, "pixels": own} for index, own in enumerate(shown)]
+        pictures += [{"method": control.name, "example": index, "pixels": pixels} for index, pixels in enumerate(shown)]
     job.write_rows(ct_controls, CT_CONTROLS, rows, n_held_out=len(test), delta=delta)
     job.write_rows(ct_control_images, CT_CONTROL_IMAGES, pictures, shape=[1, side, side])
 

@@ -33,7 +33,7 @@ from deqlab.models.policy import DepthPolicy
 from deqlab.seeding import torch_stream
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
-from deqlab.stages.measured_model import MeasuredModel, write_scores
+from deqlab.stages.support.measured_model import MeasuredModel, write_scores
 from deqlab.tasks.examples import Examples, read_examples
 from deqlab.tasks.task import Task
 from deqlab.training.measuring import Scores, device_of
@@ -65,23 +65,28 @@ def evaluate(
     paths = {CONSTANT_CONTROL: control, COMMONEST: commonest, EXAMPLES: examples, GRAM: gram, DETECTION: detection}
     paths |= {GRAM_READINGS: gram_readings, DETECTION_READINGS: detection_readings}
     rows: dict[Table, list[Row]] = {table: [] for table in (METRICS, *paths)}
-    if measured := MeasuredModel.open(settings, worker, model, outcome, test_data):
+    measured = MeasuredModel.open(settings, worker, model, outcome, test_data)
+    if measured:
         network, sets = measured.network, read_examples(train_data)
         scores = mean_scores(network, measured.task, sets["validation"], settings.batch_size)
         policies = probe_policies(network, settings.probes, settings.swapped, read_json(outcome)["validation"])
-        familiar = []
+        in_distribution = []
         for level in settings.test_levels:
             print(f"Level {level}", flush=True)
             by_probe, answers = _level_scores(measured, settings, level, policies)
-            for probe, found in by_probe.items():
-                rows[METRICS] += measured.example_rows(level, found, probe, answers if probe == "native" else None)
-            if collapse := commonest_prediction(answers, by_probe["native"]):
+            for probe, probe_scores in by_probe.items():
+                rows[METRICS] += measured.example_rows(
+                    level, probe_scores, probe, answers if probe == "native" else None
+                )
+            collapse = commonest_prediction(answers, by_probe["native"])
+            if collapse:
                 rows[COMMONEST].append(measured.place(level) | collapse)
             rows[EXAMPLES] += _worked_example(measured, level)
             if level in settings.train_levels:
-                familiar.append((answers, by_probe["native"]))
-        if found_control := constant_control(familiar or [measured.answer(sets["validation"])]):
-            rows[CONSTANT_CONTROL].append(found_control)
+                in_distribution.append((answers, by_probe["native"]))
+        control_row = constant_control(in_distribution or [measured.answer(sets["validation"])])
+        if control_row:
+            rows[CONSTANT_CONTROL].append(control_row)
         for table, more in _gram_rows(measured, settings.gram, sets) if settings.gram else ():
             rows[table] += [row | measured.place(row["level"]) for row in more]
     write_scores(job, METRICS, rows[METRICS], metrics, metrics_by_example)
@@ -107,9 +112,9 @@ def _level_scores(
         for name, network in networks.items():
             scores[name].append(measured.score(network, batch, answers.add if network is native else None))
         diagnostics.append(_diagnostics(native, task, batch, aligned - first, _SPECTRAL_EXAMPLES - first))
-    found = {name: joined(batches) for name, batches in scores.items()}
-    found["native"] |= measured.own_scores(level) | joined(diagnostics)
-    return found, answers
+    by_probe = {name: joined(batches) for name, batches in scores.items()}
+    by_probe["native"] |= measured.custom_scores(level) | joined(diagnostics)
+    return by_probe, answers
 
 
 def _diagnostics(network: Network, task: Task, batch: Examples, n_aligned: int, n_spectral: int) -> Scores:
@@ -123,7 +128,8 @@ def _diagnostics(network: Network, task: Task, batch: Examples, n_aligned: int, 
 
 def _worked_example(measured: MeasuredModel, level: Any) -> Iterator[Row]:
     first = measured.task.collate(measured.tests[level][:1].to(device_of(measured.network)))
-    if text := measured.task.describe(first, measured.network):
+    text = measured.task.describe(first, measured.network)
+    if text:
         yield dict(zip(("source", "target", "output"), text, strict=True)) | columns(level, measured.settings.domains)
 
 
@@ -134,14 +140,14 @@ def _gram_rows(
     # The training set is ordered by level, so a subset has to be drawn at random.
     subset = torch.randperm(len(sets["train"]), generator=torch_stream("gram"))[: gram["train_examples"]]
     tests = {level: examples[: gram["test_examples"]] for level, examples in measured.tests.items()}
-    familiar = measured.settings.train_levels
+    in_distribution = measured.settings.train_levels
     for definition in get_args(Definition) if gram.get("both_definitions") else [gram["definition"]]:
         ranges, is_main = GramRanges(definition, gram["orders"]), definition == gram["definition"]
         study = DeviationStudy(measured.network, measured.task, ranges, measured.settings.batch_size)
         study.fit(sets["train"][subset], sets["validation"])
-        found = study.measure_levels(tests)
+        by_level = study.measure_levels(tests)
         for reading in READINGS:
-            deviations, detection = study.rows(found, familiar, reading)
+            deviations, detection = study.rows(by_level, in_distribution, reading)
             if is_main and reading == "pooled":
                 yield GRAM, [row | {"definition": definition} for row in deviations]
                 yield DETECTION, detection
@@ -150,7 +156,7 @@ def _gram_rows(
                 yield GRAM_READINGS, [row | labels for row in deviations]
                 yield DETECTION_READINGS, [row | labels for row in detection if "softmax" not in row["metric"]]
         if is_main:
-            yield DETECTION_READINGS, study.norm_rows(found, familiar)
+            yield DETECTION_READINGS, study.norm_rows(by_level, in_distribution)
 
 
 if __name__ == "__main__":

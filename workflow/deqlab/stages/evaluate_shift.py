@@ -9,7 +9,7 @@ from deqlab.experiments.shift.tables import SHIFTS
 from deqlab.io.tables import Row
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
-from deqlab.stages.measured_model import MeasuredModel, write_scores
+from deqlab.stages.support.measured_model import MeasuredModel, write_scores
 
 
 @torch.no_grad()
@@ -24,10 +24,11 @@ def evaluate_shift(
     shifts_by_example: Path,
 ) -> None:
     rows: list[Row] = []
-    if measured := MeasuredModel.open(job.settings, worker, model, outcome, data):
+    measured = MeasuredModel.open(job.settings, worker, model, outcome, data)
+    if measured:
         for level in job.settings.test_levels:
             answers, scores = measured.answer(measured.tests[level])
-            rows += measured.example_rows(level, scores | measured.own_scores(level), answers=answers)
+            rows += measured.example_rows(level, scores | measured.custom_scores(level), answers=answers)
     write_scores(job, SHIFTS, rows, shifts, shifts_by_example)
 
 

@@ -9,7 +9,7 @@ from deqlab.experiments.shift.tables import SNAPSHOTS
 from deqlab.io.tables import Row
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
-from deqlab.stages.measured_model import MeasuredModel
+from deqlab.stages.support.measured_model import MeasuredModel
 from deqlab.training.snapshots import read_snapshots
 
 
@@ -18,7 +18,8 @@ def evaluate_snapshots(
     job: Job[Measure], worker: Worker, *, model: Path, outcome: Path, weights: Path, data: Path, snapshots: Path
 ) -> None:
     rows: list[Row] = []
-    if measured := MeasuredModel.open(job.settings, worker, model, outcome, data):
+    measured = MeasuredModel.open(job.settings, worker, model, outcome, data)
+    if measured:
         for update, state in read_snapshots(weights):
             measured.network.load_state_dict(state)
             for level in job.settings.test_levels:

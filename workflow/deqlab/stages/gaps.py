@@ -13,7 +13,7 @@ from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
-from deqlab.stages.problem_file import read_problem
+from deqlab.stages.support.problem_file import read_problem
 from deqlab.tasks.examples import read_examples
 from deqlab.tasks.task import build_task
 

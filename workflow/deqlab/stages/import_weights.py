@@ -11,8 +11,8 @@ from deqlab.models.storage import Blueprint, save_network
 from deqlab.planning.digests import checksum
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
-from deqlab.stages.outcome import judge_model
-from deqlab.stages.problem_file import read_preparation, read_problem
+from deqlab.stages.support.outcome import judge_model
+from deqlab.stages.support.problem_file import read_preparation, read_problem
 from deqlab.tasks.examples import read_examples
 from deqlab.tasks.task import build_task
 

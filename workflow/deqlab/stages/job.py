@@ -18,10 +18,20 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Job(Generic[S]):
-    """`upstream` holds the stamps of the jobs that it reads from, and `reused` names those that `reuse` supplied.
+    """The job that a stage is running.
 
-    `checkpoints` is named by the job's digest, so that no other config, code, data or seed resumes from it.
-    `further_outputs` takes the files that it writes, and that its rule cannot name beforehand.
+    Attributes:
+        name: Its rule and wildcards, such as `train/copy/deq/0`.
+        wildcards: The rule's wildcards, by name.
+        labels: The columns that mark its rows in a table, such as the experiment, variant and seed.
+        settings: Its slice of the config.
+        provenance: Its digests, to store in the files that it writes.
+        compute: The config's `compute` section, as it applies to this job.
+        run_folder: `results/<name>`.
+        checkpoints: A folder named by its digest, so that no other config, code, data or seed resumes from it.
+        upstream: The stamps of the jobs that it reads from, by name.
+        reused: The names of those upstream jobs that `reuse` supplied.
+        further_outputs: Append any file that it writes, and that its rule cannot name beforehand.
     """
 
     name: str
@@ -37,14 +47,23 @@ class Job(Generic[S]):
     further_outputs: list[Path] = field(default_factory=list)
 
     def write_rows(self, path: Path, table: Table, rows: Iterable[Row], **shared: Any) -> None:
-        """Write one of the job's tables. Every row also gets the job's labels and `shared`."""
+        """Write one of the job's tables. Every row also gets the job's labels.
+
+        Args:
+            path: The Parquet file.
+            table: Its schema.
+            rows: Mappings from column to value.
+            **shared: Columns that have one value in all rows.
+        """
         labels = self.labels | shared
         write_table(path, table.of(labels | row for row in rows), self.provenance)
 
     def remembered(self, name: str, compute: Callable[[], T]) -> T:
-        """Keep one part of the work, as JSON, so that a resumed job need not repeat it.
+        """Return the result of one part of the work, and store it so that a resumed job need not repeat that part.
 
-        The checkpoint of the same name is then of no more use, and is deleted.
+        Args:
+            name: Names the part. A training checkpoint of this name is deleted once the part is done.
+            compute: Does the work, and returns a value that JSON can hold.
         """
         path = self.checkpoints / f"{name}.json"
         if path.exists():

@@ -7,14 +7,15 @@ from deqlab.experiments.shift.jobs import PictureStates
 from deqlab.experiments.shift.tables import STATES
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
-from deqlab.stages.measured_model import MeasuredModel
+from deqlab.stages.support.measured_model import MeasuredModel
 
 
 def picture_states(
     job: Job[PictureStates], worker: Worker, *, model: Path, outcome: Path, data: Path, states: Path
 ) -> None:
     rows = []
-    if measured := MeasuredModel.open(job.settings, worker, model, outcome, data):
+    measured = MeasuredModel.open(job.settings, worker, model, outcome, data)
+    if measured:
         network = measured.network.eval()
         for level in job.settings.test_levels:
             example = measured.tests[level][:1].to(worker.device)

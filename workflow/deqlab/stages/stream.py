@@ -15,7 +15,7 @@ from deqlab.models.admm import Admm, check_quadratic
 from deqlab.models.storage import Blueprint, save_network
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
-from deqlab.stages.problem_file import read_problem
+from deqlab.stages.support.problem_file import read_problem
 from deqlab.tasks.examples import read_examples
 from deqlab.tasks.task import build_task
 from deqlab.training.loop import fit
@@ -38,7 +38,8 @@ def certify_risk(job: Job[Streaming], worker: Worker, *, data: Path, problem: Pa
             raise InputError(f"experiments.bounds.streamed.train: {progress.divergence}. Lower the learning rate.")
         return {name: tensor.tolist() for name, tensor in network.state_dict().items()}
 
-    network.load_state_dict({name: torch.tensor(own) for name, own in job.remembered("weights", trained).items()})
+    weights = job.remembered("weights", trained)
+    network.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
     check_trained(network.eval(), c_data, task, train)
     if isinstance(network.policy, Admm):
         check_quadratic(network.cell)

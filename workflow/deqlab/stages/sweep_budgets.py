@@ -14,7 +14,7 @@ from deqlab.experiments.shift.tables import BUDGETS
 from deqlab.io.tables import Row
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
-from deqlab.stages.measured_model import MeasuredModel, write_scores
+from deqlab.stages.support.measured_model import MeasuredModel, write_scores
 from deqlab.training.measuring import Scores
 
 _ALIGNED_EXAMPLES = 16
@@ -32,7 +32,8 @@ def sweep_budgets(
     budgets_by_example: Path,
 ) -> None:
     rows: list[Row] = []
-    if measured := MeasuredModel.open(job.settings, worker, model, outcome, data):
+    measured = MeasuredModel.open(job.settings, worker, model, outcome, data)
+    if measured:
         for level in job.settings.test_levels:
             print(f"Level {level}", flush=True)
             for budget, probes, scores in _level_scores(measured, job.settings, level):
@@ -44,22 +45,22 @@ def _level_scores(
     measured: MeasuredModel, settings: SweepBudgets, level: Any
 ) -> Iterator[tuple[int, list[str], Scores]]:
     """Yield each budget with the probes that act alike there, and their scores."""
-    ways = [
+    cases = [
         (budget, policy, probes)
         for budget in settings.budgets
         for policy, probes in budget_policies(measured.network, settings.solvers, budget)
     ]
-    networks = sharing_passes(measured.network, [policy for _, policy, _ in ways])
-    batches: list[list[Scores]] = [[] for _ in ways]
+    networks = sharing_passes(measured.network, [policy for _, policy, _ in cases])
+    batches: list[list[Scores]] = [[] for _ in cases]
     for index, batch in enumerate(measured.tests[level].batches(settings.batch_size)):
-        for (budget, _, probes), network, own in zip(ways, networks, batches, strict=True):
-            own.append(measured.score(network, batch))
+        for (budget, _, probes), network, scores in zip(cases, networks, batches, strict=True):
+            scores.append(measured.score(network, batch))
             # Plain iteration never stops early, so every model gets the same time to forget its start.
             if budget == settings.budgets[-1] and "picard" in probes:
                 few = batch[: max(_ALIGNED_EXAMPLES - index * settings.batch_size, 0)]
-                own[-1]["alignment"] = alignment(network, measured.task, few, settings.batch_size)
-    for (budget, _, probes), own in zip(ways, batches, strict=True):
-        yield budget, probes, joined(own)
+                scores[-1]["alignment"] = alignment(network, measured.task, few, settings.batch_size)
+    for (budget, _, probes), scores in zip(cases, batches, strict=True):
+        yield budget, probes, joined(scores)
 
 
 if __name__ == "__main__":

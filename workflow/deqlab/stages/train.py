@@ -16,8 +16,8 @@ from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.seeding import seed_globals
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
-from deqlab.stages.outcome import judge_model
-from deqlab.stages.problem_file import read_preparation, read_problem
+from deqlab.stages.support.outcome import judge_model
+from deqlab.stages.support.problem_file import read_preparation, read_problem
 from deqlab.tasks.examples import Examples, read_examples
 from deqlab.tasks.task import Task, build_task
 from deqlab.training.batches import count_updates, rows_of_levels
@@ -60,13 +60,12 @@ def train(
         network.start_from(read_tensors(start)[0])
     network.to(worker.device)
 
-    kept = Snapshots(network, settings.snapshots, job.checkpoints)
-    if not kept.are_whole():
+    snapshot_store = Snapshots(network, settings.snapshots, job.checkpoints)
+    if not snapshot_store.are_whole():
         shutil.rmtree(job.checkpoints)
     earlier = {"pretraining diverged": start_outcome, "the DEQ that sets its depth diverged": depth}
-    inherited = [
-        f"{cause}: {reason}" for cause, path in earlier.items() if path and (reason := read_json(path)["reason"])
-    ]
+    reasons = {cause: read_json(path)["reason"] for cause, path in earlier.items() if path}
+    inherited = [f"{cause}: {reason}" for cause, reason in reasons.items() if reason]
     if inherited:
         progress = Progress(divergence=inherited[0])
     else:
@@ -79,11 +78,11 @@ def train(
                 training,
                 seed,
                 worker.checkpoint("train"),
-                on_step=kept if settings.snapshots else None,
+                on_step=snapshot_store if settings.snapshots else None,
                 level_rows=rows_of_levels(counts, settings.level_order) if counts else None,
                 validation=_validation(network, task, sets, settings),
                 on_curve=on_curve,
-                on_step_is_due=kept.is_due,
+                on_step_is_due=snapshot_store.is_due,
             )
 
     # A job that resumes after its last update has not drawn what an unbroken one has.
@@ -97,7 +96,7 @@ def train(
         check_same_outputs(network, load_network(model).to(worker.device), batch.inputs)
     job.write_rows(curves, CURVES, map(_curve_row, progress.curve), seed=seed)
     if snapshots:
-        kept.write(snapshots, job.provenance)
+        snapshot_store.write(snapshots, job.provenance)
     write_json(outcome, {**result, **job.provenance})
 
 
@@ -118,7 +117,8 @@ def _curve_row(point: dict[str, float]) -> Row:
     """A recipe's scalars and a task's further scores have no columns of their own, and go into two lists."""
     columns = (*LOOP_SCALARS, "validation_loss", "validation_accuracy")
     row: Row = {name: point[name] for name in columns if name in point}
-    if others := sorted(point.keys() - row.keys()):
+    others = sorted(point.keys() - row.keys())
+    if others:
         row |= {"scalar_names": others, "scalar_values": [point[name] for name in others]}
     return row
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from deqlab.experiments.shift.jobs import TrainData
 from deqlab.stages.job import Job
-from deqlab.stages.problem_file import write_problem
 from deqlab.stages.runner import run_stage
+from deqlab.stages.support.problem_file import write_problem
 from deqlab.tasks.examples import write_examples
 from deqlab.tasks.task import build_task, counted_mixture, seeded_mixture
 

@@ -1,6 +1,6 @@
 """Snakemake's Slurm executor, changed so that no answer of a site leaves it waiting for ever.
 
-The plugin still words the sbatch command, and so its options apply. It would wait for a preempted or forgotten job
+The plugin still builds the sbatch command, and so its options apply. It would wait for a preempted or forgotten job
 without end, and its second executor, on the node, calls srun without SLURM_CONF.
 """
 
@@ -24,10 +24,10 @@ from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
 from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 
-from deqlab.bridge.cluster import checks, queue, sbatch
-from deqlab.bridge.cluster.commands import SlurmError, call
+from deqlab.bridge.cluster import slurm
 from deqlab.bridge.cluster.packs import Pack, pack_jobs
-from deqlab.bridge.cluster.site import Partitions, TorchBuild
+from deqlab.bridge.cluster.site import Partitions, TorchBuild, explain_refusal, gpu_mistakes
+from deqlab.bridge.cluster.slurm import SlurmError, call
 from deqlab.bridge.graph import Graph
 from deqlab.core.errors import InputError
 from deqlab.core.gpus import ASKED_VARIABLE
@@ -53,7 +53,7 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
     def __init__(self, workflow: Any, logger: Any, graph: Graph) -> None:
         self._said: set[str] = set()
         self._pause = 0.0
-        # Look before Slurm forgets how a job ended.
+        # Poll before Slurm forgets how a job ended.
         self._longest_pause = min(_LONGEST_PAUSE_SECONDS, (get_min_job_age() or math.inf) / 2)
         self._last_answer = time.monotonic()
         self._refused_since: float | None = None
@@ -61,7 +61,7 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
         self._submissions: dict[str, _Submission] = {}
         self._clusters: set[str] = set()
         self._dead_nodes: set[str] = set()
-        # While this is free, every job of ours that sbatch has confirmed is in `_submissions`.
+        # While this is free, every job that sbatch has confirmed is in `_submissions`.
         self._submitting = threading.RLock()
         settings = workflow.executor_settings
         # The plugin's advice on this setting does not apply, since the queue is read here.
@@ -89,19 +89,24 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
         partitions = Partitions(config.cluster.max_minutes)
         packs, build = pack_jobs(graph, partitions), TorchBuild.installed()
         trials = {self._command(pack, Path(os.devnull), "trial"): pack for pack in packs}
-        mistakes = list(checks.request_mistakes(trials, partitions))
+        refusals = {slurm.try_submission(command): pack for command, pack in trials.items()}
+        mistakes = [
+            explain_refusal(pack.name, pack.resources, refusal, partitions)
+            for refusal, pack in refusals.items()
+            if refusal
+        ]
+        on_gpu = [pack.resources for pack in packs if pack.resources.get("gpu")]
         # In a conda environment, jobs have a torch of their own.
         has_this_torch = DeploymentMethod.CONDA not in self.workflow.deployment_settings.deployment_method
-        if has_this_torch and not config.compute.allow_cpu and any(pack.resources.get("gpu") for pack in packs):
-            mistakes += checks.gpu_mistakes(packs, partitions, build)
-            if needs := build.needs():
-                self._say(needs)
+        if has_this_torch and not config.compute.allow_cpu and on_gpu:
+            mistakes += [mistake for asked in on_gpu for mistake in gpu_mistakes(asked, partitions, build)]
+            self._say(build.needs())
         if mistakes:
             raise InputError.listing(mistakes)
         self._say(f"jobs to queue: {sum(map(len, packs))}, in submissions: {len(packs)}")
 
-    def _say(self, text: str) -> None:
-        if text not in self._said:
+    def _say(self, text: str | None) -> None:
+        if text and text not in self._said:
             self._said.add(text)
             self.logger.warning(f"deqlab: {text}")
 
@@ -147,7 +152,7 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
             "workdir": self.workflow.workdir_init,
         }
         by_the_user = (self.executor_settings.exclude_failed_nodes or "").replace(",", " ").split()
-        return sbatch.command_for(job, fields, self.executor_settings, [*by_the_user, *self._dead_nodes])
+        return slurm.sbatch_command(job, fields, self.executor_settings, [*by_the_user, *self._dead_nodes])
 
     # Submitting.
 
@@ -164,9 +169,9 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
         log.parent.mkdir(parents=True, exist_ok=True)
         self._clusters.update(filter(None, map(job.resources.get, ("cluster", "clusters", "slurm_cluster"))))
         try:
-            return sbatch.submit(self._command(job, log, _comment(job)), self.format_job_exec(job))
+            return slurm.submit(self._command(job, log, _comment(job)), self.format_job_exec(job))
         except SlurmError as error:
-            if not self._dead_nodes or sbatch.may_pass(str(error)):
+            if not self._dead_nodes or slurm.is_temporary(str(error)):
                 raise
         # Those may be the only nodes that fit. Slurm then waits for their return.
         self._dead_nodes.clear()
@@ -180,7 +185,7 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
 
     def _on_refusal(self, job: Any, refusal: str) -> None:
         self._refused_since = self._refused_since or time.monotonic()
-        if sbatch.may_pass(refusal) and time.monotonic() - self._refused_since < _PATIENCE_SECONDS:
+        if slurm.is_temporary(refusal) and time.monotonic() - self._refused_since < _PATIENCE_SECONDS:
             self._say(f"{' '.join(refusal.split())}. Submitting again later.")
             # An sbatch that timed out may have submitted all the same.
             self._may_have_strays = True
@@ -195,20 +200,20 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
     async def check_active_jobs(self, active: list[Any]) -> AsyncIterator[Any]:
         unsubmitted = [info.job for info in active if info.external_jobid is None]
         with self._submitting:
-            found = self._statuses(active) if active else None
-            if found is not None:
-                self._submit_again(unsubmitted, found)
+            statuses = self._statuses(active) if active else None
+            if statuses is not None:
+                self._submit_again(unsubmitted, statuses)
         for info in active:
-            if found is None:
+            if statuses is None:
                 yield info
-            elif info.external_jobid and not self._settle(info, found.get(info.external_jobid)):
-                # A full queue is worth waiting for while jobs of ours are in it.
+            elif info.external_jobid and not self._settle(info, statuses.get(info.external_jobid)):
+                # A full queue is worth waiting for while this run has jobs in it.
                 self._refused_since = None
                 yield info
 
-    def _submit_again(self, jobs: list[Any], found: dict[str, queue.Status]) -> None:
+    def _submit_again(self, jobs: list[Any], statuses: dict[str, slurm.QueueStatus]) -> None:
         """A stray is a submission that sbatch did not confirm. It serves for its job, or else is a second copy."""
-        strays = {number: status for number, status in found.items() if number not in self._submissions}
+        strays = {number: status for number, status in statuses.items() if number not in self._submissions}
         for job in jobs:
             number = next((number for number, status in strays.items() if status.comment == _comment(job)), None)
             if number:
@@ -221,11 +226,11 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
             if not status.has_ended:
                 self._cancel(number)
 
-    def _statuses(self, active: list[Any]) -> dict[str, queue.Status] | None:
+    def _statuses(self, active: list[Any]) -> dict[str, slurm.QueueStatus] | None:
         """Return None if Slurm does not answer."""
         numbers = {info.external_jobid for info in active if info.external_jobid}
         try:
-            found = self._ask_squeue()
+            statuses = self._ask_squeue()
         except SlurmError as error:
             last_news = max([self._last_answer, *(submission.at for submission in self._submissions.values())])
             if time.monotonic() - last_news > _PATIENCE_SECONDS:
@@ -234,34 +239,34 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
             self._say(f"squeue failed, and is tried again for up to an hour: {error}")
             return None
         self._last_answer = time.monotonic()
-        if self._uses_sacct and (forgotten := numbers - found.keys()):
+        forgotten = numbers - statuses.keys()
+        if self._uses_sacct and forgotten:
             # The command is also there at sites without accounting.
             with suppress(SlurmError):
-                found |= queue.ended_by_accounting(forgotten, self._clusters)
-        return found
+                statuses |= slurm.ended_by_accounting(forgotten, self._clusters)
+        return statuses
 
-    def _ask_squeue(self) -> dict[str, queue.Status]:
+    def _ask_squeue(self) -> dict[str, slurm.QueueStatus]:
         for _ in range(self.executor_settings.status_attempts - 1):
             with suppress(SlurmError):
-                return queue.statuses(self.run_uuid, self._clusters)
+                return slurm.statuses(self.run_uuid, self._clusters)
             time.sleep(1)
-        return queue.statuses(self.run_uuid, self._clusters)
+        return slurm.statuses(self.run_uuid, self._clusters)
 
-    def _settle(self, info: Any, status: queue.Status | None) -> bool:
+    def _settle(self, info: Any, status: slurm.QueueStatus | None) -> bool:
         """Report a job that has ended or is stuck, and say whether it was one."""
         job, number = info.job, info.external_jobid
         submission = self._submissions[number]
         if status is None:
             if not submission.was_listed and time.monotonic() - submission.at < _UNLISTED_SECONDS:
                 return False
-            status = queue.Status(queue.FORGOTTEN)
+            status = slurm.QueueStatus(slurm.FORGOTTEN)
         submission.was_listed = True
         never_starts = self._never_starts(submission, status)
         if never_starts or status.failed_to_launch:
             self._cancel(number)
         elif not status.has_ended:
-            if reason := status.why_it_waits():
-                self._say(reason)
+            self._say(status.why_it_waits())
             return False
         self._pause, log = 0, self._log(job, number)
         if status.state == "COMPLETED" or self._has_succeeded(job, status):
@@ -278,7 +283,7 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
         self.report_job_error(info, msg=f"Slurm job {number} {ending}. ", aux_logs=[str(log)] if log.exists() else [])
         return True
 
-    def _never_starts(self, submission: _Submission, status: queue.Status) -> bool:
+    def _never_starts(self, submission: _Submission, status: slurm.QueueStatus) -> bool:
         if not status.exceeds_a_limit:
             submission.exceeds_a_limit_since = None
             return False
@@ -286,7 +291,7 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
         certain_after = _PAUSES_TO_BE_CERTAIN * self.executor_settings.init_seconds_before_status_checks
         return time.monotonic() - submission.exceeds_a_limit_since >= certain_after
 
-    def _has_succeeded(self, job: Any, status: queue.Status) -> bool:
+    def _has_succeeded(self, job: Any, status: slurm.QueueStatus) -> bool:
         if not isinstance(job, Pack):
             return self._marker(job).exists()
         job.review(status.state)
@@ -310,7 +315,7 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
     def shutdown(self) -> None:
         super().shutdown()
         if self._may_have_strays:
-            for flags in queue.cluster_flags(self._clusters):
+            for flags in slurm.cluster_flags(self._clusters):
                 self._cancel(f"--name={self.run_uuid}", *flags)
 
     def _cancel(self, *which: str) -> None:
@@ -322,9 +327,8 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
 
 def _comment(job: Any) -> str:
     """The comment tells this run's submissions apart, since all have one name."""
-    if wildcards := get_job_wildcards(job):
-        return f"rule_{job.name}_wildcards_{wildcards}"
-    return f"rule_{job.name}"
+    wildcards = get_job_wildcards(job)
+    return f"rule_{job.name}_wildcards_{wildcards}" if wildcards else f"rule_{job.name}"
 
 
 def _give_up(job: Any) -> None:

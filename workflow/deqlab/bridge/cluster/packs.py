@@ -1,8 +1,12 @@
-"""Packs as Snakemake's group jobs. A plain group adds up its jobs' GPUs, and after a failure it repeats them all."""
+"""Packs: small jobs that share one submission. No pack may need a pack that needs it in turn.
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+A pack is a Snakemake group job. A plain group would add up its jobs' GPUs, and repeat them all after a failure.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +15,8 @@ from snakemake.jobs import GroupJob, GroupJobFactory
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from deqlab.bridge.cluster import packing
-from deqlab.bridge.cluster.packing import Item
-from deqlab.bridge.cluster.queue import FORGOTTEN
 from deqlab.bridge.cluster.site import Partitions
+from deqlab.bridge.cluster.slurm import FORGOTTEN
 from deqlab.bridge.graph import Graph, has_stamp
 from deqlab.config.run import BOUNDS, RunConfig
 from deqlab.planning import saved_plan
@@ -27,6 +29,106 @@ _SIZES = {"runtime", "_cores", "tmpdir", *(f"{size}{unit}" for size in ("mem", "
 _EARLY_WARNING = "--signal=B:URG@30"
 # A crash may be one node's fault. A second is the job's own.
 _CRASHES_ALLOWED = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """A job that is to run, and those of them that it `needs`.
+
+    Only items of one `kind` share a pack, and one without a kind joins none. A pack of this kind
+    should ask for at most `budget` minutes, and may run `lanes` items at once.
+    """
+
+    needs: tuple["Item", ...] = ()
+    kind: Hashable | None = None
+    minutes: int = 0
+    budget: int = 0
+    lanes: int = 1
+
+
+def width(pack: Sequence[Item]) -> int:
+    """Return how many of a pack's items run at once."""
+    needed = {source for item in pack for source in item.needs}
+    return min(pack[0].lanes, sum(item not in needed for item in pack))
+
+
+def minutes(pack: Sequence[Item]) -> int:
+    """Return the time of a pack, whose items each stand after those that they need."""
+    ends: dict[Item, int] = {}
+    for item in pack:
+        ends[item] = item.minutes + max((ends.get(source, 0) for source in item.needs), default=0)
+    return max(*ends.values(), math.ceil(sum(item.minutes for item in pack) / width(pack)))
+
+
+def packs_of(items: Sequence[Item]) -> list[list[Item]]:
+    """Pack `items`, which each stand after those that they need.
+
+    Items that need each other, as those of one seed do, form a chain. Chains then share a pack
+    if they wait for the same packs, so that none starts later than it could.
+    """
+    chains = [chain for related in _related(items) for chain in _fitting(related)]
+    packs: list[list[Item]] = []
+    # An item's pack goes by the pack's first item.
+    place = {item: item for item in items if item.kind is None}
+    last_pack: dict[Hashable, list[Item]] = {}
+    while chains:
+        ready = [chain for chain in chains if _needs(chain) <= place.keys()]
+        for chain in sorted(ready, key=minutes, reverse=True):
+            key = chain[0].kind, frozenset(place[source] for source in _needs(chain))
+            pack = last_pack.get(key)
+            if pack is None or minutes(pack + chain) > max(chain[0].budget, minutes(pack)):
+                pack = last_pack[key] = []
+                packs.append(pack)
+            pack += chain
+            place |= dict.fromkeys(chain, pack[0])
+        chains = [chain for chain in chains if chain[0] not in place]
+    return packs
+
+
+def _needs(chain: Sequence[Item]) -> set[Item]:
+    return {source for item in chain for source in item.needs}.difference(chain)
+
+
+def _related(items: Sequence[Item]) -> list[list[Item]]:
+    """Group items by kind, and by how often the kind changes on the way to them. No path then returns to a group."""
+    changes: dict[Item, int] = {}
+    groups: dict[Hashable, list[Item]] = defaultdict(list)
+    for item in items:
+        counts = [changes[source] + (source.kind != item.kind) for source in item.needs if source in changes]
+        if counts or item.kind is not None:
+            changes[item] = max(counts, default=0)
+        if item.kind is not None:
+            groups[item.kind, changes[item]].append(item)
+    return list(groups.values())
+
+
+def _fitting(items: Sequence[Item]) -> Iterator[list[Item]]:
+    """Yield the connected parts of `items`. From a part that is too long, its first items are split off."""
+    for part in _connected(items):
+        if len(part) == 1 or minutes(part) <= part[0].budget:
+            yield part
+        else:
+            inside = set(part)
+            yield from ([item] for item in part if inside.isdisjoint(item.needs))
+            yield from _fitting([item for item in part if not inside.isdisjoint(item.needs)])
+
+
+def _connected(items: Sequence[Item]) -> list[list[Item]]:
+    leader: dict[Item, Item] = {}
+
+    def root(item: Item) -> Item:
+        while leader[item] is not item:
+            item = leader[item]
+        return item
+
+    for item in items:
+        leader[item] = item
+        for source in filter(leader.__contains__, item.needs):
+            leader[root(item)] = root(source)
+    parts: dict[Item, list[Item]] = defaultdict(list)
+    for item in items:
+        parts[root(item)].append(item)
+    return list(parts.values())
 
 
 class Pack(GroupJob):  # type: ignore[misc]
@@ -54,11 +156,11 @@ class Pack(GroupJob):  # type: ignore[misc]
         return report.outcome
 
     def _with_dependents(self, jobs: Sequence[Any]) -> list[Any]:
-        found = {self.items[job] for job in jobs}
+        affected = {self.items[job] for job in jobs}
         for item in self.items.values():
-            if not found.isdisjoint(item.needs):
-                found.add(item)
-        return [job for job, item in self.items.items() if item in found]
+            if not affected.isdisjoint(item.needs):
+                affected.add(item)
+        return [job for job, item in self.items.items() if item in affected]
 
     def review(self, state: str) -> None:
         """Find out what an attempt that ended in Slurm's `state` has left to do, and what is worth another."""
@@ -99,13 +201,13 @@ class Pack(GroupJob):  # type: ignore[misc]
             needs = tuple(items[source] for source in self.items[job].needs if source in items)
             items[self.items[job]] = replace(self.items[job], needs=needs, minutes=job.resources.runtime)
         timed, limits = list(items.values()), self.partitions.limits(asked.get("slurm_partition"))
-        width = packing.width(timed)
-        memory = sum(sorted(job.resources.mem_mb for job in jobs)[-width:])
+        lanes = width(timed)
+        memory = sum(sorted(job.resources.mem_mb for job in jobs)[-lanes:])
         sizes = {
-            "runtime": min(packing.minutes(timed), limits.minutes),
+            "runtime": min(minutes(timed), limits.minutes),
             # A retry must not ask for more than any node has.
             "mem_mb": memory if self.attempt == 1 else min(memory, limits.memory_mb),
-            "cpus_per_task": width * asked["cpus_per_task"],
+            "cpus_per_task": lanes * asked["cpus_per_task"],
         }
         return ResourceList(fromdict=asked | sizes)
 
@@ -159,14 +261,14 @@ def pack_jobs(graph: Graph, partitions: Partitions) -> list[Pack]:
     def enter(job: Any) -> Item:
         if job not in items:
             needs = tuple(map(enter, sorted(filter(dag.needrun, dag.job_dependencies(job)), key=_in_order)))
-            is_ours = has_stamp(job.rule) and not job.is_local and job.group is None
-            items[job] = _item(job, needs, config, partitions) if is_ours else Item(needs)
+            can_pack = has_stamp(job.rule) and not job.is_local and job.group is None
+            items[job] = _item(job, needs, config, partitions) if can_pack else Item(needs)
         return items[job]
 
     for job in sorted(dag.needrun_jobs(), key=_in_order):
         enter(job)
     jobs, packs = {item: job for job, item in items.items()}, []
-    for members in packing.packs_of(list(jobs)):
+    for members in packs_of(list(jobs)):
         first = jobs[members[0]]
         name = graph.name(first.rule, first.wildcards_dict).replace("/", ".")
         if len(members) > 1:

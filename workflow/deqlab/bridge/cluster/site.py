@@ -1,18 +1,23 @@
-"""What the login node can know about the partitions, and about their GPUs, before anything is submitted."""
+"""What the login node can know about the partitions and their GPUs.
+
+Requests are checked against that, so that a mistake is reported once, and before anything waits in the queue.
+"""
 
 import importlib.util
 import os
 import re
 import runpy
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from deqlab.bridge.cluster.commands import SlurmError, call
+from deqlab.bridge.cluster.slurm import SlurmError, call
 from deqlab.core.errors import InputError
 from deqlab.core.gpus import OLDER_BUILD
 
+_SHOWN_RESOURCES = ("slurm_account", "slurm_partition", "gpu", "gpu_model", "cpus_per_task", "mem_mb", "runtime")
 # By CUDA's major version: the oldest driver that runs it.
 _DRIVERS = {12: 525, 13: 580}
 # Kepler, Maxwell, Pascal and Volta, as sites name them. CUDA 13 dropped the last three.
@@ -41,7 +46,7 @@ class Partitions:
                 f"Slurm does not answer: {error}\n"
                 "Start the run on a login node, with SLURM_CONF set if the site needs it."
             ) from error
-        self.rows = [row for line in listing.splitlines() if len(row := line.strip().split("|")) == 4]
+        self.rows = [line.strip().split("|") for line in listing.splitlines() if line.count("|") == 3]
 
     def limits(self, names: str | None) -> Limits:
         """`names` is one partition, several with commas, or None for the one that sbatch takes by itself."""
@@ -56,9 +61,10 @@ class Partitions:
 
 def _minutes(limit: str) -> int:
     """Read `days-hours:minutes:seconds`, whose first parts may be missing. Anything else is no limit."""
-    if not (found := re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):\d+", limit)):
+    match = re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):\d+", limit)
+    if not match:
         return sys.maxsize
-    days, hours, minutes = (int(part or 0) for part in found.groups())
+    days, hours, minutes = (int(part or 0) for part in match.groups())
     return max(1, (days * 24 + hours) * 60 + minutes)
 
 
@@ -87,8 +93,25 @@ class TorchBuild:
 
     def mistakes(self, gpu_models: frozenset[str]) -> Iterator[str]:
         """Yield why a job could not use one of the GPUs that it may get."""
+        old = sorted(filter(_BEFORE_TURING.search, gpu_models))
         if not self.cuda and not self.hip:
             yield f"torch {self.version} is built without GPU support. Install a build for the site's GPUs"
-        elif self.cuda_major >= 13 and (old := sorted(filter(_BEFORE_TURING.search, gpu_models))):
+        elif self.cuda_major >= 13 and old:
             other = "Set cluster.gpu_model to a newer model, or install" if gpu_models.difference(old) else "Install"
             yield f"torch {self.version} cannot use the GPUs {', '.join(old)}. {other} {OLDER_BUILD}"
+
+
+def gpu_mistakes(asked: Mapping[str, Any], partitions: Partitions, build: TorchBuild) -> Iterator[str]:
+    """Yield why torch could not use a GPU that a job with the resources `asked` may get."""
+    model = asked.get("gpu_model")
+    models = frozenset([model]) if model else partitions.limits(asked.get("slurm_partition")).gpu_models
+    yield from (f"{mistake}, or set compute.gpus: false." for mistake in build.mistakes(models))
+
+
+def explain_refusal(name: str, asked: Mapping[str, Any], refusal: str, partitions: Partitions) -> str:
+    shown = ", ".join(f"{key}={asked.get(key)}" for key in _SHOWN_RESOURCES if asked.get(key))
+    advice = "Check the config's `cluster` and `compute`, and the experiment's `resources`."
+    models = partitions.limits(asked.get("slurm_partition")).gpu_models
+    if models and asked.get("gpu_model") not in (None, *models):
+        advice = f"Set cluster.gpu_model to one of the partition's, in full: {', '.join(sorted(models))}."
+    return f"Slurm refuses {name} ({shown}): {refusal}\n{advice}"

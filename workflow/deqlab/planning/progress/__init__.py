@@ -1,1 +1,1 @@
-"""Seeing into a run: what its controller records, and what people are told of it. It imports no torch."""
+"""Following a run: what its jobs report, what its controller records, and what the console shows. No torch."""

@@ -19,11 +19,11 @@ from deqlab.io.files import write_text
 _SECONDS_BETWEEN_REPORTS = 2
 _LONGEST_MESSAGE = 600
 
-# A job that is killed stays `running`. One that `refused` its input would do so again.
+# A job that is killed stays `running`. `refused` means bad input, so a retry would fail too.
 Outcome = Literal["running", "done", "refused", "interrupted", "crashed"]
 
 
-class Training(BaseModel):
+class TrainingProgress(BaseModel):
     step: int
     total: int
     loss: float | None = None
@@ -34,23 +34,23 @@ class Training(BaseModel):
         return position if self.loss is None else f"{position}, loss {self.loss:.3g}"
 
 
-class Report(BaseModel):
+class JobReport(BaseModel):
     """`began` is in seconds since the epoch, and tells one attempt from another."""
 
     began: float
     outcome: Outcome = "running"
     message: str = ""
-    training: Training | None = None
+    training: TrainingProgress | None = None
 
 
 def report_path(plan: Path, job: str) -> Path:
     return plan / "reports" / f"{job}.json"
 
 
-def read_report(plan: Path, job: str, stale: float | None = None) -> Report | None:
+def read_report(plan: Path, job: str, stale: float | None = None) -> JobReport | None:
     """Return the job's report, unless it has none, or only that of the attempt which began at `stale`."""
     try:
-        report = Report.model_validate_json(report_path(plan, job).read_bytes())
+        report = JobReport.model_validate_json(report_path(plan, job).read_bytes())
     except (OSError, ValueError):
         return None
     return None if report.began == stale else report
@@ -58,7 +58,7 @@ def read_report(plan: Path, job: str, stale: float | None = None) -> Report | No
 
 class _Reporter:
     def __init__(self, path: Path | None) -> None:
-        self.path, self.report = path, Report(began=time.time())
+        self.path, self.report = path, JobReport(began=time.time())
         self._written = time.monotonic()
         # The rate is taken from the end of the first update on, since that one also compiles and allocates.
         self._first_update, self._first_time, self._last_update = 0, 0.0, sys.maxsize
@@ -84,7 +84,7 @@ class _Reporter:
         if now - self._written >= _SECONDS_BETWEEN_REPORTS:
             timed = step - self._first_update
             rate = (now - self._first_time) / timed if timed else None
-            self.report.training = Training(step=step, total=total, loss=loss, seconds_per_update=rate)
+            self.report.training = TrainingProgress(step=step, total=total, loss=loss, seconds_per_update=rate)
             self.write()
 
     def on_signal(self, number: int, _: FrameType | None) -> None:

@@ -10,26 +10,24 @@ from pathlib import Path
 from deqlab.io import full_disk
 from deqlab.io.files import read_json
 from deqlab.planning.job import PlannedJob
-from deqlab.planning.progress import troubles
-from deqlab.planning.progress.console import CONSOLE
-from deqlab.planning.progress.outlook import Outlook
-from deqlab.planning.progress.record import HEARTBEAT_SECONDS, Record, record_path
+from deqlab.planning.progress.console import CONSOLE, list_diverged, list_failed
+from deqlab.planning.progress.record import HEARTBEAT_SECONDS, RunRecord, record_path
 from deqlab.planning.stamps import read_stamp
 
 _TICK_SECONDS = 1
 
 
 class Tracker:
-    """With `is_brief`, the console gets a line of progress and one for each mishap, in place of Snakemake's output.
+    """With `is_brief`, the console gets a line of progress and one for each failure, in place of Snakemake's output.
 
     Its methods are called from several threads.
     """
 
-    def __init__(self, record: Record, folder: Path, is_brief: bool) -> None:
+    def __init__(self, record: RunRecord, folder: Path, is_brief: bool) -> None:
         self.record, self.folder, self.is_brief = record, folder, is_brief
         self.asked = record.having("waiting")
         self.full_disk: Path | None = None
-        self.has_trouble = self.retry_can_help = False
+        self.has_failures = self.retry_can_help = False
         self._has_changed = False
         self._lock = threading.RLock()
         self._ending = threading.Event()
@@ -58,7 +56,7 @@ class Tracker:
 
     def on_failed(self, job: PlannedJob, from_executor: str) -> None:
         with self._lock:
-            self.has_trouble = self._has_changed = True
+            self.has_failures = self._has_changed = True
             if job.state != "started":
                 return
             report = self.record.report_of(job)
@@ -101,7 +99,7 @@ class Tracker:
             if self._has_changed or is_beat:
                 self._save()
             if self.is_brief and CONSOLE.is_due():
-                CONSOLE.show(Outlook(self.record))
+                CONSOLE.show_progress(self.record)
 
     def _read_reports(self) -> None:
         """Snakemake hears of the jobs in a submission only when all have ended, and under --quiet it tells of none."""
@@ -121,7 +119,7 @@ class Tracker:
             self._has_changed = True
 
     def end(self, has_succeeded: bool, partial_command: str) -> None:
-        """Close the record, and name what went wrong."""
+        """Close the record, and list the jobs that failed or diverged."""
         self._ending.set()
         self._ticker.join()
         self._read_reports()
@@ -130,15 +128,16 @@ class Tracker:
         self.record.ended, self._has_changed = time.time(), True
         self._save()
         if self.is_brief:
-            CONSOLE.show(Outlook(self.record))
+            CONSOLE.show_progress(self.record)
         if self.full_disk:
             CONSOLE.say(full_disk.advice(self.full_disk))
             return
-        CONSOLE.say_lines(troubles.about_divergence(self.record.jobs))
-        if failures := list(troubles.about_failures(self.asked, self.folder)):
-            advice = "Run the same command again to retry." if self.retry_can_help else "Mend that, and run again."
+        CONSOLE.say(*list_diverged(self.record.jobs))
+        failures = list(list_failed(self.asked, self.folder))
+        if failures:
+            advice = "Run the same command again to retry." if self.retry_can_help else "Fix that, and run again."
             partial = f"{advice} For a report on the jobs that have finished:\n  {partial_command}"
-            CONSOLE.say_lines([*failures, partial])
+            CONSOLE.say(*failures, partial)
         elif any(job.state == "waiting" for job in self.asked):
             CONSOLE.say("stopped before the end. The same command resumes the run.")
 

@@ -3,7 +3,7 @@ from graphlib import TopologicalSorter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from deqlab.bridge.cluster.packing import Item, minutes, packs_of, width
+from deqlab.bridge.cluster.packs import Item, minutes, packs_of, width
 
 
 def experiment(seeds, train=15, lanes=1, budget=120):

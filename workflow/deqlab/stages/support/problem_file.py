@@ -18,5 +18,5 @@ def read_problem(path: Path) -> Problem:
 
 
 def read_preparation(path: Path) -> dict[str, Any]:
-    """Return the entry `preparation` for a model's header. The file of an earlier release has none."""
+    """Return the entry `preparation`, if there is one, for a model's header."""
     return {key: value for key, value in read_json(path).items() if key == "preparation"}

@@ -18,9 +18,9 @@ VARIABLE = "DEQLAB_WARM_START"
 def hand_over() -> None:
     """Have the server run this process's command, and exit as it does. Return if there is no fitting server."""
     server = json.loads(os.environ.get(VARIABLE, "null"))
-    ours = {"python": sys.executable, "threads": os.environ.get("OMP_NUM_THREADS")}
+    needed = {"python": sys.executable, "threads": os.environ.get("OMP_NUM_THREADS")}
     # Options for the interpreter, as for a profiler, would be lost.
-    if not server or ours.items() - server.items() or sys.orig_argv[1] != "-m":
+    if not server or needed.items() - server.items() or sys.orig_argv[1] != "-m":
         return
     connection = socket.socket(socket.AF_UNIX)
     try:

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from deqlab.bridge.stopping import handle_stop_signals
+from deqlab.bridge.workarounds import handle_stop_signals
 
 
 @pytest.fixture

@@ -20,11 +20,13 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from deqlab.core.environment import THREAD_VARIABLES
-from deqlab.stages.warm_start import VARIABLE
+from deqlab.stages.support.warm_start import VARIABLE
 
 # Libraries, and the code that every job needs. A job fails if any of that is edited during the run.
 PRELOADED = (
     *("torch", "safetensors.torch", "numba", "scipy.linalg", "scipy.sparse", "tqdm", "pyarrow.parquet"),
+    # The first optimiser of a process imports this, which takes a second.
+    "torch._dynamo",
     *("pandas", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "seaborn"),
     *("jupytext", "papermill", "IPython.core.interactiveshell"),
     *("deqlab.stages.runner", "deqlab.experiments.shift.jobs", "deqlab.experiments.bounds.jobs"),
