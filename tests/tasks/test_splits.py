@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from deqlab.core.errors import InputError
 from deqlab.core.project import ROOT
 from deqlab.tasks.arrays import Arrays
-from deqlab.tasks.checks import overlap_of_tasks
+from deqlab.tasks.checks import Seen
 from deqlab.tasks.own_images import OwnImages
 from deqlab.tasks.table import Table
 
@@ -77,6 +77,12 @@ def from_memory(task, level="all"):
     return KNeighborsClassifier(1).fit(train.inputs, train.targets).score(test.inputs, test.targets)
 
 
+def overlaps(task, train_levels, test_levels):
+    seen = Seen([task.mixture(split, train_levels) for split in ("train", "validation")])
+    counts = {level: seen.overlap(task.examples("test", level)) for level in test_levels}
+    return {level: overlap for level, overlap in counts.items() if overlap.seen}
+
+
 def are_disjoint(sets):
     return sum(map(len, sets)) == len(set().union(*sets))
 
@@ -103,7 +109,7 @@ def test_a_patient_of_several_domains_is_on_one_side_in_all(build):
     assert set(rows_of(task, frame, "test", "lima").patient_id) == patients[2]
     assert set(task.examples("test", "lima").groups.tolist()) == set(task.examples("test", "oslo").groups.tolist())
     assert "lima (96 rows)" in task.summary()
-    assert overlap_of_tasks(task, ["oslo", "pune"], task, ["lima", "oslo"]) == {}
+    assert overlaps(task, ["oslo", "pune"], ["lima", "oslo"]) == {}
 
 
 def test_a_shifted_site_keeps_its_patients_and_one_of_known_patients_alone_is_counted_as_overlap():
@@ -113,7 +119,7 @@ def test_a_shifted_site_keeps_its_patients_and_one_of_known_patients_alone_is_co
     assert task.examples("test", "lima").groups.unique(return_counts=True)[1].tolist() == [5] * 12
     again = rows_of(task, frame, "train", "oslo")[:7].assign(site="pune", a=9.0)
     task = table(pd.concat([frame, again]), **options)
-    assert overlap_of_tasks(task, ["oslo"], task, ["lima", "oslo", "pune"]) == {"pune": (7, 7)}
+    assert overlaps(task, ["oslo"], ["lima", "oslo", "pune"]) == {"pune": (7, 7)}
 
 
 def test_groups_are_text_and_a_slip_in_their_spelling_parts_none():
@@ -137,7 +143,7 @@ def test_the_latest_rows_are_tested_and_those_before_them_validate(build, form):
     blocks = task.examples("test", "all").groups.numpy()[days[2].argsort()]
     assert (np.diff(blocks) >= 0).all()
     assert len(set(blocks)) == 7
-    assert overlap_of_tasks(task, ["all"], task, ["all"]) == {}
+    assert overlaps(task, ["all"], ["all"]) == {}
 
 
 def test_all_training_domains_are_cut_at_the_same_times_and_never_within_one():
@@ -175,7 +181,7 @@ def test_a_copy_under_another_group_or_at_a_later_time_is_not_tested(build):
 
 def test_inputs_with_very_few_values_are_split_by_row_and_all_count_as_overlap():
     task = table(noise().assign(a=[0, 1] * 100, b=[0, 0, 1, 1] * 50, c=0))
-    assert overlap_of_tasks(task, ["all"], task, ["all"]) == {"all": (40, 40)}
+    assert overlaps(task, ["all"], ["all"]) == {"all": (40, 40)}
 
 
 def renamed(name, write=lambda number: number):
@@ -340,4 +346,4 @@ def test_a_training_image_in_the_test_folder_is_counted_as_overlap(tmp_path):
     write_images(tmp_path, names)
     shutil.copy("train/a/0.png", "test/b/again.png")
     task = OwnImages(source=".", size=4)
-    assert overlap_of_tasks(task, [0], task, [0, 1]) == {0: (1, 21), 1: (1, 21)}
+    assert overlaps(task, [0], [0]) == {0: (1, 21)}

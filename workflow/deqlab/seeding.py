@@ -44,10 +44,6 @@ def seed_globals(*name: str | float) -> None:
     random.seed(seed)
 
 
-# Its name in the releases.
-seed_torch = seed_globals
-
-
 @contextmanager
 def seeded(*name: str | float) -> Iterator[None]:
     """Point the global generators at the stream `name` within the block, and put them back afterwards."""

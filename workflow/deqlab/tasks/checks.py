@@ -10,9 +10,8 @@ from deqlab.problem import PADDING, Problem
 from deqlab.seeding import seeded
 from deqlab.tasks.duplicates import input_fingerprints
 from deqlab.tasks.examples import Examples
-from deqlab.tasks.images import ImageTask
 from deqlab.tasks.targets import UNSCORED, are_distributions
-from deqlab.tasks.task import Level, Split, Task, build_task, seeded_examples, seeded_mixture
+from deqlab.tasks.task import Level, Task, build_task
 
 
 def checked_probe(task: Task, problem: Problem, level: Level, *, shifted: bool = False) -> Examples:
@@ -172,10 +171,6 @@ def _check_numbers(targets: Tensor, problem: Problem) -> None:
         )
 
 
-# Validation examples choose a model's settings and checkpoint, so a score on them is optimistic too.
-_SEEN_SPLITS: tuple[Split, ...] = ("train", "validation")
-
-
 class Overlap(NamedTuple):
     """How many of the `total` test examples have an input or a group that was `seen` in training or validation."""
 
@@ -186,13 +181,13 @@ class Overlap(NamedTuple):
 class Seen:
     """The inputs and groups of the examples that a model learns from."""
 
-    def __init__(self, sets: Sequence[Examples], by_group: bool = True) -> None:
+    def __init__(self, sets: Sequence[Examples]) -> None:
         self.inputs: set[bytes] = set()
         self.groups: set[int] = set()
         for examples in sets:
             check_tensors(examples)
             self.inputs.update(input_fingerprints(examples))
-            if by_group and examples.groups is not None:
+            if examples.groups is not None:
                 self.groups.update(examples.groups.tolist())
 
     def overlap(self, test: Examples) -> Overlap:
@@ -200,22 +195,6 @@ class Seen:
         groups = [None] * len(test) if test.groups is None else test.groups.tolist()
         pairs = zip(input_fingerprints(test), groups, strict=True)
         return Overlap(sum(inputs in self.inputs or group in self.groups for inputs, group in pairs), len(test))
-
-
-def overlap_of_tasks(
-    trained: Task, train_levels: Sequence[Level], tested: Task, test_levels: Sequence[Level]
-) -> dict[Level, Overlap]:
-    """Return the overlap at each test level that has any."""
-    # Another source numbers its groups for itself.
-    by_group = type(trained) is type(tested) and trained.files() == tested.files()
-    if isinstance(trained, ImageTask) and isinstance(tested, ImageTask) and _only_shift(trained, tested):
-        # Before the shift, whose noise would hide that two images are one.
-        seen = Seen([trained.splits[split] for split in _SEEN_SPLITS], by_group)
-        overlaps = dict.fromkeys(test_levels, seen.overlap(tested.splits["test"]))
-    else:
-        seen = Seen([seeded_mixture(trained, split, train_levels) for split in _SEEN_SPLITS], by_group)
-        overlaps = {level: seen.overlap(seeded_examples(tested, "test", level)) for level in test_levels}
-    return {level: overlap for level, overlap in overlaps.items() if overlap.seen}
 
 
 def describe_overlap(overlaps: Mapping[Level, Overlap]) -> str | None:
@@ -226,10 +205,6 @@ def describe_overlap(overlaps: Mapping[Level, Overlap]) -> str | None:
         f"Overlap: test examples whose input or group is also in training or validation: {', '.join(counts)}. "
         "A model can get those right from memory, so they establish nothing."
     )
-
-
-def _only_shift(*tasks: ImageTask) -> bool:
-    return all(type(task).examples is ImageTask.examples for task in tasks)
 
 
 def _place(level: Level) -> str:
