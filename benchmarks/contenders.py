@@ -15,7 +15,7 @@ from benchmarks.cases import Case
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
 from deqlab.solvers import Anderson, solve
-from deqlab.solvers.jacobian import AutogradProduct
+from deqlab.solvers._autograd.linear import AutogradProduct
 from deqlab.tasks.examples import Examples
 
 

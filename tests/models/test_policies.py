@@ -19,7 +19,7 @@ from deqlab.models.untied import Untied
 from deqlab.planning.code import code_of
 from deqlab.problem import Problem
 from deqlab.solvers import Anderson, Broyden, Picard
-from deqlab.solvers.linear import scale_free
+from deqlab.solvers.methods import scale_free
 
 PROBLEM = Problem("classification", (5,), 4)
 DENSE = {"class": "deqlab.models.dense:DenseCell", "width": 6}

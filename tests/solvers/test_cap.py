@@ -6,8 +6,9 @@ from torchdeq import get_deq
 
 from deqlab.config.solver import SolverSettings
 from deqlab.models.equilibrium import build_solver
-from deqlab.solvers import Anderson, Implicit, JacobianFree, Phantom, Picard, Status, fused, solve
-from deqlab.solvers import device as device_loop
+from deqlab.solvers import Anderson, Implicit, JacobianFree, Phantom, Picard, Status, solve
+from deqlab.solvers._loops import anderson as anderson_loop
+from deqlab.solvers._loops import device as device_loop
 from tests.support.problems import METHODS, PeakMemory, contraction, tanh_layer
 
 
@@ -21,7 +22,7 @@ def iterated(f, z, u, times):
 @pytest.mark.parametrize("at_cap", ["best", "last"])
 @pytest.mark.parametrize("gradient", [Implicit(), JacobianFree(advance=False), Phantom(advance=False)])
 def test_one_call_gives_its_result_so_a_carried_state_moves(method, at_cap, gradient, device, monkeypatch):
-    monkeypatch.setattr(fused, "_PART_SIZE", 2)
+    monkeypatch.setattr(anderson_loop, "_PART_SIZE", 2)
     f, u = tanh_layer(contraction(4, device=device).requires_grad_()), torch.randn(5, 4).double().to(device)
     z = start = torch.zeros_like(u)
     for times in range(1, 4):

@@ -13,12 +13,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
 from deqlab.problem import Problem
-from deqlab.solvers import Anderson, Broyden, Picard, fused, plain, reference
-from deqlab.solvers import device as device_loop
+from deqlab.solvers import Anderson, Broyden, Picard
+from deqlab.solvers._loops import anderson as anderson_loop
+from deqlab.solvers._loops import device as device_loop
+from deqlab.solvers._loops import picard as picard_loop
+from deqlab.solvers._loops import reference
 from tests.support.problems import METHODS, contraction, equilibrium
 
 COUNT_COMPILATIONS = (
-    "import numpy; from deqlab.solvers.fused_kernel import _advance, load_kernel;"
+    "import numpy; from deqlab.solvers._loops.anderson_kernel import _advance, load_kernel;"
     "load_kernel(numpy.dtype('float32')); print(len(_advance.stats.cache_misses))"
 )
 
@@ -63,8 +66,8 @@ def assert_same(found, expected, atol):
 def test_the_fast_loops_agree_with_the_reference(seed, image, solver):
     torch.manual_seed(seed)
     problem = mixed_batch(torch.float64)
-    expected = reference.iterate(*problem, solver, drop_every=1, image=image)
-    for loop in (fused, device_loop):
+    expected = reference.iterate(*problem, solver, image=image)
+    for loop in (anderson_loop, device_loop):
         assert_same(loop.iterate(*problem, solver, image=image), expected, atol=1e-8)
 
 
@@ -81,51 +84,30 @@ def test_the_fast_loops_agree_with_the_reference(seed, image, solver):
         at_cap=st.sampled_from(["best", "last"]),
     ),
 )
-def test_the_plain_loop_is_the_reference_bit_for_bit(seed, image, dtype, factor, solver):
+def test_the_picard_loop_is_the_reference_bit_for_bit(seed, image, dtype, factor, solver):
     """At a factor of 3 the residuals rise and fall."""
     torch.manual_seed(seed)
     f, z0, inputs = mixed_batch(dtype)
     problem = lambda z, *rest: f(factor * z, *rest), z0, inputs, solver
-    found, expected = plain.iterate(*problem, image=image), reference.iterate(*problem, drop_every=1, image=image)
+    found, expected = picard_loop.iterate(*problem, image=image), reference.iterate(*problem, image=image)
     torch.testing.assert_close(vars(found), vars(expected), atol=0, rtol=0)
 
 
-def test_fused_agrees_with_the_reference_in_float32():
+def test_the_anderson_loop_agrees_with_the_reference_in_float32():
     problem, solver = mixed_batch(torch.float32), Anderson()
-    found = fused.iterate(*problem, solver)
+    found = anderson_loop.iterate(*problem, solver)
     assert found.status.tolist() == [2, 2, 1, 0, 2, *[1] * 6]
-    assert_same(found, reference.iterate(*problem, solver, drop_every=1), atol=1e-4)
+    assert_same(found, reference.iterate(*problem, solver), atol=1e-4)
 
 
 @pytest.mark.parametrize("memory", [3, 5, 12])
-def test_fused_agrees_with_the_reference_over_several_blocks_and_a_strided_output(memory):
+def test_the_anderson_loop_agrees_with_the_reference_over_several_blocks_and_a_strided_output(memory):
     weight, u = contraction(37, 0.95), torch.randn(150, 37).double() * torch.logspace(-6, 0, 150)[:, None]
     problem = lambda z, u: (torch.tanh(weight @ z.T) + u.T).T, torch.zeros_like(u), (u,)
     solver = Anderson(tol=1e-9, max_iter=60, memory=memory)
-    found = fused.iterate(*problem, solver)
+    found = anderson_loop.iterate(*problem, solver)
     assert found.iterations.min() < found.iterations.max() > memory
-    assert_same(found, reference.iterate(*problem, solver, drop_every=1), atol=1e-8)
-
-
-@pytest.mark.parametrize("method", METHODS)
-def test_dropping_samples_later_changes_nothing(method):
-    problem, solver = mixed_batch(torch.float64), method(tol=1e-7, max_iter=50)
-    assert_same(*(reference.iterate(*problem, solver, drop_every=every) for every in (1, 4)), atol=1e-12)
-
-
-@pytest.mark.parametrize("method", METHODS)
-def test_an_iteration_reads_nothing_back_from_the_device(method):
-    class Reads(TorchDispatchMode):
-        count = 0
-
-        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-            self.count += any(name in str(function) for name in ("_local_scalar_dense", "nonzero", "check_errors"))
-            return function(*args, **kwargs or {})
-
-    problem = mixed_batch(torch.float64)
-    with Reads() as reads:
-        reference.iterate(*problem, method(tol=0, max_iter=8), drop_every=4)
-    assert reads.count == 2
+    assert_same(found, reference.iterate(*problem, solver), atol=1e-8)
 
 
 @pytest.mark.slow
@@ -150,7 +132,7 @@ def test_solving_a_large_batch_in_parts_changes_no_output_gradient_or_trace(supp
         return settled.iterations, steps, torch.autograd.grad(network(inputs).square().sum(), list(cell.parameters()))
 
     whole = results()
-    monkeypatch.setattr(fused, "_PART_SIZE", 4)
+    monkeypatch.setattr(anderson_loop, "_PART_SIZE", 4)
     torch.testing.assert_close(results(), whole)
 
 
@@ -172,7 +154,7 @@ def test_a_job_compiles_the_kernel_again_after_damage_and_the_next_one_loads_it(
 @pytest.mark.parametrize("at_cap", ["best", "last"])
 def test_the_device_loop_agrees_with_the_reference(method, stop, dtype, tol, cap, at_cap, device):
     problem, solver = mixed_batch(dtype, device), method(tol=tol, max_iter=cap, stop=stop, at_cap=at_cap)
-    assert_same(device_loop.iterate(*problem, solver), reference.iterate(*problem, solver, 1), atol=tol / 100)
+    assert_same(device_loop.iterate(*problem, solver), reference.iterate(*problem, solver), atol=tol / 100)
 
 
 @pytest.mark.parametrize("shape", [(0, 3), (4,), (2, 3, 4, 5)])

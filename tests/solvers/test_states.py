@@ -8,7 +8,8 @@ from torch import nn
 from torch.autograd import grad
 from torch.utils.checkpoint import checkpoint
 
-from deqlab.solvers import Anderson, Dropout, JacobianFree, Picard, fused, solve
+from deqlab.solvers import Anderson, Dropout, JacobianFree, Picard, solve
+from deqlab.solvers._loops import anderson as anderson_loop
 from tests.solvers.stack import unrolled
 from tests.support.problems import METHODS, contraction, tanh_layer
 
@@ -126,7 +127,7 @@ def test_the_solution_may_be_changed_in_place():
 
 @pytest.mark.parametrize("options", [{}, {"per_sample": False}, {"gradient": JacobianFree()}])
 def test_a_dropout_mask_holds_through_a_solve_and_its_gradient(options, device, monkeypatch):
-    monkeypatch.setattr(fused, "_PART_SIZE", 16)
+    monkeypatch.setattr(anderson_loop, "_PART_SIZE", 16)
     dropout = copy.deepcopy(Dropout(0.5))
     u = torch.logspace(-6, 0, 40).double()[:, None].repeat(1, 9).to(device).requires_grad_()
 

@@ -146,5 +146,5 @@ def test_what_cannot_follow_a_solve_is_refused_by_name(name, use):
 def test_the_library_imports_only_what_it_needs():
     script = "import sys, deqlab.solvers; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "deqlab.solvers.implicit" in loaded
+    assert "deqlab.solvers.fixed_point" in loaded
     assert not {"snakemake", "pandas", "matplotlib", "pydantic", "numba", "torch._dynamo"} & set(loaded)

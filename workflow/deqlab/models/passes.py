@@ -59,7 +59,7 @@ def _mix(bits: Tensor) -> Tensor:
 
 # JOINED One batch on its way through a network.
 # Found by name and only when needed, so that unrolled models do not depend on the solvers' code.
-_PENALTY_MODULE, _DROPOUT_MODULE = "deqlab.solvers.penalty", "deqlab.solvers.dropout"
+_PENALTY_MODULE, _DROPOUT_MODULE = "deqlab.solvers", "deqlab.solvers.dropout"
 
 
 @dataclass(frozen=True)

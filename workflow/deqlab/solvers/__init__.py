@@ -1,14 +1,14 @@
-"""Fixed-point solvers that stop sample by sample, and ways to differentiate through them. See docs/how-to/solver.md."""
+"""Fixed-point solvers that stop sample by sample, and ways to differentiate through them. See docs/how-to/solver.md.
 
-from deqlab.solvers.anderson import Anderson
-from deqlab.solvers.base import BackwardReport, ConvergenceWarning, Solution, Solver, Status
-from deqlab.solvers.broyden import Broyden
+Only the names in `__all__` are public.
+"""
+
+from deqlab.solvers.base import BackwardReport, ConvergenceWarning, Solution, Status
 from deqlab.solvers.dropout import Dropout
+from deqlab.solvers.fixed_point import solve
 from deqlab.solvers.gradients import Gradient, Implicit, JacobianFree, Phantom
-from deqlab.solvers.implicit import solve
-from deqlab.solvers.penalty import jacobian_penalty
-from deqlab.solvers.picard import Picard
-from deqlab.solvers.spectrum import spectral_radius
+from deqlab.solvers.methods import Anderson, Broyden, Picard, Solver
+from deqlab.solvers.stability import jacobian_penalty, spectral_radius
 
 __all__ = [
     "Anderson",

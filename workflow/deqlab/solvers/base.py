@@ -1,17 +1,16 @@
-"""What every solver is given and what it returns."""
+"""What a solve returns, and how the solvers call f."""
 
-import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Generic, Literal, TypeVar, cast, get_args
+from typing import Any, Generic, TypeVar
 
 from torch import Tensor
 
 Operator = Callable[..., Tensor]
-StopRule = Literal["residual", "step", "relative"]
-AtCap = Literal["best", "last"]
+# linearize(z, *inputs) returns (product, tensors), where product(v, *tensors) = Jᵀv.
+# The tensors are per sample and batch first, like a solve's inputs.
+Linearize = Callable[..., tuple[Operator, Sequence[Tensor]]]
 State = TypeVar("State", Tensor, tuple[Tensor, ...])
 
 PER_SAMPLE_ADVICE = (
@@ -20,19 +19,20 @@ PER_SAMPLE_ADVICE = (
 )
 
 
-class Unset(str):
-    """The default of an option that has another default in a backward solve."""
-
-
-_RESIDUAL_UNLESS_BACKWARD = cast(StopRule, Unset("residual"))
-
-
 class ConvergenceWarning(RuntimeWarning):
     """A derivative is inexact, because its linear solve stopped short of the tolerance."""
 
 
 class Status(IntEnum):
-    """Why a sample stopped. Only a backward solve can end ILL_CONDITIONED: see `linear.solve_linear`."""
+    """Why a sample stopped.
+
+    Attributes:
+        CAPPED: It reached `max_iter` calls of f.
+        CONVERGED: It met the stopping rule.
+        NON_FINITE: Its residual turned infinite or NaN.
+        ILL_CONDITIONED: In a backward solve, it met the relative rule, but J has an eigenvalue so near 1 that the
+            gradient may still be far off.
+    """
 
     CAPPED = 0
     CONVERGED = 1
@@ -42,13 +42,18 @@ class Status(IntEnum):
 
 @dataclass(frozen=True)
 class Solution(Generic[State]):
-    """The outcome of a solve, with one entry per sample in every field.
+    """The outcome of a solve, with one entry per sample in every tensor.
 
-    `z` is the iterate that met the stopping rule, or else the one that the solver's `at_cap` chooses.
-    `residual` is ‖f(z) − z‖₂ there, and infinite for a sample that turned non-finite. Where `z` is the
-    result of a call and was not tried itself, it is the residual of that call.
-    `iterations` counts the sample's calls of `f`. `iterates` holds the states that `keep` asked for.
-    `backward` reports on the backward solve, and is None unless `z` carries an implicit gradient.
+    Attributes:
+        z: The iterate that met the stopping rule, or else the one that the solver's `at_cap` chooses.
+        iterations: The number of calls of f.
+        residual: ‖f(z) − z‖₂, or infinity for a sample that turned non-finite. Where `z` is the result of a call and
+            was not passed to f itself, it is the residual of that call.
+        status: The values of `Status`.
+        iterates: The states that `keep` asked for.
+        backward: The report on the backward solve, or None unless `z` carries an implicit gradient.
+        converged: The mask of the samples that met the stopping rule.
+        diverged: The mask of the samples that turned non-finite.
     """
 
     z: State
@@ -68,10 +73,14 @@ class Solution(Generic[State]):
 
 
 class BackwardReport:
-    """How the latest backward solve ended, with one entry per sample. It is filled by the backward pass.
+    """How the latest backward solve ended, with one entry per sample. The backward pass fills it.
 
-    Each of `listeners` is then called with the report. A sample whose forward solve turned
-    non-finite has no iterations, and the status NON_FINITE.
+    Attributes:
+        iterations: The number of products with Jᵀ. It is 0 for a sample whose forward solve turned non-finite.
+        residual: ‖Jᵀv + g − v‖₂.
+        status: The values of `Status`. A sample whose forward solve turned non-finite is NON_FINITE.
+        converged: The mask of the samples that met the stopping rule.
+        listeners: Functions that are called with the report each time it is filled.
     """
 
     iterations: Tensor
@@ -93,48 +102,6 @@ class BackwardReport:
     def __getattr__(self, name: str) -> Any:
         waiting = name in ("iterations", "residual", "status", "converged")
         raise AttributeError(f"`{name}` is known only after the backward pass" if waiting else name)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Solver(ABC):
-    """A rule for the next iterate, and when a sample stops.
-
-    `stop="residual"`: ‖f(z) − z‖ ≤ tol. `"step"`: ‖zₖ₊₁ − zₖ‖ ≤ tol.
-    `"relative"`: ‖f(z) − z‖ ≤ tol·‖f(z)‖.
-
-    A sample that is still running after `max_iter` calls of f gets, with `at_cap="last"`, the last call's
-    result. With `"best"` it gets the iterate with the smallest residual, or f(z₀) if that is the start z₀.
-
-    As the `backward` of a solve, the defaults are `stop="relative"` and `at_cap="best"`.
-    """
-
-    tol: float = 1e-3
-    max_iter: int = 30
-    stop: StopRule = _RESIDUAL_UNLESS_BACKWARD
-    at_cap: AtCap = "best"
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.tol < math.inf:
-            raise ValueError(f"tol must be finite and at least 0, not {self.tol}")
-        if self.max_iter < 1:
-            raise ValueError(f"max_iter must be at least 1, not {self.max_iter}")
-        if self.stop not in get_args(StopRule):
-            raise ValueError(f"stop must be one of {get_args(StopRule)}, not {self.stop!r}")
-        if self.at_cap not in get_args(AtCap):
-            raise ValueError(f"at_cap must be one of {get_args(AtCap)}, not {self.at_cap!r}")
-
-    def start(self, z: Tensor) -> list[Tensor]:
-        """Return the empty history for flat iterates `z`, batch first so that rows can be dropped."""
-        return []
-
-    @abstractmethod
-    def propose(self, iteration: int, z: Tensor, fz: Tensor, history: list[Tensor]) -> Tensor:
-        """Return the next flat iterate, and update `history` in place."""
-
-
-def apply_flat(f: Operator, z: Tensor, sample_shape: Sequence[int], inputs: Sequence[Tensor]) -> Tensor:
-    """Call `f` on flat iterates."""
-    return apply_checked(f, z.view(z.shape[0], *sample_shape), inputs).reshape(z.shape)
 
 
 def apply_checked(f: Operator, z: Tensor, inputs: Sequence[Tensor]) -> Tensor:

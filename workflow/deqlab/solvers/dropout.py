@@ -1,4 +1,4 @@
-"""Dropout whose mask holds through one solve."""
+"""Dropout for a layer that is solved to its fixed point, and the masks of each solve."""
 
 import weakref
 from collections import Counter
@@ -17,12 +17,14 @@ _CALL: ContextVar[tuple["Masks", Tensor, Counter["Dropout"]] | None] = ContextVa
 
 
 class Dropout(nn.Module):
-    """Zeroes each entry with probability `p` in training, and scales the others by 1/(1 − p).
+    """Dropout whose mask holds through a solve. With a new mask at every call, f would have no fixed point.
 
-    With a new mask at every call, f would have no fixed point. This one is drawn once for each
-    `solve`, and serves all its iterations, its backward pass, and `jacobian_penalty` and `spectral_radius` at
-    its result. Elsewhere it is ordinary dropout. The mask is the same along `shared_dims`:
-    (2, 3) drops an image's channels whole.
+    The mask is drawn once for each `solve`, and serves all its iterations, its backward pass, and `jacobian_penalty`
+    and `spectral_radius` at its result. Elsewhere this is ordinary dropout.
+
+    Args:
+        p: The probability that an entry is zeroed in training. The others are scaled by 1/(1 − p).
+        shared_dims: The dimensions along which the mask is the same: (2, 3) drops an image's channels whole.
     """
 
     def __init__(self, p: float = 0.5, shared_dims: tuple[int, ...] = ()) -> None:

@@ -27,9 +27,10 @@ class Surrogate(ABC):
 
 @dataclass(frozen=True)
 class JacobianFree(Surrogate):
-    """dz/dθ ≈ ∂f/∂θ: the gradient of one call, which puts I for (I − J)⁻¹ (Wu Fung et al., 2022).
+    """dz/dθ ≈ ∂f/∂θ: the gradient of one call, which replaces (I − J)⁻¹ by I (Wu Fung et al., 2022).
 
-    As in that paper, a solve that records a gradient returns that call's result, unless `advance` is off.
+    Args:
+        advance: Whether a solve that records a gradient returns that call's result, as in the paper.
     """
 
     advance: bool = True
@@ -40,12 +41,15 @@ class JacobianFree(Surrogate):
 
 @dataclass(frozen=True)
 class Phantom(Surrogate):
-    """The gradient of `steps` calls z ← (1 − λ)z + λf(z), where λ is `damping` (Geng et al., 2021).
+    """The gradient of a few damped calls z ← (1 − λ)z + λf(z) (Geng et al., 2021).
 
-    That puts λ·Σₖ((1 − λ)I + λJ)ᵏ, for k below `steps`, for (I − J)⁻¹. Memory grows with `steps`.
+    That replaces (I − J)⁻¹ by λ·Σₖ((1 − λ)I + λJ)ᵏ, for k below `steps`.
 
-    As in that paper, a solve that records a gradient returns the state after those calls. With `advance` off it returns
-    the state before them, and short of a fixed point the gradient is then not that of the value.
+    Args:
+        steps: The number of calls. Memory grows with it.
+        damping: λ, above 0 and at most 1.
+        advance: Whether a solve that records a gradient returns the state after those calls, as in the paper. If not,
+            then short of a fixed point the gradient is not that of the returned value.
     """
 
     steps: int = 5
@@ -64,4 +68,5 @@ class Phantom(Surrogate):
         return z
 
 
+# The type of the `gradient` of a solve.
 Gradient = Implicit | Surrogate

@@ -1,4 +1,4 @@
-"""Compiling numba's kernels once for a machine, without its disk cache ever handing out a damaged or outdated one."""
+"""Compiling numba kernels once per machine, with a disk cache that is checked for damage and for outdated code."""
 
 import hashlib
 import inspect
@@ -57,5 +57,6 @@ def _intact_cache(folder: Path, function: Any) -> Iterator[None]:
             for file in files():
                 file.unlink()
         yield
-        if recorded != (current := checksum()):
+        current = checksum()
+        if recorded != current:
             record.write_bytes(current)

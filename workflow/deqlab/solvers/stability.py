@@ -1,4 +1,4 @@
-"""The spectral radius of f's Jacobian: the factor by which plain iteration shrinks an error near z."""
+"""How strongly f contracts at a state: the Jacobian penalty and the spectral radius."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,11 +8,43 @@ import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
+from deqlab.solvers._autograd.linear import AutogradProduct, differentiable_product
+from deqlab.solvers._layer import Packing
+from deqlab.solvers._torch_modes import never_compiled, refuse_transforms, uncompiled, without_autocast
 from deqlab.solvers.base import State, apply_checked
 from deqlab.solvers.dropout import with_masks_at
-from deqlab.solvers.jacobian import AutogradProduct
-from deqlab.solvers.packing import Packing
-from deqlab.solvers.torch_modes import never_compiled, refuse_transforms, uncompiled, without_autocast
+
+
+@never_compiled
+def jacobian_penalty(
+    f: Callable[..., State], z: State, inputs: Sequence[Any] = (), *, probes: int = 1, per_sample: bool = True
+) -> Tensor:
+    """Estimate ‖J‖²_F/d for each sample, where d is the number of its entries (Bai et al., 2021).
+
+    For a vector ε of independent random signs, the mean of ‖Jᵀε‖² is ‖J‖²_F (Hutchinson's estimator). The result
+    carries the gradient to the inputs and to the parameters of `f`, and to `z` unless that is detached.
+
+    Args:
+        f: The function, as in `solve`. A `Dropout` in it uses the masks of the solve that found `z`.
+        z: The state at which J = ∂f/∂z is taken.
+        inputs: The further arguments of `f`.
+        probes: How many draws of ε to average. They come from torch's generator.
+        per_sample: As in `solve`.
+    """
+    refuse_transforms()
+    if torch.is_inference_mode_enabled():
+        raise RuntimeError("jacobian_penalty needs autograd, which torch.inference_mode rules out: use torch.no_grad")
+    if probes < 1:
+        raise ValueError(f"probes must be at least 1, not {probes}")
+    packing = Packing(z, inputs, per_sample)
+    state = packing.pack(z)
+    operator, inputs, _ = with_masks_at(state, packing.operator(f), packing.inputs, per_sample)
+    total = state.new_zeros(len(state))
+    for _ in range(probes):
+        signs = 2 * torch.randint(2, state.shape, dtype=state.dtype, device=state.device) - 1
+        product = differentiable_product(operator, state, inputs, signs)
+        total = total + product.reshape(len(state), math.prod(state.shape[1:])).square().mean(1)
+    return total / probes
 
 
 @never_compiled
@@ -26,16 +58,22 @@ def spectral_radius(
     per_sample: bool = True,
     linearize: Callable[..., Any] | None = None,
 ) -> Tensor:
-    """Estimate the largest |eigenvalue| of J = ∂f/∂z at `z`, for each sample, from `steps` products with Jᵀ.
+    """Estimate the largest |eigenvalue| of J for each sample. Below 1, a fixed point at `z` attracts plain iteration.
 
-    Below 1, a fixed point at `z` attracts plain iteration. The power method never settles when the
-    leading eigenvalues are a complex or a ± pair, as is usual for a network. So half the products
-    are power steps, which damp the small eigenvalues, and the other half are Arnoldi's method: it
+    The power method never settles when the leading eigenvalues are a complex or a ± pair, as is usual for a network.
+    So half the products are power steps, which damp the small eigenvalues, and the other half are Arnoldi's method: it
     builds an orthonormal basis from them, and takes the eigenvalues of Jᵀ within that basis.
 
-    The start is a fixed pseudo-random vector, so torch's generator is left alone. The result has no
-    gradient, and is NaN for a sample whose Jacobian is not finite. A `Dropout` in `f` uses the masks
-    of the solve that found `z`.
+    The start is a fixed pseudo-random vector, so torch's generator is left alone. The result has no gradient, and is
+    NaN for a sample whose Jacobian is not finite.
+
+    Args:
+        f: The function, as in `solve`. A `Dropout` in it uses the masks of the solve that found `z`.
+        z: The state at which J = ∂f/∂z is taken.
+        inputs: The further arguments of `f`.
+        steps: The number of products with Jᵀ.
+        per_sample: As in `solve`.
+        linearize: As in `solve`.
     """
     refuse_transforms()
     if steps < 2:

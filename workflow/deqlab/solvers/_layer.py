@@ -1,4 +1,4 @@
-"""Any state as the one batch-first tensor that the solvers iterate."""
+"""The caller's f and state as the solvers see them: a function of one batch-first tensor."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,8 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from deqlab.solvers.base import PER_SAMPLE_ADVICE, Operator
-from deqlab.solvers.jacobian import Linearize
+from deqlab.solvers._guards import GuardedOperator, explaining_dropped_samples, modules_in, refusing_mutation
+from deqlab.solvers._torch_modes import autocast_dtype, with_autocast
+from deqlab.solvers.base import PER_SAMPLE_ADVICE, Linearize, Operator
+from deqlab.solvers.dropout import Masks
 
 
 class Packing:
@@ -105,3 +107,66 @@ def _check_inputs(inputs: Sequence[Any], batch: int | None) -> None:
                 f"inputs[{index}] must be a tensor with one row for each of the {batch} samples, "
                 "unless `per_sample=False`. What all samples share can stay inside f."
             )
+
+
+class Layer:
+    """`f` as a function of one batch-first tensor, which stays the same function until its backward pass is over.
+
+    `operator(z, *inputs)` keeps the solve's dropout masks and its autocast, wherever it is called. `forward.call` is
+    the same for the forward solve, and also refuses an `f` that has no fixed point.
+    """
+
+    def __init__(self, f: Callable[..., Any], z0: Any, inputs: Sequence[Any], per_sample: bool) -> None:
+        self.packing, self.per_sample = Packing(z0, inputs, per_sample), per_sample
+        self.start, self.inputs = self.packing.pack(z0).detach(), self.packing.inputs
+        self.low_precision = autocast_dtype(self.start.device)
+        self.masks = Masks(len(self.start), per_sample) if Masks.may_be_needed() else None
+        if self.masks:
+            self.inputs = (*self.inputs, torch.arange(len(self.start), device=self.start.device))
+        self.operator = self._prepare(f)
+        inspected = self._prepare(refusing_mutation(f))
+        self.forward = GuardedOperator(self.operator, inspected, modules_in(f), per_sample, len(self.start))
+
+    def _prepare(self, f: Callable[..., Any]) -> Operator:
+        operator = explaining_dropped_samples(self.packing.operator(f), len(self.start))
+        if self.low_precision:
+            operator = with_autocast(operator, self.start.device, self.low_precision)
+        if self.masks:
+            operator = self.masks.held_in(operator)
+        return _accepting_any_layout(operator, self.start.ndim)
+
+    def linearize(self, supplied: Callable[..., Any] | None) -> Linearize | None:
+        """Return the caller's Jacobian product for `operator`, or None if autograd must supply it."""
+        packed, n_inputs = self.packing.linearize(supplied), len(self.packing.inputs)
+        # A supplied product knows of neither casts nor masks.
+        if packed is None or self.low_precision or (self.masks and self.masks.drawn):
+            return None
+
+        def linearize(z: Tensor, *inputs: Tensor) -> tuple[Operator, Sequence[Tensor]]:
+            product, tensors = packed(z.contiguous(), *inputs[:n_inputs])
+            return _accepting_any_layout(product, z.ndim), tensors
+
+        return linearize
+
+    def result(self, z: Tensor) -> Any:
+        """Return the solution `z` in the caller's form. The dropout masks last as long as that does."""
+        state = self.packing.unpack(z.contiguous())
+        if self.masks and self.masks.drawn:
+            self.masks.belong_to(state[0] if self.packing.is_tuple else state, z)
+        return state
+
+
+def _accepting_any_layout(f: Operator, ndim: int) -> Operator:
+    """Return `f`, which gets a contiguous z if it fails on channels last. So `f` may take any view of z."""
+    if ndim not in (4, 5):
+        return f
+
+    def call(z: Tensor, *inputs: Tensor) -> Tensor:
+        try:
+            return f(z, *inputs)
+        except (RuntimeError, ValueError):
+            if z.is_contiguous():
+                raise
+        return f(z.contiguous(), *inputs)
+
+    return call

@@ -1,4 +1,4 @@
-"""The loop for accelerators, where each operation costs a launch and each look at a value costs a wait.
+"""The loop for accelerators, where each operation costs a launch and reading a value waits for the device.
 
 It iterates in blocks. Within a block it only computes the next iterate and keeps the norms. At the
 block's end it works out, for all of those iterations at once, where each sample would have stopped.
@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from deqlab.solvers.anderson import Anderson, rounding_allowance
-from deqlab.solvers.base import Operator, Solution, Solver, Status, apply_checked
+from deqlab.solvers.base import Operator, Solution, Status, apply_checked
+from deqlab.solvers.methods import Anderson, Solver, rounding_allowance
 
 _BLOCK = 4
 # Dropping samples copies the whole history, which pays once this share of them has stopped.
@@ -48,7 +48,10 @@ def iterate(
             z = proposal
         tally.update(solver, outcomes, squares, others)
 
-        if first + _BLOCK >= solver.max_iter or len(running := tally.running.nonzero()) == 0:
+        if first + _BLOCK >= solver.max_iter:
+            break
+        running = tally.running.nonzero()
+        if len(running) == 0:
             break
         if len(running) <= (1 - _DROP_SHARE) * len(z):
             kept = running[:, 0]

@@ -1,4 +1,4 @@
-"""Giving a solution its derivatives. The forward solve records nothing, so all of them are attached afterwards."""
+"""Attaching derivatives to a solution. The forward solve records nothing, so they are added afterwards."""
 
 import functools
 import math
@@ -8,13 +8,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from deqlab.solvers import guards
-from deqlab.solvers.adjoint import Adjoint
-from deqlab.solvers.base import BackwardReport, Solution, Solver, Status, apply_checked
+from deqlab.solvers._autograd.adjoint import Adjoint, attach_tangent
+from deqlab.solvers._autograd.linear import warn_if_inexact
+from deqlab.solvers._guards import check_repeatable
+from deqlab.solvers._layer import Layer
+from deqlab.solvers.base import BackwardReport, Solution, Status, apply_checked
 from deqlab.solvers.gradients import Surrogate
-from deqlab.solvers.layer import Layer
-from deqlab.solvers.linear import scale_free, warn_if_inexact, with_backward_defaults
-from deqlab.solvers.tangent import attach_tangent
+from deqlab.solvers.methods import Solver, scale_free, with_backward_defaults
 
 
 def with_surrogate(layer: Layer, solution: Solution[Tensor], gradient: Surrogate) -> Tensor:
@@ -27,7 +27,7 @@ def with_surrogate(layer: Layer, solution: Solution[Tensor], gradient: Surrogate
     def checking(state: Tensor, *inputs: Tensor) -> Tensor:
         fz = apply_checked(layer.operator, state, inputs)
         if state is z and layer.forward.saw_a_part:
-            guards.check_repeatable(finite.of_solution(solution), fz, layer.low_precision or fz.dtype)
+            check_repeatable(finite.of_solution(solution), fz, layer.low_precision or fz.dtype)
         return fz
 
     unrolled = gradient.unroll(checking, z, finite.of_each(layer.inputs))
@@ -54,7 +54,7 @@ def with_implicit(
         solved = functools.partial(_report, report, finite, check)
         z, fz = Adjoint(layer.operator, inputs, linear_solver, solved, check).attach(z, product)
         if layer.per_sample and (layer.forward.saw_a_part or not product):
-            guards.check_repeatable(finite.of_solution(solution), fz, layer.low_precision or fz.dtype)
+            check_repeatable(finite.of_solution(solution), fz, layer.low_precision or fz.dtype)
         report = report if z.requires_grad else None
     if layer.forward.has_tangent:
         z = attach_tangent(layer.operator, z, inputs, linear_solver, check)
@@ -69,10 +69,10 @@ def check_on_the_whole_batch(layer: Layer, solution: Solution[Tensor]) -> None:
     if layer.forward.saw_a_part and solution.converged.any():
         finite = _FiniteRows(solution)
         fz = apply_checked(layer.operator, finite.of(solution.z).clone(), finite.of_each(layer.inputs))
-        guards.check_repeatable(finite.of_solution(solution), fz.detach(), layer.low_precision or fz.dtype)
+        check_repeatable(finite.of_solution(solution), fz.detach(), layer.low_precision or fz.dtype)
 
 
-def one_call_on(layer: Layer, solution: Solution[Tensor], state: Tensor) -> Tensor:
+def apply_once(layer: Layer, solution: Solution[Tensor], state: Tensor) -> Tensor:
     """Return f(`state`) with the derivatives of that call. A sample that turned non-finite keeps its `state`."""
     finite = _FiniteRows(solution)
     if not finite:
@@ -81,7 +81,7 @@ def one_call_on(layer: Layer, solution: Solution[Tensor], state: Tensor) -> Tens
 
 
 def _accept(_: Solution[Tensor]) -> None:
-    """A caller who chose the backward solver has chosen its limits too."""
+    """Do not warn: a caller who passes a backward solver has chosen its tolerance and its cap."""
 
 
 class _FiniteRows:

@@ -1,12 +1,29 @@
-"""Intermediate iterates of a solve, for auxiliary losses."""
+"""The loops that run a solver without a gradient, and the choice of one for a solver and a device."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from deqlab.solvers.base import Operator, Solution, Solver
-from deqlab.solvers.dispatch import find_fixed_point
+from deqlab.solvers._loops import anderson, device, picard, reference
+from deqlab.solvers._torch_modes import without_autocast
+from deqlab.solvers.base import Operator, Solution
+from deqlab.solvers.methods import Anderson, Picard, Solver
+
+
+@torch.no_grad()
+def find_fixed_point(
+    f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver, *, whole: bool = False, image: bool = False
+) -> Solution[Tensor]:
+    """Iterate without a gradient. `whole` keeps the batch in one piece, and `image` returns f(z) in place of z."""
+    with without_autocast(z0.device):
+        if not z0.is_cpu:
+            return device.iterate(f, z0, inputs, solver, image=image)
+        if type(solver) is Anderson:
+            return (anderson.iterate if whole else anderson.iterate_in_parts)(f, z0, inputs, solver, image=image)
+        if type(solver) is Picard:
+            return picard.iterate(f, z0, inputs, solver, image=image)
+        return reference.iterate(f, z0, inputs, solver, image=image)
 
 
 def find_with_iterates(
@@ -28,8 +45,9 @@ class _Recorder:
     def __call__(self, z: Tensor, *inputs: Tensor) -> Tensor:
         rows = inputs[-1]
         self.calls[rows] += 1
-        # The samples of one call have all been through the same number.
-        if (count := int(self.calls[rows[0]])) in self.states:
+        # The samples of one call have all had the same number of calls.
+        count = int(self.calls[rows[0]])
+        if count in self.states:
             self.states[count][rows] = z
         return self.f(z, *inputs[:-1])
 

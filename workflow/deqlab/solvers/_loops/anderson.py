@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from deqlab.solvers.anderson import Anderson, rounding_allowance
 from deqlab.solvers.base import Operator, Solution, Status, apply_checked
+from deqlab.solvers.methods import Anderson, rounding_allowance
 
 # Beyond about this many samples for each thread, the history no longer fits the processor's cache.
 _PART_SIZE = 640
@@ -36,10 +36,10 @@ def iterate(
 ) -> Solution[Tensor]:
     """Run Anderson acceleration with one kernel call per iteration."""
     # Importing numba takes half a second, which GPU jobs need not pay.
-    from deqlab.solvers.fused_kernel import ROW_MULTIPLE, load_kernel
+    from deqlab.solvers._loops.anderson_kernel import ROW_MULTIPLE, load_kernel
 
     batch, *sample_shape = z0.shape
-    # Each call into torch shows in a small cell's step, so the loop's own arrays are numpy's.
+    # Beside a small cell, each call into torch has a measurable cost, so the loop uses numpy arrays.
     size = math.prod(sample_shape)
     iterate = np.ascontiguousarray(_as_array(z0)).reshape(batch, size)
     best, best_residual = z0.new_empty(batch, size).numpy(), np.full(batch, np.inf, iterate.dtype)

@@ -1,4 +1,4 @@
-"""How a solve meets torch's transforms, tracers, compiler and mixed precision."""
+"""Running a solve under torch's transforms, tracers, compiler and mixed precision."""
 
 import functools
 import sys

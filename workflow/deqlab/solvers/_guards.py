@@ -1,4 +1,4 @@
-"""Refuse an f that has no fixed point to speak of: one that mutates, draws at random, or couples samples."""
+"""Refuse an f that has no well-defined fixed point: one that works in place, draws at random, or couples samples."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,8 +12,8 @@ from torch.autograd import forward_ad
 from torch.linalg import vector_norm
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from deqlab.solvers._torch_modes import uncompiled
 from deqlab.solvers.base import PER_SAMPLE_ADVICE, Operator, Solution, apply_checked
-from deqlab.solvers.torch_modes import uncompiled
 
 # How many functions deep the search for f's modules goes.
 _SEARCH_DEPTH = 3
@@ -39,7 +39,7 @@ def explaining_dropped_samples(f: Operator, batch: int) -> Operator:
     return call
 
 
-class FirstCall:
+class GuardedOperator:
     """`f` for the forward solve, which inspects the first call. That call goes to `first`.
 
     If the caller wants gradients, that call is recorded, and its graph dropped. A weight that is
@@ -85,9 +85,9 @@ class FirstCall:
         self.called = True
         # Hooks, because a module that f can reach need not be one that it calls.
         hooks = [
-            module.register_forward_pre_hook(functools.partial(_refuse, reason))
+            module.register_forward_pre_hook(_refuse_batch_norm)
             for module in self.modules
-            if (reason := _objection(module, self.per_sample))
+            if self.per_sample and isinstance(module, _BatchNorm) and (module.training or module.running_mean is None)
         ]
         try:
             with torch.set_grad_enabled(self.wants_gradient), uncompiled() if self.wants_gradient else nullcontext():
@@ -168,12 +168,8 @@ def _referents(f: Any) -> Iterator[Any]:
                 yield cell.cell_contents
 
 
-def _objection(module: nn.Module, per_sample: bool) -> str | None:
-    name = type(module).__name__
-    if isinstance(module, _BatchNorm) and per_sample and (module.training or module.running_mean is None):
-        return f"{name} in f couples the samples: solve with `per_sample=False`, or use GroupNorm or LayerNorm"
-    return None
-
-
-def _refuse(reason: str, *_: Any) -> None:
-    raise ValueError(reason)
+def _refuse_batch_norm(module: nn.Module, _: Any) -> None:
+    raise ValueError(
+        f"{type(module).__name__} in f couples the samples: "
+        "solve with `per_sample=False`, or use GroupNorm or LayerNorm"
+    )

@@ -1,11 +1,12 @@
 """The fast loop for plain iteration on CPU tensors. `reference.iterate` defines what it must return.
 
-Beside a small cell, every call into torch or numpy shows. So an iteration in which no sample stops makes few of
-them, and the results are written only when one does.
+Beside a small cell, every call into torch or numpy has a measurable cost. So an iteration in which no sample
+stops makes few of them, and the results are written only when one does.
 """
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,10 +14,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from deqlab.solvers.base import Operator, Solution, Solver, Status, apply_checked
-from deqlab.solvers.layout import Layout
+from deqlab.solvers.base import Operator, Solution, Status, apply_checked
+from deqlab.solvers.methods import Solver
 
 Floats = NDArray[np.floating]
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 def iterate(
@@ -28,8 +30,8 @@ def iterate(
     """
     if len(z0) == 0:
         return _Results(z0.new_empty(0, 0)).solution(z0.clone())
-    output = apply_checked(f, z0.contiguous(memory_format=Layout.of(z0).memory_format), inputs)
-    layout = Layout.of(output)
+    output = apply_checked(f, z0.contiguous(memory_format=_Layout.of(z0).memory_format), inputs)
+    layout = _Layout.of(output)
     # Copies, since f may return a buffer that it overwrites in its next call.
     z, fz = layout.flat_copy(z0), layout.flat_copy(output)
     results = _Results(z)
@@ -65,8 +67,10 @@ def iterate(
 
     if solver.at_cap == "last":
         best, best_residual = fz.numpy(), residual
-    elif (unmoved := best_residual == first_residual[rows]).any():
-        best = np.where(unmoved[:, None], first[rows], best)
+    else:
+        unmoved = best_residual == first_residual[rows]
+        if unmoved.any():
+            best = np.where(unmoved[:, None], first[rows], best)
     results.write(rows, best, best_residual, solver.max_iter, Status.CAPPED)
     return results.solution(layout.shaped(results.z))
 
@@ -98,3 +102,37 @@ class _Results:
 
     def solution(self, z: Tensor) -> Solution[Tensor]:
         return Solution(z, torch.from_numpy(self.iterations), self.residual, torch.from_numpy(self.status))
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """A state's memory layout: channels last or contiguous. In both, a sample is one row of a flat tensor.
+
+    A convolution is fastest on channels last, and a change of layout is a slow copy.
+    """
+
+    sample_shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    memory_format: torch.memory_format
+
+    @staticmethod
+    def of(state: Tensor) -> "_Layout":
+        shape = tuple(state.shape[1:])
+        channels_last = _CHANNELS_LAST.get(state.ndim)
+        if channels_last and not state.is_contiguous() and state.is_contiguous(memory_format=channels_last):
+            batch, *pixels, channel = _contiguous_strides((*shape[1:], shape[0]))
+            return _Layout(shape, (batch, channel, *pixels), channels_last)
+        return _Layout(shape, _contiguous_strides(shape), torch.contiguous_format)
+
+    def flat_copy(self, state: Tensor) -> Tensor:
+        """Return a copy of `state` as (batch, size), with each sample's entries in this layout's order."""
+        size = self.strides[0]
+        return state.clone(memory_format=self.memory_format).as_strided((len(state), size), (size, 1))
+
+    def shaped(self, flat: Tensor) -> Tensor:
+        """Return the state that `flat` holds, as a view."""
+        return flat.as_strided((len(flat), *self.sample_shape), self.strides)
+
+
+def _contiguous_strides(sample_shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(sample_shape[dim:]) for dim in range(len(sample_shape) + 1))

@@ -1,17 +1,20 @@
-"""Products with the transposed Jacobian of f, J = ∂f/∂z."""
+"""The linear systems behind a derivative: products with Jᵀ, where J = ∂f/∂z, and solving x = Ax + b."""
 
+import math
+import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 from torch.autograd.graph import _engine_run_backward
+from torch.linalg import vector_norm
 
-from deqlab.solvers.base import PER_SAMPLE_ADVICE, Operator, apply_checked
-from deqlab.solvers.torch_modes import call_twice_differentiable, uncompiled
+from deqlab.solvers._torch_modes import call_twice_differentiable, uncompiled
+from deqlab.solvers.base import PER_SAMPLE_ADVICE, ConvergenceWarning, Operator, Solution, Status, apply_checked
+from deqlab.solvers.methods import Solver
 
-# linearize(z, *inputs) returns (product, tensors), where product(v, *tensors) = Jᵀv.
-# The tensors are per sample and batch first, like a solve's inputs.
-Linearize = Callable[..., tuple[Operator, Sequence[Tensor]]]
+_HARMLESS_ERROR = 0.01
 
 
 class AutogradProduct:
@@ -69,8 +72,8 @@ class AutogradProduct:
 
 
 @torch.no_grad()
-def same_values(found: Tensor, expected: Tensor, tolerance: float) -> bool:
-    return bool((found - expected).norm() <= tolerance * expected.norm())
+def same_values(actual: Tensor, expected: Tensor, tolerance: float) -> bool:
+    return bool((actual - expected).norm() <= tolerance * expected.norm())
 
 
 def differentiable_product(f: Operator, z: Tensor, inputs: Sequence[Tensor], v: Tensor) -> Tensor:
@@ -86,3 +89,58 @@ def differentiable_product(f: Operator, z: Tensor, inputs: Sequence[Tensor], v: 
         else None
     )
     return torch.zeros_like(v) if product is None else product
+
+
+def solve_linear(
+    run: Callable[[Tensor, Tensor | None], Solution[Tensor]], b: Tensor, solver: Solver
+) -> Solution[Tensor]:
+    """Return `run(b, None)`, which solves for x, with two safeguards.
+
+    Where the squares in a sample's norms would overflow or underflow, `run(b/unit, unit)` solves for
+    x/unit instead. `unit` holds a power of two for each sample, so nothing is lost to rounding.
+
+    The relative rule compares the residual with ‖x‖, but x's relative error is nearer to residual/‖b‖.
+    When A has an eigenvalue near 1, x is far larger than b, and the rule stops too soon. Such a
+    sample is reported as ILL_CONDITIONED.
+    """
+    if b.numel() == 0:
+        return run(b, None)
+    # Lists, because each further torch operation has a measurable cost beside a small cell.
+    sizes, unit = _norms(b), None
+    limit = math.frexp(torch.finfo(b.dtype).max)[1] // 4
+    if not 2.0**-limit <= min(sizes) <= max(sizes) <= 2.0**limit:
+        unit = _unit(b, limit, solver)
+        b = b / unit
+        sizes = _norms(b)
+    solution = run(b, unit)
+    if solver.stop == "relative":
+        allowed, converged = max(10 * solver.tol, _HARMLESS_ERROR), Status.CONVERGED.value
+        rows = enumerate(zip(solution.status.tolist(), solution.residual.tolist(), sizes, strict=True))
+        loose = [row for row, (status, residual, size) in rows if status == converged and residual > allowed * size]
+        if loose:
+            solution.status[loose] = Status.ILL_CONDITIONED
+    if unit is None:
+        return solution
+    return replace(solution, z=solution.z * unit, residual=solution.residual * unit.flatten())
+
+
+def _norms(b: Tensor) -> list[float]:
+    return vector_norm(b if b.ndim == 2 else b.reshape(len(b), -1), dim=1).tolist()
+
+
+def _unit(b: Tensor, limit: int, solver: Solver) -> Tensor:
+    """Return the powers of two that bring each sample's largest entry within 2^±`limit`."""
+    exponent = torch.frexp(b.reshape(len(b), -1).abs().amax(1)).exponent
+    # An absolute tolerance is met at once by a tiny b, and rightly so.
+    excess = exponent - exponent.clamp(-limit if solver.stop == "relative" else None, limit)
+    return torch.exp2(excess.to(b.dtype)).view(-1, *[1] * (b.ndim - 1))
+
+
+def warn_if_inexact(solution: Solution[Tensor]) -> None:
+    if not solution.converged.all():
+        warnings.warn(
+            "the backward solve did not converge for some samples, so their derivatives are inexact. See "
+            "`solution.backward`, and pass `backward=` a solver with a lower tol and a higher max_iter.",
+            ConvergenceWarning,
+            stacklevel=1,
+        )

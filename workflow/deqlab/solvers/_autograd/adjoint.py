@@ -1,4 +1,4 @@
-"""The implicit gradient: the backward pass of a fixed point.
+"""The exact derivatives of a fixed point, in reverse mode and in forward mode.
 
 At z = f(z, θ), a change in θ moves z by dz = (I − J)⁻¹·∂f/∂θ·dθ. So a gradient g at z becomes
 v = (I − Jᵀ)⁻¹g, the fixed point of v = Jᵀv + g, and v then passes through one recorded call of f.
@@ -13,18 +13,18 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.utils.hooks import RemovableHandle
 
-from deqlab.solvers.base import Operator, Solution, Solver, apply_checked
-from deqlab.solvers.dispatch import find_fixed_point
-from deqlab.solvers.graphs import depends_on_more_than, reroute
-from deqlab.solvers.jacobian import AutogradProduct, Linearize, differentiable_product, same_values
-from deqlab.solvers.linear import solve_linear
-from deqlab.solvers.torch_modes import (
+from deqlab.solvers._autograd.graphs import depends_on_more_than, reroute
+from deqlab.solvers._autograd.linear import AutogradProduct, differentiable_product, same_values, solve_linear
+from deqlab.solvers._loops import find_fixed_point
+from deqlab.solvers._torch_modes import (
     call_twice_differentiable,
     never_compiled,
     refuse_batched,
     saved_tensors_are_hooked,
     uncompiled,
 )
+from deqlab.solvers.base import Linearize, Operator, Solution, apply_checked
+from deqlab.solvers.methods import Solver
 
 _CHANGED = (
     "a gradient with create_graph=True calls f again, and f has changed since `solve`, as it does after "
@@ -136,3 +136,35 @@ class _ImplicitGradient(torch.autograd.Function):
             return adjoint.solve(gradient, z, fz), None, None
         v = adjoint.solve(gradient.detach(), z, fz)
         return adjoint.pass_differentiably(v, gradient, fixed_point, fz), None, None
+
+
+def attach_tangent(
+    f: Operator, z: Tensor, inputs: Sequence[Tensor], solver: Solver, solved: Callable[[Solution[Tensor]], None]
+) -> Tensor:
+    """Return the fixed point `z` as a dual tensor. With autograd on, its tangent has a gradient too.
+
+    If the tangents of f's inputs and parameters alone would move f(z) by t, the fixed point moves by the w with
+    w = Jw + t. That right-hand side is the tangent of f at a z whose tangent is w.
+    """
+
+    def step(w: Tensor, z: Tensor, *inputs: Tensor) -> Tensor:
+        dual = forward_ad.make_dual(z, w)
+        tangent = forward_ad.unpack_dual(call_twice_differentiable(lambda z: apply_checked(f, z, inputs), dual)).tangent
+        return torch.zeros_like(w) if tangent is None else tangent
+
+    def scaled_step(w: Tensor, unit: Tensor, *rest: Tensor) -> Tensor:
+        return step(w * unit, *rest) / unit
+
+    def run(push: Tensor, unit: Tensor | None) -> Solution[Tensor]:
+        if unit is None:
+            return find_fixed_point(step, push, [z, *inputs], solver, image=True)
+        return find_fixed_point(scaled_step, push, [unit, z, *inputs], solver, image=True)
+
+    push = step(torch.zeros_like(z), z, *inputs)
+    refuse_batched(push)
+    solution = solve_linear(run, push.detach(), solver)
+    solved(solution)
+    w = solution.z
+    if torch.is_grad_enabled():
+        w, _ = Adjoint(step, [z, *inputs], solver, solved, solved).attach(w)
+    return forward_ad.make_dual(z, w)
