@@ -54,7 +54,7 @@ class BoxQuadratic:
         return points
 
     def distance(self, points: Tensor, targets: Tensor) -> Tensor:
-        """Bound how far the projection x of each point lies from the exact minimum, however the point was found.
+        """Bound how far the projection x of each point lies from the exact minimum, however the point was computed.
 
         point − x is normal to the box at x, so g = Hx − b + penalty·(point − x) is a subgradient there. The error e
         then has eᵀHe ≤ gᵀe, which is an ellipsoid around H⁻¹g/2.
@@ -100,7 +100,7 @@ def check_quadratic(cell: Cell) -> None:
 
 
 class Admm(DepthPolicy):
-    """Takes `steps` of ADMM, from a start of its own, and trains through them."""
+    """Takes `steps` of ADMM, whatever the `start`, and trains through them."""
 
     def __init__(self, steps: int) -> None:
         self.steps = steps
@@ -108,7 +108,7 @@ class Admm(DepthPolicy):
     def bind(self, cell: Cell) -> None:
         check_quadratic(cell)
 
-    def steps_as_given(self, cell: Cell) -> bool:
+    def supports_damping_and_dropout(self, cell: Cell) -> bool:
         return False
 
     def run(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> Settled:

@@ -14,27 +14,34 @@ from deqlab.core.radon import radon_of
 from deqlab.models.cell import Cell
 from deqlab.problem import Problem
 
-# JOINED The leaky ReLU of the contractive cells.
+Block = tuple[tuple[int, ...], float]
+# The negative slope of the leaky ReLU.
 LEAK = 0.01
 
 
 def leaky_slopes(values: Tensor, leak: float) -> Tensor:
-    """Return the derivative at `values`, which may be the ReLU's inputs or its outputs: their signs agree."""
+    """Return the leaky ReLU's derivative at `values`, which may be its inputs or its outputs: their signs agree."""
     return torch.ones_like(values).masked_fill_(values <= 0, leak)
 
 
-# JOINED What the contractive cells share: each weight block lives in a Frobenius ball, and may have a spectral cap.
-Block = tuple[tuple[int, ...], float]
-
-
 class BallCell(Cell):
-    """T(x; d) = σ(Mx + u(d)), with ‖M‖₂ ≤ `contraction()` < 1 for all weights in the balls.
+    """A cell that states its constants, for the generalisation bound: T(x; d) = σ(Mx + u(d)).
 
-    Tomography uses ReLU and reads the state out as it is. Classification uses leaky ReLU and a
-    linear head without a bias.
+    Each weight block stays in a Frobenius ball, and ‖M‖₂ ≤ `contraction()` < 1 for all weights in the balls.
+    Tomography uses ReLU and reads the state out as it is. Classification uses leaky ReLU and a linear head without
+    a bias.
 
-    A subclass may set `caps`, limits on some blocks' spectral norms, before it calls this constructor.
-    If it `is_clipped`, σ clips to [0, 1].
+    Args:
+        problem: The task's shapes.
+        state_size: The number of entries of x.
+        blocks: Each weight block's shape and radius, by its name.
+        head_radius: The radius of the head, in classification.
+
+    Attributes:
+        weights: The blocks, by name.
+        radii: The largest Frobenius norm of each block.
+        caps: Limits on some blocks' spectral norms. A subclass may set them before it calls this constructor.
+        is_clipped: Whether σ clips to [0, 1].
     """
 
     caps: Mapping[str, float] = {}
@@ -101,14 +108,14 @@ class BallCell(Cell):
             raise ValueError(f"the operator is no contraction: L_x may reach {self.contraction():.6g}. {remedy}")
 
     def operator(self) -> Callable[..., Tensor]:
-        return self if self._has_own_forward() else self._layer()
+        return self if self._overrides_forward() else self._layer()
 
     def forward(self, z: Tensor, drive: Tensor) -> Tensor:
-        return self._layer()(z, drive) if self._has_own_forward() else self.operator()(z, drive)
+        return self._layer()(z, drive) if self._overrides_forward() else self.operator()(z, drive)
 
     def has_plain_layer(self) -> bool:
         """Say whether the layer is this class's σ(Mx + u), so that `linear_part` describes it."""
-        return not self._has_own_forward() and type(self).operator is BallCell.operator
+        return not self._overrides_forward() and type(self).operator is BallCell.operator
 
     def matrix(self) -> Tensor:
         """Return Mᵀ, dense, for the present weights."""
@@ -119,7 +126,7 @@ class BallCell(Cell):
         """Return a copy, for the checks that float32 is too coarse for."""
         return copy.deepcopy(self).double()
 
-    def _has_own_forward(self) -> bool:
+    def _overrides_forward(self) -> bool:
         """A subclass may override `forward` or `operator`, and the other then follows it."""
         return type(self).forward is not BallCell.forward
 

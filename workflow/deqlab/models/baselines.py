@@ -16,7 +16,11 @@ _MOST_COLOURS = 4
 
 
 class Linear(nn.Module):
-    """Logistic regression for classes, and linear regression for numbers."""
+    """Logistic regression for classes, and linear regression for numbers.
+
+    Args:
+        problem: The task's shapes.
+    """
 
     def __init__(self, problem: Problem) -> None:
         super().__init__()
@@ -27,7 +31,15 @@ class Linear(nn.Module):
 
 
 class MLP(nn.Sequential):
-    """`layers` hidden layers of `width` units: each is linear, then optional BatchNorm, ReLU and dropout."""
+    """A multilayer perceptron. Each hidden layer is linear, then optional BatchNorm, ReLU and dropout.
+
+    Args:
+        problem: The task's shapes.
+        width: The units of each hidden layer.
+        layers: The number of hidden layers.
+        dropout: The probability of dropping a unit.
+        batch_norm: Whether to use BatchNorm.
+    """
 
     def __init__(
         self,
@@ -46,11 +58,18 @@ class MLP(nn.Sequential):
 
 
 class CNN(nn.Module):
-    """`layers` blocks of a 3 × 3 convolution, optional BatchNorm and ReLU, then dropout and a linear head.
+    """Blocks of a 3 × 3 convolution, optional BatchNorm and ReLU, then dropout and a linear head.
 
-    The first block has `width` channels. Each block halves the image by max pooling, and the next has twice its
-    channels. With a label at each pixel, the image and the width stay as they are, and the head reads each pixel.
-    `channels` says whether they are an image's `first` or `last` axis. It is needed if they may be the last.
+    Each block halves the image by max pooling, and the next has twice its channels. With a label at each pixel, the
+    image and the width stay as they are, and the head reads each pixel.
+
+    Args:
+        problem: The task's shapes.
+        width: The channels of the first block.
+        layers: The number of blocks.
+        dropout: The probability of dropping an input of the head.
+        batch_norm: Whether to use BatchNorm.
+        channels: Whether they are an image's "first" or "last" axis. It is needed if they may be the last.
     """
 
     def __init__(
@@ -102,8 +121,8 @@ def _image_shape(problem: Problem, channels: str | None) -> Sequence[int]:
     if len(shape) == 2 and problem.kind != "segmentation":
         return 1, *shape
     if len(shape) != 3:
-        found = "tokens" if problem.per_position else f"inputs of shape {shape}"
-        raise ValueError(f"CNN needs images of shape (channels, height, width), and this task has {found}")
+        actual = "tokens" if problem.per_position else f"inputs of shape {shape}"
+        raise ValueError(f"CNN needs images of shape (channels, height, width), and this task has {actual}")
     first, middle, last = shape
     if problem.kind == "segmentation":
         # The labels' shape has settled it.

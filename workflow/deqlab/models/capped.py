@@ -2,9 +2,7 @@
 
 A Frobenius ball small enough to make a wide layer contract leaves it almost no weights. Here a cap on each block's
 spectral norm gives the contraction and the Lipschitz constants, and the ball is left to give C_params.
-
-`state_norm` caps the blocks that act on the state, whose radius is by default `radius` times that. `norm` caps the
-others: by default at 1, or at 10 in tomography, whose operator shrinks fine detail. At radius 1 no cap binds.
+At radius 1 no cap binds.
 """
 
 import math
@@ -22,6 +20,14 @@ def _caps(problem: Problem, norm: float | None, **of_the_state: float) -> dict[s
 
 
 class CappedContractiveCell(ContractiveCell):
+    """A `ContractiveCell` with caps on its blocks' spectral norms. The other arguments are that cell's.
+
+    Args:
+        state_radius: By default `radius` times `state_norm`.
+        norm: The cap on U, b and the head: by default 1, or 10 in tomography, whose operator shrinks fine detail.
+        state_norm: The cap on W, below 1.
+    """
+
     def __init__(
         self,
         problem: Problem,
@@ -39,6 +45,14 @@ class CappedContractiveCell(ContractiveCell):
 
 
 class CappedMonotoneCell(MonotoneCell):
+    """A `MonotoneCell` with caps on its blocks' spectral norms. The other arguments are that cell's.
+
+    Args:
+        state_radius: By default `radius` times `state_norm`.
+        norm: The cap on U, b and the head: by default 1, or 10 in tomography, whose operator shrinks fine detail.
+        state_norm: The cap on A and B.
+    """
+
     def __init__(
         self,
         problem: Problem,
@@ -60,7 +74,12 @@ class CappedMonotoneCell(MonotoneCell):
 
 
 class CappedGradientDescentCell(GradientDescentCell):
-    """R has `radius`, and its cap is `state_norm`."""
+    """A `GradientDescentCell` with caps on its blocks' spectral norms. The other arguments are that cell's.
+
+    Args:
+        norm: The cap on the head, by default 1.
+        state_norm: The cap on R.
+    """
 
     def __init__(
         self,

@@ -16,9 +16,8 @@ from deqlab.problem import Problem
 from deqlab.seeding import seeded
 
 
-# JOINED A part frozen by `requires_grad_(False).eval()` stays in eval mode, which torch's `train()` would undo.
 class KeepsFrozenParts(nn.Module):
-    """A module whose `train()` passes by the parts that are in eval mode and have no weight to train."""
+    """A module in which a part frozen by `requires_grad_(False).eval()` stays in eval mode, also after `train()`."""
 
     # The names of the parts that were last seen to be frozen, and of those that have frozen weights but change mode.
     _frozen: frozenset[str] = frozenset()
@@ -27,7 +26,7 @@ class KeepsFrozenParts(nn.Module):
     def train(self, mode: bool = True) -> Self:
         untrained = dict(_untrained_parts(self))
         if self.training:
-            # In eval mode, a part's own mode no longer shows what the user chose.
+            # In eval mode, a part's mode no longer shows what the user chose.
             self._changing_mode = frozenset(name for name, part in untrained.items() if part.training)
         self._frozen = frozenset(
             name
@@ -47,26 +46,25 @@ class KeepsFrozenParts(nn.Module):
 
 def _untrained_parts(parent: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
     for name, part in parent.named_children():
-        # Such a part looks after its own.
+        # Such a part keeps track of its frozen parts itself.
         if not isinstance(part, KeepsFrozenParts):
             if not any(weight.requires_grad for weight in part.parameters()):
                 yield prefix + name, part
             yield from _untrained_parts(part, f"{prefix}{name}.")
 
 
-# JOINED The interface of a cell: the one layer that every variant repeats.
 class Cell(KeepsFrozenParts, ABC):
-    """inputs → `embed` → z = `forward`(z, u), repeated → `readout` → outputs.
+    """The layer that is repeated: inputs → `embed` → z = `forward`(z, *injected), repeated → `readout` → outputs.
 
-    The constructor takes a `Problem`, then the cell's options as annotated keyword arguments,
-    which the config sets. `forward` must treat samples independently, and be deterministic but for
-    `deqlab.solvers.Dropout`. All that is random or learnt must be a parameter or a buffer.
+    The constructor takes a `Problem`, then the cell's options as annotated keyword arguments, which the config sets.
+    All that is random or learnt must be a parameter or a buffer. The state z is a tensor with the batch first, or a
+    tuple of such tensors if `initial_state` returns one.
 
-    The state z is a tensor, or a tuple of tensors if `initial_state` returns one.
+    Attributes:
+        linearize: Optional. `linearize(z, *injected)` returns `(product, tensors)`, where `product(v, *tensors)` is
+            Jᵀv at z and the tensors are per sample. It replaces autograd in the backward solve.
     """
 
-    # Optional: linearize(z, *injected) returns (product, tensors), where product(v, *tensors) is
-    # Jᵀv at z. It replaces autograd in the backward solve.
     linearize: Callable[..., tuple[Callable[..., Tensor], Sequence[Tensor]]] | None = None
 
     def __init_subclass__(cls) -> None:
@@ -85,17 +83,29 @@ class Cell(KeepsFrozenParts, ABC):
 
     @abstractmethod
     def embed(self, inputs: Tensor) -> Tensor | tuple[Tensor, ...]:
-        """Return the per-sample tensors that every application receives, batch first."""
+        """Return the injected tensors: those that every application receives, batch first.
+
+        Args:
+            inputs: A batch of the task's inputs, as its `collate` gives them.
+        """
 
     @abstractmethod
     def forward(self, z: State, /, *injected: Any, **_: Any) -> State:
-        """Apply the layer once. The result has the shape of `z`."""
+        """Apply the layer once, and return a state of the same shape.
+
+        It must treat samples independently, leave `z` unchanged, and be deterministic but for `deqlab.solvers.Dropout`.
+
+        Args:
+            z: The present state.
+            *injected: What `embed` returned.
+        """
 
     @abstractmethod
     def readout(self, z: State) -> Tensor:
-        """Turn the final state into the task's outputs."""
+        """Turn the final state `z` into the task's outputs."""
 
     def initial_state(self, *injected: Tensor) -> State:
+        """Return the state to start from, given what `embed` returned. By default it is zeros like the first tensor."""
         return torch.zeros_like(injected[0])
 
     def operator(self) -> Callable[..., State]:
@@ -103,7 +113,7 @@ class Cell(KeepsFrozenParts, ABC):
         return self
 
     def features(self, z: State) -> Tensor:
-        """View a state as (batch, positions, channels).
+        """View the state `z` as (batch, positions, channels).
 
         By default a state is (batch, channels), (batch, positions, channels) or
         (batch, channels, height, width). A tuple's parts are laid side by side as channels.
@@ -118,7 +128,7 @@ class Cell(KeepsFrozenParts, ABC):
         return z.reshape(len(z), -1, z.shape[-1])
 
     def real_positions(self, inputs: Tensor) -> Tensor | None:
-        """Return the (batch, positions) mask of what is not padding, or None if nothing is.
+        """Return the (batch, positions) mask of what is not padding in `inputs`, or None if nothing is.
 
         The positions may have several axes, if they are the state's first ones after the batch.
         `forward` must return zero at padding, so that no stopping rule counts it.
@@ -126,7 +136,7 @@ class Cell(KeepsFrozenParts, ABC):
         return None
 
     def state_picture(self, z: State) -> Tensor | None:
-        """Return a state as (batch, channels, height, width) in [0, 1], if it is an image."""
+        """Return the state `z` as (batch, channels, height, width) in [0, 1], if it is an image."""
         return None
 
     def project(self) -> None:
@@ -152,7 +162,7 @@ def build_cell(component: Mapping[str, Any], problem: Problem) -> Cell:
 
 
 def made_up_inputs(problem: Problem) -> Tensor:
-    """Return a batch of the problem's shape, for what must see one before any data is at hand."""
+    """Return a dummy batch of the problem's shape, for a pass that must run before any data is loaded."""
     if problem.per_position:
         return torch.ones(2, 4, dtype=torch.int64)
     return torch.zeros(2, *problem.input_shape)

@@ -12,7 +12,14 @@ from deqlab.problem import Problem
 
 
 class ContractiveCell(BallCell):
-    """T(x; d) = σ(Wx + Ud + b). W has radius `state_radius`; U, b and the head have `radius`."""
+    """T(x; d) = σ(Wx + Ud + b).
+
+    Args:
+        problem: The task's shapes.
+        width: The size of the state. In tomography the state is the image, whatever this is.
+        radius: The largest Frobenius norm of U, b and the head.
+        state_radius: That of W, below 1.
+    """
 
     def __init__(
         self,

@@ -12,8 +12,13 @@ from deqlab.problem import PADDING, Problem
 class Convolution1dCell(Cell):
     """z ← LayerNorm(conv(ReLU(conv(z) + u)) + u), where u embeds each position's token.
 
-    One application carries information `kernel` − 1 positions each way, so a longer input needs more
-    of them. Both convolutions see zeros at padding, as they do beyond the ends.
+    One application carries information `kernel` − 1 positions each way, so a longer input needs more of them. Both
+    convolutions see zeros at padding, as they do beyond the ends.
+
+    Args:
+        problem: A task's shapes, of the kind tagging.
+        width: The channels of the state.
+        kernel: The length of both kernels, an odd number.
     """
 
     def __init__(self, problem: Problem, *, width: PositiveInt = 32, kernel: PositiveInt = 3) -> None:
@@ -24,8 +29,8 @@ class Convolution1dCell(Cell):
         if kernel % 2 == 0:
             raise ValueError(f"kernel ({kernel}) must be odd")
         self.tokens = nn.Embedding(problem.n_tokens, width)
-        self.inner = _Convolution(width, kernel)
-        self.outer = _Convolution(width, kernel)
+        self.inner = _TokenConvolution(width, kernel)
+        self.outer = _TokenConvolution(width, kernel)
         self.norm = nn.LayerNorm(width)
         self.head = nn.Linear(width, problem.n_outputs)
 
@@ -44,8 +49,8 @@ class Convolution1dCell(Cell):
         return self.head(z)
 
 
-class _Convolution(nn.Linear):
-    """A convolution of (batch, positions, channels) as one matrix product, which spares Conv1d's transposes."""
+class _TokenConvolution(nn.Linear):
+    """A convolution of (batch, positions, channels) as one matrix product, which avoids Conv1d's transposes."""
 
     def __init__(self, width: int, kernel: int) -> None:
         super().__init__(kernel * width, width)

@@ -14,8 +14,12 @@ class Convolution2dCell(Cell):
     The norm is over each pixel's channels, so nothing depends on the image's size. One application carries
     information `kernel` − 1 pixels each way. The state is (batch, height, width, channels).
 
-    With `mask_channel`, pixels where that input channel is 0 count as padding: they hold no state, and both
-    convolutions see zeros there, as they do beyond the edges.
+    Args:
+        problem: A task's shapes, of the kind segmentation.
+        width: The channels of the state.
+        kernel: The side of both kernels, an odd number.
+        mask_channel: Pixels where this input channel is 0 count as padding: they hold no state, and both convolutions
+            see zeros there, as they do beyond the edges.
     """
 
     def __init__(
@@ -39,8 +43,8 @@ class Convolution2dCell(Cell):
             raise ValueError(f"mask_channel ({mask_channel}) must be one of the input's channels, 0 to {channels - 1}")
         self.mask_channel = mask_channel
         self.input = nn.Linear(channels, width)
-        self.inner = _Convolution(width, kernel)
-        self.outer = _Convolution(width, kernel)
+        self.inner = _ChannelsLastConvolution(width, kernel)
+        self.outer = _ChannelsLastConvolution(width, kernel)
         self.norm = nn.LayerNorm(width)
         self.head = nn.Linear(width, problem.n_outputs)
 
@@ -49,7 +53,8 @@ class Convolution2dCell(Cell):
 
     def embed(self, inputs: Tensor) -> tuple[Tensor, ...]:
         embedding = self.input(inputs.movedim(1, -1))
-        if (real := self.real_positions(inputs)) is None:
+        real = self.real_positions(inputs)
+        if real is None:
             return (embedding,)
         return embedding, real[..., None].to(embedding.dtype)
 
@@ -67,7 +72,7 @@ class Convolution2dCell(Cell):
         return self.head(z)
 
 
-class _Convolution(nn.Conv2d):
+class _ChannelsLastConvolution(nn.Conv2d):
     """A convolution of (batch, height, width, channels), the layout in which it and the norm need no copies."""
 
     def __init__(self, width: int, kernel: int) -> None:

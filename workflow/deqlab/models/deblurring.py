@@ -15,7 +15,7 @@ from deqlab.core.blur import blur_matrix
 from deqlab.models.cell import Cell
 from deqlab.problem import Problem
 
-# MNIST's own, so that a restored digit looks to the classifier as a standardised one does.
+# MNIST's statistics, so that a restored digit looks to the classifier as a standardised one does.
 _MEAN, _STD = 0.1307, 0.3081
 _RELAXATION = 1.7
 # Keeps the blurred image's covariance invertible where a pixel is always black, and so has no noise.

@@ -12,7 +12,12 @@ from deqlab.problem import Problem
 
 
 class DenseCell(Cell):
-    """z ← ReLU(W(z + Ux) + b), with a linear head."""
+    """z ← ReLU(W(z + Ux) + b), with a linear head.
+
+    Args:
+        problem: The shapes of a task with inputs of one fixed shape, and one output for each.
+        width: The size of the state.
+    """
 
     def __init__(self, problem: Problem, *, width: PositiveInt = 90) -> None:
         super().__init__()

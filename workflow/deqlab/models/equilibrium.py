@@ -49,12 +49,16 @@ def build_gradient(options: Mapping[str, Any]) -> Gradient:
 
 
 class Equilibrium(DepthPolicy):
-    """Solves z = cell(z) with `solver`. Only the implicit gradient, the default, uses `backward`.
-
-    Each is a mapping, as in the config. `backward` is laid over `solver` with the relative rule.
+    """Solves z = cell(z). Each argument is a mapping, as in the config.
 
     Damping changes the way to the fixed point, in both solves, and nothing else. The tolerances still bound the
     residual of the cell itself, and every gradient is that of the undamped cell.
+
+    Args:
+        solver: The forward solver.
+        backward: The keys in which the backward solver differs from `solver` with the relative stopping rule. Only the
+            implicit gradient uses it.
+        gradient: The gradient's `method` and its options. The default is the implicit gradient.
     """
 
     def __init__(
@@ -78,7 +82,7 @@ class Equilibrium(DepthPolicy):
         f, solver, damping = cell.operator(), self.solver_for(cell), damping_of(cell)
         if isinstance(self.gradient, Surrogate):
             # In evaluation, the outputs must not depend on whether autograd is on.
-            gradient = _OfTheCell(self.gradient, damping, advance=self.gradient.advance and cell.training)
+            gradient = _Undamped(self.gradient, damping, advance=self.gradient.advance and cell.training)
             return _settled(solve(f, start, injected, solver, gradient=gradient, keep=keep))
         # The damped linear system has the same residual, and a solution that is larger by 1/damping.
         backward = _stricter(self.backward, damping) if self.backward.stop == "relative" else self.backward
@@ -115,7 +119,7 @@ def _stricter(solver: Solver, factor: float) -> Solver:
 
 
 @dataclass(frozen=True)
-class _OfTheCell(Surrogate):
+class _Undamped(Surrogate):
     """`gradient` through the cell itself, also where the solver iterates the damped cell."""
 
     gradient: Surrogate

@@ -14,8 +14,12 @@ from deqlab.problem import Problem
 class GradientDescentCell(BallCell):
     """T(x; d) = σ(x − α(Aᵀ(Ax − d) + RᵀRx + μx)). A is the CT operator, or I in classification.
 
-    R has `rank` rows (by default it is square) and, like the head, radius `radius`. μ is `ridge`,
-    and α is `step`, by default the one with the smallest certified contraction factor.
+    Args:
+        problem: The task's shapes.
+        rank: The rows of R. By default it is square.
+        radius: The largest Frobenius norm of R and the head.
+        ridge: μ.
+        step: α, by default the one with the smallest certified contraction factor.
     """
 
     def __init__(

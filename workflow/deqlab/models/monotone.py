@@ -17,8 +17,13 @@ _MAX_FORMED_SIZE = 1024
 class MonotoneCell(BallCell):
     """T(x; d) = σ((1 − α)x + α(Wx + Ud + b)), with W = (1 − m)I − AᵀA + B − Bᵀ.
 
-    A and B have radius `state_radius`; U, b and the head have `radius`. m is `margin`, and α is
-    `step`, by default the one with the smallest certified contraction factor.
+    Args:
+        problem: The task's shapes.
+        width: The size of the state. In tomography the state is the image, whatever this is.
+        radius: The largest Frobenius norm of U, b and the head.
+        state_radius: That of A and B.
+        margin: m, the strong monotonicity.
+        step: α, by default the one with the smallest certified contraction factor.
     """
 
     def __init__(

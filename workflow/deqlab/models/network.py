@@ -13,16 +13,19 @@ from deqlab.models.state import State, fill_rows
 
 
 class Network(KeepsFrozenParts):
-    """`network(inputs)` gives the outputs: in eval mode, NaN for an example that diverged.
+    """A cell under a policy. `network(inputs)` gives the outputs: in eval mode, NaN for an example that diverged.
 
-    `settle` also says how the state was reached.
+    Args:
+        cell: The layer that is repeated, with its input layer and its head.
+        policy: How it is repeated.
+        iteration: The damping, the start and the segments. By default: none, the cell's initial state, and one.
     """
 
     def __init__(self, cell: Cell, policy: DepthPolicy, iteration: Iteration | None = None) -> None:
         super().__init__()
         policy.bind(cell)
         self.cell, self.policy, self.iteration = cell, policy, iteration or Iteration()
-        if self.iteration.damping < 1 and not policy.steps_as_given(cell):
+        if self.iteration.damping < 1 and not policy.supports_damping_and_dropout(cell):
             raise ValueError(
                 f"`damping` cannot reach the layers that {type(policy).__name__} holds itself: damp them in its run()"
             )
@@ -42,6 +45,12 @@ class Network(KeepsFrozenParts):
         return Pass(self.cell, self.policy, self.iteration, inputs)
 
     def settle(self, inputs: Tensor, start: State | None = None) -> Settled:
+        """Return the final state and how it was reached.
+
+        Args:
+            inputs: A batch of the task's inputs, as its `collate` gives them.
+            start: The first state, in place of the network's usual one.
+        """
         return self.begin(inputs).settle(start)
 
     def trace(self, inputs: Tensor) -> tuple[Settled, State]:

@@ -1,4 +1,4 @@
-"""One batch on its way through a network."""
+"""One batch on its way through a network: damping, random starts, dropout masks and segments."""
 
 import importlib
 import sys
@@ -12,59 +12,20 @@ from torch import Tensor
 
 from deqlab.models.cell import Cell
 from deqlab.models.policy import DepthPolicy, Settled, Step, observed
-from deqlab.models.segments import in_segments
-from deqlab.models.state import State, detached, parts_of, rows_of, without_padding
+from deqlab.models.state import State, detached, map_state, parts_of, rows_of, without_padding
 from deqlab.seeding import stream_seed
 
-# JOINED Standard normal noise that depends on a seed and an example, and on nothing else in the example's batch.
-# JOINED
-# JOINED A generator would hand out its numbers in the order of the batch, and of its padding. Here each number is a ha
-# JOINED the seed, the example's values and the number's own coordinates.
+# Imported by name and only when needed, so that unrolled models do not depend on the solvers' code.
+_SOLVERS_MODULE, _DROPOUT_MODULE = "deqlab.solvers", "deqlab.solvers.dropout"
 # The constants of SplitMix64 (Steele et al., 2014), as signed integers. Products wrap around.
 _INCREMENT = 0x9E3779B97F4A7C15 - 2**64
 _ROUNDS = ((30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64), (31, 1))
 _UNIFORM_BITS = 52
 
 
-def example_keys(inputs: Tensor) -> Tensor:
-    """Return a hash of each example. Zeros add nothing to it, so neither does padding."""
-    values = inputs.double().view(torch.int64) if inputs.is_floating_point() else inputs.long()
-    hashes = _mix(values + _coordinate_hashes(inputs.shape[1:], 0, inputs.device)) * (inputs != 0)
-    return hashes.reshape(len(inputs), inputs.shape[1:].numel()).sum(1)
-
-
-def normal_noise(keys: Tensor, shape: Sequence[int], *name: str | float) -> Tensor:
-    """Return float64 noise of `shape` for each of the `keys`, from the stream `name`."""
-    coordinates = _coordinate_hashes(shape, stream_seed(*name), keys.device)
-    bits = _mix(keys.view(-1, *[1] * len(shape)) + coordinates) & (2**_UNIFORM_BITS - 1)
-    noise: Tensor = torch.special.ndtri((bits.double() + 0.5) / 2**_UNIFORM_BITS)
-    return noise
-
-
-def _coordinate_hashes(shape: Sequence[int], seed: int, device: torch.device) -> Tensor:
-    """Hash each index of `shape`. An index has the same hash in a larger shape."""
-    hashes = torch.tensor(seed, device=device)
-    for size in shape:
-        hashes = _mix(hashes[..., None] + _mix(torch.arange(size, device=device)))
-    return hashes
-
-
-def _mix(bits: Tensor) -> Tensor:
-    bits = bits + _INCREMENT
-    for shift, factor in _ROUNDS:
-        # Torch's shift repeats the sign bit, which the mask removes.
-        bits = (bits ^ ((bits >> shift) & (2 ** (64 - shift) - 1))) * factor
-    return bits
-
-
-# JOINED One batch on its way through a network.
-# Found by name and only when needed, so that unrolled models do not depend on the solvers' code.
-_PENALTY_MODULE, _DROPOUT_MODULE = "deqlab.solvers", "deqlab.solvers.dropout"
-
-
 @dataclass(frozen=True)
 class Iteration:
-    """What holds under any policy: each step is z ← (1 − damping)·z + damping·cell(z).
+    """The settings that hold under any policy: each step is z ← (1 − damping)·z + damping·cell(z).
 
     A `random` start adds standard normal noise to the cell's initial state. Training draws it afresh in each pass. In
     evaluation it follows from `seed` and the example.
@@ -86,24 +47,24 @@ class Iteration:
             raise ValueError(f"segments must be at least 1, not {self.segments}")
 
     def in_one_segment(self) -> "Iteration":
-        """Return this iteration for a policy that makes all the calls by itself, as those of probes and budgets do."""
+        """Return these settings with one segment, for a probe's or a budget's policy, which makes all calls itself."""
         return replace(self, segments=1)
 
 
 class Pass:
-    """The inputs are embedded once, and `start` and any dropout masks are drawn once, however often it is settled."""
+    """One batch in a network. However often it is settled, the embedding, `start` and dropout masks stay the same."""
 
     def __init__(self, cell: Cell, policy: DepthPolicy, iteration: Iteration, inputs: Tensor) -> None:
         self._cell, self._iteration = cell, iteration
         self._policy = policy if cell.training else in_segments(policy, iteration.segments)
         # Before `embed`, which may change the inputs in place.
         is_random = iteration.start == "random"
-        self._keys = example_keys(inputs) if is_random and not cell.training else None
+        self._keys = _example_keys(inputs) if is_random and not cell.training else None
         self._real = cell.real_positions(inputs) if is_random else None
 
         policy.adapt(cell, inputs)
         self.injected = parts_of(cell.embed(inputs))
-        holds_masks = cell.training and policy.steps_as_given(cell)
+        holds_masks = cell.training and policy.supports_damping_and_dropout(cell)
         self._masks = _masks_for(policy.layers(cell), len(inputs)) if holds_masks else None
         self._given = (
             (*self.injected, torch.arange(len(inputs), device=inputs.device)) if self._masks else self.injected
@@ -121,7 +82,7 @@ class Pass:
     def _noise(self, part: Tensor, index: int) -> Tensor:
         if self._keys is None:
             return torch.randn_like(part)
-        return normal_noise(self._keys, part.shape[1:], "start", self._iteration.seed, index).to(part.dtype)
+        return _normal_noise(self._keys, part.shape[1:], "start", self._iteration.seed, index).to(part.dtype)
 
     def settle(self, start: State | None = None, policy: DepthPolicy | None = None, keep: bool = False) -> Settled:
         """Apply the network's policy, or another, from `start`. With `keep`, the result has its `iterates`."""
@@ -141,7 +102,7 @@ class Pass:
         if not finite.any():
             return self.injected[0].new_zeros(0, dtype=torch.float32)
         layer = self._policy.layers(self._cell)[-1].operator()
-        estimate: Tensor = importlib.import_module(_PENALTY_MODULE).jacobian_penalty(
+        estimate: Tensor = importlib.import_module(_SOLVERS_MODULE).jacobian_penalty(
             self._masks.held_in(layer) if self._masks else layer,
             rows_of(detached(settled.state), finite),
             rows_of(self._given, finite),
@@ -149,17 +110,105 @@ class Pass:
         return estimate
 
     def calls_the_given_cell(self) -> bool:
-        """Say whether the policy applies the cell that it is given at all. If not, it escapes the damping."""
+        """Say whether the policy applies the cell that it is given at all. If not, damping has no effect."""
         calls: list[None] = []
         self._policy.run(observed(self._step, lambda _: calls.append(None)), self.start, self._given)
         return bool(calls)
 
 
 def _masks_for(layers: Sequence[Cell], batch: int) -> Any:
-    """Return the masks of one pass, or None for a cell without our `Dropout`. A cell that has one has imported it."""
+    """Return the masks of one pass, or None for a cell without the solvers' `Dropout`, which it would have imported."""
     dropout = sys.modules.get(_DROPOUT_MODULE)
     if dropout is None or not dropout.Masks.may_be_needed():
         return None
-    found = [[module for module in layer.modules() if isinstance(module, dropout.Dropout)] for layer in layers]
-    originals = {module: first for own in found for module, first in zip(own, found[0], strict=False)}
+    by_layer = [[module for module in layer.modules() if isinstance(module, dropout.Dropout)] for layer in layers]
+    originals = {module: first for modules in by_layer for module, first in zip(modules, by_layer[0], strict=False)}
     return dropout.Masks(batch, per_sample=True, originals=originals) if originals else None
+
+
+@dataclass(frozen=True)
+class Segmented(DepthPolicy):
+    """Tests a network of deep supervision: runs `policy` `count` times, each from the state that the last one left.
+
+    The iterations add up. An example has diverged if it did in any run, and has converged if it did in the last.
+    """
+
+    policy: DepthPolicy
+    count: int
+
+    def run(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> Settled:
+        settled = self.policy.run(cell, start, injected)
+        for _ in range(self.count - 1):
+            settled = _followed_by(settled, self.policy.run(cell, settled.state, injected))
+        return settled
+
+    def trace(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> tuple[Settled, State]:
+        settled, steps = self.policy.trace(cell, start, injected)
+        of_segments = [steps]
+        for _ in range(self.count - 1):
+            latest, steps = self.policy.trace(cell, settled.state, injected)
+            settled = _followed_by(settled, latest)
+            of_segments.append(steps)
+        return settled, map_state(lambda *parts: torch.cat(parts), *of_segments)
+
+    def supports_damping_and_dropout(self, cell: Cell) -> bool:
+        return self.policy.supports_damping_and_dropout(cell)
+
+    def layers(self, cell: Cell) -> Sequence[Cell]:
+        return self.policy.layers(cell)
+
+    def bind(self, cell: Cell) -> None:
+        self.policy.bind(cell)
+
+    def adapt(self, cell: Cell, inputs: Tensor) -> None:
+        self.policy.adapt(cell, inputs)
+
+
+def in_segments(policy: DepthPolicy, count: int) -> DepthPolicy:
+    return policy if count == 1 else Segmented(policy, count)
+
+
+def depth_of_a_segment(calls: int | None, segments: int) -> int:
+    """Return what `depth: auto` means: the depth at which all segments together make about the DEQ's `calls`."""
+    return max(round((calls or 1) / segments), 1)
+
+
+def _followed_by(earlier: Settled, latest: Settled) -> Settled:
+    diverged = earlier.diverged | latest.diverged
+    converged = None if latest.converged is None else latest.converged & ~diverged
+    return replace(latest, iterations=earlier.iterations + latest.iterations, diverged=diverged, converged=converged)
+
+
+def _example_keys(inputs: Tensor) -> Tensor:
+    """Return a hash of each example. Zeros add nothing to it, so neither does padding."""
+    values = inputs.double().view(torch.int64) if inputs.is_floating_point() else inputs.long()
+    hashes = _mix(values + _coordinate_hashes(inputs.shape[1:], 0, inputs.device)) * (inputs != 0)
+    return hashes.reshape(len(inputs), inputs.shape[1:].numel()).sum(1)
+
+
+def _normal_noise(keys: Tensor, shape: Sequence[int], *name: str | float) -> Tensor:
+    """Return standard normal float64 noise of `shape` for each of the `keys`, from the stream `name`.
+
+    A generator's numbers would depend on the order of the batch, and on its padding. Here each number is a hash of the
+    stream's seed, the example's key and the number's coordinates.
+    """
+    coordinates = _coordinate_hashes(shape, stream_seed(*name), keys.device)
+    bits = _mix(keys.view(-1, *[1] * len(shape)) + coordinates) & (2**_UNIFORM_BITS - 1)
+    noise: Tensor = torch.special.ndtri((bits.double() + 0.5) / 2**_UNIFORM_BITS)
+    return noise
+
+
+def _coordinate_hashes(shape: Sequence[int], seed: int, device: torch.device) -> Tensor:
+    """Hash each index of `shape`. An index has the same hash in a larger shape."""
+    hashes = torch.tensor(seed, device=device)
+    for size in shape:
+        hashes = _mix(hashes[..., None] + _mix(torch.arange(size, device=device)))
+    return hashes
+
+
+def _mix(bits: Tensor) -> Tensor:
+    bits = bits + _INCREMENT
+    for shift, factor in _ROUNDS:
+        # Torch's shift repeats the sign bit, which the mask removes.
+        bits = (bits ^ ((bits >> shift) & (2 ** (64 - shift) - 1))) * factor
+    return bits

@@ -1,4 +1,4 @@
-"""The baselines: a weight-tied stack of the cell."""
+"""The fixed-depth baselines: a weight-tied stack of the cell."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,10 +15,12 @@ from deqlab.models.state import State, detached, empty_steps, put
 
 @dataclass(frozen=True)
 class FixedDepth(DepthPolicy):
-    """Applies the cell `depth` times.
+    """Applies the cell a fixed number of times.
 
-    The gradient passes through all layers, or with `{"method": "truncated", "steps": k}` through the last k.
-    `progressive` changes the loss, and so is the business of `task_objective`.
+    Args:
+        depth: The number of applications.
+        gradient: A mapping as in the config. By default the gradient passes through all layers, and with
+            `{"method": "truncated", "steps": k}` through the last k. `progressive` adds a loss term in training.
     """
 
     depth: int
@@ -55,7 +57,7 @@ class FixedDepth(DepthPolicy):
 
 
 class StochasticDepth(FixedDepth):
-    """Draws a depth from 1..`depth` at each update, and is tested at `depth`."""
+    """Draws a depth from 1..`depth` at each update, and is tested at `depth`. The arguments are `FixedDepth`'s."""
 
     def _depth(self, training: bool) -> int:
         return int(torch.randint(1, self.depth + 1, ())) if training else self.depth

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from deqlab.models.cell import Cell
-from deqlab.models.policy import DepthPolicy, Settled, bare, like
+from deqlab.models.policy import DepthPolicy, Settled, unwrapped, wrapped_like
 from deqlab.models.state import State, detached, empty_steps, parts_of, put
 
 
 class Untied(DepthPolicy, nn.Module):
-    """Applies `depth` layers, each with its own weights.
+    """Applies `depth` layers, with separate weights.
 
     The cell itself embeds, is the first layer, and reads out. The later layers start as copies of
     it, so before training the network equals the tied stack. Weights that only `embed`,
@@ -35,7 +35,7 @@ class Untied(DepthPolicy, nn.Module):
         self.layers(cell)
 
     def layers(self, cell: Cell) -> Sequence[Cell]:
-        if not self._layers or self._layers[0] is not bare(cell):
+        if not self._layers or self._layers[0] is not unwrapped(cell):
             raise ValueError("an Untied policy belongs to one cell: build a Network from the cell and a new policy")
         return self._layers
 
@@ -48,19 +48,19 @@ class Untied(DepthPolicy, nn.Module):
                 setattr(layer.get_submodule(owner), attribute, cell.get_parameter(name))
         self._adapted = True
 
-    def steps_as_given(self, cell: Cell) -> bool:
+    def supports_damping_and_dropout(self, cell: Cell) -> bool:
         return type(self).run is Untied.run
 
     def run(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> Settled:
         z = start
         for layer in self.layers(cell):
-            z = like(cell, layer).operator()(z, *injected)
+            z = wrapped_like(cell, layer).operator()(z, *injected)
         return Settled.after(z, self.depth)
 
     def trace(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> tuple[Settled, State]:
         z, states = start, empty_steps(start, self.depth)
         for index, layer in enumerate(self.layers(cell)):
-            z = like(cell, layer).operator()(z, *injected)
+            z = wrapped_like(cell, layer).operator()(z, *injected)
             put(states, index, z)
         return Settled.after(z, self.depth), states
 

@@ -16,7 +16,7 @@ LevelRows = Mapping[Level, range]
 
 
 def rows_of_levels(counts: Sequence[tuple[Level, int]], order: Sequence[Level] = ()) -> LevelRows:
-    """`counts` says how many examples of each level follow one another. An `order` replaces theirs."""
+    """`counts` says how many examples of each level follow one another. An `order` reorders the levels."""
     rows, start = {}, 0
     for level, count in counts:
         rows[level], start = range(start, start + count), start + count
@@ -51,7 +51,7 @@ class Batches:
             raise InputError(
                 "`curriculum`, `batch_by_level` and choose_levels() must know each example's level, and here that is "
                 "unknown. A task that overrides mixture() hides it: override mixture_parts() instead. "
-                "If the data was taken from an earlier release's run, remove that run from `reuse`."
+                "If the data was taken from another run, remove that run from `reuse`."
             )
         return list(self.level_rows)
 

@@ -1,4 +1,4 @@
-"""Checkpoints: written now and then, and when the job is told to stop."""
+"""What training saves on its way: checkpoints to resume from, and snapshots of the weights to evaluate."""
 
 import signal
 import time
@@ -13,6 +13,7 @@ from torch import Tensor
 from deqlab.core.errors import DamagedFile, Interrupted
 from deqlab.core.signals import EARLY_WARNING, stop_signals
 from deqlab.io.tensors import read_tensors, write_tensors
+from deqlab.models.network import Network
 
 # The work between two checkpoints lasts at least this many times as long as writing one.
 _WORK_PER_WRITE = 20
@@ -65,3 +66,41 @@ class Checkpoint:
         finally:
             for number, handler in previous.items():
                 signal.signal(number, handler)
+
+
+class Snapshots:
+    """Keeps up to `count` in `folder`, where a resumed job finds the earlier ones. The last is the trained model."""
+
+    def __init__(self, network: Network, count: int, folder: Path) -> None:
+        self.network, self.count, self.folder = network, count, folder
+
+    def is_due(self, step: int, total: int) -> bool:
+        return step * self.count // total > (step - 1) * self.count // total
+
+    def __call__(self, step: int, total: int) -> None:
+        if self.is_due(step, total):
+            write_tensors(self.folder / f"snapshot{step}.safetensors", self.network.state_dict(), {}, checked=True)
+
+    def are_whole(self) -> bool:
+        try:
+            self._kept()
+        except DamagedFile as error:
+            print(f"{error}, so training starts over.", flush=True)
+            return False
+        return True
+
+    def write(self, path: Path, provenance: Mapping[str, Any]) -> None:
+        kept = self._kept()
+        tensors = {f"{step}/{name}": tensor for step, weights in kept.items() for name, tensor in weights.items()}
+        write_tensors(path, tensors, {"updates": sorted(kept), **provenance})
+
+    def _kept(self) -> dict[int, dict[str, Tensor]]:
+        paths = self.folder.glob("snapshot*.safetensors")
+        return {int(path.stem.removeprefix("snapshot")): read_tensors(path)[0] for path in paths}
+
+
+def read_snapshots(path: Path) -> Iterator[tuple[int, dict[str, Tensor]]]:
+    """Yield each snapshot's update and state dict."""
+    tensors, header = read_tensors(path)
+    for step in header["updates"]:
+        yield step, {name.partition("/")[2]: tensor for name, tensor in tensors.items() if name.startswith(f"{step}/")}

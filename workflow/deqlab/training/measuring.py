@@ -1,4 +1,4 @@
-"""Passing examples through a network, and what training itself needs to know of the result."""
+"""Scoring a network on examples, and validating it along training."""
 
 import math
 from collections import defaultdict
@@ -15,8 +15,11 @@ from deqlab.seeding import seed_globals, torch_stream
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 
-# JOINED Passing examples through a network, and what training itself needs to know of the result.
 Scores = dict[str, Tensor]
+Score = Callable[[Examples], Mapping[str, float]]
+
+# By default, validating passes a tenth as many examples through the network as training does, within these limits.
+_SHARE_OF_TRAINING, _FEWEST, _MOST = 0.1, 200, 1_000
 
 
 def device_of(network: Network) -> torch.device:
@@ -59,13 +62,6 @@ def measure_examples(
         for name, values in scores.items():
             columns[name].append(values.double().cpu())
     return {name: torch.cat(parts) for name, parts in columns.items()}
-
-
-# JOINED Scores on validation data along training, for the curves alone.
-Score = Callable[[Examples], Mapping[str, float]]
-
-# By default, validating passes a tenth as many examples through the network as training does, within these limits.
-_SHARE_OF_TRAINING, _FEWEST, _MOST = 0.1, 200, 1_000
 
 
 class Validation:

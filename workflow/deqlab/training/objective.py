@@ -142,6 +142,6 @@ def import_extra_loss(path: str) -> ExtraLoss:
 
 def _mean_term(term: Tensor, batch_size: int, source: str) -> Tensor:
     if not isinstance(term, Tensor) or term.shape not in ((), (batch_size,)):
-        found = f"shape {tuple(term.shape)}" if isinstance(term, Tensor) else type(term).__name__
-        raise InputError(f"{source} must return a scalar tensor or one value for each example, not {found}")
+        actual = f"shape {tuple(term.shape)}" if isinstance(term, Tensor) else type(term).__name__
+        raise InputError(f"{source} must return a scalar tensor or one value for each example, not {actual}")
     return term.mean() if term.ndim else term

@@ -2,22 +2,36 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from deqlab.config.training import AdamOptions, Training
 from deqlab.core.errors import InputError
 from deqlab.core.plugins import import_class
+from deqlab.models.network import Network
+from deqlab.models.state import parts_of
 from deqlab.seeding import seeded
-from deqlab.training.muon import FlatKernels, is_a_matrix
 
 # Computes the batch's loss and its gradient again, at the present weights.
 Closure = Callable[[], Tensor]
 FindWeights = Callable[[], Iterable[Tensor]]
 _ADAMS: dict[str, type[torch.optim.Optimizer]] = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
+
+
+def learning_rate(settings: Training, step: int, total_steps: int, steps_per_epoch: int) -> float:
+    """Return the rate of update `step`, counted from 0."""
+    rate = settings.lr * min(1.0, (step + 1) / (settings.warmup_steps + 1))
+    undecayed = settings.warmup_steps if settings.decay_after_warmup else 0
+    decayed = max(step - undecayed, 0)
+    if settings.schedule == "cosine":
+        return rate * (1 + math.cos(math.pi * decayed / max(total_steps - undecayed, 1))) / 2
+    if settings.schedule == "step":
+        return rate * settings.decay_factor ** (decayed // (settings.decay_every_epochs * steps_per_epoch))
+    return rate
 
 
 class Optimizer:
@@ -41,11 +55,11 @@ class Optimizer:
             self.parts = _muon_and_adamw(kind, self.weights, find_outer(), settings)
         else:
             self.parts = [_build(kind, self.weights, settings, options)]
-        # An optimiser may have made groups with rates of their own, which keep their ratios.
+        # An optimiser may have made groups with different rates, which keep their ratios.
         self.ratios = [group["lr"] / settings.lr for group in self._groups()]
-        # Others than torch's may need a closure that they declare as optional, as sharpness-aware ones do.
-        is_torchs = kind.step.__module__.startswith("torch.optim.")
-        self.takes_closure = _needs_closure(kind) or (_closure_of(kind) is not None and not is_torchs)
+        # A third-party optimiser may need a closure that they declare as optional, as sharpness-aware ones do.
+        is_from_torch = kind.step.__module__.startswith("torch.optim.")
+        self.takes_closure = _needs_closure(kind) or (_closure_of(kind) is not None and not is_from_torch)
         self.tests_other_weights = _has_modes(kind) or issubclass(kind, torch.optim.ASGD)
         self.train()
 
@@ -56,7 +70,7 @@ class Optimizer:
         for part in self.parts:
             try:
                 if self.takes_closure:
-                    part.step(self._sparing_a_pass(loss, closure))  # type: ignore[arg-type]
+                    part.step(self._reusing_the_first_pass(loss, closure))  # type: ignore[arg-type]
                 else:
                     part.step()
             except torch.OutOfMemoryError:
@@ -94,7 +108,7 @@ class Optimizer:
     def _groups(self) -> list[dict[str, Any]]:
         return [group for part in self.parts for group in part.param_groups]
 
-    def _sparing_a_pass(self, loss: Tensor, closure: Closure) -> Closure:
+    def _reusing_the_first_pass(self, loss: Tensor, closure: Closure) -> Closure:
         """Return `closure`, whose first call costs nothing if the weights and their gradients are still the same."""
         before = [tensor.detach().clone() for tensor in self._weights_and_gradients()]
 
@@ -137,23 +151,7 @@ def _refuse_misuse(kind: type[torch.optim.Optimizer], settings: Training) -> Non
             f"{name} reads `lr` only once, as its first step size: set `schedule` to constant and `warmup_steps` to 0"
         )
     if settings.ema and (_has_modes(kind) or issubclass(kind, torch.optim.ASGD)):
-        raise InputError(f"{name} has weights of its own for testing, which `ema` would replace: set `ema` to null")
-
-
-def _muon_and_adamw(
-    kind: type[torch.optim.Muon], weights: list[Tensor], outer: Iterable[Tensor], settings: Training
-) -> list[torch.optim.Optimizer]:
-    hidden = {id(weight) for weight in weights if is_a_matrix(weight)} - set(map(id, outer))
-    if not hidden:
-        raise InputError(
-            f"{settings.optimizer} trains hidden layers' matrices, and this model has none: set `optimizer` to adamw"
-        )
-    kernels = FlatKernels(weight for weight in weights if id(weight) in hidden)
-    muon = _build(kind, kernels.matrices, settings, settings.optimizer_options)
-    muon.register_step_pre_hook(kernels.read)
-    muon.register_step_post_hook(kernels.write)
-    others = [weight for weight in weights if id(weight) not in hidden]
-    return [muon, _build(torch.optim.AdamW, others, settings, {})] if others else [muon]
+        raise InputError(f"{name} keeps separate weights for testing, which `ema` would replace: set `ema` to null")
 
 
 def _build(
@@ -172,13 +170,83 @@ def _build(
         raise InputError(f"{settings.optimizer} refuses its `optimizer_options` or the weights: {error}") from error
 
 
-def learning_rate(settings: Training, step: int, total_steps: int, steps_per_epoch: int) -> float:
-    """Return the rate of update `step`, counted from 0."""
-    rate = settings.lr * min(1.0, (step + 1) / (settings.warmup_steps + 1))
-    undecayed = settings.warmup_steps if settings.decay_after_warmup else 0
-    decayed = max(step - undecayed, 0)
-    if settings.schedule == "cosine":
-        return rate * (1 + math.cos(math.pi * decayed / max(total_steps - undecayed, 1))) / 2
-    if settings.schedule == "step":
-        return rate * settings.decay_factor ** (decayed // (settings.decay_every_epochs * steps_per_epoch))
-    return rate
+def _muon_and_adamw(
+    kind: type[torch.optim.Muon], weights: list[Tensor], outer: Iterable[Tensor], settings: Training
+) -> list[torch.optim.Optimizer]:
+    """Return Muon as its authors use it: on the hidden layers' matrices and kernels, with AdamW on the rest."""
+    hidden = {id(weight) for weight in weights if _is_a_matrix(weight)} - set(map(id, outer))
+    if not hidden:
+        raise InputError(
+            f"{settings.optimizer} trains hidden layers' matrices, and this model has none: set `optimizer` to adamw"
+        )
+    kernels = _FlatKernels(weight for weight in weights if id(weight) in hidden)
+    muon = _build(kind, kernels.matrices, settings, settings.optimizer_options)
+    muon.register_step_pre_hook(kernels.read)
+    muon.register_step_post_hook(kernels.write)
+    others = [weight for weight in weights if id(weight) not in hidden]
+    return [muon, _build(torch.optim.AdamW, others, settings, {})] if others else [muon]
+
+
+def _is_a_matrix(weight: Tensor) -> bool:
+    """A kernel counts, with a row for each output channel. A gain of shape (channels, 1, 1) does not."""
+    return weight.ndim >= 2 and 1 < len(weight) < weight.numel()
+
+
+@torch.no_grad()
+def outer_weights(network: Network, inputs: Tensor | None) -> list[Tensor]:
+    """Return the embeddings, and the input layer and the head as a pass over `inputs` shows them."""
+    outer: list[Tensor] = [
+        each.weight for each in network.modules() if isinstance(each, nn.Embedding | nn.EmbeddingBag)
+    ]
+    if inputs is None:
+        return outer
+    cell, was_training = network.cell, network.training
+    network.eval()
+    with _WeightsUsed(network) as to_embed:
+        injected = parts_of(cell.embed(inputs.clone()))
+    state = cell.initial_state(*injected)
+    with _WeightsUsed(network) as to_read_out:
+        cell.readout(state)
+    network.train(was_training)
+    return [*outer, *to_embed.used[:1], *(to_embed if network.is_plain else to_read_out).used[-1:]]
+
+
+class _WeightsUsed(TorchFunctionMode):
+    """Lists a network's weights of two or more dimensions in the order in which a block uses them."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self._watched = {id(weight) for weight in network.parameters() if weight.ndim >= 2}
+        self.used: list[Tensor] = []
+
+    def __torch_function__(
+        self,
+        function: Callable[..., Any],
+        types: Collection[type],
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        kwargs = kwargs or {}
+        self.used += [argument for argument in (*args, *kwargs.values()) if id(argument) in self._watched]
+        return function(*args, **kwargs)
+
+
+class _FlatKernels:
+    """Gives Muon, which takes only matrices, a flat copy of each kernel among the `weights`."""
+
+    def __init__(self, weights: Iterable[Tensor]) -> None:
+        # A copy, since a kernel with its channels last has no flat view.
+        pairs = [(weight, weight if weight.ndim == 2 else weight.detach().flatten(1).clone()) for weight in weights]
+        self.matrices = [matrix for _, matrix in pairs]
+        self._copies = [(weight, matrix) for weight, matrix in pairs if matrix is not weight]
+
+    @torch.no_grad()
+    def read(self, *_: Any) -> None:
+        for kernel, matrix in self._copies:
+            matrix.copy_(kernel.flatten(1))
+            matrix.grad = None if kernel.grad is None else kernel.grad.flatten(1)
+
+    @torch.no_grad()
+    def write(self, *_: Any) -> None:
+        for kernel, matrix in self._copies:
+            kernel.copy_(matrix.view(kernel.shape))

@@ -1,17 +1,24 @@
-"""The interface of a recipe: a way to train, which hooks into the one training loop."""
+"""Recipes, which hook into the training loop: their interface, and those that the keys of `train` switch on."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
+from pydantic import ValidationError
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _NormBase
 
+from deqlab.config.base import describe_error
+from deqlab.config.training import Training
 from deqlab.core.errors import InputError
+from deqlab.core.plugins import import_class, options_of, validated_options
 from deqlab.models.network import Network
 from deqlab.models.passes import Pass
 from deqlab.models.policy import Settled
-from deqlab.models.state import State
+from deqlab.models.state import State, detached
+from deqlab.seeding import numpy_stream, seeded
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Level, Task
 
@@ -23,8 +30,20 @@ LOOP_SCALARS = ("step", "loss", "iterations", "converged", "backward_iterations"
 class Update:
     """One update of the weights, as recipes see it.
 
-    `number` counts from 0 up to `total` − 1, and `segment` from 0 within one batch. `batch` is collated, and on the
-    network's device. `start` is the state to begin from, or None for the policy's own.
+    Attributes:
+        network: The network that is trained.
+        task: The task, with its loss.
+        batch: The examples, collated and on the network's device.
+        number: The update's number, from 0 to `total` − 1.
+        total: The number of updates in this training.
+        segment: The update's number within its batch, from 0, under deep supervision.
+        seed: The seed of this training.
+        start: The state to begin from, or None for the network's usual one.
+        blend: Under mixup, each example's share in its blended input, and the row of the example that has the rest.
+        run: The pass that gave the outputs. Like the next two, it exists only after `Recipe.prepare`.
+        settled: What the policy returned.
+        outputs: The network's outputs.
+        logged: The scalars for the training curve, by name.
     """
 
     network: Network
@@ -35,18 +54,14 @@ class Update:
     segment: int = 0
     seed: int = 0
     start: State | None = None
-    # Under mixup: each example's share in its own input, and the row of the example that has the rest.
     blend: tuple[Tensor, Tensor] | None = None
-
-    # These exist once the network has run, which is after `Recipe.prepare`.
     run: Pass = field(init=False)
     settled: Settled = field(init=False)
     outputs: Tensor = field(init=False)
-
     logged: dict[str, Tensor] = field(default_factory=dict)
 
     def task_loss(self, outputs: Tensor) -> Tensor:
-        """Return the task's loss of each example. Under mixup, that is the blend of its two."""
+        """Return the task's loss of each example's `outputs`. Under mixup, it blends the losses on both targets."""
         loss = self.task.loss(outputs, self.batch.targets)
         if self.blend is None:
             return loss
@@ -61,7 +76,7 @@ class Update:
         return self.settled.iterates
 
     def log(self, name: str, value: Tensor | float) -> None:
-        """Add a number, or the mean of a tensor, to the training curve."""
+        """Add `value`, a number or the mean of a tensor, to the training curve under `name`."""
         if not isinstance(name, str) or name in LOOP_SCALARS or name.startswith("validation_"):
             raise InputError(
                 f"a recipe cannot log {name!r}: choose a name other than {', '.join(LOOP_SCALARS)} and validation_…"
@@ -70,21 +85,24 @@ class Update:
 
 
 class Recipe:
-    """A subclass overrides any of these methods, which are listed in the order of their calls.
+    """A way to train. A subclass overrides any of these methods, which are listed in the order of their calls.
 
     The constructor takes the recipe's options as annotated keyword arguments, which the config sets.
     A recipe's attributes are its state, and are checkpointed. Those that are an `nn.Module` or an `nn.Parameter`
     when `begin` returns are also trained, but are no part of the saved model.
+
+    Attributes:
+        uses_iterates: Set it to True in the class to read `Update.iterates`. Keeping them costs memory, and costs a DEQ
+            further calls of the cell.
     """
 
-    # Keeping them costs memory, and a DEQ further calls of the cell.
     uses_iterates: ClassVar[bool] = False
 
     def begin(self, network: Network, task: Task) -> None:
-        """Set up what depends on the network or the task. A resumed run calls this too, and then restores the state."""
+        """Set up what depends on `network` or `task`. A resumed run calls this too, and then restores the state."""
 
     def choose_levels(self, levels: list[Level], done: float) -> list[Level]:
-        """Return the training levels that the next batch may hold, when the share `done` of training is over."""
+        """Return the training `levels` that the next batch may hold, when the share `done` of training is over."""
         return levels
 
     def prepare(self, update: Update) -> None:
@@ -94,11 +112,11 @@ class Recipe:
         """
 
     def loss(self, update: Update, loss: Tensor) -> Tensor:
-        """Return what to minimise: a scalar, or one value for each example. `loss` is the scalar so far."""
+        """Return what to minimise in `update`: a scalar, or one value for each example. `loss` is the scalar so far."""
         return loss
 
     def after_update(self, update: Update) -> None:
-        """Act once the weights have changed. Autograd is off, and the gradients are still there."""
+        """Act once `update` has changed the weights. Autograd is off, and the gradients are still there."""
 
     def tested_weights(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
         """Return the state dict to validate, snapshot and save in place of `weights`, which must stay as they are.
@@ -110,3 +128,117 @@ class Recipe:
 
 def overrides(recipe: Recipe, method: str) -> bool:
     return getattr(type(recipe), method) is not getattr(Recipe, method)
+
+
+@dataclass
+class Mixup(Recipe):
+    """Blends each input with another of its batch, with a separate λ ~ Beta(alpha, alpha) (Zhang et al. 2018).
+
+    The losses on the two targets are blended, and not the targets, so any loss will do.
+    """
+
+    alpha: float
+
+    def prepare(self, update: Update) -> None:
+        inputs, targets = update.batch.inputs, update.batch.targets
+        if not inputs.is_floating_point():
+            raise InputError("`mixup` blends inputs, and this task's are tokens, which have nothing between them")
+        # One stream for each batch: all variants and all segments see the same blends.
+        stream = numpy_stream("mixup", update.seed, update.number - update.segment)
+        shares = torch.from_numpy(stream.beta(self.alpha, self.alpha, len(inputs))).to(inputs)
+        partners = torch.from_numpy(stream.permutation(len(inputs))).to(inputs.device)
+        of_inputs = shares.view(-1, *[1] * (inputs.ndim - 1))
+        update.batch = Examples(of_inputs * inputs + (1 - of_inputs) * inputs[partners], targets)
+        update.blend = shares, partners
+
+
+@dataclass
+class DeepSupervision(Recipe):
+    """Each of a batch's `segments` starts from the detached state in which the one before ended."""
+
+    segments: int
+    carried: State | None = None
+
+    def prepare(self, update: Update) -> None:
+        update.start = self.carried
+
+    def after_update(self, update: Update) -> None:
+        is_last = update.segment == self.segments - 1
+        self.carried = None if is_last else detached(update.settled.state)
+
+
+@dataclass
+class Curriculum(Recipe):
+    """Levels join in order at even intervals. The last does so once `share` of training is over."""
+
+    share: float
+
+    def choose_levels(self, levels: list[Level], done: float) -> list[Level]:
+        if len(levels) < 2:
+            raise InputError("a `curriculum` needs at least two `train_levels`")
+        # The allowance keeps rounding from delaying a level by an update.
+        return levels[: 1 + math.floor((len(levels) - 1) * done / self.share + 1e-9)]
+
+
+class Averaging(Recipe):
+    """Tests an exponential moving average of the weights, and of BatchNorm's and InstanceNorm's statistics.
+
+    Other buffers, such as masks and counters, have no meaningful average and keep their last value.
+
+    As with Adam's moments, it is corrected for its start, so the untrained weights have no part in it.
+    """
+
+    def __init__(self, decay: float) -> None:
+        self.decay = decay
+        self.average: dict[str, Tensor] = {}
+
+    def after_update(self, update: Update) -> None:
+        share = (1 - self.decay) / (1 - self.decay ** (update.number + 1))
+        statistics = set(map(id, running_statistics(update.network)))
+        for name, tensor in update.network.state_dict(keep_vars=True).items():
+            is_weight = isinstance(tensor, nn.Parameter) and (tensor.is_floating_point() or tensor.is_complex())
+            if not is_weight and id(tensor) not in statistics:
+                continue
+            # In half precision, a step of the average would be rounded away.
+            present = tensor.detach().to(torch.promote_types(tensor.dtype, torch.float32))
+            average = self.average.get(name)
+            if average is None:
+                self.average[name] = present.clone()
+            else:
+                # Interpolating would turn a constant mask's −∞ into NaN.
+                torch.where(present.isinf(), present, average.lerp_(present, share), out=average)
+
+    def tested_weights(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        return weights | {name: average.to(weights[name].dtype, copy=True) for name, average in self.average.items()}
+
+
+def running_statistics(network: nn.Module) -> list[Tensor]:
+    """Return the means and variances that BatchNorm and InstanceNorm keep up to date."""
+    norms = [module for module in network.modules() if isinstance(module, _NormBase) and module.training]
+    return [buffer for norm in norms for buffer in (norm.running_mean, norm.running_var) if buffer is not None]
+
+
+def build_recipes(settings: Training) -> list[Recipe]:
+    """Return the recipes in the order of their calls. The average comes last, after the user's recipe has acted."""
+    recipes: list[Recipe] = []
+    if settings.curriculum:
+        recipes.append(Curriculum(settings.curriculum))
+    if settings.mixup:
+        recipes.append(Mixup(settings.mixup))
+    if settings.segments > 1:
+        recipes.append(DeepSupervision(settings.segments))
+    if settings.recipe:
+        recipes.append(_build_users_recipe(settings.recipe))
+    if settings.ema:
+        recipes.append(Averaging(settings.ema))
+    return recipes
+
+
+def _build_users_recipe(component: Mapping[str, Any]) -> Recipe:
+    with seeded("import"):
+        kind = import_class(component["class"], Recipe)
+    try:
+        options = validated_options(kind, options_of(component))
+    except ValidationError as error:
+        raise InputError(describe_error(error, "recipe")) from None
+    return kind(**dict(options))

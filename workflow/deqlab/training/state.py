@@ -1,4 +1,4 @@
-"""All that changes during training: the network, the optimiser and the recipes."""
+"""All that changes during training: the network, the optimiser and the recipes, and the weights to test."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,6 +7,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.parametrizations import _SpectralNorm
+from torch.nn.utils.parametrize import ParametrizationList
+from torch.nn.utils.spectral_norm import SpectralNorm
 
 from deqlab.config.training import Training
 from deqlab.io.nested import put_together, take_apart
@@ -14,16 +17,16 @@ from deqlab.migrations.checkpoints import CHECKPOINT_FORMAT, upgrade_checkpoint
 from deqlab.models.network import Network
 from deqlab.tasks.task import Task
 from deqlab.training.checkpoint import Checkpoint
-from deqlab.training.derived import refit_spectral_norms, running_statistics
 from deqlab.training.measuring import device_of
 from deqlab.training.optimizer import FindWeights, Optimizer
-from deqlab.training.recipe import Recipe, overrides
+from deqlab.training.recipe import Recipe, overrides, running_statistics
 
 
 class TrainingState:
     """The recipes must have begun, since the optimiser also trains their weights.
 
-    `find_outer` gives the weights of the input layer and the head. `pass_batches` runs the network on training data.
+    `find_outer` returns the weights of the input layer and the head. `gather_statistics` runs the network on training
+    batches.
     """
 
     def __init__(
@@ -32,14 +35,16 @@ class TrainingState:
         recipes: Sequence[Recipe],
         settings: Training,
         find_outer: FindWeights,
-        pass_batches: Callable[[], None],
+        gather_statistics: Callable[[], None],
     ) -> None:
-        self._pass_batches = pass_batches
+        self._gather_statistics = gather_statistics
         self.network, self.recipes, self.device = network, recipes, device_of(network)
-        self.of_recipes = nn.ModuleList(map(_modules_of, recipes)).to(self.device)
+        self.recipe_modules = nn.ModuleList(map(_modules_of, recipes)).to(self.device)
         weights = dict(network.named_parameters())
         shared = set(map(id, weights.values()))
-        weights |= {name: each for name, each in self.of_recipes.named_parameters("recipes") if id(each) not in shared}
+        weights |= {
+            name: each for name, each in self.recipe_modules.named_parameters("recipes") if id(each) not in shared
+        }
         self._weight_names, self.weights = list(weights), list(weights.values())
         self.optimizer = Optimizer(self.weights, settings, find_outer)
 
@@ -65,12 +70,12 @@ class TrainingState:
         return progress
 
     def _module_tensors(self) -> dict[str, Tensor]:
-        return self.network.state_dict() | self.of_recipes.state_dict(prefix="recipes.")
+        return self.network.state_dict() | self.recipe_modules.state_dict(prefix="recipes.")
 
     @property
     def tests_other_weights(self) -> bool:
-        of_recipes = any(overrides(recipe, "tested_weights") for recipe in self.recipes)
-        return of_recipes or self.optimizer.tests_other_weights
+        in_a_recipe = any(overrides(recipe, "tested_weights") for recipe in self.recipes)
+        return in_a_recipe or self.optimizer.tests_other_weights
 
     @torch.no_grad()
     def load_tested_weights(self) -> None:
@@ -80,8 +85,8 @@ class TrainingState:
         if self.optimizer.tests_other_weights:
             self.optimizer.eval()
             if running_statistics(self.network):
-                # They are those of the weights in training, so the authors of such optimisers gather them anew.
-                self._pass_batches()
+                # The statistics belong to the weights in training, so such optimisers' authors gather them anew.
+                self._gather_statistics()
         weights = self.network.state_dict()
         # The average is the last recipe. It goes first here, so that the user's recipe receives it.
         for recipe in reversed(self.recipes):
@@ -89,12 +94,12 @@ class TrainingState:
         self.network.load_state_dict(weights)
         # An average of weights that meet a constraint, such as a norm of 1, need not meet it.
         self.network.project()
-        refit_spectral_norms(self.network)
+        _refit_spectral_norms(self.network)
 
     @contextmanager
     def as_tested(self) -> Iterator[None]:
         """Give the network the weights that would be tested. Whatever the block does to them is undone."""
-        modules = self.network, self.of_recipes
+        modules = self.network, self.recipe_modules
         in_training = [{name: tensor.clone() for name, tensor in each.state_dict().items()} for each in modules]
         self.load_tested_weights()
         try:
@@ -116,14 +121,50 @@ def _modules_of(recipe: Recipe) -> nn.Module:
     return gathered
 
 
-_OF_EVERY_MODULE = frozenset(vars(nn.Module()))
+_MODULE_ATTRIBUTES = frozenset(vars(nn.Module()))
 
 
 def _values_of(recipe: Recipe) -> dict[str, Any]:
     """Return a recipe's other attributes. Functions, paths and the task cannot change, and are left out."""
-    skipped = _OF_EVERY_MODULE if isinstance(recipe, nn.Module) else ()
+    skipped = _MODULE_ATTRIBUTES if isinstance(recipe, nn.Module) else ()
     return {
         name: value
         for name, value in vars(recipe).items()
         if name not in skipped and not callable(value) and not isinstance(value, nn.Parameter | Task | PurePath)
     }
+
+
+@torch.no_grad()
+def _refit_spectral_norms(network: nn.Module) -> None:
+    """Give both kinds of torch's `spectral_norm` the singular vectors of the weights that they now have.
+
+    In eval mode they trust the vectors that they hold. Any but the true ones underestimate the norm.
+    """
+    for module in network.modules():
+        if not module.training:
+            continue
+        for hook in module._forward_pre_hooks.values():
+            if isinstance(hook, SpectralNorm):
+                weight, left, right = (getattr(module, f"{hook.name}_{part}") for part in ("orig", "u", "v"))
+                _write_singular_vectors(hook.reshape_weight_to_matrix(weight), left, right)
+        if isinstance(module, ParametrizationList) and any(isinstance(each, _SpectralNorm) for each in module):
+            _refit_chain(module)
+
+
+def _refit_chain(chain: ParametrizationList) -> None:
+    """Each parametrisation receives what the one before gives."""
+    names = ["original"] if chain.is_tensor else [f"original{index}" for index in range(chain.ntensors)]
+    arguments = [getattr(chain, name) for name in names]
+    for parametrisation in chain:
+        if isinstance(parametrisation, _SpectralNorm) and arguments[0].ndim > 1:
+            matrix = parametrisation._reshape_weight_to_matrix(arguments[0])
+            _write_singular_vectors(matrix, parametrisation._u, parametrisation._v)
+        arguments = [parametrisation(*arguments)]
+
+
+def _write_singular_vectors(matrix: Tensor, left: Tensor, right: Tensor) -> None:
+    # The weights of a training that diverged have none.
+    if matrix.isfinite().all():
+        lefts, _, rights = torch.linalg.svd(matrix.double(), full_matrices=False)
+        left.copy_(lefts[:, 0])
+        right.copy_(rights[0])

@@ -50,10 +50,10 @@ def try_training(
 
         if not train(Checkpoint(latest, 0), keep_midway):
             return
-        unbroken = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+        uninterrupted = {name: tensor.clone() for name, tensor in network.state_dict().items()}
         train(Checkpoint(midway, 0))
-    if not all(torch.equal(tensor, unbroken[name]) for name, tensor in network.state_dict().items()):
+    if not all(torch.equal(tensor, uninterrupted[name]) for name, tensor in network.state_dict().items()):
         raise InputError(
-            "a resumed run would differ from an unbroken one. A recipe must keep all that changes in its own "
+            "a resumed run would differ from an unbroken one. A recipe must keep all that changes in its "
             "attributes, and an optimiser in its `state`."
         )

@@ -1,4 +1,4 @@
-"""The GPT-2 block as a cell."""
+"""The GPT-2 block as a cell, with its Jacobian product."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -10,9 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from deqlab.models.cell import Cell
-from deqlab.models.transformer.attention import Reach, attend
+from deqlab.models.transformer.attention import Reach, attend, attention_weights, merge_heads, split_projection
 from deqlab.models.transformer.fused import fused_block
-from deqlab.models.transformer.jacobian import activations, transposed_product
 from deqlab.problem import PADDING, Problem
 
 
@@ -20,13 +19,20 @@ class TransformerCell(Cell):
     """z ← LayerNorm(block(z + embedding)), where block is GPT-2's causal decoder block.
 
     The closing LayerNorm bounds the state: a bare residual block has no fixed point.
-    `positions="distance"` subtracts slope × distance from each head's attention scores. By default
-    half the heads have slopes 2, 1/2, 1/8, ... and the rest 0. `learned` and `sinusoidal` are added to the
-    embedding, and in training each sequence starts at a random offset below `max_positions`.
 
-    `windows` limits the first heads, one value each: with 3, a head sees its own token and the two before.
-    The other heads see the whole prefix (after Jelassi et al., 2024). `positions="windows"` tells positions by
-    nothing else, and by default gives half the heads the windows 2, 3, 4, ...
+    Args:
+        problem: A task's shapes, of the kind sequence.
+        width: The channels of the state, a multiple of `heads`.
+        heads: The number of attention heads.
+        expansion: The MLP's hidden size, as a multiple of `width`.
+        positions: "distance" subtracts slope × distance from each head's attention scores. "learned" and "sinusoidal"
+            are added to the embedding. "windows" tells positions by the windows alone.
+        max_positions: The length of the learned or sinusoidal table. In training, each sequence starts at a random
+            offset within it.
+        slopes: One for each head. By default half the heads have 2, 1/2, 1/8, ... and the rest 0.
+        windows: Limits for the first heads: with 3, a head sees its token and the two before. The other heads see the
+            whole prefix (after Jelassi et al., 2024). With `positions="windows"`, half the heads have 2, 3, 4, ...
+            by default.
     """
 
     def __init__(
@@ -97,21 +103,28 @@ class TransformerCell(Cell):
         return indices.clamp(max=self.max_positions - 1)
 
     def forward(self, z: Tensor, embedding: Tensor, real: Tensor) -> Tensor:
-        hidden = z + embedding
-        if block := fused_block(self, hidden, real):
+        hidden, reach = z + embedding, self._reach()
+        block = fused_block(self, self.heads, reach, hidden, real)
+        if block:
             return block.apply(hidden, real)
         # Padding is on the right, so the causal mask already hides it from every real position.
-        attended = attend(self.attention_in(self.attention_norm(hidden)), self.heads, self._reach())
+        attended = attend(self.attention_in(self.attention_norm(hidden)), self.heads, reach)
         hidden = hidden + self.attention_out(attended)
         hidden = hidden + self.mlp_out(functional.gelu(self.mlp_in(self.mlp_norm(hidden))))
         return self.output_norm(hidden) * real
 
     def linearize(self, z: Tensor, embedding: Tensor, real: Tensor) -> tuple[Callable[..., Tensor], Sequence[Tensor]]:
-        hidden = z + embedding
-        if block := fused_block(self, hidden, real):
+        """Return Jᵀv from activations that are computed once per backward solve.
+
+        Autograd would recompute the attention weights and GELU's slope in every product, and cannot drop finished
+        samples from its graph.
+        """
+        hidden, reach = z + embedding, self._reach()
+        block = fused_block(self, self.heads, reach, hidden, real)
+        if block:
             return block.linearize(hidden, real)
-        saved = activations(self, hidden, self._reach())
-        return functools.partial(transposed_product, self), [real, *saved]
+        saved = _activations(self, hidden, reach)
+        return functools.partial(_transposed_product, self), [real, *saved]
 
     def _reach(self) -> Reach | None:
         """Return None for plain causal attention, which needs no mask."""
@@ -128,3 +141,43 @@ def _sinusoids(length: int, width: int) -> Tensor:
     channels = torch.arange(width)
     angles = torch.arange(length)[:, None] / 10_000 ** (channels // 2 * 2 / width)
     return torch.where(channels % 2 == 0, angles.sin(), angles.cos())
+
+
+def _activations(cell: TransformerCell, hidden: Tensor, reach: Reach | None) -> list[Tensor]:
+    """Run the block on `hidden`, and return what `_transposed_product` needs, batch first."""
+    normed, *attention_norm = _norm(cell.attention_norm, hidden)
+    query, key, value = split_projection(cell.attention_in(normed), cell.heads).contiguous()
+    weights, scale = attention_weights(query, key, reach), query.shape[-1] ** -0.5
+    hidden = hidden + cell.attention_out(merge_heads(weights.mT @ value))
+    normed, *mlp_norm = _norm(cell.mlp_norm, hidden)
+    expanded = cell.mlp_in(normed)
+    slopes = torch.ops.aten.gelu_backward(torch.ones_like(expanded), expanded)
+    _, *output_norm = _norm(cell.output_norm, hidden + cell.mlp_out(functional.gelu(expanded)))
+    return [scale * query, scale * key, value, weights, slopes, *attention_norm, *mlp_norm, *output_norm]
+
+
+def _transposed_product(cell: TransformerCell, v: Tensor, real: Tensor, *saved: Tensor) -> Tensor:
+    scaled_query, scaled_key, value, weights, slopes, *norms = saved
+    v = _back_through_norm(cell.output_norm, v * real, norms[6:])
+    v += _back_through_norm(cell.mlp_norm, (v @ cell.mlp_out.weight).mul_(slopes) @ cell.mlp_in.weight, norms[3:6])
+    attended = (v @ cell.attention_out.weight).unflatten(-1, (cell.heads, -1)).transpose(1, 2).contiguous()
+    scores = (value @ attended.mT).mul_(weights)
+    scores.addcmul_(weights, scores.sum(-2, keepdim=True), value=-1)
+    parts = scores.mT @ scaled_key, scores @ scaled_query, weights @ attended
+    projected = torch.stack(parts).permute(1, 3, 0, 2, 4).flatten(2)
+    return v.add_(_back_through_norm(cell.attention_norm, projected @ cell.attention_in.weight, norms[:3]))
+
+
+def _norm(layer: nn.LayerNorm, inputs: Tensor) -> tuple[Tensor, ...]:
+    """Return the layer's outputs, then what its derivative needs: the inputs, their mean and 1/deviation."""
+    outputs, *statistics = torch.native_layer_norm(inputs, layer.normalized_shape, layer.weight, layer.bias, layer.eps)
+    return outputs, inputs, *statistics
+
+
+def _back_through_norm(layer: nn.LayerNorm, v: Tensor, saved: Sequence[Tensor]) -> Tensor:
+    inputs, *statistics = saved
+    only_the_inputs = (True, False, False)
+    product: Tensor = torch.ops.aten.native_layer_norm_backward(
+        v, inputs, layer.normalized_shape, *statistics, layer.weight, layer.bias, only_the_inputs
+    )[0]
+    return product

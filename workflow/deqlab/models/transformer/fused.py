@@ -1,4 +1,4 @@
-"""A faster way through a small transformer block on one CPU thread: when it applies, and how it meets autograd.
+"""Numba kernels for a small transformer block on one CPU thread: when they apply, and their link to autograd.
 
 There, torch spends three quarters of the block's time outside the matrix products.
 `TransformerCell.forward` defines what must come out.
@@ -8,7 +8,7 @@ import math
 import weakref
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,24 +20,21 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from deqlab.models.transformer.attention import Reach, attend
 
-if TYPE_CHECKING:
-    from deqlab.models.transformer import TransformerCell
-
 _NAMES = ("attention_norm", "attention_in", "attention_out", "mlp_norm", "mlp_in", "mlp_out", "output_norm")
 _TYPES = [nn.LayerNorm, nn.Linear, nn.Linear, nn.LayerNorm, nn.Linear, nn.Linear, nn.LayerNorm]
-# A narrower cell is a toy that would not repay compiling the kernels. On larger problems, torch is as fast.
+# A narrower cell is too cheap to repay compiling the kernels. On larger problems, torch is as fast.
 _MIN_WIDTH, _MAX_WIDTH, _MAX_TOKENS = 32, 64, 48
-# A program that calls the cell only a few times can spare itself the kernels' first compilation.
+# A program that calls the cell only a few times can skip the kernels' first compilation.
 FUSING = ContextVar("fusing", default=True)
-_BLOCKS: "weakref.WeakKeyDictionary[TransformerCell, FusedBlock]" = weakref.WeakKeyDictionary()
+_BLOCKS: "weakref.WeakKeyDictionary[nn.Module, FusedBlock]" = weakref.WeakKeyDictionary()
 
 
-def fused_block(cell: "TransformerCell", hidden: Tensor, real: Tensor) -> "FusedBlock | None":
-    """Return the cell's fused block, or None unless that is faster on `hidden` and gives the same result."""
+def fused_block(cell: nn.Module, heads: int, reach: Reach | None, hidden: Tensor, real: Tensor) -> "FusedBlock | None":
+    """Return a TransformerCell's fused block, or None unless that is faster on `hidden` and gives the same result."""
     if not _only_values_matter(hidden) or torch.get_num_threads() > 1 or hidden.ndim != 3 or not FUSING.get():
         return None
     batch, length, width = hidden.shape
-    if not (batch and 0 < length <= _MAX_TOKENS and _MIN_WIDTH <= width <= _MAX_WIDTH) or width % (4 * cell.heads):
+    if not (batch and 0 < length <= _MAX_TOKENS and _MIN_WIDTH <= width <= _MAX_WIDTH) or width % (4 * heads):
         return None
     if not _is_ordinary(real) or real.requires_grad or real.shape != (batch, length, 1):
         return None
@@ -47,10 +44,10 @@ def fused_block(cell: "TransformerCell", hidden: Tensor, real: Tensor) -> "Fused
     if not layers[0].eps == layers[3].eps == layers[6].eps:
         return None
     weights = [layer._parameters.get(name) for layer in layers for name in ("weight", "bias")]
-    settings = width, cell._reach() or Reach.unlimited(cell.heads), layers[0].eps
+    settings = width, reach or Reach.unlimited(heads), layers[0].eps
     block = _BLOCKS.get(cell)
     if block is None or block.settings != settings or not block.views(weights):
-        if set(map(len, settings[1])) != {cell.heads} or not _fit_the_kernels(weights, width):
+        if set(map(len, settings[1])) != {heads} or not _fit_the_kernels(weights, width):
             return None
         block = _BLOCKS[cell] = FusedBlock(weights, settings)
     return block
@@ -61,9 +58,9 @@ class FusedBlock:
 
     def __init__(self, weights: Sequence[Tensor], settings: tuple[int, Reach, float]) -> None:
         # Importing numba takes half a second, which GPU jobs need not pay.
-        from deqlab.models.transformer import kernels as transformer_kernels
+        from deqlab.models.transformer import kernels
 
-        self.kernels = transformer_kernels
+        self.kernels = kernels
         self.weights, self.settings, self.aliases = weights, settings, [weight.detach() for weight in weights]
         self.places = [weight.data_ptr() for weight in weights]
         self.arrays = _matrices_and_vectors([alias.numpy() for alias in self.aliases])
@@ -100,11 +97,17 @@ class FusedBlock:
         self, v: Tensor, mask: NDArray[np.float32], plan: NDArray[np.int64], kept: Tensor, by_weights: bool
     ) -> list[Tensor]:
         """Return the gradient of `hidden`, followed with `by_weights` by those of the weights."""
-        found = [np.zeros(v.shape, np.float32), *(np.zeros(alias.shape, np.float32) for alias in self.aliases)]
+        gradients = [np.zeros(v.shape, np.float32), *(np.zeros(alias.shape, np.float32) for alias in self.aliases)]
         given = _array(v), mask, np.ones_like(mask), *self.arrays, len(self.penalties)
-        spaces = plan, kept.numpy(), self._scratch(mask, plan.shape[1]), found[0], *_matrices_and_vectors(found[1:])
+        spaces = (
+            plan,
+            kept.numpy(),
+            self._scratch(mask, plan.shape[1]),
+            gradients[0],
+            *_matrices_and_vectors(gradients[1:]),
+        )
         self.kernels.load_kernels()[1](*given, *spaces, by_weights)
-        return list(map(torch.from_numpy, found if by_weights else found[:1]))
+        return list(map(torch.from_numpy, gradients if by_weights else gradients[:1]))
 
     def _size(self, rows: Callable[..., int], mask: NDArray[np.float32], batch: int | None = None) -> int:
         (inner, width), length = self.arrays[0][2].shape, mask.shape[1]
@@ -173,8 +176,8 @@ def _by_autograd(
         hidden = hidden + linear(attend(linear(norm(hidden, 0), 2), len(reach.slopes), reach), 4)
         output = norm(hidden + linear(functional.gelu(linear(norm(hidden, 6), 8)), 10), 12)
     targets = [alias for alias, is_wanted in zip(aliases, wanted, strict=True) if is_wanted]
-    found = iter(torch.autograd.grad(output, targets, v, create_graph=create_graph))
-    return [next(found) if is_wanted else None for is_wanted in wanted]
+    gradients = iter(torch.autograd.grad(output, targets, v, create_graph=create_graph))
+    return [next(gradients) if is_wanted else None for is_wanted in wanted]
 
 
 def _array(tensor: Tensor) -> NDArray[np.float32]:
@@ -200,7 +203,7 @@ def _is_ordinary(tensor: Any) -> bool:
 
 
 def _only_values_matter(tensor: Tensor) -> bool:
-    """Say that nothing of torch's needs to see the operations on `tensor`, which the kernels would hide."""
+    """Say whether no tracer, transform or hook must see the operations on `tensor`, which the kernels would hide."""
     return not (
         torch.compiler.is_compiling()
         or not _is_ordinary(tensor)

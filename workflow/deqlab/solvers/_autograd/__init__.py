@@ -64,7 +64,7 @@ def with_implicit(
 def check_on_the_whole_batch(layer: Layer, solution: Solution[Tensor]) -> None:
     """Raise if a sample only seemed to converge, because `f` couples the samples and was shown a part of them.
 
-    A gradient's own call of `f` tells that too, so only a solve that records none pays for this one.
+    The call of `f` that a gradient records shows that too, so only a solve without a gradient makes this call.
     """
     if layer.forward.saw_a_part and solution.converged.any():
         finite = _FiniteRows(solution)

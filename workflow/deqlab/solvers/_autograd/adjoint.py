@@ -86,7 +86,7 @@ class Adjoint:
     def pass_differentiably(self, v: Tensor, gradient: Tensor, fixed_point: Tensor, fz: Tensor) -> Tensor:
         """Send `v` to what f depends on, such that the result has exact derivatives. Return what `fz` then gets.
 
-        The recorded call took z as a constant, which is enough for a first derivative and spares
+        The recorded call took z as a constant, which is enough for a first derivative and saves
         ordinary training a second call. So f is recorded again here, at the `fixed_point` that
         carries its own gradient. And v, being a fixed point too, gets its gradient the same way.
         """
