@@ -1,4 +1,4 @@
-"""How exact each contender is, and the settings at which ours is no worse than torchdeq."""
+"""How exact each contender is, and the settings at which deqlab is no worse than torchdeq."""
 
 import copy
 import math
@@ -10,10 +10,10 @@ from typing import TypeVar
 import torch
 
 from benchmarks.cases import Case
-from benchmarks.contenders import Exact, Ours
+from benchmarks.contenders import Deqlab, Exact
 from deqlab.solvers import Solver
 
-Peer = TypeVar("Peer", bound=Ours)
+Peer = TypeVar("Peer", bound=Deqlab)
 
 _PEER_RIDGES = (1e-4, 1e-7, 1e-10, 1e-13, 1e-16)
 _MAX_TIGHTENINGS = 40
@@ -37,7 +37,7 @@ class Referee:
         self.case, exact = case, Exact(case)
         self.gradients = [exact.on(batch).gradient() for batch in case.batches]
 
-    def accuracy(self, contender: Ours) -> Accuracy:
+    def accuracy(self, contender: Deqlab) -> Accuracy:
         entries = [contender.on(batch) for batch in self.case.batches]
         residuals = torch.cat([entry.residuals() for entry in entries])
         errors = [
@@ -57,22 +57,22 @@ class Referee:
             errors[ridge] = math.inf if math.isnan(error) else error
         return build(self.case, min(errors, key=errors.__getitem__))
 
-    def matched(self, target: Accuracy) -> Ours:
+    def matched(self, target: Accuracy) -> Deqlab:
         """Tighten our tolerances and raise our caps, step by step, until nothing is worse than `target`."""
-        ours = Ours(self.case)
+        deqlab = Deqlab(self.case)
         for _ in range(_MAX_TIGHTENINGS):
-            found, solver = self.accuracy(ours), ours.solver
-            if found.no_worse_than(target):
+            measured, solver = self.accuracy(deqlab), deqlab.solver
+            if measured.no_worse_than(target):
                 break
-            if found.worst_residual > max(target.worst_residual, solver.tol):
-                ours.solver = replace(solver, max_iter=solver.max_iter + 1)
-            elif found.worst_residual > target.worst_residual or found.mean_residual > target.mean_residual:
-                ours.solver = _stricter(solver)
+            if measured.worst_residual > max(target.worst_residual, solver.tol):
+                deqlab.solver = replace(solver, max_iter=solver.max_iter + 1)
+            elif measured.worst_residual > target.worst_residual or measured.mean_residual > target.mean_residual:
+                deqlab.solver = _stricter(solver)
             else:
-                forward, backward = copy.copy(ours), copy.copy(ours)
-                forward.solver, backward.backward = _stricter(solver), _stricter(ours.backward)
-                ours = min(forward, backward, key=lambda entry: self.accuracy(entry).gradient_error)
-        return ours
+                forward, backward = copy.copy(deqlab), copy.copy(deqlab)
+                forward.solver, backward.backward = _stricter(solver), _stricter(deqlab.backward)
+                deqlab = min(forward, backward, key=lambda entry: self.accuracy(entry).gradient_error)
+        return deqlab
 
 
 def _stricter(solver: Solver) -> Solver:

@@ -91,7 +91,8 @@ class Case:
         path = SCRATCH / f"benchmark-{digest_of([experiment.model_dump(), asdict(recipe), options])}.safetensors"
         if not path.exists():
             network = blueprint.initialise(0).to(device)
-            if pretrain := experiment.pretrain:
+            pretrain = experiment.pretrain
+            if pretrain:
                 stack = Network(network.cell, FixedDepth(pretrain.depth))
                 self._train(stack, pretrain.train, recipe.pretraining)
             self._train(network, experiment.train, recipe.training)

@@ -19,7 +19,7 @@ from deqlab.solvers._autograd.linear import AutogradProduct
 from deqlab.tasks.examples import Examples
 
 
-class Ours:
+class Deqlab:
     """`solve`, with the cell's own Jacobian product if it has one."""
 
     def __init__(self, case: Case) -> None:
@@ -69,7 +69,7 @@ class Ours:
         ).double()
 
 
-class Exact(Ours):
+class Exact(Deqlab):
     """Autograd in float64, with both solves taken far beyond the case's tolerances."""
 
     def __init__(self, case: Case) -> None:
@@ -82,13 +82,13 @@ class Exact(Ours):
         return super().on(Examples(batch.inputs.double(), batch.targets) if batch.inputs.is_floating_point() else batch)
 
 
-class Unrolled(Ours):
+class Unrolled(Deqlab):
     def settle(self, injected: Sequence[Tensor]) -> Tensor:
         return FixedDepth(self.case.depth).run(self.cell, self.cell.initial_state(*injected), injected).state
 
 
-class Torchdeq(Ours):
-    """Anderson with memory 5 and implicit gradients, at our tolerances and caps."""
+class Torchdeq(Deqlab):
+    """Anderson with memory 5 and implicit gradients, at deqlab's tolerances and caps."""
 
     def __init__(self, case: Case, ridge: float) -> None:
         super().__init__(case)
@@ -116,7 +116,7 @@ class Torchdeq(Ours):
             super().step()
 
 
-def share_in_the_cell(entry: Ours) -> float:
+def share_in_the_cell(entry: Deqlab) -> float:
     """Return the share of one step's time that goes to the cell's own calls and Jacobian products, on the CPU."""
     spent = 0.0
 
@@ -130,8 +130,8 @@ def share_in_the_cell(entry: Ours) -> float:
 
         return call
 
-    def linearize(own: Callable[..., Any], *arguments: Tensor) -> Any:
-        product, tensors = timed(own)(*arguments)
+    def linearize(supplied: Callable[..., Any], *arguments: Tensor) -> Any:
+        product, tensors = timed(supplied)(*arguments)
         return timed(product), tensors
 
     with (

@@ -14,12 +14,12 @@ from jaxopt import AndersonAcceleration
 from torch import Tensor
 
 from benchmarks.cases import Case
-from benchmarks.contenders import Ours
+from benchmarks.contenders import Deqlab
 from deqlab.solvers import Solver
 from deqlab.tasks.examples import Examples
 
 
-class Jaxopt(Ours):
+class Jaxopt(Deqlab):
     """Memory 5 and implicit gradients, at our tolerances and caps. `per_sample` maps the solver over the batch."""
 
     def __init__(self, case: Case, ridge: float, per_sample: bool) -> None:

@@ -11,16 +11,16 @@ import torch
 
 from benchmarks.accuracy import Referee
 from benchmarks.cases import CASES, Case
-from benchmarks.contenders import Ours, Torchdeq, Unrolled, share_in_the_cell
+from benchmarks.contenders import Deqlab, Torchdeq, Unrolled, share_in_the_cell
 from benchmarks.memory import peak_megabytes
 from benchmarks.timing import interleaved_milliseconds
 from deqlab.models.dense import DenseCell
 
 
-def contenders(case: Case, referee: Referee, jaxopt: bool = False) -> dict[str, Ours]:
-    peer, ours = referee.best_peer(Torchdeq), Ours(case)
-    field = {"deqlab": ours, "deqlab, matched": referee.matched(referee.accuracy(peer))}
-    if ours.linearize:
+def contenders(case: Case, referee: Referee, jaxopt: bool = False) -> dict[str, Deqlab]:
+    peer, deqlab = referee.best_peer(Torchdeq), Deqlab(case)
+    field = {"deqlab": deqlab, "deqlab, matched": referee.matched(referee.accuracy(peer))}
+    if deqlab.linearize:
         field |= {f"{name}, plain function": entry.as_plain_function() for name, entry in field.items()}
     field[f"torchdeq, ridge {peer.ridge:g}"] = peer
     if jaxopt and type(case.cell) is DenseCell:
@@ -45,31 +45,31 @@ def compare(case: Case, budget: float, jaxopt: bool = False) -> None:
     )
     print("|---" * 9 + "|")
     for name, entry in field.items():
-        found, error, floor = accuracies[name], "", ""
+        measured, error, floor = accuracies[name], "", ""
         # Torch sees neither the calls nor the memory of a compiled JAX program.
         in_torch = not name.startswith("jaxopt")
         peak = f"{peak_megabytes(entry.step, device):.0f}" if in_torch else ""
         if not isinstance(entry, Unrolled):
-            error = f"{found.gradient_error:.2%}"
+            error = f"{measured.gradient_error:.2%}"
         # A GPU works behind the calls that launch its kernels, so their time says nothing there.
         if in_torch and not isinstance(entry, Unrolled) and device.type == "cpu":
             # A share, since the machine's speed may have changed since the steps were timed.
             floor = f"{steps[name] * statistics.median(share_in_the_cell(entry) for _ in range(5)):.1f}"
         print(
             f"| {name} | {steps[name]:.1f} | {steps[peer] / steps[name]:.2f} | {floor} | {solves[name]:.1f} "
-            f"| {found.mean_residual:.1e} | {found.worst_residual:.1e} | {error} | {peak} |"
+            f"| {measured.mean_residual:.1e} | {measured.worst_residual:.1e} | {error} | {peak} |"
         )
 
-    ours, matched = field["deqlab"], field["deqlab, matched"]
-    print(f"\nGiven: {_limits(ours)}. Matched: {_limits(matched)}.")
+    deqlab, matched = field["deqlab"], field["deqlab, matched"]
+    print(f"\nGiven: {_limits(deqlab)}. Matched: {_limits(matched)}.")
     if not accuracies["deqlab, matched"].no_worse_than(accuracies[peer]):
         print("No setting that was tried is as accurate as torchdeq.")
-    works = {"1": ours.step, "10": ours.on(case.examples(10 * case.batch_size)).step}
+    works = {"1": deqlab.step, "10": deqlab.on(case.examples(10 * case.batch_size)).step}
     times = interleaved_milliseconds(works, device, budget / 3)
     print(f"Ten times the batch takes {times['10'] / times['1']:.1f} times as long.")
 
 
-def _limits(entry: Ours) -> str:
+def _limits(entry: Deqlab) -> str:
     solvers = {"forward": entry.solver, "backward": entry.backward}
     return ", ".join(f"{name} {solver.tol:.2g} within {solver.max_iter}" for name, solver in solvers.items())
 

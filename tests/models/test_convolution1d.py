@@ -33,7 +33,7 @@ def test_it_learns_short_prefix_sums():
     network = Network(Convolution1dCell(TASK.problem(), width=16), FixedDepth(3))
     settings = Training(lr=1e-2, batch_size=32, steps=120)
     examples = TASK.mixture("train", [3, 5])
-    fit(network, task_objective(network, TASK, 0), examples, settings, 0)
+    fit(network, task_objective(network, TASK), examples, settings, 0)
     batch = TASK.collate(examples)
     assert TASK.score(network(batch.inputs), batch)["accuracy"].float().mean() > 0.9
 

@@ -35,18 +35,18 @@ def inputs():
 @pytest.mark.parametrize(("kind", "options", "steps"), [(GradientCell, {}, 1500), (AdmmCell, {"penalty": 0.1}, 150)])
 def test_both_cells_settle_at_the_non_negative_least_squares_image(inputs, kind, options, steps):
     network = Network(kind(PROBLEM, ridge=RIDGE, **options).double(), FixedDepth(steps))
-    for found, blurred, sigma in zip(network.settle(inputs).state.relu(), inputs[:, 0], SIGMAS, strict=True):
+    for actual, blurred, sigma in zip(network.settle(inputs).state.relu(), inputs[:, 0], SIGMAS, strict=True):
         stacked = np.vstack([dense_blur(sigma), RIDGE**0.5 * np.eye(SIDE**2)])
         expected, _ = nnls(stacked, np.append(blurred, np.zeros(SIDE**2)))
         assert 0 < np.count_nonzero(expected) < SIDE**2
-        np.testing.assert_allclose(found.flatten(), expected, atol=1e-6)
+        np.testing.assert_allclose(actual.flatten(), expected, atol=1e-6)
 
 
 def test_the_wiener_filter_is_ridge_regression(inputs):
-    for found, blurred, sigma in zip(Wiener(PROBLEM, ridge=RIDGE).restore(inputs), inputs[:, 0], SIGMAS, strict=True):
+    for actual, blurred, sigma in zip(Wiener(PROBLEM, ridge=RIDGE).restore(inputs), inputs[:, 0], SIGMAS, strict=True):
         blur = dense_blur(sigma)
         expected = np.linalg.solve(blur.T @ blur + RIDGE * np.eye(SIDE**2), blur.T @ blurred.flatten().numpy())
-        np.testing.assert_allclose(found.flatten(), expected, atol=1e-8)
+        np.testing.assert_allclose(actual.flatten(), expected, atol=1e-8)
 
 
 def test_the_clipped_filter_differs_only_where_the_plain_one_is_negative(inputs):

@@ -13,9 +13,8 @@ from deqlab.analysis.scoring import score_examples
 from deqlab.config.training import Training
 from deqlab.experiments.shift.variants import POLICIES
 from deqlab.models.checks.interface import check_plain
-from deqlab.models.foreign import load_foreign_weights
 from deqlab.models.plain import PlainCell
-from deqlab.models.storage import Blueprint, save_network
+from deqlab.models.storage import Blueprint, load_foreign_weights, save_network
 from deqlab.problem import Problem
 from deqlab.tasks.examples import Examples
 from deqlab.training.checkpoint import Checkpoint
@@ -50,8 +49,8 @@ def test_the_linear_model_reaches_the_logistic_regression_that_scipy_finds():
     examples = Examples(pixels, torch.tensor(y).long())
     training = Training(steps=400, lr=0.05, batch_size=len(x), schedule="cosine")
     network = trained(blueprint({"class": f"{OURS}:Linear"}).initialise(0), examples, training)
-    found = network(TASK.collate(examples).inputs).softmax(1)[:, 1].detach()
-    np.testing.assert_allclose(found, special.expit(x @ best), atol=1e-4)
+    actual = network(TASK.collate(examples).inputs).softmax(1)[:, 1].detach()
+    np.testing.assert_allclose(actual, special.expit(x @ best), atol=1e-4)
 
 
 class Interruption(Exception):

@@ -1,4 +1,4 @@
-"""Gradient methods, untied layers and a user's own policy."""
+"""Gradient methods, untied layers and a user's policy."""
 
 import pytest
 import torch
@@ -12,7 +12,8 @@ from deqlab.models.cell import Cell
 from deqlab.models.dense import DenseCell
 from deqlab.models.equilibrium import Equilibrium, build_solver
 from deqlab.models.network import Network
-from deqlab.models.policy import DepthPolicy, Settled, build_policy
+from deqlab.models.passes import Iteration
+from deqlab.models.policy import build_policy
 from deqlab.models.storage import Blueprint, save_network
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
 from deqlab.models.untied import Untied
@@ -20,6 +21,7 @@ from deqlab.planning.code import code_of
 from deqlab.problem import Problem
 from deqlab.solvers import Anderson, Broyden, Picard
 from deqlab.solvers.methods import scale_free
+from tests.support.cells import Tanh
 
 PROBLEM = Problem("classification", (5,), 4)
 DENSE = {"class": "deqlab.models.dense:DenseCell", "width": 6}
@@ -163,21 +165,39 @@ def test_every_untied_layer_is_projected():
     assert [layer.weights["W"].norm().item() for layer in network.layers()] == pytest.approx([0.9] * 3)
 
 
-class Damped(DepthPolicy):
-    def __init__(self, rate):
-        self.rate = rate
-
-    def run(self, cell, start, injected):
-        return Settled.after(start.lerp(cell(start, *injected), self.rate), 1)
-
-
 def test_a_users_policy_needs_only_run():
-    network = Network(Halving(), build_policy({"class": f"{__name__}:Damped", "rate": 0.25}))
+    network = Network(Halving(), build_policy({"class": "tests.support.cells:Loop", "steps": 2}))
     settled, steps = network.trace(torch.ones(2, 3))
-    assert torch.equal(steps, torch.full((1, 2, 3), 0.25))
-    assert settled.iterations.tolist() == [1, 1]
+    assert torch.equal(steps, torch.full((1, 2, 3), 1.5))
+    assert settled.iterations.tolist() == [2, 2]
 
 
 def test_unrolled_training_does_not_depend_on_the_solvers_code():
     modules = ["deqlab.models.unrolled", "deqlab.models.untied", "deqlab.models.storage", "deqlab.training.loop"]
-    assert "deqlab.solvers.base" not in code_of(tuple(modules)).digests
+    assert not [module for module in code_of(tuple(modules)).digests if module.startswith("deqlab.solvers")]
+
+
+@pytest.mark.parametrize("damping", [1.0, 0.5])
+def test_an_advancing_phantom_gradient_trains_as_a_truncated_stack_and_is_tested_at_the_cap(damping):
+    cell, inputs, iteration = (
+        Tanh(Problem("regression", (4,), 4), width=6).double(),
+        torch.randn(5, 4).double(),
+        Iteration(damping),
+    )
+    solver = SolverSettings(method="picard", tol=0, max_iter=4).model_dump()
+    gradient = {"method": "phantom", "steps": 3, "damping": damping}
+    actual = Network(cell, Equilibrium(solver, solver, gradient), iteration)
+    stack = Network(cell, FixedDepth(7, {"method": "truncated", "steps": 3}), iteration)
+    outputs = [network(inputs) for network in (actual, stack)]
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*(torch.autograd.grad(out.square().sum(), list(cell.parameters())) for out in outputs))
+    with torch.no_grad():
+        torch.testing.assert_close(actual(inputs), Network(cell, FixedDepth(4), iteration)(inputs))
+    torch.testing.assert_close(actual.eval()(inputs), Network(cell, FixedDepth(4), iteration)(inputs))
+
+
+def test_only_the_gradients_that_make_further_calls_take_advance():
+    with pytest.raises(ValueError, match="no effect"):
+        GradientSettings(method="truncated", advance=True)
+    assert GradientSettings(method="phantom").model_dump()["advance"] is True
+    assert GradientSettings(method="phantom", advance=False).model_dump()["advance"] is False

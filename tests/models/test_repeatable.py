@@ -231,9 +231,9 @@ def test_a_ball_cells_own_layer_is_the_one_that_is_solved_and_differentiated(kin
     for _ in range(300):
         z = nn.functional.leaky_relu(z @ cell.weights["W"].T + cell.embed(inputs)).tanh()
     for policy in (equilibrium(), FixedDepth(300)):
-        found = Network(cell, policy).settle(inputs).state
-        torch.testing.assert_close(found, z)
-        gradients = (torch.autograd.grad(each.sum(), cell.weights["W"], retain_graph=True) for each in (found, z))
+        actual = Network(cell, policy).settle(inputs).state
+        torch.testing.assert_close(actual, z)
+        gradients = (torch.autograd.grad(each.sum(), cell.weights["W"], retain_graph=True) for each in (actual, z))
         torch.testing.assert_close(*gradients)
 
 

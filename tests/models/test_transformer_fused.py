@@ -36,9 +36,9 @@ def random_tokens(batch, length):
     return tokens.masked_fill(torch.arange(length) >= torch.randint(length + 1, (batch, 1)), PADDING)
 
 
-def assert_near(found, expected, tolerance=2e-5):
-    for ours, exact in zip(found, expected, strict=True):
-        assert (ours - exact).norm() <= tolerance * exact.norm() + 1e-6
+def assert_near(actual, expected, tolerance=2e-5):
+    for value, exact in zip(actual, expected, strict=True):
+        assert (value - exact).norm() <= tolerance * exact.norm() + 1e-6
 
 
 def assert_as_in_float64(cell, use, tolerance=2e-5):
@@ -62,7 +62,7 @@ def test_outputs_and_gradients_are_torchs(seed, batch, length, shape, expansion,
     z, v = torch.randn(2, batch, length, shape[0])
     for layer in (cell.attention_in, cell.mlp_in):
         layer.weight.data *= sharpness
-    assert fused_block(cell, z, cell.embed(tokens)[1])
+    assert fused_block(cell, cell.heads, cell._reach(), z, cell.embed(tokens)[1])
 
     def use(cell):
         state, injected = z.to(cell.head.weight).requires_grad_(), cell.embed(tokens)
@@ -180,5 +180,5 @@ def test_freshly_compiled_and_cached_kernels_agree_bit_for_bit(tmp_path):
     )
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     fresh, cached = (subprocess.check_output([sys.executable, "-c", script], env=environment) for _ in range(2))
-    assert list(tmp_path.rglob("transformer_kernels*.nbc"))
+    assert list(tmp_path.rglob("kernels.*.nbc"))
     assert fresh == cached

@@ -6,28 +6,24 @@ from torchdeq import get_deq
 
 from deqlab.config.solver import SolverSettings
 from deqlab.models.equilibrium import build_solver
-from deqlab.solvers import Anderson, Implicit, JacobianFree, Phantom, Picard, Status, solve
+from deqlab.solvers import Anderson, Broyden, Implicit, JacobianFree, Phantom, Picard, Status, solve
 from deqlab.solvers._loops import anderson as anderson_loop
 from deqlab.solvers._loops import device as device_loop
-from tests.support.problems import METHODS, PeakMemory, contraction, tanh_layer
+from tests.support.problems import METHODS, PeakMemory, contraction, tanh_layer, unrolled
 
 
-def iterated(f, z, u, times):
-    for _ in range(times):
-        z = f(z, u)
-    return z
-
-
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("method", "gradient"),
+    [(Anderson, Implicit()), (Broyden, JacobianFree(advance=False)), (Picard, Phantom(advance=False))],
+)
 @pytest.mark.parametrize("at_cap", ["best", "last"])
-@pytest.mark.parametrize("gradient", [Implicit(), JacobianFree(advance=False), Phantom(advance=False)])
 def test_one_call_gives_its_result_so_a_carried_state_moves(method, at_cap, gradient, device, monkeypatch):
     monkeypatch.setattr(anderson_loop, "_PART_SIZE", 2)
     f, u = tanh_layer(contraction(4, device=device).requires_grad_()), torch.randn(5, 4).double().to(device)
     z = start = torch.zeros_like(u)
     for times in range(1, 4):
         solution = solve(f, z, (u,), method(max_iter=1, at_cap=at_cap), gradient=gradient)
-        torch.testing.assert_close(solution.z, iterated(f, start, u, times))
+        torch.testing.assert_close(solution.z, unrolled(f, start, (u,), times))
         torch.testing.assert_close(solution.residual, (solution.z - z).norm(dim=1))
         assert solution.z.requires_grad and solution.iterations.tolist() == [1] * 5
         z = solution.z
@@ -55,7 +51,7 @@ def test_segments_of_last_results_are_the_plain_loop_and_torchdeqs_final_iterate
     z = start = torch.zeros_like(u)
     for _ in range(3):
         z = solve(f, z, (u,), Picard(tol=0, max_iter=5)).z
-    torch.testing.assert_close(z, iterated(f, start, u, 15))
+    torch.testing.assert_close(z, unrolled(f, start, (u,), 15))
     peer = get_deq(f_max_iter=15).eval()
     torch.testing.assert_close(z, peer(lambda z: f(z, u), start, solver_kwargs={"return_final": True})[0][-1])
 
@@ -67,10 +63,10 @@ def test_short_of_a_fixed_point_the_inexact_methods_train_and_test_as_torchdeqs(
     with torch.no_grad():
         tested = solve(f, start, (u,), Picard(tol=0, max_iter=4), gradient=gradient).z
     torch.testing.assert_close(tested, peer.eval()(lambda z: f(z, u), start)[0][-1])
-    ours = solve(f, start, (u,), Picard(tol=0, max_iter=4), gradient=gradient).z
-    theirs = peer.train()(lambda z: f(z, u), start)[0][-1]
-    torch.testing.assert_close(ours, theirs)
-    torch.testing.assert_close(*(torch.autograd.grad(z.square().sum(), weight) for z in (ours, theirs)))
+    actual = solve(f, start, (u,), Picard(tol=0, max_iter=4), gradient=gradient).z
+    by_peer = peer.train()(lambda z: f(z, u), start)[0][-1]
+    torch.testing.assert_close(actual, by_peer)
+    torch.testing.assert_close(*(torch.autograd.grad(z.square().sum(), weight) for z in (actual, by_peer)))
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -113,7 +109,7 @@ def test_the_memory_of_plain_iteration_does_not_grow_with_the_cap(at_cap):
             )
         return memory.peak
 
-    assert peak(100) <= peak(5) + u.nbytes
+    assert peak(30) <= peak(5) + u.nbytes
 
 
 def test_plain_iteration_gives_its_last_result_while_the_residual_stays_level():

@@ -13,8 +13,7 @@ from deqlab.models.transformer import TransformerCell
 from deqlab.models.unrolled import FixedDepth
 from deqlab.problem import Problem
 from deqlab.solvers import Anderson, Broyden, Picard, solve
-from tests.solvers.stack import unrolled
-from tests.support.problems import PeakMemory, contraction, equilibrium, tanh_layer
+from tests.support.problems import PeakMemory, contraction, equilibrium, tanh_layer, unrolled
 
 TIGHT = Anderson(tol=1e-13, max_iter=200)
 
@@ -89,8 +88,8 @@ def test_a_penalty_on_the_gradient_by_an_intermediate_tensor(method):
         (z.sum() + grad(z.sum(), u, create_graph=True)[0].square().sum()).backward()
         return w.grad, x.grad
 
-    found = gradients(lambda f, z0, **options: solve(f, z0, (), method(tol=1e-12, max_iter=200), **options).z)
-    torch.testing.assert_close(found, gradients(unrolled))
+    actual = gradients(lambda f, z0, **options: solve(f, z0, (), method(tol=1e-12, max_iter=200), **options).z)
+    torch.testing.assert_close(actual, gradients(unrolled))
 
 
 @pytest.mark.parametrize("helper", [functional.jvp, functional.vhp, functional.hvp])
@@ -114,9 +113,9 @@ def test_a_cell_with_its_own_jacobian_product_has_second_derivatives(kind):
         first = grad(Network(cell, policy)(x).square().sum(), weights, create_graph=True)
         return grad(sum(part.square().sum() for part in first), weights)
 
-    found = hessian_product(equilibrium(1e-12))
+    actual = hessian_product(equilibrium(1e-12))
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
-        torch.testing.assert_close(found, hessian_product(FixedDepth(60)))
+        torch.testing.assert_close(actual, hessian_product(FixedDepth(60)))
 
 
 def test_second_derivatives_with_a_cached_weight_that_is_also_used_outside_f():

@@ -1,4 +1,4 @@
-"""Faults that users of other DEQ libraries have reported. test_solutions.py covers batch size."""
+"""Faults that users of other DEQ libraries have reported."""
 
 import gc
 
@@ -37,10 +37,10 @@ def test_a_non_finite_sample_is_flagged_and_harms_no_other(method, poison, devic
         solution = solve(lambda z, u: (z + u) @ weight.T, torch.zeros_like(u), (u,), method(tol=1e-9, max_iter=150))
         return solution, torch.autograd.grad(solution.z.sum(), weight)[0]
 
-    (expected, expected_gradient), (found, gradient) = run(clean), run(dirty)
-    assert found.diverged.tolist() == [True, False, False, False]
-    assert found.converged.tolist() == [False, True, True, True]
-    torch.testing.assert_close(found.z[1:], expected.z)
+    (expected, expected_gradient), (actual, gradient) = run(clean), run(dirty)
+    assert actual.diverged.tolist() == [True, False, False, False]
+    assert actual.converged.tolist() == [False, True, True, True]
+    torch.testing.assert_close(actual.z[1:], expected.z)
     torch.testing.assert_close(gradient, expected_gradient)
 
 

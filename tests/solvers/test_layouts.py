@@ -6,7 +6,7 @@ from torch import nn
 from torch.autograd import forward_ad, grad
 
 from deqlab.solvers import Anderson, Dropout, Implicit, Phantom, Picard, solve
-from tests.solvers.stack import unrolled
+from tests.support.problems import unrolled
 
 TIGHT = Picard(tol=1e-11, max_iter=200)
 

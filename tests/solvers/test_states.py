@@ -10,8 +10,7 @@ from torch.utils.checkpoint import checkpoint
 
 from deqlab.solvers import Anderson, Dropout, JacobianFree, Picard, solve
 from deqlab.solvers._loops import anderson as anderson_loop
-from tests.solvers.stack import unrolled
-from tests.support.problems import METHODS, contraction, tanh_layer
+from tests.support.problems import METHODS, contraction, tanh_layer, unrolled
 
 TIGHT = Anderson(tol=1e-12, max_iter=200)
 
@@ -135,14 +134,14 @@ def test_a_dropout_mask_holds_through_a_solve_and_its_gradient(options, device, 
         z = solve(lambda z, u: dropout(z) / 4 + dropout(u) + u, torch.zeros_like(u), (u,), TIGHT, **options).z
         return (z / u).detach(), grad(z.sum(), u)[0]
 
-    found, slopes = factors()
+    actual, slopes = factors()
     # Two independent masks, each 0 or 2, give z/u = (1 or 3)·(1 or 2).
-    torch.testing.assert_close(found, found.round(), atol=1e-4, rtol=0)
-    assert set(found.round().flatten().tolist()) == {1, 2, 3, 6}
-    assert len(found.round().unique(dim=0)) > 35
-    expected = torch.where(found > 2.5, 3.0, 1.0).double() if "gradient" in options else found.round()
+    torch.testing.assert_close(actual, actual.round(), atol=1e-4, rtol=0)
+    assert set(actual.round().flatten().tolist()) == {1, 2, 3, 6}
+    assert len(actual.round().unique(dim=0)) > 35
+    expected = torch.where(actual > 2.5, 3.0, 1.0).double() if "gradient" in options else actual.round()
     torch.testing.assert_close(slopes, expected)
-    assert not torch.equal(factors()[0].round(), found.round())
+    assert not torch.equal(factors()[0].round(), actual.round())
     dropout.eval()
     torch.testing.assert_close(factors()[0], torch.full_like(u, 8 / 3), atol=1e-4, rtol=0)
 
@@ -156,9 +155,9 @@ def test_dropout_outside_a_solve_draws_afresh_and_can_drop_whole_channels():
 
 
 def test_dropout_that_would_not_hold_is_refused():
-    torchs, ours, u = nn.Dropout(), Dropout(), torch.ones(2, 3, requires_grad=True)
+    torchs, held, u = nn.Dropout(), Dropout(), torch.ones(2, 3, requires_grad=True)
     with pytest.raises(ValueError, match=r"deqlab\.solvers\.Dropout"):
         solve(lambda z: torchs(z), u)
-    z = solve(lambda z, u: checkpoint(ours, z, use_reentrant=False) / 4 + u, u, (u,)).z
+    z = solve(lambda z, u: checkpoint(held, z, use_reentrant=False) / 4 + u, u, (u,)).z
     with pytest.raises(NotImplementedError, match="checkpoint"):
         z.sum().backward()

@@ -20,6 +20,13 @@ def tanh_layer(weight):
     return lambda z, u: torch.tanh(z @ weight.T + u)
 
 
+def unrolled(f, z, inputs=(), depth=150, per_sample=None):
+    """The independent answer to a solve: autograd through many layers."""
+    for _ in range(depth):
+        z = f(z, *inputs)
+    return z
+
+
 def equilibrium(tol=1e-10, max_iter=300, **more):
     settings = {"method": "anderson", "tol": tol, "max_iter": max_iter, **more}
     return Equilibrium(settings, {"stop": "residual", **settings})

@@ -67,6 +67,6 @@ def descend(optimizer, loss):
     optimizer.step()
 
 
-def assert_same(ours, theirs, exactly=False):
+def assert_same(actual, expected, exactly=False):
     tolerance = 0 if exactly else 2e-5
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=tolerance, rtol=tolerance)
+    torch.testing.assert_close(actual.state_dict(), expected.state_dict(), atol=tolerance, rtol=tolerance)

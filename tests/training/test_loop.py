@@ -1,3 +1,5 @@
+"""The training loop, its objective and its curve."""
+
 import pytest
 import torch
 
@@ -11,7 +13,7 @@ from deqlab.models.untied import Untied
 from deqlab.tasks.copy import SequenceCopy
 from deqlab.tasks.examples import Examples
 from deqlab.training.checkpoint import Checkpoint
-from deqlab.training.loop import Progress, fit
+from deqlab.training.loop import Progress, fit, tensorboard_events
 from deqlab.training.objective import task_objective
 from examples.rings import Rings
 from tests.support.problems import equilibrium
@@ -33,7 +35,7 @@ def test_every_variant_learns(policy, device):
     network = Network(Contracting(TASK.problem(), width=24), policy).to(device)
     progress = fit(
         network,
-        task_objective(network, TASK, 0),
+        task_objective(network, TASK),
         DATA,
         Training(lr=0.005, steps=600, schedule="cosine", clip_norm=1),
         0,
@@ -45,7 +47,7 @@ def test_every_variant_learns(policy, device):
 def test_variants_see_the_same_batches_and_each_example_once_an_epoch():
     def batches(policy, seed):
         network, seen = Network(DenseCell(TASK.problem(), width=4), policy), []
-        objective = task_objective(network, TASK, 0)
+        objective = task_objective(network, TASK)
         fit(
             network,
             lambda batch: seen.append(batch.inputs) or objective(batch),
@@ -65,7 +67,7 @@ def test_variants_see_the_same_batches_and_each_example_once_an_epoch():
 @pytest.mark.parametrize("policy", POLICIES)
 def test_divergence_is_a_result(policy):
     network = Network(DenseCell(TASK.problem(), width=8), policy)
-    progress = fit(network, task_objective(network, TASK, 0), DATA, Training(lr=1e30, steps=20), 0)
+    progress = fit(network, task_objective(network, TASK), DATA, Training(lr=1e30, steps=20), 0)
     assert "not finite" in progress.divergence
     assert progress.step < 20
 
@@ -74,7 +76,7 @@ def test_the_penalty_is_the_mean_square_over_real_positions():
     task = SequenceCopy(train_size=2)
     network = Network(TransformerCell(task.problem(), width=8, heads=2), FixedDepth(2))
     batch = task.mixture("train", [2, 6])
-    plain, penalised = (task_objective(network, task, penalty)(batch)[0] for penalty in (0, 0.5))
+    plain, penalised = (task_objective(network, task, Training(penalty=penalty))(batch)[0] for penalty in (0, 0.5))
     # A fresh LayerNorm's output has a mean square of 1.
     assert (penalised - plain).item() == pytest.approx(0.5, abs=1e-3)
 
@@ -82,7 +84,7 @@ def test_the_penalty_is_the_mean_square_over_real_positions():
 def test_a_set_smaller_than_a_batch_is_one_batch():
     network = Network(DenseCell(TASK.problem(), width=4), FixedDepth(1))
     few = Examples(DATA.inputs[:3], DATA.targets[:3])
-    assert fit(network, task_objective(network, TASK, 0), few, Training(epochs=4), 0).step == 4
+    assert fit(network, task_objective(network, TASK), few, Training(epochs=4), 0).step == 4
 
 
 @pytest.mark.parametrize("policy", [equilibrium(1e-4, 30), FixedDepth(3), Untied(3)])
@@ -135,14 +137,14 @@ def test_a_users_loss_term_is_minimised_and_not_logged():
 def test_the_curve_shows_a_capped_backward_solve():
     def last_row(policy):
         network = Network(DenseCell(TASK.problem(), width=8), policy)
-        return fit(network, task_objective(network, TASK, penalty=0), DATA, Training(steps=2), 0).curve[-1]
+        return fit(network, task_objective(network, TASK), DATA, Training(steps=2), 0).curve[-1]
 
     capped, free = last_row(equilibrium(1e-9, 2)), last_row(equilibrium(1e-4, 30))
     assert capped["backward_iterations"] == pytest.approx(2, abs=0.1) and capped["backward_converged"] < 0.1
     assert free["backward_iterations"] > 2 and free["backward_converged"] == 1
 
 
-def test_a_window_from_an_older_checkpoint_may_lack_columns():
+def test_a_scalar_that_only_some_updates_log_is_averaged_over_those():
     progress = Progress(window=[{"loss": 1}, {"loss": 3, "backward_iterations": 8}])
     assert progress.close_window() == {"loss": 2, "backward_iterations": 8}
 
@@ -158,7 +160,7 @@ def test_an_untied_run_that_stops_in_on_step_repeats_that_step_and_ends_the_same
             seen.append((step, total, network.training))
             network.eval()
 
-        fit(network, task_objective(network, TASK, 0), DATA, Training(steps=4), 0, checkpoint, on_step)
+        fit(network, task_objective(network, TASK), DATA, Training(steps=4), 0, checkpoint, on_step)
         return network.state_dict(), seen
 
     checkpoint = Checkpoint(tmp_path / "checkpoint", every_seconds=0)
@@ -167,3 +169,28 @@ def test_an_untied_run_that_stops_in_on_step_repeats_that_step_and_ends_the_same
     weights, seen = train(checkpoint)
     assert seen == [(3, 4, True), (4, 4, True)]
     torch.testing.assert_close(weights, train(None)[0], atol=0, rtol=0)
+
+
+def test_tensorboard_shows_points_during_training_and_each_once_after_resuming(tmp_path):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    folder, checkpoint = tmp_path / "events", Checkpoint(tmp_path / "checkpoint", every_seconds=0)
+
+    def losses():
+        return events.EventAccumulator(str(folder)).Reload().Scalars("training/loss")
+
+    def train(on_step=None):
+        torch.manual_seed(0)
+        network = Network(DenseCell(TASK.problem(), width=4), FixedDepth(2))
+        arguments = task_objective(network, TASK), TASK.examples("train", 0.05), Training(steps=5), 0
+        with tensorboard_events(folder) as on_curve:
+            return fit(network, *arguments, checkpoint, on_step, on_curve=on_curve).curve
+
+    def stop_at_three(step, total):
+        assert [point.step for point in losses()] == list(range(1, step + 1))
+        if step == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(stop_at_three)
+    curve = train()
+    assert [point.value for point in losses()] == pytest.approx([point["loss"] for point in curve])

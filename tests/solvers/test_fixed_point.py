@@ -1,3 +1,5 @@
+"""The solutions of `solve`, against closed forms and other libraries, and the manual's examples."""
+
 import pytest
 import torch
 from hypothesis import given
@@ -7,6 +9,7 @@ from torchdeq import get_deq
 
 from deqlab.solvers import Anderson, Broyden, Picard, solve
 from tests.support.problems import METHODS, contraction, tanh_layer
+from tests.support.project import code_blocks
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -34,10 +37,10 @@ def test_solution_and_gradient_agree_with_torchdeq(method, name):
     weight, u = contraction(10).requires_grad_(), torch.randn(4, 10, dtype=torch.float64)
     f = tanh_layer(weight)
     peer = get_deq(f_solver=name, b_solver=name, f_max_iter=300, b_max_iter=300, f_tol=1e-10, b_tol=1e-10, ift=True)
-    theirs = peer(lambda z: f(z, u), torch.zeros_like(u))[0][-1]
-    ours = solve(f, torch.zeros_like(u), (u,), method(tol=1e-10, max_iter=300)).z
-    torch.testing.assert_close(ours, theirs, atol=1e-6, rtol=0)
-    gradients = [torch.autograd.grad(z.square().sum(), weight)[0] for z in (ours, theirs)]
+    by_peer = peer(lambda z: f(z, u), torch.zeros_like(u))[0][-1]
+    actual = solve(f, torch.zeros_like(u), (u,), method(tol=1e-10, max_iter=300)).z
+    torch.testing.assert_close(actual, by_peer, atol=1e-6, rtol=0)
+    gradients = [torch.autograd.grad(z.square().sum(), weight)[0] for z in (actual, by_peer)]
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=0)
 
 
@@ -115,3 +118,10 @@ def test_refuses_bad_arguments():
     for bad in ({"tol": -1}, {"max_iter": 0}, {"memory": 0}, {"stop": "abs"}, {"ridge_mode": "none"}, {"at_cap": 1}):
         with pytest.raises(ValueError, match=next(iter(bad))):
             Anderson(**bad)
+
+
+@pytest.mark.filterwarnings("error::deqlab.solvers.ConvergenceWarning")
+def test_the_manuals_examples_run_in_order_and_their_assertions_hold():
+    blocks = code_blocks("solver.md", "python")
+    assert len(blocks) >= 5
+    exec("\n".join(blocks), {})

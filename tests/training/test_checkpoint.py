@@ -1,4 +1,4 @@
-"""Training is killed for real, in forked processes, and must end with the weights of an unbroken run."""
+"""Training that is killed in a forked process, or whose files are damaged, must end with the same weights."""
 
 import multiprocessing
 import os
@@ -11,13 +11,15 @@ from safetensors.torch import save
 from deqlab.config.training import Training
 from deqlab.core.errors import Interrupted
 from deqlab.io import tensors
+from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
 from deqlab.models.transformer import TransformerCell
-from deqlab.models.unrolled import StochasticDepth
+from deqlab.models.unrolled import FixedDepth, StochasticDepth
 from deqlab.tasks.copy import SequenceCopy
-from deqlab.training.checkpoint import Checkpoint
+from deqlab.training.checkpoint import Checkpoint, Snapshots, read_snapshots
 from deqlab.training.loop import fit
 from deqlab.training.objective import task_objective
+from examples.rings import Rings
 from tests.support.problems import equilibrium
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
@@ -29,7 +31,7 @@ def train(policy, checkpoint=None, at_update=lambda count: None):
     """Return the weights, the curve and the number of updates made. Random offsets and depths are in play."""
     torch.manual_seed(0)
     network, calls = Network(TransformerCell(TASK.problem(), width=8, heads=2, positions="learned"), policy), []
-    objective = task_objective(network, TASK, SETTINGS.penalty)
+    objective = task_objective(network, TASK, SETTINGS)
 
     def counted(batch):
         calls.append(at_update(len(calls) + 1))
@@ -88,3 +90,49 @@ def test_the_early_warning_saves_and_goes_on(tmp_path):
         train(policy, Checkpoint(path, 3600), lambda count: count == 4 and signal.raise_signal(signal.SIGURG))[2] == 14
     )
     assert train(policy, Checkpoint(path, 3600))[2] == 10
+
+
+RINGS = Rings(size=20)
+DAMAGE = {
+    "emptied": lambda _: b"",
+    "truncated": lambda data: data[:-9],
+    "flipped": lambda data: data[:-1] + bytes([data[-1] ^ 1]),
+}
+
+
+def train_briefly(steps, checkpoint=None, snapshots=None):
+    torch.manual_seed(0)
+    network = Network(DenseCell(RINGS.problem(), width=4), FixedDepth(2))
+    kept = Snapshots(network, *snapshots) if snapshots else None
+    fit(
+        network,
+        task_objective(network, RINGS),
+        RINGS.examples("train", 0),
+        Training(steps=steps),
+        0,
+        checkpoint,
+        on_step=kept,
+    )
+    return {name: tensor.tolist() for name, tensor in network.state_dict().items()}, kept
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_checkpoint_is_named_and_training_starts_over(tmp_path, capsys, damage):
+    path = tmp_path / "state.safetensors"
+    train_briefly(3, Checkpoint(path, every_seconds=0))
+    path.write_bytes(DAMAGE[damage](path.read_bytes()))
+    assert train_briefly(6, Checkpoint(path, every_seconds=0))[0] == train_briefly(6)[0]
+    assert f"{path} is damaged" in capsys.readouterr().out
+
+
+def test_snapshots_are_the_weights_of_shorter_runs_and_damage_shows(tmp_path):
+    _, kept = train_briefly(9, snapshots=(3, tmp_path))
+    kept.write(tmp_path / "all.safetensors", {})
+    actual = {
+        step: {name: tensor.tolist() for name, tensor in state.items()}
+        for step, state in read_snapshots(tmp_path / "all.safetensors")
+    }
+    assert actual == {step: train_briefly(step)[0] for step in (3, 6, 9)}
+    assert kept.are_whole()
+    (tmp_path / "snapshot6.safetensors").write_bytes(b"")
+    assert not kept.are_whole()

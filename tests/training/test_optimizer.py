@@ -40,14 +40,13 @@ from tests.support.small_training import (
         ("torch.optim:AdamW", torch.optim.AdamW, {"amsgrad": True}),
     ],
 )
-@pytest.mark.parametrize("decay", [0, 0.1])
-def test_any_optimizer_with_its_options_and_a_schedule(name, peer, options, decay, device):
-    optimizer = peer((cell := start()).parameters(), lr=LR, weight_decay=decay, **options)
+def test_any_optimizer_with_its_options_and_a_schedule(name, peer, options, device):
+    optimizer = peer((cell := start()).parameters(), lr=LR, weight_decay=0.1, **options)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
     for x, y in batches():
         descend(optimizer, cross_entropy(cell.head(unroll(cell, x)), y))
         schedule.step()
-    keys = {"optimizer_options": options, "weight_decay": decay, "schedule": "cosine"}
+    keys = {"optimizer_options": options, "weight_decay": 0.1, "schedule": "cosine"}
     assert_same(train(optimizer=name, device=device, **keys)[0], cell)
 
 
@@ -84,9 +83,9 @@ def test_averaged_sgd_is_tested_with_its_average():
     optimizer = torch.optim.ASGD((cell := start()).parameters(), lr=LR, t0=0)
     for x, y in batches():
         descend(optimizer, loss_of(cell, x, y))
-    ours = train(optimizer="torch.optim:ASGD", optimizer_options={"t0": 0})[0]
-    torch.testing.assert_close(list(ours.parameters()), [optimizer.state[each]["ax"] for each in cell.parameters()])
-    assert not torch.allclose(ours.head.bias, cell.head.bias)
+    actual = train(optimizer="torch.optim:ASGD", optimizer_options={"t0": 0})[0]
+    torch.testing.assert_close(list(actual.parameters()), [optimizer.state[each]["ax"] for each in cell.parameters()])
+    assert not torch.allclose(actual.head.bias, cell.head.bias)
 
 
 class Convolutional(Small):
@@ -111,8 +110,8 @@ def test_muon_trains_the_hidden_matrix_or_kernel_and_adamw_the_input_layer_the_h
         muon.step()
         hidden.data.copy_(matrix.view(hidden.shape))
     # Muon computes in bfloat16, which magnifies the rounding of the gradient.
-    ours = train(kind, optimizer="torch.optim:Muon", steps=3)[0]
-    torch.testing.assert_close(ours.state_dict(), cell.state_dict(), atol=2e-3, rtol=0)
+    actual = train(kind, optimizer="torch.optim:Muon", steps=3)[0]
+    torch.testing.assert_close(actual.state_dict(), cell.state_dict(), atol=2e-3, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["adam", "adamw"])

@@ -5,8 +5,8 @@ from torch import nn
 
 from deqlab.core.errors import InputError
 from deqlab.models.dense import DenseCell
-from deqlab.models.foreign import load_foreign_weights
 from deqlab.models.network import Network
+from deqlab.models.storage import load_foreign_weights
 from deqlab.models.unrolled import FixedDepth
 from deqlab.models.untied import Untied
 from deqlab.problem import Problem
@@ -39,29 +39,29 @@ def path(tmp_path):
 @pytest.mark.parametrize("policy", [FixedDepth, Untied])
 @pytest.mark.parametrize("whole", [False, True])
 def test_tied_weights_load_exactly(path, saved, loaded, policy, whole):
-    theirs, ours = Network(saved(), policy(3)), Network(loaded(), policy(3))
-    expected = theirs(INPUTS)
-    ours(INPUTS)
-    save_model(theirs if whole else theirs.cell, path)
-    load_foreign_weights(ours, path)
-    assert torch.equal(ours(INPUTS), expected)
+    original, network = Network(saved(), policy(3)), Network(loaded(), policy(3))
+    expected = original(INPUTS)
+    network(INPUTS)
+    save_model(original if whole else original.cell, path)
+    load_foreign_weights(network, path)
+    assert torch.equal(network(INPUTS), expected)
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float16, torch.bfloat16, torch.float8_e4m3fn])
 def test_any_precision_keeps_its_values(path, dtype):
-    theirs, ours = tied().to(dtype), Network(tied(), FixedDepth(3))
-    save_model(theirs, path)
-    load_foreign_weights(ours, path)
-    for name, tensor in theirs.state_dict().items():
-        assert torch.equal(ours.cell.state_dict()[name].double(), tensor.double())
+    original, network = tied().to(dtype), Network(tied(), FixedDepth(3))
+    save_model(original, path)
+    load_foreign_weights(network, path)
+    for name, tensor in original.state_dict().items():
+        assert torch.equal(network.cell.state_dict()[name].double(), tensor.double())
 
 
 def test_a_float64_cell_keeps_every_digit(path):
-    theirs, ours = tied().double(), Network(tied().double(), FixedDepth(3))
-    nn.init.normal_(theirs.head.weight)
-    save_model(theirs, path)
-    load_foreign_weights(ours, path)
-    assert torch.equal(ours.cell.input.weight, theirs.head.weight)
+    original, network = tied().double(), Network(tied().double(), FixedDepth(3))
+    nn.init.normal_(original.head.weight)
+    save_model(original, path)
+    load_foreign_weights(network, path)
+    assert torch.equal(network.cell.input.weight, original.head.weight)
 
 
 @pytest.mark.parametrize(

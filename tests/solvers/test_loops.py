@@ -39,13 +39,13 @@ def mixed_batch(dtype, device="cpu"):
     return f, torch.zeros_like(u), (u, growth)
 
 
-def assert_same(found, expected, atol):
-    assert torch.equal(found.status, expected.status)
-    assert torch.equal(found.iterations, expected.iterations)
-    torch.testing.assert_close(found.residual, expected.residual, atol=atol, rtol=0)
+def assert_same(actual, expected, atol):
+    assert torch.equal(actual.status, expected.status)
+    assert torch.equal(actual.iterations, expected.iterations)
+    torch.testing.assert_close(actual.residual, expected.residual, atol=atol, rtol=0)
     # All iterates of the drifting sample have one residual, so rounding picks the best of them.
-    others = torch.arange(len(found.z)) != 3
-    torch.testing.assert_close(found.z[others], expected.z[others], atol=atol, rtol=0)
+    others = torch.arange(len(actual.z)) != 3
+    torch.testing.assert_close(actual.z[others], expected.z[others], atol=atol, rtol=0)
 
 
 @given(
@@ -89,15 +89,15 @@ def test_the_picard_loop_is_the_reference_bit_for_bit(seed, image, dtype, factor
     torch.manual_seed(seed)
     f, z0, inputs = mixed_batch(dtype)
     problem = lambda z, *rest: f(factor * z, *rest), z0, inputs, solver
-    found, expected = picard_loop.iterate(*problem, image=image), reference.iterate(*problem, image=image)
-    torch.testing.assert_close(vars(found), vars(expected), atol=0, rtol=0)
+    actual, expected = picard_loop.iterate(*problem, image=image), reference.iterate(*problem, image=image)
+    torch.testing.assert_close(vars(actual), vars(expected), atol=0, rtol=0)
 
 
 def test_the_anderson_loop_agrees_with_the_reference_in_float32():
     problem, solver = mixed_batch(torch.float32), Anderson()
-    found = anderson_loop.iterate(*problem, solver)
-    assert found.status.tolist() == [2, 2, 1, 0, 2, *[1] * 6]
-    assert_same(found, reference.iterate(*problem, solver), atol=1e-4)
+    actual = anderson_loop.iterate(*problem, solver)
+    assert actual.status.tolist() == [2, 2, 1, 0, 2, *[1] * 6]
+    assert_same(actual, reference.iterate(*problem, solver), atol=1e-4)
 
 
 @pytest.mark.parametrize("memory", [3, 5, 12])
@@ -105,9 +105,9 @@ def test_the_anderson_loop_agrees_with_the_reference_over_several_blocks_and_a_s
     weight, u = contraction(37, 0.95), torch.randn(150, 37).double() * torch.logspace(-6, 0, 150)[:, None]
     problem = lambda z, u: (torch.tanh(weight @ z.T) + u.T).T, torch.zeros_like(u), (u,)
     solver = Anderson(tol=1e-9, max_iter=60, memory=memory)
-    found = anderson_loop.iterate(*problem, solver)
-    assert found.iterations.min() < found.iterations.max() > memory
-    assert_same(found, reference.iterate(*problem, solver), atol=1e-8)
+    actual = anderson_loop.iterate(*problem, solver)
+    assert actual.iterations.min() < actual.iterations.max() > memory
+    assert_same(actual, reference.iterate(*problem, solver), atol=1e-8)
 
 
 @pytest.mark.slow

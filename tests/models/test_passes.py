@@ -1,4 +1,4 @@
-"""Damping, random starts, tuple states and dropout, under every policy."""
+"""Damping, random starts, tuple states, dropout and segments, under every policy."""
 
 import copy
 
@@ -8,21 +8,28 @@ from scipy import stats
 from torch.nn import functional
 
 import deqlab
+from deqlab.analysis.probes import budget_policies, probe_policies
+from deqlab.analysis.shared_solves import Resuming, sharing_passes
 from deqlab.analysis.stability import alignment, spectral_radius
+from deqlab.config.training import Training
 from deqlab.models.checks.interface import check_cell
 from deqlab.models.convolution1d import Convolution1dCell
 from deqlab.models.dense import DenseCell
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
-from deqlab.models.passes import Iteration
+from deqlab.models.passes import Iteration, depth_of_a_segment
 from deqlab.models.state import flat
-from deqlab.models.storage import Blueprint, save_network
+from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
 from deqlab.models.untied import Untied
 from deqlab.problem import Problem
 from deqlab.tasks.examples import Examples
+from deqlab.training.loop import fit
+from deqlab.training.measuring import Validation
+from deqlab.training.objective import task_objective
 from tests.support.cells import Loop, Tanh, TwoParts
 from tests.support.problems import equilibrium
+from tests.support.small_training import DATA, TASK, start, unroll
 from tests.support.unlike_ours import Bytes
 
 PROBLEM = Problem("regression", (4,), 4)
@@ -63,8 +70,8 @@ def test_damping_is_the_plain_loop_in_results_traces_and_iterates(policy, inputs
     torch.testing.assert_close(network.trace(inputs)[1][-1], states[-1])
     torch.testing.assert_close(network(inputs), cell.readout(states[-1]))
     if not isinstance(network.policy, Untied):
-        found, expected = (gradients(cell.readout(z), cell) for z in (kept.iterates[1], states[2]))
-        torch.testing.assert_close(found, expected)
+        actual, expected = (gradients(cell.readout(z), cell) for z in (kept.iterates[1], states[2]))
+        torch.testing.assert_close(actual, expected)
 
 
 @pytest.mark.parametrize("kind", [Tanh, DenseCell])
@@ -88,8 +95,8 @@ def test_damping_tames_an_oscillation_in_both_solves_and_in_the_diagnostics(inpu
     cell, policy = built(Flip, inputs), equilibrium(1e-9, 60, method="picard")
     assert not Network(cell, policy).settle(inputs).converged.any()
     network = Network(cell, policy, Iteration(damping=0.5))
-    found, expected = network(inputs), cell.readout(cell.embed(inputs) / 2.5)
-    torch.testing.assert_close((found, gradients(found, cell)), (expected, gradients(expected, cell)))
+    actual, expected = network(inputs), cell.readout(cell.embed(inputs) / 2.5)
+    torch.testing.assert_close((actual, gradients(actual, cell)), (expected, gradients(expected, cell)))
     examples = Examples(inputs, inputs)
     assert spectral_radius(network, Bytes(), examples, 7).tolist() == pytest.approx([0.25] * 7, rel=1e-3)
     assert alignment(network, Bytes(), examples, 7).tolist() == pytest.approx([1] * 7)
@@ -105,12 +112,12 @@ def test_damping_does_not_loosen_the_tolerance(inputs):
 
 
 def test_damping_is_refused_where_it_cannot_reach_every_layer(inputs):
-    class Twins(Loop):
+    class TwoLayers(Loop):
         def layers(self, cell):
             return [cell, copy.deepcopy(cell)]
 
-    with pytest.raises(ValueError, match=r"damping.*Twins"):
-        Network(built(Tanh, inputs), Twins(), Iteration(damping=0.5))
+    with pytest.raises(ValueError, match=r"damping.*TwoLayers"):
+        Network(built(Tanh, inputs), TwoLayers(), Iteration(damping=0.5))
 
 
 def test_a_random_start_in_evaluation_follows_from_the_seed_and_the_example_alone(device):
@@ -189,3 +196,63 @@ def test_the_implicit_gradient_with_dropout_is_that_of_a_long_loop_with_the_same
     for _ in range(100):
         z = mask * torch.tanh(cell.layer(z) / 2 + u)
     torch.testing.assert_close(gradients(cell.readout(settled.state), cell), gradients(cell.readout(z), cell))
+
+
+X, THREE = DATA.inputs[:4], Iteration(segments=3)
+TWO_CALLS = {"method": "picard", "tol": 0, "max_iter": 2}
+FIXED = "deqlab.models.unrolled:FixedDepth"
+
+
+@pytest.mark.parametrize("policy", [FixedDepth(2), StochasticDepth(2), Untied(2), Equilibrium(TWO_CALLS)])
+@torch.no_grad()
+def test_three_segments_of_two_calls_are_six_layers(policy):
+    network = Network(cell := start(), policy, THREE).eval()
+    torch.testing.assert_close(network(X), cell.head(unroll(cell, X, 6)))
+    settled, states = network.trace(X)
+    torch.testing.assert_close(states, torch.stack([unroll(cell, X, depth) for depth in range(1, 7)]))
+    assert settled.iterations.tolist() == network.settle(X).iterations.tolist() == [6] * 4
+
+
+@pytest.mark.parametrize(("test_segments", "calls"), [(None, 6), (1, 2), (5, 10)])
+def test_training_validates_and_leaves_the_network_with_its_segments(test_segments, calls):
+    network, settings = Network(start(), FixedDepth(2)), Training(steps=6, segments=3, test_segments=test_segments)
+
+    def score(examples):
+        return {"iterations": network.settle(examples.inputs).iterations.max().item()}
+
+    validation = Validation(network, score, DATA, count=1, size=4)
+    last = fit(network, task_objective(network, TASK), DATA, settings, 0, validation=validation).curve[-1]
+    assert (last["iterations"], last["validation_iterations"]) == (2, calls)
+    torch.testing.assert_close(network(X), network.cell.head(unroll(network.cell, X, calls)))
+
+
+def test_a_stored_model_keeps_its_segments(tmp_path):
+    cell = {"class": "tests.support.cells:Tanh", "width": 4}
+    blueprint = Blueprint(TASK.problem(), cell, {"class": FIXED, "depth": 2}, {"segments": 3})
+    save_network(tmp_path / "model.safetensors", network := blueprint.initialise(0), blueprint, {})
+    torch.testing.assert_close(load_network(tmp_path / "model.safetensors")(X), Network(network.cell, FixedDepth(6))(X))
+
+
+@pytest.mark.parametrize("policy", [FixedDepth(2), Equilibrium(TWO_CALLS)])
+@pytest.mark.parametrize(("depth", "swapped"), [("auto", 6), (3, 9)])
+@torch.no_grad()
+def test_probes_and_budgets_count_all_calls(policy, depth, swapped):
+    native = Resuming(cell := start(), policy, (), THREE).eval()
+    validation = {"iterations": 6, "state_norm": 1}
+    probes = probe_policies(native, ["long", "swapped"], {"class": FIXED, "depth": depth}, validation)
+    networks = [Resuming(cell, probes[name], [native], THREE.in_one_segment()) for name in ("long", "swapped")]
+    of_budgets = [each for budget in (1, 5) for each, _ in budget_policies(native, {}, budget)]
+    for network, calls in zip([*networks, *sharing_passes(native, of_budgets)], (24, swapped, 1, 5), strict=True):
+        settled = network.settle(X)
+        torch.testing.assert_close(settled.state, unroll(cell, X, calls))
+        assert settled.iterations.max() == calls
+
+
+def test_an_automatic_depth_is_shared_among_the_segments():
+    assert [depth_of_a_segment(calls, 3) for calls in (12, 13, 1, None)] == [4, 4, 1, 1]
+
+
+@pytest.mark.parametrize("keys", [{"test_segments": 2}, {"segments": 2, "test_segments": 0}])
+def test_test_segments_that_make_no_sense_are_refused(keys):
+    with pytest.raises(ValueError, match="test_segments"):
+        Training(**keys)

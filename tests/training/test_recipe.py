@@ -87,10 +87,10 @@ def test_ema_is_what_is_left_and_what_each_step_is_shown(device):
         history.append(copy.deepcopy(cell.state_dict()))
 
     def average(count):
-        shares, found = 0.8 ** torch.arange(count).flip(0), dict(history[count - 1])
-        for name in found.keys() - {"norm.num_batches_tracked"}:
-            found[name] = sum(share * past[name] for share, past in zip(shares, history, strict=False)) / shares.sum()
-        return found | {"head.weight": found["head.weight"] / found["head.weight"].norm()}
+        shares, actual = 0.8 ** torch.arange(count).flip(0), dict(history[count - 1])
+        for name in actual.keys() - {"norm.num_batches_tracked"}:
+            actual[name] = sum(share * past[name] for share, past in zip(shares, history, strict=False)) / shares.sum()
+        return actual | {"head.weight": actual["head.weight"] / actual["head.weight"].norm()}
 
     network, shown = Network(start(Normalised), FixedDepth(3)).to(device), []
     settings = Training(lr=LR, steps=STEPS, batch_size=8, ema=0.8)
@@ -112,9 +112,9 @@ def test_deep_supervision_counts_each_segment_as_an_update(device):
             descend(optimizer, cross_entropy(cell.head(z), y))
             z = z.detach()
     for length in ({"steps": 18}, {"steps": None, "epochs": 1}):
-        ours, progress = train(policy=FixedDepth(2), segments=3, device=device, **length)
+        actual, progress = train(policy=FixedDepth(2), segments=3, device=device, **length)
         assert progress.step == 18
-        assert_same(ours, cell)
+        assert_same(actual, cell)
 
 
 @pytest.mark.parametrize("damping", [1.0, 0.7])
@@ -204,8 +204,8 @@ def test_a_recipe_of_ones_own(device):
         early = sum(cross_entropy(head(unroll(cell, x, depth)), y) for depth in (1, 2, 3)) / 3
         descend(optimizer, loss + 2 / (1 + total) * early)
         total += loss.item()
-    ours, progress = train(recipe=OWN, device=device)
-    assert_same(ours, cell)
+    actual, progress = train(recipe=OWN, device=device)
+    assert_same(actual, cell)
     expected = {"step": STEPS, "loss": loss.item(), "iterations": 3, "early": early.item(), "number": STEPS - 1}
     assert progress.curve[-1] == pytest.approx(expected, abs=1e-4)
 

@@ -12,8 +12,7 @@ from torch.nn.utils import parametrizations, parametrize
 from torch.utils.checkpoint import checkpoint
 
 from deqlab.solvers import Anderson, Phantom, solve
-from tests.solvers.stack import unrolled
-from tests.support.problems import METHODS
+from tests.support.problems import METHODS, unrolled
 
 
 class Model(nn.Module):
@@ -39,8 +38,8 @@ def assert_right(model, run, tolerance=1e-4):
         u.grad, z = None, forward(u)
         z.square().sum().backward()
         results.append([z, u.grad, *(weight.grad for weight in model.parameters())])
-    for found, expected in zip(*results, strict=True):
-        assert (found - expected).norm() <= tolerance * expected.norm()
+    for actual, expected in zip(*results, strict=True):
+        assert (actual - expected).norm() <= tolerance * expected.norm()
 
 
 @pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
