@@ -1,121 +1,16 @@
-"""A user's metrics, a model's predictions beside the best constant, and weights that pose as several seeds."""
+"""Means of per-example scores, and a model's predictions beside the best constant."""
 
 import math
 
 import pytest
 import torch
-from safetensors.torch import save_file
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import mean_squared_error
 
 from deqlab.analysis.predictions import Answers, commonest_prediction, constant_control
 from deqlab.analysis.scoring import mean_of
-from deqlab.core.errors import InputError
-from deqlab.core.project import DEFAULT_CONFIG
-from deqlab.models.dense import DenseCell
-from deqlab.planning.config_files import load_config
-from deqlab.problem import Problem
-from deqlab.stages.preflight import check_experiment
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.targets import UNSCORED, position_scores, regression_scores, standardised
-from deqlab.tasks.task import Task
-
-
-class Own(Task):
-    scored: str = "fine"
-    modelled: str = "also_fine"
-
-    def problem(self):
-        return Problem("classification", (2,), 2)
-
-    def examples(self, split, level):
-        inputs = torch.randn(8, 2, generator=torch.Generator().manual_seed(len(split)))
-        return Examples(inputs, (inputs[:, 0] > 0).long())
-
-    def score(self, outputs, batch):
-        return super().score(outputs, batch) | {self.scored: outputs[:, 0]}
-
-    def score_with_model(self, predict, examples):
-        return {self.modelled: predict(examples.inputs)[:, 0]}
-
-
-def first(outputs, batch):
-    return outputs[:, 0]
-
-
-def whole(outputs, batch):
-    return outputs
-
-
-def mistakes(task=(), variants=(), **settings):
-    """Return what the preflight finds wrong with an experiment on `Own`."""
-    settings |= {
-        "task": {"class": f"{__name__}:Own", **dict(task)},
-        "train_levels": [0],
-        "test_levels": [0, 1],
-        "gram": None,
-    }
-    config = load_config([DEFAULT_CONFIG], {"run": ["x"], "variants": dict(variants), "experiments": {"x": settings}})
-    return " ".join(check_experiment(config, "x").mistakes)
-
-
-@pytest.mark.parametrize(
-    ("settings", "parts"),
-    [
-        ({"task": {"scored": "loss"}}, ["x.task", "score()", "`loss`"]),
-        ({"task": {"scored": "alignment"}}, ["x.task", "`alignment`"]),
-        ({"task": {"modelled": "iterations"}}, ["x.task", "score_with_model()", "`iterations`"]),
-        *(
-            ({"metrics": {name: f"{__name__}:first"}}, ["x.metrics", f"`{name}`"])
-            for name in ("loss", "accuracy", "also_fine")
-        ),
-        ({"metrics": {"mine": f"{__name__}:whole"}}, ["x.metrics", "`mine`", "one value per example"]),
-        ({"metrics": {"mine": f"{__name__}:absent"}}, ["x.metrics", ":absent"]),
-    ],
-)
-def test_a_metric_that_would_be_replaced_or_cannot_work_is_refused_at_start_up(settings, parts):
-    found = mistakes(**settings)
-    assert [part for part in parts if part not in found] == []
-
-
-def test_a_warm_up_that_outlasts_the_epochs_is_refused_at_start_up():
-    train = {"epochs": 3, "batch_size": 4}
-    assert "has only 6 updates" in mistakes(train=train | {"warmup_steps": 6})
-    assert not mistakes(train=train | {"warmup_steps": 5})
-
-
-def test_a_metric_must_name_a_function():
-    assert mistakes(metrics={"mine": f"{__name__}:first"}) == ""
-    with pytest.raises(InputError, match=r"x\.metrics\.mine: .*module:name"):
-        mistakes(metrics={"mine": "metrics.py"})
-
-
-@pytest.mark.parametrize(
-    ("minus", "cause"),
-    [
-        ({"variant": "deq", "baseline": "fixed"}, "always be zero"),
-        ({"variant": "deq", "baseline": "fixed", "probe": "native"}, "always be zero"),
-        ({"variant": "deq", "baseline": "fixed", "probe": "longer"}, "minus.probe.*longer"),
-        ({"variant": "deq", "baseline": "deq"}, "minus.*must differ"),
-        ({"variant": "deq", "baseline": "shallow"}, "minus.baseline.*shallow"),
-    ],
-)
-def test_a_minus_that_cannot_be_judged_is_refused(minus, cause):
-    with pytest.raises(InputError, match=cause):
-        mistakes(hypotheses={"mine": {"variant": "deq", "baseline": "fixed", "above": 0, "minus": minus}})
-
-
-def test_one_model_saved_for_two_seeds_is_refused(tmp_path):
-    models = [DenseCell(Own().problem(), width=4).state_dict() for _ in range(3)]
-    for seed, weights in enumerate(models):
-        save_file(weights, tmp_path / f"{seed}.safetensors")
-    settings = {
-        "cell": {"class": "deqlab.models.dense:DenseCell", "width": 4},
-        "variants": {"deq": {"weights": str(tmp_path / "{seed}.safetensors")}},
-    }
-    assert mistakes(**settings) == ""
-    save_file(models[0], tmp_path / "2.safetensors", metadata={"seed": "2"})
-    assert all(part in mistakes(**settings) for part in ("variants.deq.weights", "2.safetensors", "0.safetensors"))
 
 
 @pytest.mark.parametrize(

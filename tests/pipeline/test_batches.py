@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from deqlab.analysis.claims import too_few_seeds
 from tests.support.project import SMOKE, Project
 
 pytestmark = pytest.mark.xdist_group("batches")
@@ -55,15 +54,15 @@ STUDY = {
 @pytest.fixture(scope="module")
 def batches(tmp_path_factory):
     """The page and the tables after three seeds, and after all four."""
-    project, found = Project(tmp_path_factory.mktemp("batches") / "project"), []
+    project, published = Project(tmp_path_factory.mktemp("batches") / "project"), []
     for count in (3, 4):
         shutil.rmtree(project.results("batched"), ignore_errors=True)
         so_far = project.overlay({"experiments": {"blurry_mnist": {"seeds_so_far": count}}}, "batch.yaml")
         project.snakemake("publish", overlays=[SMOKE, project.overlay(STUDY), so_far])
         names = ("claims", "runs", "sources", "budgets", "constants", "gaps", "risks", "bounds")
         page = " ".join((project.results("published") / "report.html").read_text(encoding="utf-8").split())
-        found.append({name: project.table(name, "published") for name in names} | {"page": page})
-    return found
+        published.append({name: project.table(name, "published") for name in names} | {"page": page})
+    return published
 
 
 def test_until_the_last_batch_the_page_says_so_and_nothing_is_established(batches):
@@ -73,8 +72,8 @@ def test_until_the_last_batch_the_page_says_so_and_nothing_is_established(batche
     assert set(first["runs"].seed) == {7, 5, 6}
     assert first["claims"].query("primary").withheld.str.contains("yet to run").tolist() == [True, True]
     assert "incomplete." not in last["page"]
-    # The batches count as one look, so only the number of seeds is left to object to.
-    assert last["claims"].query("primary").withheld.tolist() == [too_few_seeds(4)] * 2
+    # The batches count as one test, so only the number of seeds is left to object to.
+    assert last["claims"].query("primary").withheld.str.contains("15 seeds").tolist() == [True, True]
     assert not last["claims"].interim.any()
 
 

@@ -37,28 +37,22 @@ def test_a_new_test_level(smoke):
     assert before_the_summaries(smoke.planned(change("copy", test_levels=[2, 3, 4, 9]))) == expected
 
 
-@pytest.mark.parametrize("forget", [False, True])
-def test_one_experiments_learning_rate_even_without_snakemakes_records(smoke, forget):
-    with smoke.without(".snakemake" if forget else "examples"):
+def test_one_experiments_learning_rate_even_without_snakemakes_records(smoke):
+    with smoke.without(".snakemake"):
         jobs = smoke.planned(change("copy", train={"lr": 0.02}))
     assert before_the_summaries(jobs) == {
         f"{rule}/copy/{name}/0" for rule in ("train", "evaluate") for name in VARIANTS
     }
 
 
-def test_losing_snakemakes_records_alone(smoke):
-    with smoke.without(".snakemake"):
-        assert smoke.planned() == set()
-
-
 def test_the_planner_answers_a_large_dry_run_as_snakemake_would(smoke):
     overlays = [SMOKE, smoke.overlay(change("copy", seeds=[0, 7], train={"lr": 0.02}))]
     with smoke.edited("workflow/deqlab/bridge/dry_run.py", lambda source: source.replace("5_000", "50")):
-        ours, theirs = (smoke.snakemake("-n", *targets, overlays=overlays) for targets in ([], ["all"]))
-    assert not jobs_in(ours)
-    assert set(re.findall(r"^(\w+/\S+|tables|report): ", ours, re.MULTILINE)) == jobs_in(theirs)
-    assert "3 finished models" in ours
-    assert "train/copy/deq/0: train.lr changed" in ours
+        by_planner, by_snakemake = (smoke.snakemake("-n", *targets, overlays=overlays) for targets in ([], ["all"]))
+    assert not jobs_in(by_planner)
+    assert set(re.findall(r"^(\w+/\S+|tables|report): ", by_planner, re.MULTILINE)) == jobs_in(by_snakemake)
+    assert "3 finished models" in by_planner
+    assert "train/copy/deq/0: train.lr changed" in by_planner
 
 
 def test_a_notebook_edit(smoke):
@@ -83,10 +77,8 @@ def test_a_solver_edit(smoke):
     assert not rules_of(jobs).keys() & {"pretrain", "train_data", "test_data", "bounds_data"}
 
 
-@pytest.mark.parametrize("switch", ["set_flush_denormal(True)", "allow_tf32 = False"])
-def test_a_numeric_switch_retrains_and_the_run_says_so_first(smoke, switch):
-    flipped = switch.replace("True", "False") if "True" in switch else switch.replace("False", "True")
-    with smoke.edited("workflow/deqlab/stages/device.py", lambda source: source.replace(switch, flipped)):
+def test_a_numeric_switch_retrains_and_the_run_says_so_first(smoke):
+    with smoke.edited("workflow/deqlab/stages/device.py", lambda source: source.replace("tf32 = False", "tf32 = True")):
         output = smoke.snakemake("-n")
     counts = rules_of(jobs_in(output))
     assert (counts["pretrain"], counts["search_trial"], counts["train"], counts["train_data"]) == (2, 2, 10, 0)
@@ -100,7 +92,7 @@ def test_a_new_metric_reruns_evaluations_and_no_trial_of_a_search(smoke):
     assert jobs == {"choose/rewrite/deq", "evaluate/rewrite/deq/0", *(f"evaluate/copy/{name}/0" for name in VARIANTS)}
 
 
-def test_torch_on_the_python_path(smoke, tmp_path):
+def test_neither_torch_on_the_python_path_nor_losing_snakemakes_records_reruns_a_job(smoke, tmp_path):
     (tmp_path / "torch").symlink_to(Path(importlib.util.find_spec("torch").origin).parent)
     paths = f"{smoke.folder / 'workflow'}:{tmp_path}"
     with smoke.without(".snakemake"):

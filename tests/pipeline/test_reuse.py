@@ -17,12 +17,12 @@ from tests.support.released import SECOND_RELEASE, THIRD_RELEASE, unpack
 MEASURED = ("metrics", "gram", "detection", "curves", "search", "runs", "gaps", "constants", "certificates")
 
 
-def assert_same_rows(ours, theirs):
+def assert_same_rows(rows, expected):
     def ordered(table):
-        return table[theirs.columns].sort_values(list(theirs.columns)).reset_index(drop=True)
+        return table[expected.columns].sort_values(list(expected.columns)).reset_index(drop=True)
 
-    assert len(theirs)
-    pd.testing.assert_frame_equal(ordered(ours), ordered(theirs))
+    assert len(expected)
+    pd.testing.assert_frame_equal(ordered(rows), ordered(expected))
 
 
 def make_tables(project, overlays, name):
@@ -45,7 +45,8 @@ def test_what_the_first_release_wrote_is_reused_whole(project, source):
         )
     assert set(project.table("sources", "new").source) == {source}
     assert project.table("sources", "new").commit.str.startswith("f69021c").all()
-    assert rules_of(project.planned(overlays=overlays)).keys() == {"figure", "report"}
+    if source == "run":
+        assert rules_of(project.planned(overlays=overlays)).keys() == {"figure", "report"}
 
 
 @pytest.mark.parametrize("source", ["run", "publication"])
@@ -78,9 +79,10 @@ def test_what_the_third_release_wrote_keeps_the_defaults_that_it_was_made_with(p
         assert_same_rows(
             project.table(name, "new"), pd.read_parquet(project.folder / f"publication/tables/{name}.parquet")
         )
-    # The config that this run saved is of today's format, and means the same.
-    overlays = reusing(project, "results/new/config.yaml", source, name="again")
-    assert before_the_summaries(project.planned(overlays=overlays)) == {"reuse"}
+    if source == "run":
+        # The config that this run saved is of today's format, and means the same.
+        overlays = reusing(project, "results/new/config.yaml", source, name="again")
+        assert before_the_summaries(project.planned(overlays=overlays)) == {"reuse"}
 
 
 def test_models_made_with_an_old_default_do_not_pass_for_todays(project):

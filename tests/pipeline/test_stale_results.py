@@ -65,8 +65,8 @@ EXPERIMENT = {
     "probes": [],
     "paper_claims": False,
 }
-TWINS = {name: {"policy": "fixed", "depth": 1} for name in ("first", "second")}
-CONFIG = {"name": "mine", "run": ["signs"], "variants": TWINS, "experiments": {"signs": EXPERIMENT}}
+VARIANTS = {name: {"policy": "fixed", "depth": 1} for name in ("first", "second")}
+CONFIG = {"name": "mine", "run": ["signs"], "variants": VARIANTS, "experiments": {"signs": EXPERIMENT}}
 TRAIN = "train/signs/first/0"
 
 
@@ -104,17 +104,8 @@ def swap(path, old, new):
     assert path.stat().st_size == before.st_size
 
 
-@pytest.mark.parametrize(
-    ("name", "old", "new"),
-    [
-        ("gain.json", "1", "2"),
-        ("workflow/deqlab/config/training.py", "class Training(Settings):", "class Training(Settings, frozen=True):"),
-        ("workflow/deqlab/io/tables.py", "from_pylist(rows,", "from_pylist(rows[:1],"),
-        ("workflow/deqlab/io/tensors.py", "tensor.detach().cpu()", "tensor.detach().half().cpu()"),
-    ],
-)
-def test_training_depends_on(project, name, old, new):
-    with project.edited(name, lambda text: text.replace(old, new)):
+def test_training_depends_on_a_file_that_is_read_on_import(project):
+    with project.edited("gain.json", lambda _: "2"):
         assert TRAIN in jobs_in(run(project, "-n"))
 
 
@@ -190,7 +181,7 @@ def test_swapped_modules_run_and_reuse_never_mixes_test_sets(project):
     project.run("compileall", "-q", "-f", "--invalidation-mode=timestamp", "mine.py", "elsewhere")
     swap(project.folder / "elsewhere/hidden.py", "0", "1")
     swap(project.folder / "mine.py", "TEST_SIGN = +1", "TEST_SIGN = -1")
-    more = {"reuse": ["results/mine"], "experiments": {"signs": {"variants": list(TWINS)}}}
+    more = {"reuse": ["results/mine"], "experiments": {"signs": {"variants": list(VARIANTS)}}}
     jobs = jobs_in(run(project, more=more))
     assert (project.folder / "seen").read_text() == "1 1 -1"
     assert (TRAIN in jobs, "evaluate/signs/first/0" in jobs) == (False, True)

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from deqlab.experiments.shift.jobs import Train
 from deqlab.planning import code
-from deqlab.planning.digests import Checksums
 
 FILES = {
     "mine/__init__.py": "",
@@ -119,18 +119,11 @@ def test_a_library_on_the_path_is_not_followed(digest, tmp_path, monkeypatch, pl
     )
 
 
+def test_training_covers_the_settings_and_the_writers_of_its_files_but_not_the_planner():
+    modules = code.code_of(("deqlab.stages.train",), Train.uncovered, Train.uses_scores).digests.keys()
+    assert modules >= {"deqlab.config.training", "deqlab.io.tables", "deqlab.io.tensors"}
+    assert not [module for module in modules if module.startswith(("deqlab.planning", "deqlab.reporting"))]
+
+
 def test_a_long_expression_is_no_obstacle(digest):
     assert digest({"long.py": "X = 1" + " + 1" * 600}, "long") != digest({"long.py": "X = 1" + " + 1" * 601}, "long")
-
-
-def test_data_counts_by_content_and_by_name_within_its_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("here/a/1", "here/b/2", "there/a/1", "there/b/2"):
-        (tmp_path / name).parent.mkdir(parents=True)
-        (tmp_path / name).write_text(name[-1])
-    checksums = Checksums()
-    before = checksums.of_data(["here"])
-    assert checksums.of_data(["there/a/1", "there/b/2"]) == before
-    (tmp_path / "here/a/1").write_text("3")
-    (tmp_path / "there/b/2").rename(tmp_path / "there/a/2")
-    assert before not in (checksums.of_data(["here"]), checksums.of_data(["there"]))

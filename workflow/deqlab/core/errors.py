@@ -15,7 +15,7 @@ class InputError(ValueError):
 
 
 class DamagedFile(InputError):
-    """A file of ours is not as it was written."""
+    """A file that deqlab wrote has been changed or cut short."""
 
 
 class Interrupted(Exception):

@@ -27,7 +27,8 @@ def fingerprint(tensors: Iterable["Tensor"]) -> list[float]:
     for tensor in tensors:
         values = tensor.detach().reshape(len(tensor), -1).double().nan_to_num(0, 0, 0).numpy()
         by_example, by_value = (random.standard_normal((size, _PROJECTIONS)) for size in values.shape)
-        if norm := float(np.linalg.norm(values)):
+        norm = float(np.linalg.norm(values))
+        if norm:
             projections += (by_example * (values @ by_value)).sum(0) / norm
             log_norms += math.log(norm)
     return [*projections.tolist(), log_norms]

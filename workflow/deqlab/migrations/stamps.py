@@ -117,7 +117,7 @@ class Converter:
             # The releases certified every pair, and `reuse` must not take such rows for a pair that has no bound.
             if job and job.rule in ("constants", "reconstruct"):
                 lineage[name].setdefault("certified", True)
-            # Today's task tells whether its class has a `split`, as a user's subclass of planned does.
+            # Today's task tells whether its class has a `split`, as a user's subclass of a built-in one does.
             if job and job.product == "data" and job.settings["task"].get("split") == "random":
                 lineage[name]["task"] = {"split": "random", **stored["task"]}
         return stamp if lineage == stamp.lineage else stamp.model_copy(update={"lineage": lineage})

@@ -74,10 +74,10 @@ def listing_digest(folders: Iterable[str]) -> str:
 def _files_below(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     if not path.is_dir():
         yield path
-    elif (real := path.resolve()) not in above:
+    elif path.resolve() not in above:
         for entry in path.iterdir():
             if entry.exists() and not entry.name.startswith(".") and entry.name != "__pycache__":
-                yield from _files_below(entry, above | {real})
+                yield from _files_below(entry, above | {path.resolve()})
 
 
 def makes_test_data(job: str) -> bool:

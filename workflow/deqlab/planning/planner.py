@@ -44,12 +44,12 @@ class Planner:
         return job
 
     def settle(self, last: PlannedJob) -> None:
-        """Give up each result that lacks a file which an unfinished job must read, as a published model's weights."""
+        """Plan to run each finished job that lacks a file which another must read, such as a published model."""
         while lacking := _lacking_files(self.judge(last)) - self._must_run:
             self._must_run |= lacking
             self._judged.clear()
             self._test_data.clear()
-        # A job that is asked for by name later has no part in the one that fetches.
+        # The job `reuse` is now planned, so it cannot fetch a job that is asked for by name later.
         self.sources = []
 
     def _judge(self, job: PlannedJob) -> None:

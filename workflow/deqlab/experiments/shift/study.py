@@ -101,7 +101,8 @@ def weights_path(variant: Variant, seed: int | str) -> str:
 def offered_to_policy(experiment: Experiment, variant: Variant) -> dict[str, Any]:
     """Return the settings that a policy's constructor may take, by name."""
     offered = {key: experiment.solver_for(variant, key).model_dump() for key in ("solver", "backward")}
-    if gradient := experiment.gradient_for(variant):
+    gradient = experiment.gradient_for(variant)
+    if gradient:
         offered["gradient"] = gradient.model_dump()
     return {**offered, "depth": variant.depth or experiment.depth}
 

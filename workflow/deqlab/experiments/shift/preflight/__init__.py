@@ -12,7 +12,6 @@ from deqlab.problem import PADDING
 from deqlab.tasks.checks import Overlap, Seen, describe_overlap
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.images import ImageTask
-from deqlab.tasks.prefix_sums import PrefixSums
 from deqlab.tasks.task import Split, Task, seeded_examples, seeded_mixture
 
 # Validation examples choose a model's settings, so a score on them is flattered too.
@@ -90,8 +89,8 @@ class _TaskChecks:
 
     def _read(self, built: BuiltTask, trained: BuiltTask, levels: list[Any]) -> None:
         """Fingerprint the sets that jobs will make, and count the test examples that also occur in training."""
-        # The built-in generators keep their splits apart by construction, and some take a minute to run.
-        may_overlap = built.must_be_read or trained.must_be_read or isinstance(built.task, PrefixSums)
+        # Most built-in generators keep their splits apart by construction, and some take a minute to run.
+        may_overlap = built.must_be_read or trained.must_be_read or built.task.splits_can_overlap
         may_overlap = may_overlap and not built.facts.download and not trained.facts.download
         unshifted = _unshifted_overlap(trained.task, built.task) if may_overlap else None
         seen = None

@@ -1,14 +1,21 @@
+"""Reading, merging and saving config files."""
+
 import functools
 import json
 import subprocess
 import sys
+from importlib import import_module
+from inspect import getmembers, isclass
+from pkgutil import iter_modules
 
 import pytest
 
+from deqlab import tasks
 from deqlab.config.base import merge
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
-from deqlab.planning.config_files import load_config
+from deqlab.planning.config_files import as_overlay, load_config
+from deqlab.tasks.task import Task
 from tests.support.messages import says
 
 
@@ -19,11 +26,6 @@ def load(tmp_path):
         return load_config([DEFAULT_CONFIG, tmp_path / "mine.yaml"])
 
     return load
-
-
-@pytest.mark.parametrize("preset", sorted(path.stem for path in PRESETS.glob("*.yaml")))
-def test_presets_are_valid(preset):
-    assert load_config([DEFAULT_CONFIG, PRESETS / f"{preset}.yaml"]).name == preset
 
 
 def test_planning_imports_no_torch():
@@ -118,17 +120,19 @@ def test_a_date_is_a_name_and_a_file_of_comments_changes_nothing(load):
 
 def test_the_paper_preset_has_the_controls_and_hypotheses_of_the_studys_first_part():
     study, paper = (load_config([DEFAULT_CONFIG, PRESETS / f"{name}.yaml"]) for name in ("study", "paper"))
-    first_part = {name: own for name, own in study.shift_experiments.items() if max(own.seeds) < 300}
+    first_part = {name: each for name, each in study.shift_experiments.items() if max(each.seeds) < 300}
     assert paper.run == [*first_part, "bounds"]
     # The study keeps the default that it was run with.
     but_for_that = {"gradient": {"advance"}}
     for name, variant in paper.variants.items():
         assert variant.model_dump(exclude=but_for_that) == study.variants[name].model_dump(exclude=but_for_that)
-    for name, ours in first_part.items():
-        theirs = paper.shift_experiments[name]
-        assert set(theirs.variants) >= set(ours.variants)
-        assert (theirs.hypotheses, theirs.shifts) == (ours.hypotheses, ours.shifts)
-        assert {key.partition("/")[0] for key in theirs.primary} == {key.partition("/")[0] for key in ours.primary}
+    for name, in_study in first_part.items():
+        in_paper = paper.shift_experiments[name]
+        assert set(in_paper.variants) >= set(in_study.variants)
+        assert (in_paper.hypotheses, in_paper.shifts) == (in_study.hypotheses, in_study.shifts)
+        assert {key.partition("/")[0] for key in in_paper.primary} == {
+            key.partition("/")[0] for key in in_study.primary
+        }
 
 
 def test_a_built_in_experiment_is_merged_with_however_many_keys_are_laid_over_it(load):
@@ -148,7 +152,6 @@ def test_a_full_bounds_overlay_keeps_the_ct_controls(load):
     assert load(json.dumps({"experiments": {"bounds": bounds}})).bounds.ct_controls
 
 
-@pytest.mark.parametrize("key", ["policy", "steps", "optimizer", "method", "model", "like"])
 @pytest.mark.parametrize(
     "place",
     [
@@ -164,12 +167,13 @@ def test_a_full_bounds_overlay_keeps_the_ct_controls(load):
         "variants",
     ],
 )
-def test_an_option_or_a_name_that_is_spelt_like_one_of_our_keys_drops_nothing(place, key):
+def test_an_option_or_a_name_that_is_spelt_like_one_of_our_keys_drops_nothing(place):
     def at_place(options):
         return functools.reduce(lambda below, part: {part: below}, reversed(place.split(".")), options)
 
     base = {"epochs": 1, "optimizer_options": 2, "memory": 3, "method": 4}
-    assert merge(at_place(base), at_place({key: "new"}), "run") == at_place(base | {key: "new"})
+    overlay = dict.fromkeys(["policy", "steps", "optimizer", "method", "model", "like"], "new")
+    assert merge(at_place(base), at_place(overlay), "run") == at_place(base | overlay)
 
 
 @pytest.mark.parametrize(
@@ -185,3 +189,59 @@ def test_an_option_or_a_name_that_is_spelt_like_one_of_our_keys_drops_nothing(pl
 )
 def test_a_new_choice_drops_what_belonged_to_the_old_one(kind, base, overlay, kept):
     assert merge(base, overlay, kind) == kept | overlay
+
+
+@pytest.fixture
+def saved_and_loaded(tmp_path):
+    def saved_and_loaded(config, *earlier):
+        (tmp_path / "saved.yaml").write_text(as_overlay(config), encoding="utf-8")
+        return load_config([DEFAULT_CONFIG, *earlier, tmp_path / "saved.yaml"])
+
+    return saved_and_loaded
+
+
+def with_task(task, **settings):
+    return load_config([DEFAULT_CONFIG], {"experiments": {"blurry_mnist": {"task": task}}, **settings})
+
+
+@pytest.mark.parametrize("preset", sorted(PRESETS.glob("*.yaml")), ids=lambda path: path.stem)
+def test_a_saved_config_gives_the_same_run(saved_and_loaded, preset):
+    config = load_config([DEFAULT_CONFIG, preset])
+    assert (config.name, saved_and_loaded(config)) == (preset.stem, config)
+
+
+def test_a_saved_configs_experiments_inherit_nothing_from_earlier_files(saved_and_loaded, tmp_path):
+    (tmp_path / "earlier.yaml").write_text("experiments: {copy: {task: {symbols: 3}, shifts: {more: {levels: [9]}}}}")
+    config = load_config([DEFAULT_CONFIG], {"variants": {"cnn": None}})
+    assert saved_and_loaded(config, tmp_path / "earlier.yaml") == config
+
+
+@pytest.mark.parametrize(
+    ("section", "own", "kept"),
+    [("digits", "digits", False), ("download", "data/mnist", False), ("digits", "other", True)],
+)
+def test_a_saved_configs_tasks_follow_their_data_set_again(saved_and_loaded, section, own, kept):
+    config = saved_and_loaded(with_task({"source": own}, mnist={"source": section}))
+    assert config.shift_experiments["blurry_mnist"].task.get("source") == (own if kept else None)
+
+
+def test_so_does_every_built_in_task_on_a_public_data_set(saved_and_loaded):
+    modules = [import_module(f"deqlab.tasks.{module.name}") for module in iter_modules(tasks.__path__)]
+    classes = {kind for module in modules for _, kind in getmembers(module, isclass) if issubclass(kind, Task)}
+    public = [kind for kind in classes if kind.dataset]
+    assert len(public) >= 3
+    for kind in public:
+        task = {"class": f"{kind.__module__}:{kind.__name__}", "source": "files"}
+        config = saved_and_loaded(with_task(task, **{kind.dataset: {"source": "files"}}))
+        assert "source" not in config.shift_experiments["blurry_mnist"].task, kind
+
+
+def test_an_ordinary_overlay_keeps_a_source_that_it_names():
+    config = with_task({"source": "digits"}, mnist={"source": "digits"})
+    assert config.shift_experiments["blurry_mnist"].task["source"] == "digits"
+
+
+def test_a_later_format_is_refused(tmp_path):
+    (tmp_path / "later.yaml").write_text("format_version: 3")
+    with pytest.raises(InputError, match=r"later\.yaml has format version 3"):
+        load_config([DEFAULT_CONFIG, tmp_path / "later.yaml"])

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from deqlab.core.errors import InputError
-from deqlab.planning.digests import differing, fingerprint
+from deqlab.planning.digests import Checksums, differing, fingerprint
 from deqlab.planning.stamps import Stamp
 from deqlab.stages.runner import _check_test_data
 from deqlab.tasks.examples import Examples, write_examples
@@ -32,3 +32,16 @@ def test_a_job_refuses_to_compare_scores_from_two_test_sets():
     ]
     with pytest.raises(InputError, match="test_data/x now makes other test data"):
         _check_test_data({stamp.job: stamp for stamp in stamps})
+
+
+def test_data_counts_by_content_and_by_name_within_its_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("here/a/1", "here/b/2", "there/a/1", "there/b/2"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(name[-1])
+    checksums = Checksums()
+    before = checksums.of_data(["here"])
+    assert checksums.of_data(["there/a/1", "there/b/2"]) == before
+    (tmp_path / "here/a/1").write_text("3")
+    (tmp_path / "there/b/2").rename(tmp_path / "there/a/2")
+    assert before not in (checksums.of_data(["here"]), checksums.of_data(["there"]))

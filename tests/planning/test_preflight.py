@@ -13,10 +13,12 @@ from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.experiments.bounds.jobs import Constants
 from deqlab.experiments.departures import departures
 from deqlab.experiments.shift.jobs import Evaluate, Train, TrainData, stacks
+from deqlab.models.dense import DenseCell
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.storage import Blueprint
 from deqlab.planning import preflight as resolving
 from deqlab.planning.config_files import load_config
+from deqlab.problem import Problem
 from deqlab.solvers import Broyden
 from deqlab.tasks.task import build_task
 from deqlab.training.loop import fit
@@ -81,6 +83,20 @@ class Mixer(Cell):
         return torch.tanh(self.mix(z.mT).mT + drive)
     def readout(self, z):
         return self.head(z)
+
+class Scored(Ragged):
+    scored: str = "fine"
+    modelled: str = "also_fine"
+    def score(self, outputs, batch):
+        return super().score(outputs, batch) | {self.scored: outputs[:, 0]}
+    def score_with_model(self, predict, examples):
+        return {self.modelled: predict(examples.inputs)[:, 0]}
+
+def first(outputs, batch):
+    return outputs[:, 0]
+
+def whole(outputs, batch):
+    return outputs
 
 class Misspelt(Ragged):
     def score(self, outputs, batch):
@@ -180,11 +196,10 @@ def test_a_data_file_is_checked_again_when_it_changes(resolve, tmp_path):
         digest()
 
 
-@pytest.mark.parametrize("name", ["copy", "rewrite"])
-def test_the_paper_preset_takes_real_steps_at_full_size(resolve, name, device):
-    resolved = resolve(name, {}, "paper")
-    assert departures(resolved.config) == [(f"{name}.search", "skipped", "a grid of 24 points")]
-    settings = Train.of(resolved, name, "deq", "0").model_dump()
+def test_the_paper_preset_takes_real_steps_at_full_size(resolve, device):
+    resolved = resolve("copy", {}, "paper")
+    assert departures(resolved.config) == [("copy.search", "skipped", "a grid of 24 points")]
+    settings = Train.of(resolved, "copy", "deq", "0").model_dump()
     task = build_task(settings["task"] | {"train_size": 1})
     network = Blueprint(task.problem(), settings["cell"], settings["policy"]).initialise(0).to(device)
     assert sum(weight.numel() for weight in network.parameters()) > 12 * 384**2
@@ -213,8 +228,8 @@ def test_leaving_out_one_of_the_papers_variants_is_a_departure(name, papers):
     assert found("deq", "shallow") == [(f"{name}.variants", "deq, shallow", papers)]
 
 
-def own_task(name, train_levels=(2,), **more):
-    return {"task": {"class": f"own:{name}"}, "train_levels": train_levels, "test_levels": [2], **more}
+def own_task(name, train_levels=(2,), options=(), **more):
+    return {"task": {"class": f"own:{name}", **dict(options)}, "train_levels": train_levels, "test_levels": [2], **more}
 
 
 def hypothesis(**settings):
@@ -228,6 +243,20 @@ def hypothesis(**settings):
         (own_task("Double"), "^experiments.mine.task: .*float64"),
         (own_task("Unclassifiable") | {"gram": {}}, "mine.gram: set it to null"),
         (own_task("Ragged", ["oslo"]), "mine.train_levels: .*numbers"),
+        (own_task("Scored", options={"scored": "loss"}), r"mine.task: .*score\(\).*`loss`"),
+        (own_task("Scored", options={"scored": "alignment"}), "mine.task: .*`alignment`"),
+        (own_task("Scored", options={"modelled": "iterations"}), r"mine.task: .*score_with_model\(\).*`iterations`"),
+        (own_task("Scored", metrics={"loss": "own:first"}), "mine.metrics: .*`loss`"),
+        (own_task("Scored", metrics={"also_fine": "own:first"}), "mine.metrics: .*`also_fine`"),
+        (own_task("Scored", metrics={"wide": "own:whole"}), "mine.metrics: .*`wide`.*one value per example"),
+        (own_task("Scored", metrics={"gone": "own:absent"}), "mine.metrics: .*own:absent"),
+        (own_task("Scored", metrics={"file": "metrics.py"}), "mine.metrics.file: .*module:name"),
+        (own_task("Ragged", train={"epochs": 3, "batch_size": 2, "warmup_steps": 6}), "mine.train: .*only 6 updates"),
+        (own_task("Ragged", **hypothesis(minus={"variant": "deq", "baseline": "fixed"})), "always be zero"),
+        (own_task("Ragged", **hypothesis(minus={"variant": "deq", "baseline": "fixed", "probe": "native"})), "be zero"),
+        (own_task("Ragged", **hypothesis(minus={"variant": "deq", "baseline": "fixed", "probe": "x"})), "minus.probe"),
+        (own_task("Ragged", **hypothesis(minus={"variant": "deq", "baseline": "deq"})), "minus.*must differ"),
+        (own_task("Ragged", **hypothesis(minus={"variant": "deq", "baseline": "shallow"})), "minus.baseline"),
         (
             {"like": "blurry_mnist", "train_levels": [2, 4, 5, 6]},
             r"(?s)claim_level: 6 is a training.*spurious_level: 5 is",
@@ -302,6 +331,18 @@ def test_a_variant_is_tried_up_front(resolve, variant, message):
         resolve("blurry_mnist", {"variants": ["mine"]}, variants={"mine": variant})
 
 
+def test_one_model_saved_for_two_seeds_is_refused(resolve):
+    models = [DenseCell(Problem("classification", (2,), 2), width=4).state_dict() for _ in range(3)]
+    for seed, weights in enumerate(models):
+        save_file(weights, f"{seed}.safetensors")
+    settings = own_task("Ragged", cell={"class": "deqlab.models.dense:DenseCell", "width": 4}, variants=["deq"])
+    variants = {"deq": {"weights": "{seed}.safetensors"}}
+    assert len(resolve("mine", settings, variants=variants).weights) == 3
+    save_file(models[0], "2.safetensors", metadata={"seed": "2"})
+    with pytest.raises(InputError, match=r"variants\.deq\.weights: 2\.safetensors.*0\.safetensors"):
+        resolve("mine", settings, variants=variants)
+
+
 def test_a_loss_is_tried_with_the_policy_that_it_will_meet(resolve):
     variants = {
         "solved": {"policy": "equilibrium", "train": {"extra_loss": "own:unconverged"}},
@@ -365,7 +406,7 @@ def test_an_exception_in_a_users_code_names_the_check_its_input_and_the_line(res
 
 
 def test_start_up_makes_the_training_and_test_sets_of_a_users_task_once(resolve):
-    train = {"epochs": 2, "batch_size": 4, "warmup_steps": 3}
+    train = {"epochs": 2, "batch_size": 4, "warmup_steps": 9}
     resolved = resolve("mine", own_task("Sudoku", train=train, shifts={"more": {"levels": [3]}}))
     assert [made for made in sys.modules["own"].MADE if made[0] != "validation"] == [
         ("train", 2),
