@@ -37,6 +37,11 @@ SCORE = """
 """
 
 
+def forget_files():
+    for cached in (code.code_of, code._checksum, code._read, code._source_files):
+        cached.cache_clear()
+
+
 @pytest.fixture
 def digest(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -45,11 +50,11 @@ def digest(tmp_path, monkeypatch):
         for name, source in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(source)
-        code.forget_files()
+        forget_files()
         return code.code_of(roots, (), with_scores).digest
 
     yield digest
-    code.forget_files()
+    forget_files()
 
 
 def test_a_digest_follows_a_users_imports_and_only_those(digest):

@@ -3,10 +3,11 @@
 import re
 import reprlib
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WrapValidator
 from pydantic_core import ErrorDetails
 
 NAME_PATTERN = r"\w[\w.-]{0,63}"
@@ -68,6 +69,12 @@ def _check_component(component: dict[str, Any]) -> dict[str, Any]:
     return component
 
 
+def _check_function(path: str) -> str:
+    if not re.fullmatch(IMPORT_PATH, path):
+        raise ValueError(f"must name a function as module:name, such as mine:margin for mine.py, not {path!r}")
+    return path
+
+
 def _check_distinct(values: list[Any]) -> list[Any]:
     if len(set(values)) < len(values):
         raise ValueError(f"lists {Counter(values).most_common(1)[0][0]} more than once")
@@ -85,10 +92,32 @@ Name = Annotated[str, AfterValidator(_check_name)]
 Folder = Annotated[str, AfterValidator(_check_folder)]
 # A class's import path beside its options. The preflight checks the options.
 Component = Annotated[dict[str, Any], AfterValidator(_check_component)]
+FunctionPath = Annotated[str, AfterValidator(_check_function)]
 Distinct = Annotated[list[T], AfterValidator(_check_distinct)]
 Several = Annotated[list[T], Field(min_length=1), AfterValidator(_check_distinct)]
 # An overlay removes an entry by setting it to null.
 Entries = Annotated[dict[Name, T], BeforeValidator(_drop_nulls)]
+
+
+def one_error(expected: str) -> WrapValidator:
+    """Report a value that fits no member of a union once, as not being `expected`."""
+
+    def validate(value: Any, handler: Callable[[Any], Any]) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(f"must be {expected}, not {value!r}") from None
+
+    return WrapValidator(validate)
+
+
+@contextmanager
+def errors_under(key: str, advice: str = "") -> Iterator[None]:
+    """In a validator, report the first error of the settings that the block builds as one of `key`."""
+    try:
+        yield
+    except ValidationError as error:
+        raise ValueError(describe_error(error, key) + advice) from None
 
 
 def describe_errors(error: ValidationError, prefix: str = "") -> list[str]:

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from deqlab.config.base import Component, Count, Natural, Positive, Probability, Settings, Share, describe_error, merge
+from deqlab.config.base import Component, Count, Natural, Positive, Probability, Settings, Share, errors_under, merge
 from deqlab.config.training import Training
 
 _SHARED_WITH_CONTROLS = {"dataset", "prior", "features", "delta", "delta_monte_carlo", "tuned_depth_one", "cell"}
@@ -68,8 +68,6 @@ class Certificate(Settings):
             raise ValueError("`width` must be a multiple of convolution.rotations")
         for key in sorted(self.tuned_depth_one.keys() & _SHARED_WITH_CONTROLS):
             raise ValueError(f"tuned_depth_one.{key}: a control with another {key} would not be comparable")
-        try:
+        with errors_under("tuned_depth_one"):
             self.tuned_control()
-        except ValidationError as error:
-            raise ValueError(describe_error(error, "tuned_depth_one")) from None
         return self

@@ -4,18 +4,19 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from deqlab.config.base import (
     IMPORT_PATH,
     Component,
     Count,
+    FunctionPath,
     Natural,
     NonNegative,
     Positive,
     Probability,
     Settings,
-    describe_error,
+    errors_under,
 )
 
 _BUILT_IN_OPTIMIZERS = ("adam", "adamw")
@@ -55,7 +56,7 @@ class Training(Settings):
     decay_factor: Positive = 0.1
     penalty: NonNegative = 0.0
     jacobian_penalty: NonNegative = 0.0
-    extra_loss: str | None = None
+    extra_loss: FunctionPath | None = None
     clip_norm: Positive | None = None
     batch_by_level: bool = False
     mixup: Positive | None = None
@@ -104,13 +105,6 @@ class Training(Settings):
             raise ValueError(f"should be adam, adamw or a class such as torch.optim:SGD, not {name!r}")
         return name
 
-    @field_validator("extra_loss")
-    @classmethod
-    def _is_an_import_path(cls, path: str | None) -> str | None:
-        if path is not None and not re.fullmatch(IMPORT_PATH, path):
-            raise ValueError("must have the form package.module:function, such as my_loss:sparsity for my_loss.py")
-        return path
-
     @model_validator(mode="before")
     @classmethod
     def _default_length(cls, given: Any) -> Any:
@@ -143,11 +137,7 @@ class Training(Settings):
             if key in self.optimizer_options:
                 raise ValueError(f"`{key}` belongs beside `optimizer_options`, not in it")
         if not self.optimizer_class():
-            try:
+            advice = f". `{self.optimizer}` takes `betas` and `eps`; for more, name a class such as torch.optim:AdamW."
+            with errors_under("optimizer_options", advice):
                 AdamOptions.model_validate(self.optimizer_options)
-            except ValidationError as error:
-                raise ValueError(
-                    f"{describe_error(error, 'optimizer_options')}. `{self.optimizer}` takes `betas` and `eps`; "
-                    "for more, name a class such as torch.optim:AdamW."
-                ) from None
         return self

@@ -97,11 +97,6 @@ def _file_digest(path: Path, _contents: str) -> str:
     return _parse(path).digest
 
 
-def forget_files() -> None:
-    for function in (code_of, _checksum, _read, _source_files):
-        function.cache_clear()
-
-
 def _follow(roots: Sequence[str], uncovered: tuple[str, ...], with_scores: bool) -> dict[tuple[Path, str], ParsedFile]:
     """Return each file by its path and its module. A file that is no module goes by its name."""
     modules = [root.partition(":")[0] for root in roots if not Path(root).is_absolute()]

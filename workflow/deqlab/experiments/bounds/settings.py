@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from deqlab.config.base import (
     Component,
@@ -14,7 +14,7 @@ from deqlab.config.base import (
     Probability,
     Settings,
     Several,
-    describe_error,
+    errors_under,
 )
 from deqlab.config.certificate import Certificate
 from deqlab.config.job import Resources
@@ -112,11 +112,9 @@ class Bounds(Settings):
 
     @model_validator(mode="after")
     def _backward_is_a_solver(self) -> Self:
-        try:
+        with errors_under("backward"):
             for solver in filter(None, [self.solver, *(group.solver for group in self.further_pairs().values())]):
                 solver.backward(self.backward)
-        except ValidationError as error:
-            raise ValueError(describe_error(error, "backward")) from None
         return self
 
     @model_validator(mode="after")

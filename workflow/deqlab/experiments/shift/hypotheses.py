@@ -1,26 +1,20 @@
 """Settings of a hypothesis: one variant against another, paired by seed."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic import model_validator
 
-from deqlab.config.base import Count, Name, Number, Positive, Settings, Several
+from deqlab.config.base import Count, Name, Number, Positive, Settings, Several, one_error
 from deqlab.config.job import TaskFacts
 from deqlab.experiments.shift.levels import Level
 from deqlab.experiments.shift.variants import POLICIES, Variant
 
+_LEVELS = "`shifted`, `training` or a list of distinct levels"
 # The metrics that deqlab measures beside the task's.
 _OF_EVERY_MODEL = ("loss", "diverged")
 _OF_A_CELL = ("iterations", "state_norm")
 _OF_A_DEQ = ("converged", "alignment", "spectral_radius")
-
-
-def _one_levels_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    try:
-        return validate(value)
-    except ValidationError:
-        raise ValueError(f"must be `shifted`, `training` or a list of distinct levels, not {value!r}") from None
 
 
 class Pair(Settings):
@@ -57,7 +51,7 @@ class Hypothesis(Pair):
 
     minus: Subtracted | None = None
     metric: str | None = None
-    levels: Annotated[Literal["shifted", "training"] | Several[Level], WrapValidator(_one_levels_error)] = "shifted"
+    levels: Annotated[Literal["shifted", "training"] | Several[Level], one_error(_LEVELS)] = "shifted"
     above: Number | None = None
     below: Number | None = None
     shift: Name | None = None

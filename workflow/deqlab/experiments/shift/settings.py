@@ -1,17 +1,16 @@
 """Settings of an experiment on distribution shift: task × cell × variants × seeds."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from deqlab.config.base import (
-    IMPORT_PATH,
     Component,
     Count,
     Distinct,
     Entries,
+    FunctionPath,
     Name,
     Natural,
     NonNegative,
@@ -19,8 +18,8 @@ from deqlab.config.base import (
     Settings,
     Several,
     Share,
-    describe_error,
     describe_errors,
+    errors_under,
     merge,
 )
 from deqlab.config.job import Resources, TaskFacts
@@ -33,14 +32,6 @@ from deqlab.experiments.shift.variants import STATE_KEYS, Damping, Depth, Pretra
 
 Probe = Literal["long", "relative_stop", "swapped"]
 _TASKS_ON_USERS_DATA = ("deqlab.tasks.table:", "deqlab.tasks.arrays:", "deqlab.tasks.own_images:")
-
-
-def _check_function(path: str) -> str:
-    if not re.fullmatch(IMPORT_PATH, path):
-        raise ValueError(
-            f"must name a function as module:name, such as my_metrics:margin for my_metrics.py, not {path!r}"
-        )
-    return path
 
 
 def _check_gradient(gradient: GradientSettings) -> GradientSettings:
@@ -141,7 +132,7 @@ class Experiment(Settings):
     eval_batch_size: Count = 250
     probes: Distinct[Probe] = list(get_args(Probe))
     gram: Gram | None = Gram()
-    metrics: Entries[Annotated[str, AfterValidator(_check_function)]] = {}
+    metrics: Entries[FunctionPath] = {}
     shifts: Entries[FurtherShift] = {}
     budgets: Distinct[Count] = []
     budget_solvers: Distinct[Literal["picard", "anderson", "broyden"]] = ["picard", "anderson"]
@@ -168,10 +159,8 @@ class Experiment(Settings):
 
     @model_validator(mode="after")
     def _backward_is_a_solver(self) -> Self:
-        try:
+        with errors_under("backward"):
             self.solver.backward(self.backward)
-        except ValidationError as error:
-            raise ValueError(describe_error(error, "backward")) from None
         return self
 
     def running_seeds(self) -> list[int]:

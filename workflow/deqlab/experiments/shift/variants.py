@@ -8,13 +8,10 @@ from pydantic import (
     AfterValidator,
     Field,
     StringConstraints,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
     model_validator,
 )
 
-from deqlab.config.base import IMPORT_PATH, Component, Count, Positive, Settings, Several
+from deqlab.config.base import IMPORT_PATH, Component, Count, Positive, Settings, Several, one_error
 from deqlab.config.solver import UNROLLED_METHODS, GradientSettings
 from deqlab.config.training import Training
 
@@ -31,13 +28,6 @@ STATE_KEYS = ("penalty", "jacobian_penalty", "segments", "test_segments")
 _GRADIENTS = {"equilibrium": ("implicit", "jacobian_free", "phantom"), "fixed": UNROLLED_METHODS, "untied": ()}
 
 
-def _one_depth_error(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    try:
-        return validate(value)
-    except ValidationError:
-        raise ValueError(f"must be `auto` or a whole number from 1, not {value!r}") from None
-
-
 def _check_policy(policy: str) -> str:
     if policy not in POLICIES and not re.fullmatch(IMPORT_PATH, policy):
         known = ", ".join(name for name in POLICIES if name != "plain")
@@ -51,7 +41,7 @@ def _check_weights(path: str) -> str:
     return path
 
 
-Depth = Annotated[Count | Literal["auto"], WrapValidator(_one_depth_error)]
+Depth = Annotated[Count | Literal["auto"], one_error("`auto` or a whole number from 1")]
 Damping = Annotated[Positive, Field(le=1)]
 Start = Literal["initial", "random"]
 
@@ -108,9 +98,7 @@ class Variant(Settings):
 
     @model_validator(mode="after")
     def _ignores_nothing(self) -> Self:
-        if self.weights and (self.train or self.gradient or self.backward):
-            raise ValueError("`weights` are never trained, so `train`, `gradient` and `backward` would have no effect")
-        for key in ("train_levels", "pretrain"):
+        for key in ("train", "gradient", "backward", "train_levels", "pretrain"):
             if self.weights and getattr(self, key):
                 raise ValueError(f"`weights` are never trained, so `{key}` would have no effect")
         if self.policy not in POLICIES:

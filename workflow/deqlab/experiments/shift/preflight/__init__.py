@@ -45,7 +45,8 @@ class _TaskChecks:
             for key, shift in experiment.shifts.items():
                 component = merge(experiment.task, shift.task)
                 self._task(f"shifts.{key}.task", f"{name}/{key}", component, {f"shifts.{key}.levels": shift.levels})
-        self.data.is_padded = self._may_have_padding or len(self._lengths) != 1
+        # After a mistake in a task, its examples are unknown, and a cell is not blamed for what they might be.
+        self.data.is_padded = self.preflight.has_passed and (self._may_have_padding or len(self._lengths) != 1)
         return self.data
 
     def _task(self, key: str, name: str, component: Mapping[str, Any], levels: Mapping[str, list[Any]]) -> None:

@@ -56,7 +56,7 @@ class TaskData:
         tasks: the experiment's task and then its shifts', as far as they could be built.
         training: a few training examples, if any could be made.
         train_counts: the size of each training set that was made, by its levels.
-        is_padded: false if all examples are known to have one length and no padding.
+        is_padded: whether cells must ignore padding. Not if all examples have one length and none is padded.
     """
 
     tasks: list[BuiltTask] = field(default_factory=list)
