@@ -59,9 +59,3 @@ def test_a_reused_certificate_keeps_its_published_posterior(tmp_path, finished, 
     write_json(tmp_path / "provenance.json", {"jobs": {"certificate/mine": {"digest": "0", "finished": "then"}}})
     stamps = {"certificate/mine": Stamp(job="certificate/mine", digest="0", finished=finished)}
     assert _posteriors(tmp_path / "run", stamps, tmp_path) == ({name: b"weights"} if is_kept else {})
-
-
-def test_another_runs_folder_is_not_overwritten_and_no_job_starts(project):
-    (project.results("published") / "jobs").mkdir(parents=True)
-    assert "results/published is" in project.snakemake("publish", succeeds=False)
-    assert not (project.results() / "jobs").exists()

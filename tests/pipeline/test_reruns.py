@@ -47,7 +47,7 @@ def test_one_experiments_learning_rate_even_without_snakemakes_records(smoke):
 
 def test_the_planner_answers_a_large_dry_run_as_snakemake_would(smoke):
     overlays = [SMOKE, smoke.overlay(change("copy", seeds=[0, 7], train={"lr": 0.02}))]
-    with smoke.edited("workflow/deqlab/bridge/dry_run.py", lambda source: source.replace("5_000", "50")):
+    with smoke.edited("workflow/deqlab/bridge/controller.py", lambda source: source.replace("5_000", "50")):
         by_planner, by_snakemake = (smoke.snakemake("-n", *targets, overlays=overlays) for targets in ([], ["all"]))
     assert not jobs_in(by_planner)
     assert set(re.findall(r"^(\w+/\S+|tables|report): ", by_planner, re.MULTILINE)) == jobs_in(by_snakemake)
@@ -68,7 +68,7 @@ def test_an_edit_to_the_rewrite_task(smoke):
 
 
 def test_a_solver_edit(smoke):
-    with smoke.edited("workflow/deqlab/solvers/fused_kernel.py", add_code):
+    with smoke.edited("workflow/deqlab/solvers/_loops/anderson_kernel.py", add_code):
         jobs = smoke.planned()
     assert {job for job in jobs if job.startswith("train/")} == {
         *("train/blurry_mnist/deq/0", "train/blurry_mnist/deq/1", "train/rewrite/deq/0"),
@@ -177,7 +177,7 @@ def test_comments_touches_key_order_spelling_and_resources(smoke):
     ]:
         path.touch()
     with (
-        smoke.edited("workflow/deqlab/solvers/anderson.py", lambda s: "# New.\n" + s.replace("Walker", "H. Walker")),
+        smoke.edited("workflow/deqlab/solvers/methods.py", lambda s: "# New.\n" + s.replace("Walker", "H. Walker")),
         smoke.edited("workflow/notebooks/gram.py", lambda source: source + "# New.\n"),
         smoke.edited("config.yaml", reorder),
     ):

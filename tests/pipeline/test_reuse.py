@@ -8,7 +8,10 @@ import pytest
 
 from deqlab import load_model
 from deqlab.commands.status import status_of
-from deqlab.core.project import ROOT
+from deqlab.core.errors import InputError
+from deqlab.core.project import DEFAULT_CONFIG, ROOT
+from deqlab.planning.config_files import load_config
+from deqlab.planning.sources import RunFolder, open_sources
 from deqlab.planning.stamps import read_stamp
 from tests.support.idx_files import write_idx_folder
 from tests.support.project import SMOKE, before_the_summaries, jobs_in, rules_of
@@ -171,6 +174,7 @@ def test_the_published_study_is_redrawn_without_its_run_folder(project):
     assert before_the_summaries(project.planned(overlays=overlays)) == {"reuse"}
 
 
-def test_a_folder_that_holds_no_run_is_refused(project):
-    output = project.snakemake(overlays=reusing(project, SMOKE, "examples"), succeeds=False)
-    assert "reuse: examples " in output
+def test_a_folder_that_holds_no_run_is_refused(tmp_path):
+    config = load_config([DEFAULT_CONFIG], {"reuse": [str(tmp_path)]})
+    with pytest.raises(InputError, match=re.escape(f"reuse: {tmp_path} ")):
+        open_sources(config, RunFolder(tmp_path / "run", checksums=None, converter=None))

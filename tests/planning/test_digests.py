@@ -4,7 +4,7 @@ import torch
 from deqlab.core.errors import InputError
 from deqlab.planning.digests import Checksums, differing, fingerprint
 from deqlab.planning.stamps import Stamp
-from deqlab.stages.runner import _check_test_data
+from deqlab.stages.support.attempt import check_test_data
 from deqlab.tasks.examples import Examples, write_examples
 
 CHANGES = {
@@ -31,7 +31,7 @@ def test_a_job_refuses_to_compare_scores_from_two_test_sets():
         Stamp(job=name, digest="", test_data={"test_data/x": [value]}) for name, value in (("a", 1.0), ("b", 1.1))
     ]
     with pytest.raises(InputError, match="test_data/x now makes other test data"):
-        _check_test_data({stamp.job: stamp for stamp in stamps})
+        check_test_data({stamp.job: stamp for stamp in stamps})
 
 
 def test_data_counts_by_content_and_by_name_within_its_folder(tmp_path, monkeypatch):

@@ -49,6 +49,12 @@ def test_what_cannot_be_published(tmp_path, run, cause):
         check(tmp_path, **run)
 
 
+def test_another_runs_folder_is_not_overwritten(tmp_path):
+    (tmp_path / "published/jobs").mkdir(parents=True)
+    with pytest.raises(InputError, match="published is the folder of a run"):
+        check(tmp_path)
+
+
 def test_what_loses_nothing_can_be(tmp_path):
     publish(tmp_path / "published", "old")
     assert check(tmp_path, [*SEEDS, "train/x/deq/2"]) is None
