@@ -27,8 +27,6 @@ from deqlab.training.optimizer import learning_rate, outer_weights
 from deqlab.training.recipe import Update, build_recipes, overrides
 from deqlab.training.state import TrainingState
 
-__all__ = ["Progress", "count_updates", "fit"]
-
 # Is called with the whole curve so far: when training starts or resumes, and after each new point.
 CurveListener = Callable[[Sequence[Mapping[str, float]]], None]
 

@@ -52,17 +52,12 @@ class TaskObjective:
         return loss, ChainMap(settled.backward_log, update.logged)  # type: ignore[arg-type]
 
 
-def task_objective(
-    network: Network, task: Task, training: Training | float | None = None, *, penalty: float | None = None
-) -> TaskObjective:
+def task_objective(network: Network, task: Task, training: Training | None = None) -> TaskObjective:
     """Return the task's mean loss, with the progressive loss if the policy has that gradient, and `training`'s terms.
 
-    A number in place of `training` is the `penalty` alone. The curve's `loss` leaves all further terms out.
+    The curve's `loss` leaves all further terms out.
     """
-    if training is not None and penalty is not None:
-        raise TypeError("give either the training settings or a penalty")
-    if not isinstance(training, Training):
-        training = Training(steps=1, penalty=training or penalty or 0.0)
+    training = training or Training()
     terms: list[Recipe] = []
     gradient = network.policy.gradient if isinstance(network.policy, FixedDepth) else None
     if gradient and gradient["method"] == "progressive":
