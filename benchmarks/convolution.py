@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchdeq import get_deq
 
-from benchmarks.timing import interleaved_milliseconds
+from benchmarks.measuring import interleaved_milliseconds
 from deqlab.solvers import Phantom, Picard, solve
 
 WIDTH, ITERATIONS, STEPS, DAMPING = 16, 24, 5, 0.8

@@ -12,8 +12,7 @@ import torch
 from benchmarks.accuracy import Referee
 from benchmarks.cases import CASES, Case
 from benchmarks.contenders import Deqlab, Torchdeq, Unrolled, share_in_the_cell
-from benchmarks.memory import peak_megabytes
-from benchmarks.timing import interleaved_milliseconds
+from benchmarks.measuring import interleaved_milliseconds, peak_megabytes
 from deqlab.models.dense import DenseCell
 
 

@@ -11,7 +11,7 @@ import time
 import torch
 
 from benchmarks.cases import mnist_source
-from benchmarks.memory import peak_megabytes
+from benchmarks.measuring import peak_megabytes
 from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.models.cell import build_cell
