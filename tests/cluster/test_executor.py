@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from tests.support.mock_slurm import MockSlurm
-from tests.support.project import SMOKE, TINY, Project
+from tests.support.project import COLD, SMOKE, TINY, Project
 
 pytestmark = pytest.mark.xdist_group("mock Slurm")
 
@@ -33,7 +33,7 @@ def run(project, tmp_path):
         slurm = MockSlurm(tmp_path / "bin", **answers)
         output = project.snakemake(
             *(target, "--profile=slurm", "--retries=1", "--slurm-init-seconds-before-status-checks=1", *options),
-            overlays=[SMOKE, project.overlay(TINY | (settings or {}))],
+            overlays=[SMOKE, project.overlay(TINY | COLD | (settings or {}))],
             succeeds=succeeds,
             PATH=f"{slurm.folder}{os.pathsep}{os.environ['PATH']}",
             **environment or {},
@@ -68,6 +68,7 @@ def test_a_job_that_waits_for_a_reason_which_sounds_final_runs(run):
     assert not slurm.calls("scancel")
     (submission,) = slurm.calls("sbatch")
     assert " -p " not in submission
+    assert "--signal=B:URG@30" in submission
     assert all("--me" in call.split() for call in slurm.calls("squeue"))
 
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from deqlab.bridge.resources import shell_prefix
-from tests.support.project import SMOKE, TINY
+from tests.support.project import COLD, SMOKE, TINY
 
 
 def script(path, text):
@@ -34,18 +34,18 @@ def test_a_gpu_that_torch_cannot_use_is_found_once_before_any_job(project, tmp_p
 @pytest.mark.parametrize("on_path", ["nothing", "another python"])
 @pytest.mark.parametrize("brought_by", ["nobody", "conda", "a module"])
 def test_which_python_a_rule_gets(tmp_path, monkeypatch, on_path, brought_by):
-    bash, own = shutil.which("bash"), tmp_path / "it's {ours}/python3.11"
-    script(own, "echo ours")
+    bash, interpreter = shutil.which("bash"), tmp_path / "it's {ours}/python3.11"
+    script(interpreter, "echo ours")
     base = script(tmp_path / "base/bin/python", "echo base") if on_path == "another python" else ""
-    monkeypatch.setattr(sys, "executable", str(own))
+    monkeypatch.setattr(sys, "executable", str(interpreter))
     for name, value in {"PATH": base, "PYTHONPATH": "x", "CONDA_PREFIX": str(tmp_path / "base")}.items():
         monkeypatch.setenv(name, value)
-    theirs = shlex.quote(script(tmp_path / "env/bin/python", "echo theirs"))
+    environment = shlex.quote(script(tmp_path / "env/bin/python", "echo theirs"))
     activation = {
         "nobody": "",
         # conda puts an environment where its base was on PATH, and not first.
-        "conda": f"CONDA_PREFIX={shlex.quote(str(tmp_path / 'env'))}; PATH=$PATH:{theirs};",
-        "a module": f"PATH={theirs}:$PATH;",
+        "conda": f"CONDA_PREFIX={shlex.quote(str(tmp_path / 'env'))}; PATH=$PATH:{environment};",
+        "a module": f"PATH={environment}:$PATH;",
     }[brought_by]
     said = subprocess.check_output([bash, "-c", f"{activation} {shell_prefix().format()} python"], text=True)
     assert said.strip() == ("ours" if brought_by == "nobody" else "theirs")
@@ -55,7 +55,8 @@ def test_a_run_works_without_a_home_to_write_to(project, monkeypatch):
     for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "IPYTHONDIR"):
         monkeypatch.delenv(name, raising=False)
     # Root may write anywhere, but not below a file.
-    output = project.deqlab("run", "--until=train_data", overlays=[SMOKE, project.overlay(TINY)], HOME=os.devnull)
+    overlays = [SMOKE, project.overlay(TINY | COLD)]
+    output = project.deqlab("run", "--until=train_data", overlays=overlays, HOME=os.devnull)
     assert "Traceback" not in output
     assert (project.results("tiny") / "jobs/train_data/blurry_mnist.json").exists()
 

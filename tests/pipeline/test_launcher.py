@@ -146,7 +146,9 @@ def test_a_closed_terminal_leaves_a_checkpoint_and_says_so(study, steer):
     assert f"Resuming after update {stopped} " in log_of(study)
 
 
-@pytest.mark.parametrize("finishes", ["before the next start", "while its replacement waits"])
+@pytest.mark.parametrize(
+    "finishes", ["before the next start", pytest.param("while its replacement waits", marks=pytest.mark.slow)]
+)
 def test_a_job_that_outlives_its_killed_controller_is_kept(study, steer, finishes):
     stamp = study.results("tiny") / "jobs" / f"{JOB}.json"
     steer("slow")

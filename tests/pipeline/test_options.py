@@ -9,7 +9,7 @@ from snakemake.cli import parse_args
 
 from deqlab.bridge.command_line import SnakemakeOptions
 from deqlab.core.errors import InputError
-from tests.support.project import SMOKE, TINY, code_blocks, jobs_in
+from tests.support.project import COLD, SMOKE, TINY, code_blocks, jobs_in
 
 MODEL = "results/tiny/models/blurry_mnist/deq/seed0/model.safetensors"
 
@@ -43,7 +43,7 @@ def test_the_threads_of_a_users_plain_rule_may_be_set(tmp_path):
 
 
 def test_deleting_all_output_waits_for_a_live_run_and_then_leaves_no_model(project):
-    overlays = [SMOKE, project.overlay(TINY)]
+    overlays = [SMOKE, project.overlay(TINY | COLD)]
     project.snakemake(MODEL, overlays=overlays)
     assert "--summary" in project.snakemake("--summary", overlays=overlays, succeeds=False)
     # Without its data, Snakemake is told to leave the model's job alone.

@@ -1,6 +1,6 @@
 """The controller stays idle while jobs run, however many have finished."""
 
-from tests.support.project import SMOKE, TINY, Project
+from tests.support.project import COLD, SMOKE, TINY, Project
 
 RULES = """
 rule threads_of_the_controller:
@@ -11,7 +11,7 @@ rule threads_of_the_controller:
 
 def test_finished_jobs_leave_no_timers_behind(tmp_path):
     project, targets = Project(tmp_path / "project"), [f"threads/{number}" for number in range(30)]
-    overlay = project.overlay(TINY | {"rules": [project.write("own.smk", RULES)]})
+    overlay = project.overlay(TINY | COLD | {"rules": [project.write("own.smk", RULES)]})
     project.run("snakemake", *targets, "--cores", "1", "--configfile", SMOKE, overlay)
     counts = [int((project.folder / target).read_text()) for target in targets]
     assert min(counts) > 1

@@ -14,10 +14,11 @@ from safetensors.torch import load_file
 from deqlab.commands.status import status_of
 from deqlab.config.merging import merge
 from deqlab.config.yaml_file import read_yaml
-from tests.support.project import SMOKE, TINY, before_the_summaries
+from tests.support.project import COLD, SMOKE, TINY, before_the_summaries
 from tests.support.slurm import Slurm, wait_for, why_unavailable
 
 MODEL = "models/blurry_mnist/deq/seed0/model.safetensors"
+QUICK_POLLS = "--slurm-init-seconds-before-status-checks=1"
 SITE = {
     "compute": {"allow_cpu": True},
     "cluster": {"cpu_partition": "cpu", "gpu_partition": "gpu", "gpu_model": "fake-80gb"},
@@ -97,9 +98,11 @@ def evaluations(*models):
 
 
 def assert_weights_of_an_unbroken_run(project, model=MODEL):
-    found = load_file(project.results("tiny") / model)
+    weights = load_file(project.results("tiny") / model)
     project.snakemake(f"results/unbroken/{model}", overlays=[project.overlay({"name": "unbroken"})])
-    assert all((found[name] == tensor).all() for name, tensor in load_file(project.results("unbroken") / model).items())
+    assert all(
+        (weights[name] == tensor).all() for name, tensor in load_file(project.results("unbroken") / model).items()
+    )
 
 
 def test_the_literal_command_reaches_the_report_with_two_seeds_on_one_gpu(slurm, project):
@@ -154,9 +157,9 @@ def test_a_preempted_pack_resumes_where_slurm_forgets_jobs_and_names_no_gpu(slur
 
 
 def test_the_default_run_makes_at_most_25_submissions_and_ctrl_c_cancels_them(slurm, project):
-    configure(project, base=())
+    configure(project, COLD, base=())
     slurm.call("scontrol", "update", "PartitionName=cpu", "State=DOWN")
-    controller = submit(slurm, project, "--local-cores=1")
+    controller = submit(slurm, project, "--local-cores=1", QUICK_POLLS)
     wait_for(lambda: "PartitionDown" in console(project) or controller.poll() is not None)
     controller.send_signal(signal.SIGINT)
     finish(controller, project, status=1)
@@ -181,8 +184,8 @@ def test_what_slurm_refuses_is_said_once_before_any_submission(slurm, project):
 def test_the_default_runs_jobs_all_finish_in_at_most_25_submissions(slurm, project):
     default, sizes = read_yaml(project.folder / "config.yaml"), read_yaml(project.folder / SMOKE)["experiments"]
     kept = {
-        name: {key: own[key] for key in ("seeds", "variants") if key in own}
-        for name, own in default["experiments"].items()
+        name: {key: settings[key] for key in ("seeds", "variants") if key in settings}
+        for name, settings in default["experiments"].items()
     }
     kept["rewrite"]["search"] = {"enabled": False}
     kept["bounds"]["reconstruction"] = {"radii": default["experiments"]["bounds"]["reconstruction"]["radii"]}
@@ -221,7 +224,7 @@ class Refuses(Crashes):
         for name in ("crashes", "refuses")
     }
     configure(project, {"variants": variants, "experiments": {"blurry_mnist": {"variants": ["deq", *variants]}}})
-    finish(submit(slurm, project), project, status=1)
+    finish(submit(slurm, project, QUICK_POLLS), project, status=1)
     assert [(project.folder / name).read_text() for name in ("Crashes", "Refuses")] == ["xx", "x"]
     assert len([job for job in slurm.jobs() if job["Partition"] == "gpu"]) == 2
     assert before_the_summaries(project.planned({"name": "tiny"}, overlays=())) == {
@@ -242,9 +245,11 @@ def test_training_resumes_after_scancel_and_the_partitions_time_limit(slurm, pro
     controller = submit(slurm, project, *evaluations("deq/0"))
     wait_for(lambda: trainings(project))
     slurm.call("scancel", slurm.jobs("train")[0]["JobId"])
-    wait_for(lambda: trainings(project) == 2)
-    (checkpoint,) = (project.results("tiny") / "checkpoints").rglob("train.safetensors")
+    (checkpoint,) = wait_for(lambda: list((project.results("tiny") / "checkpoints").rglob("train.safetensors")))
     saved = checkpoint.stat().st_mtime_ns
+    wait_for(lambda: trainings(project) == 2)
+    # Slurm may send its warning up to a minute early, and so while this one-minute job is still starting.
+    slurm.call("scancel", "--batch", "--signal=URG", slurm.jobs("train")[1]["JobId"])
     wait_for(lambda: checkpoint.stat().st_mtime_ns > saved)
     assert slurm.jobs("train")[1]["JobState"] == "RUNNING", "the early warning brought no checkpoint"
     wait_for(lambda: "TIMEOUT" in [job["JobState"] for job in slurm.jobs("train")])

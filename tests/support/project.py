@@ -24,6 +24,8 @@ TINY = {
     "run": ["blurry_mnist"],
     "experiments": {"blurry_mnist": {"seeds": [0], "variants": ["deq"], "probes": []}},
 }
+# Loading the libraries for the warm start takes longer than a job or two.
+COLD = {"compute": {"warm_start": False}}
 
 
 class Project:

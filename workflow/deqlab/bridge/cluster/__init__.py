@@ -50,6 +50,7 @@ class Allocation:
 
 
 def _forward_signal(number: int, _: FrameType | None) -> None:
-    """Slurm's early warning reaches only this process."""
+    """Slurm's early warning reaches only this process, which must not catch its own copy."""
     signal.signal(number, signal.SIG_IGN)
     os.killpg(0, number)
+    signal.signal(number, _forward_signal)
