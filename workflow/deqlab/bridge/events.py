@@ -103,8 +103,10 @@ def plain_errors() -> Iterator[None]:
     except Exception as error:
         # Snakemake wraps what an input function raises.
         cause = error if isinstance(error, InputError | OSError) else error.__context__
-        message = about_failed_write(cause) if isinstance(cause, OSError) else str(cause)
-        if not isinstance(cause, InputError | OSError) or message is None:
+        if not isinstance(cause, InputError | OSError):
+            raise
+        message = str(cause) if isinstance(cause, InputError) else about_failed_write(cause)
+        if message is None:
             raise
         CONSOLE.say(message)
         os._exit(2)

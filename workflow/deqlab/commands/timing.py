@@ -8,11 +8,14 @@ import os
 import runpy
 import shutil
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from tqdm import tqdm
 
 from deqlab.config.training import Training
 from deqlab.io.files import write_json
@@ -21,13 +24,13 @@ from deqlab.planning.job import PlannedJob
 from deqlab.planning.stamps import read_stamp, stamp_path
 
 # The settings that count repetitions, with their value in the first timed run, and the sections that hold them.
-_FIRST_COUNTS = {"steps": 4, "epochs": 1, "draws": 2}
+_FIRST_COUNTS = {"steps": 1, "epochs": 1, "draws": 2}
 _SECTIONS = ("train", "prior_train", "certificate", "tuned_depth_one", "gram")
 # Test examples in the first timed run. The costliest metrics take no more than this many, so they are a fixed cost.
 _FIRST_EXAMPLES = 32
 _FEWEST_EXAMPLES = 8
 # The share grows by this factor, until the run takes this much longer than the first: in seconds, and relatively.
-_GROWTH, _CLEAR_SECONDS, _CLEAR_SHARE = 4, 0.4, 0.5
+_GROWTH, _CLEAR_SECONDS, _CLEAR_SHARE = 3, 0.4, 0.4
 # An untrained DEQ converges at once, and a trained one takes up to its cap. So every solve takes this many iterations.
 _SHARE_OF_CAP, _MOST_ITERATIONS = 1 / 2, 30
 _MOST_GENERATED_EXAMPLES = 10_000
@@ -103,6 +106,8 @@ def time_job(name: str, folder: Path, input_scale: float, by_cpu_time: bool) -> 
     with log.open("w") as file:
         for stream in (1, 2):
             os.dup2(file.fileno(), stream)
+    # The default lock is a semaphore, which leaks with a warning if this process is killed.
+    tqdm.set_lock(threading.RLock())
     # As under `python -m`.
     sys.path.insert(0, str(Path.cwd()))
     job = ShortenedJob(saved_plan.read_job(name), folder, input_scale)
@@ -149,14 +154,18 @@ class ShortenedJob:
             # Their number would grow with the first few updates, and pass for the cost of those.
             settings["validations"] = 0
             policy = settings["policy"]
-            settings["policy"] = policy | {key: _fixed(policy[key]) for key in ("solver", "backward") if key in policy}
+            settings["policy"] = policy | {
+                key: _with_fixed_iterations(policy[key]) for key in ("solver", "backward") if key in policy
+            }
 
     def first_share(self) -> float:
+        """Return the smallest share that leaves enough of each count, or of the test examples if there is no count."""
         tests = [size for sets in self.sizes.values() if "train" not in sets for size in sets.values()]
         of_examples = _FIRST_EXAMPLES / max(tests) if tests else 1
         return min(max(_first_shares(self.settings), default=of_examples), 1)
 
     def measure(self, share: float, clock: Callable[[], float]) -> Cost:
+        """Run the stage on `share` of the work."""
         job = replace(self.planned, settings=shortened(self.settings, share))
         job.inputs = job.inputs | {role: str(self._fewer_examples(role, share)) for role in self.sizes}
         if job.rule == "stream":
@@ -195,7 +204,7 @@ class ShortenedJob:
         return path
 
 
-def _fixed(solver: dict[str, Any]) -> dict[str, Any]:
+def _with_fixed_iterations(solver: dict[str, Any]) -> dict[str, Any]:
     if not solver["tol"]:
         return solver
     return solver | {"tol": 0.0, "max_iter": min(math.ceil(_SHARE_OF_CAP * solver["max_iter"]), _MOST_ITERATIONS)}

@@ -19,13 +19,12 @@ def make_test_data(job: Job[TestData], *, data: Path, samples: Path | None) -> N
     sets = with_copies_grouped({level: seeded_examples(task, "test", level) for level in job.settings.levels})
     write_examples(data, {str(level): examples for level, examples in sets.items()}, job.provenance)
     if samples:
-        rows = [
-            columns(level, job.settings.domains)
-            | {"example": index, "shape": list(picture.shape), "pixels": picture.flatten().tolist()}
-            for level, examples in sets.items()
-            for index, inputs in enumerate(examples.inputs[:_PICTURES])
-            if (picture := task.picture(inputs)) is not None
-        ]
+        rows = []
+        for level, examples in sets.items():
+            for index, picture in enumerate(map(task.picture, examples.inputs[:_PICTURES])):
+                if picture is not None:
+                    pixels = {"shape": list(picture.shape), "pixels": picture.flatten().tolist()}
+                    rows.append(columns(level, job.settings.domains) | {"example": index, **pixels})
         job.write_rows(samples, SAMPLES, rows)
 
 

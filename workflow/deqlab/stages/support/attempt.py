@@ -84,7 +84,7 @@ def upstream_stamps(job: PlannedJob, folder: Path) -> dict[str, Stamp]:
 
 
 def check_test_data(upstream: Mapping[str, Stamp]) -> None:
-    """The planner can tell that a reused score is from other test data only once the present data has been made."""
+    """Refuse reused scores from other test data. The planner cannot tell before the present data has been made."""
     seen: dict[str, list[float]] = {}
     for stamp in upstream.values():
         for name in digests.differing(stamp.test_data, seen):
@@ -96,7 +96,7 @@ def check_test_data(upstream: Mapping[str, Stamp]) -> None:
 
 
 def _watch_users_files(checkpoints: Path, covered: list[Path]) -> loaded.Watch:
-    """Record the files that the digest could not foresee, and resume no checkpoint that other such files led to."""
+    """Record the files that a user's code loads as it runs. If one changed since the last attempt, start over."""
     record, earlier = checkpoints / "loaded code.json", {}
     with suppress(FileNotFoundError, ValueError):
         earlier = read_json(record)

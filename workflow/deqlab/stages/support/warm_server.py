@@ -89,7 +89,8 @@ def _supervise(connection: socket.socket) -> None:
     with connection.makefile("rb") as lines:
         request = json.loads(lines.readline())
     connection.sendall(b"\0")
-    if (worker := os.fork()) == 0:
+    worker = os.fork()
+    if worker == 0:
         connection.close()
         _work(request, streams)
 
