@@ -2,7 +2,7 @@ import pytest
 
 from deqlab.core.errors import DamagedFile
 from deqlab.core.project import ROOT
-from deqlab.experiments.schemas import declared_tables
+from deqlab.experiments.claims import TABLES
 from deqlab.io.tables import Table, read_table, write_table
 
 TABLE = Table("scores", "seed:int value")
@@ -25,5 +25,5 @@ def test_a_truncated_table_is_named(tmp_path, kept):
 
 def test_every_column_of_every_table_is_in_the_manual():
     manual = (ROOT / "docs/reference/tables.md").read_text(encoding="utf-8")
-    words = {word for table in declared_tables().values() for word in (table.name, *table.schema.names)}
+    words = {word for table in TABLES.values() for word in (table.name, *table.schema.names)}
     assert {word for word in words if f"`{word}`" not in manual} == set()

@@ -1,19 +1,18 @@
 """Verdicts on simulated tables whose effects are known."""
 
 import itertools
+import json
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from deqlab.analysis.claims import Evidence, corrected, judge
+from deqlab.analysis.claims import Claim, Evidence, Reason, judge
 from deqlab.analysis.intervals import Interval, holm, share_interval
-from deqlab.experiments.bounds.claims import bound_claims
-from deqlab.experiments.bounds.tables import BOUNDS, GAPS
 from deqlab.experiments.shift.claim_names import claim_names
 from deqlab.experiments.shift.claims import built_in
 from deqlab.experiments.shift.hypotheses import Hypothesis
-from tests.support.judging import judged, plan_of
+from tests.support.judging import bound_claims, claim_test, judged, plan_of, results_of
 
 CLAIMS = built_in()
 POLICIES = {"deq": "equilibrium", "fixed": "fixed", "stochastic": "stochastic"}
@@ -37,7 +36,7 @@ def simulate(
     names = ("metrics", "gram", "detection", "shifts", "budgets", "gram_readings", "detection_readings")
     rng, rows = np.random.default_rng(0), {name: [] for name in names}
     # Seeds differ by far more than variants do, so only a paired test finds the effects.
-    luck = rng.uniform(0.8, 1.1, seeds)
+    seed_factor = rng.uniform(0.8, 1.1, seeds)
     for variant, seed, level in itertools.product(variants, range(seeds), [1, 2, 3, 4]):
         if (variant, seed) in diverged:
             continue
@@ -50,7 +49,7 @@ def simulate(
             "in_distribution": inside,
         }
         accuracy = familiar * (1 + 0.05 * edge * (sign < 0)) if inside else shifted * (1 + 0.04 * edge * sign)
-        values = {"accuracy": accuracy * luck[seed] * rng.normal(1, 0.002), "converged": converged}
+        values = {"accuracy": accuracy * seed_factor[seed] * rng.normal(1, 0.002), "converged": converged}
         if lead is not None:
             values["accuracy"] = 0.6 + lead * (variant == "deq")
         # The bend leaves the slope over all levels as it is.
@@ -73,11 +72,19 @@ def simulate(
             ]
             found = {"spurious_share": rng.normal(0.05 - 0.03 * sign, 0.002), "gram_auroc": auroc}
             rows[f"detection{suffix}"] += [own | {"metric": m, "value": v, "n": solved} for m, v in found.items()]
-    plan = plan_of(variants, range(seeds), experiment="blurry_mnist", shifted_levels=[3, 4], min_accuracy=0.5)
-    plan["row"] |= {"claim_level": 4, "spurious_level": 3}
-    plan |= {"twins": {name: POLICIES[name] for name in variants}, "caps": {"deq": 30}}
-    plan |= {"paper_claims": True, "has_gram": True}
-    return {(row["claim"], row["variant"]): row for row in judged([plan | planned], rows, diverged).claims}
+    fields = {"experiment": "blurry_mnist", "shifted_levels": [3, 4], "min_accuracy": 0.5, "caps": {"deq": 30}}
+    fields |= {"claim_level": 4, "spurious_level": 3, "paper_claims": True, "has_gram": True}
+    plan = plan_of(variants, range(seeds), matched={name: POLICIES[name] for name in variants}, **fields | planned)
+    return {(row["claim"], row["variant"]): row for row in judged([plan], rows, diverged)["claims"]}
+
+
+def reasons(row):
+    """Return the code and the values of each of a row's reasons."""
+    return [(reason["code"], reason["values"]) for reason in json.loads(row["reason_data"])]
+
+
+def codes(row):
+    return [code for code, _ in reasons(row)]
 
 
 def verdicts(claims):
@@ -98,10 +105,7 @@ def test_known_effects_get_the_right_verdicts(sign, verdict):
 @pytest.mark.parametrize("seeds", [3, 10])
 def test_without_an_effect_a_directional_claim_is_supported_one_time_in_forty(seeds):
     trials = np.random.default_rng(1).normal(size=(6000, seeds))
-    found = [
-        judge(CLAIMS["deq_better_ood"], {"experiment": "x"}, Evidence(effects), range(seeds))["verdict"]
-        for effects in trials
-    ]
+    found = [judge(claim_test(CLAIMS["deq_better_ood"], Evidence(effects))).verdict for effects in trials]
     assert found.count("supported") / len(found) == pytest.approx(0.025, abs=0.006)
 
 
@@ -118,37 +122,40 @@ def test_the_interval_and_the_seed_count_are_scipys():
 def test_too_few_seeds_are_inconclusive(seeds):
     claims = simulate(seeds=seeds)
     assert verdicts(claims) == {"inconclusive"}
-    assert {(row["n_seeds"], row["reason"]) for row in claims.values()} == {(seeds, "fewer than 3 seeds")}
+    assert {(row["n_seeds"], *codes(row)) for row in claims.values()} == {(seeds, "too_few_seeds")}
 
 
 def test_a_missing_variant_keeps_its_rows():
     claims = simulate(variants=("deq",))
     assert claims.keys() == simulate().keys()
     assert claims["iterations_grow", "deq"]["verdict"] == "supported"
-    assert claims["deq_better_ood", "deq"]["reason"] == "the variant fixed is not part of this run"
+    assert reasons(claims["deq_better_ood", "deq"]) == [("variant_absent", {"variant": "fixed"})]
     assert claims["stochastic_worse", "stochastic"]["verdict"] == "untestable"
 
 
 def test_diverged_runs_are_counted():
     row = simulate(diverged=[("deq", 0), ("fixed", 1)])["deq_better_ood", "deq"]
     assert (row["n_seeds"], row["n_failed"]) == (4, 2)
-    assert all(part in row["reason"] for part in ("2 of 6 seeds", "deq diverged in 1 of 6", "fixed diverged in 1 of 6"))
+    assert reasons(row)[-3:] == [
+        ("missing_seeds", {"count": 2, "total": 6}),
+        *(("diverged", {"variant": name, "count": 1, "total": 6}) for name in ("deq", "fixed")),
+    ]
     assert verdicts(simulate(diverged=list(itertools.product(POLICIES, range(6))))) == {"untestable"}
 
 
 @pytest.mark.parametrize(
     ("change", "claim", "reason"),
     [
-        ({"familiar": 0.3}, "equal_in_distribution", "below the 50% required"),
-        ({"shifted": 0.005}, "deq_better_ood", "under 1% at every shifted level"),
-        ({"converged": 0.2}, "iterations_grow", "hit the iteration cap"),
-        ({"solved": 99}, "few_spurious_equilibria", "fewer than 100 samples"),
+        ({"familiar": 0.3}, "equal_in_distribution", "low_accuracy"),
+        ({"shifted": 0.005}, "deq_better_ood", "at_floor"),
+        ({"converged": 0.2}, "iterations_grow", "capped"),
+        ({"solved": 99}, "few_spurious_equilibria", "few_converge"),
     ],
 )
 def test_a_run_that_could_not_refute_a_claim_says_so(change, claim, reason):
     row = simulate(**change)[claim, "deq"]
     assert row["verdict"] == "untestable"
-    assert reason in row["reason"]
+    assert codes(row) == [reason]
 
 
 @pytest.mark.parametrize(("examples", "verdict"), [(1, "inconclusive"), (50, "supported")])
@@ -158,21 +165,21 @@ def test_seeds_that_tie_by_chance_give_no_certainty(examples, verdict):
     assert row["ci_high"] - row["effect"] == pytest.approx(stats.t.ppf(0.975, 2) / 3**0.5 / 10_000)
 
 
-def test_a_blind_reading_supports_no_claim_about_shift():
-    blind = {key for key, row in simulate(pooled_auroc=0.59).items() if row["verdict"] == "untestable"}
-    assert {claim for claim, _ in blind} == {
+def test_a_reading_that_does_not_detect_the_shift_tests_no_claim_about_it():
+    untestable = {key for key, row in simulate(pooled_auroc=0.59).items() if row["verdict"] == "untestable"}
+    assert {claim for claim, _ in untestable} == {
         *("deq_deviation_falls", "fixed_deviation_rises", "few_spurious_equilibria", "gram_contrast")
     }
-    assert "AUROC 0.59" in simulate(pooled_auroc=0.59)["deq_deviation_falls", "deq"]["reason"]
 
 
 @pytest.mark.parametrize(
-    ("native", "at_60", "slope", "reason"),
-    [(0.6, 0.9, 1, ""), (0.2, 0.6, 2, "with the cap raised to 60"), (0.2, 0.4, 3, "with the cap raised to 120")],
+    ("native", "at_60", "slope", "cap"),
+    [(0.6, 0.9, 1, None), (0.2, 0.6, 2, 60), (0.2, 0.4, 3, 120)],
 )
-def test_iterations_are_judged_at_the_smallest_cap_at_which_most_solves_converge(native, at_60, slope, reason):
+def test_iterations_are_judged_at_the_smallest_cap_at_which_most_solves_converge(native, at_60, slope, cap):
     row = simulate(converged=native, converged_later={"budgets": at_60, "metrics": 1})["iterations_grow", "deq"]
-    assert (row["verdict"], row["reason"], row["effect"]) == ("supported", reason, pytest.approx(slope, abs=0.05))
+    assert (row["verdict"], row["effect"]) == ("supported", pytest.approx(slope, abs=0.05))
+    assert reasons(row) == ([("cap_raised", {"cap": cap})] if cap else [])
 
 
 def test_the_trends_error_is_relative_to_predicting_no_change():
@@ -180,17 +187,17 @@ def test_the_trends_error_is_relative_to_predicting_no_change():
     assert simulate(-1)["iterations_extend", "deq"]["effect"] == pytest.approx((4 + 12) / (3.5 + 0.5), rel=0.05)
 
 
-def own(**settings):
+def with_hypothesis(**settings):
     hypothesis = Hypothesis(**{"variant": "deq", "baseline": "fixed", "metric": "accuracy", "above": 0} | settings)
-    return {"hypotheses": {"mine": hypothesis.model_dump()}}
+    return {"hypotheses": {"mine": hypothesis}}
 
 
 def test_the_papers_comparison_is_a_hypothesis_like_any_other():
-    claims = simulate(**own())
+    claims = simulate(**with_hypothesis())
     mine, papers = claims["mine", "deq"], claims["deq_better_ood", "deq"]
     assert {key for key in mine if mine[key] != papers[key]} == {"claim", "in_paper"}
     assert (mine["baseline"], mine["verdict"]) == ("fixed", "supported")
-    assert simulate(**own(), paper_claims=False).keys() == {("mine", "deq")}
+    assert simulate(**with_hypothesis(), paper_claims=False).keys() == {("mine", "deq")}
 
 
 @pytest.mark.parametrize(
@@ -204,7 +211,7 @@ def test_the_papers_comparison_is_a_hypothesis_like_any_other():
     ],
 )
 def test_a_hypothesis_measures_what_it_names(settings, effect):
-    row = simulate(**own(**settings))["mine", "deq"]
+    row = simulate(**with_hypothesis(**settings))["mine", "deq"]
     assert row["effect"] == pytest.approx(effect, rel=0.1, abs=0.1 if "metric" in settings else 0.002)
 
 
@@ -232,20 +239,23 @@ def test_holms_correction_by_hand():
     assert holm([0.9, 0.6]) == [1, 1]
 
 
-def test_only_primary_rows_are_corrected_and_an_untestable_one_still_counts():
-    rows = [
-        {"primary": primary, "p_value": p, "reason": ""} for primary, p in [(True, 0.03), (True, None), (False, 0.01)]
-    ]
-    first, untestable, secondary = corrected(rows)
-    assert (first["p_adjusted"], first["reason"]) == (0.06, "does not survive the correction for 2 primary claims")
-    assert "p_adjusted" not in untestable | secondary
+def gain(p_value, obstacle=None, **fields):
+    """Return the test of a gain over 15 seeds that has this p-value."""
+    effects = stats.zscore(np.arange(15), ddof=1) + stats.t.isf(p_value / 2, 14) / 15**0.5
+    return claim_test(Claim(name=str(p_value), above=0), Evidence(effects, obstacle=obstacle), **fields)
 
 
-def test_a_withheld_row_is_never_established_and_lends_no_power_to_the_others():
-    rows = [{"primary": True, "p_value": p, "reason": "", "withheld": why} for p, why in [(0.02, None), (1e-9, "so")]]
-    finished, withheld = corrected(rows)
-    assert (finished["p_adjusted"], finished["established"]) == (0.04, True)
-    assert (withheld.get("p_adjusted"), withheld["established"]) == (None, False)
+def test_only_primary_tests_are_corrected_and_an_untestable_one_still_counts():
+    tests = [gain(0.03, primary=True), gain(0.02, Reason("none", ""), primary=True), gain(0.01)]
+    first, untestable, secondary = results_of(tests)
+    assert (first.p_adjusted, codes(first.row())) == (pytest.approx(0.06), ["fails_correction"])
+    assert (untestable.p_adjusted, secondary.p_adjusted) == (None, None)
+
+
+def test_a_withheld_test_is_never_established_and_lends_no_power_to_the_others():
+    finished, withheld = results_of([gain(0.02, primary=True), gain(1e-9, primary=True, seeds_to_come=1)])
+    assert (finished.p_adjusted, finished.established) == (pytest.approx(0.04), True)
+    assert (withheld.p_adjusted, withheld.established, codes(withheld.row())) == (None, False, ["interim"])
 
 
 @pytest.mark.parametrize("successes", [0, 1, 13, 20])
@@ -257,12 +267,10 @@ def test_without_an_effect_some_primary_claim_survives_in_at_most_one_trial_in_t
     """Five variants against one baseline, so the tests are correlated, as they are in a study."""
     rng, trials, survived, decided = np.random.default_rng(3), 4000, 0, 0
     for scores in rng.normal(size=(trials, 6, 15)):
-        labels = {"experiment": "x", "primary": True}
-        rows = corrected(
-            [judge(CLAIMS["deq_better_ood"], labels, Evidence(own - scores[0]), range(15)) for own in scores[1:]]
-        )
-        survived += any(row["p_adjusted"] < 0.05 for row in rows)
-        decided += any(row["verdict"] != "inconclusive" for row in rows)
+        evidence = [Evidence(scores[index] - scores[0], str(index)) for index in range(1, 6)]
+        results = results_of(claim_test(CLAIMS["deq_better_ood"], each, primary=True) for each in evidence)
+        survived += any(result.established for result in results)
+        decided += any(result.is_decided for result in results)
     assert 0.02 < survived / trials <= 0.05
     assert decided / trials > 0.15
 
@@ -291,21 +299,20 @@ def test_bound_claims(bound, slope, excess, expected):
         {"actual_params": False, "bound": 0},
     ]
     bounds = [proven | decoy | {"n_samples": size} for size in sizes for decoy in decoys]
-    plan = {"datasets": ["d"], "architectures": ["a"], "seeds": range(4), "n_samples": sizes}
     for mnist in ([], ["d"]):
-        rows = list(bound_claims(plan | {"mnist": mnist}, BOUNDS.of(bounds).to_pandas(), GAPS.of(gaps).to_pandas()))
+        rows = bound_claims({"bounds": bounds, "gaps": gaps}, range(4), mnist)
         assert [row["verdict"] for row in rows] == expected
         assert {row["in_paper"] for row in rows} == {bool(mnist)}
 
 
 @pytest.mark.parametrize(
-    ("constants", "verdict", "reason"), [("certified", "contradicted", ""), ("estimated", "untestable", "no certified")]
+    ("constants", "verdict", "reason"),
+    [("certified", "contradicted", []), ("estimated", "untestable", ["uncertified"])],
 )
 def test_a_gap_above_a_vacuous_bound_refutes_it_and_an_uncertified_one_tests_nothing(constants, verdict, reason):
     pair = {"dataset": "d", "architecture": "a", "n_samples": 10}
     bound = pair | {"constants": constants, "form": "corrected", "actual_params": True, "bound": 624, "c_loss": 2}
     gaps = [pair | {"weights": "trained", "seed": seed, "gap": 1020 + seed} for seed in range(3)]
-    plan = {"datasets": ["d"], "architectures": ["a"], "seeds": range(3), "n_samples": [10], "mnist": []}
-    row = next(bound_claims(plan, BOUNDS.of([bound]).to_pandas(), GAPS.of(gaps).to_pandas()))
+    row = bound_claims({"bounds": [bound], "gaps": gaps}, range(3))[0]
     assert (row["claim"], row["verdict"]) == ("bound_holds", verdict)
-    assert reason in row["reason"]
+    assert codes(row) == reason

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from deqlab.analysis.claims import Claim, Evidence, corrected, judge
+from deqlab.analysis.claims import Claim, Evidence
 from deqlab.analysis.sampling_variance import Term, example_variances
-from tests.support.judging import rows_of, verdict_on
+from tests.support.judging import claim_test, results_of, rows_of, verdict_on
 
 TRIALS = 1000
 
@@ -30,24 +30,24 @@ def holds_five_percent(rate, trials=TRIALS):
     return rate <= 0.05 + 2 * (0.05 * 0.95 / trials) ** 0.5
 
 
-def row_of(ours, theirs, above=0.0, groups=None):
+def row_of(variant, baseline, above=0.0, groups=None):
     """Judge the claim that one model's mean score, from seeds × examples, exceeds another's."""
-    seeds, n_examples = range(len(ours)), ours.shape[1]
+    seeds, n_examples = range(len(variant)), variant.shape[1]
     terms = [
         Term(seed, name, sign, own[seed], groups=groups)
-        for name, sign, own in [("a", 1, ours), ("b", -1, theirs)]
+        for name, sign, own in [("a", 1, variant), ("b", -1, baseline)]
         for seed in seeds
     ]
-    effects, is_share = ours.mean(1) - theirs.mean(1), np.isin(ours[0], (0, 1)).all()
+    effects, is_share = variant.mean(1) - baseline.mean(1), np.isin(variant[0], (0, 1)).all()
     step = 1 / n_examples if is_share and effects.any() else 0
-    evidence = Evidence(effects, step=step, examples=example_variances(terms))
-    return corrected([judge(Claim("", "", "", above=above), {"experiment": "x", "primary": True}, evidence, seeds)])[0]
+    evidence = Evidence(effects, step=step, sampling_variances=example_variances(terms))
+    return vars(*results_of([claim_test(Claim(name="", above=above), evidence, primary=True)]))
 
 
 def model(rng, seeds, examples, by_seed, by_example, noise, gain=0.0):
-    """Right where the luck of the seed, of the example and of both together is on its side."""
-    luck = by_seed * rng.standard_normal((seeds, 1)) + by_example * rng.standard_normal(examples)
-    return (gain + luck + noise * rng.standard_normal((seeds, examples), np.float32) > 0).astype(float)
+    """Right where the gain and the random effects of the seed, the example and their interaction sum to over zero."""
+    effects = by_seed * rng.standard_normal((seeds, 1)) + by_example * rng.standard_normal(examples)
+    return (gain + effects + noise * rng.standard_normal((seeds, examples), np.float32) > 0).astype(float)
 
 
 WORLDS = {
@@ -183,11 +183,11 @@ def test_real_effects_are_found(seeds, examples, gain):
 @pytest.mark.parametrize("world", WORLDS)
 def test_the_tables_lead_to_the_same_rows(world):
     rng = np.random.default_rng(1)
-    ours, theirs = (WORLDS[world](rng, 15, 60) for _ in "ab")
+    variant, baseline = (WORLDS[world](rng, 15, 60) for _ in "ab")
     metric = "squared_error" if world == "squared errors" else "accuracy"
     through_tables, direct = (
-        verdict_on(rows_of({"a": [ours], "b": [theirs]}, metric), 15, metric=metric),
-        row_of(ours, theirs),
+        verdict_on(rows_of({"a": [variant], "b": [baseline]}, metric), 15, metric=metric),
+        row_of(variant, baseline),
     )
     for column in ("effect", "ci_low", "ci_high", "seed_ci_low", "p_value", "p_adjusted", "verdict", "established"):
         assert through_tables[column] == pytest.approx(direct[column])

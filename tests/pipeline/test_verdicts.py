@@ -63,7 +63,7 @@ SIGNS = {
 }
 HYPOTHESES = {
     "slower": PAIR | {"metric": "iterations", "above": 0, "primary": True},
-    "lucky": PAIR | {"above": 0},
+    "by_chance": PAIR | {"above": 0},
     "twice": PAIR | {"minus": {"variant": "shallow", "baseline": "fixed"}, "metric": "iterations", "above": 1},
 }
 STUDY = {
@@ -101,7 +101,7 @@ def test_the_verdicts(study):
     rows = claims(study)
     assert (rows.established["slower"], rows.covers["slower"]) == (True, "seeds and examples")
     assert (rows.effect["slower"], rows.effect["twice"]) == (1, 2)
-    assert rows.ci_high["lucky"] - rows.effect["lucky"] > 0.039
+    assert rows.ci_high["by_chance"] - rows.effect["by_chance"] > 0.039
     assert rows.verdict["same"] == "untestable"
     assert "no better than a constant" in rows.reason["same"]
     assert "(fixed depth − depth 1) − (depth 1 − fixed depth)" in (study.results("study") / "report.html").read_text(
@@ -127,7 +127,7 @@ def test_each_examples_score_and_prediction_is_kept_and_the_publication_has_thos
 
 
 @pytest.mark.slow
-def test_the_publication_alone_gives_the_same_verdicts_and_no_second_look(study):
+def test_the_publication_alone_gives_the_same_verdicts_and_no_second_test(study):
     again = {"name": "again", "reuse": ["results/published"]}
     study.snakemake("results/again/tables/claims.parquet", overlays=changed(study, again))
     assert claims(study, "again").equals(claims(study))
@@ -176,7 +176,7 @@ def test_a_metric_from_the_config_reruns_only_evaluations(study):
 
 
 @pytest.mark.slow
-def test_a_folder_that_predates_the_record_keeps_its_look(study):
+def test_a_folder_that_predates_the_record_keeps_its_primary_test(study):
     (study.results("study") / "looks.json").unlink()
     study.snakemake(
         TABLES_ONLY, overlays=changed(study, metrics={"recall": "my_metrics:recall"}, seeds=list(range(16)))

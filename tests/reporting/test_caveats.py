@@ -3,11 +3,12 @@
 import pytest
 
 from deqlab.experiments.bounds.claims import CLAIMS as BOUND_CLAIMS
-from deqlab.experiments.shift.caveats import limits, training_faults
+from deqlab.experiments.claims import TABLES
 from deqlab.experiments.shift.claims import built_in
-from deqlab.experiments.shift.labels import TASKS
+from deqlab.experiments.shift.plan import TASKS
+from deqlab.experiments.shift.report.caveats import limits, training_faults
 from deqlab.reporting.results import Results
-from tests.support.tables import TABLES, write_tables
+from tests.support.tables import write_tables
 
 CLAIMS = built_in() | BOUND_CLAIMS
 RUN = {"experiment": "digits", "variant": "deq", "seed": 0, "n_seeds": 3}
@@ -32,8 +33,12 @@ def remarks(tmp_path):
     return about
 
 
-def test_empty_tables_need_none(remarks):
-    assert {remarks(claim) for claim in (None, *CLAIMS)} == {""}
+def test_empty_tables_need_none(remarks, tmp_path):
+    assert remarks(claims=[{"claim": claim} for claim in CLAIMS]) == ""
+    results = Results(tmp_path)
+    for name, claim in CLAIMS.items():
+        rows = results.table("claims", claim=name)
+        assert [note for caveat in (*claim.caveats, *claim.warnings) for note in caveat(results, rows)] == []
 
 
 def test_shifted_solves_that_hit_the_cap(remarks):
@@ -88,8 +93,7 @@ def test_baselines_that_no_search_tuned(remarks):
 
 
 def faults(folder, *variants):
-    results = Results(folder)
-    return training_faults(results, *results.experiments(), variants)
+    return [affected for affected in training_faults(Results(folder), "digits").values() if affected & set(variants)]
 
 
 @pytest.mark.parametrize(("share", "is_said", "is_beside_the_verdict"), [(0.36, 1, 1), (0.68, 1, 0), (0.95, 0, 0)])

@@ -8,9 +8,7 @@ import subprocess
 import pandas as pd
 import pytest
 
-from deqlab.io.spreadsheet import csv_text
-from deqlab.reporting.exports import markdown
-from deqlab.reporting.sheets import Sheet
+from deqlab.reporting.exports import PageTable, csv_text, markdown
 from deqlab.stages.report import export
 from tests.support.published import RESULTS
 from tests.support.report import render
@@ -52,7 +50,7 @@ def test_a_users_text_stays_text_in_the_methods():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
 def test_the_published_tables_and_an_awkward_one_compile_and_fit_the_page(tmp_path):
     render(RESULTS, tmp_path)
-    (tmp_path / "exports/awkward.tex").write_text(Sheet.of("a b%", AWKWARD[0], {"x_1": AWKWARD}).latex(), "utf-8")
+    (tmp_path / "exports/awkward.tex").write_text(PageTable.of("a b%", AWKWARD[0], {"x_1": AWKWARD}).latex(), "utf-8")
     tables = "".join(rf"\input{{exports/{path.name}}}\clearpage" for path in sorted(tmp_path.glob("exports/*.tex")))
     document = rf"\documentclass{{article}}\usepackage{{array,booktabs}}\begin{{document}}{tables}\end{{document}}"
     (tmp_path / "paper.tex").write_text(document, "utf-8")

@@ -53,8 +53,8 @@ def test_titles_and_labels_stay_text_that_a_browser_draws_in_any_script(study):
 
 @pytest.mark.filterwarnings("error:Glyph")
 def test_a_character_that_the_default_font_lacks_is_drawn_in_another(tmp_path):
-    figure, grid = plots.panels(1, 1)
-    grid[0, 0].set_title("\N{HIRAGANA LETTER NO}")
+    figure = plots.blank_figure(3, 2)
+    figure.subplots().set_title("\N{HIRAGANA LETTER NO}")
     plots.save(figure, str(tmp_path / "title.png"), "")
 
 

@@ -1,4 +1,4 @@
-"""The methods paragraph and the table of departures say what ran."""
+"""The variants' labels, the methods paragraph and the table of departures say what ran."""
 
 import re
 
@@ -8,8 +8,10 @@ from deqlab.config.loading import load_config
 from deqlab.config.resolved import Resolved, TaskFacts
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.experiments.departures import departures
-from deqlab.experiments.shift.methods import paragraphs
-from deqlab.experiments.shift.plan import plan
+from deqlab.experiments.shift.plan import labels, plan
+from deqlab.experiments.shift.report.methods import paragraphs
+from deqlab.experiments.shift.variants import Variant
+from tests.support.judging import judged
 from tests.support.tables import write_tables
 
 OVERLAY = {
@@ -39,7 +41,7 @@ def sentences(tmp_path):
         for variant, best in {"deq": 0.01, "plain": 0.02, "fixed": 0.02}.items()
         for lr in (0.01, 0.02)
     ]
-    results = write_tables(tmp_path, {"experiments": [plan(run)[0]["row"]], "search": trials})
+    results = write_tables(tmp_path, judged(plan(run), {}) | {"search": trials})
     return dict(paragraphs(run, results))["Sequence Copy"].split(". ")
 
 
@@ -70,3 +72,22 @@ def test_a_rate_that_a_search_replaces_is_no_departure(is_searched):
     overlay = {"run": ["copy"], "experiments": {"copy": {"train": {"lr": 0.123}, "search": {"enabled": is_searched}}}}
     keys = [key for key, _, _ in departures(load_config([DEFAULT_CONFIG, PRESETS / "paper.yaml"], overlay))]
     assert ("copy.train.lr" in keys) != is_searched
+
+
+def labelled(**variants):
+    return labels({name: Variant(**settings) for name, settings in variants.items()})
+
+
+def test_a_label_follows_the_settings_unless_they_say_too_little():
+    assert labelled(
+        deq={"policy": "equilibrium"},
+        shallow={"policy": "fixed", "depth": 2},
+        jfb={"policy": "equilibrium", "gradient": {"method": "jacobian_free"}},
+        gated={"policy": "equilibrium", "cell": {"width": 3}},
+        mine={"policy": "equilibrium", "label": " Ours "},
+    ) == {"deq": "DEQ", "shallow": "depth 2", "jfb": "Jacobian-free DEQ", "gated": "gated", "mine": "Ours"}
+
+
+def test_two_variants_never_share_a_label():
+    phantom = {"policy": "equilibrium", "gradient": {"method": "phantom"}}
+    assert labelled(a=phantom, b=phantom) == {"a": "phantom-gradient DEQ (a)", "b": "phantom-gradient DEQ (b)"}

@@ -5,10 +5,9 @@ import re
 
 from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS, ROOT
-from deqlab.experiments.bounds.claims import guarantees
 from deqlab.experiments.shift.claims import built_in
 from deqlab.reporting.captions import estimate, number, span
-from deqlab.reporting.results import Results
+from deqlab.reporting.results import Results, guarantees
 
 PUBLISHED = ROOT / "results/published"
 RESULTS = Results(PUBLISHED / "tables")

@@ -1,9 +1,13 @@
 """Figures and the page, made from a folder of tables in this process."""
 
+import re
+from html import unescape
+
 import jupytext
 import matplotlib.pyplot as plt
 
-from deqlab.experiments.kinds import KINDS
+from deqlab.experiments.bounds import report as bounds
+from deqlab.experiments.shift import report as shift
 from deqlab.reporting.notebooks import notebooks
 from deqlab.reporting.page import render_page
 from deqlab.stages.report import export
@@ -28,8 +32,13 @@ def render(results, folder, stamps=(STAMP,), **run):
     """Write the page and its exports, with the figures that were drawn into `folder`."""
     paths = {svg.relative_to(folder).with_suffix("").as_posix(): svg for svg in folder.rglob("*.svg")}
     figures = {name: (notebooks(())[name.partition("/")[0]].header, svg) for name, svg in paths.items()}
-    sections = [kind.section.load()(results) for kind in KINDS.values()]
+    sections = [shift.section(results), bounds.section(results)]
     html, files = render_page(results, sections, figures, stamps, RUN | run)
     export(folder / "exports", files)
     (page := folder / "report.html").write_text(html, "utf-8")
     return page
+
+
+def text_of(results, folder):
+    page = render(results, folder).read_text(encoding="utf-8")
+    return " ".join(unescape(re.sub(r"<style>.*</style>|<[^>]*>", "", page, flags=re.DOTALL)).split())

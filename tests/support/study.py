@@ -4,12 +4,9 @@ from itertools import product
 
 import numpy as np
 
-from deqlab.analysis.claims import corrected
-from deqlab.experiments.claims import Gathered
-from deqlab.experiments.shift.claims import summarise
 from deqlab.experiments.shift.hypotheses import Hypothesis
-from tests.support.judging import plan_of
-from tests.support.tables import TABLES, write_tables
+from tests.support.judging import judged, plan_of
+from tests.support.tables import write_tables
 
 TITLE = "<b>数字</b> & $5 to $6, Привет"
 SEEDS = [0, 1, 2, 3]
@@ -57,18 +54,14 @@ def own_study(folder, finished=SEEDS):
     """`digits` has eight variants and a metric of its own, and `sites` is a regression over named domains."""
     noise = np.random.default_rng(0)
     rows = {name: [] for name in ("metrics", "shifts", "budgets", "snapshots", "curves")}
-    plans, records = [_plan("digits", LABELS), _plan("sites", {"deq": "DEQ", "_mine": "_mine"})], {}
+    plans = [_plan("digits", LABELS), _plan("sites", {"deq": "DEQ", "_mine": "_mine"})]
 
     def measure(table, run, level, metric, value, **more):
         labels = {"probe": "native", "level": level, "in_distribution": level == 0 and table != "shifts"}
         rows[table].append(run | labels | {"metric": metric, "value": value + noise.normal(0, 0.005), **more})
 
-    for name, variant, seed in (
-        (plan["row"]["experiment"], *run) for plan in plans for run in product(plan["row"]["variants"], finished)
-    ):
+    for name, variant, seed in ((plan.experiment, *run) for plan in plans for run in product(plan.variants, finished)):
         run = {"experiment": name, "variant": variant, "seed": seed}
-        outcome = {"status": "ok", "n_params": 4000 if variant == "untied" else 1000, "n_train": 500, "validation": {}}
-        records[f"models/{name}/{variant}/seed{seed}/outcome.json"] = outcome
         backward = {"backward_iterations": 8, "backward_converged": 0.9} if (name, variant) == ("digits", "deq") else {}
         rows["curves"] += [
             run | backward | {"phase": "train", "step": 25_000 * step, "loss": 1 / step} for step in (1, 2, 4)
@@ -84,10 +77,11 @@ def own_study(folder, finished=SEEDS):
                 measure("budgets", run, level, "accuracy", accuracy * min(1, step / 16), budget=step, probe="picard")
                 measure("snapshots", run, level, "accuracy", accuracy * step / 256, update=step)
     jobs = {f"evaluate/{row['experiment']}/{row['variant']}/{row['seed']}" for row in rows["curves"]}
-    added, claims = summarise(plans, Gathered(lambda name: [TABLES[name].of(rows.get(name, []))], records, jobs))
+    outcomes = {variant: {"n_params": 4000 if variant == "untied" else 1000, "n_train": 500} for variant in LABELS}
     sources = [{"job": job, "commit": "abc", "source": "elsewhere" if "sites" in job else None} for job in sorted(jobs)]
-    rows |= {name: table.to_pylist() for name, table in added.items()}
-    return write_tables(folder, rows | {"claims": corrected(claims), "sources": sources})
+    return write_tables(
+        folder, rows | judged(plans, rows, outcomes=outcomes, finished_seeds=finished) | {"sources": sources}
+    )
 
 
 def _plan(name, labels):
@@ -95,14 +89,10 @@ def _plan(name, labels):
     row = {
         "experiment": name,
         "title": TITLE if digits else "Prices by site",
-        "about": "",
         "level_name": "noise σ" if digits else "site",
-        "variants": list(labels),
         "labels": list(labels.values()),
         "policies": ["equilibrium"] * len(labels),
         "descriptions": ["Solves for the cell's fixed point"] * len(labels),
-        "seeds": SEEDS,
-        "planned_seeds": len(SEEDS),
         "train_levels": [0],
         "shifted_levels": [1, 2] if digits else list(range(1, len(SITES))),
         "domains": [] if digits else SITES,
@@ -113,5 +103,4 @@ def _plan(name, labels):
         "shifts": ["turned"] * digits,
         "shift_level_names": ["rotation (degrees)"] * digits,
     }
-    hypotheses = {key: hypothesis.model_dump() for key, hypothesis in HYPOTHESES[name].items()}
-    return plan_of(labels, SEEDS) | {"row": row, "hypotheses": hypotheses, "depth_one": "shallow" if digits else None}
+    return plan_of(labels, SEEDS, hypotheses=HYPOTHESES[name], depth_one="shallow" if digits else None, **row)

@@ -14,7 +14,8 @@
 # %%
 import math
 
-from deqlab.analysis.claims import is_share
+import pandas as pd
+
 from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results, select
 
@@ -22,33 +23,44 @@ from deqlab.reporting.results import Results, select
 tables: str = ""  # the folder of the run's tables
 output: str = ""  # the PNG to write
 
+
+# %%
+def paired_differences(rows: pd.DataFrame, baseline: str) -> pd.DataFrame:
+    """Return the other variants' rows, less the value of `baseline` at the same seed and level."""
+    reference = rows[rows.variant == baseline][["seed", "level", "value"]]
+    paired = rows[rows.variant != baseline].merge(reference, on=["seed", "level"], suffixes=("", "_baseline"))
+    return paired.assign(value=paired.value - paired.value_baseline)
+
+
 # %%
 results = Results(tables)
 styles = plots.variant_styles(results.experiments())
 
 experiments = results.experiments(having=results.table("metrics"))
-native = {own.experiment: results.table("metrics", experiment=own.experiment, probe="native") for own in experiments}
-lines = [[(own, native[own.experiment], None) for own in experiments]]
+native = {each.experiment: results.table("metrics", experiment=each.experiment, probe="native") for each in experiments}
+lines = [[(each, native[each.experiment], None) for each in experiments]]
 # The panels of a row share their baseline: the one that most experiments have.
-rest = [own for own in experiments if len(own.variants) > 1]
+rest = [each for each in experiments if len(each.variants) > 1]
 while rest:
-    baseline = max((own.baseline for own in rest), key=lambda name: sum(name in own.variants for own in rest))
+    baseline = max((each.baseline for each in rest), key=lambda name: sum(name in each.variants for each in rest))
     paired = [
-        (own, plots.paired_differences(select(native[own.experiment], metric=own.headline), baseline), baseline)
-        for own in rest
+        (each, paired_differences(select(native[each.experiment], metric=each.headline), baseline), baseline)
+        for each in rest
     ]
     lines.append([panel for panel in paired if len(panel[1])])
-    rest = [own for own in rest if baseline not in own.variants]
+    rest = [each for each in rest if baseline not in each.variants]
 figure, cells = plots.panel_rows(lines)
 for axes, (experiment, rows, baseline) in cells:
     metric = experiment.headline
     if baseline:
-        scale, limit, unit = (100, 100, "points") if is_share(metric) else (1, math.inf, captions.words(metric))
+        scale, limit, unit = (
+            (100, 100, "points") if captions.is_share(metric) else (1, math.inf, captions.words(metric))
+        )
         axes.axhline(0, color=styles[baseline]["color"])
         plots.variant_bands(
             axes, rows.assign(value=scale * rows.value), "level", "value", styles, within=(-limit, limit)
         )
-        axes.set_ylabel(plots.wrapped(f"minus {captions.labels_of(experiment)[baseline]} ({unit})", 27))
+        axes.set_ylabel(plots.wrapped(f"minus {captions.label_of(experiment, baseline)} ({unit})", 27))
     else:
         plots.metric_bands(axes, rows, "level", metric, styles)
         floor = select(rows, metric="floor_accuracy")

@@ -12,23 +12,25 @@
 # Figure 2 of Wu Fung and Berkels in one panel: each network is measured in its own largest possible loss.
 
 # %%
-from deqlab.experiments.bounds.claims import guarantees, trained_gaps
+import seaborn as sns
+
 from deqlab.reporting import captions, plots
-from deqlab.reporting.results import Results, select
+from deqlab.reporting.results import Results, guarantees, select, trained_gaps
 
 # %% tags=["parameters"]
 tables: str = ""  # the folder of the run's tables
 output: str = ""  # the PNG to write
 
 # %%
-results = Results(tables)
+results, palette = Results(tables), sns.color_palette("colorblind")
 bounds, gaps = guarantees(results.table("bounds")), trained_gaps(results)
 if len(gaps):
     bounds = bounds.merge(gaps[["dataset", "architecture", "n_samples"]].drop_duplicates())
-figure, [[axes]] = plots.panels(1, 1, height=2.5)
-for index, (dataset, own) in enumerate(bounds.groupby("dataset")):
-    colour, name = plots.PALETTE[index % 10], plots.literal(captions.dataset_text(dataset))
-    for architecture, rows in own.sort_values("n_samples").groupby("architecture"):
+figure = plots.blank_figure(3.3, 2.5)
+axes = figure.subplots()
+for index, (dataset, of_dataset) in enumerate(bounds.groupby("dataset")):
+    colour, name = palette[index % 10], plots.literal(captions.dataset_text(dataset))
+    for architecture, rows in of_dataset.sort_values("n_samples").groupby("architecture"):
         axes.plot(rows.n_samples, rows.bound / rows.c_loss, color=colour, marker="_", label=name)
         measured = select(gaps, dataset=dataset, architecture=architecture).merge(rows, on="n_samples")
         axes.plot(measured.n_samples, measured.gap / measured.c_loss, ".", color=colour, alpha=0.4, markersize=4)

@@ -12,24 +12,23 @@
 # The bound against N for several p: Figure 1 of Wu Fung and Berkels.
 
 # %%
-from deqlab.experiments.bounds.claims import guarantees
+import seaborn as sns
+
 from deqlab.reporting import captions, plots
-from deqlab.reporting.results import Results, select
+from deqlab.reporting.results import Results, guarantees, select
 
 # %% tags=["parameters"]
 tables: str = ""  # the folder of the run's tables
 output: str = ""  # the PNG to write
 
 # %%
-results = Results(tables)
+results, palette = Results(tables), sns.color_palette("colorblind")
 bounds = results.table("bounds")
 figure, cells = plots.pair_panels(bounds)
 for axes, rows in cells:
     as_published = select(rows, constants="estimated", form="published")
     for index, (n_params, curve) in enumerate(select(as_published, actual_params=False).groupby("n_params")):
-        axes.plot(
-            curve.n_samples, curve.bound / curve.c_loss, color=plots.PALETTE[index % 10], label=f"p = {n_params:,}"
-        )
+        axes.plot(curve.n_samples, curve.bound / curve.c_loss, color=palette[index % 10], label=f"p = {n_params:,}")
     actual, proven = select(as_published, actual_params=True), guarantees(rows)
     axes.plot(actual.n_samples, actual.bound / actual.c_loss, color="black", label="the network's own p")
     if len(proven):

@@ -12,9 +12,8 @@
 # The test score against the number of iterations allowed at test time, by solver.
 
 # %%
-from deqlab.experiments.shift.scores import SOLVERS, solvers_of
 from deqlab.reporting import captions, plots
-from deqlab.reporting.results import Results
+from deqlab.reporting.results import Results, solvers_of
 
 # %% tags=["parameters"]
 tables: str = ""  # the folder of the run's tables
@@ -34,9 +33,9 @@ figure, cells = plots.panel_rows(lines)
 for axes, (experiment, probe, level) in cells:
     rows = results.table("budgets", experiment=experiment.experiment, probe=probe, level=level)
     plots.metric_bands(axes, rows, "budget", experiment.headline, styles)
-    place = f"{experiment.level_name} {captions.level_text(experiment, level)}"
+    place = captions.place_text(experiment, level)
     place += " (trained on)" if level in experiment.train_levels else ""
-    axes.set(title=plots.wrapped(f"{experiment.title}\n{place}"), xlabel=f"budget, {SOLVERS[probe]}")
+    axes.set(title=plots.wrapped(f"{experiment.title}\n{place}"), xlabel=f"budget, {captions.PROBES[probe]}")
     plots.doubling_axis(axes)
 
 # %%

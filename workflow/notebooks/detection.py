@@ -12,9 +12,8 @@
 # Gram deviations as a detector of shift, beside the state's norm and the maximum softmax probability.
 
 # %%
-from deqlab.experiments.shift.readings import all_readings
 from deqlab.reporting import captions, plots
-from deqlab.reporting.results import Results, select
+from deqlab.reporting.results import Results, all_readings, select
 
 # %% tags=["parameters"]
 tables: str = ""  # the folder of the run's tables
@@ -47,7 +46,8 @@ for axes, (experiment, detector, rows) in cells:
     axes.axhline(0.5, color="0.4", linestyle=":", label="chance")
     plots.level_axis(axes, experiment)
     axes.set(title=plots.wrapped(f"{experiment.title}\n{detector}"), ylabel="AUROC", ylim=(-0.03, 1.03))
-    if len(shifted := select(rows, in_distribution=False)):
+    shifted = select(rows, in_distribution=False)
+    if len(shifted):
         findings.setdefault(experiment.title, []).append(f"{shifted.value.mean():.2f} by the {detector}")
 
 # %%

@@ -12,10 +12,10 @@
 # Path independence, stability, and spurious equilibria.
 
 # %%
-from deqlab.experiments.shift.claims.gram.few_spurious_equilibria import MIN_CONVERGED_SAMPLES
-from deqlab.experiments.shift.readings import all_readings, reading_text
+import pandas as pd
+
 from deqlab.reporting import captions, plots
-from deqlab.reporting.results import Results, select
+from deqlab.reporting.results import MIN_CONVERGED_SAMPLES, Results, all_readings, over_seeds, select
 
 # %% tags=["parameters"]
 tables: str = ""  # the folder of the run's tables
@@ -59,17 +59,27 @@ for axes, (experiment, metric, rows) in cells:
     else:
         if len(results.table("claims", claim="few_spurious_equilibria", experiment=experiment.experiment)):
             axes.axhline(0.05, color="0.4", linestyle=":", label="the claim's limit")
-        reading = reading_text(rows.reading.iloc[0], rows.other_definition.iloc[0])
+        reading = captions.reading_text(rows.reading.iloc[0], rows.other_definition.iloc[0])
         axes.set_title(plots.wrapped(f"{experiment.title}\n{reading}"))
         plots.share_axis(axes, "spurious equilibria", full=False)
 
+
 # %%
+def mean_percentage(rows: pd.DataFrame) -> str:
+    """Write the mean share over seeds, with the half-width of its interval."""
+    share = over_seeds(rows)
+    values = [share.mean, share.high - share.mean][: share.count]
+    # One decimal would show a small share as zero.
+    texts = [captions.number(100 * value, 2) if 0 < share.mean < 0.005 else f"{100 * value:.1f}" for value in values]
+    return f"{' ± '.join(texts)}%" if texts else "no result"
+
+
 findings = []
 for row in results.table("claims", claim="few_spurious_equilibria").itertuples():
     experiment = results.experiment(row.experiment)
     where = {"experiment": row.experiment, "variant": row.variant, "level": experiment.spurious_level}
     counts = [
-        f"{captions.mean_text(rows, percent=True)} ({reading_text(reading, definition)})"
+        f"{mean_percentage(rows)} ({captions.reading_text(reading, definition)})"
         for (definition, reading), rows in select(detection, metric="outlier_share", **where).groupby(
             ["other_definition", "reading"]
         )

@@ -12,9 +12,8 @@
 # The bound beside the measured gaps: Figure 2 of Wu Fung and Berkels.
 
 # %%
-from deqlab.experiments.bounds.claims import guarantees
 from deqlab.reporting import plots
-from deqlab.reporting.results import Results, select
+from deqlab.reporting.results import Results, guarantees, select
 
 # %% tags=["parameters"]
 tables: str = ""  # the folder of the run's tables
@@ -26,8 +25,8 @@ gaps, bounds = results.table("gaps"), results.table("bounds", actual_params=True
 bounds = bounds[bounds.n_samples.isin(gaps.n_samples)]
 figure, cells = plots.pair_panels(gaps)
 for axes, rows in cells:
-    own = select(bounds, dataset=rows.dataset.iloc[0], architecture=rows.architecture.iloc[0])
-    published, proven = select(own, constants="estimated", form="published"), guarantees(own)
+    network = select(bounds, dataset=rows.dataset.iloc[0], architecture=rows.architecture.iloc[0])
+    published, proven = select(network, constants="estimated", form="published"), guarantees(network)
     axes.plot(published.n_samples, published.bound, color="#0072b2", label="the paper's bound, as we read it")
     axes.plot(published.n_samples, published.c_loss, color="#0072b2", linestyle=":", label="largest loss seen")
     if len(proven):

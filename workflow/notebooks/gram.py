@@ -12,9 +12,8 @@
 # Gram deviations against depth. On the built-in tasks, this is Figure 3 of Liang et al.
 
 # %%
-from deqlab.experiments.shift.readings import all_readings, reading_text
 from deqlab.reporting import captions, plots
-from deqlab.reporting.results import Results, select
+from deqlab.reporting.results import Results, all_readings, select
 
 # %% tags=["parameters"]
 tables: str = ""  # the folder of the run's tables
@@ -31,7 +30,10 @@ for experiment in results.experiments(having=every):
         places[captions.place_text(experiment, experiment.claim_level)] = select(gram, level=experiment.claim_level)
         lines.append(
             [
-                (f"{experiment.title}\n{place}\n{reading_text(reading, definition)}", select(rows, reading=reading))
+                (
+                    f"{experiment.title}\n{place}\n{captions.reading_text(reading, definition)}",
+                    select(rows, reading=reading),
+                )
                 for reading in sorted(set(gram.reading), reverse=True)
                 for place, rows in places.items()
                 if len(rows)

@@ -34,7 +34,7 @@ for experiment in results.experiments(having=results.table("gram")):
 figure, cells = plots.panel_rows(lines, height=2)
 for axes, (experiment, level, column) in cells:
     rows = select(results.table("gram"), experiment=experiment.experiment, level=level)
-    place = f"{experiment.level_name} {captions.level_text(experiment, level)}"
+    place = captions.place_text(experiment, level)
     axes.set_title(plots.wrapped(f"{experiment.title}, {place}"))
     if column == "share_deviating":
         plots.step_bands(axes, rows, column, styles, within=(0, 1))
@@ -43,7 +43,8 @@ for axes, (experiment, level, column) in cells:
     plots.step_bands(axes, rows, column, styles)
     axes.set_ylabel("mean deviation")
     # One seed's outlier can make a band many times as tall as every mean.
-    if (largest := rows.groupby(["variant", "step"]).deviation.mean().max()) > 0:
+    largest = rows.groupby(["variant", "step"]).deviation.mean().max()
+    if largest > 0:
         axes.set_ylim(-0.05 * largest, 1.6 * largest)
 
 # %%

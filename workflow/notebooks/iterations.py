@@ -16,9 +16,8 @@ import math
 
 from matplotlib.axes import Axes
 
-from deqlab.experiments.shift.iterations import by_cap, sufficient_cap
 from deqlab.reporting import captions, plots
-from deqlab.reporting.results import Results, select
+from deqlab.reporting.results import Results, by_cap, select, sufficient_cap
 
 # %% tags=["parameters"]
 tables: str = ""  # the folder of the run's tables
@@ -31,7 +30,7 @@ styles = plots.variant_styles(results.experiments())
 converged = results.table("metrics", probe="native", metric="converged")
 experiments = results.experiments(having=converged)
 figure, cells = plots.panel_rows(
-    [[(own, metric) for own in experiments] for metric in ("iterations", "converged")], 2.2
+    [[(each, metric) for each in experiments] for metric in ("iterations", "converged")], 2.2
 )
 ends: dict[tuple[Axes, int], tuple[float, float]] = {}
 for axes, (experiment, metric) in cells:

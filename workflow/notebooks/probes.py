@@ -12,10 +12,8 @@
 # The trained weights under other depth policies.
 
 # %%
-from deqlab.analysis.claims import is_share
-from deqlab.analysis.intervals import Interval
 from deqlab.reporting import captions, plots
-from deqlab.reporting.results import Results, select
+from deqlab.reporting.results import Results, over_seeds, select
 
 # %% tags=["parameters"]
 tables: str = ""  # the folder of the run's tables
@@ -30,15 +28,19 @@ metrics = results.table("metrics")
 probed = metrics[metrics.probe != "native"]
 experiments = results.experiments(having=probed)
 lines = [
-    [(own, place) for own in experiments if len(select(probed, experiment=own.experiment, in_distribution=familiar))]
-    for place, familiar in (("training", True), ("shifted", False))
+    [
+        (each, place)
+        for each in experiments
+        if len(select(probed, experiment=each.experiment, in_distribution=is_training))
+    ]
+    for place, is_training in (("training", True), ("shifted", False))
 ]
-lines.append([(own, "") for own in results.experiments(having=select(probed, probe="relative_stop"))])
+lines.append([(each, "") for each in results.experiments(having=select(probed, probe="relative_stop"))])
 figure, cells = plots.panel_rows(lines, height=2.2)
 for axes, (experiment, place) in cells:
-    own = select(metrics, experiment=experiment.experiment)
+    measured = select(metrics, experiment=experiment.experiment)
     if not place:
-        iterations = select(own, metric="iterations")
+        iterations = select(measured, metric="iterations")
         relative = select(iterations, probe="relative_stop")
         native = select(iterations[iterations.variant.isin(relative.variant)], probe="native")
         plots.variant_bands(axes, native, "level", "value", styles, label=None)
@@ -46,15 +48,15 @@ for axes, (experiment, place) in cells:
         plots.level_axis(axes, experiment)
         axes.set(title=plots.wrapped(f"{experiment.title}\ndotted: relative stop"), ylabel="mean iterations")
         continue
-    rows = select(own, metric=experiment.headline, in_distribution=place == "training")
+    rows = select(measured, metric=experiment.headline, in_distribution=place == "training")
     probes, count = [name for name in names if name in set(rows.probe)], len(experiment.variants)
-    scale, unit = (100, " (points)") if is_share(experiment.headline) else (1, "")
+    scale, unit = (100, " (points)") if captions.is_share(experiment.headline) else (1, "")
     for index, variant in enumerate(experiment.variants):
         means = {
             probe: part.groupby("seed").value.mean() for probe, part in select(rows, variant=variant).groupby("probe")
         }
         for probe in (name for name in probes if name in means):
-            change = Interval.of(scale * (means[probe] - means["native"]))
+            change = over_seeds((scale * (means[probe] - means["native"])).reset_index())
             x = probes.index(probe) + 0.7 * (index - (count - 1) / 2) / count
             axes.errorbar(x, change.mean, change.high - change.mean, linestyle="", markersize=4, **styles[variant])
     axes.axhline(0, color="0.6", linewidth=0.8)

@@ -24,7 +24,8 @@ output: str = ""  # the PNG to write
 # %%
 results = Results(tables)
 images, scores = results.table("ct_images"), results.table("reconstructions")
-if len(control := results.table("ct_controls", method="constrained least squares")):
+control = results.table("ct_controls", method="constrained least squares")
+if len(control):
     images = pd.concat([images, results.table("ct_control_images", method="constrained least squares")])
     scores = pd.concat([scores, control])
 # A streamed data set has controls too, but no truth or network to show beside them.
@@ -33,7 +34,8 @@ for table in (images, scores):
     networks = table.architecture.str.replace("_", " ") + "\nradius " + table.radius.map(captions.number)
     table["label"] = networks.where(table.method == "network", table.method.str.replace(" ", "\n", n=1))
 lines = images.drop_duplicates(["dataset", "label", "example"]).groupby(["dataset", "example"])
-figure, grid = plots.panels(len(lines), images.label.nunique(), width=1.3, height=1.4)
+figure = plots.blank_figure(1.3 * images.label.nunique(), 1.4 * len(lines))
+grid = figure.subplots(len(lines), images.label.nunique(), squeeze=False)
 for axes in grid.flat:
     axes.set_axis_off()
 for line, ((dataset, example), rows) in zip(grid, lines, strict=True):

@@ -23,7 +23,7 @@ experiment: str = ""
 
 # %%
 results = Results(tables)
-own, states = results.experiment(experiment), results.table("states", experiment=experiment)
+design, states = results.experiment(experiment), results.table("states", experiment=experiment)
 lines, columns = states.level.nunique(), states.iteration.nunique()
 figure = plots.blank_figure(0.9 * columns + 0.3, 0.9 * max(lines, 1))
 if states.empty:
@@ -36,10 +36,10 @@ else:
             plots.show_picture(axes, row)
             if level == states.level.min():
                 axes.set_title(f"after {row.iteration:,}" if row.iteration else "input")
-        label = plots.literal(captions.level_text(own, level))
+        label = plots.literal(captions.level_text(design, level))
         line[0].text(-0.06, 0.5, label, ha="right", va="center", transform=line[0].transAxes)
-    figure.supylabel(plots.literal(own.level_name), size="medium")
-    model = captions.label_of(own, states.variant.iloc[0])
+    figure.supylabel(plots.literal(design.level_name), size="medium")
+    model = captions.label_of(design, states.variant.iloc[0])
     caption = f"The first test input of each level, and the first seed of the model “{model}” after so many iterations."
 
 # %%

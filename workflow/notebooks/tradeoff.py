@@ -14,10 +14,8 @@
 # %%
 from matplotlib.ticker import MaxNLocator
 
-from deqlab.analysis.claims import is_share
-from deqlab.analysis.intervals import over_seeds
 from deqlab.reporting import captions, plots
-from deqlab.reporting.results import Results, select
+from deqlab.reporting.results import Results, over_seeds, select
 
 # %% tags=["parameters"]
 tables: str = ""  # the folder of the run's tables
@@ -31,22 +29,22 @@ scores = [
     (experiment, results.table("snapshots", experiment=experiment.experiment, metric=experiment.headline))
     for experiment in results.experiments()
 ]
-figure, cells = plots.panel_rows([[(own, rows) for own, rows in scores if rows.in_distribution.nunique() == 2]], 2.8)
+figure, cells = plots.panel_rows([[(each, rows) for each, rows in scores if rows.in_distribution.nunique() == 2]], 2.8)
 for axes, (experiment, rows) in cells:
     for variant in (name for name in experiment.variants if name in set(rows.variant)):
-        own = select(rows, variant=variant)
-        familiar, shifted = (
-            [over_seeds(part) for _, part in select(own, in_distribution=inside).groupby("update")]
+        of_variant = select(rows, variant=variant)
+        unshifted, shifted = (
+            [over_seeds(part) for _, part in select(of_variant, in_distribution=inside).groupby("update")]
             for inside in (True, False)
         )
-        colour, x, y = styles[variant]["color"], familiar[-1], shifted[-1]
-        axes.plot([at.mean for at in familiar], [at.mean for at in shifted], ".-", color=colour, lw=0.8, alpha=0.5)
+        colour, x, y = styles[variant]["color"], unshifted[-1], shifted[-1]
+        axes.plot([at.mean for at in unshifted], [at.mean for at in shifted], ".-", color=colour, lw=0.8, alpha=0.5)
         axes.errorbar(x.mean, y.mean, y.high - y.mean, x.high - x.mean, linestyle="", markersize=6, **styles[variant])
     metric = plots.literal(captions.words(experiment.headline))
     axes.set(title=plots.wrapped(experiment.title), xlabel=f"{metric} in distribution", ylabel=f"{metric} under shift")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        if is_share(experiment.headline):
+        if captions.is_share(experiment.headline):
             axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
 
 # %%

@@ -12,6 +12,10 @@
 # Training curves.
 
 # %%
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from deqlab.reporting import plots
@@ -20,6 +24,23 @@ from deqlab.reporting.results import Results, select
 # %% tags=["parameters"]
 tables: str = ""  # the folder of the run's tables
 output: str = ""  # the PNG to write
+
+# %%
+FEW_SEEDS = 5
+
+
+def seed_lines(axes: Axes, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
+    """Draw a line for each seed or, for more than `FEW_SEEDS`, their median and their whole range."""
+    if rows.seed.nunique() > FEW_SEEDS:
+        spread = rows.groupby(x)[y].agg(["min", "median", "max"])
+        (line,) = axes.plot(spread.index, spread["median"], linewidth=1, **style)
+        axes.fill_between(
+            spread.index, spread["min"], spread["max"], color=line.get_color(), alpha=0.15, lw=0, zorder=-99
+        )
+        return
+    for _, of_seed in rows.groupby("seed"):
+        axes.plot(of_seed[x], of_seed[y], linewidth=0.8, alpha=0.8, **style)
+
 
 # %%
 results = Results(tables)
@@ -44,10 +65,10 @@ figure, cells = plots.panel_rows(
     height=2,
 )
 for axes, (experiment, phase, column, rows) in cells:
-    plots.seed_lines(axes, rows[rows.variant.isna()], "step", column, color="0.55", label="shared pretraining")
+    seed_lines(axes, rows[rows.variant.isna()], "step", column, color="0.55", label="shared pretraining")
     for order, variant in enumerate(experiment.variants):
         style = styles[variant] | {"marker": "" if rows.step.nunique() > 1 else ".", "zorder": -order}
-        plots.seed_lines(axes, select(rows, variant=variant), "step", column, **style)
+        seed_lines(axes, select(rows, variant=variant), "step", column, **style)
     axes.set(title=plots.wrapped(experiment.title), xlabel="update", ylabel=labels[phase, column])
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     if column == "backward_converged":
@@ -57,8 +78,8 @@ for axes, (experiment, phase, column, rows) in cells:
 
 # %%
 caption = "The task's loss, averaged over windows of updates, with one line for each seed."
-if curves.groupby("experiment").seed.nunique().max() > plots.FEW_SEEDS:
-    caption += f" More than {plots.FEW_SEEDS} seeds are drawn as their median and their whole range."
+if curves.groupby("experiment").seed.nunique().max() > FEW_SEEDS:
+    caption += f" More than {FEW_SEEDS} seeds are drawn as their median and their whole range."
 if any("stochastic" in experiment.policies for experiment in results.experiments()):
     caption += " At random depth, the loss includes the shallow draws."
 if curves.backward_converged.notna().any():

@@ -1,14 +1,15 @@
-"""A claim, its row of the claims table from one effect per seed, and the correction for many tests."""
+"""The test of one claim: from an effect for each seed to its row of the table `claims`."""
 
+import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from deqlab.analysis.intervals import LEVEL, MIN_SEEDS, SEEDS_TO_ESTABLISH, Interval, Variance, holm
+from deqlab.analysis.intervals import LEVEL, MIN_SEEDS, SEEDS_TO_ESTABLISH, Interval, Variance
 from deqlab.io.tables import Row, Table
 
 CLAIMS_TABLE = Table(
@@ -16,75 +17,173 @@ CLAIMS_TABLE = Table(
     "claim:text experiment:text variant:text dataset:text architecture:text effect ci_low ci_high n_seeds:int "
     "verdict:text reason:text holds_above holds_below target_half_width seeds_needed:int in_paper:bool "
     "baseline:text primary:bool p_value p_adjusted interim:bool covers:text seed_ci_low seed_ci_high n_failed:int "
-    "established:bool withheld:text",
+    "established:bool withheld:text reason_data:text",
 )
+# The values of the column `covers`.
 SEEDS, SEEDS_AND_EXAMPLES = "seeds", "seeds and examples"
 # A few seeds give the spread only roughly, so a larger count would claim a precision that it lacks.
-_MOST_SEEDS_FORETOLD = 100
+_MAX_SEEDS_SUGGESTED = 100
 
 
-@dataclass(frozen=True)
+@dataclass(init=False)
+class Reason:
+    """Why a claim got its verdict: a `code` for programs, and a `template` that the `values` make a sentence."""
+
+    code: str
+    template: str
+    values: dict[str, Any]
+
+    def __init__(self, code: str, template: str, /, **values: Any) -> None:
+        self.code, self.template = code, template
+        self.values = {key: value.item() if isinstance(value, np.generic) else value for key, value in values.items()}
+
+    def sentence(self, label: Callable[[str], str] = str) -> str:
+        """`label` gives what to call the variants that the values `variant` and `baseline` name."""
+        labels = {key: label(self.values[key]) for key in ("variant", "baseline") if key in self.values}
+        return self.template.format_map(self.values | labels)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Claim:
-    """A claim holds if its effect lies between `above` and `below`.
+    """What a hypothesis and a built-in claim share: it holds if its effect lies between `above` and `below`.
 
-    `made_for` lists the experiments on which a paper makes it. `half_width` is the precision for which
-    the table gives a seed count; with None, it is the effect's distance from the nearest bound. A
-    `percent` effect is a share, shown times 100.
+    `half_width` is the precision for which the table gives a seed count; with None, it is the effect's distance from
+    the nearest bound. A `percent` effect is a share, shown times 100.
     """
 
     name: str
-    statement: str
-    effect: str
-    figure: str = ""
-    made_for: tuple[str, ...] = ()
-    half_width: float | None = 0.01
     above: float = -math.inf
     below: float = math.inf
+    half_width: float | None = 0.01
     percent: bool = False
-
-    @property
-    def holds_if(self) -> str:
-        ends, scale = (("above", self.above), ("below", self.below)), 100 if self.percent else 1
-        return " and ".join(f"{side} {scale * end:g}" for side, end in ends if math.isfinite(end)).replace("-", "−")
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What one row of the table rests on: an effect from each seed.
+    """What one row of the table rests on.
 
-    `obstacle` says why the run could not have refuted the claim, if it could not. `step` is the smallest amount by
-    which an effect can move. `n_failed` seeds have no effect since a model diverged, or its score is not finite.
-
-    If the effect is a weighted sum of mean scores, `terms` has their rows of `metrics`, `shifts` or `budgets` with a
-    column `weight`, for the seeds that have a result. The luck of the `examples` follows from those.
-    `measure` holds the settings that say what is compared.
+    Attributes:
+        effects: One for each seed.
+        variant, baseline, further_variants: The models behind the effects.
+        obstacle: Why the run could not have refuted the claim, if it could not.
+        notes: What else a reader of the verdict should know.
+        step: The smallest amount by which an effect can move.
+        n_failed: The seeds that have no effect, since a model diverged or its score is not finite.
+        terms: If the effect is a weighted sum of mean scores, their rows of `metrics`, `shifts` or `budgets`, with a
+            column `weight`, for the seeds that have a result.
+        sampling_variances: The test-set sampling variance of the mean effect, which follows from the terms.
+        measure: The settings that say which scores are compared.
     """
 
     effects: Iterable[float]
     variant: str | None = None
     baseline: str | None = None
-    obstacle: str | None = None
-    notes: Sequence[str] = ()
+    obstacle: Reason | None = None
+    notes: Sequence[Reason] = ()
+    further_variants: Sequence[str] = ()
     step: float = 0
     n_failed: int = 0
     terms: pd.DataFrame | None = None
-    examples: Sequence[Variance] | None = None
+    sampling_variances: Sequence[Variance] | None = None
     measure: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def variants(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [self.variant, self.baseline, *self.further_variants])))
 
-def is_share(metric: str) -> bool:
-    """Say whether a metric lies between 0 and 1, and so is shown in percent."""
-    return metric.endswith(("accuracy", "converged", "diverged"))
+    def effects_by_seed(self) -> dict[int, float]:
+        """Return the finite effects of a comparison, whose `effects` are a series with the seeds as its index."""
+        effects = pd.Series(self.effects, dtype=float)
+        return effects[np.isfinite(effects)].to_dict()
 
 
-def judge(claim: Claim, labels: Row, evidence: Evidence, seeds: Sequence[int]) -> Row:
-    """Return a claim's row. A primary one is `withheld`, and cannot be established, until enough seeds have run."""
+@dataclass(frozen=True)
+class ClaimTest:
+    """A claim with its evidence in one experiment, where the `seeds` have run so far of the `planned_seeds`.
+
+    A `primary` test is recorded with the digests of its `models`. With a `leak`, it cannot be established.
+    """
+
+    claim: Claim
+    evidence: Evidence
+    experiment: str
+    seeds: Sequence[int]
+    planned_seeds: Sequence[int]
+    dataset: str | None = None
+    architecture: str | None = None
+    in_paper: bool = False
+    is_hypothesis: bool = False
+    primary: bool = False
+    models: Sequence[str] = ()
+    leak: Reason | None = None
+
+
+@dataclass(kw_only=True)
+class ClaimResult:
+    """A row of the table `claims`. docs/reference/tables.md explains each column."""
+
+    claim: str = ""
+    experiment: str
+    variant: str | None = None
+    baseline: str | None = None
+    dataset: str | None = None
+    architecture: str | None = None
+    verdict: str
+    reasons: list[Reason] = field(default_factory=list)
+    effect: float = math.nan
+    ci_low: float = math.nan
+    ci_high: float = math.nan
+    covers: str = SEEDS
+    seed_ci_low: float = math.nan
+    seed_ci_high: float = math.nan
+    n_seeds: int
+    n_failed: int = 0
+    holds_above: float = -math.inf
+    holds_below: float = math.inf
+    target_half_width: float = math.nan
+    seeds_needed: int | None = None
+    p_value: float | None = None
+    p_adjusted: float | None = None
+    in_paper: bool = False
+    primary: bool = False
+    interim: bool = False
+    established: bool = False
+    withheld: str | None = None
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> Self:
+        """Read a row of `claims` or `contrasts`."""
+        reasons = [Reason(each["code"], each["template"], **each["values"]) for each in json.loads(row["reason_data"])]
+        names = (column.name for column in fields(cls))
+        return cls(reasons=reasons, **{name: row[name] for name in names if pd.notna(row.get(name))})
+
+    def row(self) -> Row:
+        data = json.dumps([vars(reason) for reason in self.reasons], ensure_ascii=False)
+        return CLAIMS_TABLE.pick(vars(self)) | {"reason": self.reason(), "reason_data": data}
+
+    def reason(self, label: Callable[[str], str] = str) -> str:
+        return "; ".join(reason.sentence(label) for reason in self.reasons)
+
+    @property
+    def is_decided(self) -> bool:
+        return self.verdict in ("supported", "contradicted")
+
+    def withhold(self, cause: Reason) -> None:
+        """Keep a primary test from being established, whatever its p-value."""
+        self.withheld = cause.sentence()
+        if cause not in self.reasons:
+            self.reasons.append(Reason(cause.code, f"it can establish nothing, as {cause.template}", **cause.values))
+
+
+def judge(test: ClaimTest) -> ClaimResult:
+    """Return a test's interval, verdict and p-value, before any correction for multiple tests."""
+    claim, evidence = test.claim, test.evidence
     effects, obstacle = list(evidence.effects), evidence.obstacle
     over_seeds = interval = Interval.of(effects, evidence.step)
-    if evidence.examples is not None:
-        interval = Interval.allowing_for_outliers(effects, evidence.step, evidence.examples)
+    if evidence.sampling_variances is not None:
+        interval = Interval.allowing_for_outliers(effects, evidence.step, evidence.sampling_variances)
     if interval.count == 0:
-        obstacle = obstacle or "no seed has a result: its runs diverged or are missing"
+        obstacle = obstacle or Reason("no_result", "no seed has a result: its runs diverged or are missing")
     half_width = claim.half_width or interval.distance(claim.above, claim.below)
     needed = interval.seeds_for(half_width) if half_width > 0 else None
     verdict, p_value = interval.verdict(claim.above, claim.below), interval.p_value(claim.above, claim.below)
@@ -94,61 +193,73 @@ def judge(claim: Claim, labels: Row, evidence: Evidence, seeds: Sequence[int]) -
     elif verdict == "inconclusive":
         reasons.append(_why_undecided(claim, interval, half_width, needed))
     elif evidence.n_failed:
-        p_value = _counting_failures(claim, interval, effects, evidence)
+        p_value = _p_value_with_failures(claim, interval, effects, evidence)
         if p_value >= LEVEL:
-            verdict, reasons = "inconclusive", ["it holds only if the seeds that failed are left out"]
-    row = {"primary": False, "interim": False, "in_paper": labels["experiment"] in claim.made_for, **labels}
-    lacking = f"{len(seeds) - interval.count} of {len(seeds)} seeds have no result"
-    if 0 < interval.count < len(seeds):
-        reasons.append(lacking)
-    if row["primary"] and row["interim"]:
-        row.setdefault("withheld", "some of its planned seeds have yet to run")
-    elif row["primary"] and len(seeds) < SEEDS_TO_ESTABLISH:
-        row.setdefault("withheld", too_few_seeds(len(seeds)))
-    elif row["primary"] and interval.count < len(seeds):
-        row.setdefault("withheld", lacking)
-    return row | {
-        "claim": claim.name,
-        "variant": evidence.variant,
-        "baseline": evidence.baseline,
-        "effect": interval.mean,
-        "ci_low": interval.low,
-        "ci_high": interval.high,
-        "covers": SEEDS if evidence.examples is None else SEEDS_AND_EXAMPLES,
-        "seed_ci_low": over_seeds.low,
-        "seed_ci_high": over_seeds.high,
-        "n_seeds": interval.count,
-        "n_failed": evidence.n_failed,
-        "verdict": verdict,
-        "reason": "; ".join([*reasons, *evidence.notes]),
-        "holds_above": claim.above,
-        "holds_below": claim.below,
-        "target_half_width": half_width,
-        "seeds_needed": needed,
-        "p_value": p_value,
-    }
+            verdict = "inconclusive"
+            reasons.append(Reason("survivors_only", "it holds only if the seeds that failed are left out"))
+    if 0 < interval.count < len(test.seeds):
+        reasons.append(_seeds_without_result(interval.count, len(test.seeds)))
+    return ClaimResult(
+        claim=claim.name,
+        experiment=test.experiment,
+        variant=evidence.variant,
+        baseline=evidence.baseline,
+        dataset=test.dataset,
+        architecture=test.architecture,
+        verdict=verdict,
+        reasons=[*reasons, *evidence.notes, *filter(None, [test.leak])],
+        effect=interval.mean,
+        ci_low=interval.low,
+        ci_high=interval.high,
+        covers=SEEDS if evidence.sampling_variances is None else SEEDS_AND_EXAMPLES,
+        seed_ci_low=over_seeds.low,
+        seed_ci_high=over_seeds.high,
+        n_seeds=interval.count,
+        n_failed=evidence.n_failed,
+        holds_above=claim.above,
+        holds_below=claim.below,
+        target_half_width=half_width,
+        seeds_needed=needed,
+        p_value=p_value,
+        in_paper=test.in_paper,
+        primary=test.primary,
+        interim=len(test.seeds) < len(test.planned_seeds),
+    )
 
 
-def too_few_seeds(count: int) -> str:
-    return f"that takes {SEEDS_TO_ESTABLISH} seeds, and it has {count}"
+def lack_of_seeds(test: ClaimTest, result: ClaimResult) -> Reason | None:
+    """Return a reason if a test has too few seeds to be established, or lacks the result of one."""
+    if result.interim:
+        return Reason("interim", "some of its planned seeds have yet to run")
+    if len(test.seeds) < SEEDS_TO_ESTABLISH:
+        return pilot(len(test.seeds))
+    return _seeds_without_result(result.n_seeds, len(test.seeds)) if result.n_seeds < len(test.seeds) else None
 
 
-def _why_undecided(claim: Claim, interval: Interval, half_width: float, needed: int | None) -> str:
+def pilot(n_seeds: int) -> Reason:
+    return Reason("pilot", "that takes {needed} seeds, and it has {count}", needed=SEEDS_TO_ESTABLISH, count=n_seeds)
+
+
+def _seeds_without_result(n_results: int, total: int) -> Reason:
+    return Reason("missing_seeds", "{count} of {total} seeds have no result", count=total - n_results, total=total)
+
+
+def _why_undecided(claim: Claim, interval: Interval, half_width: float, needed: int | None) -> Reason:
     if interval.count < MIN_SEEDS:
-        return f"fewer than {MIN_SEEDS} seeds"
+        return Reason("too_few_seeds", "fewer than {needed} seeds", needed=MIN_SEEDS)
     width = f"{half_width:.2g}"
     if claim.percent:
         width = "1 point" if half_width == 0.01 else f"{100 * half_width:.2g} points"
     if needed is None and half_width > 0 and interval.examples:
-        return f"±{width} needs more test examples, whatever the number of seeds"
+        return Reason("needs_examples", "±{width} needs more test examples, whatever the number of seeds", width=width)
     if needed is None or needed <= interval.count:
-        return "too close to call"
-    if needed > _MOST_SEEDS_FORETOLD:
-        return f"±{width} needs over {_MOST_SEEDS_FORETOLD} seeds"
-    return f"about {needed} seeds would give ±{width}"
+        return Reason("too_close", "too close to call")
+    if needed > _MAX_SEEDS_SUGGESTED:
+        return Reason("needs_seeds", "±{width} needs over {needed} seeds", width=width, needed=_MAX_SEEDS_SUGGESTED)
+    return Reason("needs_seeds", "about {needed} seeds would give ±{width}", width=width, needed=needed)
 
 
-def _counting_failures(claim: Claim, survivors: Interval, effects: list[float], evidence: Evidence) -> float:
+def _p_value_with_failures(claim: Claim, survivors: Interval, effects: list[float], evidence: Evidence) -> float:
     """Return the p-value if each failed seed speaks as strongly against the verdict as the others do for it."""
     if evidence.n_failed >= survivors.count:
         return 1.0
@@ -156,34 +267,3 @@ def _counting_failures(claim: Claim, survivors: Interval, effects: list[float], 
     mirrored = 2 * survivors.nearer_bound(*bounds) - survivors.mean
     every = Interval.of([*effects, *[mirrored] * evidence.n_failed], evidence.step, survivors.examples)
     return max(interval.p_value(*bounds) or 0.0 for interval in (survivors, every))
-
-
-def corrected(rows: Sequence[Row], n_dropped: int = 0) -> list[Row]:
-    """Add Holm's `p_adjusted` over the primary rows, and say which are `established`.
-
-    A row that is withheld or has no p-value still counts as a test. So do `n_dropped` claims that were once primary.
-    """
-    result: list[Row] = [row | {"established": False} for row in rows]
-    family = [row for row in result if row["primary"]]
-    final = [row for row in family if row["p_value"] is not None and not row.get("withheld")]
-    size = len(family) + n_dropped
-    p_values = [row["p_value"] for row in final] + [1.0] * (size - len(final))
-    for row, adjusted in zip(final, holm(p_values), strict=False):
-        row |= {"p_adjusted": adjusted, "established": adjusted < LEVEL}
-        if row["p_value"] < LEVEL <= adjusted:
-            row["reason"] = _joined(f"does not survive the correction for {size} primary claims", row["reason"])
-    for row in family:
-        if row.get("withheld") and row["withheld"] not in row["reason"]:
-            row["reason"] = _joined(row["reason"], f"it can establish nothing, as {row['withheld']}")
-    return result
-
-
-def _joined(*reasons: str) -> str:
-    return "; ".join(filter(None, reasons))
-
-
-def slopes_by_seed(seeds: pd.Series, x: pd.Series, y: pd.Series) -> list[float]:
-    """Return the least-squares slope of y against x for each seed that has two distinct x."""
-    points = pd.DataFrame({"seed": seeds, "x": x, "y": y})
-    centred = (part - part.mean(skipna=False) for _, part in points.groupby("seed") if part.x.nunique() > 1)
-    return [float(np.dot(part.x, part.y) / np.dot(part.x, part.x)) for part in centred]

@@ -32,7 +32,7 @@ class Variance(NamedTuple):
 class Interval:
     """A mean of `count` seeds with its 95% t interval. The ends are NaN with fewer than two values.
 
-    `deviation` is the seeds' spread, and `examples` what the luck of the test examples adds to the mean's variance.
+    `deviation` is the seeds' spread, and `examples` the test-set sampling variance of the mean.
     `with_another_outlier` is a second interval that this one also covers.
     """
 
@@ -121,8 +121,11 @@ def seed_means(rows: pd.DataFrame, column: str = "value") -> pd.Series:
     return rows.groupby("seed")[column].mean(skipna=False)
 
 
-def over_seeds(rows: pd.DataFrame, column: str = "value") -> Interval:
-    return Interval.of(seed_means(rows, column))
+def slopes_by_seed(seeds: pd.Series, x: pd.Series, y: pd.Series) -> list[float]:
+    """Return the least-squares slope of y against x for each seed that has two distinct x."""
+    points = pd.DataFrame({"seed": seeds, "x": x, "y": y})
+    centred = (part - part.mean(skipna=False) for _, part in points.groupby("seed") if part.x.nunique() > 1)
+    return [float(np.dot(part.x, part.y) / np.dot(part.x, part.x)) for part in centred]
 
 
 def share_interval(successes: int, trials: int) -> tuple[float, float]:
@@ -155,5 +158,5 @@ def _variances(deviation: float, count: int, examples: Sequence[Variance]) -> li
 
 
 def _half_width(deviation: float, count: int, examples: Sequence[Variance]) -> float:
-    found = _variances(deviation, count, examples)
-    return max(float(stdtrit(degrees, _UPPER_QUANTILE)) * math.sqrt(variance) for variance, degrees in found)
+    variances = _variances(deviation, count, examples)
+    return max(float(stdtrit(degrees, _UPPER_QUANTILE)) * math.sqrt(variance) for variance, degrees in variances)

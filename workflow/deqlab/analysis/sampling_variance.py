@@ -1,4 +1,4 @@
-"""How much a mean effect would vary if other test examples had been drawn."""
+"""Test-set sampling variance: how much a mean effect would vary if other test examples had been drawn."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -77,7 +77,7 @@ def _of_groups(terms: Sequence[Term], seeds: Mapping[int, int]) -> Variance:
         sizes = np.bincount(columns, minlength=len(every_group))
         count = int(np.count_nonzero(sizes))
         if count == 1:
-            # One group shows no spread, so all of its effect may be luck.
+            # One group shows no spread, so all of its effect may be sampling error.
             change = np.sign(sizes) * values.mean()
         else:
             sums = np.bincount(columns, values - values.mean(), minlength=len(every_group))
@@ -105,7 +105,7 @@ def _of_the_columns(effects: NDArray[np.float64]) -> Variance:
     n_seeds, n_examples = effects.shape
     by_example = effects.mean(0)
     if n_examples == 1:
-        # One example shows no spread, so all of its effect may be luck.
+        # One example shows no spread, so all of its effect may be sampling error.
         return Variance(float(by_example[0] ** 2), 1)
     residuals = effects - effects.mean(1, keepdims=True) - by_example + effects.mean()
     noise = np.square(residuals).sum() / ((n_seeds - 1) * (n_examples - 1))

@@ -17,7 +17,7 @@ _OUR_CHOICES = {
     *("resources", "seeds", "search", "eval_batch_size", "gram", "min_accuracy", "greedy_size", "validation_size"),
     *("certificates", "reconstruction", "ct_controls", "streamed", "curves", "validation_share", "primary", "variants"),
 }
-# The papers' experiments and their variants. The preset also has controls of ours.
+# The papers' experiments and their variants. The preset also has further controls.
 _IN_THE_PAPERS = {
     "blurry_mnist": ["deq", "fixed", "stochastic"],
     "copy": ["deq", "fixed"],
@@ -37,45 +37,46 @@ _ABSENT = "none"
 
 
 def departures(config: RunConfig) -> list[tuple[str, str, str]]:
-    """Return (key, this run's value, the paper's value) for the experiments that run. A guess of ours says so."""
-    paper, ours = read_yaml(PRESETS / "paper.yaml")["experiments"], config.model_dump()["experiments"]
-    found: list[tuple[str, str, str]] = []
+    """Return (key, this run's value, the paper's value) for the experiments that run. A guessed value says so."""
+    paper, settings = read_yaml(PRESETS / "paper.yaml")["experiments"], config.model_dump()["experiments"]
+    rows: list[tuple[str, str, str]] = []
     for name in filter(_IN_THE_PAPERS.__contains__, config.run):
         experiment = config.shift_experiments.get(name)
         # The config's value of a key that is searched is one that no model need have used.
         grid = experiment.search.grid.model_dump(exclude_none=True) if experiment and experiment.search.enabled else {}
         searched = {f"{name}.train.{key}" for key in grid}
-        found += (row for row in _compare(ours[name], paper[name], name) if row[0] not in searched)
+        rows += (row for row in _compare(settings[name], paper[name], name) if row[0] not in searched)
         if experiment:
-            found += _of_the_method(experiment, paper[name], name)
+            rows += _of_the_method(experiment, paper[name], name)
     if config.mnist.source == "bundled" and {"blurry_mnist", "bounds"} & set(config.run):
-        found.insert(0, ("mnist.source", "5,000 bundled digits", "all 70,000 digits"))
-    return found
+        rows.insert(0, ("mnist.source", "5,000 bundled digits", "all 70,000 digits"))
+    return rows
 
 
-def _of_the_method(ours: Experiment, paper: Mapping[str, Any], name: str) -> Iterator[tuple[str, str, str]]:
+def _of_the_method(settings: Experiment, paper: Mapping[str, Any], name: str) -> Iterator[tuple[str, str, str]]:
     """The preset has the values that the paper's search chose, so it too departs in skipping that search."""
-    if not set(_IN_THE_PAPERS[name]) <= set(ours.variants):
-        yield f"{name}.variants", _show(ours.variants), _show(_IN_THE_PAPERS[name])
-    if grid := paper.get("search", {}).get("grid"):
-        tried = ours.search.grid.model_dump(exclude_none=True) if ours.search.enabled else {}
+    if not set(_IN_THE_PAPERS[name]) <= set(settings.variants):
+        yield f"{name}.variants", _show(settings.variants), _show(_IN_THE_PAPERS[name])
+    grid = paper.get("search", {}).get("grid")
+    if grid:
+        tried = settings.search.grid.model_dump(exclude_none=True) if settings.search.enabled else {}
         if {key: sorted(values) for key, values in tried.items()} != grid:
-            own = f"another grid, of {prod(map(len, tried.values()))} points" if tried else "skipped"
-            yield f"{name}.search", own, f"a grid of {prod(map(len, grid.values()))} points"
-    if ours.gram and ours.gram.definition != "triangle" and name == "blurry_mnist":
-        own = "row_sums, and also triangle" if ours.gram.both_definitions else "row_sums"
-        yield f"{name}.gram.definition", own, "triangle"
+            value = f"another grid, of {prod(map(len, tried.values()))} points" if tried else "skipped"
+            yield f"{name}.search", value, f"a grid of {prod(map(len, grid.values()))} points"
+    if settings.gram and settings.gram.definition != "triangle" and name == "blurry_mnist":
+        value = "row_sums, and also triangle" if settings.gram.both_definitions else "row_sums"
+        yield f"{name}.gram.definition", value, "triangle"
 
 
-def _compare(ours: Any, paper: Any, path: str) -> Iterator[tuple[str, str, str]]:
-    if isinstance(paper, Mapping) and isinstance(ours, Mapping):
-        other_class = paper.get("class", ours.get("class")) != ours.get("class")
+def _compare(settings: Any, paper: Any, path: str) -> Iterator[tuple[str, str, str]]:
+    if isinstance(paper, Mapping) and isinstance(settings, Mapping):
+        other_class = paper.get("class", settings.get("class")) != settings.get("class")
         for key in ["class"] if other_class else paper:
             if key not in _OUR_CHOICES:
-                yield from _compare(ours.get(key), paper[key], f"{path}.{key}")
-    elif _show(ours) != _show(paper):
+                yield from _compare(settings.get(key), paper[key], f"{path}.{key}")
+    elif _show(settings) != _show(paper):
         is_guess = any(fnmatchcase(path, pattern) for pattern in _OUR_GUESSES.split())
-        yield path, _show(ours), f"{_show(paper)} (our guess)" if is_guess else _show(paper)
+        yield path, _show(settings), f"{_show(paper)} (our guess)" if is_guess else _show(paper)
 
 
 def _show(value: Any) -> str:

@@ -1,46 +1,46 @@
-"""The settings of the jobs that sum up every kind of experiment: the tables, the figures and the report."""
+"""The settings of the jobs that sum up a run: the tables, the figures and the report.
+
+The Snakefile imports this module, so it must import neither torch nor pandas.
+"""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from deqlab.config.job import JobSettings
 from deqlab.config.resolved import Resolved
 from deqlab.core.errors import InputError
 from deqlab.core.project import REPORT_FILES
+from deqlab.experiments.bounds import plan as bounds
 from deqlab.experiments.departures import departures
-from deqlab.experiments.kinds import KINDS
+from deqlab.experiments.shift import plan as shift
+from deqlab.experiments.shift.claim_names import claim_modules
 from deqlab.reporting.notebooks import Header, notebooks
 
 _ALWAYS_WRITTEN = ("claims", "contrasts", "experiments", "hypotheses", "runs", "sources")
 _KINDS_OF_ROWS = ("equilibria", "own_metrics", "probes")
 
 
-class _Summary(JobSettings):
-    product = "summary"
-    # It names the code of every stage. Each job's `code` lists the part that it uses.
-    uncovered = ("deqlab.experiments.kinds",)
+class Tables(JobSettings):
+    """`shift_plans` and `bounds_plans` hold what the claims need, and `names` the tables that jobs fill.
 
-
-class Tables(_Summary):
-    """`plans` holds what each kind's claims need, and `names` the tables that jobs fill.
-
-    `sources` are the folders under `reuse`, whose earlier verdicts on the run's experiments count as looks.
+    `sources` are the folders under `reuse`, whose primary tests of the run's experiments count as its own.
     """
 
-    plans: dict[str, Any]
+    product = "summary"
+    shift_plans: list[shift.ShiftPlan]
+    bounds_plans: list[bounds.BoundsPlan]
     names: list[str]
     missing: list[str]
-    is_partial: bool = False
-    sources: list[str] = []
+    is_partial: bool
+    sources: list[str]
 
     @classmethod
     def of(cls, run: Resolved) -> Self:
-        plans = {name: kind.plan(run) for name, kind in KINDS.items()}
-        experiments = run.config.shift_experiments
         # Without a primary claim the sources change nothing here, and naming one should not redraw the report.
-        has_primary = any(experiment.has_primary_claims() for experiment in experiments.values())
+        has_primary = any(experiment.has_primary_claims() for experiment in run.config.shift_experiments.values())
         return cls(
-            plans=plans,
+            shift_plans=shift.plan(run),
+            bounds_plans=bounds.plan(run),
             names=run.tables,
             missing=run.missing,
             is_partial=run.config.partial,
@@ -48,31 +48,33 @@ class Tables(_Summary):
         )
 
     def code(self) -> list[str]:
-        return [
-            path for kind in KINDS.values() for path in (kind.tables.path, kind.summarise.path, *kind.claim_modules)
-        ]
+        return claim_modules()
 
 
-class Figure(_Summary):
-    """`own` is the user's notebook of this name, if there is one."""
+class Figure(JobSettings):
+    """`user_notebooks` has the user's notebook of this name, if there is one."""
 
+    product = "summary"
     name: str
     experiment: str = ""
     description: str
-    own: list[str]
+    user_notebooks: list[str]
 
     @classmethod
     def of(cls, run: Resolved, figure: str) -> Self:
         name, _, experiment = figure.partition("/")
         header = notebooks(tuple(run.config.figures))[name].header
-        own = [path for path in run.config.figures if Path(path).stem == name]
-        return cls(name=name, experiment=experiment, description=header.description or header.title, own=own)
+        paths = [path for path in run.config.figures if Path(path).stem == name]
+        return cls(
+            name=name, experiment=experiment, description=header.description or header.title, user_notebooks=paths
+        )
 
     def code(self) -> list[str]:
-        return [str(notebooks(tuple(self.own))[self.name].path)]
+        return [str(notebooks(tuple(self.user_notebooks))[self.name].path)]
 
 
-class Report(_Summary):
+class Report(JobSettings):
+    product = "summary"
     name: str
     missing: list[str]
     departures: list[tuple[str, str, str]]
@@ -84,13 +86,13 @@ class Report(_Summary):
 
     def code(self) -> list[str]:
         templates = sorted(str(path) for path in REPORT_FILES.iterdir() if path.suffix in (".html", ".css", ".js"))
-        return [*templates, *(kind.section.path for kind in KINDS.values())]
+        return [*templates, *claim_modules()]
 
 
 def drawable(run: Resolved) -> dict[str, Header]:
     """Return the figures whose tables will have rows."""
-    found, known = notebooks(tuple(run.config.figures)), sorted({*run.tables, *_KINDS_OF_ROWS, *_ALWAYS_WRITTEN})
-    for notebook in found.values():
+    every, known = notebooks(tuple(run.config.figures)), sorted({*run.tables, *_KINDS_OF_ROWS, *_ALWAYS_WRITTEN})
+    for notebook in every.values():
         for name in sorted({*notebook.header.needs} - {*known}):
             raise InputError(
                 f"{notebook.path}: deqlab.needs: there is no table {name!r}. Choose from {', '.join(known)}."
@@ -98,7 +100,7 @@ def drawable(run: Resolved) -> dict[str, Header]:
     of_experiments = {f"/{name}": run.contents_of.get(name, []) for name in run.config.shift_experiments}
     return {
         name + suffix: notebook.header
-        for name, notebook in found.items()
+        for name, notebook in every.items()
         for suffix, contents in (of_experiments if notebook.header.per_experiment else {"": run.contents}).items()
         if {*notebook.header.needs} <= {*contents, *_ALWAYS_WRITTEN}
     }

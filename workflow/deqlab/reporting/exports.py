@@ -1,16 +1,101 @@
-"""The files that a reader can take from the page. It carries each within itself, and `exports/` has a copy."""
+"""The page's tables, and the files that a reader can take from it. It carries each, and `exports/` has a copy."""
 
 import base64
 import gzip
+import math
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Any
 
 import pandas as pd
 
-from deqlab.io.spreadsheet import csv_text
-
 _MEDIA_TYPES = {".csv": "text/csv", ".gz": "application/gzip", ".pdf": "application/pdf", ".svg": "image/svg+xml"}
+_FORMULA = re.compile(r"[\t\r]|\s*([=@]|[+-](?![\d.]+\Z))")
+_GREEK = {
+    letter: "$\\" + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda") + "$"
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
+_LATEX = str.maketrans(
+    {special: f"\\{special}" for special in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " ", "\r": " "}
+    # At the start of a row, these would belong to the line break before it.
+    | {"[": "{[}", "]": "{]}", "*": "{*}"}
+    | {symbol: f"${symbol}$" for symbol in "<>|"}
+    | {"−": "$-$", "–": "--", "±": r"$\pm$", "≤": r"$\le$", "≥": r"$\ge$", "√": r"$\surd$", "ℓ": r"$\ell$"}
+    | _GREEK
+)
+# About as many characters fit on a line of an article, in the table's usual type and in the next smaller.
+_LINE = 75
+_SIZES = {r"\footnotesize": _LINE, r"\scriptsize": 83}
+
+
+@dataclass(frozen=True)
+class PageTable:
+    """`rows` are the cells as shown, of which the first `keys` name the row. `data` has the unrounded numbers."""
+
+    name: str
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    data: pd.DataFrame
+    keys: int = 1
+
+    @staticmethod
+    def of(
+        name: str, title: str, cells: Mapping[str, Sequence[str]], data: pd.DataFrame | None = None, keys: int = 1
+    ) -> "PageTable":
+        """Build it from each column's heading and cells. Without `data`, its CSV file has the cells."""
+        data = pd.DataFrame(cells) if data is None else data
+        return PageTable(name, title, list(cells), list(zip(*cells.values(), strict=True)), data, keys)
+
+    def latex(self) -> str:
+        head, *body = (
+            " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in (self.columns, *self.rows)
+        )
+        label = re.sub(r"[^A-Za-z0-9_.-]", lambda other: f"{ord(other[0]):x}", self.name)
+        needed = sum(self._least_widths())
+        size = next((size for size, line in _SIZES.items() if needed <= line), r"\tiny")
+        lines = [
+            r"% Needs \usepackage{array,booktabs}. Scripts other than Latin need a font that has them.",
+            r"\begin{table}",
+            rf"\centering{size}\setlength{{\tabcolsep}}{{3pt}}",
+            rf"\caption{{{self.title.translate(_LATEX)}}}",
+            rf"\label{{tab:{label}}}",
+            rf"\begin{{tabular}}{{{self._alignment()}}}",
+            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+    def _columns(self) -> list[tuple[str, ...]]:
+        return list(zip(self.columns, *self.rows, strict=True))
+
+    def _least_widths(self) -> list[float]:
+        """A column cannot be narrower than its longest word, with the gap beside it."""
+        return [max(map(_width, " ".join(column).split()), default=0) + 2 for column in self._columns()]
+
+    def _alignment(self) -> str:
+        """A table that is wider than the line shares it out among its columns, whose cells then wrap."""
+        lengths = [max(map(_width, column)) + 2 for column in self._columns()]
+        if sum(lengths) <= _LINE:
+            return "l" * self.keys + "r" * (len(lengths) - self.keys)
+        least = self._least_widths()
+        wishes = [math.sqrt(length - width + 1) for length, width in zip(lengths, least, strict=True)]
+        slack = max(0, _LINE - sum(least)) / sum(wishes)
+        widths = [width + slack * wish for width, wish in zip(least, wishes, strict=True)]
+        return "".join(
+            rf">{{\raggedright\arraybackslash}}p{{\dimexpr{width / sum(widths) - 0.001:.3f}\linewidth-6pt}}"
+            for width in widths
+        )
+
+
+def _width(text: str) -> float:
+    """In characters, of which a capital takes more."""
+    return len(text) + 0.6 * sum(map(str.isupper, text))
 
 
 def data_uri(content: bytes | str, suffix: str) -> str:
@@ -43,5 +128,19 @@ class Exports:
 
 def markdown(paragraphs: Iterable[tuple[str, str]]) -> str:
     """Write titled paragraphs, in which a user's text stays text."""
-    escaped = ([re.sub(r"([\\`*_<>\[\]$~&])", r"\\\1", " ".join(text.split())) for text in own] for own in paragraphs)
+    escaped = (
+        [re.sub(r"([\\`*_<>\[\]$~&])", r"\\\1", " ".join(text.split())) for text in paragraph]
+        for paragraph in paragraphs
+    )
     return "# Methods\n" + "".join(f"\n**{title}.** {text}\n" for title, text in escaped)
+
+
+def csv_text(rows: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula, such as the label `=2+3`, gets an apostrophe before it."""
+    texts = rows.select_dtypes(exclude=["number", "bool"])
+    safe = rows.assign(**{column: texts[column].map(_as_text) for column in texts})
+    return safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\r\n")
+
+
+def _as_text(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -48,27 +48,28 @@ class Notebook:
 
 
 @functools.cache
-def notebooks(own: tuple[str, ...]) -> dict[str, Notebook]:
-    """Return every figure by name. A user's `own` notebook replaces the built-in one of its name."""
-    found = {path.stem: _read(path, Header(title=path.stem)) for path in sorted(NOTEBOOKS.glob("*.py"))}
-    paths = [Path(name).expanduser() for name in own]
+def notebooks(user_paths: tuple[str, ...]) -> dict[str, Notebook]:
+    """Return every figure by name. A user's notebook replaces the built-in one of its name."""
+    every = {path.stem: _read(path, Header(title=path.stem)) for path in sorted(NOTEBOOKS.glob("*.py"))}
+    paths = [Path(name).expanduser() for name in user_paths]
     for path in paths:
-        if len(namesakes := [str(other) for other in paths if other.stem == path.stem]) > 1:
+        namesakes = [str(other) for other in paths if other.stem == path.stem]
+        if len(namesakes) > 1:
             raise InputError(f"figures: {' and '.join(namesakes)} would both be the figure {path.stem!r}. Rename one.")
         if path.suffix != ".py" or not re.fullmatch(NAME_PATTERN, path.stem) or not path.is_file():
             raise InputError(
                 f"figures: {path} must be a .py file whose name has only letters, digits, '_', '-' and '.'"
             )
-        found[path.stem] = _read(path, found[path.stem].header if path.stem in found else Header(title=path.stem))
-    return found
+        every[path.stem] = _read(path, every[path.stem].header if path.stem in every else Header(title=path.stem))
+    return every
 
 
 def _read(path: Path, defaults: Header) -> Notebook:
     match = _HEADER.match(path.read_text(encoding="utf-8-sig"))
     try:
         given = YAML(typ="safe", pure=True).load(re.sub(r"^# ?", "", match[1], flags=re.MULTILINE)) if match else {}
-        own = given.get("jupyter", {}).get("deqlab", {})
-        return Notebook(path.absolute(), Header(**defaults.model_dump() | own))
+        header = given.get("jupyter", {}).get("deqlab", {})
+        return Notebook(path.absolute(), Header(**defaults.model_dump() | header))
     except ValidationError as error:
         raise InputError.listing(describe_errors(error, f"{path}: deqlab")) from None
     except (YAMLError, AttributeError, TypeError) as error:

@@ -1,30 +1,41 @@
-"""The look that all figures share."""
+"""The style, the panels and the axes that all figures share. An `experiment` is a row of the table `experiments`."""
 
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import count, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
-from deqlab.analysis.claims import is_share
 from deqlab.analysis.intervals import Interval
 from deqlab.io.files import atomic, write_text
-from deqlab.reporting.captions import dataset_text, labels_of, words
-from deqlab.reporting.fonts import add_fallbacks
-from deqlab.reporting.layout import blank_figure as blank_figure
-from deqlab.reporting.layout import make_room_for_turned_ticks
-from deqlab.reporting.layout import panel_rows as panel_rows
-from deqlab.reporting.layout import panels as panels
+from deqlab.reporting.captions import dataset_text, is_share, labels_of, words
 
-PALETTE = sns.color_palette("colorblind")
+T = TypeVar("T")
+
+# By the number of columns: the figure's width in inches, and a factor on its panels' height.
+_SIZES = {1: (5.6, 1.25), 2: (8.2, 1.2), 3: (10.2, 1), 4: (11, 1)}
+_THEME = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    # Matplotlib measures text in the first. A browser that lacks it takes the next.
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    # As text, a title is drawn in the reader's fonts, and so in any script.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "deqlab",
+    # Many journals refuse the default, Type 3.
+    "pdf.fonttype": 42,
+}
 _USUAL_VARIANTS = {"deq": 0, "fixed": 1, "stochastic": 2}
 # Okabe and Ito's colours without their yellow, then others.
 _COLOURS = (
@@ -34,30 +45,75 @@ _COLOURS = (
 _MARKERS = "os^Dv<>PX"
 _DOMAIN_SPREAD = 0.6
 _FEW_BANDS = 4
-FEW_SEEDS = 5
 _WIDE_RANGE = 16
 
 
+def blank_figure(width: float, height: float) -> Figure:
+    """Return an empty figure in the report's style, with `width` by `height` inches for its panels."""
+    sns.set_theme(context="paper", style="ticks", font_scale=1.05, rc=_THEME)
+    return plt.figure(figsize=(max(width, 4.5), height + 0.35), layout="constrained")
+
+
+def panel_rows(rows: Sequence[Sequence[T]], height: float = 2.3) -> tuple[Figure, list[tuple[Axes, T]]]:
+    """Return a figure with a panel for each item and no empty one, and each panel's axes with its item.
+
+    Args:
+        rows: The items. A short row is stretched and a long one wrapped. Rows of one item each stand side by side.
+        height: That of a row, in inches.
+    """
+    rows = [row for row in rows if row]
+    if rows and all(len(row) == 1 for row in rows):
+        rows = [[row[0] for row in rows]]
+    rows = [part for row in rows for part in _split_evenly(row)]
+    lengths = {len(row) for row in rows}
+    width, stretch = _SIZES[max(lengths, default=1)]
+    figure = blank_figure(width, stretch * height * max(len(rows), 1))
+    if not rows:
+        figure.text(0.5, 0.5, "No finished model has these measurements.", ha="center")
+        return figure, []
+    if len(lengths) == 1:
+        grid = list(figure.subplots(len(rows), len(rows[0]), squeeze=False))
+    else:
+        lines = figure.add_gridspec(len(rows), 1)
+        grid = [lines[index].subgridspec(1, len(row)).subplots(squeeze=False)[0] for index, row in enumerate(rows)]
+    return figure, [cell for line, row in zip(grid, rows, strict=True) for cell in zip(line, row, strict=True)]
+
+
+def _split_evenly(row: Sequence[T]) -> list[Sequence[T]]:
+    length = math.ceil(len(row) / math.ceil(len(row) / max(_SIZES)))
+    return [row[start : start + length] for start in range(0, len(row), length)]
+
+
+def pair_panels(table: pd.DataFrame) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+    """Return a figure with a titled panel for each data set and architecture in `table`, and each panel's rows."""
+    figure, cells = panel_rows(
+        [[rows for _, rows in part.groupby("architecture")] for _, part in table.groupby("dataset")], height=2.5
+    )
+    for axes, rows in cells:
+        axes.set_title(wrapped(f"{dataset_text(rows.dataset.iloc[0])}, {words(rows.architecture.iloc[0])}", 34))
+    return figure, cells
+
+
 def literal(text: str) -> str:
-    """Keep matplotlib from reading a user's text as mathematics, or a leading underscore as "no legend"."""
+    """Keep matplotlib from reading a user's `text` as mathematics, or a leading underscore as "no legend"."""
     return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text.replace("$", r"\$")
 
 
 def wrapped(text: str, width: int = 30) -> str:
-    """Return a user's text in lines that fit over one panel."""
+    """Return a user's `text` in lines of at most `width` characters, which matplotlib does not read as mathematics."""
     return literal("\n".join(textwrap.fill(line, width) for line in text.splitlines()))
 
 
 def variant_styles(experiments: Iterable[Any]) -> dict[str, dict[str, Any]]:
-    """Give each variant its label, and one colour and marker, the same in every panel."""
+    """Return the label, colour and marker of each variant of the `experiments`, as keywords for matplotlib."""
     panels = [labels_of(experiment) for experiment in experiments]
-    labels = {name: label for own in panels for name, label in own.items()}
+    labels = {name: label for panel in panels for name, label in panel.items()}
     places = {name: place for name, place in _USUAL_VARIANTS.items() if name in labels}
     for name in (name for name in labels if name not in _USUAL_VARIANTS):
         # Once the colours run out, take one that no variant in the same panel has.
-        beside = {places[other] % len(_COLOURS) for own in panels if name in own for other in own if other in places}
+        beside = {places[other] % len(_COLOURS) for each in panels if name in each for other in each if other in places}
         free = (place for place in count() if place not in places.values())
-        places[name] = next(own for own in free if own % len(_COLOURS) not in beside or len(beside) == len(_COLOURS))
+        places[name] = next(each for each in free if each % len(_COLOURS) not in beside or len(beside) == len(_COLOURS))
     return {
         name: {
             "label": literal(labels[name]),
@@ -77,15 +133,20 @@ def seed_band(
     series: tuple[int, int] = (0, 1),
     **style: Any,
 ) -> None:
-    """Draw the mean of `y` over seeds, with its 95% t interval cut to the possible range `within`.
+    """Draw a mean over seeds, with its 95% t interval.
 
-    `series` is this one's index among those in the panel, and their number.
+    Args:
+        axes: The panel.
+        rows, x, y: Rows with a column `seed`, and the columns to draw.
+        within: The possible range, to which the interval is cut.
+        series: This one's index among those in the panel, and their number.
+        style: Keywords for matplotlib.
     """
     if rows.empty:
         return
     index, total = series
-    intervals = {place: Interval.of(own) for place, own in rows.groupby([x, "seed"])[y].mean().groupby(level=0)}
-    mean, low, high = np.array([(found.mean, found.low, found.high) for found in intervals.values()]).T
+    intervals = {place: Interval.of(part) for place, part in rows.groupby([x, "seed"])[y].mean().groupby(level=0)}
+    mean, low, high = np.array([(interval.mean, interval.low, interval.high) for interval in intervals.values()]).T
     places, low, high = np.array(list(intervals)), low.clip(*within), high.clip(*within)
     named = x == "level" and "domain" in rows and rows.domain.notna().any()
     if named or len(places) == 1:
@@ -101,84 +162,45 @@ def seed_band(
 def variant_bands(
     axes: Axes, rows: pd.DataFrame, x: str, y: str, styles: dict[str, dict[str, Any]], **style: Any
 ) -> None:
+    """Draw a `seed_band` for each variant in `rows`, in its entry of `styles`, which `variant_styles` returns."""
     present = [variant for variant in styles if (rows.variant == variant).any()]
     for index, variant in enumerate(present):
         seed_band(axes, rows[rows.variant == variant], x, y, series=(index, len(present)), **styles[variant] | style)
 
 
-def paired_differences(rows: pd.DataFrame, baseline: str) -> pd.DataFrame:
-    """Return the other variants' rows, less the value of `baseline` at the same seed and level."""
-    theirs = rows[rows.variant == baseline][["seed", "level", "value"]]
-    paired = rows[rows.variant != baseline].merge(theirs, on=["seed", "level"], suffixes=("", "_baseline"))
-    return paired.assign(value=paired.value - paired.value_baseline)
-
-
 def step_bands(axes: Axes, rows: pd.DataFrame, y: str, styles: dict[str, dict[str, Any]], **style: Any) -> None:
-    """Draw Gram curves, each up to the depth that all its seeds reach."""
+    """Draw `variant_bands` of `y` against `step`, each up to the depth that all its seeds reach."""
     depths = rows.groupby(["variant", "seed"]).step.transform("max").groupby(rows.variant).transform("min")
     variant_bands(axes, rows[rows.step <= depths], "step", y, styles, marker="", **style)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.set_xlabel("iterate or layer")
 
 
-def seed_lines(axes: Axes, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
-    """Draw a line for each seed or, for more than `FEW_SEEDS`, their median and their whole range."""
-    if rows.seed.nunique() > FEW_SEEDS:
-        found = rows.groupby(x)[y].agg(["min", "median", "max"])
-        (line,) = axes.plot(found.index, found["median"], linewidth=1, **style)
-        axes.fill_between(found.index, found["min"], found["max"], color=line.get_color(), alpha=0.15, lw=0, zorder=-99)
-        return
-    for _, own in rows.groupby("seed"):
-        axes.plot(own[x], own[y], linewidth=0.8, alpha=0.8, **style)
-
-
-def every_seed(axes: Axes, rows: pd.DataFrame, x: str, y: str, series: tuple[int, int] = (0, 1), **style: Any) -> None:
-    """Draw the mean of `y` over seeds, and each seed faintly behind it. `series` is as for `seed_band`."""
-    table = rows.pivot_table(y, x, "seed")
-    places, (index, total) = table.index.to_numpy(float), series
-    faint: dict[str, Any] = {"linewidth": 0.5}
-    if ("domain" in rows and rows.domain.notna().any()) or len(places) == 1:
-        places = places + min(0.12, _DOMAIN_SPREAD / total) * (index - (total - 1) / 2)
-        faint, style = {"linestyle": "", "marker": "."}, style | {"linestyle": ""}
-    # One line with a break after each seed makes a far smaller file than a line for each.
-    broken = np.vstack([table.to_numpy(float), np.full(table.shape[1], np.nan)]).T.ravel()
-    axes.plot(np.tile([*places, np.nan], table.shape[1]), broken, color=style["color"], alpha=0.3, zorder=1, **faint)
-    axes.plot(places, table.mean(axis=1), markersize=3.5, **style)
-
-
-def pair_panels(table: pd.DataFrame) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
-    """Return a figure with a titled panel for each data set and architecture, and each panel's rows."""
-    figure, cells = panel_rows(
-        [[rows for _, rows in own.groupby("architecture")] for _, own in table.groupby("dataset")], height=2.5
-    )
-    for axes, rows in cells:
-        axes.set_title(wrapped(f"{dataset_text(rows.dataset.iloc[0])}, {words(rows.architecture.iloc[0])}", 34))
-    return figure, cells
-
-
 def level_axis(axes: Axes, experiment: Any) -> None:
-    """Label the x axis with the experiment's levels, and mark where its training levels end."""
-    familiar = {
+    """Label the x axis of `axes` with the levels of `experiment`, and mark where its training levels end."""
+    is_trained_on = {
         level: level in experiment.train_levels for level in [*experiment.train_levels, *experiment.shifted_levels]
     }
-    levels = sorted(familiar)
+    levels = sorted(is_trained_on)
     is_wide = 0 < _WIDE_RANGE * levels[0] <= levels[-1]
     for left, right in pairwise(levels):
-        if familiar[left] != familiar[right]:
+        if is_trained_on[left] != is_trained_on[right]:
             middle = math.sqrt(left * right) if is_wide else (left + right) / 2
             axes.axvline(middle, color="0.45", linestyle="--", linewidth=0.9)
-    level_ticks(axes, levels, getattr(experiment, "domains", ()))
+    level_ticks(axes, levels, experiment.domains)
     if is_wide:
         doubling_axis(axes)
     axes.set_xlabel(literal(experiment.level_name))
 
 
 def doubling_axis(axes: Axes) -> None:
+    """Give `axes` a logarithmic x axis, with ticks at powers of two."""
     axes.set_xscale("log", base=2)
     axes.xaxis.set(major_locator=LogLocator(2, numticks=6), minor_locator=NullLocator(), major_formatter="{x:g}")
 
 
 def level_ticks(axes: Axes, levels: Iterable[float], domains: Sequence[str]) -> None:
+    """Put ticks on the x axis of `axes` that suit the `levels`, or else the names of the `domains`, if any."""
     if not len(domains):
         whole = all(level % 1 == 0 for level in levels)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=whole, steps=[1, 2, 5, 10]))
@@ -194,7 +216,14 @@ def level_ticks(axes: Axes, levels: Iterable[float], domains: Sequence[str]) -> 
 def metric_bands(
     axes: Axes, rows: pd.DataFrame, x: str, metric: str, styles: dict[str, dict[str, Any]], **style: Any
 ) -> None:
-    """Draw one metric of each variant, and label the y axis."""
+    """Draw one metric of each variant, as its mean over seeds with a 95% t interval, and label the y axis.
+
+    Args:
+        axes: The panel.
+        rows, x, metric: Rows of a table such as `metrics`, the column for the x axis, and the metric to draw.
+        styles: What `variant_styles` returns.
+        style: Further keywords for matplotlib.
+    """
     within = (0, 1) if is_share(metric) else (-np.inf, np.inf)
     variant_bands(axes, rows[rows.metric == metric], x, "value", styles, within=within, **style)
     if is_share(metric):
@@ -204,6 +233,7 @@ def metric_bands(
 
 
 def share_axis(axes: Axes, label: str, full: bool = True) -> None:
+    """Give `axes` a y axis in percent with this `label`: from 0 to 100, if it is `full`."""
     axes.set_ylabel(label)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     if full:
@@ -211,21 +241,28 @@ def share_axis(axes: Axes, label: str, full: bool = True) -> None:
 
 
 def show_picture(axes: Axes, row: Any) -> None:
+    """Draw on `axes` the picture in a `row` that has the columns `pixels` and `shape`."""
     pixels = np.array(row.pixels).reshape(row.shape).transpose(1, 2, 0).clip(0, 1)
     axes.imshow(pixels if pixels.shape[2] == 3 else pixels.mean(2), cmap="gray", vmin=0, vmax=1)
     axes.set_axis_off()
 
 
 def save(figure: Figure, output: str, caption: str) -> None:
-    """Add one legend for all panels, and write the PNG `output`, with its PDF, SVG and caption beside it."""
+    """Add one legend for all panels, and write the figure's files.
+
+    Args:
+        figure: Any matplotlib figure.
+        output: The path of the PNG. The PDF, the SVG and the caption go beside it.
+        caption: What the page says under the figure, after its title.
+    """
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     if entries:
         _legend(figure, entries)
-    add_fallbacks(figure)
-    make_room_for_turned_ticks(figure)
+    _add_fallback_fonts(figure)
+    _make_room_for_turned_ticks(figure)
     png = Path(output)
     with atomic(png) as temporary:
         figure.savefig(temporary, dpi=150)
@@ -248,3 +285,34 @@ def _legend(figure: Figure, entries: dict[str, Any]) -> None:
             break
         legend.remove()
     figure.set_figheight(figure.get_figheight() + 0.2 * (rows - 1))
+
+
+def _make_room_for_turned_ticks(figure: Figure) -> None:
+    """Make the figure taller, so that long names under an axis do not squeeze its panel."""
+    tallest: dict[float, float] = {}
+    for axes in figure.axes:
+        row = round(axes.get_position().y0, 2)
+        heights = [label.get_window_extent().height for label in axes.get_xticklabels() if label.get_rotation()]
+        tallest[row] = max([tallest.get(row, 0), *heights])
+    figure.set_figheight(figure.get_figheight() + sum(tallest.values()) / figure.dpi)
+
+
+def _add_fallback_fonts(figure: Figure) -> None:
+    """Give each text the installed fonts that its characters need."""
+    default = get_font(findfont(FontProperties())).get_charmap()
+    for text in figure.findobj(Text):
+        missing = set(map(ord, text.get_text().replace("\n", ""))) - default.keys()
+        if missing:
+            text.set_fontfamily([*text.get_fontfamily(), *_families_with(missing)])
+
+
+def _families_with(characters: set[int]) -> list[str]:
+    families = []
+    upright = {font.name: font.fname for font in fontManager.ttflist if font.style == "normal"}
+    for name in sorted(upright, key=lambda name: ("Sans" not in name, name)):
+        # Matplotlib's last resort has a box for every character.
+        if characters and not name.startswith("Last Resort"):
+            covered = characters & get_font(upright[name]).get_charmap().keys()
+            families += [name] * bool(covered)
+            characters = characters - covered
+    return families

@@ -10,25 +10,25 @@ from deqlab.config.training import Training
 GLOSSARY = {
     r"random depth": "*Random depth* trains with a random number of layers.",
     r"untied": "An *untied* network has other weights in each layer.",
-    r"our solver": "*Our solver* shrinks its ridge as it closes in.",
+    r"our solver": "*Our solver* shrinks its ridge with the residual.",
     r"phantom": "A *phantom gradient* passes through a few damped steps at the end only.",
     r"Jacobian-free": "A *Jacobian-free* gradient passes through the last step only.",
     r"truncated": "A *truncated* gradient passes through the last few layers only.",
-    r"implicit.gradient": "The *implicit gradient* is the exact one of the resting state.",
-    r"settling": "A *settling* model is trained with a penalty that helps it come to rest.",
+    r"implicit.gradient": "The *implicit gradient* is the exact one at the equilibrium.",
+    r"settling": "A *settling* model is trained with a penalty that helps it converge.",
     r"progressive loss": "The *progressive loss* also trains on from a random number of iterations.",
-    r"deep supervision": "*Deep supervision* updates the weights after each of several stretches of iterations.",
-    r"converg": "A solve *converges* if it comes to rest within its limit on iterations.",
+    r"deep supervision": "*Deep supervision* updates the weights after each of several segments of iterations.",
+    r"converg": "A solve *converges* if it meets its tolerance within its iteration limit.",
     r"backward solve": "A *backward solve* finds a DEQ's gradient.",
     r"pretrain": "*Pretraining* is a first phase at a fixed depth.",
     r"plain iteration": "*Plain iteration* feeds the layer its own output, as often as the *budget* allows.",
-    r"Anderson|Broyden": "*Anderson's* and *Broyden's* solvers combine earlier outputs, to come to rest sooner.",
+    r"Anderson|Broyden": "*Anderson's* and *Broyden's* solvers combine earlier outputs, to converge sooner.",
     r"path independence": "*Path independence* is the cosine between the states reached from two starts.",
     r"\bGram\b|deviation": "An input's *Gram deviation* is how far products of the network's inner values lie outside "
     "their range on the training set, *pooled* over all steps or *per step*. The paper pools a DEQ's, and takes "
     "the plain mean over every product. Ours are logarithms, by default of row sums, so they cannot refute it.",
     r"AUROC": "*AUROC* is the chance that a detector ranks a shifted input as less familiar: 0.5 is guessing.",
-    r"spurious": "A *spurious* equilibrium is a resting state unlike those on familiar data.",
+    r"spurious": "A *spurious* equilibrium is unlike those that unshifted inputs reach.",
     r"\bCT\b": "*CT*, computed tomography, rebuilds an image from its X-ray projections.",
     r"PSNR": "*PSNR* measures an image's quality in decibels: 6 dB more means half the error.",
     r"back-projection": "*Filtered back-projection* is the classic reconstruction, which learns nothing.",
@@ -83,10 +83,10 @@ _OF_A_METHOD = {"picard": (), "broyden": ("memory",), "anderson": ("memory", "ri
 def plain(value: Any) -> str:
     """Write a key of the config, or a value, as words. Of a class, only its name is kept."""
     if isinstance(value, Mapping):
-        given = {key: own for key, own in value.items() if own not in (None, {}, [])}
+        given = {key: item for key, item in value.items() if item not in (None, {}, [])}
         return ", ".join(
-            f"{plain(key)} ({plain(own)})" if isinstance(own, Mapping | list) else f"{plain(key)} {plain(own)}"
-            for key, own in given.items()
+            f"{plain(key)} ({plain(item)})" if isinstance(item, Mapping | list) else f"{plain(key)} {plain(item)}"
+            for key, item in given.items()
         )
     if isinstance(value, list):
         return ", ".join(map(plain, value))
@@ -101,13 +101,13 @@ def plain(value: Any) -> str:
 def training_text(settings: Training) -> str:
     """Write the settings of a training that have an effect."""
     given = {key: value for key, value in settings.model_dump().items() if value or key == "decay_after_warmup"}
-    idle = set() if settings.schedule == "step" else {"decay_every_epochs", "decay_factor"}
+    unused = set() if settings.schedule == "step" else {"decay_every_epochs", "decay_factor"}
     if settings.segments == 1:
-        idle |= {"segments", "test_segments"}
+        unused |= {"segments", "test_segments"}
     if not settings.warmup_steps or settings.schedule == "constant":
-        idle.add("decay_after_warmup")
+        unused.add("decay_after_warmup")
     start = plain(given.pop("optimizer"))
-    return f"{start}, with {plain({key: value for key, value in given.items() if key not in idle})}"
+    return f"{start}, with {plain({key: value for key, value in given.items() if key not in unused})}"
 
 
 def solver_text(solver: Mapping[str, Any]) -> str:
@@ -118,6 +118,6 @@ def solver_text(solver: Mapping[str, Any]) -> str:
 
 def explanations(text: str, given: set[str]) -> list[str]:
     """Return the glossary's sentences for the terms in `text` that are not yet `given`, and add those."""
-    found = [own for term, own in GLOSSARY.items() if own not in given and re.search(term, text, re.IGNORECASE)]
-    given.update(found)
-    return found
+    new = [line for term, line in GLOSSARY.items() if line not in given and re.search(term, text, re.IGNORECASE)]
+    given.update(new)
+    return new

@@ -2,19 +2,26 @@
 
 import base64
 import os
+import sys
+import traceback
 from pathlib import Path
+from typing import Any
 
 import jupytext
 import nbformat
 import papermill
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from nbformat import NotebookNode
 from nbformat.v4 import new_output
+from papermill.engines import Engine, NotebookExecutionManager, papermill_engines
+from traitlets.config import Config
 
 from deqlab.core.errors import InputError
 from deqlab.experiments.summaries import Figure
 from deqlab.io.files import write_text
 from deqlab.reporting.notebooks import notebooks
 from deqlab.stages.job import Job
-from deqlab.stages.notebook_engine import ENGINE_NAME
 from deqlab.stages.runner import run_stage
 
 # The plain `papermill` command starts this kernel when it runs the executed notebook again.
@@ -23,7 +30,7 @@ _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 def draw_figure(job: Job[Figure], *, claims: Path, png: Path, notebook: Path) -> None:
     """The other tables are beside `claims`, and the PDF, the SVG and the caption go beside `png`."""
-    source = notebooks(tuple(job.settings.own))[job.settings.name].path
+    source = notebooks(tuple(job.settings.user_notebooks))[job.settings.name].path
     executed = execute(source, tables=claims.parent, output=png, experiment=job.settings.experiment)
     if not all(png.with_suffix(suffix).exists() for suffix in (".png", ".pdf", ".svg", ".txt")):
         raise InputError(f"{source} must end with deqlab.reporting.plots.save(figure, output, caption)")
@@ -33,17 +40,51 @@ def draw_figure(job: Job[Figure], *, claims: Path, png: Path, notebook: Path) ->
     write_text(notebook, nbformat.writes(executed))
 
 
-def execute(source: Path, tables: Path, output: Path, experiment: str = "") -> nbformat.NotebookNode:
+def execute(source: Path, tables: Path, output: Path, experiment: str = "") -> NotebookNode:
     """Return the executed notebook."""
     document = jupytext.reads(source.read_text(encoding="utf-8-sig"), fmt="py:percent")
     document.metadata["kernelspec"] = _KERNEL
     os.environ["MPLBACKEND"] = "agg"
     parameters = {"tables": str(tables), "output": str(output)} | ({"experiment": experiment} if experiment else {})
+    papermill_engines.register("deqlab", InProcessEngine)
     try:
         # papermill gets no paths: it would read braces in them as fields to fill, and would not write atomically.
-        return papermill.execute_notebook(document, None, parameters, engine_name=ENGINE_NAME, progress_bar=False)
+        return papermill.execute_notebook(document, None, parameters, engine_name="deqlab", progress_bar=False)
     except papermill.PapermillExecutionError as error:
         raise InputError(f"cell {error.exec_count} of {source} failed: {error.ename}: {error.evalue}") from None
+
+
+class InProcessEngine(Engine):  # type: ignore[misc]
+    """Runs the cells in this process. A kernel would take longer to start than most figures take to draw."""
+
+    @classmethod
+    def execute_managed_notebook(cls, manager: NotebookExecutionManager, kernel_name: str, **_: Any) -> None:
+        shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}), colors="nocolor")
+        for index, cell in enumerate(manager.nb.cells):
+            manager.cell_start(cell, index)
+            error = _run_cell(shell, cell) if cell.cell_type == "code" else None
+            if error:
+                manager.cell_exception(cell, cell_index=index, exception=error)
+            manager.cell_complete(cell, cell_index=index)
+            if error:
+                return
+
+
+def _run_cell(shell: InteractiveShell, cell: NotebookNode) -> BaseException | None:
+    """Fill in the cell's outputs, and return the error that ended it, if any."""
+    cell.execution_count = shell.execution_count
+    with capture_output() as captured:
+        result = shell.run_cell(cell.source, store_history=True)
+    # The job's log gets what the cell printed, and so any traceback.
+    sys.stdout.write(captured.stdout + captured.stderr)
+    streams = {"stdout": captured.stdout, "stderr": captured.stderr}
+    cell.outputs = [new_output("stream", name=name, text=text) for name, text in streams.items() if text]
+    cell.outputs += [new_output("display_data", shown.data) for shown in captured.outputs]
+    error = result.error_before_exec or result.error_in_exec
+    if error:
+        lines = traceback.format_exception(error)
+        cell.outputs.append(new_output("error", ename=type(error).__name__, evalue=str(error), traceback=lines))
+    return error
 
 
 if __name__ == "__main__":

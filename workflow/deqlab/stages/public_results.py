@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 from deqlab.config.resolved import Resolved
 from deqlab.config.run import BOUNDS
 from deqlab.experiments.summaries import Report
-from deqlab.io.spreadsheet import csv_text
 from deqlab.io.tables import read_table
 from deqlab.planning.job import PlannedJob
 from deqlab.planning.stamps import Stamp
+from deqlab.reporting.exports import csv_text
 from deqlab.stages.report import render_report
 
 # The tables that hold test inputs, or pictures made of them, each with what the figures that draw it `need`.
@@ -39,7 +39,8 @@ class PublicResults:
         self.withheld: dict[str, set[str]] = {}
         for name in _SHOWING_INPUTS:
             table = read_table(self.folder / f"tables/{name}.parquet")
-            if lost := owners & set(_owners(table).to_pylist()):
+            lost = owners & set(_owners(table).to_pylist())
+            if lost:
                 self.withheld[name] = lost
 
     def contents(self) -> dict[str, bytes]:

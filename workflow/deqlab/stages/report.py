@@ -7,7 +7,9 @@ from pathlib import Path
 from deqlab.config.portable import portable_config
 from deqlab.config.resolved import Resolved
 from deqlab.config.saved import saved_text
-from deqlab.experiments.kinds import KINDS
+from deqlab.experiments.bounds import report as bounds
+from deqlab.experiments.shift import report as shift
+from deqlab.experiments.shift.report.methods import paragraphs
 from deqlab.experiments.summaries import Report
 from deqlab.io.files import atomic, write_text
 from deqlab.planning.saved_plan import read_run
@@ -33,14 +35,13 @@ def render_report(
     stamps = [stamp.model_dump() for stamp in (*history(of_tables, partial(read_stamp, folder)), *drawn)]
     figures = {name: (header, folder / "figures" / f"{name}.svg") for name, header in settings.figures.items()}
     results = Results(tables)
-    sections = [kind.section.load()(results) for kind in KINDS.values()]
     about = {
         **settings.model_dump(),
         **provenance,
         "config": saved_text(portable_config(run)),
-        "methods": [paragraph for section in sections for paragraph in section.methods(run)],
+        "methods": [*paragraphs(run, results), *bounds.methods(run)],
     }
-    return render_page(results, sections, figures, stamps, about)
+    return render_page(results, [shift.section(results), bounds.section(results)], figures, stamps, about)
 
 
 def export(folder: Path, files: Mapping[str, bytes]) -> list[Path]:

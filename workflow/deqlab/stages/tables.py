@@ -1,26 +1,25 @@
 """Gather every job's rows into the run's tables, and judge the claims."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from deqlab.analysis.claims import CLAIMS_TABLE, corrected
+from deqlab.analysis.claims import CLAIMS_TABLE
+from deqlab.analysis.primary_tests import PrimaryRecord, judge_all
 from deqlab.config.portable import portable_path
 from deqlab.core.errors import InputError
-from deqlab.experiments.claims import Gathered
-from deqlab.experiments.kinds import KINDS
-from deqlab.experiments.schemas import declared_tables
-from deqlab.experiments.shift.primary import looks_before
+from deqlab.experiments.bounds import claims as bounds
+from deqlab.experiments.claims import SOURCES, Gathered, Summary
+from deqlab.experiments.shift import claims as shift
+from deqlab.experiments.shift.primary_checks import record_so_far
 from deqlab.experiments.summaries import Tables
 from deqlab.io.files import read_json
-from deqlab.io.tables import Row, Table, read_table, write_table
+from deqlab.io.tables import Row, read_table, write_table
 from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage
-
-SOURCES = Table("sources", "job:text rule:text source:text commit:text device:text finished:text")
 
 
 def make_tables(job: Job[Tables], *, claims: Path) -> None:
@@ -34,25 +33,26 @@ def make_tables(job: Job[Tables], *, claims: Path) -> None:
                 paths[Path(name).stem].append(job.run_folder / name)
             elif name.endswith(".json"):
                 records[name] = read_json(job.run_folder / name)
-    declared, settings = declared_tables(), job.settings
-
-    def parts(name: str) -> Iterator[pa.Table]:
-        yield declared[name].of([]) if name in declared else pa.table({})
-        yield from map(read_table, paths[name])
-
-    looks = looks_before(job.run_folder, settings.sources, settings.plans["shift"])
-    gathered = Gathered(parts, records, set(job.upstream), looks, settings.is_partial)
-    tables, rows = {"sources": SOURCES.of(_sources(job))}, []
-    for kind, plan in settings.plans.items():
-        summary = KINDS[kind].summarise.load()(plan, gathered)
-        tables |= summary.tables
-        rows += summary.claims
-    tables["claims"] = CLAIMS_TABLE.of(corrected(rows, looks.n_dropped()))
+    settings, gathered = job.settings, Gathered(lambda name: map(read_table, paths[name]), records, set(job.upstream))
+    record = record_so_far(job.run_folder, settings.sources, settings.shift_plans)
+    summaries = [shift.summarise(settings.shift_plans, gathered), bounds.summarise(settings.bounds_plans, gathered)]
+    tables = judged_tables(summaries, record, settings.is_partial) | {"sources": SOURCES.of(_sources(job))}
     tables |= {name: gathered.table(name) for name in settings.names if name not in tables}
     # First, so that no verdict is ever shown without its record.
-    looks.write(job.run_folder)
+    record.write(job.run_folder)
     for name, table in tables.items():
         write_table(claims.with_stem(name), table, job.provenance)
+
+
+def judged_tables(summaries: Sequence[Summary], record: PrimaryRecord, is_partial: bool) -> dict[str, pa.Table]:
+    """Return the summaries' tables and the table `claims`. The `record` gets what these report."""
+    results = judge_all((test for summary in summaries for test in summary.tests), record, is_partial)
+    tables = {"claims": CLAIMS_TABLE.of(result.row() for result in results)}
+    for summary in summaries:
+        tables |= summary.tables
+        for scores in summary.reported:
+            record.add_reported(scores)
+    return tables
 
 
 def _check_choices(job: Job[Any]) -> None:
@@ -63,9 +63,9 @@ def _check_choices(job: Job[Any]) -> None:
 
 
 def _sources(job: Job[Any]) -> Iterator[Row]:
-    own = portable_path(job.run_folder)
+    this_run = portable_path(job.run_folder)
     for name, stamp in sorted(job.upstream.items()):
-        source = stamp.source or (own if name in job.reused else None)
+        source = stamp.source or (this_run if name in job.reused else None)
         yield stamp.model_dump(include={"job", "commit", "device", "finished"}) | {
             "rule": name.partition("/")[0],
             "source": source,

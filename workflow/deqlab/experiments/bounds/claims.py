@@ -2,28 +2,30 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from deqlab.analysis.claims import Evidence, judge, slopes_by_seed
+from deqlab.analysis.claims import ClaimTest, Evidence, Reason
+from deqlab.analysis.intervals import slopes_by_seed
 from deqlab.bounds.confidence import hold_out_upper
+from deqlab.experiments.bounds.plan import BoundsPlan
 from deqlab.experiments.bounds.tables import RECONSTRUCTIONS
 from deqlab.experiments.claims import BuiltIn, Gathered, Summary
 from deqlab.io.tables import Row
 from deqlab.reporting.captions import number
-from deqlab.reporting.results import Results, select
+from deqlab.reporting.results import Results, guarantees, select
 
 _MIN_SUBSAMPLES = 200
 # Beyond this share of the held-out set, that set's own sampling error flattens the slope.
 _MAX_SHARE_OF_HELD_OUT = 0.1
 
 
-class Measured(NamedTuple):
+class NetworkRows(NamedTuple):
     """The rows of one data set and architecture. `has_gaps` says whether the run measures any on stored samples.
 
     `risks` are those of the streamed samples, or None if the run has none.
@@ -32,43 +34,32 @@ class Measured(NamedTuple):
     bounds: pd.DataFrame
     gaps: pd.DataFrame
     has_gaps: bool
-    risks: pd.DataFrame | None = None
+    risks: pd.DataFrame | None
 
 
-def guarantees(bounds: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows that are proven for the networks as built: certified, corrected, at the true p."""
-    return bounds[(bounds.constants == "certified") & (bounds.form == "corrected") & bounds.actual_params]
-
-
-def trained_gaps(results: Results) -> pd.DataFrame:
-    """Return each seed's gap after training, on stored and on streamed samples."""
-    columns = ["dataset", "architecture", "n_samples", "gap"]
-    stored, streamed = results.table("gaps", weights="trained"), results.table("risks")
-    return pd.concat([stored[columns], streamed[columns]]) if len(streamed) else stored[columns]
-
-
-def _bound_holds(measured: Measured) -> Iterator[Evidence]:
-    rows = measured.gaps.merge(guarantees(measured.bounds), on="n_samples")
-    if measured.risks is not None:
+def _bound_holds(network: NetworkRows) -> Iterator[Evidence]:
+    rows = network.gaps.merge(guarantees(network.bounds), on="n_samples")
+    if network.risks is not None:
         # Both losses in the gap are the solver's, and each may be off by its error.
-        streamed = measured.risks.assign(gap=measured.risks.gap + 2 * measured.risks.solver_error)
+        streamed = network.risks.assign(gap=network.risks.gap + 2 * network.risks.solver_error)
         rows = pd.concat([rows, streamed]) if len(rows) else streamed
         rows = rows.reset_index(drop=True)
     ratios, obstacle = rows.bound / rows.c_loss, None
-    if not measured.has_gaps and measured.risks is None:
-        obstacle = "this run measures no gaps"
-    elif guarantees(measured.bounds).empty:
-        obstacle = "no certified bound: the task or the cell states no constants of its own"
+    if not network.has_gaps and network.risks is None:
+        obstacle = Reason("no_gaps", "this run measures no gaps")
+    elif guarantees(network.bounds).empty:
+        obstacle = Reason("uncertified", "no certified bound: the task or the cell states no constants of its own")
     elif ratios.min() > 1 and not (rows.gap > rows.bound).any():
-        best = rows.n_samples[ratios.idxmin()]
-        obstacle = f"vacuous: at best {number(ratios.min())} times the largest possible loss, at N = {best:,}"
+        template = "vacuous: at best {ratio} times the largest possible loss, at N = {n_samples:,}"
+        obstacle = Reason("vacuous", template, ratio=number(ratios.min()), n_samples=rows.n_samples[ratios.idxmin()])
     yield Evidence((rows.bound - rows.gap).groupby(rows.seed).min(), obstacle=obstacle)
 
 
 def _vacuous_bound(results: Results, _: pd.DataFrame) -> Iterator[str]:
     keys = ["dataset", "architecture", "n_samples"]
     paired = results.table("gaps").merge(guarantees(results.table("bounds")), on=keys)
-    if len(paired) and not (paired.gap > paired.bound).any() and (ratio := (paired.bound / paired.c_loss).min()) > 1:
+    ratio = (paired.bound / paired.c_loss).min()
+    if ratio > 1 and not (paired.gap > paired.bound).any():
         yield (
             f"Up to N = {paired.n_samples.max():,} the bound is at least {number(ratio)} times the largest possible "
             "loss, so no gap could exceed it."
@@ -85,21 +76,20 @@ _BOUND_HOLDS = BuiltIn(
     unit="in loss",
     half_width=0.1,
     figure="gaps",
-    made_for=("bounds",),
 )
 
 
-def _decay(measured: Measured) -> Iterator[Evidence]:
-    if not measured.has_gaps:
+def _decay(network: NetworkRows) -> Iterator[Evidence]:
+    if not network.has_gaps:
         return
     for weights, subsamples in (("random", _MIN_SUBSAMPLES), ("trained", 1)):
-        rows = select(measured.gaps, weights=weights)
+        rows = select(network.gaps, weights=weights)
         is_small = rows.n_samples <= _MAX_SHARE_OF_HELD_OUT * rows.n_held_out
         usable, obstacle = rows[is_small & (rows.n_subsamples >= subsamples)], None
         if len(rows) and usable.n_samples.nunique() < 2:
-            obstacle = "the slope needs two sample sizes of at most a tenth of the held-out set"
-            if subsamples > 1:
-                obstacle += f", with {subsamples} subsamples each"
+            template = "the slope needs two sample sizes of at most a tenth of the held-out set"
+            template += ", with {subsamples} subsamples each" if subsamples > 1 else ""
+            obstacle = Reason("too_few_sizes", template, subsamples=subsamples)
         log_gaps = np.log(usable.rms_gap.where(usable.rms_gap > 0))
         yield Evidence(slopes_by_seed(usable.seed, np.log(usable.n_samples), log_gaps), weights, obstacle=obstacle)
 
@@ -108,14 +98,15 @@ def _decay_caveats(_: Results, rows: pd.DataFrame) -> Iterator[str]:
     if len(select(rows, variant="random", verdict="supported")):
         yield "For weights that never saw the sample, 1/√N is the standard error of a mean."
     contradicted = select(rows, verdict="contradicted")
-    if faster := (contradicted.effect < _GAP_DECAYS.above).sum():
+    faster = (contradicted.effect < _GAP_DECAYS.above).sum()
+    if faster:
         yield (
             f"In {faster} of the {len(contradicted)} contradicted cases the gap falls faster, "
             "which an upper bound allows."
         )
 
 
-_GAP_DECAYS: BuiltIn[Measured] = BuiltIn(
+_GAP_DECAYS: BuiltIn[NetworkRows] = BuiltIn(
     name="gap_decays_as_root_n",
     statement="The gap decays as 1/√N.",
     effect="slope of the log of the root-mean-square gap against log N",
@@ -126,15 +117,14 @@ _GAP_DECAYS: BuiltIn[Measured] = BuiltIn(
     unit="as a power of N",
     half_width=0.075,
     figure="gaps",
-    made_for=("bounds",),
 )
 
 
-def _excess_gap(measured: Measured) -> Iterator[Evidence]:
-    if measured.has_gaps:
-        random, trained = (select(measured.gaps, weights=weights) for weights in ("random", "trained"))
+def _excess_gap(network: NetworkRows) -> Iterator[Evidence]:
+    if network.has_gaps:
+        random, trained = (select(network.gaps, weights=weights) for weights in ("random", "trained"))
         paired = trained.merge(random, on=["seed", "n_samples"], suffixes=("", "_random"))
-        yield Evidence([(own.gap - own.gap_random).mean(skipna=False) for _, own in paired.groupby("seed")])
+        yield Evidence([(rows.gap - rows.gap_random).mean(skipna=False) for _, rows in paired.groupby("seed")])
 
 
 _TRAINED_GAP_LARGER = BuiltIn(
@@ -145,19 +135,16 @@ _TRAINED_GAP_LARGER = BuiltIn(
     unit="in loss",
     above=0,
     figure="gaps",
-    made_for=("bounds",),
 )
 
 CLAIMS = {claim.name: claim for claim in (_BOUND_HOLDS, _GAP_DECAYS, _TRAINED_GAP_LARGER)}
 
 
-def summarise(plans: Sequence[Mapping[str, Sequence[Any]]], gathered: Gathered) -> Summary:
+def summarise(plans: Sequence[BoundsPlan], gathered: Gathered) -> Summary:
     if not plans:
         return Summary({}, [])
-    bounds, gaps, risks = (gathered.table(name).to_pandas() for name in ("bounds", "gaps", "risks"))
     reconstructions = with_hold_out_bounds(gathered.table("reconstructions"), gathered.table("ct_controls"))
-    claims = [row for plan in plans for row in bound_claims(plan, bounds, gaps, risks if plan["streamed"] else None)]
-    return Summary({"reconstructions": reconstructions}, claims)
+    return Summary({"reconstructions": reconstructions}, [test for plan in plans for test in _tests(plan, gathered)])
 
 
 def with_hold_out_bounds(reconstructions: pa.Table, controls: pa.Table) -> pa.Table:
@@ -168,27 +155,26 @@ def with_hold_out_bounds(reconstructions: pa.Table, controls: pa.Table) -> pa.Ta
     held_out = {row["dataset"]: row for row in controls.to_pylist() if row["hold_out_bound"] is not None}
 
     def bound(row: Row) -> float | None:
-        if (own := held_out.get(row["dataset"])) is None or not math.isfinite(row["loss"]):
+        control = held_out.get(row["dataset"])
+        if control is None or not math.isfinite(row["loss"]):
             return None
-        return hold_out_upper(row["loss"], own["n_held_out"], own["delta"])
+        return hold_out_upper(row["loss"], control["n_held_out"], control["delta"])
 
     return RECONSTRUCTIONS.of(row | {"hold_out_bound": bound(row)} for row in reconstructions.to_pylist())
 
 
-def bound_claims(
-    plan: Mapping[str, Sequence[Any]], bounds: pd.DataFrame, gaps: pd.DataFrame, risks: pd.DataFrame | None = None
-) -> Iterator[Row]:
-    """`plan` lists the `datasets`, `architectures`, `seeds` and `n_samples` to run, and which data are `mnist`."""
-    for dataset, architecture in itertools.product(plan["datasets"], plan["architectures"]):
-        pair = {"dataset": dataset, "architecture": architecture}
-        streamed = None if risks is None else select(risks, **pair)
-        measured = Measured(select(bounds, **pair), select(gaps, **pair), bool(plan["n_samples"]), streamed)
-        # The paper measures gaps on MNIST only.
-        labels = pair | {"experiment": "bounds", "in_paper": dataset in plan["mnist"]}
-        n_diverged = measured.gaps[measured.gaps.gap.isna()].seed.nunique()
+def _tests(plan: BoundsPlan, gathered: Gathered) -> Iterator[ClaimTest]:
+    for dataset, architecture in itertools.product(plan.datasets, plan.architectures):
+        bounds, gaps, risks = (
+            select(gathered.table(name).to_pandas(), dataset=dataset, architecture=architecture)
+            for name in ("bounds", "gaps", "risks")
+        )
+        network = NetworkRows(bounds, gaps, plan.has_gaps, risks if plan.is_streamed else None)
+        n_diverged = gaps[gaps.gap.isna()].seed.nunique()
         for claim in CLAIMS.values():
-            for evidence in claim.evidence(measured):
+            for evidence in claim.evidence(network):
                 # A network that diverged has no gap, and may leave its seed without an effect.
                 effects = list(evidence.effects)
-                n_failed = min(n_diverged, sum(map(math.isnan, effects)))
-                yield judge(claim, labels, replace(evidence, effects=effects, n_failed=n_failed), plan["seeds"])
+                evidence = replace(evidence, effects=effects, n_failed=min(n_diverged, sum(map(math.isnan, effects))))
+                in_paper = dataset in plan.mnist
+                yield ClaimTest(claim, evidence, "bounds", plan.seeds, plan.seeds, dataset, architecture, in_paper)

@@ -1,17 +1,29 @@
-"""The built-in claims by name. Each is a file under `claims/`, so the config is checked without importing any."""
+"""The built-in claims' modules and names.
 
+They are read from the source, since importing the claims would make the config's checks wait for pandas, and every
+job's digest cover them.
+"""
+
+import ast
+import functools
 from pathlib import Path
 
 _FOLDER = Path(__file__).with_name("claims")
 
 
-def claim_modules() -> tuple[str, ...]:
-    files = sorted(path.relative_to(_FOLDER) for path in _FOLDER.rglob("[a-z]*.py"))
-    return tuple(".".join([str(__package__), "claims", *path.with_suffix("").parts]) for path in files)
+def claim_modules() -> list[str]:
+    return [f"{__package__}.claims.{path.stem}" for path in sorted(_FOLDER.glob("[a-z]*.py"))]
 
 
+@functools.cache
 def claim_names() -> list[str]:
-    """A claim on Gram statistics is judged under each reading, and the contrast also under unequal ones."""
-    names = [module.rpartition(".")[2] for module in claim_modules()]
-    per_step = [f"{path.stem}_per_step" for path in _FOLDER.glob("gram/[a-z]*.py")]
-    return sorted([*names, *per_step, "gram_contrast_unequal"])
+    """Return each `name="..."` in the claims' files. A file that spells out none has the name of its claim."""
+    names = ["gram_contrast_unequal"]
+    for path in _FOLDER.glob("[a-z]*.py"):
+        keywords = (node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.keyword))
+        values = (keyword.value for keyword in keywords if keyword.arg == "name")
+        in_file = [str(value.value) for value in values if isinstance(value, ast.Constant)] or [path.stem]
+        names += in_file
+        if path.stem == "gram":
+            names += [f"{name}_per_step" for name in in_file]
+    return sorted(names)

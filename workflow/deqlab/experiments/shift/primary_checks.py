@@ -1,60 +1,69 @@
-"""What can be told of the primary claims before any job runs, by judging them on empty tables."""
+"""What is known of the primary claims before any job runs: from their record, and by testing them on empty tables."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 
-from deqlab.analysis.claims import judge, too_few_seeds
-from deqlab.analysis.primary_tests import Looks
+from deqlab.analysis.claims import SEEDS_AND_EXAMPLES, ClaimTest, Reason, judge, pilot
+from deqlab.analysis.intervals import SEEDS_TO_ESTABLISH
+from deqlab.analysis.primary_tests import PlannedModels, PrimaryRecord, read_record
 from deqlab.config.resolved import Resolved
 from deqlab.core.errors import InputError
-from deqlab.experiments.schemas import from_rows
-from deqlab.experiments.shift.claims import tests_of
-from deqlab.experiments.shift.measured import NO_SHIFT, Measured, variants_in
-from deqlab.experiments.shift.plan import plan
-from deqlab.experiments.shift.primary import ClaimTest, looks_before
+from deqlab.experiments.claims import TABLES
+from deqlab.experiments.shift.claims import claim_tests
+from deqlab.experiments.shift.measured import NO_SHIFT, Measured
+from deqlab.experiments.shift.plan import ShiftPlan, plan
+
+
+def record_so_far(folder: Path, reuse: Iterable[str], plans: Sequence[ShiftPlan]) -> PrimaryRecord:
+    """Return all that is recorded of the models in `plans`: in the run's `folder`, beside it, and under `reuse`."""
+    has_primary = any(plan.primary or any(each.primary for each in plan.hypotheses.values()) for plan in plans)
+    planned = {plan.experiment: PlannedModels(plan.models, plan.planned_seeds) for plan in plans}
+    return read_record(folder, (Path(name).expanduser() for name in reuse), planned if has_primary else {})
 
 
 def check_primary_claims(run: Resolved) -> list[str]:
     """Refuse a primary claim that would never be judged, and return a line on those that could establish nothing."""
     plans = plan(run)
-    looks = looks_before(run.config.folder, run.config.reuse, plans)
+    record = record_so_far(run.config.folder, run.config.reuse, plans)
     mistakes: list[str] = []
     withheld: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for measured in (Measured(each, lambda name: from_rows(name, [])) for each in plans):
-        tests = list(tests_of(measured))
-        mistakes += _never_judged(measured, tests)
+    for experiment in plans:
+        tests = list(claim_tests(Measured(experiment, lambda name: TABLES[name].of([]))))
+        mistakes += _never_judged(experiment, tests)
         for test in tests:
-            if test.labels()["primary"] and (reason := _foreseen_objection(test, looks)):
-                withheld[measured.name, reason].append(test.claim.name)
+            cause = _will_be_withheld(test, record) if test.primary else None
+            if cause:
+                withheld[test.experiment, cause.sentence()].append(test.claim.name)
     if mistakes:
         raise InputError.listing(mistakes)
     return [
-        f"{experiment}: {', '.join(dict.fromkeys(claims))} will not be established, as {reason}."
-        for (experiment, reason), claims in withheld.items()
+        f"{experiment}: {', '.join(dict.fromkeys(claims))} will not be established, as {sentence}."
+        for (experiment, sentence), claims in withheld.items()
     ]
 
 
-def _never_judged(measured: Measured, tests: Sequence[ClaimTest]) -> Iterator[str]:
-    variants = set(measured.experiment["variants"])
-    possible = [
-        test for test in tests if test.evidence.obstacle != NO_SHIFT and variants.issuperset(variants_in(test.evidence))
-    ]
-    for name in measured.plan["primary"]:
-        if not any(name in test.names() for test in possible):
-            choices = dict.fromkeys(max(test.names(), key=len) for test in possible)
+def _never_judged(plan: ShiftPlan, tests: Sequence[ClaimTest]) -> Iterator[str]:
+    possible = {
+        f"{test.claim.name}/{test.evidence.variant}": test.claim.name
+        for test in tests
+        if test.evidence.obstacle != NO_SHIFT and set(test.evidence.variants) <= set(plan.variants)
+    }
+    for name in plan.primary:
+        if name not in (*possible, *possible.values()):
             cause = (
                 "it has no shifted level, or lacks a variant or a measurement that the claim needs"
-                if measured.plan["paper_claims"] or name.partition("/")[0] in measured.plan["hypotheses"]
+                if plan.paper_claims or name.partition("/")[0] in plan.hypotheses
                 else "`paper_claims` is false"
             )
             yield (
-                f"experiments.{measured.name}.primary: this experiment would never judge {name!r}, as {cause}. "
-                f"It judges: {', '.join(choices) or 'no claim'}."
+                f"experiments.{plan.experiment}.primary: this experiment would never judge {name!r}, as {cause}. "
+                f"It judges: {', '.join(possible) or 'no claim'}."
             )
 
 
-def _foreseen_objection(test: ClaimTest, looks: Looks) -> str | None:
-    look = test.look(judge(test.claim, test.labels(), test.evidence, test.measured.experiment["seeds"]))
+def _will_be_withheld(test: ClaimTest, record: PrimaryRecord) -> Reason | None:
     # Whether the examples' scores are there shows only after the run.
-    look.covers_examples = True
-    return test.objection(look, looks) or (too_few_seeds(look.n_planned) if look.is_pilot else None)
+    result, n_seeds = replace(judge(test), covers=SEEDS_AND_EXAMPLES), len(test.planned_seeds)
+    return record.admit(test, result) or test.leak or (pilot(n_seeds) if n_seeds < SEEDS_TO_ESTABLISH else None)

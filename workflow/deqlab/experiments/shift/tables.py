@@ -24,7 +24,8 @@ HYPOTHESES = Table(
 CONTRASTS = Table(
     "contrasts",
     "experiment:text contrast:text shift:text budget:int variant:text baseline:text claim:text effect ci_low ci_high "
-    "covers:text seed_ci_low seed_ci_high n_seeds:int n_failed:int interim:bool p_value verdict:text reason:text",
+    "covers:text seed_ci_low seed_ci_high n_seeds:int n_failed:int interim:bool p_value verdict:text reason:text "
+    "reason_data:text",
 )
 METRICS = Table("metrics", _METRIC)
 SHIFTS = Table("shifts", f"{_METRIC} shift:text")
