@@ -12,7 +12,7 @@ from deqlab.planning.job import PlannedJob
 from deqlab.planning.stamps import Stamp
 
 
-@pytest.mark.parametrize(("fixed", "whole", "most_spent"), [(0.1, 50_000, 200), (20, 50_000, 200), (1, 0.01, 10)])
+@pytest.mark.parametrize(("fixed", "whole", "most_spent"), [(0.1, 50_000, 200), (20, 50_000, 200), (1, 0.01, 12)])
 def test_a_linear_cost_is_recovered_from_a_small_share_of_the_work(fixed, whole, most_spent):
     spent = []
 

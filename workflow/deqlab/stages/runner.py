@@ -17,11 +17,10 @@ from deqlab.planning.progress.record import has_lost_controller
 from deqlab.planning.progress.reports import reporting
 from deqlab.planning.stamps import job_lock
 from deqlab.stages.job import Job
-from deqlab.stages.support.attempt import attempt, check_test_data, upstream_stamps
+from deqlab.stages.support.attempt import attempt, upstream_stamps
 
 # Calls a stage's function with its job and its paths, and returns the name of the device that it used.
 Caller = Callable[[Callable[..., None], Job[Any], dict[str, Path | None]], str | None]
-_check_test_data = check_test_data
 
 if saved_plan.FOLDER_VARIABLE in os.environ:
     # From here on, since a user's own stage may read a file while it is imported.
