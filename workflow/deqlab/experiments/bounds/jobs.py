@@ -6,7 +6,7 @@ from typing import Any, Self
 from deqlab.config.certificate import Certificate
 from deqlab.config.job import DataSettings, JobSettings
 from deqlab.config.training import Training
-from deqlab.experiments.bounds.settings import Bounds, FurtherPairs
+from deqlab.experiments.bounds.settings import Bounds
 from deqlab.experiments.run_config import BOUNDS, Resolved
 
 _EQUILIBRIUM = "deqlab.models.equilibrium:Equilibrium"
@@ -210,24 +210,3 @@ def ct_controls(run: Resolved) -> list[dict[str, Any]]:
 
 def certificates(run: Resolved) -> list[dict[str, Any]]:
     return [{"certificate": name} for name in run.config.bounds.certificates] if run.config.bounds else []
-
-
-def plan(run: Resolved) -> list[dict[str, Any]]:
-    """Return what is measured on the experiment's pairs, and on those that `streamed` has of its own."""
-    if not (bounds := run.config.bounds):
-        return []
-    plans = [_plan(bounds, bounds, bounds.seeds, bounds.n_samples)]
-    if bounds.streamed and bounds.streamed.datasets:
-        plans.append(_plan(bounds, bounds.streamed, bounds.streamed_seeds(), []))
-    return plans
-
-
-def _plan(bounds: Bounds, group: Bounds | FurtherPairs, seeds: list[int], n_samples: list[int]) -> dict[str, Any]:
-    return {
-        "datasets": sorted(group.datasets),
-        "architectures": sorted(group.architectures),
-        "seeds": sorted(seeds),
-        "n_samples": sorted(n_samples),
-        "mnist": sorted(name for name, task in group.datasets.items() if task["class"] == "deqlab.tasks.mnist:Mnist"),
-        "streamed": _streamed_sizes(bounds, min(group.datasets)),
-    }
