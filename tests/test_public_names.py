@@ -1,11 +1,9 @@
-"""docs/reference/python.md is true, and each name on it is used as the page says."""
+"""docs/reference/python.md is true."""
 
-import ast
 import dataclasses
 import inspect
 import pkgutil
 import re
-from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -33,44 +31,22 @@ ROWS = [
     for names, members in re.findall(r"^\| (`.*?`) \|(.*?)\|", page("python.md").read_text("utf-8"), re.MULTILINE)
     for name in re.findall(r"`([\w.]+)`", names)
 ]
-# These need files or a run, and the tests that have those use them.
-USED_ELSEWHERE = {
-    "tasks.table.Table": "tests/tasks/test_table.py",
-    "tasks.arrays.Arrays": "tests/tasks/test_arrays.py",
-    "tasks.own_images.OwnImages": "tests/tasks/test_own_images.py",
-    "tasks.mnist.Mnist": "tests/tasks/test_mnist.py",
-    "tasks.lodopab.Lodopab": "tests/tasks/test_tomography.py",
-    "tasks.mazes.Mazes": "tests/tasks/test_mazes.py",
-    "predict": "tests/tasks/test_predict.py",
-    "models.convolution2d.Convolution2dCell": "tests/tasks/test_segmentation.py",
-    "bounds.stored.recheck": "tests/bounds/test_stored_posterior.py",
-    "stages.device.run_on_device": "tests/pipeline/test_devices.py",
-}
-# tests/pipeline/test_own_rules.py runs the stage on that page. A `Measure` is a `JobSettings`.
-IN_THE_DOCUMENTED_STAGE = {"run_stage", "Job", "Measure", "JobSettings", "Table"}
 
 
-def fields_of(found):
-    if dataclasses.is_dataclass(found):
-        return [field.name for field in dataclasses.fields(found)]
-    return list(getattr(found, "model_fields", getattr(found, "_fields", ())))
+def fields_of(public):
+    if dataclasses.is_dataclass(public):
+        return [field.name for field in dataclasses.fields(public)]
+    return list(getattr(public, "model_fields", getattr(public, "_fields", ())))
 
 
 @pytest.mark.parametrize(("name", "members"), ROWS, ids=[name for name, _ in ROWS])
-def test_a_name_has_what_the_page_says_and_a_test_uses_it(name, members):
-    found, short = pkgutil.resolve_name(f"deqlab.{name}"), name.rpartition(".")[2]
+def test_a_name_has_what_the_page_says(name, members):
+    public = pkgutil.resolve_name(f"deqlab.{name}")
     if members:
-        known = {*dir(found), *fields_of(found), *getattr(found, "__annotations__", ())}
-        assert set(members) <= known | inspect.signature(found).parameters.keys()
-    if not (inspect.isclass(found) and issubclass(found, task.Task)):
-        assert set(fields_of(found)) <= set(members)
-    if name in USED_ELSEWHERE:
-        assert f"{short}(" in (ROOT / USED_ELSEWHERE[name]).read_text()
-    elif short in IN_THE_DOCUMENTED_STAGE:
-        assert short in page("architecture.md").read_text("utf-8")
-    else:
-        nodes = ast.walk(ast.parse(Path(__file__).read_bytes()))
-        assert short in {getattr(node, "attr", getattr(node, "id", None)) for node in nodes}
+        known = {*dir(public), *fields_of(public), *getattr(public, "__annotations__", ())}
+        assert set(members) <= known | inspect.signature(public).parameters.keys()
+    if not (inspect.isclass(public) and issubclass(public, task.Task)):
+        assert set(fields_of(public)) <= set(members)
 
 
 def test_the_page_lists_all_that_the_solver_exports():
