@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from deqlab.config.loading import load_config
 from deqlab.config.training import Training
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS, SCRATCH
 from deqlab.experiments.shift.variants import POLICIES
@@ -15,6 +14,7 @@ from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.models.unrolled import FixedDepth
+from deqlab.planning.config_files import load_config
 from deqlab.planning.digests import digest_of
 from deqlab.seeding import torch_stream
 from deqlab.tasks.examples import Examples

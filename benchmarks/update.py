@@ -12,13 +12,13 @@ import torch
 
 from benchmarks.cases import mnist_source
 from benchmarks.measuring import peak_megabytes
-from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.models.cell import build_cell
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy
 from deqlab.models.unrolled import FixedDepth
+from deqlab.planning.config_files import load_config
 from deqlab.seeding import seed_globals
 from deqlab.tasks.task import build_task
 from deqlab.training.loop import fit

@@ -1,15 +1,12 @@
 """Imports point down the list in docs/reference/architecture.md, with no circles."""
 
 import ast
-from fnmatch import fnmatch
 from graphlib import TopologicalSorter
 
 from deqlab.core.project import IMPORT_ROOT
 
 LAYERS = "cli commands bridge stages planning experiments reporting prediction bounds analysis training tasks models"
-ORDER = [*LAYERS.split(), "solvers", "config", "migrations", "io", "core"]
-# An experiment's section of the config lies in its own folder.
-SETTINGS = "deqlab.experiments.*.settings"
+ORDER = [*LAYERS.split(), "solvers", "config", "io", "problem", "seeding", "core"]
 FILES = {
     ".".join(path.relative_to(IMPORT_ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in (IMPORT_ROOT / "deqlab").rglob("*.py")
@@ -33,7 +30,8 @@ def test_imports_point_down():
         for module, path in FILES.items()
         if module.partition(".")[2].partition(".")[0] in ORDER
         for imported in imports(ast.walk(ast.parse(path.read_bytes())))
-        if layer(imported) < layer(module) and not (module.startswith("deqlab.config") and fnmatch(imported, SETTINGS))
+        # A migration stands beside the layer whose files it reads.
+        if not imported.startswith("deqlab.migrations") and layer(imported) < layer(module)
     ]
     assert upward == []
 

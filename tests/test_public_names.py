@@ -44,13 +44,23 @@ def test_a_name_has_what_the_page_says(name, members):
     public = pkgutil.resolve_name(f"deqlab.{name}")
     if members:
         known = {*dir(public), *fields_of(public), *getattr(public, "__annotations__", ())}
-        assert set(members) <= known | inspect.signature(public).parameters.keys()
+        assert set(members) <= known | set(inspect.signature(public).parameters if callable(public) else ())
     if not (inspect.isclass(public) and issubclass(public, task.Task)):
         assert set(fields_of(public)) <= set(members)
 
 
 def test_the_page_lists_all_that_the_solver_exports():
     assert {f"solvers.{name}" for name in solvers.__all__} <= dict(ROWS).keys()
+
+
+def test_the_built_in_notebooks_use_only_public_names():
+    public = {name for name, _ in ROWS} | {f"{name}.{member}" for name, members in ROWS for member in members}
+    for notebook in (ROOT / "workflow/notebooks").glob("*.py"):
+        source = notebook.read_text("utf-8")
+        imports = re.findall(r"^from deqlab\.(\S+) import (.*)", source, re.MULTILINE)
+        used = {f"{module}.{name}" for module, names in imports for name in names.split(", ")}
+        used |= {f"reporting.{name}" for name in re.findall(r"\b(?:plots|captions)\.\w+", source)}
+        assert used - public <= {"reporting.plots"}, notebook.name
 
 
 class Parity(task.Task):

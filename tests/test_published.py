@@ -4,12 +4,12 @@ import hashlib
 import re
 
 import pytest
-
-from deqlab.config.loading import load_config
-from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.experiments.shift.claims.beats_depth_one import STUDY_DIGITS, STUDY_LOSS
 from deqlab.experiments.shift.contrasts import EQUILIBRIUM
+
+from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.experiments.shift.study import offered_to_policy
+from deqlab.planning.config_files import load_config
 from deqlab.reporting.captions import estimate
 from tests.support.published import (
     PAPER,

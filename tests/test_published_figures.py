@@ -87,10 +87,10 @@ def test_long_copies():
     where = {"experiment": "long_copy", "metric": "accuracy", "probe": "native", "in_distribution": False}
     seeds = RESULTS.table("metrics", variant="deq_paper", **where).groupby("seed").value.mean()
     assert not missing(
-        f"a DEQ leads its twin by {effect('long_copy/deq_beats_twin/deq')}",
+        f"a DEQ leads its baseline by {effect('long_copy/deq_beats_twin/deq')}",
         f"as trained it beats the DEQ by {effect('long_copy/deq_beats_depth_4/deq', -1)}",
         f"gets {mean('long_copy', 'deq_paper', 'converged'):.0%} to converge",
-        f"trails the twin by {effect('long_copy/papers_deq_beats_twin/deq_paper', -1)}",
+        f"trails the baseline by {effect('long_copy/papers_deq_beats_twin/deq_paper', -1)}",
         f"fails wholly in {(seeds < 0.01).sum()} of {len(seeds)} seeds",
         f"letters written, gets {mean('long_copy', 'deq', 'lookup_accuracy'):.1%}",
     )
@@ -162,8 +162,8 @@ def test_the_gram_explanation():
         f"their AUROC is {auroc('detection', 'deq')}",
         f"the state's norm {auroc('detection_readings', 'deq', 'norm_auroc')}",
         f"they change by {effect('short_mnist/deq_deviation_falls_per_step/deq')}",
-        f"end {effect('short_mnist/gram_contrast_per_step/deq', -1)} above the twin's",
-        f"the DEQ ends {effect('depth_ladder/gram_contrast_unequal_triangle/deq_scaled')} below its twin",
+        f"end {effect('short_mnist/gram_contrast_per_step/deq', -1)} above the baseline's",
+        f"the DEQ ends {effect('depth_ladder/gram_contrast_unequal_triangle/deq_scaled')} below its baseline",
         f"after shorter training, it is {effect('short_mnist/gram_contrast_unequal/deq')}",
         f"gives {outliers('blurry_mnist', 'detection_readings'):.0%} at its size",
         f"and {outliers('short_mnist', 'detection_readings'):.1%} after shorter training",

@@ -9,7 +9,7 @@ from deqlab.models.network import Network
 from deqlab.models.passes import Iteration
 from deqlab.models.state import flat
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
-from deqlab.stages.measured_model import MeasuredModel
+from deqlab.stages.support.measured_model import MeasuredModel
 from deqlab.stages.sweep_budgets import _level_scores
 from tests.support.cells import Loop, Tanh, TwoParts
 from tests.support.problems import PeakMemory, equilibrium

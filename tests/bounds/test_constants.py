@@ -11,7 +11,6 @@ from torch.nn.utils import parameters_to_vector
 
 from deqlab.bounds.constants import BoundConstants, certified_constants, estimated_constants, spectral_norm
 from deqlab.bounds.gaps import GapStudy
-from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.models import monotone
 from deqlab.models.ball import clip_singular_values
@@ -22,6 +21,7 @@ from deqlab.models.gradient_descent import GradientDescentCell
 from deqlab.models.monotone import MonotoneCell
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
+from deqlab.planning.config_files import load_config
 from deqlab.problem import Problem
 from deqlab.tasks.ellipses import Ellipses
 from deqlab.tasks.mnist import Mnist

@@ -8,9 +8,8 @@ from deqlab import cli
 from deqlab.bridge import command_line
 from deqlab.bridge.command_line import Invocation
 from deqlab.commands import run
-from deqlab.config.copies import copy_for_snakemake
-from deqlab.config.loading import config_files
 from deqlab.core.project import DEFAULT_CONFIG
+from deqlab.planning.config_files import config_files, copy_for_snakemake
 
 
 @pytest.fixture

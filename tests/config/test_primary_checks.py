@@ -2,11 +2,11 @@
 
 import pytest
 
-from deqlab.config.loading import load_config
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS, ROOT
 from deqlab.experiments.shift.plan import plan
 from deqlab.experiments.shift.primary_checks import check_primary_claims
+from deqlab.planning.config_files import load_config
 from deqlab.planning.preflight import resolve
 
 MINE = {"mine": {"variant": "deq", "baseline": "fixed", "above": 0}}

@@ -8,8 +8,7 @@ from scipy import stats
 from torch.nn import functional
 
 import deqlab
-from deqlab.analysis.probes import budget_policies, probe_policies
-from deqlab.analysis.shared_solves import Resuming, sharing_passes
+from deqlab.analysis.probes import Resuming, budget_policies, probe_policies, sharing_passes
 from deqlab.analysis.stability import alignment, spectral_radius
 from deqlab.config.training import Training
 from deqlab.models.checks.interface import check_cell

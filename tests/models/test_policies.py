@@ -6,8 +6,7 @@ from pydantic import ValidationError
 from torch import nn
 
 import deqlab
-from deqlab.config.gradient import GradientSettings
-from deqlab.config.solver import SolverSettings
+from deqlab.config.solver import GradientSettings, SolverSettings
 from deqlab.models.cell import Cell
 from deqlab.models.dense import DenseCell
 from deqlab.models.equilibrium import Equilibrium, build_solver

@@ -6,7 +6,7 @@ from itertools import accumulate
 import pytest
 import torch
 
-from deqlab.config.compute import Compute
+from deqlab.config.job import Compute
 from deqlab.core.errors import InputError
 from deqlab.core.gpus import ASKED_VARIABLE, torch_index, visible_gpus
 from deqlab.stages.device import claim_device, claim_gpu
@@ -101,7 +101,7 @@ class Counting(DenseCell):
 def test_a_job_convolves_in_float32(project):
     stage = """
 import torch, types
-from deqlab.config.compute import Compute
+from deqlab.config.job import Compute
 from deqlab.stages import device
 
 job = types.SimpleNamespace(name="job", wildcards={}, compute=Compute())

@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import deqlab
-from deqlab.config.loading import load_config
 from deqlab.core.project import ROOT
 from deqlab.experiments.bounds import claims as bounds
 from deqlab.experiments.shift.claims import built_in
+from deqlab.planning.config_files import load_config
 from deqlab.tasks.examples import read_examples
 
 RULES = {

@@ -7,8 +7,8 @@ import shutil
 import pandas as pd
 import pytest
 
-from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG
+from deqlab.planning.config_files import load_config
 from deqlab.reporting.captions import percent
 from tests.support import browser
 from tests.support.project import SMOKE, SUMMARIES, code_blocks, jobs_in, rules_of

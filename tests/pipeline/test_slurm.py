@@ -12,7 +12,7 @@ import pytest
 from safetensors.torch import load_file
 
 from deqlab.commands.status import status_of
-from deqlab.config.merging import merge
+from deqlab.config.base import merge
 from deqlab.config.yaml_file import read_yaml
 from tests.support.project import COLD, SMOKE, TINY, before_the_summaries
 from tests.support.slurm import Slurm, wait_for, why_unavailable

@@ -4,13 +4,14 @@ import re
 
 import pytest
 
-from deqlab.config.loading import load_config
-from deqlab.config.resolved import Resolved, TaskFacts
+from deqlab.config.job import TaskFacts
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.experiments.departures import departures
+from deqlab.experiments.run_config import Resolved
 from deqlab.experiments.shift.plan import labels, plan
 from deqlab.experiments.shift.report.methods import paragraphs
 from deqlab.experiments.shift.variants import Variant
+from deqlab.planning.config_files import load_config
 from tests.support.judging import judged
 from tests.support.tables import write_tables
 

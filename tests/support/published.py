@@ -3,9 +3,9 @@
 import json
 import re
 
-from deqlab.config.loading import load_config
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS, ROOT
 from deqlab.experiments.shift.claims import built_in
+from deqlab.planning.config_files import load_config
 from deqlab.reporting.captions import estimate, number, span
 from deqlab.reporting.results import Results, guarantees
 

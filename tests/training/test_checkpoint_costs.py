@@ -10,8 +10,8 @@ import pytest
 import torch
 
 from deqlab.io.tensors import read_tensors, write_tensors
-from deqlab.stages.checkpoints import prune_checkpoints
 from deqlab.stages.job import Job
+from deqlab.stages.support.attempt import prune_checkpoints
 from deqlab.training import checkpoint
 from deqlab.training.checkpoint import Checkpoint
 

@@ -121,7 +121,7 @@ def _init(options: argparse.Namespace) -> None:
 
 def _status(options: argparse.Namespace) -> None:
     from deqlab.commands.status import status_of
-    from deqlab.config.loading import run_folder
+    from deqlab.planning.config_files import run_folder
 
     _print(status_of(run_folder(_enter_run(options), options.config)))
 

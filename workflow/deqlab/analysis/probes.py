@@ -13,9 +13,8 @@ from deqlab.config.solver import LONGER
 from deqlab.models.cell import Cell
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
-from deqlab.models.passes import Iteration
+from deqlab.models.passes import Iteration, in_segments
 from deqlab.models.policy import DepthPolicy, Settled, build_policy
-from deqlab.models.segments import in_segments
 from deqlab.models.state import State, flat, map_state, parts_of, put, rows_of
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
 from deqlab.solvers import solve

@@ -20,13 +20,13 @@ from deqlab.bridge.command_line import CURRENT, given_options
 from deqlab.bridge.events import plain_errors
 from deqlab.bridge.graph import Graph, Wildcards, has_stamp
 from deqlab.bridge.resources import check_local_gpus
-from deqlab.config.saved import as_overlay
 from deqlab.core.errors import InputError
 from deqlab.core.project import COMMAND_FILE, ESTIMATES, SCRATCH
 from deqlab.io.files import read_json, write_text
 from deqlab.migrations.stamps import Converter
-from deqlab.planning import backups, notices, saved_plan
-from deqlab.planning.bytecode import check_bytecode_by_content
+from deqlab.planning import backups, saved_plan
+from deqlab.planning.code import check_bytecode_by_content
+from deqlab.planning.config_files import as_overlay
 from deqlab.planning.digests import Checksums
 from deqlab.planning.job import PlannedJob, kind_of
 from deqlab.planning.planner import Planner, to_run
@@ -84,7 +84,7 @@ class Controller:
         clock.correct_reasons(self._reasons)
         write_text(clock.CLOCK, str(time.time_ns()))
         clock.restore_file_times(last, self.folder, clock.CLOCK.stat().st_mtime_ns - 10**9)
-        for line in notices.about_sources(self.planner, last):
+        for line in self.planner.notes_on_sources(last):
             CONSOLE.say(line)
         fetched = (job for job in last.ancestry.values() if job.to_fetch)
         return [self.folder / name for job in fetched for name in (job.outputs["stamp"], *job.result_files)]
@@ -190,7 +190,7 @@ class Controller:
         events.send_to(self.tracker, asked, has_plugin=CURRENT.is_brief)
 
     def _warn_of_retraining(self, starting: list[PlannedJob]) -> None:
-        warning = notices.about_retraining(self.planner, starting)
+        warning = self.planner.retraining_warning(starting)
         if warning:
             CONSOLE.say(warning)
             if sys.stderr.isatty() and not self.workflow.dryrun:

@@ -9,7 +9,7 @@ from typing import Any
 from snakemake.io import apply_wildcards
 
 from deqlab.config.job import JobSettings
-from deqlab.config.resolved import Resolved
+from deqlab.experiments.run_config import Resolved
 from deqlab.planning.code import code_of
 from deqlab.planning.job import PlannedJob, group_of, kind_of
 

@@ -18,15 +18,14 @@ from deqlab.bridge.events import plain_errors
 from deqlab.bridge.graph import Graph, JobName, Wildcards
 from deqlab.bridge.resources import requests, shell_prefix
 from deqlab.bridge.workarounds import remember_signatures
-from deqlab.config.copies import original_of
 from deqlab.config.job import JobSettings
-from deqlab.config.loading import config_files, load_config
-from deqlab.config.resolved import Resolved
 from deqlab.core.environment import job_environment
 from deqlab.core.errors import InputError
 from deqlab.core.gpus import visible_gpus
 from deqlab.core.project import DEFAULT_CONFIG
+from deqlab.experiments.run_config import Resolved
 from deqlab.planning import saved_plan
+from deqlab.planning.config_files import config_files, load_config, original_of
 from deqlab.planning.digests import Checksums
 from deqlab.planning.job import PlannedJob
 from deqlab.planning.preflight import resolve

@@ -12,8 +12,8 @@ from snakemake.settings.types import DeploymentMethod
 
 from deqlab.bridge.graph import Wildcards
 from deqlab.bridge.workarounds import remember_signature
-from deqlab.config.run import RunConfig
 from deqlab.core.errors import InputError
+from deqlab.experiments.run_config import RunConfig
 
 
 def requests(config: RunConfig, workflow: Any, local_gpus: int, *, gpu: bool, trains: bool) -> dict[str, Any]:

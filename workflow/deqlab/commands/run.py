@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 from deqlab.bridge.command_line import CURRENT, Launch
-from deqlab.config.copies import copy_for_snakemake
 from deqlab.core.environment import can_write, writable_caches
 from deqlab.core.errors import InputError
+from deqlab.planning.config_files import copy_for_snakemake
 
 FULL_OUTPUT_FLAG = "--snakemake-output"
 _HELP = f"""\

@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 from math import prod
 from typing import Any
 
-from deqlab.config.run import RunConfig
 from deqlab.config.yaml_file import read_yaml
 from deqlab.core.project import PRESETS
+from deqlab.experiments.run_config import RunConfig
 from deqlab.experiments.shift.levels import ordered
 from deqlab.experiments.shift.settings import Experiment
 from deqlab.tasks.names import as_number

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Self
 
 from deqlab.config.job import JobSettings
-from deqlab.config.resolved import Resolved
 from deqlab.core.errors import InputError
 from deqlab.core.project import REPORT_FILES
 from deqlab.experiments.bounds import plan as bounds
 from deqlab.experiments.departures import departures
+from deqlab.experiments.run_config import Resolved
 from deqlab.experiments.shift import plan as shift
 from deqlab.experiments.shift.claim_names import claim_modules
 from deqlab.reporting.notebooks import Header, notebooks

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from deqlab.io.nested import take_apart
+from deqlab.io.tensors import take_apart
 
 CHECKPOINT_FORMAT = 2
 _ADAM_KEYS = {"step": "step", "mean": "exp_avg", "square": "exp_avg_sq"}

@@ -7,8 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from deqlab.config.gradient import UNROLLED_METHODS, GradientSettings
-from deqlab.config.solver import SolverSettings
+from deqlab.config.solver import UNROLLED_METHODS, GradientSettings, SolverSettings
 from deqlab.models.cell import Cell
 from deqlab.models.policy import DepthPolicy, Settled, blend, damping_of
 from deqlab.models.state import State, empty_steps, parts_of, put, rows_of

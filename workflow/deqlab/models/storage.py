@@ -13,7 +13,7 @@ from torch import Tensor
 
 from deqlab.core.errors import InputError
 from deqlab.io.tensors import read_tensors, write_tensors
-from deqlab.migrations.defaults import model_from_format_1
+from deqlab.migrations.settings import upgraded_model_header
 from deqlab.models.cell import build_cell, made_up_inputs
 from deqlab.models.network import Network
 from deqlab.models.passes import Iteration
@@ -66,7 +66,7 @@ def load_network(path: str | PathLike[str]) -> Network:
     if "cell" not in header:
         raise InputError(f"{path} holds no model")
     if header["format_version"] == 1:
-        header = model_from_format_1(header)
+        header = upgraded_model_header(header)
     problem = Problem.from_json(header["problem"])
     with seeded("loading"):
         network = Blueprint(problem, header["cell"], header["policy"], header.get("iteration", {})).build()

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from deqlab.config.gradient import UNROLLED_METHODS, GradientSettings
+from deqlab.config.solver import UNROLLED_METHODS, GradientSettings
 from deqlab.models.cell import Cell
 from deqlab.models.policy import DepthPolicy, Settled
 from deqlab.models.state import State, detached, empty_steps, put

@@ -9,7 +9,7 @@ from deqlab.planning import digests
 from deqlab.planning.digests import digest_of
 from deqlab.planning.job import PlannedJob
 from deqlab.planning.loaded import edited_files
-from deqlab.planning.progress.troubles import counted
+from deqlab.planning.progress.console import counted
 from deqlab.planning.sources import RunFolder, Source, differences
 from deqlab.planning.stamps import Stamp
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from deqlab.config.job import DataSettings
-from deqlab.config.resolved import Resolved
+from deqlab.experiments.run_config import Resolved
 from deqlab.io.files import read_json, write_json
 from deqlab.planning.code import Code
 from deqlab.planning.job import PlannedJob

@@ -5,8 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import get_args
 
-from deqlab.bounds.constants import ball_cell, checked_constants, estimated_constants
-from deqlab.bounds.covering import Form
+from deqlab.bounds.constants import Form, ball_cell, checked_constants, estimated_constants
 from deqlab.experiments.bounds.jobs import Constants
 from deqlab.experiments.bounds.tables import BOUNDS, CONSTANTS
 from deqlab.io.files import read_json

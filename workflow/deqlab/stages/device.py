@@ -18,7 +18,7 @@ import torch
 from filelock import FileLock, Timeout
 from llvmlite.binding import get_host_cpu_name
 
-from deqlab.config.compute import Compute
+from deqlab.config.job import Compute
 from deqlab.core.errors import InputError
 from deqlab.core.gpus import OLDER_BUILD, torch_index, visible_gpus, was_asked_for
 from deqlab.core.project import SCRATCH

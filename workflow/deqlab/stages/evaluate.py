@@ -6,12 +6,10 @@ from typing import Any, get_args
 
 import torch
 
-from deqlab.analysis.deviations import DeviationStudy
-from deqlab.analysis.gram import READINGS, Definition, GramRanges
+from deqlab.analysis.gram import READINGS, Definition, DeviationStudy, GramRanges
 from deqlab.analysis.predictions import Answers, commonest_prediction, constant_control
-from deqlab.analysis.probes import probe_policies
+from deqlab.analysis.probes import Resuming, joined, probe_policies
 from deqlab.analysis.scoring import mean_scores
-from deqlab.analysis.shared_solves import Resuming, joined
 from deqlab.analysis.stability import alignment, spectral_radius
 from deqlab.experiments.shift.jobs import Evaluate
 from deqlab.experiments.shift.levels import columns

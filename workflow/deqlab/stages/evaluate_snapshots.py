@@ -10,7 +10,7 @@ from deqlab.io.tables import Row
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
 from deqlab.stages.support.measured_model import MeasuredModel
-from deqlab.training.snapshots import read_snapshots
+from deqlab.training.checkpoint import read_snapshots
 
 
 @torch.no_grad()

@@ -5,9 +5,8 @@ from pathlib import Path
 from deqlab.core.errors import InputError
 from deqlab.experiments.shift.jobs import ImportWeights
 from deqlab.io.files import read_json, write_json
-from deqlab.models.foreign import load_foreign_weights
-from deqlab.models.segments import depth_of_a_segment
-from deqlab.models.storage import Blueprint, save_network
+from deqlab.models.passes import depth_of_a_segment
+from deqlab.models.storage import Blueprint, load_foreign_weights, save_network
 from deqlab.planning.digests import checksum
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from deqlab.config.compute import Compute
-from deqlab.config.job import JobSettings
+from deqlab.config.job import Compute, JobSettings
 from deqlab.io.files import read_json, write_json
 from deqlab.io.tables import Row, Table, write_table
 from deqlab.planning.stamps import Stamp

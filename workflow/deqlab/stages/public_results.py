@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from deqlab.config.resolved import Resolved
-from deqlab.config.run import BOUNDS
+from deqlab.experiments.run_config import BOUNDS, Resolved
 from deqlab.experiments.summaries import Report
 from deqlab.io.tables import read_table
 from deqlab.planning.job import PlannedJob

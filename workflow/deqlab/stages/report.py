@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from deqlab.config.portable import portable_config
-from deqlab.config.resolved import Resolved
-from deqlab.config.saved import saved_text
 from deqlab.experiments.bounds import report as bounds
+from deqlab.experiments.run_config import Resolved
 from deqlab.experiments.shift import report as shift
 from deqlab.experiments.shift.report.methods import paragraphs
 from deqlab.experiments.summaries import Report
 from deqlab.io.files import atomic, write_text
+from deqlab.planning.config_files import saved_text
+from deqlab.planning.publication import portable_config
 from deqlab.planning.saved_plan import read_run
 from deqlab.planning.stamps import Stamp, history, read_stamp
 from deqlab.reporting.page import render_page

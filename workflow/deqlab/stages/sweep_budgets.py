@@ -6,8 +6,7 @@ from typing import Any
 
 import torch
 
-from deqlab.analysis.probes import budget_policies
-from deqlab.analysis.shared_solves import joined, sharing_passes
+from deqlab.analysis.probes import budget_policies, joined, sharing_passes
 from deqlab.analysis.stability import alignment
 from deqlab.experiments.shift.jobs import SweepBudgets
 from deqlab.experiments.shift.tables import BUDGETS

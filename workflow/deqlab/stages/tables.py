@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from deqlab.analysis.claims import CLAIMS_TABLE
 from deqlab.analysis.primary_tests import PrimaryRecord, judge_all
-from deqlab.config.portable import portable_path
 from deqlab.core.errors import InputError
 from deqlab.experiments.bounds import claims as bounds
 from deqlab.experiments.claims import SOURCES, Gathered, Summary
@@ -18,6 +17,7 @@ from deqlab.experiments.shift.primary_checks import record_so_far
 from deqlab.experiments.summaries import Tables
 from deqlab.io.files import read_json
 from deqlab.io.tables import Row, read_table, write_table
+from deqlab.planning.publication import portable_path
 from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage
 

@@ -11,7 +11,7 @@ from deqlab.io.tables import Row
 from deqlab.io.tensors import read_header, read_tensors
 from deqlab.models.checks.repeatable import check_same_outputs
 from deqlab.models.network import Network
-from deqlab.models.segments import depth_of_a_segment
+from deqlab.models.passes import depth_of_a_segment
 from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.seeding import seed_globals
 from deqlab.stages.device import Worker, run_on_device
@@ -21,12 +21,11 @@ from deqlab.stages.support.problem_file import read_preparation, read_problem
 from deqlab.tasks.examples import Examples, read_examples
 from deqlab.tasks.task import Task, build_task
 from deqlab.training.batches import count_updates, rows_of_levels
-from deqlab.training.board import tensorboard_events
-from deqlab.training.loop import Progress, fit
+from deqlab.training.checkpoint import Snapshots
+from deqlab.training.loop import Progress, fit, tensorboard_events
 from deqlab.training.measuring import Validation, cheap_size
 from deqlab.training.objective import task_objective
 from deqlab.training.recipe import LOOP_SCALARS
-from deqlab.training.snapshots import Snapshots
 
 _COMPARED_EXAMPLES = 16
 

@@ -12,7 +12,7 @@ from torch.nn.utils.parametrize import ParametrizationList
 from torch.nn.utils.spectral_norm import SpectralNorm
 
 from deqlab.config.training import Training
-from deqlab.io.nested import put_together, take_apart
+from deqlab.io.tensors import put_together, take_apart
 from deqlab.migrations.checkpoints import CHECKPOINT_FORMAT, upgrade_checkpoint
 from deqlab.models.network import Network
 from deqlab.tasks.task import Task

@@ -18,7 +18,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 from deqlab.bridge.cluster.site import Partitions
 from deqlab.bridge.cluster.slurm import FORGOTTEN
 from deqlab.bridge.graph import Graph, has_stamp
-from deqlab.config.run import BOUNDS, RunConfig
+from deqlab.experiments.run_config import BOUNDS, RunConfig
 from deqlab.planning import saved_plan
 from deqlab.planning.progress.reports import Outcome, read_report
 from deqlab.planning.stamps import read_stamp

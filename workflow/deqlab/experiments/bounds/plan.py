@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
-from deqlab.config.resolved import Resolved
 from deqlab.experiments.bounds.settings import Bounds, FurtherPairs
+from deqlab.experiments.run_config import Resolved
 
 
 class BoundsPlan(BaseModel, frozen=True):

@@ -8,7 +8,7 @@ import torch
 from deqlab.bounds.assumptions import obstacle, stream_obstacle
 from deqlab.bounds.certificate import check_labels
 from deqlab.bounds.constants import checked_constants
-from deqlab.bounds.randomised import check_randomised
+from deqlab.bounds.posterior import check_randomised
 from deqlab.bounds.streaming import Stream
 from deqlab.config.certificate import Certificate
 from deqlab.experiments.bounds.settings import Bounds, FurtherPairs

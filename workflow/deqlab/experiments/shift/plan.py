@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from deqlab.config.resolved import Resolved, TaskFacts
+from deqlab.config.job import TaskFacts
 from deqlab.core.plugins import options_of
+from deqlab.experiments.run_config import Resolved
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.jobs import Train, TrainData
 from deqlab.experiments.shift.levels import among, columns, shown
@@ -52,7 +53,7 @@ TASKS = {
 }
 
 
-class Overlap(BaseModel):
+class LevelOverlap(BaseModel):
     """`count` test examples of a level were trained on. `scope` is the word that a hypothesis has for that level."""
 
     shift: str | None
@@ -98,7 +99,7 @@ class ShiftPlan(BaseModel, frozen=True):
     has_gram: bool
     equal_budget: int | None
     auto_depths: list[str]
-    overlaps: list[Overlap]
+    overlaps: list[LevelOverlap]
     # The digest of each variant's settings.
     models: dict[str, str]
     # The policy and the gradient of each variant that shares its cell and its training with the others.
@@ -127,7 +128,7 @@ def _plan(study: Study, named: Mapping[str, str]) -> ShiftPlan:
     ]
     baselines = [hypothesis.baseline for hypothesis in config.hypotheses.values()]
     usual = ("deq", "fixed", "stochastic")
-    matched = {name: variant for name, variant in variants.items() if variant.is_twin or name in usual}
+    matched = {name: variant for name, variant in variants.items() if variant.is_like_baseline or name in usual}
     deqs = [name for name, variant in matched.items() if variant.policy == "equilibrium"]
     single_layers = (name for name, variant in matched.items() if (variant.policy, variant.depth) == ("fixed", 1))
     same_data_as, differences = _first_with_the_same_data(study)
@@ -205,14 +206,16 @@ def _model_digest(study: Study, name: str) -> str:
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _overlaps(study: Study) -> Iterator[Overlap]:
+def _overlaps(study: Study) -> Iterator[LevelOverlap]:
     training = study.levels(study.config.train_levels)
     tested = {None: study.config.test_levels} | {name: shift.levels for name, shift in study.config.shifts.items()}
     for shift, levels in tested.items():
         for level in study.levels(levels, shift):
             count, is_training = _facts(study, shift).overlap.get(str(level)), level in training and not shift
             if count:
-                yield Overlap(shift=shift, level=level, scope="training" if is_training else "shifted", count=count)
+                yield LevelOverlap(
+                    shift=shift, level=level, scope="training" if is_training else "shifted", count=count
+                )
 
 
 def _first_with_the_same_data(study: Study) -> tuple[str | None, list[str]]:
@@ -241,7 +244,7 @@ def _from_settings(variant: Variant) -> str | None:
     """A few words would hide a special cell, training, solver, damping or start, so such a variant keeps its name."""
     if variant.model and variant.model.keys() == {"class"} and not (variant.train or variant.weights):
         return _MODELS.get(variant.model["class"])
-    if variant.policy not in _POLICIES or not variant.is_twin or variant.solver or variant.backward:
+    if variant.policy not in _POLICIES or not variant.is_like_baseline or variant.solver or variant.backward:
         return None
     if variant.damping or variant.start:
         return None

@@ -8,9 +8,9 @@ from pathlib import Path
 from deqlab.analysis.claims import SEEDS_AND_EXAMPLES, ClaimTest, Reason, judge, pilot
 from deqlab.analysis.intervals import SEEDS_TO_ESTABLISH
 from deqlab.analysis.primary_tests import PlannedModels, PrimaryRecord, read_record
-from deqlab.config.resolved import Resolved
 from deqlab.core.errors import InputError
 from deqlab.experiments.claims import TABLES
+from deqlab.experiments.run_config import Resolved
 from deqlab.experiments.shift.claims import claim_tests
 from deqlab.experiments.shift.measured import NO_SHIFT, Measured
 from deqlab.experiments.shift.plan import ShiftPlan, plan

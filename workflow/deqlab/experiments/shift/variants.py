@@ -115,7 +115,7 @@ class Variant(Settings):
         return self
 
     @property
-    def is_twin(self) -> bool:
+    def is_like_baseline(self) -> bool:
         """Say whether it shares its cell and its training with the others, as the paper's comparisons need."""
         return not (self.has_own_stack or self.model or self.train or self.train_levels or self.weights)
 

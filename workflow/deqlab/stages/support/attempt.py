@@ -13,9 +13,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from deqlab.config.resolved import CellFacts, Resolved, TaskFacts
+from deqlab.config.job import ComponentFacts, TaskFacts
 from deqlab.core.errors import InputError
 from deqlab.core.project import ROOT
+from deqlab.experiments.run_config import Resolved
 from deqlab.io.files import read_json, write_json
 from deqlab.planning import digests, loaded
 from deqlab.planning.digests import Checksums, checksum, digest_of, last_touches
@@ -164,7 +165,7 @@ class _ListedFiles:
 
     def __init__(self, job: PlannedJob, run: Resolved) -> None:
         self.job = job
-        known: list[TaskFacts | CellFacts] = [*run.tasks.values(), *run.cells.values()]
+        known: list[TaskFacts | ComponentFacts] = [*run.tasks.values(), *run.cells.values()]
         used = [facts for facts in known if facts.files and facts.component in job.settings.values()]
         self.paths = [path for facts in used for path in facts.files]
         self._touches = self._last_touches()

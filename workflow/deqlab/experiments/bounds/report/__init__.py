@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from deqlab.config.resolved import Resolved
 from deqlab.experiments.bounds.claims import CLAIMS
 from deqlab.experiments.bounds.report import certificates, ct
 from deqlab.experiments.bounds.report.ct import NETWORK
+from deqlab.experiments.run_config import Resolved
 from deqlab.reporting.captions import counted, dataset_text, listing, number, span, words
 from deqlab.reporting.exports import PageTable
 from deqlab.reporting.findings import Finding, Question, VerdictTable, claim_results, stressed

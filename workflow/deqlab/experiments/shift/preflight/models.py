@@ -12,8 +12,7 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from deqlab.analysis.deviations import DeviationStudy
-from deqlab.analysis.gram import GramRanges
+from deqlab.analysis.gram import DeviationStudy, GramRanges
 from deqlab.analysis.pictures import state_pictures
 from deqlab.analysis.scoring import refuse_names, score_examples, score_with_model
 from deqlab.config.base import merge
@@ -29,11 +28,10 @@ from deqlab.models.cell import Cell, build_cell
 from deqlab.models.checks.interface import check_iteration
 from deqlab.models.checks.repeatable import check_repeatable
 from deqlab.models.equilibrium import Equilibrium
-from deqlab.models.foreign import load_foreign_weights
 from deqlab.models.network import Network
 from deqlab.models.plain import Plain, build_plain
 from deqlab.models.policy import DepthPolicy
-from deqlab.models.storage import Blueprint
+from deqlab.models.storage import Blueprint, load_foreign_weights
 from deqlab.models.unrolled import FixedDepth
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task, seeded_mixture

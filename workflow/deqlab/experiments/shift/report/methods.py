@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from deqlab.config.resolved import Resolved
+from deqlab.experiments.run_config import Resolved
 from deqlab.experiments.shift.study import Study
 from deqlab.reporting.captions import counted, labels_of, listing, span, words
 from deqlab.reporting.results import Results

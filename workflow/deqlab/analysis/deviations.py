@@ -1,3 +1,0 @@
-"""Moved to `deqlab.analysis.gram`."""
-
-from deqlab.analysis.gram import DeviationStudy as DeviationStudy

@@ -1,3 +1,0 @@
-"""Moved to `deqlab.bounds.constants`."""
-
-from deqlab.bounds.constants import Form as Form
