@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 from deqlab.core.project import IMPORT_ROOT
 
 LAYERS = "cli commands bridge stages planning experiments reporting prediction bounds analysis training tasks models"
-ORDER = [*LAYERS.split(), "solvers", "config", "io", "problem", "seeding", "core"]
+ORDER = [*LAYERS.split(), "solvers", "config", "io", "core", "problem", "seeding"]
 FILES = {
     ".".join(path.relative_to(IMPORT_ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in (IMPORT_ROOT / "deqlab").rglob("*.py")
