@@ -73,8 +73,9 @@ def test_each_way_of_iterating_applies_the_cell_once_up_to_the_largest_budget(na
     cell, rows = unstable_cell(Tanh).float(), []
     cell.register_forward_pre_hook(lambda _, arguments: rows.append(len(arguments[0])))
     found = sweep(Network(cell, NATIVE[name], iteration).eval(), [1, 2, 3, 4, 5, 6])
-    ways = 4 if name in ("picard", "anderson") else 3
-    assert len(found) == 6 * ways
+    assert len(found) == 6 * (4 if name in ("picard", "anderson") else 3)
+    # A DEQ that iterates plainly reads along with the unrolled network.
+    ways = 4 if name == "anderson" else 3
     # Path independence takes a second start for 16 examples.
     assert sum(rows) == 6 * (20 * ways + 16)
 

@@ -1,7 +1,6 @@
 """Probes and budgets: a trained cell under other depth policies, evaluated without solving one batch twice."""
 
 import copy
-import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,9 +14,10 @@ from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.passes import Iteration, in_segments
 from deqlab.models.policy import DepthPolicy, Settled, build_policy
-from deqlab.models.state import State, flat, map_state, parts_of, put, rows_of
+from deqlab.models.state import State, map_state, put
 from deqlab.models.unrolled import FixedDepth, StochasticDepth
-from deqlab.solvers import solve
+from deqlab.solvers import Picard
+from deqlab.solvers.caps import solve_and_unroll, solve_at_caps
 from deqlab.training.measuring import Scores
 
 
@@ -86,64 +86,31 @@ def _with_solver(policy: Equilibrium, **changes: Any) -> Equilibrium:
 
 
 class SolveAtCaps(DepthPolicy):
-    """Runs as `policy` does in evaluation. `results` then holds the outcome at its cap, and at the lower `caps`.
+    """Runs as `highest` does in evaluation. `results` then holds the outcome of each of the `policies`.
 
-    A solver's steps do not depend on its cap, so it is enough to watch its calls of the cell.
+    They are `highest` at lower caps, and if it iterates plainly they may also be fixed depths.
     """
 
-    def __init__(self, policy: Equilibrium, caps: Collection[int]) -> None:
-        self.policy, self.caps = policy, caps
-        self.results: dict[int, Settled] = {}
+    def __init__(self, highest: Equilibrium, policies: Sequence[DepthPolicy]) -> None:
+        self.highest, self.policies = highest, policies
+        self.results: list[Settled] = []
 
-    @torch.no_grad()
     def run(self, cell: Cell, start: State, injected: Sequence[Tensor]) -> Settled:
-        self.results = {}
-        f, solver = cell.operator(), self.policy.solver_for(cell)
-        lower = [cap for cap in self.caps if cap < solver.max_iter]
-        recorder = _CapRecorder(start, lower, keeps_best=solver.at_cap == "best")
-
-        def recorded(z: State, rows: Tensor, *rest: Tensor) -> State:
-            fz = f(z, *rest)
-            recorder.record(rows, z, fz)
-            return fz
-
-        solution = solve(
-            recorded, start, [torch.arange(len(recorder.calls), device=recorder.calls.device), *injected], solver
-        )
-        for cap, state in recorder.states.items():
-            stopped = solution.iterations <= cap
-            put(state, stopped, rows_of(solution.z, stopped))
-            iterations = solution.iterations.clamp(max=cap)
-            self.results[cap] = Settled(state, iterations, solution.diverged & stopped, solution.converged & stopped)
-        whole = Settled(solution.z, solution.iterations, solution.diverged, solution.converged)
-        self.results[solver.max_iter] = whole
-        return whole
-
-
-class _CapRecorder:
-    """Follows the rule of `Solver.at_cap`. `states` holds its choice for the samples that were running at each cap."""
-
-    def __init__(self, start: State, caps: Collection[int], keeps_best: bool) -> None:
-        first = parts_of(start)[0]
-        self.calls = torch.zeros(len(first), dtype=torch.int64, device=first.device)
-        self.states = {cap: map_state(torch.empty_like, start) for cap in caps}
-        self.last_cap, self.keeps_best = max(caps, default=0), keeps_best
-        self.best, self.least = map_state(torch.empty_like, start), first.new_full((len(first),), math.inf)
-
-    def record(self, rows: Tensor, z: State, fz: State) -> None:
-        self.calls[rows] += 1
-        count = int(self.calls[rows[0]])
-        # The samples of one iteration have all been through the same number. Another call is the solve's final check.
-        if (self.calls[rows] != count).any():
-            return
-        if self.keeps_best and count <= self.last_cap:
-            residual = flat(map_state(torch.sub, fz, z)).norm(dim=1)
-            improved = residual < self.least[rows]
-            self.least[rows[improved]] = residual[improved]
-            # A solve never returns its start, but the first call's result in its place.
-            put(self.best, rows[improved], rows_of(fz if count == 1 else z, improved))
-        if count in self.states:
-            put(self.states[count], rows, rows_of(self.best, rows) if self.keeps_best else fz)
+        self.results = []
+        f, solver = cell.operator(), self.highest.solver_for(cell)
+        caps = [policy.solver.max_iter for policy in self.policies if isinstance(policy, Equilibrium)]
+        depths = [policy.depth for policy in self.policies if isinstance(policy, FixedDepth)]
+        if depths and isinstance(solver, Picard):
+            solutions, states = solve_and_unroll(f, start, injected, solver, caps, depths)
+        else:
+            solutions, states = solve_at_caps(f, start, injected, solver, caps), {}
+        solved = {cap: Settled(at.z, at.iterations, at.diverged, at.converged) for cap, at in solutions.items()}
+        for policy in self.policies:
+            if isinstance(policy, Equilibrium):
+                self.results.append(solved[policy.solver.max_iter])
+            elif isinstance(policy, FixedDepth):
+                self.results.append(Settled.after(states[policy.depth], policy.depth))
+        return solved[solver.max_iter]
 
 
 class Resuming(Network):
@@ -165,10 +132,14 @@ class Resuming(Network):
     def settle(self, inputs: Tensor, start: State | None = None) -> Settled:
         if start is not None:
             return super().settle(inputs, start)
+        return _first_rows(self.remember(inputs), len(inputs))
+
+    def remember(self, inputs: Tensor) -> Settled:
+        """Return the cached result of a batch that starts with `inputs`, after settling them if there is none."""
         if self._last is None or not torch.equal(self._last[0][: len(inputs)], inputs):
             # A copy, since a cell may change its inputs in place.
             self._last = inputs.clone(), self._resume(inputs) if self._shorter else super().settle(inputs)
-        return _first_rows(self._last[1], len(inputs))
+        return self._last[1]
 
     def _resume(self, inputs: Tensor) -> Settled:
         before, shorter = self._shorter[0].settle(inputs), self._shorter[0].policy
@@ -187,40 +158,41 @@ class Resuming(Network):
 class _AtOneCap(Network):
     """Takes its result from the solve of `highest`, whose policy is `at_caps`."""
 
-    def __init__(self, policy: Equilibrium, highest: Resuming, at_caps: SolveAtCaps) -> None:
+    def __init__(self, policy: DepthPolicy, highest: Resuming, at_caps: SolveAtCaps) -> None:
         super().__init__(highest.cell, policy, highest.iteration)
-        self._highest, self._at_caps, self._cap = highest, at_caps, policy.solver.max_iter
+        self._highest, self._at_caps, self._place = highest, at_caps, at_caps.policies.index(policy)
 
     def settle(self, inputs: Tensor, start: State | None = None) -> Settled:
         if start is not None:
             return super().settle(inputs, start)
-        self._highest.settle(inputs)
-        return _first_rows(self._at_caps.results[self._cap], len(inputs))
+        self._highest.remember(inputs)
+        return _first_rows(self._at_caps.results[self._place], len(inputs))
 
 
 def sharing_passes(network: Network, policies: Sequence[DepthPolicy]) -> list[Network]:
     """Return the network under each of the `policies`, which come in the order of their depths or caps.
 
     Those that differ only in depth or cap share one pass to the largest, if all see a batch before any sees the next.
-    Each is run once, however many segments the network has.
+    So do the fixed depths and a solve by plain iteration. Each is run once, however many segments the network has.
     """
     cell, iteration = network.cell, network.iteration.in_one_segment()
-    networks: list[Network] = []
+    networks: dict[int, Network] = {}
+    for highest in reversed(policies):
+        if type(highest) is Equilibrium and id(highest) not in networks:
+            family = [policy for policy in policies if id(policy) not in networks and _is_on_the_way(policy, highest)]
+            at_caps = SolveAtCaps(highest, family)
+            shared = Resuming(cell, at_caps, (), iteration)
+            networks |= {id(policy): _AtOneCap(policy, shared, at_caps) for policy in family}
     unrolled: list[Resuming] = []
-    solves: list[tuple[Resuming, SolveAtCaps]] = []
     for policy in policies:
-        if type(policy) is not Equilibrium:
+        if id(policy) not in networks:
             unrolled.append(Resuming(cell, policy, unrolled, iteration))
-            networks.append(unrolled[-1])
-            continue
-        shared = next((entry for entry in solves if _extends(entry[1].policy, policy)), None)
-        if shared is None:
-            family = [other for other in policies if isinstance(other, Equilibrium) and _extends(other, policy)]
-            at_caps = SolveAtCaps(family[-1], [other.solver.max_iter for other in family])
-            shared = Resuming(cell, at_caps, (), iteration), at_caps
-            solves.append(shared)
-        networks.append(_AtOneCap(policy, *shared))
-    return networks
+            networks[id(policy)] = unrolled[-1]
+    return [networks[id(policy)] for policy in policies]
+
+
+def _is_on_the_way(policy: DepthPolicy, highest: Equilibrium) -> bool:
+    return _extends(highest, policy) or (type(policy) is FixedDepth and type(highest.solver) is Picard)
 
 
 def joined(batches: Sequence[Scores]) -> Scores:

@@ -1,5 +1,6 @@
 """The DEQ: a cell solved to its fixed point."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -10,7 +11,7 @@ from torch import Tensor
 from deqlab.config.solver import UNROLLED_METHODS, GradientSettings, SolverSettings
 from deqlab.models.cell import Cell
 from deqlab.models.policy import DepthPolicy, Settled, blend, damping_of
-from deqlab.models.state import State, empty_steps, parts_of, put, rows_of
+from deqlab.models.state import State, empty_steps, map_state, parts_of, put, rows_of
 from deqlab.solvers import (
     Anderson,
     BackwardReport,
@@ -24,6 +25,7 @@ from deqlab.solvers import (
     Solver,
     solve,
 )
+from deqlab.solvers.base import choose_rows
 from deqlab.solvers.gradients import Surrogate
 
 _METHODS: dict[str, type[Solver]] = {"anderson": Anderson, "broyden": Broyden, "picard": Picard}
@@ -109,7 +111,7 @@ class Equilibrium(DepthPolicy):
         # A sample that has stopped keeps its result, so every step holds the same samples.
         for step in range(1, cap + 1):
             stopped = solution.iterations <= step
-            put(iterates, (step, stopped), rows_of(solution.z, stopped))
+            put(iterates, step, map_state(functools.partial(choose_rows, stopped), solution.z, rows_of(iterates, step)))
         return _settled(solution), rows_of(iterates, slice(1, None))
 
 

@@ -25,7 +25,7 @@ def detached(state: State) -> State:
     return map_state(Tensor.detach, state)
 
 
-def rows_of(state: State, rows: Tensor | slice) -> State:
+def rows_of(state: State, rows: Tensor | slice | int) -> State:
     return map_state(lambda part: part[rows], state)
 
 

@@ -1,9 +1,10 @@
 """Running a solve under torch's transforms, tracers, compiler and mixed precision."""
 
 import functools
+import os
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar, cast
 
 import torch
@@ -103,3 +104,50 @@ def with_autocast(f: Operator, device: torch.device, dtype: torch.dtype) -> Oper
             return f(*arguments)
 
     return call
+
+
+def without_default_tf32(device: torch.device) -> AbstractContextManager[Any]:
+    """Turn TF32 off, unless the program has allowed it for matrix products.
+
+    cuDNN uses it unasked, and its rounding of about 5e-4 keeps a solve above a smaller tolerance.
+    """
+    return nullcontext() if device.type == "cpu" or _tf32_was_asked_for() else _without_tf32()
+
+
+def _tf32_was_asked_for() -> bool:
+    # Some containers set this variable. Unlike `set_float32_matmul_precision`, it leaves the CPU's switch alone.
+    if os.environ.get("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE") == "1":
+        return torch._C._get_fp32_precision_getter("mkldnn", "matmul") in ("tf32", "bf16")
+    return _products_use_tf32()
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    products, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    used = [(products, products.fp32_precision), (cudnn, cudnn.conv.fp32_precision)]  # type: ignore[attr-defined]
+    switched: list[Any] = [backend for backend, precision in used if precision == "tf32"]
+    for backend in switched:
+        backend.allow_tf32 = False
+    try:
+        yield
+    finally:
+        for backend in switched:
+            backend.allow_tf32 = True
+
+
+@contextmanager
+def float32_products() -> Iterator[None]:
+    """Keep a solver's own matrix products in full precision, whatever f may use."""
+    if not _products_use_tf32():
+        yield
+        return
+    # Not `allow_tf32`, which would forget that the program asked for "medium".
+    torch.backends.cuda.matmul.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        torch.backends.cuda.matmul.fp32_precision = "tf32"
+
+
+def _products_use_tf32() -> bool:
+    return bool(torch.backends.cuda.matmul.fp32_precision == "tf32")

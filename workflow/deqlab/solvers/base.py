@@ -116,3 +116,8 @@ def apply_checked(f: Operator, z: Tensor, inputs: Sequence[Tensor]) -> Tensor:
         )
     # Even a conversion that does nothing is a call into torch, in every iteration.
     return fz if fz.dtype == z.dtype else fz.to(z.dtype)
+
+
+def choose_rows(mask: Tensor, chosen: Tensor, others: Tensor) -> Tensor:
+    """Return the rows of `chosen` that `mask` marks, among the `others`. Indexing by it would wait for the device."""
+    return chosen.where(mask.view(-1, *[1] * (chosen.ndim - 1)), others)

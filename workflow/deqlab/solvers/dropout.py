@@ -54,7 +54,9 @@ class Dropout(nn.Module):
     def draw(self, like: Tensor, shape: tuple[int, ...]) -> Tensor:
         shared = {dim % len(shape) for dim in self.shared_dims}
         sizes = [1 if dim in shared else size for dim, size in enumerate(shape)]
-        return like.new_empty(sizes).bernoulli_(1 - self.p).div_(1 - self.p).expand(shape)
+        # On the CPU, so that a seed gives the same masks on every device.
+        kept = torch.empty(sizes, dtype=like.dtype, device="cpu").bernoulli_(1 - self.p)
+        return kept.to(like.device).div_(1 - self.p).expand(shape)
 
     def extra_repr(self) -> str:
         return f"p={self.p}, shared_dims={self.shared_dims}"

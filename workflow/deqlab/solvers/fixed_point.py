@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
-from deqlab.solvers._autograd import apply_once, check_on_the_whole_batch, with_implicit, with_surrogate
+from deqlab.solvers._autograd import apply_to_each, check_on_the_whole_batch, with_implicit, with_surrogate
 from deqlab.solvers._layer import Layer
 from deqlab.solvers._loops import find_fixed_point, find_with_iterates
-from deqlab.solvers._torch_modes import never_compiled, refuse_transforms
+from deqlab.solvers._torch_modes import never_compiled, refuse_transforms, without_default_tf32
 from deqlab.solvers.base import Solution, State
 from deqlab.solvers.gradients import Gradient, Implicit, Surrogate
 from deqlab.solvers.methods import Anderson, Solver
@@ -30,7 +30,7 @@ def solve(
     """Solve z = f(z, *inputs).
 
     With autograd on, the solution's `z` carries a gradient to the inputs and to the parameters of `f`. A sample that
-    turned non-finite gets none.
+    turned non-finite gets none. `f` uses TF32 only if the program has allowed it for matrix products.
 
     Args:
         f: A deterministic function or module that keeps the shape of z and changes no argument in place.
@@ -53,21 +53,21 @@ def solve(
     solver, gradient = solver or Anderson(), gradient or Implicit()
     _check_options(solver, backward, gradient, keep)
     layer = Layer(f, z0, inputs, per_sample)
-    if keep:
-        forward, arguments = find_with_iterates(layer.forward.call, layer.start, layer.inputs, solver, keep)
-    else:
-        forward, arguments = find_fixed_point(layer.forward.call, layer.start, layer.inputs, solver), []
+    with without_default_tf32(layer.start.device):
+        if keep:
+            forward, arguments = find_with_iterates(layer.forward.call, layer.start, layer.inputs, solver, keep)
+        else:
+            forward, arguments = find_fixed_point(layer.forward.call, layer.start, layer.inputs, solver), []
 
-    if not torch.is_grad_enabled():
-        check_on_the_whole_batch(layer, forward)
-    if not (torch.is_grad_enabled() or layer.forward.has_tangent):
-        z, report = forward.z, None
-    elif isinstance(gradient, Surrogate):
-        z, report = with_surrogate(layer, forward, gradient), None
-    else:
-        z, report = with_implicit(layer, forward, solver, backward, linearize)
-
-    iterates = tuple(layer.packing.unpack(apply_once(layer, forward, argument)) for argument in arguments)
+        if not torch.is_grad_enabled():
+            check_on_the_whole_batch(layer, forward)
+        if not (torch.is_grad_enabled() or layer.forward.has_tangent):
+            z, report = forward.z, None
+        elif isinstance(gradient, Surrogate):
+            z, report = with_surrogate(layer, forward, gradient), None
+        else:
+            z, report = with_implicit(layer, forward, solver, backward, linearize)
+        iterates = tuple(map(layer.packing.unpack, apply_to_each(layer, forward, arguments))) if keep else ()
     return Solution(layer.result(z), forward.iterations, forward.residual, forward.status, iterates, report)
 
 

@@ -11,6 +11,8 @@ from torch import Tensor
 StopRule = Literal["residual", "step", "relative"]
 AtCap = Literal["best", "last"]
 RidgeMode = Literal["scaled", "absolute"]
+# The number of Broyden's terms for which room is made at a time.
+_GROWTH = 8
 
 
 class _Default(str):
@@ -164,30 +166,48 @@ class Broyden(Solver):
             raise ValueError(f"memory must be at least 1, not {self.memory}")
 
     def start(self, z: Tensor) -> list[Tensor]:
-        left = z.new_zeros(len(z), min(self.memory, self.max_iter), z.shape[1])
-        return [left, torch.zeros_like(left), torch.zeros_like(z), torch.zeros_like(z)]
+        """The terms uᵢ and vᵢ are rows. Their room grows as it fills, since dropping a sample copies all of it."""
+        left, right = (z.new_empty(len(z), 0, z.shape[1]) for _ in range(2))
+        return [left, right, z[:, None], z[:, None]]
 
     def propose(self, iteration: int, z: Tensor, fz: Tensor, history: list[Tensor]) -> Tensor:
         left, right, last_step, last_residual = history
-        residual = fz - z
+        residual = step = (fz - z)[:, None]
         if iteration > 0:
+            # Each term corrects the ones before it, so a full memory starts afresh.
             slot = (iteration - 1) % self.memory
-            if slot == 0:
-                # Each term corrects the ones before it, so a full memory starts afresh.
-                left.zero_()
-            predicted = _identity_plus_low_rank(left, right, last_residual - residual)
-            direction = _identity_plus_low_rank(right, left, last_step)
-            update = (last_step - predicted) / (last_step * predicted).sum(1, keepdim=True)
+            direction, predicted = last_step, last_residual
+            if slot:
+                step = _identity_plus_low_rank(left[:, :slot], right[:, :slot], residual)
+                direction = _identity_plus_low_rank(right[:, :slot], left[:, :slot], last_step)
+                # H has not changed since it turned the last residual into the last step.
+                predicted = last_step
+            predicted = predicted - step
+            update = (last_step - predicted).div_((last_step * predicted).sum(2, keepdim=True))
             # Repeated residuals carry no secant information.
-            left[:, slot] = torch.where(update.isfinite().all(1, keepdim=True), update, 0)
-            right[:, slot] = direction
-        last_step.copy_(_identity_plus_low_rank(left, right, residual))
-        last_residual.copy_(residual)
-        return z + last_step
+            update.nan_to_num_(0, 0, 0)
+            step = torch.addcmul(step, update, (direction * residual).sum(2, keepdim=True))
+            if slot == left.shape[1]:
+                left, right = (_lengthened(terms, min(slot + _GROWTH, self.memory)) for terms in (left, right))
+            left[:, slot : slot + 1], right[:, slot : slot + 1] = update, direction
+        history[:] = left, right, step, residual
+        return z + step[:, 0]
 
 
-def _identity_plus_low_rank(left: Tensor, right: Tensor, vector: Tensor) -> Tensor:
-    return vector + (left.mT @ (right @ vector[..., None]))[..., 0]
+def _lengthened(terms: Tensor, count: int) -> Tensor:
+    longer = terms.new_empty(len(terms), count, terms.shape[2])
+    longer[:, : terms.shape[1]] = terms
+    return longer
+
+
+def _identity_plus_low_rank(left: Tensor, right: Tensor, row: Tensor) -> Tensor:
+    """Return (I + Σ leftᵢ·rightᵢᵀ)·`row`, as a row. With columns, the products take several times as long."""
+    return batched_product(batched_product(row, right.mT), left).add_(row)
+
+
+def batched_product(first: Tensor, second: Tensor) -> Tensor:
+    """Return `first @ second`. On a GPU, torch would need a C compiler for an outer product."""
+    return first * second if first.shape[2] == 1 else torch.bmm(first, second)
 
 
 def scale_free(solver: Solver) -> Solver:

@@ -10,9 +10,16 @@ from torch.linalg import vector_norm
 
 from deqlab.solvers._autograd.linear import AutogradProduct, differentiable_product
 from deqlab.solvers._layer import Packing
-from deqlab.solvers._torch_modes import never_compiled, refuse_transforms, uncompiled, without_autocast
+from deqlab.solvers._torch_modes import (
+    float32_products,
+    never_compiled,
+    refuse_transforms,
+    uncompiled,
+    without_autocast,
+)
 from deqlab.solvers.base import State, apply_checked
 from deqlab.solvers.dropout import with_masks_at
+from deqlab.solvers.methods import batched_product
 
 
 @never_compiled
@@ -28,7 +35,7 @@ def jacobian_penalty(
         f: The function, as in `solve`. A `Dropout` in it uses the masks of the solve that found `z`.
         z: The state at which J = ∂f/∂z is taken.
         inputs: The further arguments of `f`.
-        probes: How many draws of ε to average. They come from torch's generator.
+        probes: How many draws of ε to average. They come from torch's generator on the CPU.
         per_sample: As in `solve`.
     """
     refuse_transforms()
@@ -41,7 +48,7 @@ def jacobian_penalty(
     operator, inputs, _ = with_masks_at(state, packing.operator(f), packing.inputs, per_sample)
     total = state.new_zeros(len(state))
     for _ in range(probes):
-        signs = 2 * torch.randint(2, state.shape, dtype=state.dtype, device=state.device) - 1
+        signs = 2 * torch.randint(2, state.shape, dtype=state.dtype, device="cpu").to(state.device) - 1
         product = differentiable_product(operator, state, inputs, signs)
         total = total + product.reshape(len(state), math.prod(state.shape[1:])).square().mean(1)
     return total / probes
@@ -118,11 +125,11 @@ def _arnoldi(multiply: Callable[[Tensor], Tensor], v: Tensor, order: int) -> Ten
         basis[:, step] = v
         v, known = multiply(v)[:, None], basis[:, : step + 1]
         before = vector_norm(v, dim=2)
-        with without_autocast(v.device):
+        with without_autocast(v.device), float32_products():
             # Twice, because once leaves rounding errors that look like new directions.
             for _ in range(2):
-                overlaps = v @ known.mT
-                v = torch.baddbmm(v, overlaps, known, alpha=-1)
+                overlaps = batched_product(v, known.mT)
+                v = v - batched_product(overlaps, known)
                 projected[:, step, : step + 1] += overlaps[:, 0]
         # With only rounding left, the basis spans an invariant subspace, and its eigenvalues are exact.
         v = v[:, 0] * (vector_norm(v, dim=2) > 100 * torch.finfo(v.dtype).eps * before)

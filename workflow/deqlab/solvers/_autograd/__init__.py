@@ -72,12 +72,13 @@ def check_on_the_whole_batch(layer: Layer, solution: Solution[Tensor]) -> None:
         check_repeatable(finite.of_solution(solution), fz.detach(), layer.low_precision or fz.dtype)
 
 
-def apply_once(layer: Layer, solution: Solution[Tensor], state: Tensor) -> Tensor:
-    """Return f(`state`) with the derivatives of that call. A sample that turned non-finite keeps its `state`."""
+def apply_to_each(layer: Layer, solution: Solution[Tensor], states: list[Tensor]) -> list[Tensor]:
+    """Return f of each state, with the derivatives of that call. A sample that turned non-finite keeps its state."""
     finite = _FiniteRows(solution)
     if not finite:
-        return state
-    return finite.into(state, apply_checked(layer.operator, finite.of(state), finite.of_each(layer.inputs)))
+        return states
+    inputs = finite.of_each(layer.inputs)
+    return [finite.into(state, apply_checked(layer.operator, finite.of(state), inputs)) for state in states]
 
 
 def _accept(_: Solution[Tensor]) -> None:

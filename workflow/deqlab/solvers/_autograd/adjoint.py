@@ -22,6 +22,7 @@ from deqlab.solvers._torch_modes import (
     refuse_batched,
     saved_tensors_are_hooked,
     uncompiled,
+    without_default_tf32,
 )
 from deqlab.solvers.base import Linearize, Operator, Solution, apply_checked
 from deqlab.solvers.methods import Solver
@@ -132,10 +133,11 @@ class _ImplicitGradient(torch.autograd.Function):
                 "forward_ad.dual_level(), and take Hessian products with create_graph=True"
             )
         z, fz, fixed_point = ctx.saved_tensors
-        if not torch.is_grad_enabled():
-            return adjoint.solve(gradient, z, fz), None, None
-        v = adjoint.solve(gradient.detach(), z, fz)
-        return adjoint.pass_differentiably(v, gradient, fixed_point, fz), None, None
+        with without_default_tf32(z.device):
+            if not torch.is_grad_enabled():
+                return adjoint.solve(gradient, z, fz), None, None
+            v = adjoint.solve(gradient.detach(), z, fz)
+            return adjoint.pass_differentiably(v, gradient, fixed_point, fz), None, None
 
 
 def attach_tangent(

@@ -1,14 +1,18 @@
 """The loops that run a solver without a gradient, and the choice of one for a solver and a device."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from deqlab.solvers._loops import anderson, device, picard, reference
 from deqlab.solvers._torch_modes import without_autocast
-from deqlab.solvers.base import Operator, Solution
+from deqlab.solvers.base import Operator, Solution, choose_rows
 from deqlab.solvers.methods import Anderson, Picard, Solver
+
+# watch(count, rows, z, fz) gets the call's number from 1, its samples' places in the batch, its argument and result.
+Watch = Callable[[int, Tensor, Tensor, Tensor], None]
 
 
 @torch.no_grad()
@@ -26,32 +30,33 @@ def find_fixed_point(
         return reference.iterate(f, z0, inputs, solver, image=image)
 
 
+def find_watching(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver, watch: Watch) -> Solution[Tensor]:
+    """Solve, and show each call of `f` to `watch`. It may also see samples that have just stopped."""
+    counts = itertools.count(1)
+
+    def watched(z: Tensor, rows: Tensor, *rest: Tensor) -> Tensor:
+        fz = f(z, *rest)
+        watch(next(counts), rows, z, fz)
+        return fz
+
+    # In one piece, all samples of a call have had the same number of calls, so no count is read from the device.
+    return find_fixed_point(watched, z0, [torch.arange(len(z0), device=z0.device), *inputs], solver, whole=True)
+
+
 def find_with_iterates(
     f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver, keep: Sequence[int]
 ) -> tuple[Solution[Tensor], list[Tensor]]:
-    """Return the solution, and for each count k in `keep` the z that the k-th call of `f` received."""
-    recorder = _Recorder(f, z0, keep)
-    solution = find_fixed_point(recorder, z0, [*inputs, torch.arange(len(z0), device=z0.device)], solver)
-    return solution, [recorder.state(count, solution) for count in keep]
+    """Return the solution, and for each count k in `keep` the z that the k-th call of `f` received.
 
+    A sample that had stopped by then has its solution there.
+    """
+    states = {count: torch.zeros_like(z0) for count in keep}
 
-class _Recorder:
-    """`f` with one more input at the end, the samples' places in the batch. It keeps the z of the calls `keep`."""
+    def record(count: int, rows: Tensor, z: Tensor, _: Tensor) -> None:
+        if count in states:
+            states[count][rows] = z
 
-    def __init__(self, f: Operator, z0: Tensor, keep: Sequence[int]) -> None:
-        self.f, self.calls = f, torch.zeros(len(z0), dtype=torch.int64, device=z0.device)
-        self.states = {count: torch.zeros_like(z0) for count in keep}
-
-    def __call__(self, z: Tensor, *inputs: Tensor) -> Tensor:
-        rows = inputs[-1]
-        self.calls[rows] += 1
-        # The samples of one call have all had the same number of calls.
-        count = int(self.calls[rows[0]])
-        if count in self.states:
-            self.states[count][rows] = z
-        return self.f(z, *inputs[:-1])
-
-    def state(self, count: int, solution: Solution[Tensor]) -> Tensor:
-        """Return the z that call number `count` received, or the solution of a sample that had stopped by then."""
-        stopped = (solution.iterations < count) | solution.diverged
-        return torch.where(stopped.view(-1, *[1] * (solution.z.ndim - 1)), solution.z, self.states[count])
+    solution = find_watching(f, z0, inputs, solver, record)
+    return solution, [
+        choose_rows((solution.iterations < count) | solution.diverged, solution.z, states[count]) for count in keep
+    ]

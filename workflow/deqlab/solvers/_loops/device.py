@@ -14,8 +14,9 @@ import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
+from deqlab.solvers._torch_modes import float32_products
 from deqlab.solvers.base import Operator, Solution, Status, apply_checked
-from deqlab.solvers.methods import Anderson, Solver, rounding_allowance
+from deqlab.solvers.methods import Anderson, Solver, batched_product, rounding_allowance
 
 _BLOCK = 4
 # Dropping samples copies the whole history, which pays once this share of them has stopped.
@@ -38,7 +39,8 @@ def iterate(
         outcomes, squares, others = [], [], []
         for iteration in range(first, min(first + _BLOCK, solver.max_iter)):
             fz = apply_checked(f, z.view(len(z), *sample_shape), inputs).reshape(z.shape)
-            proposal, square = advance(solver, iteration, z, fz, history)  # type: ignore[arg-type]
+            with float32_products():
+                proposal, square = advance(solver, iteration, z, fz, history)  # type: ignore[arg-type]
             if iteration == 0:
                 first_result, first_residual = fz.clone(), square.sqrt()
             outcomes.append(fz if image else z)
@@ -142,15 +144,15 @@ def _start_anderson(solver: Anderson, z: Tensor) -> list[Tensor]:
 def _advance_anderson(
     solver: Anderson, iteration: int, z: Tensor, fz: Tensor, history: list[Tensor]
 ) -> tuple[Tensor, Tensor]:
-    """`Anderson.propose` in fewer operations, and the squared residual. No product may round to TF32."""
+    """`Anderson.propose` in fewer operations, and the squared residual."""
     residuals, points, gram, weights = history
     slot = iteration % solver.memory
     fixed = _constants(solver, slot, min(iteration + 1, solver.memory), z.dtype, z.device)
     residual = torch.sub(fz, z, out=residuals.narrow(1, slot, 1))
     torch.add(z, residual, alpha=solver.mixing, out=points.narrow(1, slot, 1))
-    products = (residuals * residual).sum(2, keepdim=True)
+    products = batched_product(residual, residuals.mT)
     gram[:, fixed.rows, fixed.columns] = products
-    square = products.narrow(1, slot, 1)
+    square = products.narrow(2, slot, 1)
 
     system = torch.addcmul(fixed.diagonal, gram, fixed.lift)
     if solver.ridge_mode == "scaled":
@@ -159,7 +161,7 @@ def _advance_anderson(
     torch.div(solved, solved.sum(1, keepdim=True), out=weights)
     # The weights sum to 1, or to NaN if the system was singular. That leaves the plain step.
     weights = weights.where(weights.sum(1, keepdim=True) < math.inf, fixed.newest)
-    return (weights * points).sum(1, keepdim=True), square
+    return batched_product(weights.mT, points), square
 
 
 @dataclass(frozen=True)
@@ -182,10 +184,10 @@ class _Constants:
 @functools.lru_cache(maxsize=1024)
 def _constants(solver: Anderson, slot: int, filled: int, dtype: torch.dtype, device: torch.device) -> _Constants:
     slots, identity = torch.arange(solver.memory), torch.eye(solver.memory, dtype=torch.float64)
-    rows, used = torch.stack([slots, torch.full_like(slots, slot)], 1), (slots < filled).double()
+    rows, used = torch.stack([slots, torch.full_like(slots, slot)]), (slots < filled).double()
     tensors = (
         rows,
-        rows.flip(1),
+        rows.flip(0),
         1 + rounding_allowance(dtype) * identity,
         identity * (1 - used + (solver.ridge if solver.ridge_mode == "absolute" else 0)),
         identity * solver.ridge,

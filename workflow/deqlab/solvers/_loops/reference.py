@@ -44,9 +44,10 @@ def iterate(
         iterations[rows] += 1
 
         running = ~converged & ~failed
-        z, rows = proposal[running], rows[running]
+        kept = running.nonzero()[:, 0]
+        z, rows = proposal.index_select(0, kept), rows[kept]
         if len(rows) < len(running):
-            inputs, history = ([tensor[running] for tensor in tensors] for tensors in (inputs, history))
+            inputs, history = ([tensor.index_select(0, kept) for tensor in tensors] for tensors in (inputs, history))
 
     if len(rows) and solver.at_cap == "last":
         best[rows], best_residual[rows] = fz[running], residual[running]
