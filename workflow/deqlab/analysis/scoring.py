@@ -14,7 +14,7 @@ from deqlab.models.policy import Settled
 from deqlab.models.state import fill_rows
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
-from deqlab.training.measuring import Scores, measure_examples
+from deqlab.training.measuring import Scores, device_of, measure_examples
 
 # What deqlab itself measures of a model.
 RESERVED = ("loss", "iterations", "converged", "diverged", "state_norm", "alignment", "spectral_radius")
@@ -38,6 +38,8 @@ def score_examples(
     """
 
     def task_scores(outputs: Tensor, batch: Examples, settled: Settled) -> Scores:
+        # A user's code may call .numpy(), and has been tried only on the CPU.
+        outputs, batch = outputs.cpu(), batch.to(torch.device("cpu"))
         scores = dict(task.score(outputs, batch))
         refuse_names(scores, RESERVED, "score()")
         refuse_names(metrics, [*RESERVED, *scores], "`metrics`")
@@ -94,8 +96,13 @@ def refuse_names(names: Iterable[str], taken: Iterable[str], origin: str) -> Non
 def score_with_model(network: Network, task: Task, examples: Examples) -> Scores:
     """If any of the calls diverged, the metrics have no values: only the task knows which example that call served."""
     failures: list[bool] = []
-    with network.register_forward_hook(lambda _, __, outputs: failures.append(bool(outputs.isnan().any()))):
-        scores = task.score_with_model(network, examples)
+
+    def predict(inputs: Tensor) -> Tensor:
+        outputs: Tensor = network(inputs.to(device_of(network))).cpu()
+        failures.append(bool(outputs.isnan().any()))
+        return outputs
+
+    scores = task.score_with_model(predict, examples.to(torch.device("cpu")))
     refuse_names(scores, RESERVED, "score_with_model()")
     if not any(failures):
         return scores

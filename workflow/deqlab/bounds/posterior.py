@@ -41,7 +41,9 @@ class GaussianBlock(nn.Module):
     def draw(self, at_mean: bool = False) -> Tensor:
         if at_mean:
             return self.mean
-        return torch.addcmul(self.mean, self.log_ratio.exp(), torch.randn_like(self.mean), value=self.prior_scale)
+        # On the CPU, so that a seed gives the same weights on every device.
+        noise = torch.randn_like(self.mean, device="cpu").to(self.mean.device)
+        return torch.addcmul(self.mean, self.log_ratio.exp(), noise, value=self.prior_scale)
 
     def kl(self) -> Tensor:
         shift = ((self.mean - self.prior_mean) / self.prior_scale).square()

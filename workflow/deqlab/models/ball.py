@@ -161,7 +161,9 @@ class BallCell(Cell):
         for name, norm in norms.items():
             # The preflight sizes large cells on the meta device, where arithmetic is slow to load.
             if not self.weights[name].is_meta:
-                self.weights[name].normal_().mul_(norm / _norm(self.weights[name]))
+                block = self.weights[name]
+                # On the CPU, so that a seed gives the same weights on every device.
+                block.copy_(block.cpu().normal_()).mul_(norm / _norm(block))
                 self._cap(name)
 
 

@@ -42,7 +42,7 @@ class SequenceCopy(SequenceTask):
         if self.lookup:
             sources = ([token for token in row if token != UNSCORED] for row in batch.targets.tolist())
             copied = [_lookup_copies(source, self.lookup) for source in sources]
-            scores["lookup_accuracy"] = torch.tensor(copied, device=outputs.device)
+            scores["lookup_accuracy"] = torch.tensor(copied)
         return scores
 
 

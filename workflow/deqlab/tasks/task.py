@@ -196,8 +196,8 @@ class Task(BaseModel, ABC):
         """Return metrics by name, with one value for each example. The `headline` must be among them.
 
         Args:
-            outputs: The model's, of shape `Problem.output_shape`.
-            batch: The collated examples.
+            outputs: The model's, of shape `Problem.output_shape`, on the CPU.
+            batch: The collated examples, on the CPU.
         """
         if self._are_numbers(batch.targets):
             return regression_scores(outputs, batch.targets)
@@ -216,7 +216,7 @@ class Task(BaseModel, ABC):
         return self.problem().kind == "regression"
 
     def score_with_model(self, predict: Callable[[Tensor], Tensor], examples: Examples) -> dict[str, Tensor]:
-        """Return per-example metrics that call the model themselves, as greedy decoding does."""
+        """Return per-example metrics that call the model themselves, as greedy decoding does. All is on the CPU."""
         return {}
 
     def classify(self, outputs: Tensor, batch: Examples) -> tuple[Tensor, Tensor]:

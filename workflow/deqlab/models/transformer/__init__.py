@@ -99,7 +99,8 @@ class TransformerCell(Cell):
         indices = torch.arange(real.shape[1], device=real.device)
         if self.training:
             room = self.max_positions - real.sum(1, keepdim=True) + 1
-            indices = indices + (torch.rand(room.shape, device=real.device) * room).long()
+            # On the CPU, so that a seed gives the same offsets on every device.
+            indices = indices + (torch.rand(room.shape, device="cpu").to(real.device) * room).long()
         return indices.clamp(max=self.max_positions - 1)
 
     def forward(self, z: Tensor, embedding: Tensor, real: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ from deqlab.stages.device import Worker
 from deqlab.stages.job import Job
 from deqlab.tasks.examples import Examples, read_examples
 from deqlab.tasks.task import Task, build_task
-from deqlab.training.measuring import Scores, device_of
+from deqlab.training.measuring import Scores
 
 # Numbers for each example. A whole image for each would take more space than the test data, for every model.
 _MAX_PREDICTION_SIZE = 1024
@@ -61,7 +61,7 @@ class MeasuredModel:
 
     def custom_scores(self, level: Any) -> Scores:
         """Return the metrics that call the model themselves, such as greedy decoding."""
-        return score_with_model(self.network, self.task, self.tests[level].to(device_of(self.network)))
+        return score_with_model(self.network, self.task, self.tests[level])
 
     def rows(self, level: Any, scores: Scores, probe: str = "native", **more: Any) -> Iterator[Row]:
         for metric in scores:
