@@ -1,5 +1,6 @@
 """The checks that need torch, called in this process."""
 
+import re
 import sys
 
 import pytest
@@ -207,6 +208,38 @@ def test_the_paper_preset_takes_real_steps_at_full_size(resolve, device):
     progress = fit(network, task_objective(network, task, training), task.mixture("train", [3, 4]), training, 0)
     assert (progress.step, progress.divergence) == (2, None)
     assert not torch.equal(before, network.cell.mlp_in.weight)
+
+
+@pytest.mark.parametrize(("precision", "lowest"), [("tf32", 0.13), ("bfloat16", 0.97)])
+def test_the_paper_preset_runs_in_a_lower_precision_once_its_tolerances_are_as_advised(resolve, precision, lowest):
+    small = {"precision": precision, "variants": ["deq"], "train_levels": [2], "test_levels": [80], "gram": None}
+    small |= {"pretrain": None, "solver": {"max_iter": 2}, "backward": {"max_iter": 2}}
+    with pytest.raises(InputError) as refusal:
+        resolve("copy", small, "paper")
+    assert f"experiments.copy.solver.tol: `precision: {precision}`" in str(refusal.value)
+    # The longest example has 160 tokens of width 384.
+    assert f"state of 61,440 entries. Set it to at least {lowest}," in str(refusal.value)
+    assert re.search(r"experiments.copy.backward.tol: .* Set it to 0 ", str(refusal.value))
+    advised = small | {"solver": {"max_iter": 2, "tol": lowest}, "backward": {"max_iter": 2, "tol": 0}}
+    assert Train.of(resolve("copy", advised, "paper"), "copy", "deq", "0").iteration == {"precision": precision}
+
+
+def test_a_tolerance_is_refused_only_where_it_is_used(resolve):
+    unrolled = {"precision": "bfloat16", "variants": ["fixed", "mlp"], "depth": 2, "probes": [], "budgets": []}
+    assert Train.of(resolve("blurry_mnist", unrolled), "blurry_mnist", "mlp", "0").iteration == {
+        "precision": "bfloat16"
+    }
+    with pytest.raises(InputError, match=r"experiments\.blurry_mnist\.solver\.tol: "):
+        resolve("blurry_mnist", unrolled | {"probes": ["swapped"]})
+    strict = {"strict": {"policy": "equilibrium", "solver": {"stop": "relative", "tol": 1e-3}}}
+    with pytest.raises(InputError, match=r"variants\.strict\.solver\.tol: .* at least 0\.004,"):
+        resolve("blurry_mnist", unrolled | {"variants": ["strict"]}, variants=strict)
+
+
+def test_compile_without_a_compiler_is_refused(resolve, monkeypatch):
+    monkeypatch.setenv("CXX", "absent++")
+    with pytest.raises(InputError, match=r"experiments\.blurry_mnist\.compile: .* there is no absent\+\+"):
+        resolve("blurry_mnist", {"compile": True, "variants": ["shallow"]})
 
 
 def test_departures_from_the_paper_are_listed(resolve):

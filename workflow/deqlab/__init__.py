@@ -18,7 +18,7 @@ def load_model(path: str | PathLike[str]) -> "Network":
     # The Snakefile imports this package, and must not import torch.
     from deqlab.models.storage import load_network
 
-    return load_network(path)
+    return load_network(path, may_compile=False)
 
 
 def predict(path: str | PathLike[str], data: Any, batch_size: int = 250) -> "pd.DataFrame":

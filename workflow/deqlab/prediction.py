@@ -36,7 +36,7 @@ def predict(path: str | PathLike[str], data: Any, batch_size: int = 250) -> pd.D
     """See `deqlab.predict`."""
     if batch_size < 1:
         raise ValueError(f"batch_size must be at least 1, not {batch_size}")
-    network, header = load_network(path), read_header(Path(path))
+    network, header = load_network(path, may_compile=False), read_header(Path(path))
     if header.get("status", "ok") != "ok":
         raise InputError(f"{path} holds a model whose training diverged")
     preparation = header["preparation"] if "preparation" in header else recovered_preparation(Path(path), network)

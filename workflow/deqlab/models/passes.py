@@ -1,17 +1,21 @@
-"""One batch on its way through a network: damping, random starts, dropout masks and segments."""
+"""One batch on its way through a network: damping, random starts, dropout masks, segments and precision."""
 
 import importlib
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor
 
+from deqlab.config.precision import Precision
+from deqlab.models.arithmetic import compiled, forward_in, widened
 from deqlab.models.cell import Cell
-from deqlab.models.policy import DepthPolicy, Settled, Step, observed
+from deqlab.models.plain import PlainCell
+from deqlab.models.policy import DepthPolicy, Layer, Settled, Step, observed
 from deqlab.models.state import State, detached, map_state, parts_of, rows_of, without_padding
 from deqlab.seeding import stream_seed
 
@@ -31,12 +35,17 @@ class Iteration:
     evaluation it follows from `seed` and the example.
 
     In evaluation the policy runs `segments` times in a row. In training, each segment is an update of its own.
+
+    The cell's `embed` and its layer compute in `precision`, and its `readout` in float32. `compile` applies to the
+    layer, or to the whole of a plain model.
     """
 
     damping: float = 1.0
     start: Literal["initial", "random"] = "initial"
     seed: int = 0
     segments: int = 1
+    precision: Precision = "float32"
+    compile: bool = False
 
     def __post_init__(self) -> None:
         if not 0 < self.damping <= 1:
@@ -45,6 +54,19 @@ class Iteration:
             raise ValueError(f"start must be `initial` or `random`, not {self.start!r}")
         if self.segments < 1:
             raise ValueError(f"segments must be at least 1, not {self.segments}")
+        if self.precision not in get_args(Precision):
+            raise ValueError(f"precision must be one of {get_args(Precision)}, not {self.precision!r}")
+
+    def prepared(self, layer: Layer) -> Layer:
+        """Return a cell's layer, compiled if that is asked for, and with its result in float32."""
+
+        def call(*arguments: Any) -> State:
+            return self.in_float32(layer(*arguments))
+
+        return compiled(call) if self.compile else call
+
+    def in_float32(self, state: State) -> State:
+        return widened(state) if self.precision == "bfloat16" else state
 
     def in_one_segment(self) -> "Iteration":
         """Return these settings with one segment, for a probe's or a budget's policy, which makes all calls itself."""
@@ -55,7 +77,7 @@ class Pass:
     """One batch in a network. However often it is settled, the embedding, `start` and dropout masks stay the same."""
 
     def __init__(self, cell: Cell, policy: DepthPolicy, iteration: Iteration, inputs: Tensor) -> None:
-        self._cell, self._iteration = cell, iteration
+        self._cell, self._iteration, self._device = cell, iteration, inputs.device
         self._policy = policy if cell.training else in_segments(policy, iteration.segments)
         # Before `embed`, which may change the inputs in place.
         is_random = iteration.start == "random"
@@ -63,13 +85,23 @@ class Pass:
         self._real = cell.real_positions(inputs) if is_random else None
 
         policy.adapt(cell, inputs)
-        self.injected = parts_of(cell.embed(inputs))
+        is_plain = isinstance(cell, PlainCell)
+        with self._in_precision():
+            embed = compiled(cell.embed) if iteration.compile and is_plain else cell.embed
+            self.injected = parts_of(iteration.in_float32(embed(inputs)))
         holds_masks = cell.training and policy.supports_damping_and_dropout(cell)
         self._masks = _masks_for(policy.layers(cell), len(inputs)) if holds_masks else None
         self._given = (
             (*self.injected, torch.arange(len(inputs), device=inputs.device)) if self._masks else self.injected
         )
-        self._step = Step(cell, iteration.damping, self._masks) if self._masks or iteration.damping < 1 else cell
+        prepare = (
+            iteration.prepared if (iteration.compile or iteration.precision == "bfloat16") and not is_plain else None
+        )
+        needs_step = self._masks or prepare or iteration.damping < 1
+        self._step = Step(cell, iteration.damping, self._masks, prepare) if needs_step else cell
+
+    def _in_precision(self) -> AbstractContextManager[Any]:
+        return forward_in(self._iteration.precision, self._device)
 
     @cached_property
     def start(self) -> State:
@@ -81,17 +113,27 @@ class Pass:
 
     def _noise(self, part: Tensor, index: int) -> Tensor:
         if self._keys is None:
-            return torch.randn_like(part)
+            # On the CPU, so that a seed gives the same start on every device.
+            return torch.randn_like(part, device="cpu").to(part.device)
         return _normal_noise(self._keys, part.shape[1:], "start", self._iteration.seed, index).to(part.dtype)
 
     def settle(self, start: State | None = None, policy: DepthPolicy | None = None, keep: bool = False) -> Settled:
         """Apply the network's policy, or another, from `start`. With `keep`, the result has its `iterates`."""
         policy = self._policy if policy is None else policy
         run = policy.run_keeping if keep else policy.run
-        return run(self._step, self.start if start is None else start, self._given)
+        start = self.start if start is None else start
+        with self._in_precision():
+            return self._in_float32(run(self._step, start, self._given))
 
     def trace(self) -> tuple[Settled, State]:
-        return self._policy.trace(self._step, self.start, self._given)
+        start = self.start
+        with self._in_precision():
+            settled, steps = self._policy.trace(self._step, start, self._given)
+        return self._in_float32(settled), self._iteration.in_float32(steps)
+
+    def _in_float32(self, settled: Settled) -> Settled:
+        """A policy may hold layers of its own, whose results have not been through `prepared`."""
+        return replace(settled, state=widened(settled.state)) if self._iteration.precision == "bfloat16" else settled
 
     def jacobian_penalty(self, settled: Settled) -> Tensor:
         """Estimate ‖J‖²_F/d for each example that stayed finite, where J is the undamped last layer's Jacobian.
@@ -102,11 +144,12 @@ class Pass:
         if not finite.any():
             return self.injected[0].new_zeros(0, dtype=torch.float32)
         layer = self._policy.layers(self._cell)[-1].operator()
-        estimate: Tensor = importlib.import_module(_SOLVERS_MODULE).jacobian_penalty(
-            self._masks.held_in(layer) if self._masks else layer,
-            rows_of(detached(settled.state), finite),
-            rows_of(self._given, finite),
-        )
+        with self._in_precision():
+            estimate: Tensor = importlib.import_module(_SOLVERS_MODULE).jacobian_penalty(
+                self._masks.held_in(layer) if self._masks else layer,
+                rows_of(detached(settled.state), finite),
+                rows_of(self._given, finite),
+            )
         return estimate
 
     def calls_the_given_cell(self) -> bool:

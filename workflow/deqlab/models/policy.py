@@ -13,6 +13,8 @@ from deqlab.models.cell import Cell
 from deqlab.models.state import State, detached, flat, map_state, parts_of
 from deqlab.seeding import seeded
 
+Layer = Callable[..., State]
+
 
 @dataclass(frozen=True)
 class Settled:
@@ -104,14 +106,20 @@ class Step(Cell):
 
     A call gives (1 − damping)·z + damping·cell(z). With `masks`, the last injected tensor holds the examples' places
     in the batch, so that each keeps its masks when a policy drops others. `observe` is called with each result.
+    `prepare` turns the cell's layer into the function that is called, such as a compiled one.
     """
 
     def __init__(
-        self, cell: Cell, damping: float = 1.0, masks: Any = None, observe: Callable[[State], None] | None = None
+        self,
+        cell: Cell,
+        damping: float = 1.0,
+        masks: Any = None,
+        prepare: Callable[[Layer], Layer] | None = None,
+        observe: Callable[[State], None] | None = None,
     ) -> None:
         super().__init__()
         self.wrapped_cell, self.training = cell, cell.training
-        self.step_damping, self.step_masks, self._observe = damping, masks, observe
+        self.step_damping, self.step_masks, self._prepare, self._observe = damping, masks, prepare, observe
 
     def __getattr__(self, name: str) -> Any:
         cell = super().__getattr__("wrapped_cell")
@@ -123,7 +131,8 @@ class Step(Cell):
     def operator(self) -> Callable[..., State]:
         return self._around(self.wrapped_cell.operator())
 
-    def _around(self, layer: Callable[..., State]) -> Callable[..., State]:
+    def _around(self, layer: Layer) -> Layer:
+        layer = self._prepare(layer) if self._prepare else layer
         held = self.step_masks.held_in(layer) if self.step_masks else layer
         damping, observe = self.step_damping, self._observe
 
@@ -182,9 +191,13 @@ def damping_of(cell: Cell) -> float:
 
 def wrapped_like(given: Cell, layer: Cell) -> Cell:
     """Return `layer`, a copy of the cell, with the damping and the masks of the cell that a policy was `given`."""
-    return Step(layer, given.step_damping, given.step_masks, given._observe) if isinstance(given, Step) else layer
+    if not isinstance(given, Step):
+        return layer
+    return Step(layer, given.step_damping, given.step_masks, given._prepare, given._observe)
 
 
 def observed(given: Cell, observe: Callable[[State], None]) -> Step:
     """Return the cell that a policy was `given`, such that `observe` is called with each result."""
-    return Step(unwrapped(given), damping_of(given), given.step_masks if isinstance(given, Step) else None, observe)
+    if not isinstance(given, Step):
+        return Step(given, observe=observe)
+    return Step(given.wrapped_cell, given.step_damping, given.step_masks, given._prepare, observe)

@@ -56,11 +56,12 @@ def save_network(path: Path, network: Network, blueprint: Blueprint, provenance:
     )
 
 
-def load_network(path: str | PathLike[str]) -> Network:
+def load_network(path: str | PathLike[str], *, may_compile: bool = True) -> Network:
     """Return a stored model's network, on the CPU and in eval mode.
 
     Args:
         path: The model's safetensors file.
+        may_compile: Whether a model that was trained with `compile` is compiled again.
     """
     weights, header = read_tensors(Path(path))
     if "cell" not in header:
@@ -68,8 +69,9 @@ def load_network(path: str | PathLike[str]) -> Network:
     if header["format_version"] == 1:
         header = upgraded_model_header(header)
     problem = Problem.from_json(header["problem"])
+    iteration = header.get("iteration", {}) | ({} if may_compile else {"compile": False})
     with seeded("loading"):
-        network = Blueprint(problem, header["cell"], header["policy"], header.get("iteration", {})).build()
+        network = Blueprint(problem, header["cell"], header["policy"], iteration).build()
     network.load_state_dict(weights)
     return network.eval()
 

@@ -84,7 +84,10 @@ def _settings_read(config: RunConfig, name: str) -> dict[str, Any]:
     """Return the part of the config that the checks of one experiment depend on."""
     settings = config.experiment(name).model_dump(exclude=_NOT_READ)
     if name != BOUNDS:
-        variants = config.shift_experiments[name].variants_to_check(config.variants)
+        experiment = config.shift_experiments[name]
+        if experiment.precision != "float32":
+            settings["solver_of_probes"] = experiment.solves_every_cell() and config.variants["deq"].solver
+        variants = experiment.variants_to_check(config.variants)
         settings["variants"] = {key: variant.model_dump(exclude={"label"}) for key, variant in variants.items()}
     return settings | config.model_dump(include={"mnist", "lodopab", "data_dir"})
 

@@ -22,6 +22,7 @@ from deqlab.config.job import Compute
 from deqlab.core.errors import InputError
 from deqlab.core.gpus import OLDER_BUILD, torch_index, visible_gpus, was_asked_for
 from deqlab.core.project import SCRATCH
+from deqlab.models.arithmetic import turn_off_tf32
 from deqlab.seeding import seed_globals
 from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage
@@ -51,8 +52,7 @@ def _with_worker(work: Callable[..., None], job: Job[Any], paths: dict[str, Path
     torch.set_num_threads(job.compute.threads)
     # Weight decay drives dead units' weights into the range where CPU arithmetic is very slow.
     torch.set_flush_denormal(True)
-    # Left to itself, a GPU convolves in TF32, whose rounding can keep a solve above its tolerance.
-    torch.backends.cudnn.allow_tf32 = False
+    turn_off_tf32()
 
     def checkpoint(name: str) -> Checkpoint:
         return Checkpoint(job.checkpoints / f"{name}.safetensors", job.compute.checkpoint_seconds)

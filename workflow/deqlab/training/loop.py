@@ -16,6 +16,7 @@ from tqdm import tqdm
 from deqlab.config.training import Training
 from deqlab.core.errors import InputError
 from deqlab.core.updates import ON_UPDATE
+from deqlab.models.arithmetic import backward_in
 from deqlab.models.network import Network
 from deqlab.seeding import seed_globals, seeded
 from deqlab.tasks.examples import Examples
@@ -202,7 +203,8 @@ class _Trainer:
             loss, logged = self.objective(update.batch)
         if not math.isfinite(loss.item()):
             raise _Diverged(f"the loss was not finite at update {number + 1}")
-        loss.backward()
+        with backward_in(self.network.iteration.precision):
+            loss.backward()
         for weight in self.state.weights:
             # An embedding's may be sparse, which neither the norm nor most optimisers take.
             if weight.grad is not None and weight.grad.is_sparse:

@@ -69,7 +69,7 @@ def _model(study: Study, variant: str, seed: str) -> dict[str, Any]:
     return study.cell(variant) | {
         "task": study.config.task,
         "policy": study.policy(variant),
-        "iteration": study.config.iteration_for(study.variant(variant), int(seed)),
+        "iteration": study.config.iteration_for(study.variant(variant), int(seed)) | study.config.arithmetic(),
         "seed": int(seed),
     }
 
@@ -120,7 +120,7 @@ class Pretrain(Train):
             **study.cell(variant),
             task=study.config.task,
             policy=pretraining.policy,
-            iteration=study.config.iteration_for(None, int(seed)),
+            iteration=study.config.iteration_for(None, int(seed)) | study.config.arithmetic(),
             **_training(study, pretraining.train),
             seed=int(seed),
         )

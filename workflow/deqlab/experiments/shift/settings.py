@@ -23,6 +23,7 @@ from deqlab.config.base import (
     merge,
 )
 from deqlab.config.job import Resources, TaskFacts
+from deqlab.config.precision import Precision
 from deqlab.config.solver import UNROLLED_METHODS, GradientSettings, SolverSettings
 from deqlab.config.training import Training
 from deqlab.experiments.shift.claim_names import claim_names
@@ -123,6 +124,8 @@ class Experiment(Settings):
     depth: Depth = "auto"
     damping: Damping = 1.0
     start: Start = "initial"
+    precision: Precision = "float32"
+    compile: bool = False
     solver: SolverSettings = SolverSettings()
     backward: dict[str, Any] = {}
     gradient: Annotated[GradientSettings, AfterValidator(_check_gradient)] | None = None
@@ -215,6 +218,14 @@ class Experiment(Settings):
         train = self.training_for(variant) if variant else self.pretrain and self.pretrain.train
         segments = train.segments_in_testing() if train and not (variant and variant.weights) else 1
         return damped | started | ({"segments": segments} if segments > 1 else {})
+
+    def arithmetic(self) -> dict[str, Any]:
+        """Return the further fields of every model's `Iteration`, as far as they differ from their defaults."""
+        return self.model_dump(include={"precision", "compile"}, exclude_defaults=True)
+
+    def solves_every_cell(self) -> bool:
+        """Say whether a probe or a budget tests the other variants' cells with the solver of `deq`."""
+        return "swapped" in self.probes or bool(self.budgets and set(self.budget_solvers) - {"picard"})
 
     def pretraining_for(self, variant: Variant | None) -> Pretraining | None:
         """Return how the stack is trained that a variant starts from, or without a variant the shared one."""

@@ -22,6 +22,7 @@ from deqlab.core.plugins import import_class
 from deqlab.experiments.preflight import TWO_STEPS, BuiltTask, Preflight, describe_batch
 from deqlab.experiments.run_config import PolicyFacts, cell_key
 from deqlab.experiments.shift.levels import as_task_takes
+from deqlab.experiments.shift.preflight.arithmetic import check_arithmetic
 from deqlab.experiments.shift.study import offered_to_policy, policy_of, weights_path
 from deqlab.experiments.shift.variants import POLICIES, Variant
 from deqlab.models.cell import Cell, build_cell
@@ -86,7 +87,7 @@ class ModelChecks:
     def run(self) -> None:
         variants = self.experiment.variants_to_check(self.preflight.config.variants)
         shared = None if all(variant.model for variant in variants.values()) else self._shared_cell()
-        has_tried_shared_stack = False
+        has_tried_shared_stack, blueprints = False, {}
         for name, variant in variants.items():
             key, cell = f"variants.{name}", shared
             if variant.model:
@@ -97,9 +98,8 @@ class ModelChecks:
             if not cell or not policy or not self._may_run:
                 continue
             problem = self.task.problem()
-            self._try_variant(
-                name, variant, Blueprint(problem, cell, policy, self.experiment.iteration_for(variant, 0))
-            )
+            blueprints[name] = Blueprint(problem, cell, policy, self.experiment.iteration_for(variant, 0))
+            self._try_variant(name, variant, blueprints[name])
             pretraining = self.experiment.pretraining_for(variant)
             if pretraining and self._may_run and (variant.has_own_stack or not has_tried_shared_stack):
                 has_tried_shared_stack |= not variant.has_own_stack
@@ -107,6 +107,8 @@ class ModelChecks:
                 owner = f"{key}.pretrain" if variant.pretrain else "pretrain"
                 self._try_training(owner, f"{owner}.train", "", stack, pretraining.train)
                 self._check_warmup(f"{owner}.train", "", pretraining.train, None)
+        if self._may_run:
+            check_arithmetic(self.preflight, self.data.tasks, self.examples, blueprints)
 
     def _shared_cell(self) -> dict[str, Any] | None:
         component = self.experiment.cell

@@ -42,6 +42,8 @@ def _sentences(study: Study, row: Any, results: Results) -> Iterator[str]:
     yield from _for_each_model(row, "The cells", "were pretrained", partial(_shared_pretraining, study))
     yield from _for_each_model(row, "The search on validation data", "tried", partial(_grid, study))
     yield from _for_each_model(row, "Training", "used", partial(_training, study, results))
+    if config.precision != "float32":
+        yield f"Models were trained and tested in {config.precision}, with their weights and states in float32."
     if config.budgets:
         solvers = listing(map(plain, config.budget_solvers)) if config.budget_solvers else "their own rule"
         yield f"Models were also tested within {plain(config.budgets)} iterations, by {solvers}."
