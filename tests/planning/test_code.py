@@ -57,6 +57,22 @@ def digest(tmp_path, monkeypatch):
     forget_files()
 
 
+def test_the_cache_of_parsed_files_changes_no_digest(digest, tmp_path):
+    sources = [{"mine.py": TASK + SCORE}, {"mine.py": TASK.replace("9", "8") + SCORE}]
+
+    def digests():
+        return [digest(files, "mine:Mine", with_scores=scores) for files in sources for scores in (True, False)]
+
+    uncached = digests()
+    (tmp_path / ".snakemake").mkdir()
+    assert digests() == digests() == uncached
+    cached = list(tmp_path.glob(".snakemake/deqlab/parsed/*"))
+    assert len(cached) == len(set(uncached)) == 4
+    for path in cached:
+        path.write_bytes(path.read_bytes()[:-1])
+    assert digests() == uncached
+
+
 def test_a_digest_follows_a_users_imports_and_only_those(digest):
     before = digest(FILES, "mine.cell")
     unnoticed = {name for name in FILES if digest(FILES | {name: FILES[name] + "Y = 2\n"}, "mine.cell") == before}

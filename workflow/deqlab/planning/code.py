@@ -17,9 +17,11 @@ from importlib.machinery import PathFinder
 from importlib.util import cache_from_source
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from deqlab.core.errors import InputError
 from deqlab.core.plugins import is_library
-from deqlab.core.project import IMPORT_ROOT
+from deqlab.core.project import IMPORT_ROOT, SCRATCH
 from deqlab.planning.digests import checksum, digest_of
 
 # These only decide which job runs, and when. They are in no digest, and all other code can be.
@@ -42,6 +44,9 @@ class ParsedFile:
     digest: str
     imports: tuple[str, ...] = ()
     names_a_score: bool = False
+
+
+_PARSED = TypeAdapter(ParsedFile)
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,7 @@ def file_digest(path: Path) -> str:
 
 @functools.cache
 def _file_digest(path: Path, _contents: str) -> str:
-    return _parse(path).digest
+    return _parse(path, path.read_bytes()).digest
 
 
 def _follow(roots: Sequence[str], uncovered: tuple[str, ...], with_scores: bool) -> dict[tuple[Path, str], ParsedFile]:
@@ -137,9 +142,21 @@ def _matches(module: str, patterns: tuple[str, ...]) -> bool:
 
 @functools.cache
 def _read(path: Path, module: str, with_scores: bool) -> ParsedFile:
+    """Parsing takes half of a start, so its result is cached by the contents of the file, and of this one."""
     if path.suffix != ".py":
         return ParsedFile(checksum(path))
-    return _parse(path, module if path.name == "__init__.py" else module.rpartition(".")[0], with_scores)
+    source, package = path.read_bytes(), module if path.name == "__init__.py" else module.rpartition(".")[0]
+    key = [hashlib.sha256(source).hexdigest(), package, with_scores, _checksum(Path(__file__)), sys.version]
+    cache = SCRATCH / "parsed" / f"{digest_of(key)}.json"
+    with suppress(OSError, ValueError):
+        return _PARSED.validate_json(cache.read_bytes())
+    parsed = _parse(path, source, package, with_scores)
+    # Not atomic, for speed: a part of the file is no valid JSON.
+    with suppress(OSError):
+        if SCRATCH.parent.is_dir():
+            cache.parent.mkdir(parents=True, exist_ok=True)
+            cache.write_bytes(_PARSED.dump_json(parsed))
+    return parsed
 
 
 @functools.cache
@@ -157,10 +174,10 @@ def _source_files(name: str) -> list[tuple[Path, str]]:
     return files
 
 
-def _parse(path: Path, package: str = "", with_scores: bool = True) -> ParsedFile:
+def _parse(path: Path, source: bytes, package: str = "", with_scores: bool = True) -> ParsedFile:
     """Read a file whose relative imports start from `package`, with or without its classes' scoring methods."""
     try:
-        tree = ast.parse(path.read_bytes())
+        tree = ast.parse(source)
     except SyntaxError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}") from None
     for node in () if with_scores else ast.walk(tree):
