@@ -46,6 +46,7 @@ _MARKERS = "os^Dv<>PX"
 _DOMAIN_SPREAD = 0.6
 _FEW_BANDS = 4
 _WIDE_RANGE = 16
+_PNG_DPI = 150
 
 
 def blank_figure(width: float, height: float) -> Figure:
@@ -263,15 +264,24 @@ def save(figure: Figure, output: str, caption: str) -> None:
         _legend(figure, entries)
     _add_fallback_fonts(figure)
     _make_room_for_turned_ticks(figure)
+    _settle_layout(figure)
     png = Path(output)
     with atomic(png) as temporary:
-        figure.savefig(temporary, dpi=150)
-    # The layout is settled, and solving it again would take as long as drawing.
-    figure.set_layout_engine("none")
+        figure.savefig(temporary, dpi=_PNG_DPI)
     for suffix, date in ((".pdf", "CreationDate"), (".svg", "Date")):
         with atomic(png.with_suffix(suffix)) as temporary:
             figure.savefig(temporary, dpi=110, metadata={date: None})
     write_text(png.with_suffix(".txt"), caption)
+
+
+def _settle_layout(figure: Figure) -> None:
+    """Lay the figure out once. While it has a layout engine, even "none", matplotlib draws each file twice."""
+    engine, dpi = figure.get_layout_engine(), figure.dpi
+    if engine:
+        figure.set_dpi(_PNG_DPI)
+        engine.execute(figure)
+        figure.set_dpi(dpi)
+        figure.set_layout_engine(None)
 
 
 def _legend(figure: Figure, entries: dict[str, Any]) -> None:
