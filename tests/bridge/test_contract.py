@@ -33,14 +33,16 @@ MEMBERS = {
     "snakemake.workflow:Workflow": "execute",
     "snakemake.path_modifier:PathModifier": "modify(path)",
     "snakemake.utils": "available_cpu_count()",
-    "snakemake.rules:Rule": "set_input expand_input(wildcards)",
+    "snakemake.rules:Rule": "set_input expand_input(wildcards) expand_priority",
     "snakemake.dag:DAG": "needrun(job) needrun_jobs(exclude_finished) jobid(job) job_dependencies(job) "
     "update_groups() update_ready() ready_jobs",
     "snakemake.jobs:Job": "get_target_spec() get_wait_for_files log_info log_error(msg) restart_times attempt is_local",
-    "snakemake.jobs:GroupJob": "__init__(id,jobs,global_resources) resources restart_times name get_target_spec() "
+    "snakemake.jobs:GroupJob": "__init__(id,jobs,global_resources) resources restart_times name priority "
+    "get_target_spec() "
     "get_wait_for_files() register(external_jobid) postprocess(error) log_info log_error(msg)",
     "snakemake.jobs:GroupJobFactory": "new(id,jobs,resources)",
-    f"{PLUGIN}:Executor": "__init__(workflow,logger) run_job(job) check_active_jobs(active_jobs) sleep() shutdown() "
+    f"{PLUGIN}:Executor": "__init__(workflow,logger) run_job(job) run_jobs(jobs) "
+    "check_active_jobs(active_jobs) sleep() shutdown() "
     "cancel_jobs(active_jobs) get_account_arg(job) get_partition_arg(job) get_python_executable() "
     "additional_general_args() format_job_exec(job) report_job_submission(job_info) tmpdir",
     f"{PLUGIN}:ExecutorSettings": "array_jobs requeue no_requeue keep_successful_logs exclude_failed_nodes "

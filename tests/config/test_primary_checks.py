@@ -5,7 +5,7 @@ import pytest
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS, ROOT
 from deqlab.experiments.shift.plan import plan
-from deqlab.experiments.shift.primary_checks import check_primary_claims
+from deqlab.experiments.shift.primary_checks import check_primary_claims, primary_variants
 from deqlab.planning.config_files import load_config
 from deqlab.planning.preflight import resolve
 
@@ -58,6 +58,14 @@ def test_too_few_seeds_are_named_before_any_is_trained(run_with):
     assert check_primary_claims(run_with(primary=primary, seeds=list(range(15)))) == []
     (line,) = check_primary_claims(run_with(primary=primary, seeds=list(range(14))))
     assert all(part in line for part in ("mine", "gram_contrast_per_step", "15 seeds", "has 14"))
+
+
+@pytest.mark.parametrize(
+    ("primary", "variants"), [([], []), (["mine"], ["deq", "fixed"]), (["iterations_grow"], ["deq"])]
+)
+def test_the_variants_that_run_first_are_those_of_the_primary_claims(run_with, primary, variants):
+    run = run_with(primary=primary, variants=["deq", "fixed", "stochastic", "shallow"])
+    assert primary_variants(run) == {("blurry_mnist", variant) for variant in variants}
 
 
 def test_overlap_is_named_only_at_the_levels_that_a_claim_rests_on(run_with):

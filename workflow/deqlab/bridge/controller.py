@@ -22,20 +22,20 @@ from deqlab.bridge.graph import Graph, Wildcards, has_stamp
 from deqlab.bridge.resources import check_local_gpus
 from deqlab.core.errors import InputError
 from deqlab.core.project import COMMAND_FILE, ESTIMATES, SCRATCH
-from deqlab.io.files import read_json, write_text
+from deqlab.io.files import link_or_copy, read_json, write_text
 from deqlab.migrations.stamps import Converter
 from deqlab.planning import backups, saved_plan
 from deqlab.planning.code import check_bytecode_by_content
 from deqlab.planning.config_files import as_overlay
 from deqlab.planning.digests import Checksums
 from deqlab.planning.job import PlannedJob, kind_of
-from deqlab.planning.planner import Planner, to_run
+from deqlab.planning.planner import Planner, needed_for, to_run
 from deqlab.planning.progress.console import CONSOLE, list_diverged
 from deqlab.planning.progress.record import RunRecord, is_alive, lock_run
 from deqlab.planning.progress.tracker import Tracker, note_divergence
 from deqlab.planning.sources import RunFolder, open_sources
 from deqlab.planning.stamps import read_stamp
-from deqlab.stages.support import warm_server, warm_start
+from deqlab.stages.support import warm_start
 
 _OUTDATED_REPORT = "report.outdated.html"
 _SECONDS_TO_CANCEL = 10
@@ -72,7 +72,7 @@ class Controller:
         self.options.refuse_misleading(
             [rule.name for rule in self.graph.rules], self.run.config.compute.threads, self.folder
         )
-        self._check_primary_claims()
+        self._prepare_primary_claims()
         self.planner.settle(last)
         self.planner.own.checksums.save()
         if os.environ.get(saved_plan.ASKED_VARIABLE):
@@ -89,13 +89,15 @@ class Controller:
         fetched = (job for job in last.ancestry.values() if job.to_fetch)
         return [self.folder / name for job in fetched for name in (job.outputs["stamp"], *job.result_files)]
 
-    def _check_primary_claims(self) -> None:
+    def _prepare_primary_claims(self) -> None:
+        """Check them, and put their jobs first."""
         if any(experiment.has_primary_claims() for experiment in self.run.config.shift_experiments.values()):
             # Other runs should not wait for pandas and scipy.
-            from deqlab.experiments.shift.primary_checks import check_primary_claims
+            from deqlab.experiments.shift.primary_checks import check_primary_claims, primary_variants
 
             for line in check_primary_claims(self.run):
                 CONSOLE.say(line)
+            self.graph.put_first(needed_for(self.last, primary_variants(self.run)))
 
     def extra_input(self, rule: Any, wildcards: Wildcards) -> Any:
         """Return the input that makes Snakemake agree with the planner about this job."""
@@ -182,8 +184,6 @@ class Controller:
             self._save_plan(starting)
             self.tracker = Tracker(self._record(list(asked.values())), self.folder, CURRENT.is_brief)
             self.tracker.start()
-        if self.run.config.compute.warm_start:
-            warm_server.start(self.run.config.compute.threads)
         workarounds.handle_stop_signals()
         workarounds.drop_default_rate_limit(self.workflow)
         workarounds.resume_garbage_collection()
@@ -212,6 +212,10 @@ class Controller:
             if stamp:
                 job.replaces = stamp.execution
                 backups.keep(self.folder, job.name)
+            # Snakemake deletes a figure before its job can see whether the tables have changed.
+            elif job.rule == "figure" and self.planner.has_only_new_inputs(job):
+                for name in job.products:
+                    link_or_copy(self.folder / name, saved_plan.earlier_results() / name)
 
     def _save_plan(self, starting: list[PlannedJob]) -> None:
         self.planner.own.save_converted()

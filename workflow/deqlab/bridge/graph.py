@@ -1,8 +1,8 @@
 """Snakemake's rules, read as jobs. The rules alone say what a job reads and writes."""
 
 import re
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Collection, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from deqlab.planning.code import code_of
 from deqlab.planning.job import PlannedJob, group_of, kind_of
 
 Wildcards = Mapping[str, str]
+# Larger than any rule's own priority.
+_POSTPONED = 100
 
 
 class JobName:
@@ -42,6 +44,7 @@ class Graph:
         self.jobs: dict[str, PlannedJob] = {}
         self.rule_of: dict[PlannedJob, Any] = {}
         self.is_reading = False
+        self._first: Collection[str] = ()
         self._inside = f"{self.folder}/"
         self._by_wildcards: dict[tuple[str, frozenset[tuple[str, str]]], PlannedJob] = {}
         self._producers: dict[str, PlannedJob | None] = {}
@@ -54,6 +57,19 @@ class Graph:
     def name(self, rule: Any, wildcards: Wildcards) -> str:
         stamp = self._fill(rule.output.stamp, dict(wildcards.items()))
         return stamp.removeprefix("jobs/").removesuffix(".json")
+
+    def put_first(self, jobs: Collection[str]) -> None:
+        """Have Snakemake start the `jobs` of these names before any other job with a stamp that is ready."""
+        self._first = jobs
+        # A user's function for the priority stays as it is.
+        for rule in (rule for rule in self.rules if not callable(rule.priority)):
+            rule.priority = partial(self._priority, rule, rule.priority)
+
+    def is_first(self, rule: Any, wildcards: Wildcards) -> bool:
+        return self.name(rule, wildcards) in self._first
+
+    def _priority(self, rule: Any, usual: float, wildcards: Wildcards) -> float:
+        return usual if self.is_first(rule, wildcards) else usual - _POSTPONED
 
     def _fill(self, pattern: Any, wildcards: dict[str, str]) -> str:
         return self.relative(apply_wildcards(str(pattern), wildcards))

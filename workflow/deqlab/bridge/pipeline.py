@@ -30,7 +30,7 @@ from deqlab.planning.digests import Checksums
 from deqlab.planning.job import PlannedJob
 from deqlab.planning.preflight import resolve
 from deqlab.planning.publication import MANIFEST, check_publishable, published_folder, recover_publication
-from deqlab.stages.support import warm_start
+from deqlab.stages.support import warm_server, warm_start
 
 
 class Pipeline:
@@ -63,7 +63,11 @@ class Pipeline:
 
     def _resolve(self, checksums: Checksums) -> Resolved:
         files, overrides = _config_layers(self.workflow)
-        run = resolve(load_config(files, overrides), checksums)
+        config = load_config(files, overrides)
+        if config.compute.warm_start:
+            # Already now, so that the preflight and the jobs share one import of torch.
+            warm_server.start(config.compute.threads)
+        run = resolve(config, checksums)
         overlays = ", ".join(os.path.relpath(path) for path in files[1:]) or "none"
         print(f"deqlab run: {run.config.name} (overlays: {overlays})", file=sys.stderr)
         for name, facts in run.tasks.items():

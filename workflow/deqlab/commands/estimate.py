@@ -24,7 +24,7 @@ from deqlab.planning import saved_plan
 from deqlab.planning.job import SHARED, PlannedJob
 from deqlab.planning.progress.console import counted, duration, text_table
 from deqlab.planning.progress.reports import read_report
-from deqlab.stages.support.warm_server import PRELOADED
+from deqlab.stages.support.warm_server import FOR_MODELS
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 # No kind of job may use more of the time than this.
@@ -48,7 +48,7 @@ def estimate(overlays: Sequence[Path], assignments: Sequence[str], cores: int | 
         # A stage raises the number of threads itself.
         os.environ.update(job_environment() | dict.fromkeys(THREAD_VARIABLES, "1"))
         # As in a real run, each job is forked from a process that has loaded the libraries.
-        _CONTEXT.set_forkserver_preload([*PRELOADED, "deqlab.training.loop"])
+        _CONTEXT.set_forkserver_preload(list(FOR_MODELS))
         multiprocessing.forkserver.ensure_running()
         saved_plan.ask_for(saved_plan.EVERY_JOB, overlays, assignments)
         run, jobs = saved_plan.read_run(), saved_plan.read_jobs()

@@ -143,6 +143,14 @@ class Planner:
         inputs = [*job.other_inputs, *(path for paths in job.reads.values() for path in paths)]
         return not all((self.own.folder / path).exists() for path in inputs)
 
+    def has_only_new_inputs(self, job: PlannedJob) -> bool:
+        """Say whether a job will run only because of its inputs, and its last result is whole."""
+        stamp = self.own.stamp(job.name)
+        if stamp is None or job.result or job.name in self._forced or edited_files(stamp.loaded, self.own.checksums):
+            return False
+        is_same_job = (stamp.settings, stamp.code_digest) == (job.settings, job.code.digest)
+        return is_same_job and self.own.files(job) == stamp.outputs.keys()
+
     def why(self, job: PlannedJob) -> str:
         """Say why a job will run."""
         if job.name not in self._reasons:
@@ -217,6 +225,13 @@ def to_run(last: PlannedJob) -> list[PlannedJob]:
             jobs.append(job)
             wanted.update(job.reads)
     return jobs
+
+
+def needed_for(last: PlannedJob, variants: Collection[tuple[str, str]]) -> set[str]:
+    """Return the jobs that make and measure these `variants`, by experiment and name, and all that those need."""
+    jobs = last.ancestry.values()
+    own = (job for job in jobs if (job.wildcards.get("experiment"), job.wildcards.get("variant")) in variants)
+    return {name for job in own for name in job.ancestry}
 
 
 def _lacking_files(last: PlannedJob) -> set[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from deqlab.config.base import IMPORT_PATH
-from deqlab.core.environment import job_environment
+from deqlab.core.environment import THREAD_VARIABLES, job_environment
 from deqlab.core.errors import InputError
 from deqlab.core.project import SCRATCH
 from deqlab.experiments.run_config import BOUNDS, Facts, PreflightResult, Resolved, RunConfig
@@ -135,7 +135,7 @@ def _run_preflight(config: RunConfig, names: list[str]) -> dict[str, PreflightRe
             [sys.executable, "-m", _STAGE, str(reply), *names],
             # Pydantic's JSON would turn an option's infinity into null.
             input=json.dumps(config.model_dump(), default=str),
-            env=job_environment(),
+            env=job_environment() | dict.fromkeys(THREAD_VARIABLES, str(config.compute.threads)),
             capture_output=True,
             text=True,
             check=False,

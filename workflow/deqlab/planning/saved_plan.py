@@ -29,6 +29,11 @@ def folder() -> Path:
     return Path(os.environ[FOLDER_VARIABLE])
 
 
+def earlier_results() -> Path:
+    """Return the folder, laid out like the run's, of the figures that their jobs may keep."""
+    return folder() / "earlier"
+
+
 def write(run: Resolved, jobs: Collection[PlannedJob], starting: Iterable[PlannedJob]) -> None:
     """Save the run and its `jobs`, each after those that it reads from. Only those `starting` can then be run."""
     write_run(run)

@@ -19,7 +19,9 @@ from traitlets.config import Config
 
 from deqlab.core.errors import InputError
 from deqlab.experiments.summaries import Figure
-from deqlab.io.files import write_text
+from deqlab.io.files import link_or_copy, read_json, write_text
+from deqlab.planning import saved_plan
+from deqlab.reporting import notebook_inputs
 from deqlab.reporting.notebooks import notebooks
 from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage
@@ -30,14 +32,34 @@ _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 def draw_figure(job: Job[Figure], *, claims: Path, png: Path, notebook: Path) -> None:
     """The other tables are beside `claims`, and the PDF, the SVG and the caption go beside `png`."""
+    files = [png.with_suffix(suffix) for suffix in (".png", ".pdf", ".svg", ".txt")]
+    if _keep_earlier(job.run_folder, notebook, files):
+        print(f"{job.name} is kept, since the tables that it reads are as they were.")
+        return
     source = notebooks(tuple(job.settings.user_notebooks))[job.settings.name].path
-    executed = execute(source, tables=claims.parent, output=png, experiment=job.settings.experiment)
-    if not all(png.with_suffix(suffix).exists() for suffix in (".png", ".pdf", ".svg", ".txt")):
+    with notebook_inputs.recording(job.run_folder) as read:
+        executed = execute(source, tables=claims.parent, output=png, experiment=job.settings.experiment)
+    if not all(file.exists() for file in files):
         raise InputError(f"{source} must end with deqlab.reporting.plots.save(figure, output, caption)")
-    last_cell = [cell for cell in executed.cells if cell.cell_type == "code"][-1]
-    last_cell.outputs.append(new_output("display_data", {"image/png": base64.b64encode(png.read_bytes()).decode()}))
+    cells = [cell for cell in executed.cells if cell.cell_type == "code"]
+    if notebook_inputs.is_traceable("\n".join(cell.source for cell in cells)):
+        executed.metadata.setdefault("deqlab", {})["read"] = notebook_inputs.contents(job.run_folder, read)
+    cells[-1].outputs.append(new_output("display_data", {"image/png": base64.b64encode(png.read_bytes()).decode()}))
     executed.metadata.papermill.update(input_path=str(source), output_path=str(notebook))
     write_text(notebook, nbformat.writes(executed))
+
+
+def _keep_earlier(folder: Path, notebook: Path, files: list[Path]) -> bool:
+    """Put back the figure that the controller set aside, if all that its notebook read is unchanged."""
+    earlier = {file: saved_plan.earlier_results() / file.relative_to(folder) for file in (notebook, *files)}
+    if not earlier[notebook].exists():
+        return False
+    read = read_json(earlier[notebook])["metadata"].get("deqlab", {}).get("read")
+    if read is None or not notebook_inputs.are_unchanged(folder, read):
+        return False
+    for file, source in earlier.items():
+        link_or_copy(source, file)
+    return True
 
 
 def execute(source: Path, tables: Path, output: Path, experiment: str = "") -> NotebookNode:

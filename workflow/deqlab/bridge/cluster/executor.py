@@ -156,6 +156,10 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
 
     # Submitting.
 
+    def run_jobs(self, jobs: list[Any]) -> None:
+        """Slurm starts one user's jobs in about the order of their submission."""
+        super().run_jobs(sorted(jobs, key=lambda job: -job.priority))
+
     def run_job(self, job: Any) -> None:
         with self._submitting:
             try:

@@ -18,7 +18,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 from deqlab.bridge.cluster.site import Partitions
 from deqlab.bridge.cluster.slurm import FORGOTTEN
 from deqlab.bridge.graph import Graph, has_stamp
-from deqlab.experiments.run_config import BOUNDS, RunConfig
+from deqlab.experiments.run_config import BOUNDS
 from deqlab.planning import saved_plan
 from deqlab.planning.progress.reports import Outcome, read_report
 from deqlab.planning.stamps import read_stamp
@@ -255,14 +255,14 @@ class _Factory(GroupJobFactory):  # type: ignore[misc]
 
 def pack_jobs(graph: Graph, partitions: Partitions) -> list[Pack]:
     """Put every queued job that has a stamp, and no `group` of the user's, into a pack."""
-    dag, config = graph.workflow.dag, graph.run.config
+    dag = graph.workflow.dag
     items: dict[Any, Item] = {}
 
     def enter(job: Any) -> Item:
         if job not in items:
             needs = tuple(map(enter, sorted(filter(dag.needrun, dag.job_dependencies(job)), key=_in_order)))
             can_pack = has_stamp(job.rule) and not job.is_local and job.group is None
-            items[job] = _item(job, needs, config, partitions) if can_pack else Item(needs)
+            items[job] = _item(job, needs, graph, partitions) if can_pack else Item(needs)
         return items[job]
 
     for job in sorted(dag.needrun_jobs(), key=_in_order):
@@ -292,14 +292,14 @@ def _states_its_needs(job: Any) -> bool:
     return all(isinstance(job.resources.get(name), int) for name in ("runtime", "mem_mb"))
 
 
-def _item(job: Any, needs: tuple[Item, ...], config: RunConfig, partitions: Partitions) -> Item:
+def _item(job: Any, needs: tuple[Item, ...], graph: Graph, partitions: Partitions) -> Item:
     if not _states_its_needs(job):
         return Item(needs, kind=job)
-    asked = job.resources
+    asked, config = job.resources, graph.run.config
     shared = frozenset((name, value) for name, value in asked.items() if name not in _SIZES)
     return Item(
         needs,
-        kind=(job.wildcards_dict.get("experiment", BOUNDS), shared),
+        kind=(job.wildcards_dict.get("experiment", BOUNDS), graph.is_first(job.rule, job.wildcards_dict), shared),
         minutes=asked.runtime,
         budget=min(config.cluster.pack_minutes, partitions.limits(asked.get("slurm_partition")).minutes),
         lanes=config.compute.jobs_per_gpu if asked.get("gpu") else 1,

@@ -30,7 +30,7 @@ def check_primary_claims(run: Resolved) -> list[str]:
     mistakes: list[str] = []
     withheld: dict[tuple[str, str], list[str]] = defaultdict(list)
     for experiment in plans:
-        tests = list(claim_tests(Measured(experiment, lambda name: TABLES[name].of([]))))
+        tests = _without_results(experiment)
         mistakes += _never_judged(experiment, tests)
         for test in tests:
             cause = _will_be_withheld(test, record) if test.primary else None
@@ -42,6 +42,16 @@ def check_primary_claims(run: Resolved) -> list[str]:
         f"{experiment}: {', '.join(dict.fromkeys(claims))} will not be established, as {sentence}."
         for (experiment, sentence), claims in withheld.items()
     ]
+
+
+def primary_variants(run: Resolved) -> set[tuple[str, str]]:
+    """Return the experiment and the name of each variant that a primary claim rests on."""
+    tests = (test for experiment in plan(run) for test in _without_results(experiment) if test.primary)
+    return {(test.experiment, variant) for test in tests for variant in test.evidence.variants}
+
+
+def _without_results(plan: ShiftPlan) -> list[ClaimTest]:
+    return list(claim_tests(Measured(plan, lambda name: TABLES[name].of([]))))
 
 
 def _never_judged(plan: ShiftPlan, tests: Sequence[ClaimTest]) -> Iterator[str]:

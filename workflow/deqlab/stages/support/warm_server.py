@@ -1,6 +1,7 @@
 """The process that local jobs are forked from. `warm_start` is its client."""
 
 import atexit
+import functools
 import gc
 import importlib
 import json
@@ -15,22 +16,31 @@ import sys
 import tempfile
 import threading
 import traceback
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 from deqlab.core.environment import THREAD_VARIABLES
 from deqlab.stages.support.warm_start import VARIABLE
 
-# Libraries, and the code that every job needs. A job fails if any of that is edited during the run.
-PRELOADED = (
-    *("torch", "safetensors.torch", "numba", "scipy.linalg", "scipy.sparse", "tqdm", "pyarrow.parquet"),
+# Each is loaded when a job first needs it. A job fails if any of deqlab's own modules is edited during the run.
+_TORCH = (
+    *("torch", "safetensors.torch", "numba", "scipy.linalg", "scipy.sparse", "tqdm"),
     # The first optimiser of a process imports this, which takes a second.
     "torch._dynamo",
-    *("pandas", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_pdf", "seaborn"),
-    *("jupytext", "papermill", "IPython.core.interactiveshell"),
-    *("deqlab.stages.runner", "deqlab.experiments.shift.jobs", "deqlab.experiments.bounds.jobs"),
 )
+_FOR_ANY_JOB = ("pyarrow.parquet", "pandas", "deqlab.stages.runner")
+FOR_MODELS = (
+    *(*_TORCH, *_FOR_ANY_JOB, "scipy.special", "deqlab.stages.device", "deqlab.training.loop"),
+    *("deqlab.experiments.shift.jobs", "deqlab.experiments.bounds.jobs"),
+)
+_FOR_SUMMARIES = (*_FOR_ANY_JOB, "deqlab.experiments.summaries", "deqlab.reporting.comparisons")
+_FOR_FIGURES = (
+    *(*_FOR_SUMMARIES, "jupytext", "papermill", "IPython.core.interactiveshell", "deqlab.reporting.plots"),
+    *(f"matplotlib.backends.backend_{name}" for name in ("agg", "pdf", "svg")),
+)
+# The preflight comes before the plan, and so before deqlab's modules have their digests.
+_NEEDS = {"preflight": _TORCH, "figure": _FOR_FIGURES} | dict.fromkeys(["tables", "report", "publish"], _FOR_SUMMARIES)
 _MAX_ADDRESS_BYTES = 100
 
 
@@ -66,28 +76,49 @@ def _serve(listener: socket.socket, lifeline: int) -> None:
     # Slurm signals every process of a job. A worker that is saving its checkpoint needs its supervisor.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     gc.disable()
-    for module in PRELOADED:
-        importlib.import_module(module)
-    # Numba loads most of itself at its first use, even if the kernel comes from its cache.
-    importlib.import_module("numba").njit(lambda: 0)()
-    gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while lifeline not in select.select([listener.fileno(), lifeline], [], [])[0]:
-        with listener.accept()[0] as connection:
+        # A client may have been killed. One that gets no answer runs its job itself.
+        with listener.accept()[0] as connection, ExitStack() as cleanup, suppress(OSError, ValueError):
+            streams = socket.recv_fds(connection, 1, 3)[1]
+            for stream in streams:
+                cleanup.callback(os.close, stream)
+            with connection.makefile("rb") as lines:
+                request = json.loads(lines.readline())
+            stage = request["command"][0].rpartition(".")[2]
+            _load(_NEEDS.get(stage, FOR_MODELS))
             if os.fork() == 0:
-                listener.close()
-                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                 try:
-                    _supervise(connection)
+                    listener.close()
+                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                    _supervise(connection, request, streams)
                 finally:
                     os._exit(0)
+            if stage == "tables":
+                # The figures come next, and until then the other cores are idle.
+                cleanup.close()
+                _load(_FOR_FIGURES)
+    # A controller that ends abruptly does not clean up.
+    shutil.rmtree(Path(listener.getsockname()).parent, ignore_errors=True)
 
 
-def _supervise(connection: socket.socket) -> None:
+@functools.cache
+def _load(modules: tuple[str, ...]) -> None:
+    # Some libraries wait for a subprocess as they load, and get no exit status while its signal is ignored.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    for module in modules:
+        importlib.import_module(module)
+    # These load much of themselves at their first use: numba even if the kernel comes from its cache.
+    if "numba" in modules:
+        sys.modules["numba"].njit(lambda: 0)()
+    if "papermill" in modules:
+        sys.modules["nbformat"].v4.new_code_cell(sys.modules["papermill.translators"].PythonTranslator.codify({}))
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+
+def _supervise(connection: socket.socket, request: dict[str, Any], streams: list[int]) -> None:
     """Run one job in a process of its own, pass it its client's signals, and send back its exit status."""
-    streams = socket.recv_fds(connection, 1, 3)[1]
-    with connection.makefile("rb") as lines:
-        request = json.loads(lines.readline())
     connection.sendall(b"\0")
     worker = os.fork()
     if worker == 0:
