@@ -93,6 +93,16 @@ def test_downloaded_mnist_is_a_source(server, tmp_path, monkeypatch):
     assert len(Mnist(source=str(tmp_path / "mnist")).examples("test", 0)) == 40
 
 
+@pytest.mark.parametrize("name", ["train-images-idx3-ubyte", "t10k-labels-idx1-ubyte"])
+def test_an_interrupted_extraction_of_mnist_is_repaired_without_the_server(server, tmp_path, monkeypatch, name):
+    raw = write_idx_folder(tmp_path / "MNIST" / "raw", ".gz")
+    monkeypatch.setattr(MNIST, "resources", [(path.name, md5(path.read_bytes())) for path in raw.iterdir()])
+    whole = (write_idx_folder(raw) / name).read_bytes()
+    (raw / name).write_bytes(whole[:20])
+    downloads.download_mnist(tmp_path)
+    assert (raw / name).read_bytes() == whole
+
+
 def test_a_failed_mnist_download_names_the_file_and_the_remedy(server, tmp_path):
     with pytest.raises(InputError, match=r"(?s)train-images-idx3-ubyte\.gz.*set mnist\.source to `bundled`"):
         downloads.download_mnist(tmp_path)

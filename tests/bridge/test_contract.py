@@ -186,12 +186,12 @@ def test_only_the_bridge_imports_snakemake_and_all_that_it_imports_is_named_here
         assert {name for name in imported if not name.startswith("snakemake_interface_")} <= named, path
 
 
-def test_each_package_is_declared_and_the_two_that_we_reach_into_are_held_to_the_tested_minor_version():
+def test_each_package_is_declared_and_those_that_we_reach_into_are_held_to_the_tested_minor_version():
     declared = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
     allowed = {requirement.name.replace("-", "_"): requirement.specifier for requirement in declared}
     imported = {name.partition(".")[0] for path in sources("bridge/**/*.py") for name in imports_of(path)}
     assert {name for name in imported if name.startswith("snakemake")} <= allowed.keys()
-    for package in ("snakemake", PLUGIN):
+    for package in ("snakemake", PLUGIN, "torch", "torchvision"):
         tested = Version(version(package))
         assert tested in allowed[package]
         assert f"{tested.major}.{tested.minor + 1}" not in allowed[package]

@@ -5,7 +5,6 @@ import re
 import shutil
 
 import pytest
-import torch
 
 from tests.support.mock_slurm import MockSlurm
 from tests.support.project import COLD, SMOKE, TINY, Project
@@ -123,8 +122,13 @@ def test_a_users_plain_rule_succeeds_although_squeue_fails_and_then_forgets_it(r
     assert "squeue failed" in output
 
 
-@pytest.mark.skipif(int((torch.version.cuda or "13").partition(".")[0]) < 13, reason="this torch can use a V100")
-def test_gpus_that_torch_cannot_use_are_refused_before_any_submission(run):
-    slurm, output = run("all", sinfo=["main*|infinite|64000|gpu:v100:4"])
-    assert output.count("compute.gpus: false") == 1
-    assert not slurm.calls("sbatch")
+@pytest.mark.slow
+def test_a_job_whose_gpu_does_not_work_goes_to_another_node_more_often_than_a_crash_would(run):
+    slurm, output = run(
+        *("results/tiny/jobs/train/blurry_mnist/deq/0.json", "--retries=2"),
+        sbatch=["run"],
+        squeue=["1|COMPLETED|None", "1|FAILED|None"],
+        environment={"SLURMD_NODENAME": "node7", "CUDA_VISIBLE_DEVICES": ""},
+    )
+    assert ["--exclude=node7" in call for call in slurm.calls("sbatch")] == [False, False, True, True]
+    assert "node7 has a busy or broken GPU" in output

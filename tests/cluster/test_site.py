@@ -44,20 +44,11 @@ def test_the_build_of_torch_is_read_without_it():
     assert TorchBuild.installed() == TorchBuild(torch.__version__, torch.version.cuda, torch.version.hip)
 
 
-@pytest.mark.parametrize("model", ["v100", "V100S", "tesla_v100-sxm2-32gb", "teslaV100", "p100", "k80", "gtx1080ti"])
-def test_cuda_13_cannot_use_older_gpus(model):
-    (mistake,) = CUDA_13.mistakes(frozenset([model, "a100"]))
-    assert all(part in mistake for part in (model, "cluster.gpu_model", "cu126", "2.14"))
-    assert "a100" not in mistake
-    assert not list(TorchBuild("2.14.1+cu126", "12.6", None).mistakes(frozenset([model])))
-
-
-def test_newer_gpus_pass_and_a_build_without_any_does_not():
-    newer = frozenset(["a100", "h100", "gh200", "t4", "l40s", "rtx2080ti", "rtx4060", "titan_rtx", "a40", "b200"])
-    assert not list(CUDA_13.mistakes(newer))
+def test_the_login_node_refuses_only_a_build_without_any_gpu():
+    assert not list(CUDA_13.mistakes())
     assert "driver 580 or later" in CUDA_13.needs()
-    assert not list(TorchBuild("2.14.1+rocm7.0", None, "7.0").mistakes(frozenset(["mi250"])))
-    assert "without GPU support" in next(TorchBuild("2.14.1", None, None).mistakes(frozenset()))
+    assert not list(TorchBuild("2.14.1+rocm7.0", None, "7.0").mistakes())
+    assert "without GPU support" in next(TorchBuild("2.14.1", None, None).mistakes())
 
 
 def test_only_a_limit_on_one_job_in_its_only_partition_is_hopeless():

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from deqlab.config.job import Compute
-from deqlab.core.errors import InputError
+from deqlab.core.errors import GpuFault, InputError
 from deqlab.core.gpus import ASKED_VARIABLE, torch_index, visible_gpus
 from deqlab.stages.device import claim_device, claim_gpu
 from tests.support.project import SMOKE, TINY
@@ -35,7 +35,7 @@ def test_gpus_are_those_that_the_job_was_given(monkeypatch, tmp_path):
 def test_where_slurm_hides_no_gpu_a_job_takes_the_one_it_was_granted(monkeypatch):
     monkeypatch.setenv("SLURM_JOB_ID", "1")
     assert torch_index(0, count=1) == 0
-    with pytest.raises(RuntimeError, match="does not say which"):
+    with pytest.raises(InputError, match="does not say which"):
         torch_index(0, count=4)
     monkeypatch.setenv("SLURM_JOB_GPUS", "2")
     assert [torch_index(0, count) for count in (1, 4)] == [0, 2]
@@ -48,10 +48,7 @@ def test_where_slurm_hides_no_gpu_a_job_takes_the_one_it_was_granted(monkeypatch
 def test_an_unusable_gpu_fails_unless_the_cpu_is_allowed(monkeypatch, variable):
     monkeypatch.setenv("SLURM_JOB_ID", "1")
     monkeypatch.setenv(variable, "1")
-    with (
-        pytest.raises(InputError, match=r"(?s)GPU.*torch.*allow_cpu"),
-        claim_device(Compute()),
-    ):
+    with pytest.raises((InputError, GpuFault), match=r"GPU.* on "), claim_device(Compute()):
         pass
     for compute in (Compute(allow_cpu=True), Compute(gpus=False)):
         with claim_device(compute) as device:

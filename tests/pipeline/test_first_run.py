@@ -25,9 +25,8 @@ def test_a_gpu_that_torch_cannot_use_is_found_once_before_any_job(project, tmp_p
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     path = os.pathsep.join([script(tmp_path / "bin/nvidia-smi", "echo GPU-1080"), os.environ["PATH"]])
     output = project.deqlab("run", overlays=[SMOKE, project.overlay(TINY)], succeeds=False, PATH=path)
-    _, remedy, cause = output.splitlines()
-    assert all(part in remedy for part in ("compute.gpus: false", "cu126"))
-    assert "GPU-1080" in cause
+    assert output.count("GPU-1080") == 1
+    assert "compute.allow_cpu" in output
     assert not (project.results("tiny") / "jobs").exists()
 
 

@@ -124,7 +124,7 @@ def test_the_literal_command_reaches_the_report_with_two_seeds_on_one_gpu(slurm,
         "train.blurry_mnist.deq.0+3": ("COMPLETED", "gpu", "gpu:fake-80gb:1", "2", "8000M", "00:25:00"),
         "train_data.small+2": ("COMPLETED", "cpu", "(null)", "1", "4000M", "00:35:00"),
     }
-    assert "given GPU" in job_log(project)
+    assert re.search(r"Using the CPU.*GPU \d on", job_log(project))
     assert "GPU" not in job_log(project, "train/small/deq/0")
 
     # Where a job ran is no part of its result.
@@ -153,7 +153,7 @@ def test_a_preempted_pack_resumes_where_slurm_forgets_jobs_and_names_no_gpu(slur
     assert stamps(project).items() > finished.items()
     log = job_log(project, "train/blurry_mnist/slow/0")
     assert "Resuming after update" in log
-    assert re.search("CPU.*given GPU", log)
+    assert re.search(r"Using the CPU.*GPU \d on", log)
 
 
 def test_the_default_run_makes_at_most_25_submissions_and_ctrl_c_cancels_them(slurm, project):
@@ -230,6 +230,14 @@ class Refuses(Crashes):
     assert before_the_summaries(project.planned({"name": "tiny"}, overlays=())) == {
         f"{rule}/blurry_mnist/{variant}/0" for rule in ("train", "evaluate") for variant in variants
     }
+
+
+@pytest.mark.slow
+def test_a_job_whose_gpu_does_not_work_is_retried_although_no_other_node_fits(slurm, project):
+    configure(project, COLD, {"compute": {"allow_cpu": False}})
+    finish(submit(slurm, project, f"results/tiny/{MODEL}", QUICK_POLLS, "--retries=2"), project, status=1)
+    assert f"{slurm.host} has a busy or broken GPU" in console(project)
+    assert [job["JobState"] for job in slurm.jobs("train")] == ["FAILED"] * 3
 
 
 @pytest.mark.slow

@@ -18,5 +18,9 @@ class DamagedFile(InputError):
     """A file that deqlab wrote has been changed or cut short."""
 
 
+class GpuFault(Exception):
+    """The job's GPU is busy or broken, and another node's may do."""
+
+
 class Interrupted(Exception):
     """Training was told to stop, and has saved its state."""

@@ -4,8 +4,8 @@ import os
 import shutil
 import subprocess
 
-# For GPUs before Turing, and for drivers before 580. Later versions of torch have no build for CUDA 12.6.
-OLDER_BUILD = "the cu126 builds of torch 2.14.1 and torchvision 0.29.1"
+from deqlab.core.errors import InputError
+
 # Set in a queued job that asked Slurm for a GPU.
 ASKED_VARIABLE = "DEQLAB_GPU_ASKED"
 # Each of these hides the other GPUs from torch.
@@ -34,7 +34,10 @@ def was_asked_for() -> bool:
 def torch_index(position: int, count: int) -> int:
     """Return the index of the GPU at `position` in `visible_gpus`, among the `count` that torch sees."""
     granted = visible_gpus()
-    if not granted and count != 1:
-        raise RuntimeError(f"Slurm does not say which GPU it granted, and torch sees {count}")
+    if not granted and count > 1:
+        raise InputError(
+            f"Slurm does not say which GPU it granted, and torch sees {count}. Ask the site to have Slurm set "
+            "CUDA_VISIBLE_DEVICES, or set compute.gpus: false."
+        )
     sees_others = count > len(granted) > 0 and not any(name in os.environ for name in _MASKS)
     return int(granted[position]) if sees_others and granted[position].isdecimal() else position

@@ -26,6 +26,9 @@ _TIMEOUT_SECONDS = 60
 def download_mnist(folder: Path) -> None:
     from torchvision.datasets import MNIST
 
+    # torchvision takes any unpacked file for a whole one. Without it, it checks the archive and unpacks that again.
+    for archive in (folder / "MNIST" / "raw").glob("*.gz"):
+        archive.with_suffix("").unlink(missing_ok=True)
     try:
         MNIST(str(folder), download=True)
     except (RuntimeError, OSError, EOFError) as error:

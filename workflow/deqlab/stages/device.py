@@ -9,7 +9,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,16 +19,15 @@ from filelock import FileLock, Timeout
 from llvmlite.binding import get_host_cpu_name
 
 from deqlab.config.job import Compute
-from deqlab.core.errors import InputError
-from deqlab.core.gpus import OLDER_BUILD, torch_index, visible_gpus, was_asked_for
+from deqlab.core.errors import GpuFault, InputError
+from deqlab.core.gpus import torch_index, visible_gpus, was_asked_for
 from deqlab.core.project import SCRATCH
 from deqlab.models.arithmetic import turn_off_tf32
 from deqlab.seeding import seed_globals
 from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage
+from deqlab.stages.support import gpu_errors
 from deqlab.training.checkpoint import Checkpoint
-
-_REMEDY = f"Set compute.gpus: false to use the CPU. For an older GPU or driver, install {OLDER_BUILD}."
 
 
 @dataclass(frozen=True)
@@ -71,28 +70,32 @@ def claim_device(compute: Compute) -> Iterator[torch.device]:
         yield torch.device("cpu")
         return
     with claim_gpu(gpus, compute.jobs_per_gpu) as position:
+        gpu = _describe(gpus[position] if gpus else None)
         try:
-            device = _working_gpu(position)
-        except InputError as error:
-            given = f"was given GPU {gpus[position]}" if gpus else "asked for a GPU"
-            problem = f"this job {given} on {socket.gethostname()}, but {error}"
+            device = _working_gpu(position, gpu)
+        except (InputError, GpuFault) as error:
             if not compute.allow_cpu:
-                raise InputError(f"{problem}\n{_REMEDY} With compute.allow_cpu: true, such jobs use the CPU.") from None
-            print(f"Using the CPU: {problem}")
+                raise
+            print(f"Using the CPU, as compute.allow_cpu permits: {error}")
             device = torch.device("cpu")
-        yield device
+        with gpu_errors.explained(gpu, compute.jobs_per_gpu) if device.type == "cuda" else nullcontext():
+            yield device
 
 
-def _working_gpu(position: int) -> torch.device:
+def _describe(gpu: str | None) -> str:
+    return f"{f'GPU {gpu}' if gpu else 'the GPU'} on {socket.gethostname()}"
+
+
+def _working_gpu(position: int, description: str) -> torch.device:
+    device = torch.device("cuda", torch_index(position, torch.cuda.device_count()))
     try:
-        device = torch.device("cuda", torch_index(position, torch.cuda.device_count()))
-        # Torch accepts a GPU for which it has no kernels, until it runs one.
-        torch.ones(1, device=device).add(1).item()
+        # Torch accepts a GPU for which it has no kernels, until it runs one. The product tries cuBLAS too.
+        ones = torch.ones(2, 2, device=device)
+        (ones @ ones).sum().item()
         torch.cuda.set_device(device)
     # A build of torch without CUDA raises AssertionError.
     except (RuntimeError, AssertionError) as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"torch {torch.__version__} cannot use it: {reason}") from None
+        raise gpu_errors.at_start(error, description, device.index) from None
     return device
 
 
@@ -122,9 +125,9 @@ def device_name(device: torch.device) -> str:
 def _check_gpus() -> None:
     for position, gpu in enumerate(visible_gpus()):
         try:
-            _working_gpu(position)
-        except InputError as error:
-            print(f"torch cannot use this machine's GPU. {_REMEDY}\nIt has GPU {gpu}, but {error}")
+            _working_gpu(position, _describe(gpu))
+        except (InputError, GpuFault) as error:
+            print(f"{error}\nWith compute.allow_cpu: true, the run goes on with the CPU.")
             sys.exit(1)
 
 

@@ -26,7 +26,7 @@ from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 
 from deqlab.bridge.cluster import slurm
 from deqlab.bridge.cluster.packs import Pack, pack_jobs
-from deqlab.bridge.cluster.site import Partitions, TorchBuild, explain_refusal, gpu_mistakes
+from deqlab.bridge.cluster.site import Partitions, TorchBuild, explain_refusal
 from deqlab.bridge.cluster.slurm import SlurmError, call
 from deqlab.bridge.graph import Graph
 from deqlab.core.errors import InputError
@@ -95,11 +95,11 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
             for refusal, pack in refusals.items()
             if refusal
         ]
-        on_gpu = [pack.resources for pack in packs if pack.resources.get("gpu")]
+        on_gpu = any(pack.resources.get("gpu") for pack in packs)
         # In a conda environment, jobs have a torch of their own.
         has_this_torch = DeploymentMethod.CONDA not in self.workflow.deployment_settings.deployment_method
         if has_this_torch and not config.compute.allow_cpu and on_gpu:
-            mistakes += [mistake for asked in on_gpu for mistake in gpu_mistakes(asked, partitions, build)]
+            mistakes += build.mistakes()
             self._say(build.needs())
         if mistakes:
             raise InputError.listing(mistakes)
@@ -283,6 +283,9 @@ class SlurmExecutor(Executor):  # type: ignore[misc]
         if status.state in ("NODE_FAIL", "BOOT_FAIL") and status.nodes:
             self._dead_nodes.add(status.nodes)
             self._say(f"{status.nodes} failed, and gets no more jobs of this run while others fit.")
+        for node in job.nodes_at_fault if isinstance(job, Pack) else ():
+            self._dead_nodes.add(node)
+            self._say(f"{node} has a busy or broken GPU, and gets no more jobs of this run while others fit.")
         ending = f"ended as {status.state}" if status.has_ended else f"cannot start: {status.reason}"
         self.report_job_error(info, msg=f"Slurm job {number} {ending}. ", aux_logs=[str(log)] if log.exists() else [])
         return True

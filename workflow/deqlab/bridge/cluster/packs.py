@@ -132,7 +132,10 @@ def _connected(items: Sequence[Item]) -> list[list[Item]]:
 
 
 class Pack(GroupJob):  # type: ignore[misc]
-    """One submission. `pending` lists the jobs that the next attempt runs, each after those that it needs."""
+    """One submission. `pending` lists the jobs that the next attempt runs, each after those that it needs.
+
+    `nodes_at_fault` are those whose GPU was busy or broken in the last attempt.
+    """
 
     def __init__(self, name: str, items: Mapping[Any, Item], graph: Graph, partitions: Partitions) -> None:
         super().__init__(name, frozenset(items), graph.workflow.global_resources)
@@ -142,6 +145,7 @@ class Pack(GroupJob):  # type: ignore[misc]
         self._before = {job: self._execution(job) for job in items}
         self._states: Counter[str] = Counter()
         self._last_attempts: dict[Any, float] = {}
+        self.nodes_at_fault: set[str] = set()
 
     def _execution(self, job: Any) -> str | None:
         stamp = read_stamp(self.folder, self.names[job])
@@ -153,6 +157,8 @@ class Pack(GroupJob):  # type: ignore[misc]
         if report is None:
             return None
         self._last_attempts[job] = report.began
+        if report.outcome == "gpu_fault" and report.node:
+            self.nodes_at_fault.add(report.node)
         return report.outcome
 
     def _with_dependents(self, jobs: Sequence[Any]) -> list[Any]:
@@ -167,11 +173,14 @@ class Pack(GroupJob):  # type: ignore[misc]
         self.unfinished = self._with_dependents(
             [job for job in self.unfinished if self._execution(job) in (None, self._before[job])]
         )
+        self.nodes_at_fault = set()
         outcomes = {job: self._outcome(job) for job in self.pending}
         hopeless = [job for job in self.unfinished if job not in outcomes or outcomes[job] == "refused"]
         excluded = self._with_dependents(hopeless)
         self.pending = [job for job in self.unfinished if job not in excluded]
-        if state == "FAILED" and "interrupted" in outcomes.values():
+        if state in ("FAILED", FORGOTTEN) and "gpu_fault" in outcomes.values():
+            state = "NODE_FAIL"
+        elif state == "FAILED" and "interrupted" in outcomes.values():
             state = "CANCELLED"
         elif state == FORGOTTEN and "crashed" in outcomes.values():
             state = "FAILED"

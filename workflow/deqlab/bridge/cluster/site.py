@@ -15,16 +15,10 @@ from typing import Any
 
 from deqlab.bridge.cluster.slurm import SlurmError, call
 from deqlab.core.errors import InputError
-from deqlab.core.gpus import OLDER_BUILD
 
 _SHOWN_RESOURCES = ("slurm_account", "slurm_partition", "gpu", "gpu_model", "cpus_per_task", "mem_mb", "runtime")
 # By CUDA's major version: the oldest driver that runs it.
 _DRIVERS = {12: 525, 13: 580}
-# Kepler, Maxwell, Pascal and Volta, as sites name them. CUDA 13 dropped the last three.
-_BEFORE_TURING = re.compile(
-    r"(?<![a-z0-9])(tesla|nvidia|geforce|quadro)?(k[248]0|m[46]0|g?p100|p40|g?v100|(gtx)?10[678]0|titan_?[vx]|volta|pascal)(?!\d)",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -91,21 +85,13 @@ class TorchBuild:
         driver = _DRIVERS.get(self.cuda_major)
         return f"torch {self.version} needs NVIDIA driver {driver} or later on the GPU nodes" if driver else None
 
-    def mistakes(self, gpu_models: frozenset[str]) -> Iterator[str]:
-        """Yield why a job could not use one of the GPUs that it may get."""
-        old = sorted(filter(_BEFORE_TURING.search, gpu_models))
+    def mistakes(self) -> Iterator[str]:
+        """Yield why no GPU would work. Whether a given one does, only a job on its node can find out."""
         if not self.cuda and not self.hip:
-            yield f"torch {self.version} is built without GPU support. Install a build for the site's GPUs"
-        elif self.cuda_major >= 13 and old:
-            other = "Set cluster.gpu_model to a newer model, or install" if gpu_models.difference(old) else "Install"
-            yield f"torch {self.version} cannot use the GPUs {', '.join(old)}. {other} {OLDER_BUILD}"
-
-
-def gpu_mistakes(asked: Mapping[str, Any], partitions: Partitions, build: TorchBuild) -> Iterator[str]:
-    """Yield why torch could not use a GPU that a job with the resources `asked` may get."""
-    model = asked.get("gpu_model")
-    models = frozenset([model]) if model else partitions.limits(asked.get("slurm_partition")).gpu_models
-    yield from (f"{mistake}, or set compute.gpus: false." for mistake in build.mistakes(models))
+            yield (
+                f"torch {self.version} is built without GPU support. Install a build for the site's GPUs, or set "
+                "compute.gpus: false."
+            )
 
 
 def explain_refusal(name: str, asked: Mapping[str, Any], refusal: str, partitions: Partitions) -> str:

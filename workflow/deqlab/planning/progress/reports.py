@@ -1,5 +1,6 @@
 """What a job tells its controller while it runs: how far its training is, and how it ended."""
 
+import os
 import signal
 import sys
 import time
@@ -11,7 +12,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from deqlab.core.errors import InputError, Interrupted
+from deqlab.core.errors import GpuFault, InputError, Interrupted
 from deqlab.core.signals import stop_signals
 from deqlab.core.updates import ON_UPDATE
 from deqlab.io.files import write_text
@@ -20,7 +21,7 @@ _SECONDS_BETWEEN_REPORTS = 2
 _LONGEST_MESSAGE = 600
 
 # A job that is killed stays `running`. `refused` means bad input, so a retry would fail too.
-Outcome = Literal["running", "done", "refused", "interrupted", "crashed"]
+Outcome = Literal["running", "done", "refused", "interrupted", "crashed", "gpu_fault"]
 
 
 class TrainingProgress(BaseModel):
@@ -35,9 +36,10 @@ class TrainingProgress(BaseModel):
 
 
 class JobReport(BaseModel):
-    """`began` is in seconds since the epoch, and tells one attempt from another."""
+    """`began` is in seconds since the epoch, and tells one attempt from another. `node` is Slurm's name for it."""
 
     began: float
+    node: str | None = None
     outcome: Outcome = "running"
     message: str = ""
     training: TrainingProgress | None = None
@@ -58,7 +60,7 @@ def read_report(plan: Path, job: str, stale: float | None = None) -> JobReport |
 
 class _Reporter:
     def __init__(self, path: Path | None) -> None:
-        self.path, self.report = path, JobReport(began=time.time())
+        self.path, self.report = path, JobReport(began=time.time(), node=os.environ.get("SLURMD_NODENAME"))
         self._written = time.monotonic()
         # The rate is taken from the end of the first update on, since that one also compiles and allocates.
         self._first_update, self._first_time, self._last_update = 0, 0.0, sys.maxsize
@@ -105,6 +107,9 @@ def reporting(plan: Path | None, job: str) -> Iterator[None]:
         yield
     except (InputError, Interrupted) as error:
         reporter.end("interrupted" if isinstance(error, Interrupted) else "refused", str(error))
+        sys.exit(f"deqlab: {error}")
+    except GpuFault as error:
+        reporter.end("gpu_fault", str(error))
         sys.exit(f"deqlab: {error}")
     except Exception as error:
         reporter.end("crashed", f"{type(error).__name__}: {error}")
