@@ -67,6 +67,7 @@ def test_totals_count_only_what_is_left_and_mark_what_was_not_timed():
     assert total.split()[:4] == ["total", "8", ">", "4.000"]
     assert all(part in sentence for part in ("at least 2.0 h", "4.0 GB", "1.5 GB"))
     assert "1.25 hours" in list(totals(TO_RUN, costs, slots=100))[-1]
+    assert "4.00 hours" in list(totals(TO_RUN, costs, slots=100, on_gpu=["a"], gpu_slots=1))[-1]
 
 
 def test_a_kind_that_cannot_be_timed_passes_its_reason_on(tmp_path):

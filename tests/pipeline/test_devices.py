@@ -87,6 +87,7 @@ class Counting(DenseCell):
 """
     project.write("counting.py", counting)
     experiment = {"seeds": [0, 1, 2], "cell": {"class": "counting:Counting", "width": 8}, "train": {"epochs": 1}}
+    experiment["resources"] = {"gpus": True}
     compute = {"jobs_per_gpu": 2, "allow_cpu": True}
     overlay = project.overlay({"compute": compute, "experiments": {"blurry_mnist": experiment}})
     overlays = [SMOKE, project.overlay(TINY, "tiny.yaml"), overlay]

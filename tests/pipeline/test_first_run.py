@@ -12,6 +12,16 @@ import torch
 from deqlab.bridge.resources import shell_prefix
 from tests.support.project import COLD, SMOKE, TINY
 
+ON_GPU = {"experiments": {"blurry_mnist": {"resources": {"gpus": True}}}}
+BARE_EYE = """
+import torch
+from deqlab.models.dense import DenseCell
+
+class Bare(DenseCell):
+    def forward(self, z, drive):
+        return super().forward(z @ torch.eye(z.shape[1]), drive)
+"""
+
 
 def script(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -24,10 +34,31 @@ def script(path, text):
 def test_a_gpu_that_torch_cannot_use_is_found_once_before_any_job(project, tmp_path, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     path = os.pathsep.join([script(tmp_path / "bin/nvidia-smi", "echo GPU-1080"), os.environ["PATH"]])
-    output = project.deqlab("run", overlays=[SMOKE, project.overlay(TINY)], succeeds=False, PATH=path)
+    overlays = [SMOKE, project.overlay(TINY), project.overlay(ON_GPU, "on_gpu.yaml")]
+    output = project.deqlab("run", overlays=overlays, succeeds=False, PATH=path)
+    assert "on the GPU, with compute.jobs_per_gpu at 1: blurry_mnist" in output
     assert output.count("GPU-1080") == 1
     assert "compute.allow_cpu" in output
     assert not (project.results("tiny") / "jobs").exists()
+
+
+@pytest.mark.slow
+def test_small_models_leave_a_workstations_gpu_alone_and_wait_for_nothing(project):
+    overlays = [SMOKE, project.overlay(TINY | COLD)]
+    output = project.snakemake("--until=train", overlays=overlays, CUDA_VISIBLE_DEVICES="0")
+    assert "on the CPU, being too small to gain from a GPU here: blurry_mnist" in output
+    assert "local_gpu" not in output
+    assert '"device": "CPU' in (project.results("tiny") / "jobs/train/blurry_mnist/deq/0.json").read_text()
+
+
+@pytest.mark.slow
+def test_a_cell_that_cannot_run_on_a_gpu_is_refused_on_a_login_node_and_not_on_a_laptop(project):
+    project.write("bare.py", BARE_EYE)
+    cell = {"experiments": {"blurry_mnist": {"cell": {"class": "bare:Bare", "width": 8}}}}
+    overlays = [SMOKE, project.overlay(TINY), project.overlay(cell, "cell.yaml")]
+    project.snakemake("-n", overlays=overlays, CUDA_VISIBLE_DEVICES="")
+    output = project.snakemake("-n", "--profile=slurm", overlays=overlays, succeeds=False, CUDA_VISIBLE_DEVICES="")
+    assert all(part in output for part in ("line 7 of", "bare.py", "experiments.blurry_mnist.resources.gpus: false"))
 
 
 @pytest.mark.parametrize("on_path", ["nothing", "another python"])

@@ -16,6 +16,11 @@ GB = 2**30
 ECC = "CUDA error: uncorrectable ECC error encountered\nCUDA kernel errors might be asynchronously reported"
 
 
+def caused_by(cause, error):
+    error.__cause__ = cause
+    return error
+
+
 @pytest.fixture(autouse=True)
 def one_gpu(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
@@ -49,6 +54,7 @@ def test_only_a_wrong_build_is_blamed_on_torch(monkeypatch, message, kind, said)
     ("error", "own", "jobs_per_gpu", "kind", "said"),
     [
         (RuntimeError(ECC), 1, 1, GpuFault, "is not working"),
+        (caused_by(RuntimeError(ECC), InputError("the optimizer cannot step")), 1, 1, GpuFault, "is not working"),
         (torch.OutOfMemoryError("CUDA out of memory."), 39, 1, torch.OutOfMemoryError, "40 GB .* Lower the batch size"),
         (torch.OutOfMemoryError("CUDA out of memory."), 5, 1, GpuFault, "another process, which holds 35 of its 40"),
         (torch.OutOfMemoryError("CUDA out of memory."), 5, 4, torch.OutOfMemoryError, "Lower compute.jobs_per_gpu"),

@@ -146,25 +146,3 @@ def test_the_tables_match_the_cpus(runs):
         pd.testing.assert_frame_equal(found, expected, rtol=1e-3, atol=1e-4, obj=name)
     found, expected = (runs.table("risks", f"{run}-streamed") for run in ("gpu", "cpu"))
     pd.testing.assert_frame_equal(found, expected, rtol=1e-3, atol=1e-4)
-
-
-def test_the_stand_in_refuses_what_cuda_refuses(runs):
-    script = """
-import pytest, torch
-from deqlab.stages.stand_in_gpu import claim_device
-
-with claim_device() as gpu:
-    there, here = torch.arange(3.0, device=gpu), torch.arange(3.0)
-    assert (there * torch.tensor(2.0))[torch.tensor([2])].cpu().tolist() == [4]
-    for mistake in (
-        lambda: there + here,
-        lambda: torch.cat([here, there]),
-        lambda: here[there.long()],
-        lambda: torch.tensor(0.0).add_(there.sum()),
-        lambda: torch.randn(3, device=gpu, generator=torch.Generator()),
-        there.numpy,
-    ):
-        pytest.raises((RuntimeError, TypeError), mistake)
-"""
-    runs.write("mistakes.py", script)
-    runs.run("mistakes")

@@ -126,6 +126,11 @@ class SnakemakeOptions:
     def deletes_outputs(self) -> bool:
         return bool(self._given.get("delete_all_output")) and not self._given.get("dryrun")
 
+    @property
+    def is_local(self) -> bool:
+        """Say whether jobs run on this machine. In a dry run: whether they would."""
+        return self._given.get("executor") in (None, "local", "dryrun", "touch")
+
     def refuse_misleading(self, stamped_rules: Collection[str], threads: int, folder: Path) -> None:
         """Raise on an option that would be ignored, or answered wrongly. Each stamped rule's job uses `threads`."""
         given = self._given

@@ -15,12 +15,13 @@ from uuid import uuid4
 from snakemake.io import IOFile
 
 from deqlab.analysis import primary_tests
-from deqlab.bridge import clock, events, workarounds
-from deqlab.bridge.command_line import CURRENT, given_options
+from deqlab.bridge import clock, events, placement, workarounds
+from deqlab.bridge.command_line import CURRENT, all_cores, given_options
 from deqlab.bridge.events import plain_errors
 from deqlab.bridge.graph import Graph, Wildcards, has_stamp
 from deqlab.bridge.resources import check_local_gpus
 from deqlab.core.errors import InputError
+from deqlab.core.gpus import visible_gpus
 from deqlab.core.project import COMMAND_FILE, ESTIMATES, SCRATCH
 from deqlab.io.files import link_or_copy, read_json, write_text
 from deqlab.migrations.stamps import Converter
@@ -50,6 +51,10 @@ class Controller:
         self.graph, self.workflow, self.run, self.folder = graph, graph.workflow, graph.run, graph.folder
         workarounds.pause_garbage_collection()
         self.options, self.earlier = given_options(), RunRecord.read(self.folder)
+        self.local_gpus = len(visible_gpus()) if self.run.config.compute.gpus and self.options.is_local else 0
+        if self.local_gpus:
+            # Not --cores, so that the same config always gets the same devices here.
+            self.run.too_small_for_gpus = placement.too_small_for_gpus(self.run, all_cores(), self.local_gpus)
         is_alone = not (self.earlier and is_alive(self.earlier, self.folder))
         if is_alone:
             backups.put_back(self.folder)
@@ -75,6 +80,7 @@ class Controller:
         self._prepare_primary_claims()
         self.planner.settle(last)
         self.planner.own.checksums.save()
+        self._check_devices()
         if os.environ.get(saved_plan.ASKED_VARIABLE):
             self._only_save_plan(os.environ[saved_plan.ASKED_VARIABLE])
         os.environ[saved_plan.FOLDER_VARIABLE] = str((SCRATCH / "plans" / uuid4().hex[:8]).absolute())
@@ -88,6 +94,15 @@ class Controller:
             CONSOLE.say(line)
         fetched = (job for job in last.ancestry.values() if job.to_fetch)
         return [self.folder / name for job in fetched for name in (job.outputs["stamp"], *job.result_files)]
+
+    def _check_devices(self) -> None:
+        if self.run.config.partial or (self.options.is_local and not self.local_gpus):
+            return
+        unfinished = {job.group for job in to_run(self.last)}
+        experiments = [name for name in self.run.config.run if name in unfinished]
+        placement.refuse_gpu_mistakes(self.run, experiments)
+        for line in placement.what_runs_where(self.run, experiments, self.local_gpus) if self.local_gpus else ():
+            CONSOLE.say(line)
 
     def _prepare_primary_claims(self) -> None:
         """Check them, and put their jobs first."""

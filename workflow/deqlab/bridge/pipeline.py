@@ -21,7 +21,6 @@ from deqlab.bridge.workarounds import remember_signatures
 from deqlab.config.job import JobSettings
 from deqlab.core.environment import job_environment
 from deqlab.core.errors import InputError
-from deqlab.core.gpus import visible_gpus
 from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.experiments.run_config import Resolved
 from deqlab.planning import saved_plan
@@ -55,8 +54,10 @@ class Pipeline:
             self.config, self.graph = self.run.config, Graph(workflow, self.run)
             if checksums:
                 self.controller = Controller(self.graph, checksums)
-        self.local_gpus = len(visible_gpus()) if self.config.compute.gpus else 0
-        if workflow.is_main_process and self.local_gpus and "local_gpu" not in workflow.global_resources:
+        self.local_gpus = self.controller.local_gpus if self.controller else 0
+        if not any(map(self.run.uses_gpu, self.config.run)):
+            self.local_gpus = 0
+        if self.local_gpus and "local_gpu" not in workflow.global_resources:
             workflow.register_resource("local_gpu", self.local_gpus * self.config.compute.jobs_per_gpu)
         replace_slurm_executor(self.graph)
         self._gathered: list[tuple[Any, list[Wildcards]]] = []
@@ -91,7 +92,7 @@ class Pipeline:
 
     def queued(self, *, gpu: bool, trains: bool) -> dict[str, Any]:
         """Return the `resources` of a rule that a cluster queues."""
-        return requests(self.config, self.workflow, self.local_gpus, gpu=gpu, trains=trains)
+        return requests(self.run, self.workflow, self.local_gpus, gpu=gpu, trains=trains)
 
     def gather(self, rule: Any, jobs: Iterable[Mapping[str, Any]]) -> None:
         """Run `rule` at each of these wildcards, and put its Parquet outputs into the tables of their names."""

@@ -13,12 +13,12 @@ from snakemake.settings.types import DeploymentMethod
 from deqlab.bridge.graph import Wildcards
 from deqlab.bridge.workarounds import remember_signature
 from deqlab.core.errors import InputError
-from deqlab.experiments.run_config import RunConfig
+from deqlab.experiments.run_config import BOUNDS, Resolved
 
 
-def requests(config: RunConfig, workflow: Any, local_gpus: int, *, gpu: bool, trains: bool) -> dict[str, Any]:
+def requests(run: Resolved, workflow: Any, local_gpus: int, *, gpu: bool, trains: bool) -> dict[str, Any]:
     """Return a rule's resources. Time grows with each attempt, and memory up to double."""
-    cluster = config.cluster
+    config, cluster = run.config, run.config.cluster
 
     def minutes(wildcards: Wildcards, attempt: int) -> int:
         asked = config.resources_for(wildcards)
@@ -28,7 +28,7 @@ def requests(config: RunConfig, workflow: Any, local_gpus: int, *, gpu: bool, tr
         return config.resources_for(wildcards).memory_mb * min(attempt + 1, 4) // 2
 
     def uses_gpu(wildcards: Wildcards) -> bool:
-        return gpu and config.compute.gpus and config.resources_for(wildcards).gpus
+        return gpu and run.uses_gpu(wildcards.get("experiment", BOUNDS))
 
     def by_device(on_gpu: Any, on_cpu: Any = None) -> Any:
         """Return a plain value where all experiments agree, since Snakemake calls a function for every job."""

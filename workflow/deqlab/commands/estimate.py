@@ -58,18 +58,18 @@ def estimate(overlays: Sequence[Path], assignments: Sequence[str], cores: int | 
             return
         in_scratch = config.model_copy(update={"results_dir": scratch, "name": "run"})
         saved_plan.write_run(run.model_copy(update={"config": in_scratch}))
-        threads, gpus = config.compute.threads, len(visible_gpus()) if config.compute.gpus else 0
+        on_gpu = [name for name in config.run if run.uses_gpu(name)]
+        threads, gpus = config.compute.threads, len(visible_gpus()) if on_gpu else 0
         slots = max((cores or all_cores()) // threads, 1)
-        if gpus:
-            slots = min(slots, gpus * config.compute.jobs_per_gpu)
+        gpu_slots = min(slots, gpus * config.compute.jobs_per_gpu or slots)
         # CPU time does not count what else the machine is doing, but it is a job's time only on one core.
         samples = Samples(jobs, config.folder, in_scratch.folder, by_cpu_time=threads == 1 and not gpus)
-        results = samples.time_all(min(slots, all_cores() // threads or 1), deadline - time.monotonic())
+        results = samples.time_all(min(gpu_slots, all_cores() // threads or 1), deadline - time.monotonic())
     costs = job_costs(to_run, results, config.compute.warm_start)
     write_json(ESTIMATES, {job.digest: cost.seconds for job, cost in costs.items()})
     devices = " and ".join(sorted({cost.device for cost in costs.values() if cost.device}))
     yield f"What {config.folder} still needs on {devices or 'this machine'}:\n"
-    yield from totals(to_run, costs, slots)
+    yield from totals(to_run, costs, slots, on_gpu if gpus else (), gpu_slots)
     place = next(path for path in (config.folder, *config.folder.absolute().parents) if path.is_dir())
     yield f"Its disk has {shutil.disk_usage(place).free / 2**30:,.1f} GB free."
     for reason, count in Counter(results[job.kind] for job in to_run if job not in costs).items():
@@ -169,8 +169,17 @@ def job_costs(
     return costs
 
 
-def totals(to_run: Sequence[PlannedJob], costs: Mapping[PlannedJob, Cost], slots: int) -> Iterator[str]:
-    """Yield a table by experiment, and a sentence on the whole. Each job of `to_run` stands after its sources."""
+def totals(
+    to_run: Sequence[PlannedJob],
+    costs: Mapping[PlannedJob, Cost],
+    slots: int,
+    on_gpu: Sequence[str] = (),
+    gpu_slots: int = 1,
+) -> Iterator[str]:
+    """Yield a table by experiment, and a sentence on the whole. Each job of `to_run` stands after its sources.
+
+    Of the `slots` jobs that run at once, only `gpu_slots` can be of the experiments `on_gpu`.
+    """
     groups = sorted({job.group for job in to_run}, key=lambda group: (group == SHARED, group))
     rows = [[group, *_cells([job for job in to_run if job.group == group], costs)] for group in groups]
     header = ["experiment", "jobs", "job hours", "peak memory of a job", "disk"]
@@ -181,11 +190,13 @@ def totals(to_run: Sequence[PlannedJob], costs: Mapping[PlannedJob, Cost], slots
         start = max((ends.get(name, 0) for name in job.reads), default=0)
         ends[job.name] = start + (costs[job].seconds if job in costs else 0)
     whole, at_once = _sum(list(costs.values())), min(slots, len(to_run))
-    seconds = max(whole.seconds / slots, *ends.values())
+    gpu_seconds = sum(cost.seconds for job, cost in costs.items() if job.group in on_gpu)
+    at_a_time = f"{counted(slots, 'job')} at a time" + (f" ({gpu_slots} on a GPU)" if on_gpu else "")
+    seconds = max(whole.seconds / slots, gpu_seconds / gpu_slots, *ends.values())
     model_mb = max((cost.disk_mb for job, cost in costs.items() if job.product == "model"), default=0)
     yield ""
     yield (
-        f"With {counted(slots, 'job')} at a time, the run needs {'at least' if len(costs) < len(to_run) else 'about'} "
+        f"With {at_a_time}, the run needs {'at least' if len(costs) < len(to_run) else 'about'} "
         f"{duration(seconds)} ({seconds / 3600:,.2f} hours), {_size(at_once * whole.memory_mb)} of memory "
         f"and {_size(whole.disk_mb + at_once * _CHECKPOINT_IN_MODELS * model_mb)} of disk."
     )

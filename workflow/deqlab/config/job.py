@@ -157,9 +157,12 @@ class Compute(Settings):
 
 
 class Resources(Settings):
-    """What one job of an experiment asks for at its first attempt."""
+    """What one job of an experiment asks for at its first attempt.
+
+    With `gpus: auto`, it asks a cluster for a GPU, and takes the local machine's only if its models are large enough.
+    """
 
     train_minutes: Count = 15
     other_minutes: Count = 10
     memory_mb: Count = 4000
-    gpus: bool = True
+    gpus: bool | Literal["auto"] = "auto"

@@ -24,3 +24,8 @@ class GpuFault(Exception):
 
 class Interrupted(Exception):
     """Training was told to stop, and has saved its state."""
+
+
+def root_cause(error: BaseException) -> BaseException:
+    """Return the error at the start of a chain of `raise ... from`."""
+    return root_cause(error.__cause__) if error.__cause__ else error

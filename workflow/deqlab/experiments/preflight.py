@@ -88,13 +88,19 @@ class Preflight:
             action: what the block does, and with which input. It explains an error that deqlab did not word.
             context: goes before any error's text.
         """
-        path = key if key.startswith("variants.") else f"experiments.{self.name}.{key}"
+        path = self.path_of(key)
         try:
             yield
         except ValidationError as error:
             self.result.mistakes += describe_errors(error, path)
         except Exception as error:
-            self.result.mistakes.append(f"{path}: {context}{_explain(error, action)}")
+            self.result.mistakes.append(f"{path}: {context}{explain(error, action)}")
+
+    def path_of(self, key: str) -> str:
+        return key if key.startswith("variants.") else f"experiments.{self.name}.{key}"
+
+    def note_call_flops(self, flops: float) -> None:
+        self.result.call_flops.setdefault(self.name, []).append(flops)
 
     def complete(self, keys: Sequence[str], component: dict[str, Any]) -> None:
         """Have `component` written into the experiment's config, under these nested keys."""
@@ -237,7 +243,7 @@ def describe_batch(batch: Examples) -> str:
     return f"a batch of {batch.inputs.dtype} inputs of shape {tuple(batch.inputs.shape)}"
 
 
-def _explain(error: Exception, action: str) -> str:
+def explain(error: Exception, action: str) -> str:
     """Return an error's text. Unless deqlab raised it on purpose, add the check that ran and the line to look at."""
     frames = list(traceback.walk_tb(error.__traceback__))
     if isinstance(error, ValueError) and _is_deqlab(frames[-1][0]):

@@ -83,10 +83,6 @@ class RunConfig(RunLocation):
         """Return what the job with these wildcards asks for."""
         return self.experiment(wildcards.get("experiment", BOUNDS)).resources
 
-    def compute_for(self, wildcards: Mapping[str, str]) -> Compute:
-        """Return where and how the job with these wildcards computes."""
-        return self.compute.model_copy(update={"gpus": self.compute.gpus and self.resources_for(wildcards).gpus})
-
     @model_validator(mode="after")
     def _names_resolve(self) -> Self:
         mistakes = list(self._mistakes())
@@ -121,12 +117,16 @@ class Facts(BaseModel):
         cells: by `cell_key`.
         policies: a user's policies, by class.
         defaults: the default options of each class.
+        call_flops: by experiment, for each of its networks the FLOPs of one call of the cell on a training batch.
+        gpu_mistakes: by experiment, what would fail on a GPU.
     """
 
     tasks: dict[str, TaskFacts] = {}
     cells: dict[str, ComponentFacts] = {}
     policies: dict[str, PolicyFacts] = {}
     defaults: dict[str, dict[str, Any]] = {}
+    call_flops: dict[str, list[float]] = {}
+    gpu_mistakes: dict[str, str] = {}
 
 
 class PreflightResult(Facts):
@@ -153,6 +153,7 @@ class Resolved(Facts):
     Attributes:
         config: with every option of its tasks and cells written out.
         weights: the checksum of each file of imported weights.
+        too_small_for_gpus: the experiments that a local run keeps off the machine's GPUs.
         missing: the unfinished jobs that a partial report leaves out.
         tables: the tables that jobs fill.
         contents: the tables that will not be empty, and the kinds of rows in them.
@@ -161,10 +162,20 @@ class Resolved(Facts):
 
     config: RunConfig
     weights: dict[str, str] = {}
+    too_small_for_gpus: list[str] = []
     missing: list[str] = []
     tables: list[str] = []
     contents: list[str] = []
     contents_of: dict[str, list[str]] = {}
+
+    def uses_gpu(self, experiment: str) -> bool:
+        """Say whether the experiment's jobs take a GPU, where there is one."""
+        is_allowed = self.config.compute.gpus and self.config.experiment(experiment).resources.gpus
+        return bool(is_allowed) and experiment not in self.too_small_for_gpus
+
+    def compute_for(self, wildcards: Mapping[str, str]) -> Compute:
+        """Return where and how the job with these wildcards computes."""
+        return self.config.compute.model_copy(update={"gpus": self.uses_gpu(wildcards.get("experiment", BOUNDS))})
 
     def cell(self, experiment: str, component: Mapping[str, Any]) -> dict[str, Any]:
         """Return a job's settings `cell` and `cell_files`."""

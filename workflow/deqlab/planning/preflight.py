@@ -49,6 +49,8 @@ def resolve(config: RunConfig, checksums: Checksums | None = None) -> Resolved:
         facts.cells |= result.cells
         facts.policies |= result.policies
         facts.defaults |= result.defaults
+        facts.call_flops |= result.call_flops
+        facts.gpu_mistakes |= result.gpu_mistakes
     if mistakes:
         raise InputError.listing(mistakes)
     weights = {path: digest for name in config.run for path, digest in _weights(config, name, checksums).items()}

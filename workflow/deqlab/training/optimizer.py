@@ -45,7 +45,9 @@ class Optimizer:
         if self.name in _ADAMS:
             # Frozen weights too, which a recipe may unfreeze.
             kind, self.weights = _ADAMS[self.name], list(weights)
-            options = AdamOptions.model_validate(settings.optimizer_options).model_dump() | {"fused": True}
+            # The preflight's stand-in for a GPU has no fused kernel.
+            fused = all(weight.device.type != "meta" for weight in weights)
+            options = AdamOptions.model_validate(settings.optimizer_options).model_dump() | {"fused": fused}
         else:
             with seeded("import"):
                 kind = import_class(self.name, torch.optim.Optimizer)

@@ -5,13 +5,16 @@ from typing import Any
 
 import torch
 
+from deqlab.analysis.scoring import score_examples
 from deqlab.bounds.assumptions import obstacle, stream_obstacle
 from deqlab.bounds.certificate import check_labels
 from deqlab.bounds.constants import checked_constants
 from deqlab.bounds.posterior import check_randomised
 from deqlab.bounds.streaming import Stream
 from deqlab.config.certificate import Certificate
+from deqlab.config.training import Training
 from deqlab.experiments.bounds.settings import Bounds, FurtherPairs
+from deqlab.experiments.device_trial import call_flops, try_on_gpu
 from deqlab.experiments.preflight import TWO_STEPS, BuiltTask, Preflight, describe_batch
 from deqlab.experiments.run_config import BOUNDS, PreflightResult, RunConfig
 from deqlab.models.admm import check_quadratic
@@ -23,6 +26,7 @@ from deqlab.tasks.checks import Seen, describe_overlap
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import unshifted_examples
 from deqlab.training.objective import import_extra_loss
+from deqlab.training.trial import try_training
 
 # Completed cells, by the architecture's name.
 _Cells = Mapping[str, dict[str, Any]]
@@ -107,6 +111,23 @@ def _check_pair(
         if isinstance(cell, BallCell):
             checked_constants(cell, task.input_bound(), task, sets)
             check_repeatable(Blueprint(problem, component, TWO_STEPS), task.collate(sets[0][:2]).inputs)
+            flops = call_flops(cell, task.collate(sets[0][:2]).inputs)
+            _try_on_gpu(preflight, key, component, built, preflight.config.experiments.bounds.train)
+        else:
+            flops = 2 * sum(weight.numel() for weight in outline.parameters())
+        preflight.note_call_flops(flops * preflight.config.experiments.bounds.train.batch_size)
+
+
+def _try_on_gpu(preflight: Preflight, key: str, cell: dict[str, Any], built: BuiltTask, training: Training) -> None:
+    task, examples = built.task, built.batches[built.key]
+    try_on_gpu(
+        preflight,
+        key,
+        Blueprint(task.problem(), cell, TWO_STEPS),
+        [built.facts.component["class"], *training.code()],
+        lambda network: try_training(network, task, training, examples),
+        lambda network: score_examples(network, task, examples, len(examples)),
+    )
 
 
 def _check_certificate(
@@ -130,6 +151,7 @@ def _check_certificate(
         with preflight.check(key, f"running it with randomly drawn weights on {describe_batch(batch)}"):
             check_repeatable(Blueprint(problem, completed, TWO_STEPS), batch.inputs)
             check_randomised(cell, batch.inputs)
+        _try_on_gpu(preflight, key, completed, built, certificate.train)
 
 
 def _check_sizes(preflight: Preflight, bounds: Bounds, built: BuiltTask, cells: _Cells) -> None:

@@ -46,7 +46,7 @@ def attempt(planned: PlannedJob, run: Resolved, settings: Any, work: Callable[[J
         labels=planned.labels or {},
         settings=settings.model_validate(planned.settings),
         provenance=stamp.provenance,
-        compute=run.config.compute_for(planned.wildcards),
+        compute=run.compute_for(planned.wildcards),
         run_folder=folder,
         checkpoints=checkpoints,
         upstream=upstream,

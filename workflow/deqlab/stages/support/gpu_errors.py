@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 import torch
 
-from deqlab.core.errors import GpuFault, InputError
+from deqlab.core.errors import GpuFault, InputError, root_cause
 
 _WRONG_BUILD = re.compile(
     r"no kernel image|invalid device function|ARCH_MISMATCH|unsupported toolchain|not compiled with CUDA"
@@ -38,8 +38,9 @@ def explained(gpu: str, jobs_per_gpu: int) -> Iterator[None]:
     """Within the block, raise GpuFault where the current GPU is to blame, and say what helps against lack of memory."""
     try:
         yield
-    except RuntimeError as error:
-        reason = _first_line(error)
+    # A GPU's error surfaces at some later call, whose caller may have taken it for a mistake in the settings.
+    except Exception as error:
+        reason = _first_line(root_cause(error))
         if _FAULTY.search(reason):
             raise GpuFault(f"{gpu} is not working: {reason}") from error
         if not _OUT_OF_MEMORY.search(reason):
@@ -56,7 +57,7 @@ def explained(gpu: str, jobs_per_gpu: int) -> Iterator[None]:
         ) from error
 
 
-def _first_line(error: Exception) -> str:
+def _first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0]
 
 

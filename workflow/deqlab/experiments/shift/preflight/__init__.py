@@ -67,7 +67,7 @@ class _TaskChecks:
             with self.check(key, "comparing it with the experiment's task"):
                 _check_same_problem(task, trained.task)
         if training:
-            self.data.training = training[0]
+            self.data.training, self.data.typical = training[0], training[len(training) // 2]
             with self.check("train_levels", "joining the examples of all training levels"):
                 if type(task).mixture is Task.mixture:
                     Examples.concatenate(training)

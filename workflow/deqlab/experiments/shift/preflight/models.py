@@ -19,6 +19,7 @@ from deqlab.config.base import merge
 from deqlab.config.training import Training
 from deqlab.core.errors import InputError
 from deqlab.core.plugins import import_class
+from deqlab.experiments.device_trial import call_flops, try_on_gpu
 from deqlab.experiments.preflight import TWO_STEPS, BuiltTask, Preflight, describe_batch
 from deqlab.experiments.run_config import PolicyFacts, cell_key
 from deqlab.experiments.shift.levels import as_task_takes
@@ -37,6 +38,7 @@ from deqlab.models.unrolled import FixedDepth
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task, seeded_mixture
 from deqlab.training.batches import check_warmup
+from deqlab.training.measuring import device_of
 from deqlab.training.trial import try_training
 
 _USUAL_CELLS = {
@@ -54,12 +56,14 @@ class TaskData:
     Attributes:
         tasks: the experiment's task and then its shifts', as far as they could be built.
         training: a few training examples, if any could be made.
+        typical: a few from the middle one of the training levels.
         train_counts: the size of each training set that was made, by its levels.
         is_padded: whether cells must ignore padding. Not if all examples have one length and none is padded.
     """
 
     tasks: list[BuiltTask] = field(default_factory=list)
     training: Examples | None = None
+    typical: Examples | None = None
     train_counts: dict[tuple[Any, ...], int] = field(default_factory=dict)
     is_padded: bool = True
 
@@ -175,9 +179,12 @@ class ModelChecks:
     def _try_variant(self, name: str, variant: Variant, blueprint: Blueprint) -> None:
         key, batch, pictures = f"variants.{name}", self.task.collate(self.examples), self.experiment.pictures
         model_key = f"{key}.{'model' if variant.model else 'policy'}"
+        training = self.experiment.training_for(variant)
         with self.check(model_key, f"building the network and running it on {describe_batch(batch)}"), torch.no_grad():
             network = blueprint.build().eval()
             (network.trace if self.experiment.gram else network.settle)(batch.inputs.clone())
+            typical = self.task.collate(self.data.typical or self.examples).inputs
+            self.preflight.note_call_flops(call_flops(network.cell, typical) * training.batch_size)
             with self.check(key, f"applying its `damping` and `start` on {describe_batch(batch)}"):
                 check_iteration(network, blueprint.problem, batch.inputs, padded=self.data.is_padded)
             if pictures and pictures.variant == name:
@@ -190,9 +197,29 @@ class ModelChecks:
             self._try_weights(f"{key}.weights", blueprint, variant)
         elif self._may_run:
             owner, context = (f"{key}.train", "") if variant.train else ("train", f"with the variant {name}, ")
-            training = self.experiment.training_for(variant)
             self._try_training(model_key, owner, context, blueprint, training)
             self._check_warmup(owner, context, training, variant.train_levels)
+        self._try_on_gpu(name, blueprint, None if variant.weights else training)
+
+    def _try_on_gpu(self, name: str, blueprint: Blueprint, training: Training | None) -> None:
+        task, examples, pictures = self.task, self.examples, self.experiment.pictures
+        levels = as_task_takes(self.experiment.train_levels, task.domains())
+
+        def train(network: Network) -> None:
+            if training:
+                try_training(network, task, training, examples, levels)
+
+        @torch.no_grad()
+        def measure(network: Network) -> None:
+            score_examples(network, task, examples, len(examples))
+            score_with_model(network, task, examples.to(device_of(network)))
+            if self.experiment.gram and not task.gram_obstacle() and not network.is_plain:
+                DeviationStudy(network, task, GramRanges("row_sums", 1), len(examples)).fit(examples, examples)
+            if pictures and pictures.variant == name:
+                list(state_pictures(network, task, examples[:1], [1]))
+
+        code = [self.data.tasks[0].facts.component["class"], *(training.code() if training else ())]
+        try_on_gpu(self.preflight, f"variants.{name}", blueprint, code, train, measure)
 
     def _check_warmup(self, key: str, context: str, training: Training, train_levels: list[float] | None) -> None:
         """An epoch has at least one batch, so only a longer warm-up is a reason to make and count the examples."""
