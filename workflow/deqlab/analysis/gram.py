@@ -37,6 +37,12 @@ def gram_statistics(features: Tensor, real: Tensor | None, definition: Definitio
     """
     features = features.double() if real is None else features.double() * real[..., None]
     _, positions, channels = features.shape
+    if definition == "triangle":
+        rows, columns = torch.triu_indices(channels, channels, device=features.device)
+    if definition == "triangle" and positions == 1:
+        # The root of (fᵢfⱼ)ᵖ is fᵢfⱼ, which loses its sign at even orders.
+        products = features[:, 0].index_select(1, rows).mul_(features[:, 0].index_select(1, columns))
+        return torch.cat([products.abs() if order % 2 else products for order in range(orders)], 1)
     count = positions if real is None else real.sum(1, keepdim=True)
     # Every entry is quadratic in F's scale, so scaling to 1 keeps high powers in range.
     scale = features.abs().amax((1, 2), keepdim=True).clamp(min=torch.finfo(torch.float32).tiny)
@@ -45,10 +51,7 @@ def gram_statistics(features: Tensor, real: Tensor | None, definition: Definitio
     for _ in range(orders):
         power *= unit
         if definition == "triangle":
-            rows, columns = torch.triu_indices(channels, channels, device=features.device)
-            # On CUDA, torch gives a batched outer product to a Triton kernel, which needs a C compiler.
-            gram = power.mT * power if positions == 1 else power.mT @ power
-            sums.append(gram[:, rows, columns] / count)
+            sums.append((power.mT @ power)[:, rows, columns] / count)
         elif positions == 1:
             sums.append(power.sum(2))
         else:
@@ -56,7 +59,7 @@ def gram_statistics(features: Tensor, real: Tensor | None, definition: Definitio
     by_order = torch.stack(sums, 1)
     exponents = 1 / torch.arange(1, orders + 1, dtype=torch.float64, device=features.device)[:, None]
     roots = by_order.sign() * by_order.abs() ** exponents * scale.square()
-    if definition == "row_sums" and positions == 1:
+    if positions == 1:
         # The root of fᵢᵖ·Σfⱼᵖ factorises, which saves a root per channel. At even orders fᵢ loses its sign.
         roots = roots * unit
         roots[:, 1::2].abs_()

@@ -30,7 +30,8 @@ class Watch:
         self.on_change: Callable[[], None] = lambda: None
         self._ignored = {Path(place).resolve() for place in _NEVER_WATCHED}
         self._seen: set[str] = set()
-        sys.addaudithook(self._note)
+        # Python calls this even for each `id()`, and a plain function sooner than a method.
+        sys.addaudithook(lambda event, arguments: self._note(event, arguments) if event in ("exec", "open") else None)
 
     def ignore(self, places: Iterable[Path]) -> None:
         """Leave out files and folders that a digest covers already."""

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 
 from deqlab.analysis.intervals import Interval, seed_means
@@ -52,9 +53,8 @@ class Results:
 
 def select(rows: pd.DataFrame, **equal: Any) -> pd.DataFrame:
     """Return the `rows` whose columns have the values that are given by keyword."""
-    for column, value in equal.items():
-        rows = rows[rows[column] == value]
-    return rows
+    matches = [(rows[column] == value).to_numpy(bool, na_value=False) for column, value in equal.items()]
+    return rows[np.logical_and.reduce(matches)] if matches else rows
 
 
 class _HasTables(Protocol):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from deqlab.experiments.shift.hypotheses import Hypothesis, Side
 from deqlab.experiments.shift.plan import ShiftPlan
 from deqlab.experiments.shift.tables import BY_EXAMPLE
 from deqlab.reporting.captions import is_share
-from deqlab.reporting.results import select
+from deqlab.reporting.results import all_readings, select
 
 # The experiments on which the paper makes a claim.
 MNIST, ALL_TASKS = ("blurry_mnist",), ("blurry_mnist", "copy", "rewrite")
@@ -43,6 +44,11 @@ class Measured:
             rows = self._tables(name)
             self._frames[name] = rows.filter(pc.equal(rows["experiment"], self.plan.experiment)).to_pandas()
         return select(self._frames[name], **equal)
+
+    @cached_property
+    def gram_readings(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The experiment's rows of `gram` and `detection`, under every reading."""
+        return all_readings(self)
 
     def matched(self, policy: str) -> list[str]:
         """Return the variants of one policy that share their cell and training with `fixed`, or else its usual one."""

@@ -32,7 +32,8 @@ _TORCH = (
 _FOR_ANY_JOB = ("pyarrow.parquet", "pandas", "deqlab.stages.runner")
 FOR_MODELS = (
     *(*_TORCH, *_FOR_ANY_JOB, "scipy.special", "deqlab.stages.device", "deqlab.training.loop"),
-    *("deqlab.experiments.shift.jobs", "deqlab.experiments.bounds.jobs"),
+    *("deqlab.experiments.shift.jobs", "deqlab.experiments.bounds.jobs", "deqlab.models.storage"),
+    *("deqlab.models.equilibrium", "deqlab.analysis.scoring"),
 )
 _FOR_SUMMARIES = (*_FOR_ANY_JOB, "deqlab.experiments.summaries", "deqlab.reporting.comparisons")
 _FOR_FIGURES = (

@@ -20,7 +20,6 @@ from deqlab.reporting.results import (
     MIN_CONVERGED_SAMPLES,
     MIN_CONVERGED_SHARE,
     Results,
-    all_readings,
     converged_shares,
     select,
 )
@@ -117,7 +116,7 @@ def _evidence(
 ) -> Iterator[Evidence]:
     if not measured.plan.has_gram:
         return
-    gram, detection = (select(rows, other_definition=definition) for rows in all_readings(measured))
+    gram, detection = (select(rows, other_definition=definition) for rows in measured.gram_readings)
     if definition and gram.empty:
         return
     # Results that were reused may have the pooled reading alone.
@@ -127,11 +126,10 @@ def _evidence(
 
 def _opposite_contrasts(results: Results) -> list[tuple[str, str, Any]]:
     """Return the reading, definition and row of each supported contrast that another reading contradicts."""
-    judged = [
-        (reading, definition, row)
-        for reading, definition in product(READINGS, _DEFINITIONS)
-        for row in results.table("claims", claim=_name("gram_contrast", reading, definition)).itertuples()
-    ]
+    forms = {_name("gram_contrast", *form): form for form in product(READINGS, _DEFINITIONS)}
+    claims = results.table("claims")
+    rows = list(claims[claims.claim.isin(forms)].itertuples())
+    judged = [(*form, row) for name, form in forms.items() for row in rows if row.claim == name]
     contradicted = {(row.experiment, row.variant) for *_, row in judged if row.verdict == "contradicted"}
     return [
         (reading, definition, row)
