@@ -4,7 +4,7 @@ import hashlib
 import re
 
 import pytest
-from deqlab.experiments.shift.claims.beats_depth_one import STUDY_DIGITS, STUDY_LOSS
+from deqlab.experiments.shift.claims.accuracy import STUDY_DIGITS, STUDY_LOSS
 from deqlab.experiments.shift.contrasts import EQUILIBRIUM
 
 from deqlab.core.project import DEFAULT_CONFIG
