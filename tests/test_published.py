@@ -4,13 +4,13 @@ import hashlib
 import re
 
 import pytest
-from deqlab.experiments.shift.claims.accuracy import STUDY_DIGITS, STUDY_LOSS
-from deqlab.experiments.shift.contrasts import EQUILIBRIUM
 
 from deqlab.core.project import DEFAULT_CONFIG
+from deqlab.experiments.shift.claims.accuracy import STUDY_DIGITS, STUDY_LOSS
 from deqlab.experiments.shift.study import offered_to_policy
 from deqlab.planning.config_files import load_config
 from deqlab.reporting.captions import estimate
+from deqlab.reporting.comparisons import EQUILIBRIUM
 from tests.support.published import (
     PAPER,
     PROVENANCE,
@@ -132,7 +132,7 @@ def test_the_answers(name):
     ):
         assert phrase + effect(key, sign) in text
         assert (keyed(key).established, keyed(key).covers) == (is_established, "seeds and examples")
-    (mazes,) = RESULTS.table("contrasts", experiment="mazes", contrast=EQUILIBRIUM.name, budget=256).itertuples()
+    (mazes,) = RESULTS.table("contrasts", experiment="mazes", contrast=EQUILIBRIUM, budget=256).itertuples()
     assert mazes.baseline == "truncated"
     assert (
         f"same gradient for both, it adds {estimate(100 * mazes.effect, 100 * mazes.ci_low, 100 * mazes.ci_high)}"
