@@ -24,7 +24,7 @@ def compare(batch: int, size: int, tol: float, device: torch.device, budget: flo
     """The cell mixes a sample's entries in blocks of 100 or fewer, so that the solver's own time shows."""
     torch.manual_seed(0)
     block = min(size, 100)
-    weight = 0.95 * torch.linalg.qr(torch.randn(block, block)).Q.to(device)
+    weight = 0.8 * torch.linalg.qr(torch.randn(block, block)).Q.to(device)
     u = 0.3 * torch.randn(batch, size).to(device)
 
     def f(z: Tensor, u: Tensor) -> Tensor:

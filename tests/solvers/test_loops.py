@@ -84,13 +84,14 @@ def test_the_fast_loops_agree_with_the_reference(seed, image, solver):
         at_cap=st.sampled_from(["best", "last"]),
     ),
 )
-def test_the_picard_loop_is_the_reference_bit_for_bit(seed, image, dtype, factor, solver):
+def test_the_picard_loop_is_the_reference_but_for_the_rounding_of_its_residuals(seed, image, dtype, factor, solver):
     """At a factor of 3 the residuals rise and fall."""
     torch.manual_seed(seed)
     f, z0, inputs = mixed_batch(dtype)
     problem = lambda z, *rest: f(factor * z, *rest), z0, inputs, solver
     actual, expected = picard_loop.iterate(*problem, image=image), reference.iterate(*problem, image=image)
-    torch.testing.assert_close(vars(actual), vars(expected), atol=0, rtol=0)
+    torch.testing.assert_close(actual.residual, expected.residual, atol=0, rtol=4 * torch.finfo(dtype).eps)
+    torch.testing.assert_close(vars(actual) | {"residual": expected.residual}, vars(expected), atol=0, rtol=0)
 
 
 def test_the_anderson_loop_agrees_with_the_reference_in_float32():

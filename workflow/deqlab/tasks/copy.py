@@ -1,5 +1,6 @@
 """Sequence Copy: repeat the source."""
 
+import functools
 import random
 import string
 
@@ -40,14 +41,16 @@ class SequenceCopy(SequenceTask):
     def score(self, outputs: Tensor, batch: Examples) -> dict[str, Tensor]:
         scores = super().score(outputs, batch)
         if self.lookup:
-            sources = ([token for token in row if token != UNSCORED] for row in batch.targets.tolist())
-            copied = [_lookup_copies(source, self.lookup) for source in sources]
+            copied = [_lookup_copies(tuple(row), self.lookup) for row in batch.targets.tolist()]
             scores["lookup_accuracy"] = torch.tensor(copied)
         return scores
 
 
-def _lookup_copies(source: list[int], letters: int) -> bool:
-    """Say whether the lookup rule copies `source`. It fails where one context has two successors."""
+# Each batch is scored again under every probe and budget.
+@functools.lru_cache(maxsize=1024)
+def _lookup_copies(targets: tuple[int, ...], letters: int) -> bool:
+    """Say whether the lookup rule gets an example's `targets`. It fails where one context has two successors."""
+    source = [token for token in targets if token != UNSCORED]
     successors: dict[tuple[int, ...], int] = {}
     for place, letter in enumerate(source):
         # Near the start the context is shorter, and so unique.

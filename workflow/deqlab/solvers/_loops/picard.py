@@ -1,23 +1,21 @@
 """The fast loop for plain iteration on CPU tensors. `reference.iterate` defines what it must return.
 
-Beside a small cell, every call into torch or numpy has a measurable cost. So an iteration in which no sample
-stops makes few of them, and the results are written only when one does.
+Beside a small cell, every call into torch has a measurable cost. So the loop uses numpy arrays, and one kernel call
+per iteration.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.linalg import vector_norm
 
+from deqlab.solvers._loops import reference
 from deqlab.solvers.base import Operator, Solution, Status, apply_checked
 from deqlab.solvers.methods import Solver
 
-Floats = NDArray[np.floating]
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
@@ -28,111 +26,63 @@ def iterate(
 
     If `f` returns channels last, so are its later arguments and the solution.
     """
-    if len(z0) == 0:
-        return _Results(z0.new_empty(0, 0)).solution(z0.clone())
-    output = apply_checked(f, z0.contiguous(memory_format=_Layout.of(z0).memory_format), inputs)
-    layout = _Layout.of(output)
-    # Copies, since f may return a buffer that it overwrites in its next call.
-    z, fz = layout.flat_copy(z0), layout.flat_copy(output)
-    results = _Results(z)
-    # These hold only the samples that still run, and `rows` are their places in the batch.
-    rows, best, best_residual = np.arange(len(z)), z.numpy(), z.new_full((len(z),), math.inf).numpy()
-    tolerance = z.new_tensor(solver.tol)
+    # Importing numba takes half a second, which GPU jobs need not pay.
+    from deqlab.solvers._loops.picard_kernel import load_kernel
 
-    for call in range(1, solver.max_iter + 1):
-        # The step of plain iteration is its residual, so two of the rules are one.
-        residual = vector_norm(fz - z, dim=1).numpy()
-        limit = vector_norm(fz, dim=1).mul_(tolerance).numpy() if solver.stop == "relative" else solver.tol
-        candidate = (fz if image else z).numpy()
-        if call == 1:
-            first, first_residual = fz.numpy(), residual
+    batch = len(z0)
+    if batch == 0:
+        return reference.iterate(f, z0, inputs, solver)
+    output = apply_checked(f, z0 if _has_channels_last(z0) else z0.contiguous(), inputs)
+    layout = _Layout(output)
+    z, fz = layout.flat(z0), layout.flat(output)
+    best, best_residual = np.empty_like(z), np.full(batch, np.inf, z.dtype)
+    iterations, status = np.zeros(batch, np.int64), np.full(batch, Status.CAPPED.value, np.int8)
+    rows, kept = np.arange(batch, dtype=np.int64), np.empty(batch, np.int64)
+    state = rows, kept, best, best_residual, iterations, status, float(solver.tol), solver.stop == "relative", image
+    advance, cap = load_kernel(z.dtype), solver.max_iter
 
-        going = (limit < residual) & (residual < math.inf)
-        if np.count_nonzero(going) < len(rows):
-            failed = ~(np.isfinite(residual) & np.isfinite(limit))
-            converged = ~going & ~failed
-            results.write(rows[failed], best[failed], math.inf, call, Status.NON_FINITE)
-            results.write(rows[converged], candidate[converged], residual[converged], call, Status.CONVERGED)
-            rows, best, best_residual, candidate, residual = (
-                array[going] for array in (rows, best, best_residual, candidate, residual)
-            )
-            if len(rows) == 0:
-                return results.solution(layout.shaped(results.z))
-            kept = torch.from_numpy(np.flatnonzero(going))
-            fz, inputs = fz.index_select(0, kept), [tensor[kept] for tensor in inputs]
+    for call in range(1, cap + 1):
+        # A copy, since f may return a buffer that it overwrites in its next call.
+        following = np.empty_like(z)
+        n_kept = advance(z, fz, following, call == cap and solver.at_cap == "last", *state)
+        if call == 1 and solver.at_cap == "best":
+            first, first_residual = fz.copy(), best_residual.copy()
+        if n_kept == 0 or call == cap:
+            break
+        if n_kept < len(z):
+            following, inputs = following[:n_kept], [tensor[torch.from_numpy(kept[:n_kept])] for tensor in inputs]
+        z, fz = following, layout.flat(apply_checked(f, layout.shaped(following), inputs))
 
-        best, best_residual = _better(best, best_residual, candidate, residual)
-        if call < solver.max_iter:
-            z, fz = fz, layout.flat_copy(apply_checked(f, layout.shaped(fz), inputs))
-
-    if solver.at_cap == "last":
-        best, best_residual = fz.numpy(), residual
-    else:
-        unmoved = best_residual == first_residual[rows]
-        if unmoved.any():
-            best = np.where(unmoved[:, None], first[rows], best)
-    results.write(rows, best, best_residual, solver.max_iter, Status.CAPPED)
-    return results.solution(layout.shaped(results.z))
+    if n_kept and solver.at_cap == "best":
+        capped = rows[:n_kept]
+        unmoved = capped[best_residual[capped] == first_residual[capped]]
+        best[unmoved] = first[unmoved]
+    counts, residual, reasons = map(torch.from_numpy, (iterations, best_residual, status))
+    return Solution(layout.shaped(best), counts, residual, reasons)
 
 
-def _better(best: Floats, best_residual: Floats, candidate: Floats, residual: Floats) -> tuple[Floats, Floats]:
-    """Return each sample's state with the smaller residual, and that residual. As a rule this copies nothing."""
-    improved = residual < best_residual
-    count = np.count_nonzero(improved)
-    if count == len(improved):
-        return candidate, residual
-    if count == 0:
-        return best, best_residual
-    # Row by row, which is several times as fast as `np.where`.
-    merged = best.copy()
-    merged[improved] = candidate[improved]
-    return merged, np.minimum(best_residual, residual)
-
-
-class _Results:
-    """The outcome for each sample that has stopped. `z` is flat."""
-
-    def __init__(self, like: Tensor) -> None:
-        self.z, self.residual = torch.empty_like(like), like.new_empty(len(like))
-        self.iterations, self.status = np.empty(len(like), np.int64), np.empty(len(like), np.int8)
-
-    def write(self, rows: NDArray[np.int64], z: Floats, residual: Floats | float, calls: int, status: Status) -> None:
-        self.z.numpy()[rows], self.residual.numpy()[rows] = z, residual
-        self.iterations[rows], self.status[rows] = calls, status.value
-
-    def solution(self, z: Tensor) -> Solution[Tensor]:
-        return Solution(z, torch.from_numpy(self.iterations), self.residual, torch.from_numpy(self.status))
-
-
-@dataclass(frozen=True)
 class _Layout:
-    """A state's memory layout: channels last or contiguous. In both, a sample is one row of a flat tensor.
+    """A state's memory layout: channels last or contiguous. In both, a sample is one row of a flat array.
 
     A convolution is fastest on channels last, and a change of layout is a slow copy.
     """
 
-    sample_shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    memory_format: torch.memory_format
+    def __init__(self, state: Tensor) -> None:
+        shape, axes = state.shape, range(state.ndim)
+        self.order = (0, *axes[2:], 1) if _has_channels_last(state) else tuple(axes)
+        self.inverse = tuple(map(self.order.index, axes))
+        self.sample_shape, self.size = tuple(shape[axis] for axis in self.order[1:]), math.prod(shape[1:])
 
-    @staticmethod
-    def of(state: Tensor) -> "_Layout":
-        shape = tuple(state.shape[1:])
-        channels_last = _CHANNELS_LAST.get(state.ndim)
-        if channels_last and not state.is_contiguous() and state.is_contiguous(memory_format=channels_last):
-            batch, *pixels, channel = _contiguous_strides((*shape[1:], shape[0]))
-            return _Layout(shape, (batch, channel, *pixels), channels_last)
-        return _Layout(shape, _contiguous_strides(shape), torch.contiguous_format)
+    def flat(self, state: Tensor) -> NDArray[np.floating]:
+        """Return `state` as (batch, size), which is a view if it has this layout."""
+        array = np.ascontiguousarray(state.numpy(force=state.requires_grad).transpose(self.order))
+        return array.reshape(len(array), self.size)
 
-    def flat_copy(self, state: Tensor) -> Tensor:
-        """Return a copy of `state` as (batch, size), with each sample's entries in this layout's order."""
-        size = self.strides[0]
-        return state.clone(memory_format=self.memory_format).as_strided((len(state), size), (size, 1))
-
-    def shaped(self, flat: Tensor) -> Tensor:
+    def shaped(self, flat: NDArray[np.floating]) -> Tensor:
         """Return the state that `flat` holds, as a view."""
-        return flat.as_strided((len(flat), *self.sample_shape), self.strides)
+        return torch.from_numpy(flat.reshape(len(flat), *self.sample_shape).transpose(self.inverse))
 
 
-def _contiguous_strides(sample_shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(math.prod(sample_shape[dim:]) for dim in range(len(sample_shape) + 1))
+def _has_channels_last(state: Tensor) -> bool:
+    layout = _CHANNELS_LAST.get(state.ndim)
+    return layout is not None and not state.is_contiguous() and state.is_contiguous(memory_format=layout)

@@ -38,7 +38,8 @@ def iterate(
         failed = ~(residual + scale).isfinite()
         converged = ~failed & (distance <= solver.tol * scale)
         improved = converged | (~failed & (residual < best_residual[rows]))
-        best[rows] = torch.where(improved[:, None], fz if image else z, best[rows])
+        places = improved.nonzero()[:, 0]
+        best.index_copy_(0, rows[places], (fz if image else z).index_select(0, places))
         best_residual[rows] = torch.where(improved, residual, best_residual[rows]).masked_fill(failed, math.inf)
         status[rows] = status[rows].masked_fill(converged, Status.CONVERGED).masked_fill(failed, Status.NON_FINITE)
         iterations[rows] += 1
