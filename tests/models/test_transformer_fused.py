@@ -48,7 +48,7 @@ def assert_as_in_float64(cell, use, tolerance=2e-5):
 @given(
     seed=st.integers(0, 1000),
     batch=st.integers(1, 40),
-    length=st.integers(1, 48),
+    length=st.integers(1, 96),
     shape=st.sampled_from([(32, 1), (32, 8), (48, 4), (64, 4)]),
     expansion=st.integers(1, 3),
     positions=st.sampled_from(["distance", "learned"]),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
+import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
@@ -106,7 +107,8 @@ class CNN(nn.Module):
             inputs = inputs[:, None]
         elif self.channels_last:
             inputs = inputs.movedim(-1, 1)
-        maps = self.blocks(inputs)
+        # Every layer is fastest in this layout, which `contiguous` would not set on a single channel.
+        maps = self.blocks(inputs.to(memory_format=torch.channels_last))
         return self.head(self.dropout(maps.movedim(1, -1) if self.per_pixel else maps.flatten(1)))
 
 

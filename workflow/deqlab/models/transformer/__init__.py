@@ -1,6 +1,5 @@
 """The GPT-2 block as a cell, with its Jacobian product."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Literal
 
@@ -11,7 +10,8 @@ from torch.nn import functional
 
 from deqlab.models.cell import Cell
 from deqlab.models.transformer.attention import Reach, attend, attention_weights, merge_heads, split_projection
-from deqlab.models.transformer.fused import fused_block
+from deqlab.models.transformer.fused import fused_block, has_plain_layers
+from deqlab.models.transformer.packing import Packing, packing_of
 from deqlab.problem import PADDING, Problem
 
 
@@ -108,11 +108,18 @@ class TransformerCell(Cell):
         block = fused_block(self, self.heads, reach, hidden, real)
         if block:
             return block.apply(hidden, real)
+        packing = self._packing(hidden, real)
+        hidden = packing.pack(hidden)
         # Padding is on the right, so the causal mask already hides it from every real position.
-        attended = attend(self.attention_in(self.attention_norm(hidden)), self.heads, reach)
-        hidden = hidden + self.attention_out(attended)
+        attended = attend(packing.unpack(self.attention_in(self.attention_norm(hidden))), self.heads, reach)
+        hidden = hidden + self.attention_out(packing.pack(attended))
         hidden = hidden + self.mlp_out(functional.gelu(self.mlp_in(self.mlp_norm(hidden))))
-        return self.output_norm(hidden) * real
+        return packing.unpack(self.output_norm(hidden)) * real
+
+    def _packing(self, hidden: Tensor, real: Tensor) -> Packing:
+        """A subclass's own layer, or a hook, may need the positions."""
+        is_usual = real.shape[:2] == hidden.shape[:2] and not real.requires_grad and has_plain_layers(self)
+        return packing_of(real, hidden.shape[-1]) if is_usual else Packing()
 
     def linearize(self, z: Tensor, embedding: Tensor, real: Tensor) -> tuple[Callable[..., Tensor], Sequence[Tensor]]:
         """Return Jᵀv from activations that are computed once per backward solve.
@@ -125,7 +132,7 @@ class TransformerCell(Cell):
         if block:
             return block.linearize(hidden, real)
         saved = _activations(self, hidden, reach)
-        return functools.partial(_transposed_product, self), [real, *saved]
+        return _TransposedProduct(self), [real, *saved]
 
     def _reach(self) -> Reach | None:
         """Return None for plain causal attention, which needs no mask."""
@@ -145,7 +152,7 @@ def _sinusoids(length: int, width: int) -> Tensor:
 
 
 def _activations(cell: TransformerCell, hidden: Tensor, reach: Reach | None) -> list[Tensor]:
-    """Run the block on `hidden`, and return what `_transposed_product` needs, batch first."""
+    """Run the block on `hidden`, and return what `_TransposedProduct` needs, batch first."""
     normed, *attention_norm = _norm(cell.attention_norm, hidden)
     query, key, value = split_projection(cell.attention_in(normed), cell.heads).contiguous()
     weights, scale = attention_weights(query, key, reach), query.shape[-1] ** -0.5
@@ -157,16 +164,28 @@ def _activations(cell: TransformerCell, hidden: Tensor, reach: Reach | None) -> 
     return [scale * query, scale * key, value, weights, slopes, *attention_norm, *mlp_norm, *output_norm]
 
 
-def _transposed_product(cell: TransformerCell, v: Tensor, real: Tensor, *saved: Tensor) -> Tensor:
-    scaled_query, scaled_key, value, weights, slopes, *norms = saved
-    v = _back_through_norm(cell.output_norm, v * real, norms[6:])
-    v += _back_through_norm(cell.mlp_norm, (v @ cell.mlp_out.weight).mul_(slopes) @ cell.mlp_in.weight, norms[3:6])
-    attended = (v @ cell.attention_out.weight).unflatten(-1, (cell.heads, -1)).transpose(1, 2).contiguous()
-    scores = (value @ attended.mT).mul_(weights)
-    scores.addcmul_(weights, scores.sum(-2, keepdim=True), value=-1)
-    parts = scores.mT @ scaled_key, scores @ scaled_query, weights @ attended
-    projected = torch.stack(parts).permute(1, 3, 0, 2, 4).flatten(2)
-    return v.add_(_back_through_norm(cell.attention_norm, projected @ cell.attention_in.weight, norms[:3]))
+class _TransposedProduct:
+    """Jᵀv from the `_activations`. It packs them anew whenever the solver has dropped samples."""
+
+    def __init__(self, cell: TransformerCell) -> None:
+        self.cell, self.packing = cell, Packing()
+        self.real: Tensor | None = None
+        self.of_tokens: list[Tensor] = []
+
+    def __call__(self, v: Tensor, real: Tensor, *saved: Tensor) -> Tensor:
+        cell, (scaled_query, scaled_key, value, weights, *of_tokens) = self.cell, saved
+        if real is not self.real:
+            self.real, self.packing = real, cell._packing(v, real)
+            self.of_tokens = list(map(self.packing.pack, of_tokens))
+        (slopes, *norms), pack, unpack = self.of_tokens, self.packing.pack, self.packing.unpack
+        v = _back_through_norm(cell.output_norm, pack(v * real), norms[6:])
+        v += _back_through_norm(cell.mlp_norm, (v @ cell.mlp_out.weight).mul_(slopes) @ cell.mlp_in.weight, norms[3:6])
+        attended = unpack(v @ cell.attention_out.weight).unflatten(-1, (cell.heads, -1)).transpose(1, 2).contiguous()
+        scores = (value @ attended.mT).mul_(weights)
+        scores.addcmul_(weights, scores.sum(-2, keepdim=True), value=-1)
+        parts = scores.mT @ scaled_key, scores @ scaled_query, weights @ attended
+        projected = pack(torch.stack(parts).permute(1, 3, 0, 2, 4).flatten(2))
+        return unpack(v.add_(_back_through_norm(cell.attention_norm, projected @ cell.attention_in.weight, norms[:3])))
 
 
 def _norm(layer: nn.LayerNorm, inputs: Tensor) -> tuple[Tensor, ...]:

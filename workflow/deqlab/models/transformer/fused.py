@@ -23,7 +23,7 @@ from deqlab.models.transformer.attention import Reach, attend
 _NAMES = ("attention_norm", "attention_in", "attention_out", "mlp_norm", "mlp_in", "mlp_out", "output_norm")
 _TYPES = [nn.LayerNorm, nn.Linear, nn.Linear, nn.LayerNorm, nn.Linear, nn.Linear, nn.LayerNorm]
 # A narrower cell is too cheap to repay compiling the kernels. On larger problems, torch is as fast.
-_MIN_WIDTH, _MAX_WIDTH, _MAX_TOKENS = 32, 64, 48
+_MIN_WIDTH, _MAX_WIDTH, _MAX_TOKENS = 32, 64, 96
 # A program that calls the cell only a few times can skip the kernels' first compilation.
 FUSING = ContextVar("fusing", default=True)
 _BLOCKS: "weakref.WeakKeyDictionary[nn.Module, FusedBlock]" = weakref.WeakKeyDictionary()
@@ -39,9 +39,7 @@ def fused_block(cell: nn.Module, heads: int, reach: Reach | None, hidden: Tensor
     if not _is_ordinary(real) or real.requires_grad or real.shape != (batch, length, 1):
         return None
     layers: list[Any] = [cell._modules.get(name) for name in _NAMES]
-    if list(map(type, layers)) != _TYPES or any(map(_is_intercepted, layers)):
-        return None
-    if not layers[0].eps == layers[3].eps == layers[6].eps:
+    if not has_plain_layers(cell) or not layers[0].eps == layers[3].eps == layers[6].eps:
         return None
     weights = [layer._parameters.get(name) for layer in layers for name in ("weight", "bias")]
     settings = width, reach or Reach.unlimited(heads), layers[0].eps
@@ -51,6 +49,12 @@ def fused_block(cell: nn.Module, heads: int, reach: Reach | None, hidden: Tensor
             return None
         block = _BLOCKS[cell] = FusedBlock(weights, settings)
     return block
+
+
+def has_plain_layers(cell: nn.Module) -> bool:
+    """Say whether a TransformerCell's layers are those that it was built with, and have no hooks."""
+    layers: list[Any] = [cell._modules.get(name) for name in _NAMES]
+    return list(map(type, layers)) == _TYPES and not any(map(_is_intercepted, layers))
 
 
 class FusedBlock:
