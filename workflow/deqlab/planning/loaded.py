@@ -30,8 +30,7 @@ class Watch:
         self.on_change: Callable[[], None] = lambda: None
         self._ignored = {Path(place).resolve() for place in _NEVER_WATCHED}
         self._seen: set[str] = set()
-        # Python calls this even for each `id()`, and a plain function sooner than a method.
-        sys.addaudithook(lambda event, arguments: self._note(event, arguments) if event in ("exec", "open") else None)
+        sys.addaudithook(self._note)
 
     def ignore(self, places: Iterable[Path]) -> None:
         """Leave out files and folders that a digest covers already."""
@@ -40,10 +39,6 @@ class Watch:
             del self.files[name]
 
     def _is_ignored(self, path: Path) -> bool:
-        # torch.compile runs code that it generates, and sets this variable to the folder first.
-        generated = os.environ.get("TORCHINDUCTOR_CACHE_DIR")
-        if generated and path.is_relative_to(Path(generated).resolve()):
-            return True
         return not self._ignored.isdisjoint([path, *path.parents])
 
     def _note(self, event: str, arguments: tuple[Any, ...]) -> None:
