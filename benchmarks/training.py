@@ -75,9 +75,14 @@ def padding() -> Case:
     return replace(case, without=lambda: mock.patch.object(packing, "_MIN_WIDTH", 10**9))
 
 
-class ChannelsFirstCNN(CNN):
+class UsualCNN(CNN):
+    """The same function, with the channels first in memory and each ReLU before its pooling."""
+
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.head(self.dropout(self.blocks(inputs).flatten(1)))
+        for first in range(0, len(self.blocks), 4):
+            convolution, norm, pooling, relu = (self.blocks[first + offset] for offset in range(4))
+            inputs = pooling(relu(norm(convolution(inputs))))
+        return self.head(self.dropout(inputs.flatten(1)))
 
 
 def on_digits(network: Network, baseline: Network) -> Case:
@@ -88,7 +93,7 @@ def on_digits(network: Network, baseline: Network) -> Case:
 
 def cnn() -> Case:
     problem = Mnist(source="bundled").problem()
-    return on_digits(*(Network(PlainCell(kind(problem)), Plain()) for kind in (CNN, ChannelsFirstCNN)))
+    return on_digits(*(Network(PlainCell(kind(problem)), Plain()) for kind in (CNN, UsualCNN)))
 
 
 class GatedMixer(Cell):

@@ -98,6 +98,18 @@ def test_the_cnn_takes_any_image(problem):
     assert check_plain(cell, problem, torch.randn(2, *problem.input_shape)).shape[-1] == problem.n_outputs
 
 
+@pytest.mark.parametrize("channels", [1, 3])
+def test_the_cnn_is_the_usual_one_in_any_layout(channels):
+    model = blueprint({"class": f"{OURS}:CNN", "layers": 1}, Problem("classification", (channels, 7, 6), 4)).build()
+    images, (convolution, norm, *_), head = (
+        torch.randn(5, channels, 7, 6),
+        model.cell.model.blocks,
+        model.cell.model.head,
+    )
+    maps = nn.functional.max_pool2d(norm(convolution(images)).relu(), 2, ceil_mode=True)
+    torch.testing.assert_close(model(images), head(maps.flatten(1)))
+
+
 class Calling(nn.Module):
     def __init__(self, function):
         super().__init__()

@@ -97,7 +97,8 @@ class CNN(nn.Module):
             self.blocks.extend([nn.Conv2d(narrower, wider, 3, padding=1, bias=not batch_norm), norm, nn.ReLU()])
             narrower = wider
             if not self.per_pixel:
-                self.blocks.append(nn.MaxPool2d(2, ceil_mode=True))
+                # Before the ReLU, which gives the same result from a quarter of the numbers.
+                self.blocks.insert(len(self.blocks) - 1, nn.MaxPool2d(2, ceil_mode=True))
                 sides = [math.ceil(side / 2) for side in sides]
         self.dropout = nn.Dropout(dropout)
         self.head = nn.Linear(narrower if self.per_pixel else narrower * math.prod(sides), problem.n_outputs)

@@ -46,7 +46,7 @@ def solve_and_unroll(
 
     def advance() -> Tensor:
         nonlocal state, calls
-        state, calls = apply_checked(layer.forward.call, state, layer.inputs), calls + 1
+        state, calls = apply_checked(layer.operator, state, layer.inputs), calls + 1
         if calls in depths:
             states[calls] = layer.result(state.clone())
         return state

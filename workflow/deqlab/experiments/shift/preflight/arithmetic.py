@@ -95,4 +95,4 @@ def _objection(experiment: Experiment, solver: SolverSettings, size: int | None)
         )
     state = "" if solver.stop == "relative" else f" on a state of {size:,} entries"
     remedy = f"Set it to at least {lowest:g}, or to {to_the_cap}."
-    return f"{start} rounds too coarsely to reach {solver.tol:g}{state}. {remedy}"
+    return f"{start} rounds so coarsely that it may never reach {solver.tol:g}{state}. {remedy}"
