@@ -30,7 +30,8 @@ class Watch:
         self.on_change: Callable[[], None] = lambda: None
         self._ignored = {Path(place).resolve() for place in _NEVER_WATCHED}
         self._seen: set[str] = set()
-        sys.addaudithook(self._note)
+        # Python calls the hook even for each `id()`, and takes three times as long over a bound method.
+        sys.addaudithook(functools.partial(self._note))
 
     def ignore(self, places: Iterable[Path]) -> None:
         """Leave out files and folders that a digest covers already."""
