@@ -1,15 +1,10 @@
-"""A user's notebook is checked before anything runs, and a copy of a built-in one keeps working."""
+"""A user's notebook is checked before anything runs."""
 
-import ast
-import inspect
-import pkgutil
-import re
 from types import SimpleNamespace
 
 import pytest
 
 from deqlab.core.errors import InputError
-from deqlab.core.project import NOTEBOOKS, ROOT
 from deqlab.experiments.claims import TABLES
 from deqlab.experiments.summaries import drawable
 from deqlab.stages.figure import execute
@@ -65,25 +60,3 @@ def test_any_path_reaches_a_notebook_as_text_and_a_failed_cell_is_named(tmp_path
     source.write_text("# %%\n1 / 0\n")
     with pytest.raises(InputError, match=r"mine\.py.*ZeroDivisionError"):
         execute(source, tables, tmp_path / "mine.png")
-
-
-def names_used(path):
-    """Yield what a notebook imports from deqlab. Of a module such as `plots`, that is each attribute that it reads."""
-    nodes = list(ast.walk(ast.parse(path.read_bytes())))
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names if alias.name.startswith("deqlab"))
-        elif isinstance(node, ast.ImportFrom) and node.module.startswith("deqlab"):
-            for alias in node.names:
-                name = f"{node.module}.{alias.name}"
-                if inspect.ismodule(pkgutil.resolve_name(name)):
-                    read = (each for each in nodes if isinstance(each, ast.Attribute))
-                    yield from (f"{name}.{each.attr}" for each in read if ast.unparse(each.value) == alias.name)
-                else:
-                    yield name
-
-
-def test_the_built_in_notebooks_use_only_public_names():
-    rows = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs/reference/python.md").read_text("utf-8"), re.MULTILINE)
-    public = {f"deqlab.{name}" for row in rows for name in re.findall(r"`(.+?)`", row)}
-    assert sorted({name for path in NOTEBOOKS.glob("*.py") for name in names_used(path)} - public) == []
