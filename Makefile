@@ -3,7 +3,7 @@ ARGS ?=
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 READY := .venv/.ready
 
-.PHONY: run status estimate setup test test-slow lint
+.PHONY: run status estimate setup test test-slow lint gpu-check
 
 run: $(READY)
 	@.venv/bin/deqlab run --cores all $(ARGS)
@@ -18,6 +18,9 @@ test: $(READY)
 
 test-slow: $(READY)
 	.venv/bin/python -m pytest -m slow $(ARGS)
+
+gpu-check: $(READY)
+	@.venv/bin/python -m benchmarks.gpu_check $(ARGS)
 
 lint: $(READY)
 	.venv/bin/ruff check .

@@ -24,6 +24,7 @@ ALLOWED = {
     "to": lambda there: there + torch.arange(3.0).to(there) + torch.ones(3).type_as(there),
     "Python data": lambda there: there + there.new_tensor([1, 2, 3]) + torch.tensor([1, 2, 3], device=there.device),
     "through numpy": lambda there: there + torch.as_tensor(there.cpu().numpy(), device=there.device),
+    "inference mode": torch.inference_mode()(lambda there: there + torch.ones(3).to(there.device)),
     "item": lambda there: there / there.sum().item(),
 }
 
@@ -42,7 +43,7 @@ def test_it_computes_as_the_cpu_does(name):
     assert torch.equal(there.cpu(), ALLOWED[name](torch.arange(3.0)))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.cuda
 def test_cuda_agrees():
     there = torch.arange(3.0, device="cuda")
     for mistake in MISTAKES.values():

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 
 import pandas as pd
 import pytest
@@ -22,6 +21,8 @@ pytestmark = [
     ),
 ]
 
+# With one, these small models would be kept on the CPU.
+NO_REAL_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 FEW = {"steps": 2, "warmup_steps": 0}
 SHORT = {"solver": {"max_iter": 5}, "backward": {"max_iter": 4}}
 ONE_SEED = {"seeds": [0], "paper_claims": False, **SHORT}
@@ -100,8 +101,10 @@ STREAMED = {
 
 def run_both(project, name, **more):
     streamed = {"name": f"{name}-streamed", "experiments": {"bounds": STREAMED}}
-    project.snakemake("tables", overlays=[SMOKE, project.overlay(CONFIG | {"name": name} | more)])
-    project.snakemake("tables", overlays=["workflow/presets/bounds.yaml", project.overlay(streamed | more)])
+    project.snakemake("tables", overlays=[SMOKE, project.overlay(CONFIG | {"name": name} | more)], **NO_REAL_GPU)
+    project.snakemake(
+        "tables", overlays=["workflow/presets/bounds.yaml", project.overlay(streamed | more)], **NO_REAL_GPU
+    )
 
 
 @pytest.fixture(scope="module")
@@ -111,9 +114,7 @@ def runs(tmp_path_factory):
     cell = DenseCell(Problem("classification", (1, 28, 28), 10), width=32)
     save_file(cell.state_dict(), project.folder / "weights.safetensors")
     run_both(project, "cpu", compute={"gpus": False})
-    shutil.copy(ROOT / "tests/support/stand_in_gpu.py", project.folder / "workflow/deqlab/stages")
-    stand_in = "from deqlab.stages.stand_in_gpu import claim_device, device_name\n"
-    with project.edited("workflow/deqlab/stages/device.py", lambda source: source + stand_in):
+    with project.on_stand_in_gpu():
         run_both(project, "gpu")
     return project
 

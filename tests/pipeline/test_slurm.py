@@ -237,7 +237,8 @@ def test_a_job_whose_gpu_does_not_work_is_retried_although_no_other_node_fits(sl
     configure(project, COLD, {"compute": {"allow_cpu": False}})
     finish(submit(slurm, project, f"results/tiny/{MODEL}", QUICK_POLLS, "--retries=2"), project, status=1)
     assert f"{slurm.host} has a busy or broken GPU" in console(project)
-    assert [job["JobState"] for job in slurm.jobs("train")] == ["FAILED"] * 3
+    # A crash would get two attempts.
+    assert console(project).count("Submitted train.blurry_mnist") == 3
 
 
 @pytest.mark.slow

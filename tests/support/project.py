@@ -78,6 +78,12 @@ class Project:
         finally:
             file.write_text(before, encoding="utf-8")
 
+    def on_stand_in_gpu(self):
+        """Return a context in which each job that may use a GPU gets the stand-in."""
+        shutil.copy(ROOT / "tests/support/stand_in_gpu.py", self.folder / "workflow/deqlab/stages")
+        stand_in = "from deqlab.stages.stand_in_gpu import claim_device, device_name\n"
+        return self.edited("workflow/deqlab/stages/device.py", lambda source: source + stand_in)
+
     @contextmanager
     def without(self, path):
         aside = self.folder / "set aside"

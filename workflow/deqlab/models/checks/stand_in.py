@@ -142,6 +142,12 @@ class _EveryOperation(TorchDispatchMode):
         return False
 
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if torch.is_inference_mode_enabled():
+            # Only in this mode does an operation such as `to` arrive whole, and not as the transfer that it makes.
+            with self:
+                result = operation.decompose(*args, **kwargs or {})
+            if result is not NotImplemented:
+                return result
         return _dispatch(self.device, operation, args, kwargs or {})
 
 
