@@ -188,11 +188,7 @@ def test_comments_touches_key_order_spelling_and_resources(smoke):
 def test_the_paper_preset_resolves_with_its_search(project):
     settings = change("copy", search={"enabled": True})
     counts = rules_of(project.planned(settings, overlays=["workflow/presets/paper.yaml"]))
-    assert (counts["train"], counts["pretrain"], counts["search_trial"]) == (
-        4 * (15 + 5 + 5) + 6 * (10 + 20),
-        30,
-        4 * 24,
-    )
+    assert (counts["train"], counts["pretrain"], counts["search_trial"]) == (3 * 15 + 2 * (5 + 5), 10, 2 * 24)
     assert not (project.folder / "data").exists()
 
 
@@ -201,5 +197,5 @@ def test_a_partial_report_of_the_paper_preset_with_150_seeds(project):
     seeds = {name: {"seeds": list(range(150))} for name in ("blurry_mnist", "copy", "rewrite", "bounds")}
     overlays = ["workflow/presets/paper.yaml", project.overlay({"partial": True, "experiments": seeds})]
     project.snakemake(overlays=overlays)
-    assert project.table("runs", "paper").status.tolist() == ["missing"] * (4 * 3 * 150 + 6 * (10 + 20))
+    assert project.table("runs", "paper").status.tolist() == ["missing"] * ((3 + 2 + 2) * 150)
     assert (project.results("paper") / "report.html").exists()

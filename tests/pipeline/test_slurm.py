@@ -8,12 +8,15 @@ import signal
 import tempfile
 from pathlib import Path
 
+import h5py
+import numpy as np
 import pytest
 from safetensors.torch import load_file
 
 from deqlab.commands.status import status_of
 from deqlab.config.base import merge
 from deqlab.config.yaml_file import read_yaml
+from tests.support.idx_files import write_idx_folder
 from tests.support.project import COLD, SMOKE, TINY, before_the_summaries
 from tests.support.slurm import Slurm, wait_for, why_unavailable
 
@@ -337,3 +340,21 @@ def test_a_job_that_outlives_its_killed_controller_does_no_harm(slurm, project):
     finish(controller, project)
     assert "outlived its controller" in job_log(project)
     assert_weights_of_an_unbroken_run(project)
+
+
+@pytest.mark.slow
+def test_the_rehearsal_of_the_paper_preset_reaches_its_report(slurm, project):
+    """It takes 12 GB of memory."""
+    write_idx_folder(project.folder / "digits", counts=(300, 100))
+    for split in ("train", "test"):
+        with h5py.File(project.folder / f"digits/ground_truth_{split}_000.hdf5", "w") as file:
+            file["data"] = np.random.default_rng(len(split)).random((2, 362, 362), np.float32)
+    data = {"mnist": {"source": "digits"}, "lodopab": {"source": "digits"}}
+    presets = [f"workflow/presets/{name}.yaml" for name in ("paper", "rehearsal")]
+    finish(submit(slurm, project, "--configfile", *presets, project.overlay(SITE | data)), project)
+
+    runs, constants = project.table("runs", "rehearsal"), project.table("constants", "rehearsal")
+    assert runs.status.tolist() == ["ok"] * 7
+    assert (runs[runs.experiment != "blurry_mnist"].n_params > 12 * 384**2).all()
+    assert set(constants[constants.dataset == "lodopab"].n_params // 10**6) == {268, 358, 626}
+    assert (project.results("rehearsal") / "report.html").exists()

@@ -118,21 +118,16 @@ def test_a_date_is_a_name_and_a_file_of_comments_changes_nothing(load):
     assert load("# name: mine\n") == load_config([DEFAULT_CONFIG])
 
 
-def test_the_paper_preset_has_the_controls_and_hypotheses_of_the_studys_first_part():
-    study, paper = (load_config([DEFAULT_CONFIG, PRESETS / f"{name}.yaml"]) for name in ("study", "paper"))
-    first_part = {name: each for name, each in study.shift_experiments.items() if max(each.seeds) < 300}
-    assert paper.run == [*first_part, "bounds"]
-    # The study keeps the default that it was run with.
-    but_for_that = {"gradient": {"advance"}}
-    for name, variant in paper.variants.items():
-        assert variant.model_dump(exclude=but_for_that) == study.variants[name].model_dump(exclude=but_for_that)
-    for name, in_study in first_part.items():
-        in_paper = paper.shift_experiments[name]
-        assert set(in_paper.variants) >= set(in_study.variants)
-        assert (in_paper.hypotheses, in_paper.shifts) == (in_study.hypotheses, in_study.shifts)
-        assert {key.partition("/")[0] for key in in_paper.primary} == {
-            key.partition("/")[0] for key in in_study.primary
-        }
+def test_the_paper_preset_trains_only_what_the_papers_train():
+    paper = load_config([DEFAULT_CONFIG, PRESETS / "paper.yaml"])
+    variants = {name: experiment.variants for name, experiment in paper.shift_experiments.items()}
+    assert variants == {
+        "blurry_mnist": ["deq", "fixed", "stochastic"],
+        "copy": ["deq", "fixed"],
+        "rewrite": ["deq", "fixed"],
+    }
+    assert (list(paper.bounds.datasets), list(paper.bounds.untrained.datasets)) == (["mnist"], ["ellipses", "lodopab"])
+    assert not (paper.bounds.certificates or paper.bounds.reconstruction or paper.bounds.streamed)
 
 
 def test_a_built_in_experiment_is_merged_with_however_many_keys_are_laid_over_it(load):
@@ -204,7 +199,9 @@ def with_task(task, **settings):
     return load_config([DEFAULT_CONFIG], {"experiments": {"blurry_mnist": {"task": task}}, **settings})
 
 
-@pytest.mark.parametrize("preset", sorted(PRESETS.glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "preset", sorted(set(PRESETS.glob("*.yaml")) - {PRESETS / "rehearsal.yaml"}), ids=lambda path: path.stem
+)
 def test_a_saved_config_gives_the_same_run(saved_and_loaded, preset):
     config = load_config([DEFAULT_CONFIG, preset])
     assert (config.name, saved_and_loaded(config)) == (preset.stem, config)

@@ -246,9 +246,15 @@ def test_departures_from_the_paper_are_listed(resolve):
     assert departures(resolve("blurry_mnist", {"train": {"lr": 0.01, "epochs": 3}}, "paper").config) == [
         ("blurry_mnist.train.lr", "0.01", "0.001"),
         ("blurry_mnist.train.epochs", "3", "100 (our guess)"),
-        ("blurry_mnist.gram.definition", "row_sums, and also triangle", "triangle"),
     ]
     assert departures(resolve("copy", {"search": {"enabled": True}}, "paper").config) == []
+    smaller = {"untrained": {"datasets": {"ellipses": {"size": 64, "train_size": 5}}}}
+    assert departures(
+        load_config([DEFAULT_CONFIG, PRESETS / "paper.yaml"], {"run": ["bounds"], "experiments": {"bounds": smaller}})
+    ) == [
+        ("bounds.datasets.ellipses.size", "64", "128"),
+        ("bounds.datasets.ellipses.train_size", "5", "10000 (our guess)"),
+    ]
 
 
 @pytest.mark.parametrize(("name", "papers"), [("blurry_mnist", "deq, fixed, stochastic"), ("rewrite", "deq, fixed")])

@@ -16,13 +16,7 @@ from deqlab.tasks.names import as_number
 _OUR_CHOICES = {
     *("resources", "seeds", "search", "eval_batch_size", "gram", "min_accuracy", "greedy_size", "validation_size"),
     *("certificates", "reconstruction", "ct_controls", "streamed", "curves", "validation_share", "primary", "variants"),
-}
-# The papers' experiments and their variants. The preset also has further controls.
-_IN_THE_PAPERS = {
-    "blurry_mnist": ["deq", "fixed", "stochastic"],
-    "copy": ["deq", "fixed"],
-    "rewrite": ["deq", "fixed"],
-    "bounds": [],
+    "probes",
 }
 # The preset needs a value for these, and the papers give none.
 _OUR_GUESSES = """
@@ -31,7 +25,7 @@ _OUR_GUESSES = """
     rewrite.task.*_size rewrite.solver.tol rewrite.*.max_iter rewrite.*.stop
     rewrite.task.length rewrite.task.letters rewrite.task.operators rewrite.task.ordered_variables
     bounds.delta bounds.n_samples bounds.train.* bounds.architectures.*.width bounds.architectures.*.rank
-    bounds.datasets.*.angles bounds.datasets.*.beams bounds.datasets.*.noise
+    bounds.datasets.*.angles bounds.datasets.*.beams bounds.datasets.*.noise bounds.datasets.*.*_size
 """
 _ABSENT = "none"
 
@@ -39,8 +33,11 @@ _ABSENT = "none"
 def departures(config: RunConfig) -> list[tuple[str, str, str]]:
     """Return (key, this run's value, the paper's value) for the experiments that run. A guessed value says so."""
     paper, settings = read_yaml(PRESETS / "paper.yaml")["experiments"], config.model_dump()["experiments"]
+    for bounds in (paper["bounds"], settings["bounds"]):
+        # A data set is compared with the paper's whether or not a network is trained on it.
+        bounds["datasets"] |= bounds.pop("untrained")["datasets"]
     rows: list[tuple[str, str, str]] = []
-    for name in filter(_IN_THE_PAPERS.__contains__, config.run):
+    for name in filter(paper.__contains__, config.run):
         experiment = config.shift_experiments.get(name)
         # The config's value of a key that is searched is one that no model need have used.
         grid = experiment.search.grid.model_dump(exclude_none=True) if experiment and experiment.search.enabled else {}
@@ -55,8 +52,8 @@ def departures(config: RunConfig) -> list[tuple[str, str, str]]:
 
 def _of_the_method(settings: Experiment, paper: Mapping[str, Any], name: str) -> Iterator[tuple[str, str, str]]:
     """The preset has the values that the paper's search chose, so it too departs in skipping that search."""
-    if not set(_IN_THE_PAPERS[name]) <= set(settings.variants):
-        yield f"{name}.variants", _show(settings.variants), _show(_IN_THE_PAPERS[name])
+    if not set(paper["variants"]) <= set(settings.variants):
+        yield f"{name}.variants", _show(settings.variants), _show(paper["variants"])
     grid = paper.get("search", {}).get("grid")
     if grid:
         tried = settings.search.grid.model_dump(exclude_none=True) if settings.search.enabled else {}

@@ -35,6 +35,8 @@ from deqlab.tasks.task import Task, build_task
 TWO_STEPS = {"class": "deqlab.models.unrolled:FixedDepth", "depth": 2}
 # Float32 weights, their gradient, Adam's two moments, and as much again for temporaries.
 _BYTES_PER_WEIGHT = 32
+# The weights, and twice as much for temporaries.
+_BYTES_PER_UNTRAINED_WEIGHT = 12
 _MAX_TRIED_WEIGHTS = 5_000_000
 _READ_BY_COMPILED_CODE = (".safetensors", ".parquet", ".h5", ".hdf5")
 
@@ -177,6 +179,7 @@ class Preflight:
         problem: Problem,
         context: str = "",
         build: Callable[..., Cell] = build_cell,
+        is_trained: bool = True,
     ) -> Cell | None:
         """Build a completed cell, and note its facts. Return None also if it fits a job but is too large to try."""
         with self.check(key, f"building it for {problem}", context):
@@ -185,13 +188,11 @@ class Preflight:
             with torch.device("meta" if sized_first else "cpu"):
                 cell = build(component, problem)
             weights = sum(weight.numel() for weight in cell.parameters())
-            needed, allowed = (
-                weights * _BYTES_PER_WEIGHT // 10**6,
-                self.config.experiment(self.name).resources.memory_mb,
-            )
+            needed = weights * (_BYTES_PER_WEIGHT if is_trained else _BYTES_PER_UNTRAINED_WEIGHT) // 10**6
+            allowed = self.config.experiment(self.name).resources.memory_mb
             if needed > allowed:
                 raise ValueError(
-                    f"its {weights:,} weights need about {needed:,} MB to train, and a job has {allowed:,} MB. "
+                    f"its {weights:,} weights need about {needed:,} MB, and a job has {allowed:,} MB. "
                     "Shrink the problem, or raise resources.memory_mb."
                 )
             files: list[str | Path] = [*cell.files(), *_files_named_by_options(component)]

@@ -95,7 +95,7 @@ def _check_pair(
 ) -> None:
     task, problem, context = built.task, built.task.problem(), f"on {built.key}, "
     # None also if it is too large to try here.
-    cell = preflight.build_cell(key, component, problem, context)
+    cell = preflight.build_cell(key, component, problem, context, is_trained=not key.startswith("untrained."))
     if cell:
         preflight.try_cell(key, cell, built)
     if not preflight.has_passed:
