@@ -4,6 +4,7 @@ import base64
 import gzip
 import math
 import re
+import textwrap
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ _LATEX = str.maketrans(
 # About as many characters fit on a line of an article, in the table's usual type and in the next smaller.
 _LINE = 75
 _SIZES = {r"\footnotesize": _LINE, r"\scriptsize": 83}
+# A page of an article holds 57 lines of that type, without the caption and the rules.
+_PAGE_LINES = 48
 
 
 @dataclass(frozen=True)
@@ -52,24 +55,43 @@ class PageTable:
         return PageTable(name, title, list(cells), list(zip(*cells.values(), strict=True)), data, keys)
 
     def latex(self) -> str:
-        head, *body = (
-            " & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in (self.columns, *self.rows)
-        )
+        """A table that is taller than a page continues in further floats of the same number."""
         label = re.sub(r"[^A-Za-z0-9_.-]", lambda other: f"{ord(other[0]):x}", self.name)
-        needed = sum(self._least_widths())
+        needed, title = sum(self._least_widths()), self.title.translate(_LATEX)
         size = next((size for size, line in _SIZES.items() if needed <= line), r"\tiny")
-        lines = [
-            r"% Needs \usepackage{array,booktabs}. Scripts other than Latin need a font that has them.",
-            r"\begin{table}",
-            rf"\centering{size}\setlength{{\tabcolsep}}{{3pt}}",
-            rf"\caption{{{self.title.translate(_LATEX)}}}",
-            rf"\label{{tab:{label}}}",
-            rf"\begin{{tabular}}{{{self._alignment()}}}",
-            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
+        lines = [r"% Needs \usepackage{array,booktabs}. Scripts other than Latin need a font that has them."]
+        for index, rows in enumerate(self._pages()):
+            head, *body = (" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in (self.columns, *rows))
+            caption = [rf"\caption{{{title}}}", rf"\label{{tab:{label}}}"]
+            if index:
+                caption = [r"\addtocounter{table}{-1}", rf"\caption[]{{{title} (continued)}}"]
+            lines += [
+                r"\begin{table}",
+                rf"\centering{size}\setlength{{\tabcolsep}}{{3pt}}",
+                *caption,
+                rf"\begin{{tabular}}{{{self._alignment()}}}",
+                *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+                r"\end{tabular}",
+                r"\end{table}",
+            ]
         return "\n".join(lines) + "\n"
+
+    def _pages(self) -> list[list[Sequence[str]]]:
+        """Divide the rows into parts that fit a page with the headings."""
+        widths = self._wrapped_widths()
+
+        def height(row: Sequence[str]) -> int:
+            cells = zip(row, widths, strict=False)
+            return max(
+                [1, *(len(textwrap.wrap(cell, int(width) - 2 or 1, break_long_words=False)) for cell, width in cells)]
+            )
+
+        pages: list[list[Sequence[str]]] = [[]]
+        for row in self.rows:
+            if pages[-1] and sum(map(height, [self.columns, *pages[-1], row])) > _PAGE_LINES:
+                pages.append([])
+            pages[-1].append(row)
+        return pages
 
     def _columns(self) -> list[tuple[str, ...]]:
         return list(zip(self.columns, *self.rows, strict=True))
@@ -78,15 +100,20 @@ class PageTable:
         """A column cannot be narrower than its longest word, with the gap beside it."""
         return [max(map(_width, " ".join(column).split()), default=0) + 2 for column in self._columns()]
 
-    def _alignment(self) -> str:
-        """A table that is wider than the line shares it out among its columns, whose cells then wrap."""
+    def _wrapped_widths(self) -> list[float]:
+        """A table that is wider than the line shares it out among its columns. One that fits has no such widths."""
         lengths = [max(map(_width, column)) + 2 for column in self._columns()]
         if sum(lengths) <= _LINE:
-            return "l" * self.keys + "r" * (len(lengths) - self.keys)
+            return []
         least = self._least_widths()
         wishes = [math.sqrt(length - width + 1) for length, width in zip(lengths, least, strict=True)]
         slack = max(0, _LINE - sum(least)) / sum(wishes)
-        widths = [width + slack * wish for width, wish in zip(least, wishes, strict=True)]
+        return [width + slack * wish for width, wish in zip(least, wishes, strict=True)]
+
+    def _alignment(self) -> str:
+        widths = self._wrapped_widths()
+        if not widths:
+            return "l" * self.keys + "r" * (len(self.columns) - self.keys)
         return "".join(
             rf">{{\raggedright\arraybackslash}}p{{\dimexpr{width / sum(widths) - 0.001:.3f}\linewidth-6pt}}"
             for width in widths
