@@ -59,7 +59,7 @@ def test_the_built_in_notebooks_use_only_public_names():
         source = notebook.read_text("utf-8")
         imports = re.findall(r"^from deqlab\.(\S+) import (.*)", source, re.MULTILINE)
         used = {f"{module}.{name}" for module, names in imports for name in names.split(", ")}
-        used |= {f"reporting.{name}" for name in re.findall(r"\b(?:plots|captions)\.\w+", source)}
+        used |= {f"reporting.{name}" for name in re.findall(r"\b(?:plots|captions|redrawn)\.\w+", source)}
         assert used - public <= {"reporting.plots"}, notebook.name
 
 

@@ -43,12 +43,12 @@ def test_an_edited_hypothesis_redraws_only_the_figures_that_may_show_it(project)
         return {path: path.read_bytes() for path in results.glob("figures/**/*.*")}
 
     every = drawn(0.25)
-    assert drawn(0.5) == {"effects", "equilibria", "own_bound", "own_unseen"}
+    assert drawn(0.5) == {"effects", "accuracy", "iterations", "own_bound", "own_unseen"}
     assert [(results / f"figures/own_{name}.txt").read_text() for name in NOTEBOOKS] == ["0", "0.5", "0.5"]
 
-    (results / "figures/accuracy.svg").write_text("damaged")
+    (results / "figures/training.svg").write_text("damaged")
     with project.edited("own_seeds.py", lambda source: source.replace(".max()", ".count()")):
-        assert drawn(0.75) == {"effects", "equilibria", "own_bound", "own_unseen", "accuracy", "own_seeds"}
+        assert drawn(0.75) == {"effects", "accuracy", "iterations", "own_bound", "own_unseen", "training", "own_seeds"}
         partly_kept = files()
         assert drawn(0.75, "--forcerun", "figure") == every
     assert files() == partly_kept

@@ -21,8 +21,8 @@ RULES = {
     *("constants", "gaps", "reconstruct", "ct_controls", "certificate", "tables", "figure", "report"),
 }
 FIGURES = {
-    *("accuracy", "iterations", "samples", "gram", "gram_levels", "detection", "equilibria", "probes", "training"),
-    *("bound", "bound_curves", "gaps", "reconstructions", "effects"),
+    *("liang_1", "liang_2", "liang_3", "liang_4", "wu_fung_1", "wu_fung_2"),
+    *("samples", "detection", "equilibria", "probes", "training", "bound", "gaps", "reconstructions", "effects"),
 }
 with tarfile.open(ROOT / "tests/stored/v1/publication.tar.xz") as stored:
     RELEASED = {

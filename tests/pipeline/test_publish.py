@@ -38,7 +38,7 @@ def test_it_replaces_an_earlier_publication_and_names_no_path_or_account(smoke, 
     for name in (
         "report.html",
         "tables/metrics.parquet",
-        "figures/accuracy.pdf",
+        "figures/liang_1.pdf",
         "looks.json",
         "certificates/learned/posterior.safetensors",
     ):

@@ -56,8 +56,8 @@ def test_the_planner_answers_a_large_dry_run_as_snakemake_would(smoke):
 
 
 def test_a_notebook_edit(smoke):
-    with smoke.edited("workflow/notebooks/gram.py", add_code):
-        assert smoke.planned() == {"figure/gram", "report"}
+    with smoke.edited("workflow/notebooks/liang_3.py", add_code):
+        assert smoke.planned() == {"figure/liang_3", "report"}
 
 
 def test_an_edit_to_the_rewrite_task(smoke):

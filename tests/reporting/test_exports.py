@@ -2,12 +2,14 @@
 
 import csv
 import io
+import re
 import shutil
 import subprocess
 
 import pandas as pd
 import pytest
 
+from deqlab.experiments.bounds import report as bounds
 from deqlab.reporting.exports import PageTable, csv_text, markdown
 from deqlab.stages.report import export
 from tests.support.published import RESULTS
@@ -35,6 +37,23 @@ def test_each_table_has_both_files_and_each_seeds_scores_are_those_measured(tmp_
     assert sorted(exported.value) == pytest.approx(sorted(results.table("metrics", experiment="sites").value))
 
 
+@pytest.mark.parametrize(("words", "parts"), [(1, 2), (40, 5)])
+def test_a_tall_table_continues_under_its_headings_and_keeps_each_row(words, parts):
+    names = [f"row{index}" for index in range(60)]
+    text = PageTable.of("tall", "Tall", {"Name": names, "Text": ["word " * words] * 60}).latex()
+    assert text.count(r"\begin{table}") == text.count("Name & Text") >= parts
+    assert (text.count(r"\label"), text.count("(continued)")) == (1, text.count(r"\begin{table}") - 1)
+    assert re.findall(r"row\d+", text) == names
+
+
+def test_the_bounds_seeds_have_every_network_that_has_a_gap():
+    (rows,) = (block.files["bounds-seeds.csv"] for block in bounds.section(RESULTS).blocks if block.name == "bound")
+    keys = ["dataset", "architecture", "seed", "n_samples", "gap"]
+    measured = pd.concat([RESULTS.table(name)[keys] for name in ("gaps", "risks")])
+    assert len(RESULTS.table("risks"))
+    assert sorted(map(tuple, rows[keys].to_numpy())) == sorted(map(tuple, measured.to_numpy()))
+
+
 def test_a_new_report_removes_its_old_files_and_keeps_the_users(tmp_path):
     export(tmp_path, {"old.csv": b"1", "both.csv": b"1"})
     (tmp_path / "mine.csv").write_text("3")
@@ -58,3 +77,4 @@ def test_the_published_tables_and_an_awkward_one_compile_and_fit_the_page(tmp_pa
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace", check=False)
     assert done.returncode == 0, done.stdout[-2000:]
     assert r"Overfull \hbox" not in done.stdout
+    assert "Float too large" not in done.stdout

@@ -72,5 +72,5 @@ def test_training_shows_the_backward_solves_only_where_there_are_any(study):
 
 def test_variants_of_one_experiment_differ_in_colour_when_the_colours_run_out():
     groups = [["deq", "fixed", *(f"v{group}{index}" for index in range(8))] for group in range(4)]
-    styles = plots.variant_styles([SimpleNamespace(variants=names, labels=names) for names in groups])
+    styles = plots.variant_styles([SimpleNamespace(variants=names, labels=names, policies=names) for names in groups])
     assert [len({styles[name]["color"] for name in names}) for names in groups] == [10] * 4

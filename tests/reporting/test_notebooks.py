@@ -5,15 +5,15 @@ from types import SimpleNamespace
 import pytest
 
 from deqlab.core.errors import InputError
-from deqlab.experiments.claims import TABLES
 from deqlab.experiments.summaries import drawable
 from deqlab.stages.figure import execute
+from tests.support.report import run_of
 
 
 def drawn(*paths, contents=()):
-    config = SimpleNamespace(figures=[str(path) for path in paths], shift_experiments=["mine", "other"])
-    filled = {"contents": list(contents), "contents_of": {"mine": list(contents)}}
-    return drawable(SimpleNamespace(config=config, tables=list(TABLES), **filled))
+    experiments = dict.fromkeys(["mine", "other"], SimpleNamespace(hypotheses={}))
+    config = SimpleNamespace(figures=[str(path) for path in paths], shift_experiments=experiments, bounds=None)
+    return drawable(run_of(config, {"mine": list(contents)}))
 
 
 def notebook(path, header):

@@ -60,6 +60,6 @@ def test_a_partial_report_says_so_on_its_first_screen(tmp_path):
 
 def test_a_report_of_no_finished_model(tmp_path):
     results = own_study(tmp_path / "tables", finished=[])
-    for name in ("effects", "accuracy", "budgets", "gram", "probes", "training"):
+    for name in ("effects", "accuracy", "budgets", "liang_1", "wu_fung_2", "probes", "training"):
         assert draw(name, results, tmp_path).axes == []
     assert render(results, tmp_path).read_text(encoding="utf-8").count("no seed has a result") >= 4

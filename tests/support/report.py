@@ -2,11 +2,13 @@
 
 import re
 from html import unescape
+from types import SimpleNamespace
 
 import jupytext
 import matplotlib.pyplot as plt
 
 from deqlab.experiments.bounds import report as bounds
+from deqlab.experiments.claims import TABLES
 from deqlab.experiments.shift import report as shift
 from deqlab.reporting.notebooks import notebooks
 from deqlab.reporting.page import render_page
@@ -14,6 +16,13 @@ from deqlab.stages.report import export
 
 STAMP = {"job": "train/a", "seconds": 9, "finished": "2026-01-02", "device": "CPU", "commit": "abc", "versions": {}}
 RUN = {"name": "study", "digest": "0", "config": "name: study\n", "methods": [], "missing": [], "departures": []}
+
+
+def run_of(config, contents_of):
+    """What `drawable` reads of a run, whose experiments fill the tables in `contents_of`."""
+    tasks = dict.fromkeys(config.shift_experiments, SimpleNamespace(headline="accuracy"))
+    contents = [name for names in contents_of.values() for name in names]
+    return SimpleNamespace(config=config, tasks=tasks, tables=list(TABLES), contents=contents, contents_of=contents_of)
 
 
 def draw(name, results, folder):

@@ -6,17 +6,18 @@
 #     section: shift
 #     order: 10
 #     needs: [metrics]
+#     without: [blurry_mnist, copy, rewrite]
 # ---
 
 # %% [markdown]
-# The test score at every level. On the built-in tasks, this is Figure 1 of Liang et al.
+# The test score at every level, for the experiments that `liang_1` leaves out.
 
 # %%
 import math
 
 import pandas as pd
 
-from deqlab.reporting import captions, plots
+from deqlab.reporting import captions, plots, redrawn
 from deqlab.reporting.results import Results, select
 
 # %% tags=["parameters"]
@@ -36,7 +37,7 @@ def paired_differences(rows: pd.DataFrame, baseline: str) -> pd.DataFrame:
 results = Results(tables)
 styles = plots.variant_styles(results.experiments())
 
-experiments = results.experiments(having=results.table("metrics"))
+experiments = redrawn.other_experiments(results, having=results.table("metrics"))
 native = {each.experiment: results.table("metrics", experiment=each.experiment, probe="native") for each in experiments}
 lines = [[(each, native[each.experiment], None) for each in experiments]]
 # The panels of a row share their baseline: the one that most experiments have.

@@ -9,7 +9,7 @@
 # ---
 
 # %% [markdown]
-# Figure 2 of Wu Fung and Berkels in one panel: each network is measured in its own largest possible loss.
+# Every network in one panel, each measured in its own largest possible loss.
 
 # %%
 import seaborn as sns

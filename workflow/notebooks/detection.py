@@ -3,7 +3,7 @@
 #   deqlab:
 #     title: Detecting shift
 #     description: Gram deviations as a detector of shift, beside the state's norm and the maximum softmax probability.
-#     section: diagnostics
+#     section: gram
 #     order: 50
 #     needs: [detection]
 # ---

@@ -12,7 +12,7 @@
 # How many examples does the bound need before it says something?
 
 # %%
-from deqlab.reporting import plots
+from deqlab.reporting import plots, redrawn
 from deqlab.reporting.results import Results
 
 # %% tags=["parameters"]
@@ -31,8 +31,7 @@ for axes, rows in cells:
     controls = results.table("ct_controls", dataset=rows.dataset.iloc[0])
     for colour, control in zip(("#8c564b", "#e377c2", "#ff7f0e"), controls.itertuples(), strict=False):
         axes.axhline(control.loss, color=colour, linestyle="-.", linewidth=1, label=control.method)
-    axes.set(xscale="log", yscale="log", xlabel="examples, N", ylabel="loss")
-    axes.minorticks_off()
+    redrawn.loss_axes(axes, rows.dataset.iloc[0], "loss")
 
 # %%
 plots.save(

@@ -10,7 +10,7 @@
 # ---
 
 # %% [markdown]
-# One experiment's test score at every level, with every seed. On the built-in tasks, this is Figure 1 of Liang et al.
+# One experiment's test score at every level, with every seed.
 
 # %%
 from typing import Any

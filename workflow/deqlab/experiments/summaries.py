@@ -3,8 +3,10 @@
 The Snakefile imports this module, so it must import neither torch nor pandas.
 """
 
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from deqlab.config.job import JobSettings
 from deqlab.core.errors import InputError
@@ -14,10 +16,10 @@ from deqlab.experiments.departures import departures
 from deqlab.experiments.run_config import Resolved
 from deqlab.experiments.shift import plan as shift
 from deqlab.experiments.shift.claim_names import claim_modules
-from deqlab.reporting.notebooks import Header, notebooks
+from deqlab.reporting.notebooks import PAPER_ARCHITECTURES, PAPER_CT, Header, notebooks
 
 _ALWAYS_WRITTEN = ("claims", "contrasts", "experiments", "hypotheses", "runs", "sources")
-_KINDS_OF_ROWS = ("equilibria", "own_metrics", "probes")
+_KINDS_OF_ROWS = ("conditions", "equilibria", "own_metrics", "probes")
 
 
 class Tables(JobSettings):
@@ -97,10 +99,54 @@ def drawable(run: Resolved) -> dict[str, Header]:
             raise InputError(
                 f"{notebook.path}: deqlab.needs: there is no table {name!r}. Choose from {', '.join(known)}."
             )
-    of_experiments = {f"/{name}": run.contents_of.get(name, []) for name in run.config.shift_experiments}
-    return {
-        name + suffix: notebook.header
-        for name, notebook in every.items()
-        for suffix, contents in (of_experiments if notebook.header.per_experiment else {"": run.contents}).items()
-        if {*notebook.header.needs} <= {*contents, *_ALWAYS_WRITTEN}
-    }
+    parts = [*_experiments(run), *_networks(run)]
+    figures: dict[str, Header] = {}
+    for name, notebook in every.items():
+        header = notebook.header
+        chosen = [part for part in parts if part.subject not in header.without]
+        chosen = [part for part in chosen if part.subject in header.only or not header.only]
+        if header.per_experiment:
+            filled = {f"{name}/{part.experiment}": part.contents for part in chosen if part.experiment}
+        else:
+            # A user's own rule may fill a table that belongs to no experiment.
+            rest = () if header.only or header.without else run.contents
+            filled = {name: set(rest).union(*(part.contents for part in chosen))} if chosen else {}
+        figures |= {key: header for key, rows in filled.items() if {*header.needs} <= {*rows, *_ALWAYS_WRITTEN}}
+    return figures
+
+
+class _Part(NamedTuple):
+    """An experiment, or a network of the bound. `subject` is empty unless it repeats a paper."""
+
+    experiment: str
+    subject: str
+    contents: set[str]
+
+
+def _experiments(run: Resolved) -> Iterator[_Part]:
+    for name, settings in run.config.shift_experiments.items():
+        contents = set(run.contents_of.get(name, []))
+        plain = {None, "native", run.tasks[name].headline}
+        asked = {
+            condition
+            for each in settings.hypotheses.values()
+            for condition in (each.metric, each.budget, each.probe, each.minus.probe if each.minus else None)
+        }
+        if "metrics" in contents and (asked - plain or contents & {"shifts", "own_metrics"}):
+            contents.add("conditions")
+        is_papers = name in ("blurry_mnist", "copy", "rewrite") and settings.task["class"] in shift.TASKS
+        yield _Part(name, name if is_papers and settings.paper_claims else "", contents)
+
+
+def _networks(run: Resolved) -> Iterator[_Part]:
+    """The networks that `streamed` adds have a figure of their own, and count as neither the paper's nor others."""
+    settings, contents = run.config.bounds, set(run.contents_of.get("bounds", []))
+    if not settings:
+        return
+    for group, filled in ((settings, contents), (settings.untrained, contents - {"gaps"})):
+        for (dataset, task), architecture in product(group.datasets.items(), group.architectures):
+            subject = ""
+            if architecture in PAPER_ARCHITECTURES and task["class"].startswith("deqlab.tasks."):
+                is_mnist = group is settings and task["class"] == "deqlab.tasks.mnist:Mnist"
+                subject = "mnist" if is_mnist else "ct" if dataset in PAPER_CT else ""
+            yield _Part("", subject, filled)

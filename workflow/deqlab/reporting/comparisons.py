@@ -103,13 +103,10 @@ class Comparison:
         )
 
     def _figure(self) -> str:
-        """Name a figure only if it draws the very scores that are compared."""
-        row, is_headline = self.row, self.row.metric == self.experiment.headline
-        if pd.notna(row.budget):
-            return "budgets" if is_headline else ""
-        if set(self.probes) != {"native"} or not (is_headline or row.metric in self.experiment.own_metrics):
-            return ""
-        return "shifts" if pd.notna(row.shift) else f"scores/{row.experiment}" if is_headline else "metrics"
+        """Name the figure that draws the very scores that are compared."""
+        row = self.row
+        is_plain = pd.isna(row.budget) and pd.isna(row.shift) and set(self.probes) == {"native"}
+        return f"{'scores' if is_plain and row.metric == self.experiment.headline else 'conditions'}/{row.experiment}"
 
 
 def hypotheses(results: Results, **equal: Any) -> list[Comparison]:
@@ -136,6 +133,8 @@ def contrasts(results: Results, further_shifts: bool = True) -> list[tuple[str, 
         elif pd.notna(earlier) and row.variant not in results.experiment(earlier).variants:
             place += f" ({label(row.variant)})"
         budget = f" within {row.budget:,.0f} iterations" if pd.notna(row.budget) else ""
+        # An equal budget is the largest, which `scores` draws. Any other comes from a hypothesis.
+        is_in_scores = pd.isna(row.shift) and (pd.isna(row.budget) or row.contrast == EQUILIBRIUM)
         finding = Finding(
             result=replace(result, holds_above=0),
             text=f"{label(row.variant)} beats {label(row.baseline)}{budget}",
@@ -144,7 +143,7 @@ def contrasts(results: Results, further_shifts: bool = True) -> list[tuple[str, 
             unit="points",
             percent=True,
             reason=result.reason(label),
-            figure="effects",
+            figure=f"{'scores' if is_in_scores else 'conditions'}/{row.experiment}",
         )
         findings.append((row.contrast, finding))
     return findings

@@ -16,15 +16,19 @@ from deqlab.core.project import NOTEBOOKS
 
 _HEADER = re.compile(r"\A\s*# ---\n(.*?)^# ---$", re.DOTALL | re.MULTILINE)
 Place = Literal[
-    "answer", "shift", "budgets", "iterations", "gram", "bounds", "bound_details", "reconstructions", "more",
-    "inputs", "diagnostics", "block", "details",
+    "answer", "replication", "shift", "budgets", "iterations", "gram", "bounds", "bound_details", "reconstructions",
+    "more", "inputs", "diagnostics", "block", "details",
 ]  # fmt: skip
+# The tasks of Liang et al., by their experiments' names, and the networks of Wu Fung and Berkels on CT and on MNIST.
+Subject = Literal["blurry_mnist", "copy", "rewrite", "ct", "mnist"]
+PAPER_CT, PAPER_ARCHITECTURES = ("ellipses", "ellipses_128", "lodopab"), ("contractive", "monotone", "gradient_descent")
 
 
 class Header(Settings):
     """The figure is drawn if every table in `needs` will have rows. Its `section` is a place on the page.
 
     One that is drawn `per_experiment` gets that parameter too, and is named `<figure>/<experiment>`.
+    With `only` or `without`, the rows must be of one of those subjects of the papers, or of anything else.
     """
 
     title: str
@@ -33,6 +37,8 @@ class Header(Settings):
     order: float = 100
     needs: list[str] = []
     per_experiment: bool = False
+    only: list[Subject] = []
+    without: list[Subject] = []
 
     @model_validator(mode="after")
     def _has_a_place(self) -> Self:
@@ -60,7 +66,9 @@ def notebooks(user_paths: tuple[str, ...]) -> dict[str, Notebook]:
             raise InputError(
                 f"figures: {path} must be a .py file whose name has only letters, digits, '_', '-' and '.'"
             )
-        every[path.stem] = _read(path, every[path.stem].header if path.stem in every else Header(title=path.stem))
+        defaults = every[path.stem].header if path.stem in every else Header(title=path.stem)
+        # A user's notebook need not leave anything to the papers' figures.
+        every[path.stem] = _read(path, defaults.model_copy(update={"without": []}))
     return every
 
 

@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 # By the number of columns: the figure's width in inches, and a factor on its panels' height.
 _SIZES = {1: (5.6, 1.25), 2: (8.2, 1.2), 3: (10.2, 1), 4: (11, 1)}
+_PRINTED_COLUMNS = 3
 _THEME = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -85,13 +86,31 @@ def _split_evenly(row: Sequence[T]) -> list[Sequence[T]]:
     return [row[start : start + length] for start in range(0, len(row), length)]
 
 
+def panel_grid(
+    rows: Sequence[Sequence[T]], height: float = 1.85, share_y: bool = False
+) -> tuple[Figure, list[tuple[Axes, T]]]:
+    """Return what `panel_rows` does, with the rows as they are given, and so narrow that three columns print unshrunk.
+
+    Args:
+        rows: The items. Rows of more than three, or of several lengths, are left to `panel_rows`.
+        height: That of a row, in inches.
+        share_y: Give all panels one y axis.
+    """
+    rows = [row for row in rows if row]
+    if len({len(row) for row in rows}) != 1 or len(rows[0]) > _PRINTED_COLUMNS:
+        return panel_rows(rows)
+    figure = blank_figure(0.3 + 2.3 * len(rows[0]), height * len(rows))
+    grid = figure.subplots(len(rows), len(rows[0]), sharey=share_y, squeeze=False)
+    return figure, [cell for line, row in zip(grid, rows, strict=True) for cell in zip(line, row, strict=True)]
+
+
 def pair_panels(table: pd.DataFrame) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
     """Return a figure with a titled panel for each data set and architecture in `table`, and each panel's rows."""
-    figure, cells = panel_rows(
-        [[rows for _, rows in part.groupby("architecture")] for _, part in table.groupby("dataset")], height=2.5
+    figure, cells = panel_grid(
+        [[rows for _, rows in part.groupby("architecture")] for _, part in table.groupby("dataset")], height=2.1
     )
     for axes, rows in cells:
-        axes.set_title(wrapped(f"{dataset_text(rows.dataset.iloc[0])}, {words(rows.architecture.iloc[0])}", 34))
+        axes.set_title(wrapped(f"{dataset_text(rows.dataset.iloc[0])}\n{words(rows.architecture.iloc[0])}", 26))
     return figure, cells
 
 
@@ -107,22 +126,23 @@ def wrapped(text: str, width: int = 30) -> str:
 
 def variant_styles(experiments: Iterable[Any]) -> dict[str, dict[str, Any]]:
     """Return the label, colour and marker of each variant of the `experiments`, as keywords for matplotlib."""
-    panels = [labels_of(experiment) for experiment in experiments]
-    labels = {name: label for panel in panels for name, label in panel.items()}
+    experiments = list(experiments)
+    labels = {name: label for each in experiments for name, label in labels_of(each).items()}
+    # The DEQs of all experiments share the figure of iterations.
+    kinds = (pair for each in experiments for pair in zip(each.variants, each.policies, strict=True))
+    panels = [*(list(each.variants) for each in experiments), [name for name, kind in kinds if kind == "equilibrium"]]
     places = {name: place for name, place in _USUAL_VARIANTS.items() if name in labels}
     for name in (name for name in labels if name not in _USUAL_VARIANTS):
         # Once the colours run out, take one that no variant in the same panel has.
         beside = {places[other] % len(_COLOURS) for each in panels if name in each for other in each if other in places}
         free = (place for place in count() if place not in places.values())
         places[name] = next(each for each in free if each % len(_COLOURS) not in beside or len(beside) == len(_COLOURS))
-    return {
-        name: {
-            "label": literal(labels[name]),
-            "color": _COLOURS[places[name] % len(_COLOURS)],
-            "marker": _MARKERS[places[name] % len(_MARKERS)],
-        }
-        for name in labels
-    }
+    return {name: {"label": literal(labels[name]), **series_style(places[name])} for name in labels}
+
+
+def series_style(index: int) -> dict[str, Any]:
+    """Return the colour of the series with this `index`, and the marker that tells it apart without colour."""
+    return {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
 
 
 def seed_band(

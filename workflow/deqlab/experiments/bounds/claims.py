@@ -75,7 +75,7 @@ _BOUND_HOLDS = BuiltIn(
     above=0,
     unit="in loss",
     half_width=0.1,
-    figure="gaps",
+    figure="bound",
 )
 
 

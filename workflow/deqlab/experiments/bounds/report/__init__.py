@@ -12,6 +12,7 @@ from deqlab.experiments.run_config import Resolved
 from deqlab.reporting.captions import counted, dataset_text, listing, number, span, words
 from deqlab.reporting.exports import PageTable
 from deqlab.reporting.findings import Finding, Question, VerdictTable, claim_results, stressed
+from deqlab.reporting.notebooks import PAPER_ARCHITECTURES
 from deqlab.reporting.page import Block, Section
 from deqlab.reporting.results import Results, guarantees, trained_gaps
 from deqlab.reporting.terms import plain, training_text
@@ -88,6 +89,7 @@ def methods(run: Resolved) -> Iterator[tuple[str, str]]:
 def _findings(results: Results) -> Iterator[Finding]:
     for claim in CLAIMS.values():
         for result in claim_results(results, claim=claim.name, experiment="bounds"):
+            is_redrawn = result.in_paper and result.architecture in PAPER_ARCHITECTURES
             yield Finding(
                 result=result,
                 text=claim.statement.removesuffix(".") + (f", with {result.variant} weights" if result.variant else ""),
@@ -96,7 +98,7 @@ def _findings(results: Results) -> Iterator[Finding]:
                 unit=claim.unit,
                 percent=claim.percent,
                 reason=result.reason(),
-                figure=claim.figure,
+                figure="wu_fung_2" if claim.figure == "gaps" and is_redrawn else claim.figure,
                 is_beyond_the_paper=not result.in_paper,
             )
 
@@ -161,9 +163,15 @@ def _block(results: Results, networks: pd.DataFrame, findings: Sequence[Finding]
         tables=list(ct.risk_tables(results)),
         limits=limits,
         places=["bounds"],
-        files={"bounds-seeds.csv": gaps if len(gaps) else results.table("risks")},
+        files={"bounds-seeds.csv": _by_seed(results)},
         more="bound-details",
     )
+
+
+def _by_seed(results: Results) -> pd.DataFrame:
+    """Return every network's rows, from stored and from streamed samples."""
+    stored, streamed = results.table("gaps"), results.table("risks").assign(weights="trained")
+    return pd.concat([stored, streamed], ignore_index=True) if len(streamed) else stored
 
 
 def _bound_table(rows: pd.DataFrame) -> PageTable:

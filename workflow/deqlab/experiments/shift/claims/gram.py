@@ -204,7 +204,7 @@ _POOLED: list[BuiltIn[Deviations]] = [
         evidence=lambda gram: [gram.change(variant, is_shifted=False) for variant in (*gram.deqs, "fixed")],
         caveats=[_rare_without_shift, _early_peak],
         below=0,
-        figure="gram",
+        figure="deviations",
         order=40,
     ),
     BuiltIn(
@@ -219,7 +219,7 @@ _POOLED: list[BuiltIn[Deviations]] = [
         warnings=[_the_papers_contrast, _unconverged],
         bottom_line=lambda results: "it depends on the reading" if _opposite_contrasts(results) else "",
         below=0,
-        figure="gram",
+        figure="deviations",
         order=41,
     ),
     BuiltIn(
@@ -231,7 +231,7 @@ _POOLED: list[BuiltIn[Deviations]] = [
         evidence=lambda gram: [gram.change("fixed", is_shifted=True)],
         caveats=[_rare_under_shift],
         above=0,
-        figure="gram",
+        figure="deviations",
         order=42,
     ),
     BuiltIn(
@@ -243,7 +243,7 @@ _POOLED: list[BuiltIn[Deviations]] = [
         evidence=Deviations.spurious_shares,
         below=0.05,
         percent=True,
-        figure="equilibria",
+        figure="deviations",
         order=43,
     ),
     BuiltIn(
@@ -254,7 +254,7 @@ _POOLED: list[BuiltIn[Deviations]] = [
         effect="fixed − DEQ mean log(1 + deviation) at the last step",
         evidence=Deviations.contrasts,
         above=0,
-        figure="gram",
+        figure="deviations",
         order=44,
     ),
 ]

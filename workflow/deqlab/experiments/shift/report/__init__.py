@@ -244,9 +244,15 @@ def _finding(results: Results, claim: BuiltIn[Any], result: ClaimResult) -> Find
         unit=claim.unit.format(level=experiment.level_name) or ("points" if claim.percent else ""),
         percent=claim.percent,
         reason=result.reason(label),
-        figure=f"scores/{result.experiment}" if claim.figure == "scores" else claim.figure,
+        figure=_figure(claim, result, experiment),
         is_beyond_the_paper=bool(claim.made_for) and not result.in_paper,
     )
+
+
+def _figure(claim: BuiltIn[Any], result: ClaimResult, experiment: Any) -> str:
+    if claim.figure == "iterations" and result.in_paper and experiment.about:
+        return "liang_2"
+    return f"{claim.figure}/{result.experiment}" if claim.figure in ("scores", "deviations") else claim.figure
 
 
 def _anchor(finding: Finding) -> str:

@@ -1,0 +1,206 @@
+"""The rows that the papers' figures are redrawn from, and the panels that those share with our own figures."""
+
+import math
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
+
+from deqlab.reporting import captions, plots
+from deqlab.reporting.notebooks import PAPER_ARCHITECTURES, PAPER_CT
+from deqlab.reporting.results import Results, all_readings, by_cap, guarantees, select, sufficient_cap
+
+ITERATIONS = (
+    "An iteration is one call of the layer. A solve stops at its cap, so the solid line has the smallest cap at which "
+    "most solves converge. Each cap is given with the share of solves that converge within it."
+)
+GAPS = (
+    "The gap is how far the loss on new examples lies from that on the N training examples; for random weights, its "
+    "root mean square over samples. A bound says nothing above the dotted line of its colour, and only the certified "
+    "one is a guarantee."
+)
+_BLUE, _ORANGE, _GREEN = "#0072b2", "#e69f00", "#009e73"
+
+
+def paper_experiments(results: Results, having: pd.DataFrame) -> list[Any]:
+    """Return the experiments of `results` that repeat a task of Liang et al. and have some of the rows `having`."""
+    claims = results.table("claims", in_paper=True)
+    repeated = results.experiments(claims[claims.experiment.isin(having.experiment)])
+    # Only a built-in task has a description, and the three names sort as the paper has them.
+    return sorted((each for each in repeated if each.about), key=lambda each: each.experiment)
+
+
+def other_experiments(results: Results, having: pd.DataFrame) -> list[Any]:
+    """Return the experiments of `results` that have some of the rows `having`, without the `paper_experiments`."""
+    repeated = {each.experiment for each in paper_experiments(results, having)}
+    return [each for each in results.experiments(having) if each.experiment not in repeated]
+
+
+def on_paper_ct(rows: pd.DataFrame) -> pd.Series:
+    """Say which `rows` of a table on the bound have a CT data set and an architecture of Wu Fung and Berkels."""
+    return rows.dataset.isin(PAPER_CT) & rows.architecture.isin(PAPER_ARCHITECTURES)
+
+
+def on_paper_mnist(results: Results, rows: pd.DataFrame) -> pd.Series:
+    """Say which `rows` of a table on the bound in `results` have MNIST and an architecture of Wu Fung and Berkels."""
+    mnist = results.table("claims", experiment="bounds", in_paper=True).dataset
+    return rows.dataset.isin(mnist) & rows.architecture.isin(PAPER_ARCHITECTURES)
+
+
+def scale_text(results: Results, experiments: list[Any]) -> str:
+    """Say how many weights and seeds the models of each of the `experiments` in `results` have."""
+    parts = []
+    for each in experiments:
+        runs = results.table("runs", experiment=each.experiment, status="ok")
+        runs = runs[runs.variant.isin(paper_variants(each))].dropna(subset="n_params")
+        if len(runs):
+            weights, seeds = captions.span(runs.n_params, "{:,.0f}".format), runs.seed.nunique()
+            parts.append(f"{weights} weights and {captions.counted(seeds, 'seed')} on {each.title}")
+    return f"Our models have {'; '.join(parts)}." if parts else ""
+
+
+def paper_variants(experiment: Any) -> list[str]:
+    """Return the variants of an `experiment` that the claims of Liang et al. compare: its DEQs, and the fixed depth."""
+    caps = zip(experiment.variants, experiment.caps, strict=True)
+    return [variant for variant, cap in caps if cap or variant == "fixed"]
+
+
+def iteration_panel(axes: Axes, results: Results, experiment: Any) -> None:
+    """Draw on `axes` the mean iterations of each DEQ of an `experiment` in `results`, against the level."""
+    styles, name = plots.variant_styles(results.experiments()), experiment.experiment
+    solving = results.table("metrics", experiment=name, probe="native", metric="converged").variant.unique()
+    notes = []
+    for index, variant in enumerate(solving):
+        metrics, budgets = (results.table(table, experiment=name, variant=variant) for table in ("metrics", "budgets"))
+        cap = experiment.caps[list(experiment.variants).index(variant)]
+        caps = by_cap(metrics, budgets, cap)
+        # The claims on iterations are judged at these caps, and only for a DEQ whose own cap is listed.
+        judged = [sufficient_cap(caps, shifted_only)[0] for shifted_only in (False, True)] if cap else []
+        kinds = ("solid", "dotted", "dashdot")
+        for size, kind in zip(dict.fromkeys([*judged, cap]), kinds, strict=False):
+            style: dict[str, Any] = styles[variant] | {"linestyle": kind} | ({} if kind == "solid" else {"label": None})
+            rows = select(caps[size], metric="iterations")
+            plots.seed_band(axes, rows, "level", "value", series=(index, len(solving)), **style)
+            if size and (index == 0 or kind == "solid"):
+                share = select(caps[size], metric="converged").value.mean()
+                mark = {"solid": "—", "dotted": "···", "dashdot": "–·"}[kind]
+                notes.append((f"{mark} cap {size:,}: {share:.0%}", style["color"]))
+    text: dict[str, Any] = {"va": "top", "size": 8.5, "bbox": {"facecolor": "white", "edgecolor": "none", "pad": 1}}
+    for line, (note, colour) in enumerate(notes):
+        axes.annotate(note, (0, 1), (4, -11 * line), "axes fraction", "offset points", color=colour, **text)
+    # The notes stand above the curves.
+    axes.set_ylim(0, axes.get_ylim()[1] * (1 + 0.13 * len(notes)))
+    axes.set_ylabel("mean iterations")
+    plots.level_axis(axes, experiment)
+
+
+def paper_deviations(results: Results) -> pd.DataFrame:
+    """Return the Gram deviations of Blurry MNIST in `results`, by the paper's definition if that was measured."""
+    rows = select(all_readings(results)[0], experiment="blurry_mnist")
+    return select(rows, definition="triangle") if "triangle" in set(rows.definition) else rows
+
+
+def deviation_panel(axes: Axes, results: Results, rows: pd.DataFrame) -> None:
+    """Draw on `axes` the plain mean of some `rows` of the `paper_deviations` of `results`, against depth.
+
+    The paper pools a DEQ's ranges over its iterates. It leaves the fixed depth's open, so that is drawn both ways.
+    """
+    styles = plots.variant_styles(results.experiments())
+    rows = rows[rows.variant.isin(paper_variants(results.experiment("blurry_mnist")))]
+    by_layer = select(rows, reading="per_step", variant="fixed")
+    plots.step_bands(axes, select(rows, reading="pooled"), "deviation", styles)
+    if len(by_layer):
+        label = "the same, by layer"
+        plots.step_bands(axes, by_layer, "deviation", styles, linestyle="--", label=label)
+    # The means span many powers of ten, and some are zero.
+    largest = rows.groupby(["variant", "reading", "step"]).deviation.mean().max()
+    if largest > 0:
+        axes.set_yscale("symlog", linthresh=1e-3, linscale=0.7)
+        axes.locator_params("y", numticks=5)
+        axes.minorticks_off()
+    axes.set_ylabel("mean deviation")
+
+
+def deviation_text(rows: pd.DataFrame) -> str:
+    """Explain the `deviation_panel`s of these `rows`, and say on how much they rest."""
+    text = (
+        "A deviation sums how far products of a state's entries lie outside their range on the training images, "
+        "relative to that range's end, so it has no unit. Solid lines have one range for all depths, and the dashed "
+        "one the fixed depth with a range for each layer."
+    )
+    if rows.empty:
+        return text
+    products = "every product, as in the paper" if "triangle" in set(rows.definition) else "row sums of the products"
+    share = captions.percentage(select(rows, reading="pooled").share_deviating.mean())
+    return (
+        f"{text} We use {products}, on {captions.span(rows.n, '{:,.0f}'.format)} test images per blur; {share} of "
+        "the states shown leave that range, so a few can set a mean. Axes are logarithmic above 0.001."
+    )
+
+
+def bound_panel(axes: Axes, rows: pd.DataFrame) -> None:
+    """Draw on `axes` one network's `rows` of `bounds`, against N and for each number of weights."""
+    as_published = select(rows, constants="estimated", form="published")
+    for index, (n_params, curve) in enumerate(select(as_published, actual_params=False).groupby("n_params")):
+        style = plots.series_style(index)
+        axes.plot(curve.n_samples, curve.bound, markersize=2.5, label=f"p = {n_params:,}", **style)
+    actual, proven = select(as_published, actual_params=True), guarantees(rows)
+    axes.plot(actual.n_samples, actual.bound, color="black", label="the network's own p")
+    axes.plot(actual.n_samples, actual.c_loss, color="0.45", linestyle=":", label="largest loss seen")
+    if len(proven):
+        axes.plot(proven.n_samples, proven.bound, color="black", linestyle="--", label="own p, certified bound")
+    loss_axes(axes, rows.dataset.iloc[0], "bound")
+
+
+def estimation_text(results: Results, rows: pd.DataFrame) -> str:
+    """Say how the constants behind some `rows` of `bounds` in `results` were estimated."""
+    networks = rows[["dataset", "architecture"]].drop_duplicates()
+    estimated = results.table("constants", constants="estimated").dropna(subset="draws").merge(networks)
+    if estimated.empty:
+        return ""
+    draws, inputs = (captions.span(counts, "{:,.0f}".format) for counts in (estimated.draws, estimated.n_examples))
+    return f"Constants are estimated from {draws} draws of weights and {inputs} inputs; the paper has 100 and all."
+
+
+def gap_panel(axes: Axes, results: Results, rows: pd.DataFrame) -> None:
+    """Draw on `axes` one network's `rows` of `gaps`, under its bounds in `results`."""
+    dataset, architecture = rows.dataset.iloc[0], rows.architecture.iloc[0]
+    bounds = results.table("bounds", actual_params=True, dataset=dataset, architecture=architecture)
+    bounds = bounds[bounds.n_samples.isin(rows.n_samples)]
+    published = select(bounds, constants="estimated", form="published")
+    for part, colour, name, limit in (
+        (published, _BLUE, "published bound, as we read it", "largest loss seen"),
+        (guarantees(bounds), "black", "our certified bound", "largest possible loss"),
+    ):
+        if len(part):
+            axes.plot(part.n_samples, part.bound, color=colour, label=name)
+            axes.plot(part.n_samples, part.c_loss, color=colour, linestyle=":", label=limit)
+    for weights, colour, marker in (("random", _ORANGE, "s"), ("trained", _GREEN, "^")):
+        style: dict[str, Any] = {"color": colour, "marker": marker, "label": f"gap, {weights} weights"}
+        plots.seed_band(axes, select(rows, weights=weights), "n_samples", "rms_gap", **style)
+    loss_axes(axes, dataset, "bound or gap")
+    # A band that reaches zero runs off the axis.
+    lowest = rows.groupby(["weights", "n_samples"]).rms_gap.mean().min()
+    if 0 < lowest < math.inf:
+        axes.set_ylim(bottom=lowest / 5)
+
+
+def loss_axes(axes: Axes, dataset: str, quantity: str) -> None:
+    """Give `axes` logarithmic scales: N, against a `quantity` in the loss of a `dataset`, which is named if known."""
+    unit = "the task's loss"
+    if dataset == "mnist":
+        unit = "cross-entropy, nats"
+    elif dataset in (*PAPER_CT, "ellipses_streamed"):
+        unit = "mean absolute error,\npixels from 0 to 1"
+    axes.set(
+        xscale="log",
+        yscale="log",
+        xlabel="training examples, N",
+    )
+    spec = axes.get_subplotspec()
+    if not spec or spec.is_first_col():
+        axes.set_ylabel(f"{quantity}\n({unit})")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(LogLocator(numticks=5))
+    axes.minorticks_off()

@@ -1,0 +1,49 @@
+# ---
+# jupyter:
+#   deqlab:
+#     title: "Liang et al., Figure 1: accuracy under shift"
+#     description: Test accuracy of the DEQ and the fixed depth at each level of the first paper's tasks.
+#     section: replication
+#     order: 1
+#     needs: [metrics]
+#     only: [blurry_mnist, copy, rewrite]
+# ---
+
+# %% [markdown]
+# Figure 1 of Liang et al.: a panel for each task, with the training levels left of a vertical line.
+
+# %%
+from deqlab.reporting import captions, plots, redrawn
+from deqlab.reporting.results import Results
+
+# %% tags=["parameters"]
+tables: str = ""  # the folder of the run's tables
+output: str = ""  # the PNG to write
+
+# %%
+results = Results(tables)
+styles, experiments = (
+    plots.variant_styles(results.experiments()),
+    redrawn.paper_experiments(results, results.table("metrics")),
+)
+# Where the scores agree, the DEQ's thin line shows on top of the others.
+styles = {
+    name: style | ({"zorder": 3, "linewidth": 0.8} if name == "deq" else {"linewidth": 2.4})
+    for name, style in styles.items()
+}
+letters = {"blurry_mnist": "a", "copy": "b", "rewrite": "c"}
+figure, cells = plots.panel_grid([experiments])
+for axes, experiment in cells:
+    rows = results.table("metrics", experiment=experiment.experiment, probe="native", metric=experiment.headline)
+    # The paper trains at random depths on MNIST alone.
+    shown = redrawn.paper_variants(experiment) + ["stochastic"] * (experiment.experiment == "blurry_mnist")
+    plots.metric_bands(axes, rows[rows.variant.isin(shown)], "level", experiment.headline, styles)
+    plots.level_axis(axes, experiment)
+    axes.set_title(plots.wrapped(f"({letters[experiment.experiment]}) {experiment.title}"))
+
+# %%
+caption = "The share of test examples that are right, where a string counts only if all of it is."
+if any("stochastic" in each.variants for each in experiments if each.experiment == "blurry_mnist"):
+    caption += " The paper reports random depth in its text only."
+scale = redrawn.scale_text(results, experiments)
+plots.save(figure, output, f"{caption} Training levels are left of the dashed line. {scale} {captions.BANDS}")
