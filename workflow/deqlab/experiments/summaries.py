@@ -16,7 +16,7 @@ from deqlab.experiments.departures import departures
 from deqlab.experiments.run_config import Resolved
 from deqlab.experiments.shift import plan as shift
 from deqlab.experiments.shift.claim_names import claim_modules
-from deqlab.reporting.notebooks import PAPER_ARCHITECTURES, PAPER_CT, Header, notebooks
+from deqlab.reporting.notebooks import PAPER_ARCHITECTURES, PAPER_CT, PAPER_TASKS, Header, notebooks
 
 _ALWAYS_WRITTEN = ("claims", "contrasts", "experiments", "hypotheses", "runs", "sources")
 _KINDS_OF_ROWS = ("conditions", "equilibria", "own_metrics", "probes")
@@ -134,7 +134,7 @@ def _experiments(run: Resolved) -> Iterator[_Part]:
         }
         if "metrics" in contents and (asked - plain or contents & {"shifts", "own_metrics"}):
             contents.add("conditions")
-        is_papers = name in ("blurry_mnist", "copy", "rewrite") and settings.task["class"] in shift.TASKS
+        is_papers = name in PAPER_TASKS and settings.task["class"] in shift.TASKS
         yield _Part(name, name if is_papers and settings.paper_claims else "", contents)
 
 

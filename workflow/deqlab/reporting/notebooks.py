@@ -21,6 +21,7 @@ Place = Literal[
 ]  # fmt: skip
 # The tasks of Liang et al., by their experiments' names, and the networks of Wu Fung and Berkels on CT and on MNIST.
 Subject = Literal["blurry_mnist", "copy", "rewrite", "ct", "mnist"]
+PAPER_TASKS = ("blurry_mnist", "copy", "rewrite")
 PAPER_CT, PAPER_ARCHITECTURES = ("ellipses", "ellipses_128", "lodopab"), ("contractive", "monotone", "gradient_descent")
 
 

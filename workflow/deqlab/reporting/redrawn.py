@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
 from deqlab.reporting import captions, plots
-from deqlab.reporting.notebooks import PAPER_ARCHITECTURES, PAPER_CT
+from deqlab.reporting.notebooks import PAPER_ARCHITECTURES, PAPER_CT, PAPER_TASKS
 from deqlab.reporting.results import Results, all_readings, by_cap, guarantees, select, sufficient_cap
 
 ITERATIONS = (
@@ -25,10 +25,10 @@ _BLUE, _ORANGE, _GREEN = "#0072b2", "#e69f00", "#009e73"
 
 def paper_experiments(results: Results, having: pd.DataFrame) -> list[Any]:
     """Return the experiments of `results` that repeat a task of Liang et al. and have some of the rows `having`."""
-    claims = results.table("claims", in_paper=True)
-    repeated = results.experiments(claims[claims.experiment.isin(having.experiment)])
-    # Only a built-in task has a description, and the three names sort as the paper has them.
-    return sorted((each for each in repeated if each.about), key=lambda each: each.experiment)
+    # Only a built-in task has a description. A figure that reads no claims is kept when a hypothesis changes.
+    named = {each.experiment: each for each in results.experiments(having) if each.about}
+    candidates = (named[name] for name in PAPER_TASKS if name in named)
+    return [each for each in candidates if results.table("claims", experiment=each.experiment).in_paper.any()]
 
 
 def other_experiments(results: Results, having: pd.DataFrame) -> list[Any]:
