@@ -110,6 +110,25 @@ def test_the_cnn_is_the_usual_one_in_any_layout(channels):
     torch.testing.assert_close(model(images), head(maps.flatten(1)))
 
 
+def test_the_mlp_labels_each_position_from_all_tokens_and_ignores_padding():
+    problem = Problem("tagging", (4,), 2)
+    network = blueprint({"class": f"{OURS}:MLP", "layers": 1, "positions": 3}, problem).build()
+    tokens, (_, first, *_, head) = torch.tensor([[3, 1, 2], [2, 2, 0]]), network.cell.model
+    expected = head(first(functional.one_hot(tokens)[..., 1:].flatten(1).float()).relu()).view(2, 3, 2)
+    torch.testing.assert_close(check_plain(network.cell, problem, tokens), expected)
+    torch.testing.assert_close(network(tokens[1:, :2]), expected[1:, :2])
+    with pytest.raises(ValueError, match=r"more tokens than the MLP's `positions` \(3\)"):
+        network(torch.ones(1, 4, dtype=torch.int64))
+    with pytest.raises(ValueError, match="would see the token that it must predict"):
+        blueprint({"class": f"{OURS}:MLP"}, Problem("sequence", (), 4)).build()
+
+
+def test_the_mlp_labels_each_pixel():
+    problem = Problem("segmentation", (2, 5, 3), 4)
+    cell = blueprint({"class": f"{OURS}:MLP"}, problem).build().cell
+    assert check_plain(cell, problem, torch.randn(2, 2, 5, 3)).shape == (2, 5, 3, 4)
+
+
 class Calling(nn.Module):
     def __init__(self, function):
         super().__init__()

@@ -345,6 +345,11 @@ def test_what_would_fail_late_or_mislead_is_refused_up_front(resolve, settings, 
         ({"policy": "tests.support.cells:Remembering", "damping": 0.5}, "variants.mine: `damping` would have no"),
         ({"policy": "fixed", "train": {"extra_loss": "own:unconverged"}}, "^variants.mine.train.extra_loss: "),
         ({"policy": "fixed", "train": {"optimizer": "torch.optim:SparseAdam"}}, "^variants.mine.train: "),
+        ({"policy": "fixed", "train": {"patience": 9}}, "^variants.mine.train: `patience: 9` .* fewer than 11"),
+        (
+            {"policy": "fixed", "train": {"recipe": ["a:B", "c"]}},
+            "^variants.mine.train.recipe.1: needs a `class`[^\n]*$",
+        ),
         ({"policy": "fixed", "model": MLP}, "variants.mine: .*either a `policy` or a `model`"),
         ({"model": MLP, "depth": 3}, "variants.mine: `depth` has no meaning"),
         ({"model": MLP, "train": {"penalty": 1}}, "variants.mine: `train.penalty` has no meaning"),
@@ -426,6 +431,16 @@ def test_a_per_position_task_of_several_lengths_gets_a_cell_and_gram_statistics(
     resolved = resolve("mine", own_task("Tagging", [2, 5]))
     assert resolved.config.experiment("mine").cell["class"].endswith(":Convolution1dCell")
     assert resolved.tasks["mine"].gram_obstacle is None
+
+
+def test_the_mlp_gets_as_many_positions_as_the_longest_example_has(resolve):
+    resolved = resolve("mine", own_task("Sudoku", variants=["mlp"]))
+    assert resolved.cell("mine", resolved.config.variants["mlp"].model)["cell"]["positions"] == 16
+
+
+def test_bounds_has_no_validation_data_to_stop_early_on(resolve):
+    with pytest.raises(InputError, match=r"bounds\.train: `keep` needs validation data"):
+        resolve("bounds", {"train": {"keep": "best"}})
 
 
 def test_a_cell_for_one_length_is_put_to_the_padding_check_only_if_an_example_is_padded(resolve):

@@ -238,6 +238,46 @@ class TwoParts(Normalised):
         return self.head(z[0])
 
 
+class Drifting(Recipe):
+    """Adds noise that grows with each call, so only a result that is held can be the same in all segments."""
+
+    def __init__(self, scale: float = 0.1):
+        self.scale, self.calls = scale, 0
+
+    def transform_batch(self, update):
+        self.calls += 1
+        inputs = update.batch.inputs
+        return Examples(inputs + self.scale * self.calls * torch.randn(inputs.shape), update.batch.targets)
+
+    def tested_weights(self, weights):
+        return weights | {"cell.head.bias": weights["cell.head.bias"] + 1}
+
+
+class Fresh(Recipe):
+    def transform_batch(self, update):
+        return Examples(torch.randn(5, 2), torch.randint(3, (5,)))
+
+    def tested_weights(self, weights):
+        return weights | {"cell.head.bias": weights["cell.head.bias"] * 2}
+
+
+LISTED = [f"{__name__}:Fresh", {"class": f"{__name__}:Drifting", "scale": 0.2}]
+
+
+def test_listed_recipes_act_in_order_and_a_transformed_batch_holds_for_its_segments():
+    cell = start()
+    optimizer = torch.optim.Adam(cell.parameters(), LR)
+    for batch in range(STEPS // 3):
+        seed_globals("transform", SEED, batch)
+        x, y, z = torch.randn(5, 2), torch.randint(3, (5,)), None
+        x = x + 0.2 * (batch + 1) * torch.randn(5, 2)
+        for _ in range(3):
+            z = unroll(cell, x, z=None if z is None else z.detach())
+            descend(optimizer, cross_entropy(cell.readout(z), y))
+    cell.head.bias.data = cell.head.bias.data * 2 + 1
+    assert_same(train(recipe=LISTED, segments=3)[0], cell)
+
+
 ALL = {"mixup": 1, "segments": 3, "curriculum": 0.7, "ema": 0.7, "batch_by_level": True}
 
 
@@ -248,6 +288,7 @@ ALL = {"mixup": 1, "segments": 3, "curriculum": 0.7, "ema": 0.7, "batch_by_level
         *({"optimizer": f"torch.optim:{name}"} for name in ("NAdam", "Rprop", "Muon", "Adafactor")),
         {"optimizer": "torch.optim:LBFGS", "optimizer_options": {"max_iter": 2}},
         {"policy": StochasticDepth(4, PROGRESSIVE), "recipe": OWN, "task": Jittered(), "kind": Normalised, **ALL},
+        {"recipe": [*LISTED, OWN], **ALL},
         {"policy": equilibrium(1e-3, 6), "kind": TwoParts, "penalty": 0.1, **ALL},
     ],
     ids=lambda keys: "-".join(keys),
@@ -316,6 +357,9 @@ class Mistaken(Recipe):
     def choose_levels(self, levels, done):
         return [] if self.how == "levels" else levels
 
+    def transform_batch(self, update):
+        return update.batch.inputs if self.how == "batch" else update.batch
+
     def loss(self, update, loss):
         update.log("loss" if self.how == "name" else "fine", 1)
         return update.iterates if self.how == "iterates" else None
@@ -337,6 +381,7 @@ class Mistaken(Recipe):
             ({"recipe": {"class": f"{__name__}:Mistaken", "how": how}}, message)
             for how, message in [
                 ("levels", "one or more of the training levels"),
+                ("batch", r"Mistaken.transform_batch\(\) .* Examples\(inputs, targets\), not Tensor"),
                 ("name", "cannot log 'loss'"),
                 ("iterates", "uses_iterates"),
                 ("nothing", "must return a scalar"),

@@ -106,7 +106,7 @@ class Graph:
         inputs = rule.expand_input(wildcards)[0]
         name = self.name(rule, wildcards)
         (stage,) = re.findall(r"python -m ([\w.]+)", rule.shellcmd)
-        code = code_of((stage, *typed.code()), typed.uncovered, typed.uses_scores)
+        code = code_of((stage, *typed.code()), *typed.code_coverage())
         job = PlannedJob(
             name=name,
             group=group_of(wildcards),

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from deqlab.config.base import Component, Count, Natural, Positive, Probability, Settings, Share, errors_under, merge
-from deqlab.config.training import Training
+from deqlab.config.training import UnvalidatedTraining
 
 _SHARED_WITH_CONTROLS = {"dataset", "prior", "features", "delta", "delta_monte_carlo", "tuned_depth_one", "cell"}
 
@@ -41,8 +41,8 @@ class Certificate(Settings):
     width: Count = 128
     prior_scale: Positive = 0.03
     prior_share: Probability = 0.5
-    prior_train: Training | None = None
-    train: Training
+    prior_train: UnvalidatedTraining | None = None
+    train: UnvalidatedTraining
     draws: Annotated[Count, Field(ge=2)] = 5_000
     examples_per_draw: Count = 64
     delta: Probability = 0.025

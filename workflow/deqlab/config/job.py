@@ -42,6 +42,10 @@ class JobSettings(Settings):
         classes = [value["class"] for _, value in self if isinstance(value, dict) and "class" in value]
         return classes + [path for _, value in self if isinstance(value, Training) for path in value.code()]
 
+    def code_coverage(self) -> tuple[tuple[str, ...], bool]:
+        """Return `uncovered` and `uses_scores`, as they hold for these settings."""
+        return self.uncovered, self.uses_scores
+
     def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any] | None:
         """Return the columns that tell this job's rows from all others, or None if no table holds them.
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, TypeAdapter, field_validator, model_validator
 
 from deqlab.config.base import (
     IMPORT_PATH,
@@ -28,6 +28,14 @@ def _as_component(recipe: Any) -> Any:
     return {"class": recipe} if isinstance(recipe, str) else recipe
 
 
+_Recipe = Annotated[Component, BeforeValidator(_as_component)]
+
+
+def _check_recipes(given: Any) -> Any:
+    """Validating against the union would report each mistake once for a single recipe, and once for a list."""
+    return TypeAdapter(list[_Recipe] if isinstance(given, list) else _Recipe | None).validate_python(given) or None
+
+
 class AdamOptions(Settings):
     betas: tuple[_Beta, _Beta] = (0.9, 0.999)
     eps: Positive = 1e-8
@@ -37,7 +45,7 @@ class Training(Settings):
     """`adam` adds the weight decay to the gradient, and `adamw` decouples it. Any other `optimizer` is a class's path.
 
     `penalty`, `jacobian_penalty` and `extra_loss` add terms to the loss: see `task_objective`.
-    The keys from `mixup` to `recipe` each add a recipe: see `deqlab.training.recipes`.
+    The keys from `mixup` to `recipe` each add recipes: see `deqlab.training.recipe`.
     A network is validated and tested with `test_segments` segments, by default as many as it is trained with.
     Without `decay_after_warmup`, the schedule runs from the first update, and the warm-up multiplies it.
     """
@@ -64,7 +72,15 @@ class Training(Settings):
     test_segments: Count | None = None
     curriculum: Annotated[Positive, Field(le=1)] | None = None
     ema: Probability | None = None
-    recipe: Annotated[Component | None, BeforeValidator(_as_component)] = None
+    recipe: Annotated[Component | list[Component] | None, BeforeValidator(_check_recipes)] = None
+    keep: Literal["last", "best"] = "last"
+    patience: Count | None = None
+
+    def recipes(self) -> list[Component]:
+        return [self.recipe] if isinstance(self.recipe, dict) else self.recipe or []
+
+    def keys_that_need_validation(self) -> list[str]:
+        return [key for key, in_use in {"keep": self.keep == "best", "patience": self.patience}.items() if in_use]
 
     def optimizer_class(self) -> str | None:
         return None if self.optimizer in _BUILT_IN_OPTIMIZERS else self.optimizer
@@ -74,8 +90,7 @@ class Training(Settings):
         code = []
         if self.optimizer_class() and not self.optimizer.startswith("torch."):
             code.append(self.optimizer)
-        if self.recipe:
-            code.append(self.recipe["class"])
+        code += [recipe["class"] for recipe in self.recipes()]
         if self.extra_loss:
             code.append(self.extra_loss)
         if self.jacobian_penalty:
@@ -141,3 +156,12 @@ class Training(Settings):
             with errors_under("optimizer_options", advice):
                 AdamOptions.model_validate(self.optimizer_options)
         return self
+
+
+def _check_needs_no_validation(training: Training) -> Training:
+    for key in training.keys_that_need_validation():
+        raise ValueError(f"`{key}` needs validation data, which the `bounds` experiment does not have")
+    return training
+
+
+UnvalidatedTraining = Annotated[Training, AfterValidator(_check_needs_no_validation)]

@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
+from torch.nn import functional
 
-from deqlab.problem import Problem
+from deqlab.problem import PADDING, Problem
 
 _Rate = Annotated[float, Field(ge=0, lt=1)]
 _Layers = Annotated[int, Field(ge=1, le=1_000)]
@@ -25,7 +26,9 @@ class Linear(nn.Module):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__()
-        self.layer = nn.Linear(_input_size(problem, "Linear"), problem.n_outputs)
+        if problem.per_position or problem.kind == "segmentation":
+            raise ValueError("Linear gives one answer for each input, and this task has one at each position")
+        self.layer = nn.Linear(math.prod(problem.input_shape), problem.n_outputs)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.layer(inputs.flatten(1))
@@ -34,12 +37,15 @@ class Linear(nn.Module):
 class MLP(nn.Sequential):
     """A multilayer perceptron. Each hidden layer is linear, then optional BatchNorm, ReLU and dropout.
 
+    With a label at each position, it reads the whole input, tokens as one-hot vectors, and gives all labels at once.
+
     Args:
         problem: The task's shapes.
         width: The units of each hidden layer.
         layers: The number of hidden layers.
         dropout: The probability of dropping a unit.
         batch_norm: Whether to use BatchNorm.
+        positions: For tagging, the most tokens in an input. A run fills in the length of the task's longest example.
     """
 
     def __init__(
@@ -50,12 +56,33 @@ class MLP(nn.Sequential):
         layers: _Layers = 2,
         dropout: _Rate = 0.0,
         batch_norm: bool = False,
+        positions: PositiveInt | None = None,
     ) -> None:
+        if problem.kind == "sequence":
+            raise ValueError("MLP sees all positions at once, so it would see the token that it must predict")
+        if (problem.kind == "tagging") != (positions is not None):
+            raise ValueError("MLP needs `positions` on a tagging task, and takes it on no other")
         super().__init__(nn.Flatten())
-        for size in (_input_size(problem, "MLP"), *[width] * (layers - 1)):
+        self.problem, self.positions = problem, positions
+        shape = (positions,) if positions else problem.input_shape
+        self.output_shape = problem.output_shape((1, *shape))[1:]
+        input_size = positions * (problem.n_tokens - 1) if positions else math.prod(shape)
+        for size in (input_size, *[width] * (layers - 1)):
             norm = nn.BatchNorm1d(width) if batch_norm else nn.Identity()
             self.extend([nn.Linear(size, width), norm, nn.ReLU(), nn.Dropout(dropout)])
-        self.append(nn.Linear(width, problem.n_outputs))
+        self.append(nn.Linear(width, math.prod(self.output_shape)))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not self.positions:
+            outputs: Tensor = super().forward(inputs).unflatten(1, self.output_shape)
+            return outputs
+        missing = self.positions - inputs.shape[1]
+        if missing < 0 and (inputs[:, self.positions :] != PADDING).any():
+            raise ValueError(f"an input has more tokens than the MLP's `positions` ({self.positions})")
+        # Padding becomes a vector of zeros. A negative amount of it is cut off.
+        tokens = functional.pad(inputs, (0, missing), value=PADDING)
+        one_hot = tokens[..., None] == torch.arange(PADDING + 1, self.problem.n_tokens, device=tokens.device)
+        return functional.pad(super().forward(one_hot.float()).unflatten(1, self.output_shape), (0, 0, 0, -missing))
 
 
 class CNN(nn.Module):
@@ -111,12 +138,6 @@ class CNN(nn.Module):
         # Every layer is fastest in this layout, which `contiguous` would not set on a single channel.
         maps = self.blocks(inputs.to(memory_format=torch.channels_last))
         return self.head(self.dropout(maps.movedim(1, -1) if self.per_pixel else maps.flatten(1)))
-
-
-def _input_size(problem: Problem, name: str) -> int:
-    if problem.per_position or problem.kind == "segmentation":
-        raise ValueError(f"{name} gives one answer for each input, and this task has one at each position")
-    return math.prod(problem.input_shape)
 
 
 def _image_shape(problem: Problem, channels: str | None) -> Sequence[int]:

@@ -62,6 +62,7 @@ _WORDS = {
     "decay_after_warmup": "decay only after the warm-up",
     "clip_norm": "gradient clipping",
     "penalty": "state penalty",
+    "patience": "early-stopping patience",
     "ema": "weight averaging",
     "n_samples": "training examples",
     "delta": "failure probability",
@@ -102,6 +103,8 @@ def training_text(settings: Training) -> str:
     """Write the settings of a training that have an effect."""
     given = {key: value for key, value in settings.model_dump().items() if value or key == "decay_after_warmup"}
     unused = set() if settings.schedule == "step" else {"decay_every_epochs", "decay_factor"}
+    if given.pop("keep") == "best":
+        given["checkpoint"] = "chosen on validation data"
     if settings.segments == 1:
         unused |= {"segments", "test_segments"}
     if not settings.warmup_steps or settings.schedule == "constant":

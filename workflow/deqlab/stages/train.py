@@ -79,7 +79,7 @@ def train(
                 worker.checkpoint("train"),
                 on_step=snapshot_store if settings.snapshots else None,
                 level_rows=rows_of_levels(counts, settings.level_order) if counts else None,
-                validation=_validation(network, task, sets, settings),
+                validation=_validation(network, task, sets, settings.model_copy(update={"train": training})),
                 on_curve=on_curve,
                 on_step_is_due=snapshot_store.is_due,
             )
@@ -87,7 +87,7 @@ def train(
     # A job that resumes after its last update has not drawn what an unbroken one has.
     seed_globals("scoring", seed)
     result = judge_model(network, task, sets["validation"], training.batch_size, progress.divergence)
-    result |= {"updates": progress.step, "n_train": len(sets["train"])}
+    result |= {"updates": progress.step, "kept_update": progress.kept_update, "n_train": len(sets["train"])}
     print(result)
     save_network(model, network, blueprint, {**job.provenance, **read_preparation(problem), "status": result["status"]})
     if result["status"] == "ok":
@@ -108,6 +108,10 @@ def _validation(network: Network, task: Task, sets: dict[str, Examples], setting
         scores = mean_scores(network, task, examples, batch_size)
         return {name: value for name, value in scores.items() if name not in ("diverged", "state_norm")}
 
+    if settings.train.keys_that_need_validation():
+        # A choice is worth all the examples.
+        size = settings.validation_examples or len(sets["validation"])
+        return Validation(network, score, sets["validation"], settings.validations, size, task.headline())
     size = settings.validation_examples or cheap_size(settings.validations, updates * batch_size)
     return Validation(network, score, sets["validation"], settings.validations, size)
 

@@ -26,6 +26,7 @@ from deqlab.training.measuring import Validation, device_of
 from deqlab.training.objective import Objective, TaskObjective
 from deqlab.training.optimizer import learning_rate, outer_weights
 from deqlab.training.recipe import Update, build_recipes, overrides
+from deqlab.training.selection import best_point, validations_since_best
 from deqlab.training.state import TrainingState
 
 # Is called with the whole curve so far: when training starts or resumes, and after each new point.
@@ -44,6 +45,9 @@ class Progress:
     curve: list[dict[str, float]] = field(default_factory=list)
     window: list[dict[str, float]] = field(default_factory=list)
     divergence: str | None = None
+    # Under `keep: best`, the update whose weights are kept. Under `patience`, whether that has run out.
+    kept_update: int | None = None
+    stopped_early: bool = False
 
     def close_window(self) -> dict[str, float]:
         # A recipe need not log a scalar in every update.
@@ -77,6 +81,8 @@ def fit(
     `on_step(step, total)` is called after each update, counted from 1, and before that update's checkpoint.
     It sees the weights that would be tested, and `on_step_is_due` can save the cost of making them.
     """
+    for key in () if validation else settings.keys_that_need_validation():
+        raise InputError(f"`{key}` needs validation data")
     network.iteration = replace(network.iteration, segments=settings.segments_in_testing())
     trainer = _Trainer(network, objective, examples, settings, seed, level_rows)
     state, total = trainer.state, trainer.total
@@ -92,7 +98,7 @@ def fit(
     listener = ON_UPDATE.get()
     bar = tqdm(total=total, initial=progress.step, unit="update", mininterval=5)
     with bar, checkpoint.listening() if checkpoint else nullcontext():
-        while progress.step < total:
+        while progress.step < total and not progress.stopped_early:
             try:
                 progress.window.append(trainer.update(progress.step))
             except _Diverged as divergence:
@@ -103,8 +109,7 @@ def fit(
                 previous = int(progress.curve[-1]["step"]) if progress.curve else 0
                 bar.set_postfix(progress.close_window(), refresh=False)
                 if validation and validation.is_due(previous, progress.step, total):
-                    with state.as_tested():
-                        progress.curve[-1] |= validation()
+                    _validate(validation, state, settings, progress)
                 if on_curve:
                     on_curve(progress.curve)
             bar.update()
@@ -117,9 +122,21 @@ def fit(
                 network.train()
             if checkpoint and checkpoint.due():
                 state.save(checkpoint, asdict(progress))
-    state.load_tested_weights()
+    state.load_final_weights()
     network.eval()
     return progress
+
+
+def _validate(validation: Validation, state: TrainingState, settings: Training, progress: Progress) -> None:
+    """Add validation scores to the curve's last point, and apply `keep` and `patience` to them."""
+    curve = progress.curve
+    with state.as_tested():
+        curve[-1] |= validation()
+        if settings.keep == "best" and best_point(curve, validation.metric) is curve[-1]:
+            state.keep_weights()
+            progress.kept_update = progress.step
+    if settings.patience:
+        progress.stopped_early = validations_since_best(curve, validation.metric) >= settings.patience
 
 
 class _Diverged(Exception):

@@ -65,10 +65,15 @@ def measure_examples(
 
 
 class Validation:
-    """Calls `score` at `count` evenly spaced points of the curve, each time on the same `size` of the `examples`."""
+    """Calls `score` at `count` evenly spaced points of the curve, each time on the same `size` of the `examples`.
 
-    def __init__(self, network: Network, score: Score, examples: Examples, count: int, size: int) -> None:
-        self.network, self.score, self.count = network, score, count
+    `metric` is the score that `keep` and `patience` go by.
+    """
+
+    def __init__(
+        self, network: Network, score: Score, examples: Examples, count: int, size: int, metric: str = "loss"
+    ) -> None:
+        self.network, self.score, self.count, self.metric = network, score, count, metric
         # The examples lie level by level, so the first few would not stand for all.
         rows = torch.randperm(len(examples), generator=torch_stream("validation"))[:size]
         self.examples = examples[rows.sort().values]

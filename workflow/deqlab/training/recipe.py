@@ -1,8 +1,9 @@
 """Recipes, which hook into the training loop: their interface, and those that the keys of `train` switch on."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar
 
 import torch
@@ -19,6 +20,7 @@ from deqlab.models.passes import Pass
 from deqlab.models.policy import Settled
 from deqlab.models.state import State, detached
 from deqlab.seeding import numpy_stream, seeded
+from deqlab.tasks.checks import check_tensors
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Level, Task
 
@@ -105,8 +107,16 @@ class Recipe:
         """Return the training `levels` that the next batch may hold, when the share `done` of training is over."""
         return levels
 
+    def transform_batch(self, update: Update) -> Examples:
+        """Return the examples to train on in place of `update.batch`: augmented, or freshly drawn.
+
+        It is called once for each batch, before mixup, and all of the batch's segments get the result. That must be in
+        collated form, and may lie on any device. The global random generators are seeded for the batch.
+        """
+        return update.batch
+
     def prepare(self, update: Update) -> None:
-        """Change `update.batch` or `update.start` before the network runs.
+        """Change `update` before the network runs, such as its `start`. It is called for each segment.
 
         The global random generators give the same numbers here in all segments of one batch.
         """
@@ -128,6 +138,38 @@ class Recipe:
 
 def overrides(recipe: Recipe, method: str) -> bool:
     return getattr(type(recipe), method) is not getattr(Recipe, method)
+
+
+@dataclass
+class TransformedBatch(Recipe):
+    """Calls `transform` at a batch's first segment, and holds the result until its last."""
+
+    transform: Callable[[Update], None]
+    segments: int
+    held: tuple[Tensor, Tensor] | None = None
+
+    def prepare(self, update: Update) -> None:
+        if self.held is None:
+            # By the batch's number, so that variants see the same batches whatever their segments.
+            with seeded("transform", update.seed, update.number // self.segments):
+                self.transform(update)
+            self.held = update.batch.inputs.detach(), update.batch.targets.detach()
+        # Copies, since a cell or another recipe may work in place.
+        update.batch = Examples(*(part.clone() for part in self.held))
+
+    def after_update(self, update: Update) -> None:
+        if update.segment == self.segments - 1:
+            self.held = None
+
+
+def _transform_batch(recipes: Sequence[Recipe], update: Update) -> None:
+    for recipe in recipes:
+        batch = recipe.transform_batch(update)
+        try:
+            check_tensors(batch)
+        except ValueError as error:
+            raise InputError(f"{type(recipe).__name__}.transform_batch() must give what a task does: {error}") from None
+        update.batch = batch.to(update.batch.inputs.device)
 
 
 @dataclass
@@ -219,16 +261,19 @@ def running_statistics(network: nn.Module) -> list[Tensor]:
 
 
 def build_recipes(settings: Training) -> list[Recipe]:
-    """Return the recipes in the order of their calls. The average comes last, after the user's recipe has acted."""
+    """Return the recipes in the order of their calls. The average comes last, after the user's recipes have acted."""
+    of_user = list(map(_build_users_recipe, settings.recipes()))
+    transforming = [recipe for recipe in of_user if overrides(recipe, "transform_batch")]
     recipes: list[Recipe] = []
+    if transforming:
+        recipes.append(TransformedBatch(partial(_transform_batch, transforming), settings.segments))
     if settings.curriculum:
         recipes.append(Curriculum(settings.curriculum))
     if settings.mixup:
         recipes.append(Mixup(settings.mixup))
     if settings.segments > 1:
         recipes.append(DeepSupervision(settings.segments))
-    if settings.recipe:
-        recipes.append(_build_users_recipe(settings.recipe))
+    recipes += of_user
     if settings.ema:
         recipes.append(Averaging(settings.ema))
     return recipes

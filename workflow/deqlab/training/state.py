@@ -19,7 +19,7 @@ from deqlab.tasks.task import Task
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.measuring import device_of
 from deqlab.training.optimizer import FindWeights, Optimizer
-from deqlab.training.recipe import Recipe, overrides, running_statistics
+from deqlab.training.recipe import Averaging, Recipe, overrides, running_statistics
 
 
 class TrainingState:
@@ -47,11 +47,13 @@ class TrainingState:
         }
         self._weight_names, self.weights = list(weights), list(weights.values())
         self.optimizer = Optimizer(self.weights, settings, find_outer)
+        self._kept: dict[str, Tensor] = {}
 
     def save(self, checkpoint: Checkpoint, progress: Mapping[str, Any]) -> None:
         tensors = self._module_tensors()
         recipes = [take_apart(_values_of(recipe), type(recipe).__name__, tensors) for recipe in self.recipes]
         optimizer = take_apart(self.optimizer.state_dict(), "the optimizer's state", tensors)
+        tensors |= {f"kept/{name}": tensor for name, tensor in self._kept.items()}
         checkpoint.save(tensors, progress, checkpoint_format=CHECKPOINT_FORMAT, recipes=recipes, optimizer=optimizer)
 
     @torch.no_grad()
@@ -66,6 +68,7 @@ class TrainingState:
         for recipe, described in zip(self.recipes, header["recipes"], strict=True):
             vars(recipe).update(put_together(described, saved, self.device))
         self.optimizer.load_state_dict(put_together(header["optimizer"], saved, self.device))
+        self._kept = {name.removeprefix("kept/"): saved[name].clone() for name in saved if name.startswith("kept/")}
         progress: dict[str, Any] = header["progress"]
         return progress
 
@@ -76,6 +79,16 @@ class TrainingState:
     def tests_other_weights(self) -> bool:
         in_a_recipe = any(overrides(recipe, "tested_weights") for recipe in self.recipes)
         return in_a_recipe or self.optimizer.tests_other_weights
+
+    def keep_weights(self) -> None:
+        """Make the network's present weights the final ones, whatever training does next."""
+        self._kept = {name: tensor.to("cpu", copy=True) for name, tensor in self.network.state_dict().items()}
+
+    def load_final_weights(self) -> None:
+        if self._kept:
+            self.network.load_state_dict(self._kept)
+        else:
+            self.load_tested_weights()
 
     @torch.no_grad()
     def load_tested_weights(self) -> None:
@@ -88,8 +101,8 @@ class TrainingState:
                 # The statistics belong to the weights in training, so such optimisers' authors gather them anew.
                 self._gather_statistics()
         weights = self.network.state_dict()
-        # The average is the last recipe. It goes first here, so that the user's recipe receives it.
-        for recipe in reversed(self.recipes):
+        # The average is the last recipe. It goes first here, so that the user's recipes receive it.
+        for recipe in sorted(self.recipes, key=lambda recipe: not isinstance(recipe, Averaging)):
             weights = recipe.tested_weights(weights)
         self.network.load_state_dict(weights)
         # An average of weights that meet a constraint, such as a norm of 1, need not meet it.

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
 
@@ -28,7 +29,12 @@ def try_training(
     level_rows = dict.fromkeys(levels or [0.0, 1.0], range(len(examples))) if knows_levels(task) else None
     tries_resuming = bool(training.recipe or training.optimizer_class())
     # Two segments show all that more would.
-    short = {"steps": _UPDATES if tries_resuming else 2, "epochs": None, "segments": min(training.segments, 2)}
+    short: dict[str, Any] = {
+        "steps": _UPDATES if tries_resuming else 2,
+        "epochs": None,
+        "segments": min(training.segments, 2),
+    }
+    short |= {"keep": "last", "patience": None}
     training = training.model_copy(update=short | {"warmup_steps": min(training.warmup_steps, 1)})
 
     def train(checkpoint: Checkpoint | None, on_step: Callable[[int, int], None] | None = None) -> bool:

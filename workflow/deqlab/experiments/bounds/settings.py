@@ -19,7 +19,7 @@ from deqlab.config.base import (
 from deqlab.config.certificate import Certificate
 from deqlab.config.job import Resources
 from deqlab.config.solver import SolverSettings
-from deqlab.config.training import Training
+from deqlab.config.training import UnvalidatedTraining
 
 
 class Estimation(Settings):
@@ -40,7 +40,7 @@ class Reconstruction(Settings):
     """CT networks trained on the whole training set, once for each of an architecture's radii."""
 
     radii: Entries[Several[Positive]] = {}
-    train: Training
+    train: UnvalidatedTraining
 
 
 class FurtherPairs(Settings):
@@ -63,7 +63,7 @@ class Streamed(FurtherPairs):
     n_samples: Several[Annotated[Count, Field(le=10**12)]]
     seeds: Several[Natural] | None = None
     train_size: Annotated[Count, Field(le=10**6)] = 1_000
-    train: Training
+    train: UnvalidatedTraining
     admm_steps: Annotated[Count, Field(le=10_000)] | None = None
 
     @model_validator(mode="after")
@@ -86,7 +86,7 @@ class Bounds(Settings):
     delta: Probability = 0.01
     solver: SolverSettings = SolverSettings()
     backward: dict[str, Any] = {}
-    train: Training
+    train: UnvalidatedTraining
     eval_batch_size: Count = 250
     estimation: Estimation = Estimation()
     curves: Curves = Curves()

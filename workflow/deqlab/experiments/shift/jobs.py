@@ -97,6 +97,10 @@ class Train(_OfAModel):
             snapshots=study.config.snapshots,
         )
 
+    def code_coverage(self) -> tuple[tuple[str, ...], bool]:
+        """Where validation scores choose the weights, the code that computes them counts."""
+        return ((), True) if self.train.keys_that_need_validation() else super().code_coverage()
+
     def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any] | None:
         return {"variant": None, **(super().labels(wildcards) or {}), "phase": self.phase}
 

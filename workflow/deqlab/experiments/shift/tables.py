@@ -14,7 +14,9 @@ EXPERIMENTS = Table(
     "depth_one:text about:text planned_seeds:int same_data_as:text differences:texts caps:ints",
 )
 RUNS = Table(
-    "runs", f"{_RUN} status:text reason:text depth:int updates:int n_params:int n_train:int validation_accuracy"
+    "runs",
+    f"{_RUN} status:text reason:text depth:int updates:int n_params:int n_train:int validation_accuracy "
+    "kept_update:int",
 )
 HYPOTHESES = Table(
     "hypotheses",

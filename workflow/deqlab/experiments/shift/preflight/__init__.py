@@ -47,6 +47,9 @@ class _TaskChecks:
                 self._task(f"shifts.{key}.task", f"{name}/{key}", component, {f"shifts.{key}.levels": shift.levels})
         # After a mistake in a task, its examples are unknown, and a cell is not blamed for what they might be.
         self.data.is_padded = self.preflight.has_passed and (self._may_have_padding or len(self._lengths) != 1)
+        probes = (built.task.collate(batch) for built in self.data.tasks for batch in built.batches.values())
+        lengths = (batch.inputs.shape[1] for batch in probes if batch.inputs.ndim == 2)
+        self.data.longest = max([*self._lengths, *lengths], default=0)
         return self.data
 
     def _task(self, key: str, name: str, component: Mapping[str, Any], levels: Mapping[str, list[Any]]) -> None:

@@ -26,6 +26,7 @@ from deqlab.experiments.shift.levels import as_task_takes
 from deqlab.experiments.shift.preflight.arithmetic import check_arithmetic
 from deqlab.experiments.shift.study import offered_to_policy, policy_of, weights_path
 from deqlab.experiments.shift.variants import POLICIES, Variant
+from deqlab.models.baselines import MLP
 from deqlab.models.cell import Cell, build_cell
 from deqlab.models.checks.interface import check_iteration
 from deqlab.models.checks.repeatable import check_repeatable
@@ -59,6 +60,7 @@ class TaskData:
         typical: a few from the middle one of the training levels.
         train_counts: the size of each training set that was made, by its levels.
         is_padded: whether cells must ignore padding. Not if all examples have one length and none is padded.
+        longest: the most tokens in any example that was made.
     """
 
     tasks: list[BuiltTask] = field(default_factory=list)
@@ -66,6 +68,7 @@ class TaskData:
     typical: Examples | None = None
     train_counts: dict[tuple[Any, ...], int] = field(default_factory=dict)
     is_padded: bool = True
+    longest: int = 0
 
 
 class ModelChecks:
@@ -130,6 +133,8 @@ class ModelChecks:
         if not completed or not self.data.tasks:
             return completed
         problem, cells = self.task.problem(), preflight.result.cells
+        if problem.kind == "tagging" and import_class(completed["class"], nn.Module) is MLP:
+            completed["positions"] = completed["positions"] or self.data.longest or 1
         cell = preflight.build_cell(key, completed, problem, build=build_plain if is_plain else build_cell)
         if cell_key(preflight.name, completed) in cells:
             cells[cell_key(preflight.name, component)] = cells[cell_key(preflight.name, completed)]
@@ -236,6 +241,8 @@ class ModelChecks:
 
     def _try_training(self, model_key: str, key: str, context: str, blueprint: Blueprint, training: Training) -> None:
         """If `training` fails, name the first that fails of: the model, its training, and the extra loss."""
+        with self.check(key, "comparing it with `validations`", context):
+            _check_validations(training, self.experiment.validations)
         levels = as_task_takes(self.experiment.train_levels, self.task.domains())
         with suppress(Exception):
             try_training(blueprint.initialise(0), self.task, training, self.examples, levels)
@@ -263,6 +270,16 @@ class ModelChecks:
         if self._may_run:
             with self.check(key, "comparing the seeds' files"):
                 _refuse_copies(paths)
+
+
+def _check_validations(training: Training, validations: int) -> None:
+    """The first validation is the best so far, and stopping at the last one saves nothing."""
+    needed = (training.patience or 0) + 2
+    if training.keys_that_need_validation() and validations < needed:
+        setting = f"patience: {training.patience}" if training.patience else "keep: best"
+        raise ValueError(
+            f"`{setting}` has no effect with fewer than {needed} `validations`, and the experiment has {validations}"
+        )
 
 
 def _policy_facts(kind: type[DepthPolicy]) -> PolicyFacts:
