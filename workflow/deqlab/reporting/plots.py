@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.transforms import Bbox
 
 from deqlab.analysis.intervals import Interval
 from deqlab.io.files import atomic, write_text
@@ -47,12 +48,17 @@ _DOMAIN_SPREAD = 0.6
 _FEW_BANDS = 4
 _WIDE_RANGE = 16
 _PNG_DPI = 150
+_MARGIN_INCHES = 0.04
+
+
+class _ReportFigure(Figure):
+    """A figure whose legend and layout are left to `save`."""
 
 
 def blank_figure(width: float, height: float) -> Figure:
     """Return an empty figure in the report's style, with `width` by `height` inches for its panels."""
     sns.set_theme(context="paper", style="ticks", font_scale=1.05, rc=_THEME)
-    return plt.figure(figsize=(max(width, 4.5), height + 0.35), layout="constrained")
+    return plt.figure(figsize=(max(width, 4.5), height + 0.35), layout="constrained", FigureClass=_ReportFigure)
 
 
 def panel_rows(rows: Sequence[Sequence[T]], height: float = 2.3) -> tuple[Figure, list[tuple[Axes, T]]]:
@@ -249,29 +255,47 @@ def show_picture(axes: Axes, row: Any) -> None:
 
 
 def save(figure: Figure, output: str, caption: str) -> None:
-    """Add one legend for all panels, and write the figure's files.
+    """Write the figure's files. One that this module made gets a legend for all panels, and any other stays as it is.
 
     Args:
         figure: Any matplotlib figure.
         output: The path of the PNG. The PDF, the SVG and the caption go beside it.
         caption: What the page says under the figure, after its title.
     """
+    area = None
+    if isinstance(figure, _ReportFigure):
+        _finish(figure)
+    else:
+        _add_fallback_fonts(figure)
+        area = _area_with_overhang(figure)
+    png = Path(output)
+    with atomic(png) as temporary:
+        figure.savefig(temporary, dpi=max(figure.dpi, _PNG_DPI), bbox_inches=area)
+    for suffix, date in ((".pdf", "CreationDate"), (".svg", "Date")):
+        with atomic(png.with_suffix(suffix)) as temporary:
+            figure.savefig(temporary, dpi=max(figure.dpi, 110), bbox_inches=area, metadata={date: None})
+    write_text(png.with_suffix(".txt"), caption)
+
+
+def _finish(figure: Figure) -> None:
     entries: dict[str, Any] = {}
-    for axes in figure.axes:
+    for axes in (axes for axes in figure.axes if not axes.get_legend()):
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
-    if entries:
+    if entries and not figure.legends:
         _legend(figure, entries)
     _add_fallback_fonts(figure)
     _make_room_for_turned_ticks(figure)
     _settle_layout(figure)
-    png = Path(output)
-    with atomic(png) as temporary:
-        figure.savefig(temporary, dpi=_PNG_DPI)
-    for suffix, date in ((".pdf", "CreationDate"), (".svg", "Date")):
-        with atomic(png.with_suffix(suffix)) as temporary:
-            figure.savefig(temporary, dpi=110, metadata={date: None})
-    write_text(png.with_suffix(".txt"), caption)
+
+
+def _area_with_overhang(figure: Figure) -> Bbox | None:
+    """Return the area to save, in inches, if a label or a legend reaches past the figure's edge."""
+    figure.draw_without_rendering()
+    drawn, own = figure.get_tightbbox(), figure.bbox_inches
+    if own.contains(*drawn.p0) and own.contains(*drawn.p1):
+        return None
+    return Bbox.union([own, drawn.padded(_MARGIN_INCHES)])
 
 
 def _settle_layout(figure: Figure) -> None:
