@@ -144,7 +144,7 @@ def compare(name: str, device: torch.device, budget: float) -> None:
 
         def work() -> list[float]:
             with context():
-                return [trainer.update(next(numbers) % trainer.total)["loss"] for _ in range(case.updates)]
+                return [trainer.update(next(numbers) % trainer.budget.limit)["loss"] for _ in range(case.updates)]
 
         return work
 

@@ -143,7 +143,9 @@ def test_the_tables_match_the_cpus(runs):
     names = {path.stem for path in (runs.results("cpu") / "tables").glob("*.parquet")} - {"sources"}
     assert names > {"metrics", "shifts", "budgets", "snapshots", "search", "gaps", "certificates"}
     for name in sorted(names):
-        found, expected = (runs.table(name, run) for run in ("gpu", "cpu"))
+        found, expected = (
+            runs.table(name, run).drop(columns="train_seconds", errors="ignore") for run in ("gpu", "cpu")
+        )
         pd.testing.assert_frame_equal(found, expected, rtol=1e-3, atol=1e-4, obj=name)
     found, expected = (runs.table("risks", f"{run}-streamed") for run in ("gpu", "cpu"))
     pd.testing.assert_frame_equal(found, expected, rtol=1e-3, atol=1e-4)

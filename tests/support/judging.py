@@ -28,7 +28,7 @@ def plan_of(variants, seeds, **fields):
         **dict.fromkeys(["claim_level", "spurious_level", "same_data_as", "depth_one", "equal_budget"]),
         **{"experiment": "x", "title": "Mine", "about": "", "level_name": "level", "headline": "accuracy"},
         **{"shifted_levels": [1], "min_accuracy": 0, "paper_claims": False, "has_accuracy": True, "has_gram": False},
-        **{name: [""] * len(variants) for name in ("policies", "descriptions")},
+        **{name: [""] * len(variants) for name in ("policies", "descriptions", "sweeps")},
         "labels": [variant.upper() for variant in variants],
         "baseline": next(iter(variants)),
         "planned_seeds": list(seeds),

@@ -111,7 +111,7 @@ def train_briefly(steps, checkpoint=None, snapshots=None):
         Training(steps=steps),
         0,
         checkpoint,
-        on_step=kept,
+        **({"on_step": kept, "on_step_is_due": kept.is_due} if kept else {}),
     )
     return {name: tensor.tolist() for name, tensor in network.state_dict().items()}, kept
 

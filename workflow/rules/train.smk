@@ -107,6 +107,7 @@ rule train:
     output:
         **MODEL_FILES,
         curves=MODEL_FOLDER / "curves.parquet",
+        costs=MODEL_FOLDER / "costs.parquet",
         snapshots=MODEL_FOLDER / "snapshots.safetensors",
         stamp=RUN / "jobs/train/{experiment}/{variant}/{seed}.json",
     log:
@@ -136,6 +137,7 @@ rule import_weights:
         depth=depth_source,
     output:
         **MODEL_FILES,
+        costs=MODEL_FOLDER / "costs.parquet",
         stamp=RUN / "jobs/import_weights/{experiment}/{variant}/{seed}.json",
     log:
         RUN / "logs/import_weights/{experiment}/{variant}/{seed}.log",

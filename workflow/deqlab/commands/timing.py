@@ -24,7 +24,7 @@ from deqlab.planning.job import PlannedJob
 from deqlab.planning.stamps import read_stamp, stamp_path
 
 # The settings that count repetitions, with their value in the first timed run, and the sections that hold them.
-_FIRST_COUNTS = {"steps": 1, "epochs": 1, "draws": 2}
+_FIRST_COUNTS = {"steps": 1, "epochs": 1, "draws": 2, "flops": 10**8}
 _SECTIONS = ("train", "prior_train", "certificate", "tuned_depth_one", "gram")
 # Test examples in the first timed run. The costliest metrics take no more than this many, so they are a fixed cost.
 _FIRST_EXAMPLES = 32
@@ -64,7 +64,7 @@ def extrapolate(measure: Callable[[float], Cost], first_share: float) -> Cost:
 
 def shortened(settings: Mapping[str, Any], share: float) -> dict[str, Any]:
     """Return a job's settings with `share` of its updates and draws, and of the examples for Gram statistics."""
-    fewest = {"steps": settings.get("segments", 1), "epochs": 1, "draws": 2}
+    fewest = {"steps": settings.get("segments", 1), "epochs": 1, "draws": 2, "flops": 1}
     fewest |= dict.fromkeys(("train_examples", "test_examples"), _FEWEST_EXAMPLES)
     short = dict(settings)
     for key, value in settings.items():
@@ -150,7 +150,7 @@ class ShortenedJob:
             self.scale, settings["budgets"] = max(settings["budgets"]) / budgets[-1], budgets
         if planned.stage == "deqlab.stages.train":
             updates, _ = count_updates(Training(**settings["train"]), round(self.sizes["data"]["train"] * input_scale))
-            settings["train"] = settings["train"] | {"steps": updates, "epochs": None}
+            settings["train"] = settings["train"] | {"steps": updates or None, "epochs": None}
             # Their number would grow with the first few updates, and pass for the cost of those.
             settings["validations"] = 0
             policy = settings["policy"]

@@ -12,6 +12,8 @@ from pydantic_core import ErrorDetails
 
 NAME_PATTERN = r"\w[\w.-]{0,63}"
 IMPORT_PATH = r"(?!.*\.py:)\w+(\.\w+)*:\w+"
+# The keys of `train` that say how long it lasts. Each replaces the others.
+LENGTHS = ("epochs", "steps", "flops")
 
 # For `merge`, a section's kind is its key, except under these keys.
 _KINDS = {
@@ -184,6 +186,6 @@ def _dropped_keys(base: Mapping[str, Any], overlay: Mapping[str, Any], kind: str
     if kind == "solver" and "method" in base and changes("method"):
         return ("memory", "ridge", "ridge_mode", "mixing")
     if kind == "train":
-        lengths = ["steps", "epochs"] if adds("steps") or adds("epochs") else []
+        lengths = LENGTHS if any(map(adds, LENGTHS)) else ()
         return [*lengths, *(["optimizer_options"] if changes("optimizer", "adam") else [])]
     return ()

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, TypeAdap
 
 from deqlab.config.base import (
     IMPORT_PATH,
+    LENGTHS,
     Component,
     Count,
     FunctionPath,
@@ -57,6 +58,7 @@ class Training(Settings):
     batch_size: Count = 100
     epochs: Count | None = None
     steps: Count | None = None
+    flops: Annotated[Positive, Field(ge=1)] | None = None
     schedule: Literal["constant", "step", "cosine"] = "constant"
     warmup_steps: Natural = 0
     decay_after_warmup: bool = True
@@ -123,14 +125,14 @@ class Training(Settings):
     @model_validator(mode="before")
     @classmethod
     def _default_length(cls, given: Any) -> Any:
-        if isinstance(given, Mapping) and given.get("epochs") is None and given.get("steps") is None:
+        if isinstance(given, Mapping) and all(given.get(key) is None for key in LENGTHS):
             return {**given, "steps": _DEFAULT_STEPS}
         return given
 
     @model_validator(mode="after")
     def _has_one_length(self) -> Self:
-        if self.epochs and self.steps:
-            raise ValueError("set only one of `epochs` and `steps`")
+        if sum(bool(getattr(self, key)) for key in LENGTHS) > 1:
+            raise ValueError("set only one of `epochs`, `steps` and `flops`")
         if self.steps:
             self.check_warmup(self.steps)
         return self
@@ -158,10 +160,12 @@ class Training(Settings):
         return self
 
 
-def _check_needs_no_validation(training: Training) -> Training:
+def _check_suits_bounds(training: Training) -> Training:
     for key in training.keys_that_need_validation():
         raise ValueError(f"`{key}` needs validation data, which the `bounds` experiment does not have")
+    if training.flops:
+        raise ValueError("the `bounds` experiment does not measure `flops`. Set `steps` or `epochs`.")
     return training
 
 
-UnvalidatedTraining = Annotated[Training, AfterValidator(_check_needs_no_validation)]
+UnvalidatedTraining = Annotated[Training, AfterValidator(_check_suits_bounds)]

@@ -1,4 +1,4 @@
-"""Training checkpoints of format 1, which held the state of `adam` and `adamw` as tensors named after the weights."""
+"""Earlier training checkpoints. Format 1 held the state of `adam` and `adamw` as tensors named after the weights."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -24,4 +24,10 @@ def upgrade_checkpoint(
                 for index, name in enumerate(weight_names)
             }
             header["optimizer"] = take_apart([{"state": state}], "the optimizer's state", tensors)
+    progress = header["progress"]
+    if "spending" not in progress:
+        # Its work so far was not measured, so the model will have no training costs.
+        point = int(progress["curve"][-1]["step"]) if progress.get("curve") else 0
+        spent = {"now": progress["step"], "batch": 0, "warmup": 0, "point": point}
+        header["progress"] = progress | {"spending": {"meter": None, "seconds": 0.0, "spent": spent}}
     return tensors, header

@@ -1,15 +1,28 @@
 """The columns that the tables of earlier releases lack, filled in as they are read."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+from deqlab.experiments.shift.tables import COSTS
+from deqlab.io.tables import read_table
+
+
+def read_upgraded(path: Path) -> pd.DataFrame:
+    """Read a run's table. A run from before compute was measured has no rows of `costs`."""
+    is_later = path.stem == COSTS.name and not path.exists() and path.with_stem("runs").exists()
+    return with_later_columns(path.stem, (COSTS.of([]) if is_later else read_table(path)).to_pandas())
 
 
 def with_later_columns(name: str, rows: pd.DataFrame) -> pd.DataFrame:
     later: dict[str, Any] = {}
     if name == "experiments":
         later = {"labels": rows.variants, "domains": [[]] * len(rows)}
+        later["sweeps"] = [[""] * len(variants) for variants in rows.variants]
+    elif name == "runs":
+        later = {"n_frozen": None}
     elif name == "hypotheses":
         later = {"minus_probe": None}
     elif name in ("claims", "contrasts") and "reason_data" not in rows:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from deqlab.config.solver import UNROLLED_METHODS, GradientSettings, SolverSettings
 from deqlab.models.cell import Cell
+from deqlab.models.flops import TALLY
 from deqlab.models.policy import DepthPolicy, Settled, blend, damping_of
 from deqlab.models.state import State, empty_steps, map_state, parts_of, put, rows_of
 from deqlab.solvers import (
@@ -80,14 +81,19 @@ class Equilibrium(DepthPolicy):
         return self._solve(cell, start, injected, keep=range(1, self.solver.max_iter + 1))
 
     def _solve(self, cell: Cell, start: State, injected: Sequence[Tensor], keep: Sequence[int]) -> Settled:
-        f, solver, damping = cell.operator(), self.solver_for(cell), damping_of(cell)
+        f, solver, damping, tally = cell.operator(), self.solver_for(cell), damping_of(cell), TALLY.get()
+        solving = functools.partial(solve, f, start, injected, solver, keep=keep)
         if isinstance(self.gradient, Surrogate):
             # In evaluation, the outputs must not depend on whether autograd is on.
             gradient = _Undamped(self.gradient, damping, advance=self.gradient.advance and cell.training)
-            return _settled(solve(f, start, injected, solver, gradient=gradient, keep=keep))
-        # The damped linear system has the same residual, and a solution that is larger by 1/damping.
-        backward = _stricter(self.backward, damping) if self.backward.stop == "relative" else self.backward
-        return _settled(solve(f, start, injected, solver, backward, keep=keep, linearize=cell.trusted_linearize()))
+            solving = functools.partial(solving, gradient=gradient)
+        else:
+            # The damped linear system has the same residual, and a solution that is larger by 1/damping.
+            backward = _stricter(self.backward, damping) if self.backward.stop == "relative" else self.backward
+            linearize = cell.trusted_linearize()
+            linearize = tally.counted_products(linearize) if tally and linearize else linearize
+            solving = functools.partial(solving, backward=backward, linearize=linearize)
+        return _settled(tally.solving(solving, lambda solution: solution.z, injected) if tally else solving())
 
     def solver_for(self, cell: Cell) -> Solver:
         """Damping shrinks the residual, and must not make it easier to converge."""

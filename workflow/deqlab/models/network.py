@@ -79,3 +79,7 @@ class Network(KeepsFrozenParts):
     def count_weights(self) -> int:
         """Return the number of weights, counting shared ones once."""
         return sum(weight.numel() for weight in self.parameters())
+
+    def count_frozen_weights(self) -> int:
+        """Return how many of those need no gradient, and so are not trained."""
+        return sum(weight.numel() for weight in self.parameters() if not weight.requires_grad)

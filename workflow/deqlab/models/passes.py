@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +14,7 @@ from torch import Tensor
 from deqlab.config.precision import Precision
 from deqlab.models.arithmetic import compiled, forward_in, widened
 from deqlab.models.cell import Cell
+from deqlab.models.flops import TALLY, Tally
 from deqlab.models.plain import PlainCell
 from deqlab.models.policy import DepthPolicy, Layer, Settled, Step, observed
 from deqlab.models.state import State, detached, map_state, parts_of, rows_of, without_padding
@@ -77,6 +78,9 @@ class Pass:
     """One batch in a network. However often it is settled, the embedding, `start` and dropout masks stay the same."""
 
     def __init__(self, cell: Cell, policy: DepthPolicy, iteration: Iteration, inputs: Tensor) -> None:
+        tally = TALLY.get()
+        if tally and tally.is_watched:
+            iteration = replace(iteration, compile=False)
         self._cell, self._iteration, self._device = cell, iteration, inputs.device
         self._policy = policy if cell.training else in_segments(policy, iteration.segments)
         # Before `embed`, which may change the inputs in place.
@@ -94,9 +98,7 @@ class Pass:
         self._given = (
             (*self.injected, torch.arange(len(inputs), device=inputs.device)) if self._masks else self.injected
         )
-        prepare = (
-            iteration.prepared if (iteration.compile or iteration.precision == "bfloat16") and not is_plain else None
-        )
+        prepare = None if is_plain else _preparation(iteration, tally)
         needs_step = self._masks or prepare or iteration.damping < 1
         self._step = Step(cell, iteration.damping, self._masks, prepare) if needs_step else cell
 
@@ -157,6 +159,13 @@ class Pass:
         calls: list[None] = []
         self._policy.run(observed(self._step, lambda _: calls.append(None)), self.start, self._given)
         return bool(calls)
+
+
+def _preparation(iteration: Iteration, tally: Tally | None) -> Callable[[Layer], Layer] | None:
+    """Return what turns a cell's layer into the function that a pass calls, or None if it is called as it is."""
+    if not iteration.compile and iteration.precision != "bfloat16":
+        return tally.counted if tally else None
+    return (lambda layer: tally.counted(iteration.prepared(layer))) if tally else iteration.prepared
 
 
 def _masks_for(layers: Sequence[Cell], batch: int) -> Any:

@@ -15,6 +15,7 @@ from deqlab.config.yaml_file import read_yaml
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, SCRATCH
 from deqlab.experiments.run_config import RunConfig, RunLocation
+from deqlab.experiments.shift.sweeps import with_sweeps_expanded
 from deqlab.io.files import read_json, write_json, write_text
 from deqlab.migrations.settings import upgraded_config
 from deqlab.planning.limits import MAX_EXPERIMENTS, check_limits
@@ -49,7 +50,7 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = Non
             raise InputError(f"experiments: may have at most {MAX_EXPERIMENTS} entries (got {len(experiments):,})")
         merged["experiments"] = {name: _inherit(experiments, [name]) for name in experiments}
     try:
-        config = RunConfig.model_validate(merged)
+        config = RunConfig.model_validate(with_sweeps_expanded(merged))
     except ValidationError as error:
         raise InputError.listing(describe_errors(error)) from None
     check_limits(config)

@@ -29,6 +29,7 @@ LARGEST = {
     **dict.fromkeys(["width", "rank", "max_positions"], 20_000),
     **dict.fromkeys(["n_samples", "n_params", "priors_tried", "train_examples", "test_examples", "examples"], 10**15),
     **dict.fromkeys(["max_minutes", "train_minutes", "other_minutes", "memory_mb"], 10**8),
+    "flops": 10**22,
     "orders": 100,
     "threads": 1_024,
 }

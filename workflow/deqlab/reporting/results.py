@@ -10,8 +10,7 @@ import pandas as pd
 
 from deqlab.analysis.intervals import Interval, seed_means
 from deqlab.config.solver import LONGER
-from deqlab.io.tables import read_table
-from deqlab.migrations.tables import with_later_columns
+from deqlab.migrations.tables import read_upgraded
 
 # Below these, iteration counts measure the cap, and a share of the equilibria rests on too few of them.
 MIN_CONVERGED_SHARE, MIN_CONVERGED_SAMPLES = 0.5, 100
@@ -31,7 +30,7 @@ class Results:
     def table(self, name: str, **equal: Any) -> pd.DataFrame:
         """Return the rows of the table `name` whose columns have the values that are given by keyword."""
         if name not in self._frames:
-            self._frames[name] = with_later_columns(name, read_table(self.folder / f"{name}.parquet").to_pandas())
+            self._frames[name] = read_upgraded(self.folder / f"{name}.parquet")
         return select(self._frames[name], **equal)
 
     def experiments(self, having: pd.DataFrame | None = None) -> list[Any]:

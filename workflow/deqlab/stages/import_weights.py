@@ -4,6 +4,7 @@ from pathlib import Path
 
 from deqlab.core.errors import InputError
 from deqlab.experiments.shift.jobs import ImportWeights
+from deqlab.experiments.shift.tables import COSTS
 from deqlab.io.files import read_json, write_json
 from deqlab.models.passes import depth_of_a_segment
 from deqlab.models.storage import Blueprint, load_foreign_weights, save_network
@@ -14,6 +15,7 @@ from deqlab.stages.support.outcome import judge_model
 from deqlab.stages.support.problem_file import read_preparation, read_problem
 from deqlab.tasks.examples import read_examples
 from deqlab.tasks.task import build_task
+from deqlab.training.costs import testing_costs
 
 
 def import_weights(
@@ -26,6 +28,7 @@ def import_weights(
     depth: Path | None,
     model: Path,
     outcome: Path,
+    costs: Path,
 ) -> None:
     settings = job.settings
     if checksum(weights) != settings.checksum:
@@ -38,10 +41,12 @@ def import_weights(
     load_foreign_weights(network, weights)
     network.to(worker.device).eval()
     divergence = "the DEQ that sets its depth diverged" if solved and solved["reason"] else None
-    validation = read_examples(data)["validation"]
-    result = judge_model(network, build_task(settings.task), validation, settings.batch_size, divergence)
+    task, validation = build_task(settings.task), read_examples(data)["validation"]
+    result = judge_model(network, task, validation, settings.batch_size, divergence)
     print(result)
     save_network(model, network, blueprint, {**job.provenance, **read_preparation(problem), "status": result["status"]})
+    tested = testing_costs(network, task, validation, settings.batch_size) if result["status"] == "ok" else {}
+    job.write_rows(costs, COSTS, [dict(tested)])
     write_json(outcome, {**result, "updates": None, "n_train": None, **job.provenance})
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from deqlab.analysis.scoring import mean_scores
 from deqlab.experiments.shift.jobs import Train
-from deqlab.experiments.shift.tables import CURVES
+from deqlab.experiments.shift.tables import COSTS, CURVES
 from deqlab.io.files import read_json, write_json
-from deqlab.io.tables import Row
+from deqlab.io.tables import Row, write_table
 from deqlab.io.tensors import read_header, read_tensors
 from deqlab.models.checks.repeatable import check_same_outputs
 from deqlab.models.network import Network
@@ -22,6 +22,7 @@ from deqlab.tasks.examples import Examples, read_examples
 from deqlab.tasks.task import Task, build_task
 from deqlab.training.batches import count_updates, rows_of_levels
 from deqlab.training.checkpoint import Snapshots
+from deqlab.training.costs import testing_costs, training_costs
 from deqlab.training.loop import Progress, fit, tensorboard_events
 from deqlab.training.measuring import Validation, cheap_size
 from deqlab.training.objective import task_objective
@@ -44,6 +45,7 @@ def train(
     outcome: Path,
     curves: Path,
     snapshots: Path | None,
+    costs: Path | None,
 ) -> None:
     """`start` is a pretrained model, `depth` the outcome of the DEQ that sets the depth, and `choice` the search's."""
     settings, seed = job.settings, job.settings.seed
@@ -82,6 +84,7 @@ def train(
                 validation=_validation(network, task, sets, settings.model_copy(update={"train": training})),
                 on_curve=on_curve,
                 on_step_is_due=snapshot_store.is_due,
+                measures_costs=True,
             )
 
     # A job that resumes after its last update has not drawn what an unbroken one has.
@@ -93,6 +96,13 @@ def train(
     if result["status"] == "ok":
         batch = task.collate(sets["validation"][: min(_COMPARED_EXAMPLES, training.batch_size)].to(worker.device))
         check_same_outputs(network, load_network(model).to(worker.device), batch.inputs)
+    spent = training_costs(progress.spending, read_json(start_outcome).get("costs", {}) if start_outcome else None)
+    if costs:
+        is_usable = result["status"] == "ok"
+        tested = testing_costs(network, task, sets["validation"], training.batch_size) if is_usable else {}
+        write_table(costs, COSTS.of([COSTS.pick({**job.labels, **spent, **tested})]), job.provenance)
+    else:
+        result["costs"] = spent
     job.write_rows(curves, CURVES, map(_curve_row, progress.curve), seed=seed)
     if snapshots:
         snapshot_store.write(snapshots, job.provenance)

@@ -24,7 +24,10 @@ def rows_of_levels(counts: Sequence[tuple[Level, int]], order: Sequence[Level] =
 
 
 def count_updates(settings: Training, n_examples: int) -> tuple[int, int]:
-    """Return the number of updates in all, and in an epoch. Each segment of a batch is one."""
+    """Return the number of updates in all, and in an epoch. Each segment of a batch is one.
+
+    Under `flops` the former is not known beforehand, and is 0.
+    """
     per_epoch = n_examples // min(settings.batch_size, n_examples) * settings.segments
     return settings.steps or (settings.epochs or 0) * per_epoch, per_epoch
 
@@ -32,7 +35,8 @@ def count_updates(settings: Training, n_examples: int) -> tuple[int, int]:
 def check_warmup(settings: Training, n_examples: int) -> None:
     """The config has checked a length in `steps`. How many updates its `epochs` are depends on the data."""
     try:
-        settings.check_warmup(count_updates(settings, n_examples)[0])
+        if not settings.flops:
+            settings.check_warmup(count_updates(settings, n_examples)[0])
     except ValueError as error:
         raise InputError(str(error)) from None
 

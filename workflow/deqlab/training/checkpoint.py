@@ -74,12 +74,11 @@ class Snapshots:
     def __init__(self, network: Network, count: int, folder: Path) -> None:
         self.network, self.count, self.folder = network, count, folder
 
-    def is_due(self, step: int, total: int) -> bool:
-        return step * self.count // total > (step - 1) * self.count // total
+    def is_due(self, before: int, spent: int, limit: int) -> bool:
+        return spent * self.count // limit > before * self.count // limit
 
     def __call__(self, step: int, total: int) -> None:
-        if self.is_due(step, total):
-            write_tensors(self.folder / f"snapshot{step}.safetensors", self.network.state_dict(), {}, checked=True)
+        write_tensors(self.folder / f"snapshot{step}.safetensors", self.network.state_dict(), {}, checked=True)
 
     def are_whole(self) -> bool:
         try:

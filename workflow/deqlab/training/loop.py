@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field, replace
@@ -17,14 +18,16 @@ from deqlab.config.training import Training
 from deqlab.core.errors import InputError
 from deqlab.core.updates import ON_UPDATE
 from deqlab.models.arithmetic import backward_in
+from deqlab.models.flops import Meter
 from deqlab.models.network import Network
 from deqlab.seeding import seed_globals, seeded
 from deqlab.tasks.examples import Examples
-from deqlab.training.batches import Batches, LevelRows, check_warmup, count_updates
+from deqlab.training.batches import Batches, LevelRows, check_warmup
+from deqlab.training.budget import Budget, Spending
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.measuring import Validation, device_of
 from deqlab.training.objective import Objective, TaskObjective
-from deqlab.training.optimizer import learning_rate, outer_weights
+from deqlab.training.optimizer import outer_weights
 from deqlab.training.recipe import Update, build_recipes, overrides
 from deqlab.training.selection import best_point, validations_since_best
 from deqlab.training.state import TrainingState
@@ -48,6 +51,7 @@ class Progress:
     # Under `keep: best`, the update whose weights are kept. Under `patience`, whether that has run out.
     kept_update: int | None = None
     stopped_early: bool = False
+    spending: Spending = field(default_factory=Spending)
 
     def close_window(self) -> dict[str, float]:
         # A recipe need not log a scalar in every update.
@@ -71,7 +75,8 @@ def fit(
     level_rows: LevelRows | None = None,
     validation: Validation | None = None,
     on_curve: CurveListener | None = None,
-    on_step_is_due: Callable[[int, int], bool] = lambda step, total: True,
+    on_step_is_due: Callable[[int, int, int], bool] = lambda before, spent, limit: True,
+    measures_costs: bool = False,
 ) -> Progress:
     """Train `network` in place, and leave it in eval mode, with the weights and the segments that are to be tested.
 
@@ -80,14 +85,22 @@ def fit(
 
     `on_step(step, total)` is called after each update, counted from 1, and before that update's checkpoint.
     It sees the weights that would be tested, and `on_step_is_due` can save the cost of making them.
+    That gets what was spent of the `Budget` before and after the update, and its limit.
+
+    With `measures_costs`, or with a length in `flops`, the result's `spending` has a meter.
     """
     for key in () if validation else settings.keys_that_need_validation():
         raise InputError(f"`{key}` needs validation data")
     network.iteration = replace(network.iteration, segments=settings.segments_in_testing())
     trainer = _Trainer(network, objective, examples, settings, seed, level_rows)
-    state, total = trainer.state, trainer.total
+    state, budget = trainer.state, trainer.budget
     saved = state.restore(checkpoint) if checkpoint else None
-    progress = Progress(**saved) if saved else Progress()
+    if saved:
+        progress = replace(Progress(**saved), spending=Spending.from_dict(saved["spending"]))
+    else:
+        progress = Progress(spending=Spending(Meter() if measures_costs or settings.flops else None))
+    budget.spending = progress.spending
+    total = budget.total(progress.step)
     if saved:
         print(f"Resuming after update {progress.step} of {total}", flush=True)
 
@@ -98,24 +111,27 @@ def fit(
     listener = ON_UPDATE.get()
     bar = tqdm(total=total, initial=progress.step, unit="update", mininterval=5)
     with bar, checkpoint.listening() if checkpoint else nullcontext():
-        while progress.step < total and not progress.stopped_early:
+        while budget.spent < budget.limit and not progress.stopped_early:
+            before, started = budget.spent, time.perf_counter()
             try:
                 progress.window.append(trainer.update(progress.step))
             except _Diverged as divergence:
                 progress.divergence = str(divergence)
                 break
             progress.step += 1
-            if progress.step % math.ceil(total / _CURVE_POINTS) == 0 or progress.step == total:
-                previous = int(progress.curve[-1]["step"]) if progress.curve else 0
+            budget.advance(progress.step, time.perf_counter() - started)
+            total = bar.total = budget.total(progress.step)
+            previous = budget.end_of_window(_CURVE_POINTS)
+            if previous is not None:
                 bar.set_postfix(progress.close_window(), refresh=False)
-                if validation and validation.is_due(previous, progress.step, total):
+                if validation and validation.is_due(previous, budget.spent, budget.limit):
                     _validate(validation, state, settings, progress)
                 if on_curve:
                     on_curve(progress.curve)
             bar.update()
             if listener:
                 listener(progress.step, total, progress.curve[-1].get("loss") if progress.curve else None)
-            if on_step and on_step_is_due(progress.step, total):
+            if on_step and on_step_is_due(before, budget.spent, budget.limit):
                 with state.as_tested() if state.tests_other_weights else nullcontext():
                     on_step(progress.step, total)
                 # It may have evaluated the network.
@@ -156,7 +172,7 @@ class _Trainer:
         level_rows: LevelRows | None,
     ) -> None:
         self.network, self.objective, self.settings, self.seed = network, objective, settings, seed
-        self.total, self._per_epoch = count_updates(settings, len(examples))
+        self.budget = Budget(settings, len(examples), Spending())
         check_warmup(settings, len(examples))
         self._batches = Batches(examples, settings, seed, level_rows)
         self._task: Any = None
@@ -176,7 +192,7 @@ class _Trainer:
         """Take optimiser step `number`, counted from 0, with the recipes' hooks. Return its scalars for the curve."""
         stored = self._stored_batch(number)
         update, loss, logged = self._compute_gradient(number, stored)
-        rate = learning_rate(self.settings, number, self.total, self._per_epoch)
+        rate = self.budget.rate(number)
         self.state.optimizer.step(rate, loss, lambda: self._compute_gradient(number, stored)[1])
         with torch.no_grad():
             self.network.project()
@@ -201,27 +217,29 @@ class _Trainer:
                     self.network(self._task.collate(stored).inputs)
 
     def _stored_batch(self, number: int) -> Examples:
-        batch, segment = divmod(number, self.settings.segments)
-        levels = None
+        batch, levels = number // self.settings.segments, None
         if self._choosers:
             seed_globals("levels", self.seed, batch)
             levels = self._batches.levels()
             for recipe in self._choosers:
-                levels = recipe.choose_levels(levels, (number - segment) / self.total)
+                levels = recipe.choose_levels(levels, self.budget.share_before_batch(number))
         return self._batches.get(batch, levels)
 
     def _compute_gradient(self, number: int, stored: Examples) -> tuple[Update, Tensor, Mapping[str, Tensor]]:
         for weight in self.state.weights:
             weight.grad = None
         update = self._prepare(number, stored)
-        if isinstance(self.objective, TaskObjective):
-            loss, logged = self.objective.evaluate(update, self._recipes)
-        else:
-            loss, logged = self.objective(update.batch)
-        if not math.isfinite(loss.item()):
-            raise _Diverged(f"the loss was not finite at update {number + 1}")
-        with backward_in(self.network.iteration.precision):
-            loss.backward()
+        # A recipe may freeze or unfreeze weights, which changes what a backward pass costs.
+        trained = sum(weight.requires_grad for weight in self.state.weights)
+        with self.budget.measuring(update.batch.inputs, update.start is None, trained):
+            if isinstance(self.objective, TaskObjective):
+                loss, logged = self.objective.evaluate(update, self._recipes)
+            else:
+                loss, logged = self.objective(update.batch)
+            if not math.isfinite(loss.item()):
+                raise _Diverged(f"the loss was not finite at update {number + 1}")
+            with backward_in(self.network.iteration.precision):
+                loss.backward()
         for weight in self.state.weights:
             # An embedding's may be sparse, which neither the norm nor most optimisers take.
             if weight.grad is not None and weight.grad.is_sparse:
@@ -239,9 +257,10 @@ class _Trainer:
         seed_globals("update", self.seed, number - segment)
         batch = stored.to(self.state.device)
         batch = batch if self._task is None else self._task.collate(batch)
-        update = Update(self.network, self._task, batch, number, self.total, segment, self.seed)
-        for recipe in self._recipes:
-            recipe.prepare(update)
+        update = Update(self.network, self._task, batch, number, self.budget.total(number), segment, self.seed)
+        with self.budget.measuring(batch.inputs, "prepare", segment > 0) if self._recipes else nullcontext():
+            for recipe in self._recipes:
+                recipe.prepare(update)
         if segment:
             seed_globals("update", self.seed, number)
         return update

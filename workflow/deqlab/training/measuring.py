@@ -79,7 +79,7 @@ class Validation:
         self.examples = examples[rows.sort().values]
 
     def is_due(self, previous: int, step: int, total: int) -> bool:
-        """`previous` is the update of the curve's point before."""
+        """All three count in the training budget's unit, and `previous` is at the curve's point before."""
         return step * self.count // total > previous * self.count // total
 
     def __call__(self) -> dict[str, float]:

@@ -22,7 +22,7 @@ FindWeights = Callable[[], Iterable[Tensor]]
 _ADAMS: dict[str, type[torch.optim.Optimizer]] = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
 
 
-def learning_rate(settings: Training, step: int, total_steps: int, steps_per_epoch: int) -> float:
+def learning_rate(settings: Training, step: int, total_steps: float, steps_per_epoch: int) -> float:
     """Return the rate of update `step`, counted from 0."""
     rate = settings.lr * min(1.0, (step + 1) / (settings.warmup_steps + 1))
     undecayed = settings.warmup_steps if settings.decay_after_warmup else 0

@@ -37,7 +37,8 @@ class Update:
         task: The task, with its loss.
         batch: The examples, collated and on the network's device.
         number: The update's number, from 0 to `total` − 1.
-        total: The number of updates in this training.
+        total: The number of updates in this training. Under `flops` it is an estimate, such that `number / total` is
+            the share that is spent.
         segment: The update's number within its batch, from 0, under deep supervision.
         seed: The seed of this training.
         start: The state to begin from, or None for the network's usual one.

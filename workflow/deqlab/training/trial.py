@@ -32,6 +32,7 @@ def try_training(
     short: dict[str, Any] = {
         "steps": _UPDATES if tries_resuming else 2,
         "epochs": None,
+        "flops": None,
         "segments": min(training.segments, 2),
     }
     short |= {"keep": "last", "patience": None}

@@ -18,6 +18,7 @@ from deqlab.experiments.claims import Gathered
 from deqlab.experiments.shift.hypotheses import Hypothesis, Side
 from deqlab.experiments.shift.plan import ShiftPlan
 from deqlab.experiments.shift.tables import BY_EXAMPLE
+from deqlab.experiments.shift.unequal_compute import unequal_compute
 from deqlab.reporting.captions import is_share
 from deqlab.reporting.results import all_readings, select
 
@@ -74,6 +75,7 @@ class Measured:
         not_finite = {seed for scores in means.values() for seed in scores.index[~np.isfinite(scores)]}
         failed = not_finite.union(*(self._diverged_seeds(side.variant) for side in sides)) - set(finite.index)
         obstacle, notes = self._unmeasured(hypothesis, rows), list(self._unequal_sizes(hypothesis))
+        notes += self.unequal_compute(hypothesis)
         if not_finite:
             template = "{metric} is not finite, or applies to no example, at some level of {count} seeds"
             cause = Reason("not_finite", template, metric=metric, count=len(not_finite))
@@ -116,6 +118,17 @@ class Measured:
             if abs(sizes[0] - sizes[1]) > 0:
                 template = "{variant} has {sizes[0]:,.0f} weights, and {baseline} {sizes[1]:,.0f}"
                 yield Reason("unequal_sizes", template, variant=variant, baseline=baseline, sizes=sizes)
+
+    def unequal_compute(self, hypothesis: Hypothesis) -> list[Reason]:
+        """Return the notes on each pair of the hypothesis whose sides differ in compute."""
+        of_iterations, sides = hypothesis.model_copy(update={"metric": "iterations"}), hypothesis.sides()
+
+        def iterations(side: Side) -> float:
+            return float(self._compared_rows(of_iterations, side).value.mean())
+
+        pairs = zip(sides[::2], sides[1::2], strict=True)
+        notes = [note for pair in pairs for note in unequal_compute(self.table("costs"), *pair, iterations)]
+        return [note for place, note in enumerate(notes) if note not in notes[:place]]
 
     def _compared_rows(self, hypothesis: Hypothesis, side: Side) -> pd.DataFrame:
         if hypothesis.shift:

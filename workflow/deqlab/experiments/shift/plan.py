@@ -91,6 +91,7 @@ class ShiftPlan(BaseModel, frozen=True):
     differences: list[str]
     depth_one: str | None
     caps: dict[str, int]
+    sweeps: list[str]
 
     hypotheses: dict[str, Hypothesis]
     primary: list[str]
@@ -159,6 +160,7 @@ def _plan(study: Study, named: Mapping[str, str]) -> ShiftPlan:
         differences=differences,
         depth_one=next(single_layers, None),
         caps={name: study.policy(name)["solver"]["max_iter"] for name in deqs},
+        sweeps=[variant.swept_from or "" for variant in variants.values()],
         hypotheses={name: _spelled_out(study, hypothesis) for name, hypothesis in config.hypotheses.items()},
         primary=sorted(config.primary),
         paper_claims=config.paper_claims,
@@ -246,7 +248,7 @@ def _from_settings(variant: Variant) -> str | None:
         return _MODELS.get(variant.model["class"])
     if variant.policy not in _POLICIES or not variant.is_like_baseline or variant.solver or variant.backward:
         return None
-    if variant.damping or variant.start:
+    if variant.damping or variant.start or variant.swept_from:
         return None
     label = _POLICIES[variant.policy]
     if isinstance(variant.depth, int):
@@ -271,7 +273,7 @@ def _describe(study: Study, name: str) -> str:
         built += f"; trained on the levels {', '.join(map(shown, variant.train_levels))}"
     if variant.pretrain:
         built += f"; pretrained at depth {variant.pretrain.depth} with {training_text(variant.pretrain.train)}"
-    said = {"policy", "label", "depth", "weights", "damping", "start", "train_levels", "pretrain"}
+    said = {"policy", "label", "depth", "weights", "damping", "start", "train_levels", "pretrain", "swept_from"}
     special = variant.model_dump(exclude_defaults=True, exclude=said)
     special["model"] = options_of(variant.model or {})
     gradient = study.config.gradient_for(variant)

@@ -11,12 +11,16 @@ EXPERIMENTS = Table(
     "experiment:text title:text level_name:text variants:texts policies:texts seeds:ints train_levels:floats "
     "shifted_levels:floats gram_levels:floats claim_level spurious_level min_accuracy domains:texts headline:text "
     "own_metrics:texts baseline:text descriptions:texts shifts:texts shift_level_names:texts labels:texts "
-    "depth_one:text about:text planned_seeds:int same_data_as:text differences:texts caps:ints",
+    "depth_one:text about:text planned_seeds:int same_data_as:text differences:texts caps:ints "
+    "sweeps:texts",
 )
 RUNS = Table(
     "runs",
     f"{_RUN} status:text reason:text depth:int updates:int n_params:int n_train:int validation_accuracy "
-    "kept_update:int",
+    "kept_update:int n_frozen:int",
+)
+COSTS = Table(
+    "costs", f"{_RUN} train_flops train_seconds cell_calls:int backward_calls:int test_flops test_calls call_flops"
 )
 HYPOTHESES = Table(
     "hypotheses",

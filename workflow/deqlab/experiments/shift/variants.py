@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from deqlab.config.base import IMPORT_PATH, Component, Count, Positive, Settings, Several, one_error
+from deqlab.config.base import IMPORT_PATH, Component, Count, Name, Positive, Settings, Several, one_error
 from deqlab.config.solver import UNROLLED_METHODS, GradientSettings
 from deqlab.config.training import Training
 
@@ -61,7 +61,7 @@ class Variant(Settings):
     `options` go to a policy of the user's own. With `weights` the cell is loaded, and never trained.
     `label` is its name in the report. A `model` is an ordinary module, in place of a policy and a cell.
     With `train_levels` it is a control that trains on other levels than the rest, such as the shifted ones.
-    Its `pretrain` replaces the experiment's.
+    Its `pretrain` replaces the experiment's. `swept_from` names the variant whose `sweep` made this one.
     """
 
     policy: Annotated[str, AfterValidator(_check_policy)]
@@ -79,6 +79,7 @@ class Variant(Settings):
     train_levels: Several[float] | None = None
     options: dict[str, Any] = {}
     weights: Annotated[str, AfterValidator(_check_weights)] | None = None
+    swept_from: Name | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -21,6 +21,7 @@ def judge_model(
         "reason": divergence or "",
         # For a DEQ, its mean iteration count: what `depth: auto` means.
         "depth": round(validation["iterations"]) if "iterations" in validation else None,
-        "n_params": network.count_weights(),
+        "n_params": network.count_weights() - network.count_frozen_weights(),
+        "n_frozen": network.count_frozen_weights(),
         "validation": validation,
     }

@@ -63,6 +63,9 @@ def claim_tests(measured: Measured) -> Iterator[ClaimTest]:
         yield _test(measured, claim, measured.compare(hypothesis), is_hypothesis=True)
     for claim in built_in().values() if measured.plan.paper_claims else ():
         for evidence in claim.evidence(measured):
+            if evidence.variant and evidence.baseline and not evidence.measure:
+                pair = Hypothesis(variant=evidence.variant, baseline=evidence.baseline, above=0)
+                evidence = replace(evidence, notes=[*evidence.notes, *measured.unequal_compute(pair)])
             yield replace(_test(measured, claim, evidence), in_paper=measured.plan.experiment in claim.made_for)
 
 
