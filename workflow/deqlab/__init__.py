@@ -1,5 +1,6 @@
 """Tests of what two papers claim about deep equilibrium models."""
 
+from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,37 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from deqlab.models.network import Network
+    from deqlab.reporting.results import Results
+
+Config = Mapping[str, Any] | str | PathLike[str]
+
+
+def __getattr__(name: str) -> str:
+    # Every job imports this package, and few need the package's metadata.
+    if name == "__version__":
+        from importlib.metadata import version
+
+        return version(__name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def run(config: Config, *overlays: Config, cores: int | None = None) -> "Results":
+    """Do what `deqlab run` does in the working folder, and return the run's tables.
+
+    An interrupt stops the run once its training is saved, and the same call resumes it.
+
+    Args:
+        config: A mapping with the keys of a config file, such a file, or the name of a preset.
+        overlays: More of those, each laid over the last.
+        cores: How many to use. By default all.
+
+    Raises:
+        ValueError: The config has a mistake, and no job has started.
+        RuntimeError: A job failed.
+    """
+    from deqlab.commands import from_python
+
+    return from_python.run([config, *overlays], cores)
 
 
 def load_model(path: str | PathLike[str]) -> "Network":

@@ -5,9 +5,11 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NoReturn
 
+import deqlab
 from deqlab.core.errors import InputError
-from deqlab.core.project import DEFAULT_CONFIG, PRESETS, ROOT
+from deqlab.core.project import DEFAULT_CONFIG, PRESETS, ROOT, preset_or_file
 from deqlab.io import full_disk
 from deqlab.io.files import write_text
 
@@ -25,15 +27,21 @@ def main() -> None:
         options = _parser().parse_args()
         options.act(options)
     except InputError as error:
-        print(f"deqlab: {error}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error), 2)
     except OSError as error:
         message = full_disk.about_failed_write(error)
         if message:
-            sys.exit(f"deqlab: {message}")
+            _fail(message, 1)
         raise
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    from deqlab.planning.progress.console import CONSOLE
+
+    CONSOLE.fail(message)
+    sys.exit(status)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -45,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     of_a_run.add_argument("--directory", "-d", type=Path, default=Path(), help="the run's working folder")
 
     parser = argparse.ArgumentParser(prog="deqlab", description="Test claims about deep equilibrium models.")
+    parser.add_argument("--version", action="version", version=f"deqlab {deqlab.__version__}")
     commands = parser.add_subparsers(required=True, metavar="command")
     init_command = commands.add_parser("init", help="write a commented config.yaml to start from")
     init_command.add_argument("folder", type=Path)
@@ -91,15 +100,12 @@ def snakemake_arguments(arguments: list[str]) -> list[str]:
 def _packaged(flag: str, word: str) -> str:
     if flag == "--profile" and word == "slurm" and not Path("slurm/config.yaml").is_file():
         return str(ROOT / "slurm")
-    for preset in PRESETS.glob("*.yaml") if flag in _CONFIG_FLAGS and not Path(word).is_file() else ():
-        if word in (preset.stem, preset.name, f"workflow/presets/{preset.name}"):
-            return str(preset)
-    return word
+    return preset_or_file(word) if flag in _CONFIG_FLAGS else word
 
 
 def _enter_run(options: argparse.Namespace) -> list[Path]:
     """Change to the run's working folder, and return its overlays."""
-    overlays = [Path(_packaged("--configfile", name)).absolute() for name in options.configfile]
+    overlays = [Path(preset_or_file(name)).absolute() for name in options.configfile]
     try:
         os.chdir(options.directory)
     except OSError as error:

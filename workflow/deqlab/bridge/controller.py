@@ -4,7 +4,6 @@ import functools
 import os
 import shutil
 import socket
-import sys
 import time
 from collections import Counter
 from contextlib import suppress
@@ -208,7 +207,7 @@ class Controller:
         warning = self.planner.retraining_warning(starting)
         if warning:
             CONSOLE.say(warning)
-            if sys.stderr.isatty() and not self.workflow.dryrun:
+            if CONSOLE.is_watched and not self.workflow.dryrun:
                 CONSOLE.say(f"Starting in {_SECONDS_TO_CANCEL} seconds. Ctrl-C keeps everything as it is.")
                 time.sleep(_SECONDS_TO_CANCEL)
 

@@ -108,5 +108,5 @@ def plain_errors() -> Iterator[None]:
         message = str(cause) if isinstance(cause, InputError) else about_failed_write(cause)
         if message is None:
             raise
-        CONSOLE.say(message)
+        CONSOLE.fail(message)
         os._exit(2)

@@ -9,6 +9,8 @@ from deqlab.bridge.command_line import CURRENT, Launch
 from deqlab.core.environment import can_write, writable_caches
 from deqlab.core.errors import InputError
 from deqlab.planning.config_files import copy_for_snakemake
+from deqlab.planning.progress import caller
+from deqlab.planning.progress.console import CONSOLE
 
 FULL_OUTPUT_FLAG = "--snakemake-output"
 _HELP = f"""\
@@ -19,6 +21,7 @@ and --configfile also takes a preset's name, such as smoke. All other options ar
 
 def run(arguments: list[str], for_snakemake: list[str]) -> bool:
     """Return whether the run succeeded. `arguments` are as typed, and `for_snakemake` has the packaged files' paths."""
+    CONSOLE.caller = caller.connect()
     if "-h" in arguments or "--help" in arguments:
         print(_HELP)
     launch = Launch([word for word in for_snakemake if word != FULL_OUTPUT_FLAG])

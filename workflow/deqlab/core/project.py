@@ -17,3 +17,11 @@ SCRATCH = Path(".snakemake") / "deqlab"
 COMMAND_FILE = "command.txt"
 # What `deqlab estimate` predicted: seconds by the digest of the job.
 ESTIMATES = SCRATCH / "estimates.json"
+
+
+def preset_or_file(name: str) -> str:
+    """Return the path of the preset that `name` stands for, unless there is none or a file has that name."""
+    for preset in () if Path(name).is_file() else PRESETS.glob("*.yaml"):
+        if name in (preset.stem, preset.name, f"workflow/presets/{preset.name}"):
+            return str(preset)
+    return name

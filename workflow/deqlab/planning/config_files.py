@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -44,6 +44,9 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = Non
     for path in files:
         merged = _with_layer(merged, read_yaml(path), str(path))
     merged = _with_layer(merged, overrides or {}, "the config")
+    unimportable = list(_named_in_main(merged, ()))
+    if unimportable:
+        raise InputError.listing(unimportable)
     experiments = merged.get("experiments")
     if isinstance(experiments, dict):
         if len(experiments) > MAX_EXPERIMENTS:
@@ -55,6 +58,20 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = Non
         raise InputError.listing(describe_errors(error)) from None
     check_limits(config)
     return config
+
+
+def _named_in_main(value: Any, keys: tuple[str, ...]) -> Iterator[str]:
+    """Yield a mistake for each import path into `__main__`, which is another program in each job."""
+    if isinstance(value, Mapping | list):
+        for key, entry in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _named_in_main(entry, (*keys, str(key)))
+    elif isinstance(value, str) and value.startswith("__main__:"):
+        name = value.partition(":")[2]
+        yield (
+            f"{'.'.join(keys)}: {name} is defined in a notebook or in the running script, and jobs cannot import it "
+            f"from there. Move it to a file in the working folder, such as mine.py, and write mine:{name}. "
+            "In a notebook, start its cell with `%%writefile mine.py`."
+        )
 
 
 def run_folder(overlays: Sequence[Path], assignments: Sequence[str]) -> Path:

@@ -11,12 +11,12 @@ from pathlib import Path
 from statistics import fmean, median
 
 from deqlab.planning.job import PlannedJob
+from deqlab.planning.progress.caller import Caller
 from deqlab.planning.progress.record import RunRecord
 from deqlab.planning.progress.reports import TrainingProgress
 
 # A file or a pipe gets whole lines, so it gets them seldom.
 _SECONDS_BETWEEN_LINES = 30
-_ERASE_LINE = "\r\033[K"
 _MOST_LISTED = 10
 
 
@@ -101,28 +101,43 @@ class Console:
     """Standard error, with notices above one line of progress."""
 
     def __init__(self) -> None:
+        self.caller: Caller | None = None
         self._lock = threading.RLock()
-        self._has_open_line = False
+        self._open_line = ""
         self._last_line = -float("inf")
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether a person reads along, in a terminal or a notebook."""
+        return self.caller.is_watched if self.caller else sys.stderr.isatty()
 
     def write(self, text: str) -> None:
         """Write over the line of progress."""
         # A closed terminal must not end the run.
         with self._lock, suppress(OSError):
-            sys.stderr.write(_ERASE_LINE + text if self._has_open_line else text)
+            # A notebook knows no code that erases a line.
+            sys.stderr.write(f"\r{' ' * len(self._open_line)}\r{text}" if self._open_line else text)
             sys.stderr.flush()
-            self._has_open_line = not text.endswith("\n")
+            self._open_line = text.rpartition("\n")[2]
 
     def say(self, *lines: str) -> None:
         if lines:
             self.write("deqlab: " + "\n".join(lines) + "\n")
 
+    def fail(self, *lines: str) -> None:
+        """Say why the run fails. A caller in Python raises that instead."""
+        with suppress(OSError):
+            if self.caller:
+                self.caller.failure_file.write_text("\n".join(lines), encoding="utf-8")
+                return
+        self.say(*lines)
+
     def is_due(self) -> bool:
-        return sys.stderr.isatty() or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES
+        return self.is_watched or time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES
 
     def show_progress(self, record: RunRecord) -> None:
         line, self._last_line = RunStatus(record).progress_line(), time.monotonic()
-        if sys.stderr.isatty() and not record.ended:
+        if self.is_watched and not record.ended:
             self.write(line[: shutil.get_terminal_size().columns - 1])
         else:
             self.write(f"{line}\n")

@@ -130,14 +130,14 @@ class Tracker:
         if self.is_brief:
             CONSOLE.show_progress(self.record)
         if self.full_disk:
-            CONSOLE.say(full_disk.advice(self.full_disk))
+            CONSOLE.fail(full_disk.advice(self.full_disk))
             return
         CONSOLE.say(*list_diverged(self.record.jobs))
         failures = list(list_failed(self.asked, self.folder))
         if failures:
             advice = "Run the same command again to retry." if self.retry_can_help else "Fix that, and run again."
             partial = f"{advice} For a report on the jobs that have finished:\n  {partial_command}"
-            CONSOLE.say(*failures, partial)
+            CONSOLE.fail(*failures, partial)
         elif any(job.state == "waiting" for job in self.asked):
             CONSOLE.say("stopped before the end. The same command resumes the run.")
 
