@@ -10,6 +10,7 @@ rule evaluate:
         control=EVALUATION_FOLDER / "constant_control.parquet",
         commonest=EVALUATION_FOLDER / "commonest.parquet",
         examples=EVALUATION_FOLDER / "examples.parquet",
+        mistakes=EVALUATION_FOLDER / "mistakes.parquet",
         gram=EVALUATION_FOLDER / "gram.parquet",
         detection=EVALUATION_FOLDER / "detection.parquet",
         gram_readings=EVALUATION_FOLDER / "gram_readings.parquet",

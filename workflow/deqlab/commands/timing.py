@@ -141,6 +141,9 @@ class ShortenedJob:
             for role, path in planned.inputs.items()
             if "experiment" in planned.wildcards and role.endswith("data") and path.endswith(".safetensors")
         }
+        if self.settings.get("candidates"):
+            # The search has not chosen yet.
+            self.settings = next(iter(self.settings["candidates"].values()))
         settings = self.settings
         if self.scale > 1:
             settings["task"] = settings["task"] | {"train_size": _MOST_GENERATED_EXAMPLES}

@@ -17,7 +17,7 @@ from deqlab.experiments.shift.claim_names import claim_modules
 from deqlab.reporting.notebooks import Header, notebooks
 
 _ALWAYS_WRITTEN = ("claims", "contrasts", "experiments", "hypotheses", "runs", "sources")
-_KINDS_OF_ROWS = ("equilibria", "own_metrics", "probes")
+_KINDS_OF_ROWS = ("equilibria", "own_metrics", "own_task", "probes", "sweeps")
 
 
 class Tables(JobSettings):

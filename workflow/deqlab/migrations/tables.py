@@ -6,14 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from deqlab.experiments.shift.tables import COSTS
+from deqlab.experiments.shift.tables import COSTS, MISTAKES
 from deqlab.io.tables import read_table
 
 
 def read_upgraded(path: Path) -> pd.DataFrame:
-    """Read a run's table. A run from before compute was measured has no rows of `costs`."""
-    is_later = path.stem == COSTS.name and not path.exists() and path.with_stem("runs").exists()
-    return with_later_columns(path.stem, (COSTS.of([]) if is_later else read_table(path)).to_pandas())
+    """Read a run's table. One that the run's release did not have yet has no rows."""
+    later = {table.name: table for table in (COSTS, MISTAKES)}
+    is_later = path.stem in later and not path.exists() and path.with_stem("runs").exists()
+    return with_later_columns(path.stem, (later[path.stem].of([]) if is_later else read_table(path)).to_pandas())
 
 
 def with_later_columns(name: str, rows: pd.DataFrame) -> pd.DataFrame:
@@ -21,6 +22,8 @@ def with_later_columns(name: str, rows: pd.DataFrame) -> pd.DataFrame:
     if name == "experiments":
         later = {"labels": rows.variants, "domains": [[]] * len(rows)}
         later["sweeps"] = [[""] * len(variants) for variants in rows.variants]
+    elif name == "search":
+        later = {"further": "{}"}
     elif name == "runs":
         later = {"n_frozen": None}
     elif name == "hypotheses":

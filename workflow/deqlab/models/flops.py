@@ -5,6 +5,7 @@ pass on each shape of batch is watched. It gives a price, for one example, to ea
 backward pass through it, a product in a backward solve, and the rest. Later passes only tally how often each is done.
 """
 
+import functools
 import math
 import sys
 from collections import Counter
@@ -118,16 +119,17 @@ class Tally:
             given = parts_of(z)
             rows = given[0].shape[0]
             result = self._doing(CALL, rows, layer, z, *injected)
-            tracked = [part for part in parts_of(result) if part.grad_fn] if torch.is_grad_enabled() else None
+            tracked = [part for part in parts_of(result) if part.requires_grad] if torch.is_grad_enabled() else None
             if tracked:
                 # The first layer's backward pass is cheaper, since the start needs no gradient.
-                kind = f"{BACKWARD} {[part.requires_grad for part in given]}"
+                kind = _backward_kind(*[part.requires_grad for part in given])
 
                 def note(_: Any) -> None:
                     self.counts[_in_this_backward_pass(kind)] += rows
 
-                if len(tracked) == 1:
-                    tracked[0].grad_fn.register_prehook(note)  # type: ignore[union-attr]
+                node = tracked[0].grad_fn
+                if node and len(tracked) == 1:
+                    node.register_prehook(note)
                 else:
                     torch.autograd.graph.register_multi_grad_hook(tracked, note, mode="any")
                 self.mark(kind, tracked, [*given, *injected])
@@ -182,6 +184,11 @@ class Tally:
 
 # That of the pass that is being measured.
 TALLY: ContextVar[Tally | None] = ContextVar("tally", default=None)
+
+
+@functools.cache
+def _backward_kind(*needs_gradient: bool) -> str:
+    return f"{BACKWARD} {list(needs_gradient)}"
 
 
 def _in_this_backward_pass(kind: str) -> str:

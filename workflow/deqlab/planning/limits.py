@@ -59,7 +59,7 @@ def _number(value: Any) -> float:
 
 
 def _too_large(value: Any, keys: tuple[str, ...], is_setting: bool) -> Iterator[str]:
-    path, key = ".".join(keys), keys[-1] if is_setting else ""
+    path, key = ".".join(keys), keys[-1].rpartition(".")[2] if is_setting else ""
     if key in _FREE or (isinstance(value, Mapping) and not _is_built_in(value)):
         return
     if isinstance(value, Mapping | list) and len(value) > MAX_ENTRIES:

@@ -1,12 +1,15 @@
 """Pick a variant's point of the grid: the best validation accuracy, then the lowest loss."""
 
+import json
 import math
 from pathlib import Path
 
 from deqlab.analysis.scoring import mean_scores
 from deqlab.experiments.shift.jobs import Choose
+from deqlab.experiments.shift.search import point_of
 from deqlab.experiments.shift.tables import SEARCH
 from deqlab.io.files import read_json, write_json
+from deqlab.io.tables import Row
 from deqlab.models.storage import load_network
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
@@ -21,7 +24,12 @@ def choose(job: Job[Choose], worker: Worker, *, data: Path, choice: Path, search
         model, outcome = (trial.output(job.run_folder, name) for name in ("model.safetensors", "outcome.json"))
         if model and outcome:
             training = trial.settings["train"]
-            row = SEARCH.pick(training) | {"seed": trial.settings["seed"], "status": read_json(outcome)["status"]}
+            further = json.dumps(job.settings.further.get(trial.job.rpartition("/")[2], {}))
+            row: Row = SEARCH.pick(training) | {
+                "further": further,
+                "seed": trial.settings["seed"],
+                "status": read_json(outcome)["status"],
+            }
             if row["status"] == "ok":
                 scores = mean_scores(load_network(model).to(worker.device), task, validation, training["batch_size"])
                 row |= SEARCH.pick({f"validation_{name}": value for name, value in scores.items()})
@@ -29,7 +37,7 @@ def choose(job: Job[Choose], worker: Worker, *, data: Path, choice: Path, search
     best = max(rows, key=lambda row: (row.get("validation_accuracy", -1), -row.get("validation_loss", math.inf)))
     job.write_rows(search, SEARCH, (row | {"chosen": row is best} for row in rows))
     # Nothing but the point, so that the same choice gives the same bytes.
-    write_json(choice, {"point": {key: best[key] for key in job.settings.keys}})
+    write_json(choice, {"point": point_of(best, job.settings.keys)})
 
 
 if __name__ == "__main__":

@@ -7,12 +7,14 @@ from typing import Any, get_args
 import torch
 
 from deqlab.analysis.gram import READINGS, Definition, DeviationStudy, GramRanges
+from deqlab.analysis.mistakes import first_mistakes
 from deqlab.analysis.predictions import Answers, commonest_prediction, constant_control
 from deqlab.analysis.probes import Resuming, joined, probe_policies
 from deqlab.analysis.scoring import mean_scores
 from deqlab.analysis.stability import alignment, spectral_radius
 from deqlab.experiments.shift.jobs import Evaluate
 from deqlab.experiments.shift.levels import columns
+from deqlab.experiments.shift.settings import is_users_task
 from deqlab.experiments.shift.tables import (
     COMMONEST,
     CONSTANT_CONTROL,
@@ -22,9 +24,11 @@ from deqlab.experiments.shift.tables import (
     GRAM,
     GRAM_READINGS,
     METRICS,
+    MISTAKES,
 )
 from deqlab.io.files import read_json, write_json
 from deqlab.io.tables import Row, Table
+from deqlab.io.tensors import read_header
 from deqlab.models.equilibrium import Equilibrium
 from deqlab.models.network import Network
 from deqlab.models.policy import DepthPolicy
@@ -53,6 +57,7 @@ def evaluate(
     control: Path,
     commonest: Path,
     examples: Path,
+    mistakes: Path,
     gram: Path,
     detection: Path,
     gram_readings: Path,
@@ -61,7 +66,7 @@ def evaluate(
 ) -> None:
     settings, scores = job.settings, {}
     paths = {CONSTANT_CONTROL: control, COMMONEST: commonest, EXAMPLES: examples, GRAM: gram, DETECTION: detection}
-    paths |= {GRAM_READINGS: gram_readings, DETECTION_READINGS: detection_readings}
+    paths |= {GRAM_READINGS: gram_readings, DETECTION_READINGS: detection_readings, MISTAKES: mistakes}
     rows: dict[Table, list[Row]] = {table: [] for table in (METRICS, *paths)}
     measured = MeasuredModel.open(settings, worker, model, outcome, test_data)
     if measured:
@@ -80,6 +85,7 @@ def evaluate(
             if collapse:
                 rows[COMMONEST].append(measured.place(level) | collapse)
             rows[EXAMPLES] += _worked_example(measured, level)
+            rows[MISTAKES] += _mistakes(measured, level, answers, by_probe["native"], model)
             if level in settings.train_levels:
                 in_distribution.append((answers, by_probe["native"]))
         control_row = constant_control(in_distribution or [measured.answer(sets["validation"])])
@@ -129,6 +135,19 @@ def _worked_example(measured: MeasuredModel, level: Any) -> Iterator[Row]:
     text = measured.task.describe(first, measured.network)
     if text:
         yield dict(zip(("source", "target", "output"), text, strict=True)) | columns(level, measured.settings.domains)
+
+
+def _mistakes(measured: MeasuredModel, level: Any, answers: Answers, scores: Scores, model: Path) -> Iterator[Row]:
+    """On a user's own task, keep a few at the last training level and at the first shifted one."""
+    settings = measured.settings
+    trained = [each for each in settings.test_levels if each in settings.train_levels]
+    shifted = [each for each in settings.test_levels if each not in trained]
+    if is_users_task(settings.task) and level in (*trained[-1:], *shifted[:1]):
+        classes = (read_header(model).get("preparation") or {}).get("classes")
+        for row in first_mistakes(measured.task, measured.tests[level], answers, scores):
+            labels = row["predictions"] + row["targets"]
+            names = [str(classes[int(label)]) for label in labels] if classes and len(labels) == 2 else None
+            yield measured.place(level) | row | {"names": names}
 
 
 def _gram_rows(

@@ -22,6 +22,7 @@ _SHOWING_INPUTS = {
     "samples": "samples",
     "states": "states",
     "examples": "examples",
+    "mistakes": "mistakes",
     "ct_images": "reconstructions",
     "ct_control_images": "reconstructions",
 }
@@ -69,7 +70,7 @@ class PublicResults:
         return [
             job.name
             for job in jobs.values()
-            for table in {Path(path).stem for path in job.products} - {"examples"}
+            for table in {Path(path).stem for path in job.products} - {"examples", "mistakes"}
             if job.wildcards.get("experiment", job.wildcards.get("dataset")) in self.withheld.get(table, ())
         ]
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deqlab.core.errors import InputError
+from deqlab.experiments.shift.search import point_of
 from deqlab.io.files import atomic, write_json
 from deqlab.io.tables import read_table, write_table
 from deqlab.planning import saved_plan
@@ -57,7 +58,7 @@ def _rebuild(path: Path, publication: Path, stamp: Stamp, labels: Mapping[str, A
         write_json(path, row | {"validation": {"accuracy": row["validation_accuracy"]}})
     elif path.name == "choice.json":
         (row,) = table.filter(table["chosen"]).to_pylist()
-        write_json(path, {"point": {key: row[key] for key in stamp.settings["keys"]}})
+        write_json(path, {"point": point_of(row, stamp.settings["keys"])})
     else:
         write_table(path, table, stamp.provenance)
 

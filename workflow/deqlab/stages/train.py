@@ -48,9 +48,9 @@ def train(
     costs: Path | None,
 ) -> None:
     """`start` is a pretrained model, `depth` the outcome of the DEQ that sets the depth, and `choice` the search's."""
-    settings, seed = job.settings, job.settings.seed
+    settings = job.settings.at(read_json(choice)["point"] if choice else {})
+    seed, training = settings.seed, settings.train
     task, sets = build_task(settings.task), read_examples(data)
-    training = settings.train.model_copy(update=read_json(choice)["point"] if choice else {})
     segments = training.segments_in_testing()
     policy = settings.policy | ({"depth": depth_of_a_segment(read_json(depth)["depth"], segments)} if depth else {})
     # A variant's own pretraining has the shared stack's iteration, but its own segments.
@@ -81,7 +81,7 @@ def train(
                 worker.checkpoint("train"),
                 on_step=snapshot_store if settings.snapshots else None,
                 level_rows=rows_of_levels(counts, settings.level_order) if counts else None,
-                validation=_validation(network, task, sets, settings.model_copy(update={"train": training})),
+                validation=_validation(network, task, sets, settings),
                 on_curve=on_curve,
                 on_step_is_due=snapshot_store.is_due,
                 measures_costs=True,

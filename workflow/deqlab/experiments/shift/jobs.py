@@ -8,7 +8,10 @@ from pydantic import Field
 from deqlab.config.job import DataSettings, JobSettings
 from deqlab.config.training import Training
 from deqlab.experiments.run_config import Resolved
+from deqlab.experiments.shift.search import further_keys, trial_name
+from deqlab.experiments.shift.settings import is_users_task
 from deqlab.experiments.shift.study import Study, weights_path
+from deqlab.experiments.shift.sweeps import points_of
 
 Levels = list[float | str]
 
@@ -87,22 +90,40 @@ class Train(_OfAModel):
     validation_examples: int | None = None
     # For a curriculum over named levels, which have no order but the config's.
     level_order: Levels = []
+    # If the search has further keys: the settings at each value of those, by `trial_name`.
+    candidates: dict[str, "Train"] = {}
 
     @classmethod
     def of(cls, run: Resolved, experiment: str, variant: str, seed: str) -> Self:
         study = Study(run, experiment)
-        return cls(
-            **_model(study, variant, seed),
-            **_training(study, study.config.training_for(study.variant(variant))),
-            snapshots=study.config.snapshots,
-        )
+        points = points_of(further_keys(study.config.grid_for(study.variant(variant))))
+        candidates = {trial_name(point): _trained(study.at(variant, point), variant, seed) for point in points}
+        return cls(**_trained(study, variant, seed), snapshots=study.config.snapshots, candidates=candidates)  # type: ignore[arg-type]
+
+    def at(self, point: Mapping[str, Any]) -> "Train":
+        """Return the settings at the `point` that the search chose. Before it has, its first candidate stands in."""
+        further = further_keys(point)
+        chosen = self.candidates[trial_name(further)] if further else next(iter(self.candidates.values()), self)
+        train = chosen.train.model_copy(update={key: point[key] for key in point.keys() - further.keys()})
+        return chosen.model_copy(update={"train": train, "snapshots": self.snapshots})
+
+    def code(self) -> list[str]:
+        return [*super().code(), *(path for candidate in self.candidates.values() for path in candidate.code())]
 
     def code_coverage(self) -> tuple[tuple[str, ...], bool]:
         """Where validation scores choose the weights, the code that computes them counts."""
-        return ((), True) if self.train.keys_that_need_validation() else super().code_coverage()
+        return (
+            ((), True)
+            if any(each.train.keys_that_need_validation() for each in (self, *self.candidates.values()))
+            else super().code_coverage()
+        )
 
     def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any] | None:
         return {"variant": None, **(super().labels(wildcards) or {}), "phase": self.phase}
+
+
+def _trained(study: Study, variant: str, seed: str) -> dict[str, Any]:
+    return _model(study, variant, seed) | _training(study, study.config.training_for(study.variant(variant)))
 
 
 def _training(study: Study, train: Training) -> dict[str, Any]:
@@ -134,24 +155,25 @@ class Trial(Train):
     @classmethod
     def of(cls, run: Resolved, experiment: str, variant: str, trial: str) -> Self:
         study = Study(run, experiment)
-        final = super().of(run, experiment, variant, str(study.config.search.seed))
-        return final.model_copy(
-            update={"train": final.train.model_copy(update=study.trials(variant)[trial]), "snapshots": 0}
-        )
+        return cls(**_trained(study.at(variant, study.trials(variant)[trial]), variant, str(study.config.search.seed)))
 
     def labels(self, wildcards: Mapping[str, str]) -> None:
         return None
 
 
 class Choose(JobSettings):
+    """`further` has each trial's values of those `keys` that have no column in the table `search`."""
+
     product = "choice"
     keys: list[str]
+    further: dict[str, dict[str, Any]] = {}
     task: dict[str, Any] = {}
 
     @classmethod
     def of(cls, run: Resolved, experiment: str, variant: str) -> Self:
         study = Study(run, experiment)
-        return cls(keys=list(study.config.grid_for(study.variant(variant))), task=study.config.task)
+        further = {name: further_keys(point) for name, point in study.trials(variant).items() if further_keys(point)}
+        return cls(keys=list(study.config.grid_for(study.variant(variant))), further=further, task=study.config.task)
 
 
 class ImportWeights(_OfAModel):
@@ -214,14 +236,21 @@ class Evaluate(Measure):
     probes: list[str]
     swapped: dict[str, Any]
     gram: dict[str, Any] | None
-    has_own_metrics: bool = Field(False, exclude=True)
+    kinds_of_rows: set[str] = Field(set(), exclude=True)
 
     @classmethod
     def of(cls, run: Resolved, experiment: str, **wildcards: str) -> Self:
         study = Study(run, experiment)
-        has_own_metrics = bool(study.own_metrics())
+        is_own = is_users_task(study.config.task)
+        present = {
+            "own_metrics": study.own_metrics(),
+            "own_task": is_own,
+            "mistakes": is_own and "accuracy" in study.facts.metrics,
+            "sweeps": study.variant(wildcards["variant"]).swept_from,
+        }
+        kinds = {kind for kind in present if present[kind]}
         if study.variant(wildcards["variant"]).model:
-            return cls(**_measuring(study), probes=[], swapped={}, gram=None, has_own_metrics=has_own_metrics)
+            return cls(**_measuring(study), probes=[], swapped={}, gram=None, kinds_of_rows=kinds)
         measured = {"definition", "orders", "train_examples", "test_examples", "both_definitions"}
         gram = study.gram.model_dump(include=measured) if study.gram else None
         swapped = study.policy("fixed" if study.solves(wildcards["variant"]) else "deq")
@@ -230,13 +259,13 @@ class Evaluate(Measure):
             probes=sorted(study.config.probes),
             swapped=swapped,
             gram=gram,
-            has_own_metrics=has_own_metrics,
+            kinds_of_rows=kinds,
         )
 
     def contents(self, tables: set[str]) -> set[str]:
-        present = {"probes": self.probes, "equilibria": "depth" in self.swapped, "own_metrics": self.has_own_metrics}
+        present = {"probes": self.probes, "equilibria": "depth" in self.swapped}
         filled = {name for name in tables if self.gram or not name.startswith(("gram", "detection"))}
-        return filled | {kind for kind in present if present[kind]}
+        return filled - {"mistakes"} | self.kinds_of_rows | {kind for kind in present if present[kind]}
 
 
 class EvaluateShift(Measure):

@@ -14,6 +14,7 @@ from deqlab.experiments.run_config import Resolved
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.jobs import Train, TrainData
 from deqlab.experiments.shift.levels import among, columns, shown
+from deqlab.experiments.shift.search import further_keys
 from deqlab.experiments.shift.study import Study
 from deqlab.experiments.shift.variants import Variant
 from deqlab.reporting.terms import plain, training_text
@@ -260,6 +261,8 @@ def _describe(study: Study, name: str) -> str:
     """Say in words how a variant is built, and then which settings it has of its own."""
     variant, depth = study.variant(name), study.policy(name).get("depth", 0)
     times = {"auto": "as often as the DEQ's solver does on average", 1: "once"}.get(depth, f"{depth} times")
+    searched = further_keys(study.config.grid_for(variant))
+    times = "as often as the search chose" if "depth" in searched else times
     built = {
         "equilibrium": "Solves for the cell's fixed point",
         "fixed": f"Applies the cell {times}",
@@ -269,6 +272,8 @@ def _describe(study: Study, name: str) -> str:
     }.get(variant.policy, f"The policy {variant.policy}")
     if variant.solver.get("ridge_mode") == "scaled":
         built += ", with a solver whose ridge shrinks with the residual"
+    if searched.keys() - {"depth"}:
+        built += f"; a search chose its {', '.join(key for key in searched if key != 'depth')}"
     if variant.train_levels:
         built += f"; trained on the levels {', '.join(map(shown, variant.train_levels))}"
     if variant.pretrain:

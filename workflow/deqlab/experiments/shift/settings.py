@@ -1,5 +1,6 @@
 """Settings of an experiment on distribution shift: task × cell × variants × seeds."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -13,8 +14,6 @@ from deqlab.config.base import (
     FunctionPath,
     Name,
     Natural,
-    NonNegative,
-    Positive,
     Settings,
     Several,
     Share,
@@ -29,6 +28,8 @@ from deqlab.config.training import Training
 from deqlab.experiments.shift.claim_names import claim_names
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.levels import Level, among, ordered, shown
+from deqlab.experiments.shift.search import Search, further_keys, variant_at
+from deqlab.experiments.shift.sweeps import points_of
 from deqlab.experiments.shift.variants import STATE_KEYS, Damping, Depth, Pretraining, Start, Variant
 
 Probe = Literal["long", "relative_stop", "swapped"]
@@ -41,7 +42,7 @@ def _check_gradient(gradient: GradientSettings) -> GradientSettings:
     return gradient
 
 
-def _is_users_task(task: Any) -> bool:
+def is_users_task(task: Any) -> bool:
     path = str(task.get("class")) if isinstance(task, Mapping) else ""
     return path.startswith(_TASKS_ON_USERS_DATA) or not path.startswith("deqlab.")
 
@@ -54,26 +55,6 @@ def _probes_named_in(hypotheses: Any) -> list[str]:
         return []
     named = {side.probe for hypothesis in stated.values() for side in hypothesis.sides()}
     return [probe for probe in get_args(Probe) if probe in named]
-
-
-class Grid(Settings):
-    lr: Several[Positive] | None = None
-    weight_decay: Several[NonNegative] | None = None
-    penalty: Several[NonNegative] | None = None
-
-
-class Search(Settings):
-    """Each variant tries the grid on one seed, and keeps the best point on validation data."""
-
-    enabled: bool = False
-    seed: Natural = 0
-    grid: Grid = Grid()
-
-    @model_validator(mode="after")
-    def _has_a_grid(self) -> Self:
-        if self.enabled and not self.grid.model_dump(exclude_none=True):
-            raise ValueError("is enabled, but its grid is empty")
-        return self
 
 
 class Gram(Settings):
@@ -153,7 +134,7 @@ class Experiment(Settings):
     @classmethod
     def _defaults_for_a_users_task(cls, given: Any) -> Any:
         """The first paper's claims and measurements are left out, unless the config asks for one of them."""
-        if not isinstance(given, Mapping) or not _is_users_task(given.get("task")):
+        if not isinstance(given, Mapping) or not is_users_task(given.get("task")):
             return given
         primary = given["primary"] if isinstance(given.get("primary"), list) else []
         if given.get("paper_claims", any(str(name).partition("/")[0] in claim_names() for name in primary)):
@@ -237,11 +218,13 @@ class Experiment(Settings):
         shared = self.train.model_dump(exclude=set(STATE_KEYS) if variant.model else None)
         return Training(**merge(shared, variant.train, "train"))
 
-    def grid_for(self, variant: Variant) -> dict[str, list[float]]:
-        """Return what the search tries for a variant: nothing that the variant sets itself."""
-        grid = self.search.grid.model_dump(exclude_none=True) if self.search.enabled and not variant.weights else {}
-        settled = {*variant.train, *(STATE_KEYS if variant.model else ())}
-        return {key: sorted(values) for key, values in grid.items() if key not in settled}
+    def grid_for(self, variant: Variant) -> dict[str, list[Any]]:
+        return self.search.grid_for(variant)
+
+    def points_to_check(self, name: str, variant: Variant) -> dict[str, dict[str, Any]]:
+        """Return the search's points, apart from the keys whose values are checked already, by a name for messages."""
+        points = points_of(further_keys(self.grid_for(variant)))
+        return {f"{name} (in the search, at {json.dumps(point)})": point for point in points}
 
     def mistakes(self, name: str, variants: Mapping[str, Variant]) -> Iterator[str]:
         """Yield each name that refers to nothing, and each variant that does not fit this experiment."""
@@ -254,11 +237,13 @@ class Experiment(Settings):
                 continue
             weights = variants[variant].weights
             yield from (f"variants.{variant}.{mistake}" for mistake in self._variant_mistakes(variants[variant]))
+            yield from self._search_mistakes(here, variant, variants[variant])
             if weights and "{seed}" not in weights and len(self.seeds) > 1:
                 yield (
                     f"variants.{variant}.weights: one file would count as {len(self.seeds)} seeds, and make intervals "
                     f"too narrow. Put {{seed}} in the path, or give {here}.seeds a single seed."
                 )
+        yield from self._unused_keys_of_the_grid(here, [variants[name] for name in self.variants if name in variants])
         if self.pictures:
             yield from (f"{here}.pictures.{mistake}" for mistake in self._picture_mistakes(self.pictures, variants))
         built_in = claim_names()
@@ -308,6 +293,25 @@ class Experiment(Settings):
                 # `backward` follows `solver`, and would repeat its mistakes.
                 yield from describe_errors(error, key)
                 return
+
+    def _search_mistakes(self, here: str, name: str, variant: Variant) -> Iterator[str]:
+        """Yield the mistakes of the first point that has any. The others would repeat them."""
+        if self.pretraining_for(variant) and any(key.partition(".")[0] == "cell" for key in self.grid_for(variant)):
+            yield f"{here}.search.grid: a pretrained stack fits only one `cell`. Put that key in a variant's `sweep`."
+        for place, point in self.points_to_check(name, variant).items():
+            try:
+                mistakes = list(self._variant_mistakes(variant_at(variant, point)))
+            except ValidationError as error:
+                mistakes = describe_errors(error)
+            yield from (f"variants.{place}: {mistake}" for mistake in mistakes)
+            if mistakes:
+                return
+
+    def _unused_keys_of_the_grid(self, here: str, variants: list[Variant]) -> Iterator[str]:
+        tried = {key for variant in variants for key in self.grid_for(variant)}
+        for key in further_keys(self.search.grid.model_dump(exclude_none=True)) if self.search.enabled else ():
+            if key not in tried:
+                yield f"{here}.search.grid.{key}: no variant would try it. Each sets it itself, or has no use for it."
 
     def _picture_mistakes(self, pictures: Pictures, variants: Mapping[str, Variant]) -> Iterator[str]:
         if pictures.variant not in self.variants:

@@ -1,6 +1,5 @@
 """One experiment's config, read together with what the preflight found."""
 
-import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,9 @@ from deqlab.config.base import merge
 from deqlab.config.job import TaskFacts
 from deqlab.experiments.run_config import PolicyFacts, Resolved
 from deqlab.experiments.shift.levels import as_task_takes
+from deqlab.experiments.shift.search import trial_name, variant_at
 from deqlab.experiments.shift.settings import Experiment, Gram
+from deqlab.experiments.shift.sweeps import points_of
 from deqlab.experiments.shift.variants import POLICIES, Variant
 
 _SHOWN_ELSEWHERE = (
@@ -63,7 +64,9 @@ class Study:
         return self.run.policies[policy].solves if policy in self.run.policies else policy == "equilibrium"
 
     def has_auto_depth(self, variant: str) -> bool:
-        return bool(self.policy(variant).get("depth") == "auto")
+        return self.policy(variant).get("depth") == "auto" and "depth" not in self.config.grid_for(
+            self.variant(variant)
+        )
 
     def own_metrics(self) -> list[str]:
         """Return the metrics that the task adds, or that a hypothesis is about, and that no other figure shows."""
@@ -82,11 +85,15 @@ class Study:
     def has_snapshots(self, variant: str) -> bool:
         return bool(self.config.snapshots) and self.is_trained(variant)
 
-    def trials(self, variant: str) -> dict[str, dict[str, float]]:
-        """Return the search's points, named by their values so that widening the grid repeats no trial."""
-        grid = self.config.grid_for(self.variant(variant))
-        points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())] if grid else []
-        return {"".join(f"_{key}{value!r}" for key, value in point.items()).replace("+", ""): point for point in points}
+    def trials(self, variant: str) -> dict[str, dict[str, Any]]:
+        """Return the search's points, by the names of their trials."""
+        return {trial_name(point): point for point in points_of(self.config.grid_for(self.variant(variant)))}
+
+    def at(self, variant: str, point: Mapping[str, Any]) -> "Study":
+        """Return this study with one variant at a point of the search."""
+        variants = self.run.config.variants | {variant: variant_at(self.variant(variant), point)}
+        config = self.run.config.model_copy(update={"variants": variants})
+        return Study(self.run.model_copy(update={"config": config}), self.name)
 
     def made_variants(self) -> list[str]:
         """Return the variants that need a model. `deq` sets an `auto` depth even if it is not listed."""

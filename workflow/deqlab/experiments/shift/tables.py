@@ -47,11 +47,18 @@ CURVES = Table(
     f"{_RUN} phase:text step:int loss iterations converged backward_iterations backward_converged "
     "validation_loss validation_accuracy scalar_names:texts scalar_values:floats",
 )
-SEARCH = Table("search", f"{_RUN} lr weight_decay penalty status:text validation_accuracy validation_loss chosen:bool")
+SEARCH = Table(
+    "search", f"{_RUN} lr weight_decay penalty status:text validation_accuracy validation_loss chosen:bool further:text"
+)
 SAMPLES = Table("samples", "experiment:text level example:int shape:ints pixels:floats domain:text")
 STATES = Table("states", f"{_RUN} level in_distribution:bool iteration:int shape:ints pixels:floats domain:text")
 COMMONEST = Table("commonest", f"{_RUN} level in_distribution:bool prediction:int share n:int domain:text")
 EXAMPLES = Table("examples", f"{_RUN} level source:text target:text output:text domain:text")
+MISTAKES = Table(
+    "mistakes",
+    f"{_RUN} level in_distribution:bool example:int shape:ints pixels:floats inputs:floats target_shape:ints "
+    "targets:floats predictions:floats names:texts domain:text",
+)
 GRAM = Table(
     "gram",
     f"{_RUN} level step:int deviation share_deviating n:int log_deviation in_distribution:bool definition:text "

@@ -24,6 +24,7 @@ from deqlab.experiments.preflight import TWO_STEPS, BuiltTask, Preflight, descri
 from deqlab.experiments.run_config import PolicyFacts, cell_key
 from deqlab.experiments.shift.levels import as_task_takes
 from deqlab.experiments.shift.preflight.arithmetic import check_arithmetic
+from deqlab.experiments.shift.search import variant_at
 from deqlab.experiments.shift.study import offered_to_policy, policy_of, weights_path
 from deqlab.experiments.shift.variants import POLICIES, Variant
 from deqlab.models.baselines import MLP
@@ -93,6 +94,9 @@ class ModelChecks:
 
     def run(self) -> None:
         variants = self.experiment.variants_to_check(self.preflight.config.variants)
+        for name, variant in list(variants.items()):
+            points = self.experiment.points_to_check(name, variant)
+            variants |= {place: variant_at(variant, point) for place, point in points.items()}
         shared = None if all(variant.model for variant in variants.values()) else self._shared_cell()
         has_tried_shared_stack, blueprints = False, {}
         for name, variant in variants.items():

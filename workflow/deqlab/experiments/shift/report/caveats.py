@@ -10,7 +10,7 @@ import pandas as pd
 from deqlab.analysis.intervals import Interval, seed_means
 from deqlab.experiments.shift.levels import shown
 from deqlab.experiments.shift.measured import SCORES_IF_DIVERGED
-from deqlab.experiments.shift.settings import Grid
+from deqlab.experiments.shift.search import point_of
 from deqlab.reporting.captions import (
     PROBES,
     counted,
@@ -79,9 +79,10 @@ def _grid_edges(results: Results, experiment: str) -> dict[str, list[str]]:
     """Return the variants whose best setting may lie beyond the grid, by edge. Nothing lies below zero."""
     edges: dict[str, list[str]] = {}
     for variant, trials in results.table("search", experiment=experiment).groupby("variant"):
-        for key in (key for key in Grid.model_fields if trials[key].nunique() > 1):
-            chosen = select(trials, chosen=True)[key].max()
-            for end, value in (("smallest", trials[key].min()), ("largest", trials[key].max())):
+        points = pd.DataFrame(map(point_of, trials.to_dict("records")), trials.index).select_dtypes("number")
+        for key in (key for key in points if points[key].nunique() > 1):
+            chosen = points.loc[select(trials, chosen=True).index, key].max()
+            for end, value in (("smallest", points[key].min()), ("largest", points[key].max())):
                 if chosen == value > 0:
                     edges.setdefault(f"{end} {plain(key)}", []).append(variant)
     return edges

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from deqlab.experiments.run_config import Resolved
+from deqlab.experiments.shift.search import point_of, variant_at
 from deqlab.experiments.shift.study import Study
 from deqlab.reporting.captions import counted, labels_of, listing, span, words
 from deqlab.reporting.results import Results
@@ -85,8 +86,8 @@ def _training(study: Study, results: Results, variant: str) -> str | None:
     # In a partial run, the search may not have chosen yet.
     if not study.is_trained(variant) or (searched and chosen.empty):
         return None
-    point = {key: float(chosen[key].iloc[0]) for key in searched}
-    return training_text(study.config.training_for(settings).model_copy(update=point))
+    point = point_of(chosen.to_dict("records")[0], searched) if searched else {}
+    return training_text(study.config.training_for(variant_at(settings, point)))
 
 
 def _component(component: Mapping[str, Any], hidden: Sequence[str] = ()) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from deqlab.analysis.intervals import Interval, share_interval
+from deqlab.experiments.shift.search import further_keys, point_of
 from deqlab.reporting.captions import (
     PROBES,
     interval_text,
@@ -194,6 +195,8 @@ def _chosen_settings(results: Results, experiment: Any) -> Iterator[PageTable]:
         columns = ("lr", "weight_decay", "penalty", "validation_accuracy", "validation_loss")
         cells = {"Model": list(rows.variant.map(labels_of(experiment)))}
         cells |= {plain(column).capitalize(): list(map(number, rows[column])) for column in columns}
+        further = [plain(further_keys(point_of(row))) for row in rows.to_dict("records")]
+        cells |= {"Further settings": further} if any(further) else {}
         title = f"{experiment.title}: settings chosen on validation data at the training levels"
         yield PageTable.of(f"{experiment.experiment}-chosen-settings", title, cells, rows)
 
