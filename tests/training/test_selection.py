@@ -23,7 +23,7 @@ ACCURACIES = [0.3, 0.6, 0.5, 0.6, 0.9, 0.1]
 def validated(keys, **fitting):
     """Train with scores that follow `ACCURACIES`. The loss tells which weights were validated."""
     network = Network(start(), FixedDepth(3))
-    settings, curves = Training(lr=LR, steps=STEPS, batch_size=8, **keys), []
+    settings, curves = Training(**{"lr": LR, "steps": STEPS, "batch_size": 8} | keys), []
 
     def score(examples):
         step = curves[0][-1]["step"]
@@ -66,6 +66,17 @@ def test_resuming_after_any_update_is_exact_and_a_stopped_training_stays_stopped
         resumed, its_progress = validated(keys, checkpoint=checkpoint)
         assert_same(resumed, unbroken, exactly=True)
         assert its_progress == progress
+
+
+def test_under_a_budget_of_flops_it_stops_at_the_same_share_and_spends_only_that(tmp_path):
+    keys = {"keep": "best", "patience": 2}
+    budget = validated({}, measures_costs=True)[1].spending.meter.flops()
+    # The second time, it resumes after it has stopped.
+    for _ in range(2):
+        network, progress = validated(keys | {"steps": None, "flops": budget}, checkpoint=Checkpoint(tmp_path / "a", 0))
+        assert (progress.step, progress.kept_update) == (8, 4)
+        assert progress.spending.meter.flops() == pytest.approx(budget * 8 / STEPS)
+        assert_same(network.cell, validated(keys)[0].cell, exactly=True)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 """What one job is given: its slice of the config, what the preflight found of its task and cell, and its resources."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from deqlab.config.base import Count, NonNegative, Settings
+from deqlab.config.base import IMPORT_PATH, Count, NonNegative, Settings
 from deqlab.config.training import Training
 
 Product = Literal["data", "model", "choice", "rows", "summary"]
@@ -39,7 +40,9 @@ class JobSettings(Settings):
 
     def code(self) -> list[str]:
         """Return the code that is loaded by name: modules, `module:name` or absolute paths."""
-        classes = [value["class"] for _, value in self if isinstance(value, dict) and "class" in value]
+        components = [value for _, value in self if isinstance(value, dict) and "class" in value]
+        named = (str(component.get(key)) for component in components for key in ("class", "make"))
+        classes = [path for path in named if re.fullmatch(IMPORT_PATH, path)]
         return classes + [path for _, value in self if isinstance(value, Training) for path in value.code()]
 
     def code_coverage(self) -> tuple[tuple[str, ...], bool]:
@@ -105,7 +108,8 @@ class TaskFacts(ComponentFacts):
 
     @property
     def is_built_in(self) -> bool:
-        return bool(self.component["class"].startswith("deqlab."))
+        """Say whether deqlab's own code makes the examples. That of `TorchDataset` calls the user's `make`."""
+        return self.component["class"].startswith("deqlab.") and "make" not in self.component
 
     @property
     def is_users_data(self) -> bool:

@@ -5,7 +5,7 @@ import functools
 import importlib
 import inspect
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,17 +21,29 @@ _BUILT_FROM_SOURCE = {"torch", "torchgen", "functorch", "torchvision", "triton",
 
 def import_class(path: str, base: type[T]) -> type[T]:
     """Import `package.module:Name`, which must derive from `base`."""
-    module, _, name = path.partition(":")
-    try:
-        kind = getattr(importlib.import_module(module), name)
-    except Exception as error:
-        raise InputError(
-            f"cannot import {path} ({type(error).__name__}: {error}). "
-            "Modules are looked up in the working folder and on PYTHONPATH."
-        ) from error
+    kind = _import(path, path)
     if not (isinstance(kind, type) and issubclass(kind, base)):
         raise InputError(f"{path} must be a subclass of {base.__module__}.{base.__name__}")
     return kind
+
+
+def import_function(path: str, key: str, arguments: str) -> Callable[..., Any]:
+    """Import `package.module:function`. An error names the config's `key`, and the `arguments` that it must take."""
+    function: Callable[..., Any] = _import(path, f"the {key} {path}")
+    if not callable(function):
+        raise InputError(f"the {key} {path} must be a function of {arguments}")
+    return function
+
+
+def _import(path: str, described: str) -> Any:
+    module, _, name = path.partition(":")
+    try:
+        return getattr(importlib.import_module(module), name)
+    except Exception as error:
+        raise InputError(
+            f"cannot import {described} ({type(error).__name__}: {error}). "
+            "Modules are looked up in the working folder and on PYTHONPATH."
+        ) from error
 
 
 def options_of(component: Mapping[str, Any]) -> dict[str, Any]:

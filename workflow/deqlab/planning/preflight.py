@@ -29,7 +29,7 @@ _NOT_READ: dict[str, Any] = {
     "gram": {"definition", "both_definitions", "orders", "train_examples", "test_examples"},
     "resources": {"train_minutes", "other_minutes", "gpus"},
 }
-_KEYS_OF_CODE = ("class", "policy", "optimizer", "extra_loss")
+_KEYS_OF_CODE = ("class", "policy", "optimizer", "extra_loss", "make")
 
 
 def resolve(config: RunConfig, checksums: Checksums | None = None) -> Resolved:

@@ -21,7 +21,7 @@ def make_test_data(job: Job[TestData], *, data: Path, samples: Path | None) -> N
     if samples:
         rows = []
         for level, examples in sets.items():
-            for index, picture in enumerate(map(task.picture, examples.inputs[:_PICTURES])):
+            for index, picture in enumerate(map(task.picture, task.collate(examples[:_PICTURES]).inputs)):
                 if picture is not None:
                     pixels = {"shape": list(picture.shape), "pixels": picture.flatten().tolist()}
                     rows.append(columns(level, job.settings.domains) | {"example": index, **pixels})

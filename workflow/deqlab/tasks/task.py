@@ -179,6 +179,10 @@ class Task(BaseModel, ABC):
         batch = batch.trimmed()
         return Examples(batch.inputs.long(), batch.targets.long(), batch.groups)
 
+    def targets_to_compare(self, examples: Examples) -> Tensor:
+        """Return values of stored `examples` that are equal for two sets with the same targets in the same order."""
+        return examples.targets
+
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """Return one loss for each example: by default the cross-entropy, or a regression's mean squared error.
 

@@ -1,6 +1,5 @@
 """What a network minimises."""
 
-import importlib
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from torch import Tensor
 
 from deqlab.config.training import Training
 from deqlab.core.errors import InputError
+from deqlab.core.plugins import import_function
 from deqlab.models.network import Network
 from deqlab.models.policy import Settled
 from deqlab.models.state import detached, flat
@@ -121,18 +121,7 @@ class ExtraTerm(Recipe):
 
 
 def import_extra_loss(path: str) -> ExtraLoss:
-    """Import `package.module:function`."""
-    module, _, name = path.partition(":")
-    try:
-        function: ExtraLoss = getattr(importlib.import_module(module), name)
-    except Exception as error:
-        raise InputError(
-            f"cannot import the extra_loss {path} ({type(error).__name__}: {error}). "
-            "Modules are looked up in the working folder and on PYTHONPATH."
-        ) from error
-    if not callable(function):
-        raise InputError(f"the extra_loss {path} must be a function of (network, batch, settled)")
-    return function
+    return import_function(path, "extra_loss", "(network, batch, settled)")
 
 
 def _mean_term(term: Tensor, batch_size: int, source: str) -> Tensor:

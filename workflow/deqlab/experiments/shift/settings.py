@@ -33,7 +33,7 @@ from deqlab.experiments.shift.sweeps import points_of
 from deqlab.experiments.shift.variants import STATE_KEYS, Damping, Depth, Pretraining, Start, Variant
 
 Probe = Literal["long", "relative_stop", "swapped"]
-_TASKS_ON_USERS_DATA = ("deqlab.tasks.table:", "deqlab.tasks.arrays:", "deqlab.tasks.own_images:")
+_TASKS_ON_USERS_DATA = tuple(f"deqlab.tasks.{name}:" for name in ("table", "arrays", "own_images", "torch_dataset"))
 
 
 def _check_gradient(gradient: GradientSettings) -> GradientSettings:

@@ -89,7 +89,7 @@ class MeasuredModel:
     def _test_sets(self) -> dict[Any, str]:
         """Levels with the same targets in the same order are taken to hold the same examples."""
         return {
-            level: hashlib.sha256(examples.targets.double().numpy().tobytes()).hexdigest()[:16]
+            level: hashlib.sha256(self.task.targets_to_compare(examples).double().numpy().tobytes()).hexdigest()[:16]
             for level, examples in self.tests.items()
         }
 

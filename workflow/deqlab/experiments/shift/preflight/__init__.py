@@ -16,6 +16,7 @@ from deqlab.tasks.task import Split, Task, seeded_examples, seeded_mixture
 
 # Validation examples choose a model's settings, so a score on them is flattered too.
 _SEEN_SPLITS: tuple[Split, ...] = ("train", "validation")
+_COLLATED_AT_ONCE = 1_000
 
 
 def check_shift(config: RunConfig, name: str) -> PreflightResult:
@@ -136,8 +137,8 @@ class _TaskChecks:
 
     def _note(self, built: BuiltTask, name: str, examples: Examples) -> None:
         built.note_examples(name, examples)
-        if built.task.problem().per_position:
-            tokens = built.task.collate(examples).inputs
+        for batch in examples.batches(_COLLATED_AT_ONCE) if built.task.problem().per_position else ():
+            tokens = built.task.collate(batch).inputs
             self._lengths.add(tokens.shape[1])
             self._may_have_padding |= bool((tokens == PADDING).any())
 
