@@ -195,7 +195,7 @@ def with_hypothesis(**settings):
 def test_the_papers_comparison_is_a_hypothesis_like_any_other():
     claims = simulate(**with_hypothesis())
     mine, papers = claims["mine", "deq"], claims["deq_better_ood", "deq"]
-    assert {key for key in mine if mine[key] != papers[key]} == {"claim", "in_paper"}
+    assert {key for key in mine if mine[key] != papers[key]} == {"claim", "in_paper", "family_size"}
     assert (mine["baseline"], mine["verdict"]) == ("fixed", "supported")
     assert simulate(**with_hypothesis(), paper_claims=False).keys() == {("mine", "deq")}
 

@@ -114,7 +114,7 @@ def test_no_number_of_seeds_makes_up_for_a_small_test_set():
     rng = np.random.default_rng(0)
     row = verdict_on(rows_of({name: [np.tile(rng.random(60) < 0.5, (5, 1))] for name in "ab"}), 5)
     assert row["seeds_needed"] is None
-    assert "more test examples" in row["reason"]
+    assert row["examples_factor"] > 1
 
 
 def test_coin_flips_at_twenty_levels_decide_about_one():

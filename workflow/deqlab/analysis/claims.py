@@ -17,12 +17,10 @@ CLAIMS_TABLE = Table(
     "claim:text experiment:text variant:text dataset:text architecture:text effect ci_low ci_high n_seeds:int "
     "verdict:text reason:text holds_above holds_below target_half_width seeds_needed:int in_paper:bool "
     "baseline:text primary:bool p_value p_adjusted interim:bool covers:text seed_ci_low seed_ci_high n_failed:int "
-    "established:bool withheld:text reason_data:text",
+    "established:bool withheld:text reason_data:text seeds_to_establish:int examples_factor:int family_size:int",
 )
 # The values of the column `covers`.
 SEEDS, SEEDS_AND_EXAMPLES = "seeds", "seeds and examples"
-# A few seeds give the spread only roughly, so a larger count would claim a precision that it lacks.
-_MAX_SEEDS_SUGGESTED = 100
 
 
 @dataclass(init=False)
@@ -41,6 +39,9 @@ class Reason:
         """`label` gives what to call the variants that the values `variant` and `baseline` name."""
         labels = {key: label(self.values[key]) for key in ("variant", "baseline") if key in self.values}
         return self.template.format_map(self.values | labels)
+
+
+TOO_CLOSE = Reason("too_close", "too close to call")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,6 +150,9 @@ class ClaimResult:
     interim: bool = False
     established: bool = False
     withheld: str | None = None
+    seeds_to_establish: int | None = None
+    examples_factor: int | None = None
+    family_size: int | None = None
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Self:
@@ -191,7 +195,8 @@ def judge(test: ClaimTest) -> ClaimResult:
     if obstacle:
         verdict, p_value, reasons = "untestable", None, [obstacle]
     elif verdict == "inconclusive":
-        reasons.append(_why_undecided(claim, interval, half_width, needed))
+        too_few = Reason("too_few_seeds", "fewer than {needed} seeds", needed=MIN_SEEDS)
+        reasons.append(too_few if interval.count < MIN_SEEDS else TOO_CLOSE)
     elif evidence.n_failed:
         p_value = _p_value_with_failures(claim, interval, effects, evidence)
         if p_value >= LEVEL:
@@ -242,21 +247,6 @@ def pilot(n_seeds: int) -> Reason:
 
 def _seeds_without_result(n_results: int, total: int) -> Reason:
     return Reason("missing_seeds", "{count} of {total} seeds have no result", count=total - n_results, total=total)
-
-
-def _why_undecided(claim: Claim, interval: Interval, half_width: float, needed: int | None) -> Reason:
-    if interval.count < MIN_SEEDS:
-        return Reason("too_few_seeds", "fewer than {needed} seeds", needed=MIN_SEEDS)
-    width = f"{half_width:.2g}"
-    if claim.percent:
-        width = "1 point" if half_width == 0.01 else f"{100 * half_width:.2g} points"
-    if needed is None and half_width > 0 and interval.examples:
-        return Reason("needs_examples", "±{width} needs more test examples, whatever the number of seeds", width=width)
-    if needed is None or needed <= interval.count:
-        return Reason("too_close", "too close to call")
-    if needed > _MAX_SEEDS_SUGGESTED:
-        return Reason("needs_seeds", "±{width} needs over {needed} seeds", width=width, needed=_MAX_SEEDS_SUGGESTED)
-    return Reason("needs_seeds", "about {needed} seeds would give ±{width}", width=width, needed=needed)
 
 
 def _p_value_with_failures(claim: Claim, survivors: Interval, effects: list[float], evidence: Evidence) -> float:

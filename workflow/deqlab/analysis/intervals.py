@@ -22,10 +22,14 @@ _MAX_SEEDS = 10**12
 
 
 class Variance(NamedTuple):
-    """One independent part of a mean's variance, with the degrees of freedom of its estimate."""
+    """One independent part of a mean's variance, with the degrees of freedom of its estimate.
+
+    `in_each_seed` is the variance that the same examples add to one seed's effect, and that the seeds' spread holds.
+    """
 
     value: float
     degrees: float
+    in_each_seed: float = 0
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,7 @@ class Interval:
         distance = abs(self.mean - bound)
         return max(
             float(2 * stdtr(degrees, -distance / math.sqrt(variance))) if variance else float(distance == 0)
-            for variance, degrees in _variances(self.deviation, self.count, self.examples)
+            for variance, degrees, _ in _variances(self.deviation, self.count, self.examples)
         )
 
     def seeds_for(self, half_width: float) -> int | None:
@@ -159,4 +163,4 @@ def _variances(deviation: float, count: int, examples: Sequence[Variance]) -> li
 
 def _half_width(deviation: float, count: int, examples: Sequence[Variance]) -> float:
     variances = _variances(deviation, count, examples)
-    return max(float(stdtrit(degrees, _UPPER_QUANTILE)) * math.sqrt(variance) for variance, degrees in variances)
+    return max(float(stdtrit(degrees, _UPPER_QUANTILE)) * math.sqrt(variance) for variance, degrees, _ in variances)

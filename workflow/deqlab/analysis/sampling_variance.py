@@ -86,10 +86,11 @@ def _of_groups(terms: Sequence[Term], seeds: Mapping[int, int]) -> Variance:
         weights += abs(term.weight) * sizes / len(values)
         fewest = min(fewest, count)
     # As for single examples, the noise that the seeds' spread already has is taken off.
-    variance = np.square(changes.mean(0)).sum() - changes.var(0, ddof=1).sum() / len(seeds)
+    noise = float(changes.var(0, ddof=1).sum())
+    variance = np.square(changes.mean(0)).sum() - noise / len(seeds)
     # Satterthwaite's, if all examples of a group move together. A few large groups then decide.
     degrees = np.square(weights).sum() ** 2 / (weights**4).sum() - 1
-    return Variance(max(0.0, float(variance)), 1 if fewest == 1 else max(1.0, float(degrees)))
+    return Variance(max(0.0, float(variance)), 1 if fewest == 1 else max(1.0, float(degrees)), noise)
 
 
 def _linearised(values: NDArray[np.float64], applies: NDArray[np.bool_]) -> NDArray[np.float64]:
@@ -109,4 +110,5 @@ def _of_the_columns(effects: NDArray[np.float64]) -> Variance:
         return Variance(float(by_example[0] ** 2), 1)
     residuals = effects - effects.mean(1, keepdims=True) - by_example + effects.mean()
     noise = np.square(residuals).sum() / ((n_seeds - 1) * (n_examples - 1))
-    return Variance(max(0.0, float(by_example.var(ddof=1) - noise / n_seeds) / n_examples), n_examples - 1)
+    variance = max(0.0, float(by_example.var(ddof=1) - noise / n_seeds) / n_examples)
+    return Variance(variance, n_examples - 1, float(noise) / n_examples)

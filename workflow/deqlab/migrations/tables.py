@@ -20,7 +20,7 @@ def read_upgraded(path: Path) -> pd.DataFrame:
 def with_later_columns(name: str, rows: pd.DataFrame) -> pd.DataFrame:
     later: dict[str, Any] = {}
     if name == "experiments":
-        later = {"labels": rows.variants, "domains": [[]] * len(rows)}
+        later = {"labels": rows.variants, "domains": [[]] * len(rows), "test_size": None}
         later["sweeps"] = [[""] * len(variants) for variants in rows.variants]
     elif name == "search":
         later = {"further": "{}"}

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from deqlab.analysis.claims import CLAIMS_TABLE
+from deqlab.analysis.power import add_study_sizes
 from deqlab.analysis.primary_tests import PrimaryRecord, judge_all
 from deqlab.core.errors import InputError
 from deqlab.experiments.bounds import claims as bounds
@@ -46,7 +47,9 @@ def make_tables(job: Job[Tables], *, claims: Path) -> None:
 
 def judged_tables(summaries: Sequence[Summary], record: PrimaryRecord, is_partial: bool) -> dict[str, pa.Table]:
     """Return the summaries' tables and the table `claims`. The `record` gets what these report."""
-    results = judge_all((test for summary in summaries for test in summary.tests), record, is_partial)
+    tests = [test for summary in summaries for test in summary.tests]
+    results = judge_all(tests, record, is_partial)
+    add_study_sizes(tests, results, record.n_dropped())
     tables = {"claims": CLAIMS_TABLE.of(result.row() for result in results)}
     for summary in summaries:
         tables |= summary.tables

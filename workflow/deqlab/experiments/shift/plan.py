@@ -92,6 +92,7 @@ class ShiftPlan(BaseModel, frozen=True):
     differences: list[str]
     depth_one: str | None
     caps: dict[str, int]
+    test_size: int | None = None
     sweeps: list[str]
 
     hypotheses: dict[str, Hypothesis]
@@ -134,6 +135,7 @@ def _plan(study: Study, named: Mapping[str, str]) -> ShiftPlan:
     deqs = [name for name, variant in matched.items() if variant.policy == "equilibrium"]
     single_layers = (name for name, variant in matched.items() if (variant.policy, variant.depth) == ("fixed", 1))
     same_data_as, differences = _first_with_the_same_data(study)
+    test_size = study.facts.component.get("test_size")
     return ShiftPlan(
         experiment=study.name,
         title=config.title or study.name,
@@ -162,6 +164,7 @@ def _plan(study: Study, named: Mapping[str, str]) -> ShiftPlan:
         depth_one=next(single_layers, None),
         caps={name: study.policy(name)["solver"]["max_iter"] for name in deqs},
         sweeps=[variant.swept_from or "" for variant in variants.values()],
+        test_size=test_size if isinstance(test_size, int) else None,
         hypotheses={name: _spelled_out(study, hypothesis) for name, hypothesis in config.hypotheses.items()},
         primary=sorted(config.primary),
         paper_claims=config.paper_claims,

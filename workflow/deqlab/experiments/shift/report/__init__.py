@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 from deqlab.analysis.claims import ClaimResult
 from deqlab.experiments.claims import BuiltIn
 from deqlab.experiments.shift.claims import built_in
-from deqlab.experiments.shift.report import caveats, tables
+from deqlab.experiments.shift.report import caveats, next_study, tables
 from deqlab.reporting import comparisons
 from deqlab.reporting.captions import counted, is_share, label_of, labels_of, level_text, listing, percent, span, words
 from deqlab.reporting.findings import (
@@ -170,12 +170,13 @@ class _Writer:
 
     def block(self, experiment: Any) -> Block:
         name, (_, shown) = experiment.experiment, self._findings(experiment.experiment)
+        notes = caveats.underlying_scores(self.results, name) if self.hypotheses_lead else []
         return Block(
             name=f"about-{name}",
             title=experiment.title,
             about=_about(self.results, experiment),
             verdicts=VerdictTable(f"{name}-verdicts", f"{experiment.title}: verdicts", shown) if shown else None,
-            notes=caveats.underlying_scores(self.results, name) if self.hypotheses_lead else (),
+            notes=[*notes, *next_study.advice(self.results, experiment, shown)],
             limits=[*caveats.limits(self.results, experiment), *self._caveats(name, shown)],
             places=["block"],
             experiment=name,
