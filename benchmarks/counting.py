@@ -17,7 +17,7 @@ from deqlab.problem import Problem
 from deqlab.tasks.examples import Examples
 from deqlab.training.loop import fit
 
-_REPEATS = 7
+_REPEATS = 5
 
 
 def seconds(kind: str, is_deq: bool, is_measured: bool) -> float:
@@ -25,10 +25,10 @@ def seconds(kind: str, is_deq: bool, is_measured: bool) -> float:
     torch.manual_seed(0)
     policy = Equilibrium({"method": "anderson"}) if is_deq else FixedDepth(8)
     if kind == "dense":
-        network, steps = Network(DenseCell(Problem("classification", (784,), 10)), policy), 200
+        network, steps = Network(DenseCell(Problem("classification", (784,), 10)), policy), 300
         examples = Examples(torch.rand(1000, 784), torch.randint(10, (1000,)))
     else:
-        network, steps = Network(TransformerCell(Problem("sequence", (), 10), width=32), policy), 40
+        network, steps = Network(TransformerCell(Problem("sequence", (), 10), width=32), policy), 150
         examples = Examples(torch.randint(1, 10, (1000, 12)), torch.randint(10, (1000, 12)))
 
     def objective(batch: Examples) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:

@@ -30,8 +30,8 @@ with tarfile.open(ROOT / "tests/stored/v1/publication.tar.xz") as stored:
         for member in stored
         if member.name.endswith(".parquet")
     }
-# Only a depth-1 control, named domains, primary claims, a third seed and a second experiment on a task fill these.
-UNUSED_COLUMNS = {"depth_one", "domain", "p_adjusted", "p_value", "withheld", "same_data_as"}
+# Only a depth-1 control, domains, primary claims, a third seed, a task's second experiment and `keep` fill these.
+UNUSED_COLUMNS = {"depth_one", "domain", "p_adjusted", "p_value", "withheld", "same_data_as", "kept_update"}
 
 
 def test_every_rule_ran_with_a_log_and_a_benchmark(smoke):

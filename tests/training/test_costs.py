@@ -29,6 +29,7 @@ from deqlab.training import costs
 from deqlab.training.checkpoint import Checkpoint, Snapshots
 from deqlab.training.loop import fit
 from deqlab.training.objective import task_objective
+from deqlab.training.trial import try_training
 
 INPUTS, WIDTH, CLASSES, BATCH = 5, 8, 3, 10
 PICARD = {"method": "picard", "tol": 1e-3, "max_iter": 30}
@@ -212,6 +213,8 @@ def test_a_budget_that_cannot_work_is_refused():
         train(network_of(FixedDepth(1)), flops=2 * on_paper(1), warmup_steps=5)
     with pytest.raises(InputError, match="this model has none"):
         train(Network(PlainCell(nn.PReLU()), Plain()), flops=1e6)
+    with pytest.raises(InputError, match="this model has none"):
+        try_training(Network(PlainCell(nn.PReLU()), Plain()), TASK, Training(flops=1e6), DATA)
     with pytest.raises(ValueError, match="only one of"):
         Training(flops=1e6, steps=3)
     assert merge({"epochs": 2}, {"flops": 1e6}, "train") == {"flops": 1e6}

@@ -84,10 +84,7 @@ class Budget:
             self._at["batch"] = self.spent
         if step == settings.warmup_steps:
             self._at["warmup"] = self.spent
-        if not self.spent:
-            raise InputError(
-                "`flops` counts matrix products, convolutions and attention, and this model has none. Set `steps`."
-            )
+        check_has_flops(self.spent)
         if settings.flops and self.spent == self.limit:
             try:
                 settings.check_warmup(step)
@@ -101,3 +98,11 @@ class Budget:
             return None
         self._at["point"] = self.spent
         return previous
+
+
+def check_has_flops(spent: float) -> None:
+    """Refuse a model whose updates would never use up a budget."""
+    if not spent:
+        raise InputError(
+            "`flops` counts matrix products, convolutions and attention, and this model has none. Set `steps`."
+        )

@@ -15,8 +15,10 @@ from deqlab.core.errors import InputError
 from deqlab.models.network import Network
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Level, Task, knows_levels
+from deqlab.training.budget import check_has_flops
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.loop import fit
+from deqlab.training.measuring import device_of
 from deqlab.training.objective import task_objective
 
 _UPDATES, _RESUMED_AFTER = 4, 3
@@ -28,6 +30,8 @@ def try_training(
     """Train `network` on a few stored `examples`, and raise what a job would. They stand for each of `levels`."""
     level_rows = dict.fromkeys(levels or [0.0, 1.0], range(len(examples))) if knows_levels(task) else None
     tries_resuming = bool(training.recipe or training.optimizer_class())
+    # The preflight's stand-in for a GPU watches the operations itself.
+    has_a_budget, is_real = bool(training.flops), device_of(network).type != "meta"
     # Two segments show all that more would.
     short: dict[str, Any] = {
         "steps": _UPDATES if tries_resuming else 2,
@@ -41,9 +45,20 @@ def try_training(
     def train(checkpoint: Checkpoint | None, on_step: Callable[[int, int], None] | None = None) -> bool:
         objective = task_objective(network, task, training)
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            return not fit(
-                network, objective, examples, training, 0, checkpoint, on_step, level_rows=level_rows
-            ).divergence
+            progress = fit(
+                network,
+                objective,
+                examples,
+                training,
+                0,
+                checkpoint,
+                on_step,
+                level_rows=level_rows,
+                measures_costs=is_real,
+            )
+        if has_a_budget and progress.spending.meter and not progress.divergence:
+            check_has_flops(progress.spending.meter.flops())
+        return not progress.divergence
 
     if not tries_resuming:
         train(None)
