@@ -120,6 +120,7 @@ experiments:
 
   prefix_sums: # the positive control: here more iterations do solve longer inputs
     title: Prefix Sums
+    question: Does a DEQ gain anything but more iterations on longer strings?
     task: {class: "deqlab.tasks.prefix_sums:PrefixSums", train_size: 4000, validation_size: 100, test_size: 100}
     cell: {class: "deqlab.models.convolution1d:Convolution1dCell", width: 24}
     variants: [deq, fixed]

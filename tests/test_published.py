@@ -11,6 +11,7 @@ from deqlab.experiments.shift.study import offered_to_policy
 from deqlab.planning.config_files import load_config
 from deqlab.reporting.captions import estimate
 from deqlab.reporting.comparisons import EQUILIBRIUM
+from deqlab.reporting.replication import on_each_paper
 from tests.support.published import (
     PAPER,
     PROVENANCE,
@@ -118,16 +119,30 @@ def test_what_a_smaller_runs_page_quotes_of_the_study():
 
 
 @pytest.mark.parametrize("name", ["README.md", PAPER])
-def test_the_answers(name):
-    text = prose(name)
+def test_the_short_form_of_the_replication(name):
+    items, paper = RESULTS.table("replication"), ""
+    for question in on_each_paper(items):
+        bottom_line, _, rest = question.answer.striptags().partition(": ")
+        assert f", {bottom_line.lower()}:** {rest}." in prose(name)
+    rows = [row for row in table_rows(name) if re.match("Figure|Section|Theorem", row[1])]
+    assert len(rows) >= 9
+    for named, item, _, found, answer in rows:
+        paper = named or paper
+        (row,) = items[items.paper.str.startswith(paper) & (items.item == item)].itertuples()
+        assert answer == row.answer
+        assert all(interval in row.we_find for interval in re.findall(r"\S+ \[.*?\]", found))
+
+
+def test_the_readme_shows_the_example_that_it_runs_and_quotes_the_study():
+    assert f"```yaml\n{page('examples/looped.yaml')}```" in page("README.md")
+    assert f"one layer beats that DEQ by {effect('mixup/deq_beats_depth_one/deq_scaled', -1)}" in prose("README.md")
+
+
+def test_the_answers():
+    text = prose(PAPER)
     for phrase, key, sign, is_established in (
         ("the Wiener filter beats the equilibrium** by ", "deblurring/equilibrium_beats_mmse/deq", -1, False),
-        (
-            "one layer beats it by " if name == PAPER else "one layer beats that DEQ by ",
-            "mixup/deq_beats_depth_one/deq_scaled",
-            -1,
-            False,
-        ),
+        ("one layer beats it by ", "mixup/deq_beats_depth_one/deq_scaled", -1, False),
         ("", "mixup/deq_beats_depth_30/deq_scaled", 1, True),
     ):
         assert phrase + effect(key, sign) in text

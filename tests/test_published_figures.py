@@ -87,7 +87,7 @@ def test_long_copies():
     where = {"experiment": "long_copy", "metric": "accuracy", "probe": "native", "in_distribution": False}
     seeds = RESULTS.table("metrics", variant="deq_paper", **where).groupby("seed").value.mean()
     assert not missing(
-        f"a DEQ leads its baseline by {effect('long_copy/deq_beats_twin/deq')}",
+        f"A DEQ leads its baseline by {effect('long_copy/deq_beats_twin/deq')}",
         f"as trained it beats the DEQ by {effect('long_copy/deq_beats_depth_4/deq', -1)}",
         f"gets {mean('long_copy', 'deq_paper', 'converged'):.0%} to converge",
         f"trails the baseline by {effect('long_copy/papers_deq_beats_twin/deq_paper', -1)}",

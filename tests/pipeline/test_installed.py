@@ -80,7 +80,7 @@ def test_an_installed_copy_runs_the_smoke_preset(source, new_environment, tmp_pa
     subprocess.run([deqlab, "init", study], check=True)
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     subprocess.run([deqlab, "run", "--cores", "all", "--configfile", "smoke"], cwd=study, env=environment, check=True)
-    assert "Which claims" in (study / "results/smoke/report.html").read_text(encoding="utf-8")
+    assert "Do the papers" in (study / "results/smoke/report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.slow

@@ -1,7 +1,9 @@
 """The smoke run's report in a browser, and a user's figures in it."""
 
+import base64
 import copy
 import io
+import re
 import shutil
 
 import pandas as pd
@@ -35,9 +37,11 @@ def check_in_a_browser(project, page):
 
 def test_the_smoke_report(smoke, tmp_path):
     with browser.opened(smoke.results() / "report.html", tmp_path) as page:
-        for part in (page.locator(name).bounding_box() for name in ("#answers", "#figure-effects")):
-            assert part["y"] + part["height"] < browser.DESKTOP["height"]
-        assert page.locator("#answers li").count() == 5
+        for part, screens in (("#answers", 1), ("#replication", 2)):
+            box = page.locator(part).bounding_box()
+            assert box["y"] + box["height"] < screens * browser.DESKTOP["height"]
+        assert page.locator("#answers li").count() == 2
+        assert page.locator("#replication .verdict").all_inner_texts() == smoke.table("replication").answer.tolist()
         assert all(name in page.inner_text("footer") for name in ("Liang", "Berkels"))
 
         browser.unfold(page)
@@ -51,6 +55,19 @@ def test_the_smoke_report(smoke, tmp_path):
         again, original = (load_config([DEFAULT_CONFIG, path]) for path in (config, smoke.results() / "config.yaml"))
         assert again.experiments == original.experiments
         check_in_a_browser(smoke, page)
+
+
+def test_the_config_that_the_page_offers_plans_the_run(smoke, tmp_path):
+    """It lies alone in a folder, and gets the command that the page gives."""
+    page = (smoke.results() / "report.html").read_text(encoding="utf-8")
+    name, content = re.search(r'download="([^"]+\.yaml)" href="data:[^,]*,([^"]*)"', page).groups()
+    reader = copy.copy(smoke)
+    reader.folder = tmp_path
+    reader.write(name, base64.b64decode(content).decode())
+    command = re.search(r"<pre>(deqlab run .*?)</pre>", page)[1].split()
+    output = reader.run(*command, "-n", "--snakemake-output", PYTHONPATH=str(smoke.folder / "workflow"))
+    finished = smoke.results() / "jobs"
+    assert jobs_in(output) == {path.relative_to(finished).as_posix()[:-5] for path in finished.rglob("[!.]*.json")}
 
 
 @pytest.mark.slow

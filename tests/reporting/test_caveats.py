@@ -27,7 +27,7 @@ def remarks(tmp_path):
         results = write_tables(tmp_path, rows)
         if claim is None:
             return " ".join(limits(results, *results.experiments()))
-        notes = [*CLAIMS[claim].caveats, *CLAIMS[claim].warnings]
+        notes = CLAIMS[claim].caveats
         return " ".join(note for caveat in notes for note in caveat(results, results.table("claims", claim=claim)))
 
     return about
@@ -38,7 +38,7 @@ def test_empty_tables_need_none(remarks, tmp_path):
     results = Results(tmp_path)
     for name, claim in CLAIMS.items():
         rows = results.table("claims", claim=name)
-        assert [note for caveat in (*claim.caveats, *claim.warnings) for note in caveat(results, rows)] == []
+        assert [note for caveat in claim.caveats for note in caveat(results, rows)] == []
 
 
 def test_shifted_solves_that_hit_the_cap(remarks):
@@ -73,7 +73,7 @@ def test_a_baseline_that_leaves_no_room(remarks):
         rows = [shifted | {"probe": "picard", "budget": 8 << i, "value": value} for i, value in enumerate(values)]
         return remarks("deq_better_at_equal_budget", budgets=rows)
 
-    assert "100.0% right" in at_budgets(0.2, 1.0)
+    assert "With 16 plain iterations, fixed depth gets 100.0% right" in at_budgets(0.2, 1.0)
     assert not at_budgets(1.0, 0.9)
 
 
@@ -224,15 +224,3 @@ def test_a_small_run_says_that_it_lacks_the_studys_largest_effect(remarks, digit
     claims = [mnist | {"claim": "beats_depth_one", "verdict": verdict}]
     said = remarks("beats_depth_one", experiment=experiment, claims=claims, runs=[mnist | {"n_train": digits}])
     assert ("3,600 training digits" in said, "12.9" in said) == (is_said, is_said)
-
-
-def test_deviations_of_solves_that_seldom_converge(remarks):
-    def about(share, verdict):
-        claim, solves = (
-            "deq_deviation_falls_per_step",
-            {"probe": "native", "metric": "converged", "in_distribution": False},
-        )
-        return remarks(claim, metrics=[solves | {"value": share}], claims=[{"claim": claim, "verdict": verdict}])
-
-    assert "2%" in about(0.02, "contradicted")
-    assert about(0.9, "contradicted") == about(0.02, "untestable") == ""

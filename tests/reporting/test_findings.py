@@ -1,11 +1,9 @@
 """The sentences say no more than the intervals allow."""
 
-from dataclasses import replace
-
 import pytest
 
 from deqlab.analysis.claims import Claim, Evidence, Reason
-from deqlab.reporting.findings import Finding, answer, leading, whether_it_helps, which_hold
+from deqlab.reporting.findings import Finding, answer, whether_it_helps
 from tests.support.judging import claim_test, results_of
 
 CLAIM = Claim(name="better", above=0, percent=True)
@@ -53,14 +51,6 @@ def test_an_effect_is_written_with_its_t_interval_or_as_an_exact_tie():
     assert (tie.word, tie.effect) == ("No difference", "0 points in every seed")
 
 
-def test_secondary_tests_follow_the_primary_ones_only_if_they_decide_differently():
-    def places(effects):
-        return [finding.place for finding in leading(findings(effects, primary="A"), [])]
-
-    assert places({"A": NOISE, "B": CLEAR, "C": NOISE}) == ["A", "B"]
-    assert places({"A": CLEAR, "B": CLEAR, "C": NOISE}) == ["A"]
-
-
 def test_an_answer_starts_with_the_primary_test_and_names_each_place():
     said = answer(findings({"A": CLEAR, "B": NOISE, "C": CLEAR}, primary="B")).striptags()
     assert said == "unclear on B; probably on A and C"
@@ -78,9 +68,3 @@ def test_an_answer_starts_with_the_primary_test_and_names_each_place():
 )
 def test_whether_something_helps_starts_with_the_bottom_line(effects, primary, start):
     assert whether_it_helps(findings(effects, primary)).striptags().startswith(start)
-
-
-def test_of_many_claims_only_the_established_ones_are_quoted():
-    effects = {"A": CLEAR, "B": LOSS, "C": NOISE, "D": NOISE}
-    said = which_hold([replace(own, text=f"{own.place} wins.") for own in findings(effects, primary=effects)])
-    assert said.striptags() == "yes: “A wins”; no: “B wins”; unclear for 2 of 4"

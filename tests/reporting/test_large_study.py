@@ -3,7 +3,6 @@
 import pytest
 
 from deqlab.experiments.shift.report import section, tables
-from deqlab.reporting import comparisons
 from tests.support.published import RESULTS
 from tests.support.report import draw
 
@@ -13,32 +12,28 @@ def published():
     return section(RESULTS)
 
 
-@pytest.mark.parametrize("is_large", [False, True])
-def test_what_moves_to_the_appendix(published, monkeypatch, is_large):
-    monkeypatch.setattr(comparisons, "_MAX_EXPERIMENTS", len(RESULTS.experiments()))
-    written = published if is_large else section(RESULTS)
-    page, appendix = ({block.name: block for block in part} for part in (written.blocks, written.appendix))
-    assert ("about-depth_ladder" in appendix, "about-depth_ladder" in page) == (is_large, not is_large)
-    assert all(own.result.primary for own in page["about-blurry_mnist"].verdicts.findings) == is_large
-    shown = [own for block in page.values() for own in block.verdicts.findings if own.result.primary]
+def test_what_is_folded_and_what_the_appendix_keeps(published):
+    blocks = [block for block in published.blocks if block.experiment]
+    folded = {block.experiment: block.repeats_a_paper for block in blocks if block.is_folded}
+    assert folded == {"blurry_mnist": True, "copy": True, "rewrite": True, "depth_ladder": False, "short_mnist": False}
+    assert all(block.title.endswith("?") for block in blocks if not block.repeats_a_paper)
+    shown = [each for block in blocks for each in block.verdicts.findings if each.result.primary]
     assert len(shown) == RESULTS.table("claims").primary.sum()
-    every = [own for name, block in appendix.items() if name.startswith("more-") for own in block.verdicts.findings]
+    every = [each for block in published.appendix if block.experiment for each in block.verdicts.findings]
     assert len(every) == (RESULTS.table("claims").experiment != "bounds").sum()
 
 
-def test_a_shift_that_reverses_a_primary_claim_stays_beside_it(published):
-    (block,) = (own for own in published.blocks if own.name == "about-deblurring")
-    verdicts = {own.result.claim: own.result.verdict for own in block.verdicts.findings}
-    assert (verdicts["equilibrium_beats_wiener"], verdicts["leads_if_told_too_much"]) == ("supported", "contradicted")
+def test_a_baseline_or_shift_that_reverses_a_primary_claim_stays_beside_it(published):
+    (block,) = (block for block in published.blocks if block.name == "about-deblurring")
+    primary, *others = block.verdicts.findings
+    assert primary.rival.startswith("but probably not against Wiener filter")
+    assert {"leads_if_told_too_much", "equilibrium_beats_mmse"} <= {each.result.claim for each in others}
 
 
-def test_the_first_screen_gives_no_plain_yes_over_a_weak_baseline_or_from_one_reading(published):
-    answers = {question.text: question.answer.striptags() for question in published.questions}
-    further = answers["Which further claims hold?"]
-    assert further.count("ridge filter") == 1
-    assert "“The equilibrium beats an untuned ridge filter” holds, but probably not against Wiener filter" in further
-    (gram,) = (answer for question, answer in answers.items() if "familiar" in question)
-    assert gram.startswith("it depends on the reading")
+def test_a_contrast_is_not_named_for_models_that_it_leaves_out(published):
+    (gains,) = (block for block in published.blocks if block.name == "gains")
+    _, equilibrium = (question.answer.striptags() for question in gains.answers)
+    assert "it helps on Blurry MNIST (DEQ with our solver, 28 seeds), by 2.7 points" in equilibrium
 
 
 def test_every_row_of_reconstructions_is_whole(tmp_path):

@@ -88,7 +88,7 @@ def test_a_statement_is_given_with_its_levels_and_budget_and_the_other_budgets(t
     stated = hypothesis(statement="A is better.", levels=[1], budget=64, primary=True)
     text = text_of(results_of(tmp_path, {"mine": stated}), tmp_path)
     assert "A is better, at level 1 within 64 iterations? Yes" in text
-    assert "Within 8 iterations, A − B is 0.95 points." in text
+    assert "Within 8 iterations, at level 1, A − B is 0.95 points." in text
 
 
 @pytest.mark.parametrize(("where", "is_a_rival"), [({}, True), ({"budget": 8}, False)])

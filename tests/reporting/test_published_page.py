@@ -13,11 +13,17 @@ def test_the_page_as_it_opens(tmp_path):
     assert report.stat().st_size <= 6_000_000
     with browser.opened(report, tmp_path) as page:
         assert page.evaluate("document.documentElement.scrollHeight") <= 10 * browser.DESKTOP["height"]
-        first_screen = page.locator("header").bounding_box()
-        assert first_screen["y"] + first_screen["height"] <= browser.DESKTOP["height"]
+        for part, screens in (("#answers", 1), ("header", 2)):
+            box = page.locator(part).bounding_box()
+            assert box["y"] + box["height"] <= screens * browser.DESKTOP["height"]
+        assert page.locator("#replication th a[href^='#figure-']").count() == len(RESULTS.table("replication"))
+        assert page.locator("#redrawn figure").count() == 6
+        assert page.locator(".verdicts tbody td:last-child:not(:has(a))").count() == 0
         text = page.inner_text("body")
         assert len(text.split()) <= 3300
         assert re.findall(r"\w+_\w+|znver\d", text) == []
         browser.check_links_and_text(page, page.locator("figure").count(), len(RESULTS.table("claims")))
+        assert re.findall(r"(?i).{30}\bthe paper\b", page.inner_text("body")) == []
+        assert {"KL", "data-free"} <= set(page.locator("#certificate-details dfn").all_inner_texts())
         browser.check_phone(page)
         assert browser.check_print(page) <= 15

@@ -13,7 +13,7 @@
 # Figure 1 of Liang et al.: a panel for each task, with the training levels left of a vertical line.
 
 # %%
-from deqlab.reporting import captions, plots, redrawn
+from deqlab.reporting import plots, redrawn
 from deqlab.reporting.results import Results
 
 # %% tags=["parameters"]
@@ -42,8 +42,5 @@ for axes, experiment in cells:
     axes.set_title(plots.wrapped(f"({letters[experiment.experiment]}) {experiment.title}"))
 
 # %%
-caption = "The share of test examples that are right, where a string counts only if all of it is."
-if any("stochastic" in each.variants for each in experiments if each.experiment == "blurry_mnist"):
-    caption += " The paper reports random depth in its text only."
-scale = redrawn.scale_text(results, experiments)
-plots.save(figure, output, f"{caption} Training levels are left of the dashed line. {scale} {captions.BANDS}")
+caption = "A string counts only if all of it is right. Training levels are left of the dashed line."
+plots.save(figure, output, f"{caption} {redrawn.BANDS}")

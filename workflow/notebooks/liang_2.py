@@ -13,7 +13,7 @@
 # Figure 2 of Liang et al.: the solver's iterations against the input's complexity, for each task.
 
 # %%
-from deqlab.reporting import captions, plots, redrawn
+from deqlab.reporting import plots, redrawn
 from deqlab.reporting.results import Results
 
 # %% tags=["parameters"]
@@ -29,7 +29,4 @@ for axes, experiment in cells:
     axes.set_title(plots.wrapped(experiment.title))
 
 # %%
-scale = redrawn.scale_text(results, experiments)
-plots.save(
-    figure, output, f"{redrawn.ITERATIONS} Training levels are left of the dashed line. {scale} {captions.BANDS}"
-)
+plots.save(figure, output, f"{redrawn.ITERATIONS} {redrawn.BANDS}")

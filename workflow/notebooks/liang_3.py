@@ -34,4 +34,5 @@ for axes, (title, rows) in cells:
 
 # %%
 shown = gram[gram.in_distribution.astype(bool) | (gram.level == design.claim_level)]
-plots.save(figure, output, f"{redrawn.deviation_text(shown)} {redrawn.scale_text(results, [design])} {captions.BANDS}")
+caption = "Plain means, with no unit; verdicts use logarithms. Solid lines are pooled. Axes are linear below 0.001."
+plots.save(figure, output, f"{caption} {redrawn.deviation_text(shown)} {redrawn.BANDS}")

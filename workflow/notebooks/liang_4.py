@@ -31,4 +31,4 @@ for axes, level in cells:
     axes.set_title(plots.wrapped(captions.place_text(design, level)))
 
 # %%
-plots.save(figure, output, f"{redrawn.deviation_text(gram)} {redrawn.scale_text(results, [design])} {captions.BANDS}")
+plots.save(figure, output, f"Drawn as Figure 3. {redrawn.deviation_text(gram)}")

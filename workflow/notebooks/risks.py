@@ -3,7 +3,7 @@
 #   deqlab:
 #     title: The certified risk
 #     description: The risk that the bound certifies from a streamed sample, beside methods that need no weights.
-#     section: bounds
+#     section: bound_details
 #     order: 10
 #     needs: [risks]
 # ---

@@ -3,7 +3,7 @@
 #   deqlab:
 #     title: One input, over the iterations
 #     description: A model's state or answer as it iterates.
-#     section: block
+#     section: details
 #     order: 30
 #     needs: [states]
 #     per_experiment: true

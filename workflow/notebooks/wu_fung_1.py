@@ -13,7 +13,7 @@
 # Figure 1 of Wu Fung and Berkels: the bound against N for several p, by data set and architecture.
 
 # %%
-from deqlab.reporting import captions, plots, redrawn
+from deqlab.reporting import plots, redrawn
 from deqlab.reporting.results import Results
 
 # %% tags=["parameters"]
@@ -31,16 +31,7 @@ for axes, rows in cells:
     redrawn.bound_panel(axes, rows)
 
 # %%
-caption = (
-    "How far the loss on new images can exceed that on N training images, for a network of p weights. Solid lines are "
-    "our reading of the paper's bound. Only a dashed one is a guarantee. No seed enters a bound, so it has no interval."
-)
-if len(bounds):
-    # The Lipschitz constant of a mean absolute error over side × side pixels is 1 / side.
-    sides = captions.span(1 / bounds.l_loss, lambda side: f"{side:.0f} × {side:.0f}")
-    caption += f" Our images have {sides} pixels, " + (
-        "as in the paper." if sides == "128 × 128" else "and the paper's 128 × 128."
-    )
+caption = "Solid lines are our reading of their bound, for p weights. Only a dashed one is a guarantee."
 if "lodopab" not in set(bounds.dataset):
-    caption += " This run lacks the paper's LoDoPaB data."
-plots.save(figure, output, f"{caption} {redrawn.estimation_text(results, bounds)}")
+    caption += " This run lacks their LoDoPaB data."
+plots.save(figure, output, caption)

@@ -21,6 +21,7 @@ variants:
 experiments:
   deblurring:
     title: Known blur
+    question: Does an equilibrium undo it better than a filter?
     task: {class: "deqlab.tasks.known_blur:KnownBlur", max_train: 16000, max_test: 2000}
     cell: {class: "deqlab.models.deblurring:AdmmCell"}
     variants: [deq, admm10, gradient30, mmse, wiener_clipped, blurred, blurred_all]

@@ -5,6 +5,7 @@ run: [long_copy]
 experiments:
   long_copy:
     title: Long Copy
+    question: Does a DEQ beat a fixed depth on longer strings than both trained on?
     task: {class: "deqlab.tasks.copy:SequenceCopy", train_size: 13000, validation_size: 50, test_size: 200, greedy_size: 5, lookup: 3}
     cell: {class: "deqlab.models.transformer:TransformerCell", width: 48, heads: 4, expansion: 2, positions: windows}
     variants: [deq, fixed, shallow]

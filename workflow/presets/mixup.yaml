@@ -14,6 +14,7 @@ experiments:
   mixup:
     like: blurry_mnist
     title: Mixup under blur
+    question: Does training on blends of digits remove depth's loss?
     variants: [shallow, depth10, fixed, deq, shallow_mixed, depth10_mixed, fixed_mixed, deq_mixed]
     seeds: [100, 101, 102]
     train: {lr: 1.0e-3, batch_size: 500, epochs: 12, schedule: constant}

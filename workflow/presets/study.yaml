@@ -36,7 +36,7 @@ variants:
   depth4: {policy: fixed, depth: 4}
   deq_paper: # half of its updates as a stack of six layers, and half with the implicit gradient
     policy: equilibrium
-    label: DEQ trained as in the paper
+    label: DEQ trained as by Liang et al.
     solver: {method: anderson, max_iter: 24, at_cap: best}
     backward: {method: anderson, tol: 0.02, max_iter: 12}
     pretrain:
@@ -80,9 +80,10 @@ experiments:
     primary: [deq_better_ood/deq, beats_depth_one/deq, deq_deviation_falls_per_step/deq, gram_contrast_per_step]
     resources: &resources {train_minutes: 60, other_minutes: 20}
 
-  depth_ladder: # does recurrence help under blur at all, and if not, why?
+  depth_ladder:
     like: blurry_mnist
     title: Depth ladder
+    question: From which depth on, and under which shifts, does depth hurt?
     variants: [shallow, depth3, depth10, fixed, untied3, deq_scaled]
     seeds: [200, 201, 202, 203, 204, 205, 206, 207, 208, 209]
     seeds_so_far: null
@@ -158,6 +159,7 @@ experiments:
   mixup: # the ladder's models and training, on new seeds
     like: blurry_mnist
     title: Mixup under blur
+    question: Does training on blends of digits remove depth's loss?
     variants: [deq_scaled, fixed, shallow, fixed_mixed, shallow_mixed]
     seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
             314, 315, 316, 317, 318, 319, 320, 321, 322, 323, 324, 325, 326, 327]
@@ -179,6 +181,7 @@ experiments:
   short_mnist: # when depth starts to hurt, what ordinary networks do, and the Gram claims where solves converge
     like: blurry_mnist
     title: Short training
+    question: When does depth start to hurt, and how do ordinary networks do?
     task: {max_test: 2000}
     variants: [deq, fixed, shallow, linear, mlp, small_cnn]
     seeds: &fifteen [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313, 314]
@@ -198,6 +201,7 @@ experiments:
 
   deblurring:
     title: Known blur
+    question: Does an equilibrium undo it better than a filter?
     task: {class: "deqlab.tasks.known_blur:KnownBlur", max_train: 16000, max_test: 4000}
     cell: {class: "deqlab.models.deblurring:AdmmCell"}
     variants: [deq, admm10, wiener, wiener_sharp, blurred, blurred_all, wiener_clipped, mmse]
@@ -237,6 +241,7 @@ experiments:
 
   long_copy:
     title: Long Copy
+    question: Does a DEQ beat a fixed depth on longer strings than both trained on?
     task: {class: "deqlab.tasks.copy:SequenceCopy", train_size: 13000, validation_size: 200, test_size: 400, greedy_size: 5, lookup: 3}
     cell: {class: "deqlab.models.transformer:TransformerCell", width: 48, heads: 4, expansion: 2, positions: windows}
     variants: [deq, fixed, deq_paper, depth4, shallow]
@@ -268,7 +273,7 @@ experiments:
       papers_deq_beats_twin: {variant: deq_paper, baseline: fixed, above: 0}
       papers_deq_loses_less:
         {variant: deq_paper, baseline: fixed, probe: long, minus: {variant: deq_paper, baseline: fixed, probe: native},
-         above: 0, statement: The DEQ trained as in the paper loses less than fixed depth when both run four times as long}
+         above: 0, statement: The DEQ trained as by Liang et al. loses less than fixed depth when both run four times as long}
       deq_loses_less_than_depth_4:
         {variant: deq, baseline: depth4, probe: long, minus: {variant: deq, baseline: depth4, probe: native}, above: 0,
          statement: The DEQ loses less than depth 4 when both run four times as long}
@@ -278,6 +283,7 @@ experiments:
 
   mazes:
     title: Mazes
+    question: What decides whether a model solves larger mazes than it trained on?
     task: {class: "deqlab.tasks.mazes:Mazes", train_size: 20000, validation_size: 500, test_size: 100, crossroads: 0.1}
     cell: {class: "deqlab.models.convolution2d:Convolution2dCell", width: 16, mask_channel: 0}
     variants: [fixed, truncated, one_step, deq, deq_settling, truncated_settling, implicit, progressive, supervised, shallow]

@@ -1,4 +1,4 @@
-// The appendix's figures are stored compressed.
+// The figures in folded parts are stored compressed.
 document.querySelectorAll("img[data-packed]").forEach(async (image) => {
   const packed = await fetch(image.dataset.packed);
   const svg = await new Response(packed.body.pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
@@ -21,7 +21,13 @@ dialog.onclose = () => {
 };
 addEventListener("popstate", () => dialog.close());
 
-// A link into the appendix opens the part that it leads to.
+// A table or figure that is wider than its place says so.
+const watcher = new ResizeObserver((entries) => {
+  for (const { target } of entries) target.classList.toggle("scrolls", target.scrollWidth > target.clientWidth + 1);
+});
+document.querySelectorAll(".wide, .zoom").forEach((part) => watcher.observe(part));
+
+// A link into a folded part opens it.
 function reveal(hash) {
   document.getElementById(decodeURIComponent(hash.slice(1)))?.closest("details")?.setAttribute("open", "");
 }

@@ -8,6 +8,7 @@ rule tables:
         runs=RUN / "tables/runs.parquet",
         hypotheses=RUN / "tables/hypotheses.parquet",
         contrasts=RUN / "tables/contrasts.parquet",
+        replication=RUN / "tables/replication.parquet",
         sources=RUN / "tables/sources.parquet",
         claims=RUN / "tables/claims.parquet",
         stamp=RUN / "jobs/tables.json",

@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import pandas as pd
 import pyarrow as pa
 
-from deqlab.analysis.claims import CLAIMS_TABLE, Claim, ClaimTest, Evidence
+from deqlab.analysis.claims import CLAIMS_TABLE, REPLICATION, Claim, ClaimTest, Evidence
 from deqlab.analysis.primary_tests import ReportedScores
 from deqlab.experiments.bounds import tables as bounds
 from deqlab.experiments.shift import tables as shift
@@ -20,7 +20,7 @@ from deqlab.reporting.results import Results
 SOURCES = Table("sources", "job:text rule:text source:text commit:text device:text finished:text")
 TABLES = {
     table.name: table
-    for table in (CLAIMS_TABLE, SOURCES, *vars(shift).values(), *vars(bounds).values())
+    for table in (CLAIMS_TABLE, REPLICATION, SOURCES, *vars(shift).values(), *vars(bounds).values())
     if isinstance(table, Table)
 }
 T = TypeVar("T")
@@ -43,8 +43,7 @@ class BuiltIn(Claim, Generic[T]):
         caveats: They stand beside it in the experiment's block.
         order: A lower one comes first.
         is_detail: Unless it is primary, it stands only in the appendix.
-        question: With one, it is answered on the first screen, followed by the claims that are a `control_of` it.
-        bottom_line, condition, warnings: What starts that answer, starts this claim's part of it, and ends it.
+        question: With one, it is answered on the first screen.
     """
 
     statement: str
@@ -58,10 +57,6 @@ class BuiltIn(Claim, Generic[T]):
     order: int = 100
     is_detail: bool = False
     question: str = ""
-    control_of: str = ""
-    bottom_line: Callable[[Results], str] = lambda _: ""
-    condition: str = ""
-    warnings: Sequence[Caveat] = ()
 
     def notes(self, results: Results, experiment: str) -> list[str]:
         rows = results.table("claims", claim=self.name, experiment=experiment)

@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -15,6 +15,7 @@ from deqlab.config.yaml_file import read_yaml
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, SCRATCH
 from deqlab.experiments.run_config import RunConfig, RunLocation
+from deqlab.experiments.shift.sweeps import with_sweeps_expanded
 from deqlab.io.files import read_json, write_json, write_text
 from deqlab.migrations.settings import upgraded_config
 from deqlab.planning.limits import MAX_EXPERIMENTS, check_limits
@@ -43,17 +44,34 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = Non
     for path in files:
         merged = _with_layer(merged, read_yaml(path), str(path))
     merged = _with_layer(merged, overrides or {}, "the config")
+    unimportable = list(_named_in_main(merged, ()))
+    if unimportable:
+        raise InputError.listing(unimportable)
     experiments = merged.get("experiments")
     if isinstance(experiments, dict):
         if len(experiments) > MAX_EXPERIMENTS:
             raise InputError(f"experiments: may have at most {MAX_EXPERIMENTS} entries (got {len(experiments):,})")
         merged["experiments"] = {name: _inherit(experiments, [name]) for name in experiments}
     try:
-        config = RunConfig.model_validate(merged)
+        config = RunConfig.model_validate(with_sweeps_expanded(merged))
     except ValidationError as error:
         raise InputError.listing(describe_errors(error)) from None
     check_limits(config)
     return config
+
+
+def _named_in_main(value: Any, keys: tuple[str, ...]) -> Iterator[str]:
+    """Yield a mistake for each import path into `__main__`, which is another program in each job."""
+    if isinstance(value, Mapping | list):
+        for key, entry in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _named_in_main(entry, (*keys, str(key)))
+    elif isinstance(value, str) and value.startswith("__main__:"):
+        name = value.partition(":")[2]
+        yield (
+            f"{'.'.join(keys)}: {name} is defined in a notebook or in the running script, and jobs cannot import it "
+            f"from there. Move it to a file in the working folder, such as mine.py, and write mine:{name}. "
+            "In a notebook, start its cell with `%%writefile mine.py`."
+        )
 
 
 def run_folder(overlays: Sequence[Path], assignments: Sequence[str]) -> Path:
@@ -104,7 +122,8 @@ def _inherit(experiments: Mapping[str, Any], chain: list[str]) -> Any:
     parent = str(experiment["like"])
     if parent in chain or not isinstance(experiments.get(parent), Mapping):
         raise InputError(f"experiments.{chain[-1]}.like: {parent!r} is not another experiment to start from")
-    inherited = {key: value for key, value in _inherit(experiments, [*chain, parent]).items() if key != "title"}
+    of_parent = _inherit(experiments, [*chain, parent])
+    inherited = {key: value for key, value in of_parent.items() if key not in ("title", "question")}
     return merge(inherited, {key: value for key, value in experiment.items() if key != "like"}, "experiment")
 
 

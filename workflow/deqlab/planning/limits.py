@@ -29,6 +29,7 @@ LARGEST = {
     **dict.fromkeys(["width", "rank", "max_positions"], 20_000),
     **dict.fromkeys(["n_samples", "n_params", "priors_tried", "train_examples", "test_examples", "examples"], 10**15),
     **dict.fromkeys(["max_minutes", "train_minutes", "other_minutes", "memory_mb"], 10**8),
+    "flops": 10**22,
     "orders": 100,
     "threads": 1_024,
 }
@@ -58,7 +59,7 @@ def _number(value: Any) -> float:
 
 
 def _too_large(value: Any, keys: tuple[str, ...], is_setting: bool) -> Iterator[str]:
-    path, key = ".".join(keys), keys[-1] if is_setting else ""
+    path, key = ".".join(keys), keys[-1].rpartition(".")[2] if is_setting else ""
     if key in _FREE or (isinstance(value, Mapping) and not _is_built_in(value)):
         return
     if isinstance(value, Mapping | list) and len(value) > MAX_ENTRIES:

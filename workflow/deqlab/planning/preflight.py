@@ -25,11 +25,11 @@ _STAGE = "deqlab.stages.preflight"
 _NOT_READ: dict[str, Any] = {
     **dict.fromkeys(["title", "seeds", "seeds_so_far", "hypotheses", "primary", "paper_claims", "min_accuracy"], True),
     **dict.fromkeys(["search", "probes", "budgets", "budget_solvers", "snapshots", "eval_batch_size"], True),
-    **dict.fromkeys(["validations", "validation_examples", "subsamples", "delta", "curves", "estimation"], True),
+    **dict.fromkeys(["question", "validation_examples", "subsamples", "delta", "curves", "estimation"], True),
     "gram": {"definition", "both_definitions", "orders", "train_examples", "test_examples"},
     "resources": {"train_minutes", "other_minutes", "gpus"},
 }
-_KEYS_OF_CODE = ("class", "policy", "optimizer", "extra_loss")
+_KEYS_OF_CODE = ("class", "policy", "optimizer", "extra_loss", "make")
 
 
 def resolve(config: RunConfig, checksums: Checksums | None = None) -> Resolved:

@@ -39,6 +39,11 @@ def dataset_text(name: str) -> str:
     return _DATASETS.get(name, name)
 
 
+def loss_text(dataset: str) -> str:
+    """Name the loss of the bound's `dataset`, if it is a built-in one."""
+    return "cross-entropy" if dataset == "mnist" else "CT loss" if dataset in _DATASETS else "loss"
+
+
 def reading_text(reading: str, definition: str) -> str:
     """Name a `reading` of the Gram statistics, and their `definition` unless that is empty."""
     return READINGS[reading] + (f", from {plain(definition)}" if definition else "")

@@ -8,27 +8,19 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from deqlab.analysis.claims import ClaimResult
-from deqlab.reporting.captions import PROBES, is_share, label_of, labels_of, listing, rounded, words
+from deqlab.reporting.captions import PROBES, counted, is_share, label_of, labels_of, listing, rounded, words
 from deqlab.reporting.findings import Finding, bounds_text, claim_results
 from deqlab.reporting.results import Results, over_seeds, select
 
 # The values of the column `contrast`. The spaces keep them apart from any name in a config's `primary`.
 DEPTH, EQUILIBRIUM = "what depth adds", "what the equilibrium adds"
 _MEASURES = {DEPTH: "deep − depth-1 accuracy, in points", EQUILIBRIUM: "DEQ − fixed-depth accuracy, in points"}
-# A page with more than this many in full takes over ten screens.
-_MAX_EXPERIMENTS = 6
 
 
 def hypotheses_lead(results: Results) -> bool:
     """Say whether the run is about a user's hypotheses: it has some, and no other claim is primary."""
     stated, primary = results.table("hypotheses"), results.table("claims", primary=True)
     return not stated.empty and len(primary) == len(primary.merge(stated, on=["experiment", "claim"]))
-
-
-def keeps_to_primary(results: Results) -> bool:
-    """Say whether the study is so large that its page leaves most secondary claims to the appendix."""
-    is_large = len(results.experiments()) > _MAX_EXPERIMENTS
-    return is_large and not hypotheses_lead(results) and results.table("claims").primary.any()
 
 
 @dataclass(frozen=True)
@@ -124,21 +116,21 @@ def contrasts(results: Results, further_shifts: bool = True) -> list[tuple[str, 
     findings, rows = [], results.table("contrasts")
     for row in (rows if further_shifts else rows[rows["shift"].isna()]).itertuples():
         experiment, result = results.experiment(row.experiment), ClaimResult.from_row(row._asdict())
-        label, place, earlier = partial(label_of, experiment), experiment.title, experiment.same_data_as
-        if result.claim and result.verdict != "untestable":
+        label = partial(label_of, experiment)
+        text = f"{label(row.variant)} beats {label(row.baseline)}"
+        if pd.notna(row.budget):
+            text += f" within {row.budget:,.0f} {'plain ' * (row.contrast == EQUILIBRIUM)}iterations"
+        if result.verdict == "untestable":
+            # The pair's difference is no measure of this, and a hypothesis may judge it for what it is.
+            text, result = f"{row.contrast.capitalize()} is a gain", replace(result, n_seeds=0, ci_low=math.nan)
+        elif result.claim:
             # The claim that makes the same comparison stands for it, since only that can be established.
             result = claim_results(results, experiment=row.experiment, claim=row.claim, variant=row.variant)[0]
-        if pd.notna(row.shift):
-            place += f" ({words(row.shift)})"
-        elif pd.notna(earlier) and row.variant not in results.experiment(earlier).variants:
-            place += f" ({label(row.variant)})"
-        budget = f" within {row.budget:,.0f} iterations" if pd.notna(row.budget) else ""
-        # An equal budget is the largest, which `scores` draws. Any other comes from a hypothesis.
         is_in_scores = pd.isna(row.shift) and (pd.isna(row.budget) or row.contrast == EQUILIBRIUM)
         finding = Finding(
             result=replace(result, holds_above=0),
-            text=f"{label(row.variant)} beats {label(row.baseline)}{budget}",
-            place=place,
+            text=text,
+            place=_place(results, row),
             measure=_MEASURES[row.contrast],
             unit="points",
             percent=True,
@@ -147,6 +139,21 @@ def contrasts(results: Results, further_shifts: bool = True) -> list[tuple[str, 
         )
         findings.append((row.contrast, finding))
     return findings
+
+
+def _place(results: Results, contrast: Any) -> str:
+    """Say where a contrast was measured, with its conditions."""
+    experiment = results.experiment(contrast.experiment)
+    title, conditions = experiment.title, []
+    if pd.notna(experiment.same_data_as) and set(experiment.differences) <= {"models", "seeds"}:
+        # Its title is about the models that it adds, which a contrast leaves out.
+        title = results.experiment(experiment.same_data_as).title
+        conditions.append(f"{label_of(experiment, contrast.variant)}, {counted(len(experiment.seeds), 'seed')}")
+    if pd.notna(contrast.shift):
+        conditions.append(words(contrast.shift))
+    if pd.notna(contrast.budget):
+        conditions.append(f"{contrast.budget:,.0f} iterations")
+    return f"{title} ({', '.join(conditions)})" if conditions else title
 
 
 class Bar(NamedTuple):
@@ -182,7 +189,7 @@ def main_comparisons(results: Results) -> dict[str, list[Bar]]:
         return Bar(str(result.variant), label, *finding.values, result.is_decided and not result.interim, contrast)
 
     if not hypotheses_lead(results):
-        shown = contrasts(results, further_shifts=not keeps_to_primary(results))
+        shown = contrasts(results, further_shifts=False)
         bars = [bar(each, each.place, name) for name, each in shown if each.result.verdict != "untestable"]
         return {"gain in accuracy under shift, in points": bars} if bars else {}
     panels: dict[str, list[Bar]] = {}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
@@ -11,7 +11,7 @@ from deqlab.analysis.claims import CLAIMS_TABLE, SEEDS, ClaimResult
 from deqlab.analysis.intervals import MIN_SEEDS
 from deqlab.reporting.captions import counted, estimate, listing, number, rounded
 from deqlab.reporting.exports import PageTable
-from deqlab.reporting.results import Results
+from deqlab.reporting.results import Results, select
 
 _MAX_NAMED = 4
 _HELPS = {
@@ -24,8 +24,31 @@ _HELPS = {
 
 
 def claim_results(results: Results, **equal: Any) -> list[ClaimResult]:
-    """Return the rows of the table `claims` whose columns have the given values."""
-    return [ClaimResult.from_row(row) for row in results.table("claims", **equal).to_dict("records")]
+    """Return the rows of the table `claims` whose columns have the given values.
+
+    Where a hypothesis makes the same comparison as a built-in claim, one verdict stands for both.
+    """
+    rows = []
+    for row in results.table("claims", **equal).to_dict("records"):
+        standing = ClaimResult.from_row(_standing_for(results, row))
+        rows.append(replace(standing, claim=row["claim"], in_paper=bool(row["in_paper"])))
+    return rows
+
+
+def _standing_for(results: Results, row: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return the primary one of the rows that make this row's comparison, or else the hypothesis."""
+    claims = results.table("claims")
+    if (claims.effect == row["effect"]).sum() < 2:
+        return row
+    keys = ("experiment", "variant", "baseline", "effect", "holds_above", "holds_below")
+    stated = results.table("hypotheses", experiment=row["experiment"])
+    # With a shift or a budget, an equal effect is another comparison's by chance.
+    others = set(stated.claim[stated["shift"].notna() | stated.budget.notna()])
+    alike = select(claims[~claims.claim.isin(others)], **{key: row[key] for key in keys})
+    is_stated = alike.claim.isin(stated.claim)
+    if row["claim"] in others or is_stated.all() or not is_stated.any():
+        return row
+    return alike.assign(is_stated=is_stated).sort_values(["primary", "is_stated"]).to_dict("records")[-1]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,14 +93,18 @@ class Finding:
 
     @property
     def tone(self) -> str:
-        """The CSS class of its word."""
-        return "inconclusive" if self.word in ("Not established", "Not finished") else self.result.verdict
+        return tone(self.word, self.result.verdict)
 
     @property
     def values(self) -> tuple[float, float, float]:
         """The effect and its interval's ends, in the units shown."""
         scale = 100 if self.percent else 1
         return scale * self.result.effect, scale * self.result.ci_low, scale * self.result.ci_high
+
+    @property
+    def size(self) -> str:
+        """The effect with its interval, and without its unit."""
+        return estimate(*self.values)
 
     @property
     def effect(self) -> str:
@@ -101,8 +128,14 @@ class Finding:
             if value is not None:
                 parts.append(f"{name} < 0.001" if value < 0.001 else f"{name} = {number(value, 2)}")
         if self.is_beyond_the_paper:
-            parts.append("beyond the paper")
+            parts.append("no paper makes this claim here")
         return "; ".join(parts)
+
+
+def tone(word: str, verdict: str) -> str:
+    """Return the CSS class of the `word` for a `verdict`."""
+    is_open = word in ("Not established", "Not finished") or verdict in ("partly", "mixed")
+    return "inconclusive" if is_open else verdict
 
 
 def bounds_text(result: ClaimResult, percent: bool) -> str:
@@ -113,22 +146,16 @@ def bounds_text(result: ClaimResult, percent: bool) -> str:
 
 @dataclass(frozen=True)
 class VerdictTable:
-    """A short table joins the findings of one text into a line, and a `whole` one adds each one's test."""
+    """A `whole` table adds each finding's test."""
 
     name: str
     title: str
     findings: Sequence[Finding]
     whole: bool = False
 
-    def lines(self) -> list[list[Finding]]:
-        groups: dict[int | str, list[Finding]] = {}
-        for index, finding in enumerate(self.findings):
-            groups.setdefault(index if self.whole else finding.text, []).append(finding)
-        return list(groups.values())
-
     def subject(self, finding: Finding) -> str:
         has_places = len({other.place for other in self.findings}) > 1
-        return f"{finding.place}: {finding.text}" if has_places else finding.text
+        return f"{finding.place}: {finding.text}" if has_places or finding.result.dataset else finding.text
 
     def exported(self) -> PageTable:
         findings = self.findings
@@ -155,13 +182,6 @@ def stressed(word: str, tone: str) -> Markup:
     return Markup('<strong class="{}">{}</strong>').format(tone, word)
 
 
-def leading(findings: Sequence[Finding], usual: Sequence[Finding]) -> list[Finding]:
-    """Return the primary findings, or else the `usual` ones, and then any other that decides the claim differently."""
-    first = [finding for finding in findings if finding.result.primary] or list(usual)
-    verdicts = {finding.result.verdict for finding in first}
-    return first + [each for each in findings if each.result.is_decided and each.result.verdict not in verdicts]
-
-
 def answer(findings: Sequence[Finding], phrases: Mapping[str, str] | None = None) -> Markup:
     """Say where each verdict was reached, those of primary tests first. With `phrases`, also by how much."""
     clauses = []
@@ -171,7 +191,7 @@ def answer(findings: Sequence[Finding], phrases: Mapping[str, str] | None = None
             places[_MAX_NAMED - 1 :] = [f"{len(places) - _MAX_NAMED + 1} more"]
         where = f"in all {len(group)} tests" if len(group) == len(findings) > _MAX_NAMED else f"on {listing(places)}"
         if phrases and first.word in ("Yes", "No", "Probably", "Probably not"):
-            where += f", by {sizes(group, signed=False)}"
+            where += f", by {_sizes(group)}"
         word = (phrases or {}).get(first.word, first.word.lower())
         clauses.append(Markup("{} {}").format(stressed(word, first.tone), where))
     return Markup("; ").join(clauses)
@@ -187,26 +207,6 @@ def whether_it_helps(findings: Sequence[Finding]) -> Markup:
     if "supported" in verdicts and 2 * verdicts.count("inconclusive") > len(findings):
         return stressed("mostly unclear", "inconclusive") + ": " + details
     return details
-
-
-def which_hold(findings: Sequence[Finding]) -> Markup:
-    """Quote each claim that is established, under its verdict, and count the others.
-
-    One that fails against another baseline gets no plain yes, and comes last.
-    """
-    clauses = []
-    for group in by_word([each for each in findings if not (each.result.established and each.rival)]):
-        word = stressed(group[0].word.lower(), group[0].tone)
-        if group[0].result.established:
-            clauses.append(Markup("{}: {}").format(word, listing(f"“{each.text.rstrip('.')}”" for each in group)))
-        else:
-            clauses.append(Markup("{} for {} of {}").format(word, len(group), len(findings)))
-    clauses += [
-        Markup("“{}” holds, {}").format(each.text.rstrip("."), stressed(each.rival, "contradicted"))
-        for each in findings
-        if each.result.established and each.rival
-    ]
-    return Markup("; ").join(clauses)
 
 
 def limits_of(findings: Sequence[Finding]) -> str:
@@ -230,9 +230,9 @@ def by_word(findings: Sequence[Finding]) -> list[list[Finding]]:
     return list(groups.values())
 
 
-def sizes(findings: Sequence[Finding], signed: bool = True) -> str:
-    """Write the range of the effects, each rounded as it is beside its interval."""
+def _sizes(findings: Sequence[Finding]) -> str:
+    """Write the range of the effects' magnitudes, each rounded as it is beside its interval."""
     values = [each.values for each in findings]
-    ordered = sorted(((mean if signed else abs(mean), low, high) for mean, low, high in values), key=lambda x: x[0])
+    ordered = sorted(((abs(mean), low, high) for mean, low, high in values), key=lambda x: x[0])
     ends = dict.fromkeys(rounded(*end)[0] for end in (ordered[0], ordered[-1]))
     return f"{' to '.join(ends)} {findings[0].unit}".strip()

@@ -12,11 +12,11 @@ from markupsafe import Markup, escape
 
 from deqlab.analysis.intervals import SEEDS_TO_ESTABLISH
 from deqlab.core.project import REPORT_FILES
-from deqlab.reporting import exports
+from deqlab.reporting import exports, replication
 from deqlab.reporting.captions import counted, listing, number
 from deqlab.reporting.comparisons import hypotheses_lead
 from deqlab.reporting.exports import PageTable
-from deqlab.reporting.findings import Question, VerdictTable, by_word, sizes
+from deqlab.reporting.findings import Question, VerdictTable, tone
 from deqlab.reporting.notebooks import Header
 from deqlab.reporting.results import Results
 from deqlab.reporting.terms import explanations, plain
@@ -30,11 +30,15 @@ class Block:
 
     It shows the figures whose header names one of its `places`, and that were drawn for its `experiment` or, if it has
     none, for the whole run. `files` are offered as CSV, by name. `more` names the block of the appendix that goes on.
+    `labels` are words in its figures that may need explaining.
+    One that `repeats_a_paper` stands under the papers' figures, and one that `is_folded` opens on request.
     """
 
     name: str
     title: str
     about: str = ""
+    labels: Sequence[str] = ()
+    answers: Sequence[Question] = ()
     verdicts: VerdictTable | None = None
     tables: Sequence[PageTable] = ()
     notes: Sequence[str] = ()
@@ -43,6 +47,8 @@ class Block:
     experiment: str = ""
     files: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     more: str = ""
+    repeats_a_paper: bool = False
+    is_folded: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +58,8 @@ class Section:
     Attributes:
         paper, departures: What its paper claims, and where every run departs from it, in a sentence or two.
         titles: The title of each experiment that tests the paper's claims.
-        questions: What the first screen answers.
-        blocks, appendix: The parts that are open, and those that open on request, unless they have nothing to show.
+        questions: What the first screen answers, before it sums up the papers.
+        blocks, appendix: Its parts of the page, and of the appendix unless they have nothing to show.
     """
 
     paper: str
@@ -81,19 +87,24 @@ def render_page(
     blocks = [block for section in sections for block in section.blocks]
     appendix = [block for section in sections for block in section.appendix]
     drawn = [_figure(name, *figures[name]) for name in sorted(figures, key=lambda name: (figures[name][0].order, name))]
+    hidden = {block.name for block in blocks if block.is_folded} | {block.name for block in appendix}
     for figure in drawn:
         figure["block"] = _place(figure, [*blocks, *appendix])
+        figure["is_hidden"] = figure["block"] in hidden
     filled = {figure["block"] for figure in drawn}
     blocks += [Block(name="more", title="Further figures")] if "more" in filled else []
     titles = {name: title for section in papers for name, title in section.titles.items()}
-    offered = exports.Exports()
+    offered, items = exports.Exports(), replication.tested_rows(results)
+    questions = [question for section in sections for question in section.questions]
     template = _environment().get_template("report.html")
     page = template.render(
         run=run,
-        title=_title(results, run["name"], tests_papers=bool(papers)),
+        title=_title(results, run["name"], tests_papers=not items.empty),
         results=results,
         papers=papers,
-        questions=[question for section in sections for question in section.questions],
+        questions=[*questions, *replication.on_each_paper(items)],
+        items=items,
+        exported_items=replication.exported(items),
         blocks=blocks,
         appendix=[block for block in appendix if block.verdicts or block.tables or block.name in filled],
         figures={figure["name"]: figure for figure in drawn},
@@ -119,8 +130,7 @@ def _environment() -> Environment:
     environment.globals |= {"set": set, "seeds_to_establish": SEEDS_TO_ESTABLISH}
     environment.filters |= {
         "counted": counted,
-        "by_word": by_word,
-        "sizes": sizes,
+        "tone": tone,
         "sentence": _sentence,
         "explained": _explained,
         "unbroken": lambda text: Markup(re.sub(r"(\[\S+,) ", "\\1\N{NO-BREAK SPACE}", str(escape(text)))),
@@ -136,13 +146,14 @@ def _sentence(answer: Markup) -> Markup:
 
 
 def _explained(html: str, given: set[str]) -> Markup:
-    sentences = " ".join(explanations(Markup(html).striptags(), given))
+    # A space keeps the words of neighbouring cells apart.
+    sentences = " ".join(explanations(Markup(str(html).replace("<", " <")).striptags(), given))
     return Markup(re.sub(r"\*(.+?)\*", r"<dfn>\1</dfn>", str(escape(sentences))))
 
 
 def _title(results: Results, name: str, tests_papers: bool) -> str:
     if tests_papers and not hypotheses_lead(results):
-        return "Which claims about deep equilibrium models hold?"
+        return "Do the papers on deep equilibrium models replicate?"
     titles = [experiment.title for experiment in results.experiments()]
     return listing(titles) if 0 < len(titles) <= _MAX_TITLES else f"The study “{name}”"
 
@@ -166,7 +177,8 @@ def _place(figure: Mapping[str, Any], blocks: Sequence[Block]) -> str:
     hosts = (
         block for block in blocks if figure["section"] in block.places and figure["experiment"] == block.experiment
     )
-    return next((block.name for block in hosts), "answer" if figure["section"] == "answer" else "more")
+    otherwise = figure["section"] if figure["section"] in ("answer", "replication") else "more"
+    return next((block.name for block in hosts), otherwise)
 
 
 def _duration(seconds: float) -> str:
@@ -230,7 +242,7 @@ def _departures(titles: Mapping[str, str], differences: Sequence[Sequence[str]])
             shown = [[": ".join(map(plain, key.split(".")[1:])), *map(plain, values)] for key, *values in part]
             data = pd.DataFrame(part, columns=["key", "this_run", "paper"])
             yield PageTable(
-                f"{name}-departures", f"Settings of {title}", ["Setting", "This run", "The paper"], shown, data
+                f"{name}-departures", f"Settings of {title}", ["Setting", "This run", "As published"], shown, data
             )
 
 

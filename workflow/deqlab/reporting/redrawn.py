@@ -8,27 +8,22 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
 from deqlab.reporting import captions, plots
-from deqlab.reporting.notebooks import PAPER_ARCHITECTURES, PAPER_CT, PAPER_TASKS
+from deqlab.reporting.notebooks import PAPER_ARCHITECTURES, PAPER_CT
 from deqlab.reporting.results import Results, all_readings, by_cap, guarantees, select, sufficient_cap
 
-ITERATIONS = (
-    "An iteration is one call of the layer. A solve stops at its cap, so the solid line has the smallest cap at which "
-    "most solves converge. Each cap is given with the share of solves that converge within it."
-)
-GAPS = (
-    "The gap is how far the loss on new examples lies from that on the N training examples; for random weights, its "
-    "root mean square over samples. A bound says nothing above the dotted line of its colour, and only the certified "
-    "one is a guarantee."
-)
+ITERATIONS = "The solid line has the smallest cap on iterations at which most solves converge. Each cap has its share."
+GAPS = "A bound says nothing above the dotted line of its colour. Random weights' gap is a root mean square."
+# Shorter than `captions.BANDS`, since the page shows these figures together.
+BANDS = "Bands are 95% intervals over seeds."
 _BLUE, _ORANGE, _GREEN = "#0072b2", "#e69f00", "#009e73"
 
 
 def paper_experiments(results: Results, having: pd.DataFrame) -> list[Any]:
     """Return the experiments of `results` that repeat a task of Liang et al. and have some of the rows `having`."""
-    # Only a built-in task has a description. A figure that reads no claims is kept when a hypothesis changes.
-    named = {each.experiment: each for each in results.experiments(having) if each.about}
-    candidates = (named[name] for name in PAPER_TASKS if name in named)
-    return [each for each in candidates if results.table("claims", experiment=each.experiment).in_paper.any()]
+    claims = results.table("claims", in_paper=True)
+    repeated = results.experiments(claims[claims.experiment.isin(having.experiment)])
+    # Only a built-in task has a description, and the three names sort as the paper has them.
+    return sorted((each for each in repeated if each.about), key=lambda each: each.experiment)
 
 
 def other_experiments(results: Results, having: pd.DataFrame) -> list[Any]:
@@ -46,18 +41,6 @@ def on_paper_mnist(results: Results, rows: pd.DataFrame) -> pd.Series:
     """Say which `rows` of a table on the bound in `results` have MNIST and an architecture of Wu Fung and Berkels."""
     mnist = results.table("claims", experiment="bounds", in_paper=True).dataset
     return rows.dataset.isin(mnist) & rows.architecture.isin(PAPER_ARCHITECTURES)
-
-
-def scale_text(results: Results, experiments: list[Any]) -> str:
-    """Say how many weights and seeds the models of each of the `experiments` in `results` have."""
-    parts = []
-    for each in experiments:
-        runs = results.table("runs", experiment=each.experiment, status="ok")
-        runs = runs[runs.variant.isin(paper_variants(each))].dropna(subset="n_params")
-        if len(runs):
-            weights, seeds = captions.span(runs.n_params, "{:,.0f}".format), runs.seed.nunique()
-            parts.append(f"{weights} weights and {captions.counted(seeds, 'seed')} on {each.title}")
-    return f"Our models have {'; '.join(parts)}." if parts else ""
 
 
 def paper_variants(experiment: Any) -> list[str]:
@@ -123,20 +106,9 @@ def deviation_panel(axes: Axes, results: Results, rows: pd.DataFrame) -> None:
 
 
 def deviation_text(rows: pd.DataFrame) -> str:
-    """Explain the `deviation_panel`s of these `rows`, and say on how much they rest."""
-    text = (
-        "A deviation sums how far products of a state's entries lie outside their range on the training images, "
-        "relative to that range's end, so it has no unit. Solid lines have one range for all depths, and the dashed "
-        "one the fixed depth with a range for each layer."
-    )
-    if rows.empty:
-        return text
-    products = "every product, as in the paper" if "triangle" in set(rows.definition) else "row sums of the products"
-    share = captions.percentage(select(rows, reading="pooled").share_deviating.mean())
-    return (
-        f"{text} We use {products}, on {captions.span(rows.n, '{:,.0f}'.format)} test images per blur; {share} of "
-        "the states shown leave that range, so a few can set a mean. Axes are logarithmic above 0.001."
-    )
+    """Say on how few states the `deviation_panel`s of these `rows` rest."""
+    share = select(rows, reading="pooled").share_deviating.mean()
+    return f"Only {captions.percentage(share)} of states deviate, so a few can set a mean." if share < 0.5 else ""
 
 
 def bound_panel(axes: Axes, rows: pd.DataFrame) -> None:
@@ -160,7 +132,7 @@ def estimation_text(results: Results, rows: pd.DataFrame) -> str:
     if estimated.empty:
         return ""
     draws, inputs = (captions.span(counts, "{:,.0f}".format) for counts in (estimated.draws, estimated.n_examples))
-    return f"Constants are estimated from {draws} draws of weights and {inputs} inputs; the paper has 100 and all."
+    return f"Constants are estimated from {draws} draws of weights and {inputs} inputs."
 
 
 def gap_panel(axes: Axes, results: Results, rows: pd.DataFrame) -> None:

@@ -25,11 +25,19 @@ GLOSSARY = {
     r"Anderson|Broyden": "*Anderson's* and *Broyden's* solvers combine earlier outputs, to converge sooner.",
     r"path independence": "*Path independence* is the cosine between the states reached from two starts.",
     r"\bGram\b|deviation": "An input's *Gram deviation* is how far products of the network's inner values lie outside "
-    "their range on the training set, *pooled* over all steps or *per step*. The paper pools a DEQ's, and takes "
-    "the plain mean over every product. Ours are logarithms, by default of row sums, so they cannot refute it.",
-    r"AUROC": "*AUROC* is the chance that a detector ranks a shifted input as less familiar: 0.5 is guessing.",
+    "their range on the training set, *pooled* over all steps or *per step*. Liang et al. pool a DEQ's. Our "
+    "statistic differs from theirs, so it cannot refute them.",
+    r"AUROC": "*AUROC* is the chance of ranking a shifted input as less familiar.",
     r"spurious": "A *spurious* equilibrium is unlike those that unshifted inputs reach.",
     r"\bCT\b": "*CT*, computed tomography, rebuilds an image from its X-ray projections.",
+    r"CT loss": "The *CT loss* is the mean absolute error of a pixel, on a scale from 0 to 1.",
+    r"cross-entropy": "*Cross-entropy* is a classifier's loss, in nats.",
+    r"\bgap\b": "The *gap* lies between the losses on new examples and on the N training examples.",
+    r"contractive": "A *contractive* layer brings any two states closer; *monotone* and *gradient descent* are two "
+    "more such architectures.",
+    r"told too": "*Told too little* or *too much*, a model is given a weaker or stronger blur than the true one.",
+    r"\bcycles\b": "With *cycles*, some of a maze's walls are opened.",
+    r"\brestored\b": "A *restored* digit is blurred, and then given back the contrast that it lost.",
     r"PSNR": "*PSNR* measures an image's quality in decibels: 6 dB more means half the error.",
     r"back-projection": "*Filtered back-projection* is the classic reconstruction, which learns nothing.",
     r"least squares": "*Constrained least squares* finds the allowed image that best fits the projections.",
@@ -40,9 +48,9 @@ GLOSSARY = {
     r"mixup": "*Mixup* trains on blends of two examples and of their labels.",
     r"vacuous": "A *vacuous* bound exceeds the largest possible loss: it is true, and says nothing.",
     r"certified bound": "The *certified* bound is our form: its constants hold for all weights, and a logarithm in it "
-    "has a factor √N more than in our reading of the paper's, whose constants are maxima over random weights.",
-    r"\bprior\b": "The *prior* is a distribution of weights fixed beforehand: *data-free*, or *learned* on examples "
-    "that the certificate then cannot use.",
+    "has a factor √N more than in our reading of Wu Fung and Berkels', whose constants are maxima over random weights.",
+    r"\bprior\b|data-free": "The *prior* is a distribution of weights fixed beforehand: *data-free*, or *learned* "
+    "on examples that the certificate then cannot use.",
     r"hold-out": "A *hold-out bound* simply tests one network on examples that it has not seen.",
     r"\bKL\b": "*KL* is the distance, in nats, from the learned distribution to the prior.",
     r"edge features": "*Edge features* are fixed, and use no data.",
@@ -62,6 +70,7 @@ _WORDS = {
     "decay_after_warmup": "decay only after the warm-up",
     "clip_norm": "gradient clipping",
     "penalty": "state penalty",
+    "patience": "early-stopping patience",
     "ema": "weight averaging",
     "n_samples": "training examples",
     "delta": "failure probability",
@@ -102,6 +111,8 @@ def training_text(settings: Training) -> str:
     """Write the settings of a training that have an effect."""
     given = {key: value for key, value in settings.model_dump().items() if value or key == "decay_after_warmup"}
     unused = set() if settings.schedule == "step" else {"decay_every_epochs", "decay_factor"}
+    if given.pop("keep") == "best":
+        given["checkpoint"] = "chosen on validation data"
     if settings.segments == 1:
         unused |= {"segments", "test_segments"}
     if not settings.warmup_steps or settings.schedule == "constant":

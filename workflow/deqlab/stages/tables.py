@@ -7,17 +7,21 @@ from typing import Any
 
 import pyarrow as pa
 
-from deqlab.analysis.claims import CLAIMS_TABLE
+from deqlab.analysis.claims import CLAIMS_TABLE, REPLICATION
+from deqlab.analysis.power import add_study_sizes
 from deqlab.analysis.primary_tests import PrimaryRecord, judge_all
 from deqlab.core.errors import InputError
 from deqlab.experiments.bounds import claims as bounds
+from deqlab.experiments.bounds.report import replication as wu_fung
 from deqlab.experiments.claims import SOURCES, Gathered, Summary
 from deqlab.experiments.shift import claims as shift
 from deqlab.experiments.shift.primary_checks import record_so_far
+from deqlab.experiments.shift.report import replication as liang
 from deqlab.experiments.summaries import Tables
 from deqlab.io.files import read_json
 from deqlab.io.tables import Row, read_table, write_table
 from deqlab.planning.publication import portable_path
+from deqlab.reporting.results import Results
 from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage
 
@@ -42,11 +46,19 @@ def make_tables(job: Job[Tables], *, claims: Path) -> None:
     record.write(job.run_folder)
     for name, table in tables.items():
         write_table(claims.with_stem(name), table, job.provenance)
+    write_table(claims.with_stem("replication"), replication_table(Results(claims.parent)), job.provenance)
+
+
+def replication_table(results: Results) -> pa.Table:
+    """Set each paper's figures, numbers and claims beside the other tables of `results`."""
+    return REPLICATION.of(item.row(paper.PAPER) for paper in (liang, wu_fung) for item in paper.items(results))
 
 
 def judged_tables(summaries: Sequence[Summary], record: PrimaryRecord, is_partial: bool) -> dict[str, pa.Table]:
     """Return the summaries' tables and the table `claims`. The `record` gets what these report."""
-    results = judge_all((test for summary in summaries for test in summary.tests), record, is_partial)
+    tests = [test for summary in summaries for test in summary.tests]
+    results = judge_all(tests, record, is_partial)
+    add_study_sizes(tests, results, record.n_dropped())
     tables = {"claims": CLAIMS_TABLE.of(result.row() for result in results)}
     for summary in summaries:
         tables |= summary.tables

@@ -65,16 +65,21 @@ def measure_examples(
 
 
 class Validation:
-    """Calls `score` at `count` evenly spaced points of the curve, each time on the same `size` of the `examples`."""
+    """Calls `score` at `count` evenly spaced points of the curve, each time on the same `size` of the `examples`.
 
-    def __init__(self, network: Network, score: Score, examples: Examples, count: int, size: int) -> None:
-        self.network, self.score, self.count = network, score, count
+    `metric` is the score that `keep` and `patience` go by.
+    """
+
+    def __init__(
+        self, network: Network, score: Score, examples: Examples, count: int, size: int, metric: str = "loss"
+    ) -> None:
+        self.network, self.score, self.count, self.metric = network, score, count, metric
         # The examples lie level by level, so the first few would not stand for all.
         rows = torch.randperm(len(examples), generator=torch_stream("validation"))[:size]
         self.examples = examples[rows.sort().values]
 
     def is_due(self, previous: int, step: int, total: int) -> bool:
-        """`previous` is the update of the curve's point before."""
+        """All three count in the training budget's unit, and `previous` is at the curve's point before."""
         return step * self.count // total > previous * self.count // total
 
     def __call__(self) -> dict[str, float]:

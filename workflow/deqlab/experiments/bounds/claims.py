@@ -17,7 +17,7 @@ from deqlab.experiments.bounds.plan import BoundsPlan
 from deqlab.experiments.bounds.tables import RECONSTRUCTIONS
 from deqlab.experiments.claims import BuiltIn, Gathered, Summary
 from deqlab.io.tables import Row
-from deqlab.reporting.captions import number
+from deqlab.reporting.captions import dataset_text, listing, number
 from deqlab.reporting.results import Results, guarantees, select
 
 _MIN_SUBSAMPLES = 200
@@ -61,8 +61,8 @@ def _vacuous_bound(results: Results, _: pd.DataFrame) -> Iterator[str]:
     ratio = (paired.bound / paired.c_loss).min()
     if ratio > 1 and not (paired.gap > paired.bound).any():
         yield (
-            f"Up to N = {paired.n_samples.max():,} the bound is at least {number(ratio)} times the largest possible "
-            "loss, so no gap could exceed it."
+            f"On {listing(map(dataset_text, paired.dataset.unique()))}, up to N = {paired.n_samples.max():,}, the "
+            f"bound is at least {number(ratio)} times the largest possible loss, so no gap could exceed it."
         )
 
 
@@ -73,7 +73,7 @@ _BOUND_HOLDS = BuiltIn(
     evidence=_bound_holds,
     caveats=[_vacuous_bound],
     above=0,
-    unit="in loss",
+    unit="in {loss}",
     half_width=0.1,
     figure="bound",
 )
@@ -132,7 +132,7 @@ _TRAINED_GAP_LARGER = BuiltIn(
     statement="Trained networks have a larger gap than random ones.",
     effect="trained − random gap, mean over N",
     evidence=_excess_gap,
-    unit="in loss",
+    unit="in {loss}",
     above=0,
     figure="gaps",
 )

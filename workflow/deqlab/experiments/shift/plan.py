@@ -14,6 +14,7 @@ from deqlab.experiments.run_config import Resolved
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.jobs import Train, TrainData
 from deqlab.experiments.shift.levels import among, columns, shown
+from deqlab.experiments.shift.search import further_keys
 from deqlab.experiments.shift.study import Study
 from deqlab.experiments.shift.variants import Variant
 from deqlab.reporting.terms import plain, training_text
@@ -67,6 +68,7 @@ class ShiftPlan(BaseModel, frozen=True):
 
     experiment: str
     title: str
+    question: str = ""
     about: str
     level_name: str
     variants: list[str]
@@ -91,6 +93,8 @@ class ShiftPlan(BaseModel, frozen=True):
     differences: list[str]
     depth_one: str | None
     caps: dict[str, int]
+    test_size: int | None = None
+    sweeps: list[str]
 
     hypotheses: dict[str, Hypothesis]
     primary: list[str]
@@ -132,9 +136,11 @@ def _plan(study: Study, named: Mapping[str, str]) -> ShiftPlan:
     deqs = [name for name, variant in matched.items() if variant.policy == "equilibrium"]
     single_layers = (name for name, variant in matched.items() if (variant.policy, variant.depth) == ("fixed", 1))
     same_data_as, differences = _first_with_the_same_data(study)
+    test_size = study.facts.component.get("test_size")
     return ShiftPlan(
         experiment=study.name,
         title=config.title or study.name,
+        question=config.question or "",
         about=TASKS.get(config.task["class"], ""),
         level_name=study.facts.level_name,
         variants=config.variants,
@@ -159,6 +165,8 @@ def _plan(study: Study, named: Mapping[str, str]) -> ShiftPlan:
         differences=differences,
         depth_one=next(single_layers, None),
         caps={name: study.policy(name)["solver"]["max_iter"] for name in deqs},
+        sweeps=[variant.swept_from or "" for variant in variants.values()],
+        test_size=test_size if isinstance(test_size, int) else None,
         hypotheses={name: _spelled_out(study, hypothesis) for name, hypothesis in config.hypotheses.items()},
         primary=sorted(config.primary),
         paper_claims=config.paper_claims,
@@ -246,7 +254,7 @@ def _from_settings(variant: Variant) -> str | None:
         return _MODELS.get(variant.model["class"])
     if variant.policy not in _POLICIES or not variant.is_like_baseline or variant.solver or variant.backward:
         return None
-    if variant.damping or variant.start:
+    if variant.damping or variant.start or variant.swept_from:
         return None
     label = _POLICIES[variant.policy]
     if isinstance(variant.depth, int):
@@ -258,6 +266,8 @@ def _describe(study: Study, name: str) -> str:
     """Say in words how a variant is built, and then which settings it has of its own."""
     variant, depth = study.variant(name), study.policy(name).get("depth", 0)
     times = {"auto": "as often as the DEQ's solver does on average", 1: "once"}.get(depth, f"{depth} times")
+    searched = further_keys(study.config.grid_for(variant))
+    times = "as often as the search chose" if "depth" in searched else times
     built = {
         "equilibrium": "Solves for the cell's fixed point",
         "fixed": f"Applies the cell {times}",
@@ -267,11 +277,13 @@ def _describe(study: Study, name: str) -> str:
     }.get(variant.policy, f"The policy {variant.policy}")
     if variant.solver.get("ridge_mode") == "scaled":
         built += ", with a solver whose ridge shrinks with the residual"
+    if searched.keys() - {"depth"}:
+        built += f"; a search chose its {', '.join(key for key in searched if key != 'depth')}"
     if variant.train_levels:
         built += f"; trained on the levels {', '.join(map(shown, variant.train_levels))}"
     if variant.pretrain:
         built += f"; pretrained at depth {variant.pretrain.depth} with {training_text(variant.pretrain.train)}"
-    said = {"policy", "label", "depth", "weights", "damping", "start", "train_levels", "pretrain"}
+    said = {"policy", "label", "depth", "weights", "damping", "start", "train_levels", "pretrain", "swept_from"}
     special = variant.model_dump(exclude_defaults=True, exclude=said)
     special["model"] = options_of(variant.model or {})
     gradient = study.config.gradient_for(variant)

@@ -11,10 +11,16 @@ EXPERIMENTS = Table(
     "experiment:text title:text level_name:text variants:texts policies:texts seeds:ints train_levels:floats "
     "shifted_levels:floats gram_levels:floats claim_level spurious_level min_accuracy domains:texts headline:text "
     "own_metrics:texts baseline:text descriptions:texts shifts:texts shift_level_names:texts labels:texts "
-    "depth_one:text about:text planned_seeds:int same_data_as:text differences:texts caps:ints",
+    "depth_one:text about:text planned_seeds:int same_data_as:text differences:texts caps:ints "
+    "sweeps:texts test_size:int question:text",
 )
 RUNS = Table(
-    "runs", f"{_RUN} status:text reason:text depth:int updates:int n_params:int n_train:int validation_accuracy"
+    "runs",
+    f"{_RUN} status:text reason:text depth:int updates:int n_params:int n_train:int validation_accuracy "
+    "kept_update:int n_frozen:int",
+)
+COSTS = Table(
+    "costs", f"{_RUN} train_flops train_seconds cell_calls:int backward_calls:int test_flops test_calls call_flops"
 )
 HYPOTHESES = Table(
     "hypotheses",
@@ -41,11 +47,18 @@ CURVES = Table(
     f"{_RUN} phase:text step:int loss iterations converged backward_iterations backward_converged "
     "validation_loss validation_accuracy scalar_names:texts scalar_values:floats",
 )
-SEARCH = Table("search", f"{_RUN} lr weight_decay penalty status:text validation_accuracy validation_loss chosen:bool")
+SEARCH = Table(
+    "search", f"{_RUN} lr weight_decay penalty status:text validation_accuracy validation_loss chosen:bool further:text"
+)
 SAMPLES = Table("samples", "experiment:text level example:int shape:ints pixels:floats domain:text")
 STATES = Table("states", f"{_RUN} level in_distribution:bool iteration:int shape:ints pixels:floats domain:text")
 COMMONEST = Table("commonest", f"{_RUN} level in_distribution:bool prediction:int share n:int domain:text")
 EXAMPLES = Table("examples", f"{_RUN} level source:text target:text output:text domain:text")
+MISTAKES = Table(
+    "mistakes",
+    f"{_RUN} level in_distribution:bool example:int shape:ints pixels:floats inputs:floats target_shape:ints "
+    "targets:floats predictions:floats names:texts domain:text",
+)
 GRAM = Table(
     "gram",
     f"{_RUN} level step:int deviation share_deviating n:int log_deviation in_distribution:bool definition:text "

@@ -9,7 +9,7 @@ from deqlab.experiments.bounds.claims import CLAIMS
 from deqlab.experiments.bounds.report import certificates, ct
 from deqlab.experiments.bounds.report.ct import NETWORK
 from deqlab.experiments.run_config import Resolved
-from deqlab.reporting.captions import counted, dataset_text, listing, number, span, words
+from deqlab.reporting.captions import counted, dataset_text, listing, loss_text, number, span, words
 from deqlab.reporting.exports import PageTable
 from deqlab.reporting.findings import Finding, Question, VerdictTable, claim_results, stressed
 from deqlab.reporting.notebooks import PAPER_ARCHITECTURES
@@ -19,17 +19,18 @@ from deqlab.reporting.terms import plain, training_text
 
 
 def section(results: Results) -> Section | None:
-    findings = list(_findings(results))
-    if not findings:
+    every = list(findings(results))
+    if not every:
         return None
     networks, certified = _at_largest_n(results), results.table("certificates")
-    questions, blocks = [_question(results, networks)], [_block(results, networks, findings)]
+    blocks = [_block(results, networks, every)]
     appendix = [
         Block(
             name="bound-details",
             title="The bound: all verdicts and sizes",
-            verdicts=VerdictTable("bounds-all-verdicts", "The bound: all verdicts", findings, whole=True),
+            verdicts=VerdictTable("bounds-all-verdicts", "The bound: all verdicts", every, whole=True),
             tables=[_bound_table(networks)] if len(networks) else [],
+            limits=[note for claim in CLAIMS.values() for note in claim.notes(results, "bounds")],
             places=["bound_details"],
         ),
         Block(
@@ -38,11 +39,11 @@ def section(results: Results) -> Section | None:
             about="The bound needs a limit on the norm of each block of weights, its radius. A larger radius allows a "
             f"better network, and gives a larger bound. {ct.quality_text(results)}",
             tables=list(ct.radius_tables(results)),
+            limits=list(ct.beaten_by_a_control(results)),
             places=["reconstructions"],
         ),
     ]
     if len(certified):
-        questions.append(certificates.question(certified))
         blocks.append(certificates.block(certified))
         appendix.append(
             Block(name="certificate-details", title="All certificates", tables=certificates.tables(certified))
@@ -50,9 +51,10 @@ def section(results: Results) -> Section | None:
     return Section(
         paper="Wu Fung and Berkels (2024) bound how much worse a DEQ can do on new examples.",
         departures="The gradient-descent network has a small ridge, without which it need not contract. The monotone "
-        "one is the paper's operator, whose fixed point depends slightly on its step size when the ReLU is leaky.",
+        "one is the operator of Wu Fung and Berkels, whose fixed point depends slightly on its step size when the "
+        "ReLU is leaky.",
         titles={"bounds": "the bound"},
-        questions=questions,
+        questions=[],
         blocks=blocks,
         appendix=appendix,
         references=[
@@ -86,7 +88,7 @@ def methods(run: Resolved) -> Iterator[tuple[str, str]]:
         yield f"The certificate “{plain(name)}”", f"It had: {plain(certificate.model_dump(exclude_defaults=True))}."
 
 
-def _findings(results: Results) -> Iterator[Finding]:
+def findings(results: Results) -> Iterator[Finding]:
     for claim in CLAIMS.values():
         for result in claim_results(results, claim=claim.name, experiment="bounds"):
             is_redrawn = result.in_paper and result.architecture in PAPER_ARCHITECTURES
@@ -95,7 +97,7 @@ def _findings(results: Results) -> Iterator[Finding]:
                 text=claim.statement.removesuffix(".") + (f", with {result.variant} weights" if result.variant else ""),
                 place=f"{dataset_text(str(result.dataset))}, {words(str(result.architecture))}",
                 measure=claim.effect,
-                unit=claim.unit,
+                unit=claim.unit.format(loss=loss_text(str(result.dataset))),
                 percent=claim.percent,
                 reason=result.reason(),
                 figure="wu_fung_2" if claim.figure == "gaps" and is_redrawn else claim.figure,
@@ -132,34 +134,27 @@ def _question(results: Results, networks: pd.DataFrame) -> Question:
     else:
         said = stressed("It does", "supported") if is_useful.all() else stressed("Not at this size", "contradicted")
         said += f": {size(networks)} the largest possible loss{ct.risk_text(results)}"
-    return Question("bound", "Does our form of the bound say anything about new examples?", said)
+    return Question("bound-details", "", said)
 
 
-def _block(results: Results, networks: pd.DataFrame, findings: Sequence[Finding]) -> Block:
+def _block(results: Results, networks: pd.DataFrame, every: Sequence[Finding]) -> Block:
     claims, gaps = results.table("claims", experiment="bounds"), results.table("gaps")
-    limits = ["We have not seen the paper's formula, and derived ours from its proof outline."]
-    vacuous = networks[(networks.bound > networks.c_loss) & networks.bound_published.notna()]
-    if len(vacuous):
-        ratios = span(vacuous.bound_published / vacuous.c_loss_published)
-        limits.append(
-            f"Where our bound says nothing, our reading of the paper's is {ratios} times the largest loss seen."
-        )
-    limits += [note for claim in CLAIMS.values() for note in claim.notes(results, "bounds")]
-    limits += ct.beaten_by_a_control(results)
+    limits = ["We have not seen the formula of Wu Fung and Berkels, and derived ours from their proof outline."]
     if gaps.gap.isna().any():
         limits.append(f"{gaps.gap.isna().sum()} of the trained networks diverged, and have no gap.")
     counts = claims.groupby(NETWORK).n_seeds.max()
     seeds = counted(counts.max(), "seed")
     if 0 < counts.min() < counts.max():
         seeds = f"{counts.min()} to {seeds}"
+    tested = [each for each in every if each.result.claim == "bound_holds" and each.result.verdict != "untestable"]
     return Block(
         name="bound",
-        title="The bound",
-        about="The loss measures how wrong an output is, and the gap is how much it differs between new examples "
-        "and the N training examples. The paper bounds the gap. We test "
+        title="The bound: Does our form say anything about new examples?",
+        answers=[_question(results, networks)],
+        about="We test "
         f"{counted(len(counts), 'network')} on "
         f"{listing(map(dataset_text, claims.dataset.unique()))}, with {seeds}.",
-        verdicts=VerdictTable("bounds-verdicts", "The bound: verdicts", findings),
+        verdicts=VerdictTable("bounds-verdicts", "The bound: verdicts", tested) if tested else None,
         tables=list(ct.risk_tables(results)),
         limits=limits,
         places=["bounds"],
@@ -183,7 +178,7 @@ def _bound_table(rows: pd.DataFrame) -> PageTable:
     }
     numbers = {
         "Measured gap": rows.gap,
-        "Our reading of the paper's bound": rows.bound_published,
+        "Wu Fung and Berkels' bound, as we read it": rows.bound_published,
         "That ÷ largest loss seen": rows.bound_published / rows.c_loss_published,
         "Certified bound": rows.bound,
         "That ÷ largest possible loss": rows.bound / rows.c_loss,

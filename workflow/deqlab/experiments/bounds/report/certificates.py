@@ -28,16 +28,17 @@ def question(rows: pd.DataFrame) -> Question:
     limits = listing(f"{at_most(row.certificate)} on {dataset_text(row.dataset)}" for row in best.itertuples())
     single = best[["depth_one_certificate", "tuned_depth_one_certificate"]].min(axis=1)
     control = f", where a single layer gets {listing(map(at_most, single))}" if single.notna().all() else ""
-    said = word + f": with randomly drawn weights, a DEQ's error is at most {limits}{control}"
-    return Question("certificates", "Can another method give a guarantee?", said)
+    said = word + f": a DEQ's error is at most {limits}{control}"
+    return Question("certificate-details", "", said)
 
 
 def block(rows: pd.DataFrame) -> Block:
     best = _best(rows)
     return Block(
         name="certificates",
-        title="Certificates",
-        about="This goes beyond the paper. A PAC-Bayes certificate limits a classifier's error on new examples, if it "
+        title="Certificates: Can another method give a guarantee?",
+        answers=[question(rows)],
+        about="A PAC-Bayes certificate limits a classifier's error on new examples, if it "
         "draws its weights at random from a learned distribution.",
         tables=[_limits_table("best-certificates", "The error is at most", best)],
         limits=list(_limits(rows, best)),

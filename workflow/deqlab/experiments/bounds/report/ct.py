@@ -22,7 +22,7 @@ def risk_text(results: Results) -> str:
     risks = _largest_risks(results)
     if risks.empty:
         return ""
-    text = f", and certifies a loss of at most {span(risks.certified_risk)}"
+    text = f", and certifies a CT loss of at most {span(risks.certified_risk)}"
     controls = results.table("ct_controls", dataset=risks.dataset.iloc[0])
     if risks.dataset.nunique() == 1 and len(controls):
         text += f"; without weights, {listing(f'{row.method} has {number(row.loss)}' for row in controls.itertuples())}"
@@ -33,7 +33,7 @@ def risk_tables(results: Results) -> Iterator[PageTable]:
     risks = _largest_risks(results)
     if len(risks):
         rows = _with_controls(results, risks.assign(method="network", loss=risks.held_out_loss))
-        columns = {"Loss": "loss", "Hold-out bound": "hold_out_bound", "Bound on the gap": "bound"}
+        columns = {"CT loss": "loss", "Hold-out bound": "hold_out_bound", "Bound on the gap": "bound"}
         columns |= {"Solver's error": "solver_error", "Certified risk": "certified_risk"}
         examples = span(risks.n_samples, "{:,}".format)
         title = f"The loss on new examples, and what N = {examples} certifies, in the worst seed"
@@ -44,8 +44,9 @@ def radius_tables(results: Results) -> Iterator[PageTable]:
     networks = results.table("reconstructions", method="network")
     if len(networks):
         rows = _with_controls(results, networks.assign(ratio=networks.bound / networks.c_loss))
-        columns = {"Radius": "radius", "PSNR (dB)": "psnr", "Loss": "loss", "Hold-out bound": "hold_out_bound"}
-        columns |= {"Gap": "gap", "Certified bound": "bound", "That ÷ largest possible loss": "ratio"}
+        columns = {"Radius": "radius", "N": "n_samples", "PSNR (dB)": "psnr", "CT loss": "loss"}
+        columns |= {"Hold-out bound": "hold_out_bound", "Gap": "gap", "Certified bound": "bound"}
+        columns |= {"That ÷ largest possible loss": "ratio"}
         title = "What larger weights buy, and cost in the bound, from one seed"
         yield PageTable.of("radius", title, _cells(rows, columns), rows, 2)
 
@@ -75,8 +76,14 @@ def _cells(rows: pd.DataFrame, columns: dict[str, str]) -> dict[str, list[str]]:
     ]
     names = {"Data": list(map(dataset_text, rows.dataset)), "Method": methods}
     return names | {
-        heading: list(map(number, rows[name])) for heading, name in columns.items() if rows[name].notna().any()
+        heading: [_count(value) if name == "n_samples" else number(value) for value in rows[name]]
+        for heading, name in columns.items()
+        if rows[name].notna().any()
     }
+
+
+def _count(value: float) -> str:
+    return f"{value:,.0f}" if pd.notna(value) else "–"
 
 
 def quality_text(results: Results) -> str:

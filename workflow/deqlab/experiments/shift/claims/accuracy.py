@@ -33,21 +33,22 @@ def _gains_over_depth_one(measured: Measured) -> Iterator[Evidence]:
         yield from measured.accuracy_gains([name for name in deep if name != single], single)
 
 
-def _at_ceiling(scores: pd.DataFrame) -> Iterator[str]:
+def _at_ceiling(scores: pd.DataFrame, condition: str) -> Iterator[str]:
     accuracy = select(scores, variant="fixed", metric="accuracy", in_distribution=False).value.mean()
     if accuracy > _CEILING:
-        yield f"Fixed depth gets {percent(accuracy)}% right, which leaves no room for a gain."
+        yield f"{condition}, fixed depth gets {percent(accuracy)}% right under shift, which leaves no room for a gain."
 
 
 def _no_room_as_trained(results: Results, rows: pd.DataFrame) -> Iterator[str]:
     for name in rows.experiment.unique():
-        yield from _at_ceiling(results.table("metrics", experiment=name, probe="native"))
+        yield from _at_ceiling(results.table("metrics", experiment=name, probe="native"), "As trained")
 
 
 def _no_room_at_the_largest_budget(results: Results, rows: pd.DataFrame) -> Iterator[str]:
     for name in rows.experiment.unique():
         scores = results.table("budgets", experiment=name, probe="picard")
-        yield from _at_ceiling(select(scores, budget=scores.budget.max()))
+        budget = scores.budget.max()
+        yield from _at_ceiling(select(scores, budget=budget), f"With {budget:,} plain iterations")
 
 
 def _best_level(results: Results, rows: pd.DataFrame) -> Iterator[str]:
@@ -90,8 +91,8 @@ def _smaller_than_the_study(results: Results, rows: pd.DataFrame) -> Iterator[st
         is_blurry_mnist = (experiment.about, experiment.level_name) == (TASKS["deqlab.tasks.mnist:Mnist"], "blur σ")
         if is_blurry_mnist and digits < STUDY_DIGITS:
             yield (
-                f"this run has only {digits:,.0f} training digits, and in deqlab's published study, on all of MNIST, "
-                f"one layer beats the DEQ by {STUDY_LOSS} points"
+                f"This run has only {digits:,.0f} training digits, and in deqlab's published study, on all of MNIST, "
+                f"one layer beats the DEQ by {STUDY_LOSS} points."
             )
 
 
@@ -127,7 +128,7 @@ CLAIMS: list[BuiltIn[Measured]] = [
         short="{variant} beats {baseline}",
         effect="variant − depth-1 accuracy over the shifted levels, in points",
         evidence=_gains_over_depth_one,
-        warnings=[_smaller_than_the_study],
+        caveats=[_smaller_than_the_study],
         above=0,
         percent=True,
         figure="scores",

@@ -15,12 +15,10 @@ from deqlab.analysis.claims import Evidence, Reason
 from deqlab.experiments.claims import BuiltIn
 from deqlab.experiments.shift.measured import MNIST, NO_SHIFT, Measured
 from deqlab.experiments.shift.plan import ShiftPlan
-from deqlab.reporting.captions import READINGS, estimate, label_of, listing, percent, percentage, reading_text
+from deqlab.reporting.captions import READINGS, estimate, label_of, percentage, reading_text
 from deqlab.reporting.results import (
     MIN_CONVERGED_SAMPLES,
-    MIN_CONVERGED_SHARE,
     Results,
-    converged_shares,
     select,
 )
 
@@ -28,7 +26,7 @@ from deqlab.reporting.results import (
 _DEFINITIONS = ("", "row_sums", "triangle")
 _UNIT = "in log deviation"
 _CHANGE = "last-step − first-step mean log(1 + deviation)"
-_MIN_AUROC, _RARE_SHARE, _NOTABLE_FALL = 0.6, 0.01, 0.05
+MIN_AUROC, _RARE_SHARE, _NOTABLE_FALL = 0.6, 0.01, 0.05
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ class Deviations:
             return NO_SHIFT
         aurocs = select(self.detection, metric="gram_auroc", level=level)
         best = pd.Series([select(aurocs, variant=name, reading=reading).value.mean() for name, reading in sides]).max()
-        if best < _MIN_AUROC:
+        if best < MIN_AUROC:
             return Reason("shift_undetected", "the deviations do not detect the shift: AUROC {auroc:.2f}", auroc=best)
         return None
 
@@ -90,7 +88,7 @@ def _name(claim: str, reading: str, definition: str) -> str:
 
 
 def _under_each_reading(claim: BuiltIn[Deviations]) -> Iterator[BuiltIn[Any]]:
-    """Yield the claim's forms. Only the one with its plain name keeps its question and caveats."""
+    """Yield the claim's forms. Only the one with its plain name keeps its caveats."""
     readings = READINGS if claim.name == "gram_contrast" else ("pooled", "per_step")
     for reading, definition in product(readings, _DEFINITIONS):
         name, conditions = _name(claim.name, reading, definition), reading_text(reading, definition)
@@ -100,13 +98,10 @@ def _under_each_reading(claim: BuiltIn[Deviations]) -> Iterator[BuiltIn[Any]]:
             name=name,
             statement=f"{claim.statement.removesuffix('.')} ({conditions}).",
             short=f"{claim.short} ({conditions})",
-            question=claim.question if name == claim.name else "",
             caveats=[*(claim.caveats if name == claim.name else ()), _depends_on_the_reading],
             evidence=evidence,
             made_for=() if reading == "unequal" else MNIST,
-            is_detail=bool(definition) or not claim.question,
-            control_of="" if definition else claim.name,
-            condition="with pooled ranges, " if reading == "pooled" else "per step, ",
+            is_detail=bool(definition) or claim.name != "deq_deviation_falls",
             order=claim.order + 100 if definition else claim.order,
         )
 
@@ -143,26 +138,10 @@ def _depends_on_the_reading(results: Results, _: pd.DataFrame) -> Iterator[str]:
     if opposite:
         reading, definition, row = max(opposite, key=lambda contrast: contrast[2].effect)
         yield (
-            f"Gram verdicts depend on the reading: {reading_text(reading, definition)}, the paper's contrast appears "
+            f"Gram verdicts depend on the reading: {reading_text(reading, definition)}, the contrast of Liang et al. "
+            "appears "
             f"on {results.experiment(row.experiment).title}, at {estimate(row.effect, row.ci_low, row.ci_high)}."
         )
-
-
-def _the_papers_contrast(results: Results, _: pd.DataFrame) -> Iterator[str]:
-    opposite = _opposite_contrasts(results)
-    if opposite:
-        readings = " or ".join(dict.fromkeys(READINGS[reading] for reading, _, _ in opposite))
-        places = listing(dict.fromkeys(results.experiment(row.experiment).title for *_, row in opposite))
-        yield f"{readings}, they probably look more familiar than in a fixed depth on {places}"
-
-
-def _unconverged(results: Results, rows: pd.DataFrame) -> Iterator[str]:
-    """Where most solves hit their cap, the deviations describe the solver, and may not describe the equilibria."""
-    rows = rows[rows.primary] if rows.primary.any() else rows
-    for row in rows[rows.verdict != "untestable"].itertuples():
-        share = converged_shares(results, row.experiment).get(row.variant, 1)
-        if share < MIN_CONVERGED_SHARE:
-            yield f"on {results.experiment(row.experiment).title} only {percent(share, 0)}% of those solves converge"
 
 
 def _rare(gram: pd.DataFrame) -> Iterator[str]:
@@ -210,14 +189,11 @@ _POOLED: list[BuiltIn[Deviations]] = [
     BuiltIn(
         name="deq_deviation_falls",
         statement="Under shift, a DEQ's Gram deviations fall as it converges.",
-        question="Does iterating make shifted inputs look more familiar inside a DEQ?",
         short="Gram deviations fall as {variant} iterates",
         unit=_UNIT,
         effect=_CHANGE,
         evidence=lambda gram: [gram.change(deq, is_shifted=True) for deq in gram.deqs],
         caveats=[_rare_under_shift],
-        warnings=[_the_papers_contrast, _unconverged],
-        bottom_line=lambda results: "it depends on the reading" if _opposite_contrasts(results) else "",
         below=0,
         figure="deviations",
         order=41,

@@ -78,7 +78,6 @@ CLAIMS = [
     BuiltIn(
         name="iterations_grow",
         statement="A DEQ takes more iterations on harder inputs.",
-        question="Does a DEQ iterate longer on harder inputs?",
         short="{variant} iterates longer on harder inputs",
         unit="iterations per unit of {level}",
         effect="slope of mean iterations against level",

@@ -16,6 +16,7 @@ from deqlab.tasks.task import Split, Task, seeded_examples, seeded_mixture
 
 # Validation examples choose a model's settings, so a score on them is flattered too.
 _SEEN_SPLITS: tuple[Split, ...] = ("train", "validation")
+_COLLATED_AT_ONCE = 1_000
 
 
 def check_shift(config: RunConfig, name: str) -> PreflightResult:
@@ -47,6 +48,9 @@ class _TaskChecks:
                 self._task(f"shifts.{key}.task", f"{name}/{key}", component, {f"shifts.{key}.levels": shift.levels})
         # After a mistake in a task, its examples are unknown, and a cell is not blamed for what they might be.
         self.data.is_padded = self.preflight.has_passed and (self._may_have_padding or len(self._lengths) != 1)
+        probes = (built.task.collate(batch) for built in self.data.tasks for batch in built.batches.values())
+        lengths = (batch.inputs.shape[1] for batch in probes if batch.inputs.ndim == 2)
+        self.data.longest = max([*self._lengths, *lengths], default=0)
         return self.data
 
     def _task(self, key: str, name: str, component: Mapping[str, Any], levels: Mapping[str, list[Any]]) -> None:
@@ -133,8 +137,8 @@ class _TaskChecks:
 
     def _note(self, built: BuiltTask, name: str, examples: Examples) -> None:
         built.note_examples(name, examples)
-        if built.task.problem().per_position:
-            tokens = built.task.collate(examples).inputs
+        for batch in examples.batches(_COLLATED_AT_ONCE) if built.task.problem().per_position else ():
+            tokens = built.task.collate(batch).inputs
             self._lengths.add(tokens.shape[1])
             self._may_have_padding |= bool((tokens == PADDING).any())
 

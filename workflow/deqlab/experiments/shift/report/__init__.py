@@ -1,33 +1,21 @@
-"""The part of the report on distribution shift: its questions, and a block for each experiment."""
+"""The part of the report on distribution shift: its answers, and a block for each experiment."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import chain
 from typing import Any
 
 import pandas as pd
-from markupsafe import Markup, escape
+from markupsafe import escape
 
-from deqlab.analysis.claims import ClaimResult
-from deqlab.experiments.claims import BuiltIn
 from deqlab.experiments.shift.claims import built_in
-from deqlab.experiments.shift.report import caveats, tables
+from deqlab.experiments.shift.report import caveats, next_study, tables
+from deqlab.experiments.shift.report.findings import findings_on
+from deqlab.experiments.shift.report.replication import repeated
 from deqlab.reporting import comparisons
-from deqlab.reporting.captions import counted, is_share, label_of, labels_of, level_text, listing, percent, span, words
-from deqlab.reporting.findings import (
-    Finding,
-    Question,
-    VerdictTable,
-    answer,
-    claim_results,
-    leading,
-    limits_of,
-    stressed,
-    whether_it_helps,
-    which_hold,
-)
+from deqlab.reporting.captions import counted, is_share, labels_of, level_text, listing, percent, span, words
+from deqlab.reporting.findings import Finding, Question, VerdictTable, answer, limits_of, stressed, whether_it_helps
 from deqlab.reporting.page import Block, Section
+from deqlab.reporting.replication import tested_rows
 from deqlab.reporting.results import Results, select
 
 _CONTRAST_QUESTIONS = {
@@ -45,7 +33,7 @@ _FIGURES = [
         about="Liang et al. pool a DEQ's ranges, use every product, and take the plain mean. Our verdicts take the "
         "mean of log(1 + deviation), from row sums unless they say otherwise. So they can fail to reproduce that "
         "result, and cannot refute it. Below an AUROC of 0.6 we judge no claim, as the deviations miss the shift "
-        "itself. That rule is partly circular, since the paper claims that a DEQ's shifted inputs go undetected.",
+        "itself. That rule is partly circular, since they claim that a DEQ's shifted inputs go undetected.",
         places=["gram"],
     ),
     Block(name="diagnostics", title="Training, and the solvers' behaviour", places=["diagnostics"]),
@@ -62,14 +50,21 @@ def section(results: Results) -> Section | None:
         return None
     writer = _Writer(results)
     titles = {each.result.experiment: each.place for findings in writer.built_in.values() for each in findings}
+    questions, overview = list(writer.questions()), []
+    if not writer.hypotheses_lead:
+        gains = writer.gains()
+        if len(tested_rows(results)):
+            overview = [gains] if gains.answers else []
+        else:
+            questions += gains.answers or map(writer.on_scores, results.experiments())
     return Section(
         paper="Liang et al. (2021) say that DEQs cope better with it.",
         departures="In every run each sample stops by itself, where the tolerances of Liang et al. seem batch-wide; "
         "the blur kernel reaches 4σ with zero padding; the transformer cell ends in a LayerNorm; and its penalty is a "
         "mean over the state's entries.",
         titles=titles,
-        questions=writer.questions(),
-        blocks=[writer.block(row) for row in results.experiments() if not writer.is_in_appendix(row)],
+        questions=questions,
+        blocks=[*overview, *map(writer.block, results.experiments())],
         appendix=[*writer.appendix(), *_FIGURES],
         references=[_LIANG] * bool(titles) + [_SASTRY] * bool(len(results.table("gram"))),
     )
@@ -81,79 +76,44 @@ class _Writer:
     def __init__(self, results: Results) -> None:
         self.results = results
         self.hypotheses_lead = comparisons.hypotheses_lead(results)
-        self.keeps_to_primary = comparisons.keeps_to_primary(results)
-        self.faults = {name: caveats.training_faults(results, name) for name in results.table("experiments").experiment}
-        self.contrasts = comparisons.contrasts(results)
-        self.built_in: dict[str, list[Finding]] = {}
-        for name, claim in built_in().items():
-            for result in claim_results(results, claim=name):
-                self.built_in.setdefault(name, []).append(self._with_limits(_finding(results, claim, result)))
+        self.repeated = repeated(results)
+        self.built_in = {name: findings for name in built_in() for findings in [findings_on(results, name)] if findings}
         every = comparisons.hypotheses(results)
         self.hypotheses = [
-            self._with_limits(replace(each.finding(), rival=caveats.rival(each, every)), each.variants)
+            caveats.with_limits(results, replace(each.finding(), rival=caveats.rival(each, every)), each.variants)
             for each in every
         ]
 
-    def _with_limits(self, finding: Finding, variants: Sequence[str] = ()) -> Finding:
-        """`variants` are those that the effect rests on, if they are more than its variant and baseline."""
-        result = finding.result
-        concerned = set() if result.verdict == "untestable" else {result.variant, result.baseline, *variants}
-        faults = self.faults[result.experiment]
-        return replace(finding, limits=[fault for fault in faults if concerned & faults[fault]])
+    def questions(self) -> Iterator[Question]:
+        """Answer the hypotheses that the run is about, and each built-in claim that asks a question."""
+        if self.hypotheses_lead:
+            yield from map(_on_a_hypothesis, self.hypotheses)
+        for name, findings in self.built_in.items():
+            if built_in()[name].question:
+                yield Question(_anchor(findings[0]), built_in()[name].question, answer(findings), limits_of(findings))
 
-    def questions(self) -> list[Question]:
-        """A run that is about a user's hypotheses answers those alone."""
-        asked = [] if self.hypotheses_lead else [*self._on_contrasts(), *self._on_built_in_claims()]
-        stated = [finding for finding in self.hypotheses if self.hypotheses_lead or finding.result.primary]
-        if self.keeps_to_primary:
-            return [*asked, *self._on_further_claims(stated)]
-        return [*asked, *map(_on_a_hypothesis, stated)] or list(map(self._on_scores, self.results.experiments()))
-
-    def _on_contrasts(self) -> Iterator[Question]:
-        """The sentence is about each experiment's main shift. The figure beside it has the further ones too."""
-        every = comparisons.contrasts(self.results, further_shifts=False)
+    def gains(self) -> Block:
+        """Sum up what depth and the equilibrium add under each experiment's main shift."""
+        every, answers = self._contrasts(further_shifts=False), []
         for name, text in _CONTRAST_QUESTIONS.items():
-            findings = [self._with_limits(finding) for contrast, finding in every if contrast == name]
+            findings = [finding for contrast, finding in every if contrast == name]
+            findings = [each for each in findings if each.result.verdict != "untestable"] or findings
             if findings:
-                claims = [built_in()[each.result.claim] for each in findings if each.result.claim in built_in()]
-                said = whether_it_helps(findings) + self._warnings(claims)
-                yield Question("figure-effects", text, said, limits_of(findings))
-
-    def _on_further_claims(self, stated: Sequence[Finding]) -> Iterator[Question]:
-        """Sum up the primary hypotheses that the questions on depth and the equilibrium have not answered."""
-        contrasts = (finding.result for _, finding in self.contrasts)
-        answered = {(result.experiment, result.claim) for result in contrasts if result.verdict != "untestable"}
-        further = [each for each in stated if (each.result.experiment, each.result.claim) not in answered]
-        if further:
-            yield Question(_anchor(further[0]), "Which further claims hold?", which_hold(further), limits_of(further))
-
-    def _on_built_in_claims(self) -> Iterator[Question]:
-        tested = [built_in()[name] for name in self.built_in]
-        for claim in (claim for claim in tested if claim.question):
-            forms = [form for form in tested if claim.name in (form.name, form.control_of)]
-            findings = [self.built_in[form.name] for form in forms]
-            if self.keeps_to_primary and not any(finding.result.primary for finding in chain(*findings)):
-                continue
-            shown = [leading(of_form, of_form) for of_form in findings]
-            said = Markup("; ").join(
-                escape(form.condition) + answer(of_form) for form, of_form in zip(forms, shown, strict=True)
-            )
-            bottom_line = claim.bottom_line(self.results)
-            if bottom_line:
-                said = stressed(bottom_line, "inconclusive") + ": " + said
-            anchor = _anchor(self.built_in[claim.name][0])
-            yield Question(anchor, claim.question, said + self._warnings(forms), limits_of(list(chain(*shown))))
-
-    def _warnings(self, claims: Sequence[BuiltIn[Any]]) -> str:
-        notes = dict.fromkeys(
-            note
-            for claim in claims
-            for warning in claim.warnings
-            for note in warning(self.results, self.results.table("claims", claim=claim.name))
+                answers.append(Question("contrasts", text, whether_it_helps(findings), limits_of(findings)))
+        control = built_in()["beats_depth_one"]
+        return Block(
+            name="gains",
+            title="What do depth and the equilibrium add?",
+            answers=answers,
+            limits=[note for name in self.repeated for note in control.notes(self.results, name)],
+            places=["answer"],
         )
-        return f"; but {'; and '.join(notes)}" if notes else ""
 
-    def _on_scores(self, experiment: Any) -> Question:
+    def _contrasts(self, further_shifts: bool) -> list[tuple[str, Finding]]:
+        every = comparisons.contrasts(self.results, further_shifts)
+        return [(name, caveats.with_limits(self.results, finding)) for name, finding in every]
+
+    def on_scores(self, experiment: Any) -> Question:
         """Describe an experiment that compares nothing."""
         name, metric, parts = experiment.experiment, experiment.headline, []
         rows = self.results.table("metrics", experiment=name, probe="native", metric=metric)
@@ -164,18 +124,22 @@ class _Writer:
         said = f"{words(metric)} is {listing(parts)}" if parts else "no model has a result"
         return Question(f"about-{name}", f"How do the models score on {experiment.title}?", escape(said))
 
-    def is_in_appendix(self, experiment: Any) -> bool:
-        claims = self.results.table("claims", experiment=experiment.experiment)
-        return self.keeps_to_primary and not claims.primary.any()
-
     def block(self, experiment: Any) -> Block:
-        name, (_, shown) = experiment.experiment, self._findings(experiment.experiment)
+        name, (every, shown) = experiment.experiment, self._findings(experiment.experiment)
+        is_stated = any(finding.result.experiment == name for finding in self.hypotheses)
+        is_papers = name in self.repeated and not is_stated
+        is_aside = self.results.table("claims").primary.any() and not any(each.result.primary for each in every)
+        asks = "models and limits" if is_papers else experiment.question
+        notes = caveats.underlying_scores(self.results, name) if self.hypotheses_lead else []
         return Block(
             name=f"about-{name}",
-            title=experiment.title,
+            title=f"{experiment.title}: {asks}" if asks else experiment.title,
+            repeats_a_paper=is_papers,
+            is_folded=is_papers or (is_aside and not (is_stated and self.hypotheses_lead)),
             about=_about(self.results, experiment),
+            labels=list(experiment.labels),
             verdicts=VerdictTable(f"{name}-verdicts", f"{experiment.title}: verdicts", shown) if shown else None,
-            notes=caveats.underlying_scores(self.results, name) if self.hypotheses_lead else (),
+            notes=[*notes, *next_study.advice(self.results, experiment, shown)],
             limits=[*caveats.limits(self.results, experiment), *self._caveats(name, shown)],
             places=["block"],
             experiment=name,
@@ -184,19 +148,17 @@ class _Writer:
         )
 
     def appendix(self) -> Iterator[Block]:
-        contrasts = [self._with_limits(finding) for _, finding in self.contrasts]
+        contrasts = [finding for _, finding in self._contrasts(further_shifts=True)]
         if contrasts:
             title = "What depth and the equilibrium add"
-            yield Block(name="gains", title=title, verdicts=VerdictTable("contrasts", title, contrasts, whole=True))
+            yield Block(name="all-gains", title=title, verdicts=VerdictTable("contrasts", title, contrasts, whole=True))
         for experiment in self.results.experiments():
             name, title = experiment.experiment, experiment.title
             every, shown = self._findings(name)
             in_the_block = self._caveats(name, shown)
-            if self.is_in_appendix(experiment):
-                yield self.block(experiment)
             yield Block(
                 name=f"more-{name}",
-                title=f"{title}: all verdicts and scores",
+                title=f"{title}: all results",
                 verdicts=VerdictTable(f"{name}-all-verdicts", f"{title}: all verdicts", every, True) if every else None,
                 notes=() if self.hypotheses_lead else caveats.underlying_scores(self.results, name),
                 limits=[note for note in self._caveats(name, every) if note not in in_the_block],
@@ -206,21 +168,23 @@ class _Writer:
             )
 
     def _findings(self, experiment: str) -> tuple[list[Finding], list[Finding]]:
-        """Return all of an experiment's findings, and those for its block: of a built-in claim, the leading ones."""
+        """Return all of an experiment's findings, and those for its block.
+
+        Those are the primary ones with their controls, or without any, the hypotheses and the main built-in claims.
+        """
         stated = [finding for finding in self.hypotheses if finding.result.experiment == experiment]
-        every, shown = list(stated), list(stated)
+        every, main = list(stated), list(stated)
         for name, of_claim in self.built_in.items():
             findings = [finding for finding in of_claim if finding.result.experiment == experiment]
             every += findings
-            is_main = findings and findings[0].result.n_seeds and not built_in()[name].is_detail
-            if is_main or any(finding.result.primary for finding in findings):
-                shown += leading(findings, findings[:1])
-        if self.keeps_to_primary:
-            # Another baseline or shift for a primary claim's variant qualifies that claim, and stays beside it.
-            tested = {finding.result.variant for finding in stated if finding.result.primary}
-            controls = {finding.result.claim for finding in stated if finding.result.variant in tested}
-            shown = [finding for finding in shown if finding.result.primary or finding.result.claim in controls]
-        return every, sorted(shown, key=lambda finding: not finding.result.primary)
+            main += [each for each in findings[:1] if each.result.n_seeds and not built_in()[name].is_detail]
+        primary = [finding for finding in every if finding.result.primary]
+        # A primary claim's variant that loses to another baseline, or under another shift, qualifies that claim.
+        losses = {(finding.result.variant, "contradicted") for finding in primary}
+        controls = [each for each in stated if (each.result.variant, each.result.verdict) in losses]
+        controls = stated if self.hypotheses_lead else controls
+        shown = [*primary, *(each for each in controls if not each.result.primary)] if primary else main
+        return every, shown
 
     def _caveats(self, experiment: str, findings: Sequence[Finding]) -> list[str]:
         claims = [claim for name, claim in built_in().items() if name in {each.result.claim for each in findings}]
@@ -230,29 +194,6 @@ class _Writer:
             if comparison.result.claim in decided:
                 notes += caveats.at_other_budgets(self.results, comparison)
         return list(dict.fromkeys(notes))
-
-
-def _finding(results: Results, claim: BuiltIn[Any], result: ClaimResult) -> Finding:
-    experiment = results.experiment(result.experiment)
-    label = partial(label_of, experiment)
-    variant, baseline = label(result.variant or ""), label(result.baseline or "")
-    return Finding(
-        result=result,
-        text=claim.short.format(variant=variant, baseline=baseline) or f"{claim.statement} ({variant})",
-        place=experiment.title,
-        measure=claim.effect,
-        unit=claim.unit.format(level=experiment.level_name) or ("points" if claim.percent else ""),
-        percent=claim.percent,
-        reason=result.reason(label),
-        figure=_figure(claim, result, experiment),
-        is_beyond_the_paper=bool(claim.made_for) and not result.in_paper,
-    )
-
-
-def _figure(claim: BuiltIn[Any], result: ClaimResult, experiment: Any) -> str:
-    if claim.figure == "iterations" and result.in_paper and experiment.about:
-        return "liang_2"
-    return f"{claim.figure}/{result.experiment}" if claim.figure in ("scores", "deviations") else claim.figure
 
 
 def _anchor(finding: Finding) -> str:
@@ -267,25 +208,19 @@ def _on_a_hypothesis(finding: Finding) -> Question:
 
 
 def _about(results: Results, experiment: Any) -> str:
+    """The figure beside it names the models."""
     runs, labels = results.table("runs", experiment=experiment.experiment, status="ok"), labels_of(experiment)
-    for name, depths in runs.dropna(subset="depth").groupby("variant").depth:
-        labels[name] += f" ({_count(depths)} layers)" if labels[name] == "fixed depth" else ""
-    sizes = f", with {_count(runs.n_params)} weights" if runs.n_params.notna().any() else ""
-    models = f"Models: {listing(labels.values())}{sizes}. Each has {counted(len(experiment.seeds), 'seed')}."
-    further = [
-        f"“{words(name)}” by {level_name}"
-        for name, level_name in zip(experiment.shifts, experiment.shift_level_names, strict=True)
-    ]
-    shifts = f"Further shifts: {listing(further)}. " if further else ""
-    return f"{_task(results, experiment)} {shifts}{models}".strip()
+    sizes = f"{_count(runs.n_params)} weights and " if runs.n_params.notna().any() else ""
+    models = f"Models have {sizes}{counted(len(experiment.seeds), 'seed')}"
+    depths = runs.depth[runs.variant.map(labels) == "fixed depth"].dropna()
+    layers = f", and fixed depth {_count(depths)} layers" if len(depths) else ""
+    return f"{_task(results, experiment)} {models}{layers}.".strip()
 
 
 def _task(results: Results, experiment: Any) -> str:
     if pd.notna(experiment.same_data_as):
-        differing = f", but other {listing(experiment.differences)}" if len(experiment.differences) else ""
-        return (
-            f"This has the task and training levels of {results.experiment(experiment.same_data_as).title}{differing}."
-        )
+        differing = f", but with other {listing(experiment.differences)}" if len(experiment.differences) else ""
+        return f"As {results.experiment(experiment.same_data_as).title}{differing}."
     levels = f"{_levels(experiment, experiment.train_levels)} in training"
     if len(experiment.shifted_levels):
         levels += f", and {_levels(experiment, experiment.shifted_levels)} under shift"

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from deqlab.analysis.intervals import Interval, seed_means
 from deqlab.experiments.shift.levels import shown
 from deqlab.experiments.shift.measured import SCORES_IF_DIVERGED
-from deqlab.experiments.shift.settings import Grid
+from deqlab.experiments.shift.search import point_of
 from deqlab.reporting.captions import (
     PROBES,
     counted,
@@ -23,7 +24,8 @@ from deqlab.reporting.captions import (
     rounded,
     span,
 )
-from deqlab.reporting.comparisons import Comparison, hypotheses
+from deqlab.reporting.comparisons import Comparison, contrasts, hypotheses
+from deqlab.reporting.findings import Finding, claim_results
 from deqlab.reporting.results import Results, converged_shares, select, shifted_accuracy, solvers_of
 from deqlab.reporting.terms import plain
 
@@ -60,6 +62,16 @@ def limits(results: Results, experiment: Any) -> Iterator[str]:
         yield f"As trained, every model scores under {_FLOOR:.0%} at {where}, which shrinks their mean differences."
 
 
+def with_limits(results: Results, finding: Finding, variants: Sequence[str] = ()) -> Finding:
+    """Add the faults in training that concern a `finding`, which may rest on further `variants` than its pair."""
+    result = finding.result
+    if result.verdict == "untestable":
+        return finding
+    concerned, faults = {result.variant, result.baseline, *variants}, training_faults(results, result.experiment)
+    return replace(finding, limits=[fault for fault in faults if concerned & faults[fault]])
+
+
+@lru_cache(maxsize=32)
 def training_faults(results: Results, experiment: str) -> dict[str, set[str]]:
     """Return why a verdict may be one on how its models were trained, with the variants that each fault affects."""
     backward, edges = _backward_shares(results, experiment), _grid_edges(results, experiment)
@@ -79,9 +91,10 @@ def _grid_edges(results: Results, experiment: str) -> dict[str, list[str]]:
     """Return the variants whose best setting may lie beyond the grid, by edge. Nothing lies below zero."""
     edges: dict[str, list[str]] = {}
     for variant, trials in results.table("search", experiment=experiment).groupby("variant"):
-        for key in (key for key in Grid.model_fields if trials[key].nunique() > 1):
-            chosen = select(trials, chosen=True)[key].max()
-            for end, value in (("smallest", trials[key].min()), ("largest", trials[key].max())):
+        points = pd.DataFrame(map(point_of, trials.to_dict("records")), trials.index).select_dtypes("number")
+        for key in (key for key in points if points[key].nunique() > 1):
+            chosen = points.loc[select(trials, chosen=True).index, key].max()
+            for end, value in (("smallest", points[key].min()), ("largest", points[key].max())):
                 if chosen == value > 0:
                     edges.setdefault(f"{end} {plain(key)}", []).append(variant)
     return edges
@@ -125,7 +138,9 @@ def at_other_budgets(results: Results, hypothesis: Comparison) -> Iterator[str]:
     if len(scores):
         effects = (100 if row.percent else 1) * (scores[pair[0]] - scores[pair[1]])
         sizes = listing(number(effect, 2) for effect in effects) + (" points" if row.percent else "")
-        yield f"Within {listing(map('{:,}'.format, scores.index))} iterations, {hypothesis.difference} is {sizes}."
+        where = f", at {hypothesis.experiment.level_name} {listing(row.levels)}" if len(row.levels) else ""
+        budgets_text = listing(map("{:,}".format, scores.index))
+        yield f"Within {budgets_text} iterations{where}, {hypothesis.difference} is {sizes}."
 
 
 def underlying_scores(results: Results, experiment: str) -> list[str]:
@@ -163,11 +178,18 @@ def _at_an_equal_budget(results: Results, hypothesis: Comparison) -> str:
     budgets = _at_its_levels(results, "budgets", row)
     if len(pair) > 2 or pd.notna(row.shift) or pd.notna(row.budget) or not set(pair) <= set(budgets.variant):
         return ""
-    rows = select(budgets, probe=solvers_of(budgets)[0], budget=budgets.budget.max())
+    probe, budget = solvers_of(budgets)[0], budgets.budget.max()
+    start = f"; if both may iterate {budget:,} times with {PROBES[probe]}, they differ by"
+    rows = select(budgets, probe=probe, budget=budget)
     variant, baseline = (seed_means(select(rows, variant=name)) for name in pair)
     effect = Interval.of((100 if row.percent else 1) * (variant - baseline))
-    size = estimate(effect.mean, effect.low, effect.high, "points" if row.percent else "")
-    return f"; if both may iterate {budgets.budget.max():,} times, they differ by {size}, over seeds alone"
+    # A claim or a contrast that judges this very difference has the interval that the page gives for it.
+    judged = [finding.result for _, finding in contrasts(results)] + claim_results(results, experiment=row.experiment)
+    for result in judged:
+        is_pair = (result.experiment, result.variant, result.baseline) == (row.experiment, *pair)
+        if is_pair and row.percent and result.n_seeds and math.isclose(100 * result.effect, effect.mean):
+            return f"{start} {estimate(100 * result.effect, 100 * result.ci_low, 100 * result.ci_high, 'points')}"
+    return f"{start} {estimate(effect.mean, effect.low, effect.high, 'points' * row.percent)}, over seeds alone"
 
 
 def _at_its_levels(results: Results, table: str, hypothesis: Any) -> pd.DataFrame:

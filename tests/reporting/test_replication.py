@@ -1,0 +1,96 @@
+"""The table `replication`, and the one sentence on each paper."""
+
+import pandas as pd
+import pytest
+from scipy import stats
+
+from deqlab.analysis.claims import REPLICATION
+from deqlab.reporting.captions import estimate
+from deqlab.reporting.findings import claim_results
+from deqlab.reporting.replication import NOT_RUN, Item, on_each_paper
+from deqlab.reporting.replication import tested_rows as rows_tested
+from deqlab.reporting.results import Results, select
+from deqlab.stages.tables import replication_table
+from tests.reporting.test_findings import CLEAR, LOSS, NOISE, findings
+from tests.support.judging import hypothesis, judged, plan_of
+from tests.support.published import RESULTS
+from tests.support.tables import write_tables
+
+
+def item(effects, topic="it", primary=""):
+    parts = {finding.place: finding for finding in findings(effects, primary)}
+    return Item(name="", says="", topic=topic, figure="", measure="Gain", parts=parts).row("A paper")
+
+
+@pytest.mark.parametrize(
+    ("effects", "primary", "verdict", "answer"),
+    [
+        ({"A": CLEAR}, "A", "supported", "Yes"),
+        ({"A": CLEAR, "B": CLEAR}, "A", "supported", "Probably"),
+        ({"A": CLEAR, "B": NOISE}, "", "partly", "Partly"),
+        ({"A": CLEAR, "B": LOSS}, "", "mixed", "Mixed"),
+        ({}, "", "untestable", NOT_RUN),
+    ],
+)
+def test_an_item_claims_no_more_than_its_weakest_part(effects, primary, verdict, answer):
+    row = item(effects, primary=primary)
+    assert (row["verdict"], row["answer"]) == (verdict, answer)
+    assert ("(" in row["we_find"]) == (len(effects) > 1)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "sentence"),
+    [
+        (CLEAR, CLEAR, "It does: our results support x and y"),
+        (NOISE, CLEAR, "In part: our results support y; we can neither confirm nor rule out x"),
+        (LOSS, NOISE, "Not here: we find evidence against x; we can neither confirm nor rule out y"),
+        (NOISE, None, "This run cannot tell: we can neither confirm nor rule out x; this run cannot test y"),
+    ],
+)
+def test_a_papers_sentence_follows_its_verdicts(x, y, sentence):
+    rows = REPLICATION.of([item({"A": x}, "x"), item({"A": y} if y else {}, "y")]).to_pandas()
+    (question,) = on_each_paper(rows)
+    assert question.answer.striptags() == sentence
+
+
+def test_a_run_without_the_papers_data_says_what_each_row_lacks(tmp_path):
+    rows = replication_table(write_tables(tmp_path, {})).to_pylist()
+    assert [row["item"] for row in rows] == RESULTS.table("replication").item.tolist()
+    assert all(row["answer"] == NOT_RUN and row["we_find"].startswith("This run lacks ") for row in rows)
+    assert rows_tested(write_tables(tmp_path, {"replication": rows})).empty
+
+
+def test_the_published_table_is_what_the_other_tables_give():
+    rows = replication_table(RESULTS).to_pandas()
+    pd.testing.assert_frame_equal(rows, RESULTS.table("replication"))
+    assert not rows.duplicated(["paper", "item"]).any()
+    assert rows.item[rows.answer == NOT_RUN].tolist() == ["Figure 1, LoDoPaB"]
+
+
+def test_the_items_that_only_this_table_judges():
+    def said(item, values):
+        (text,) = RESULTS.table("replication", item=item).we_find
+        return f"per step {estimate(values.mean(), *stats.ttest_1samp(values, 0).confidence_interval())}" in text
+
+    where = {"experiment": "blurry_mnist", "reading": "per_step"}
+    outliers = RESULTS.table("detection_readings", metric="outlier_share", level=5, **where)
+    assert said("Section 5, 1.2%", 100 * outliers.value)
+    gram = RESULTS.table("gram_readings", **where).query("level in (5, 6, 7, 8)").sort_values("step")
+    ends = gram.groupby(["variant", "seed", "level"]).log_deviation.last().groupby(["variant", "seed"]).mean()
+    assert said("Figure 4", ends["fixed"] - ends["deq"])
+
+
+def test_a_hypothesis_that_repeats_a_built_in_claim_shares_its_verdict(tmp_path):
+    place = {"experiment": "x", "probe": "native", "metric": "accuracy", "level": 1, "in_distribution": False}
+    metrics = [
+        place | {"variant": variant, "seed": seed, "value": 0.5 + gain * (variant == "deq"), "n": 10_000}
+        for variant in ("deq", "fixed")
+        for seed, gain in enumerate(CLEAR)
+    ]
+    stated = {"mine": hypothesis(variant="deq", baseline="fixed", primary=True)}
+    matched = {"deq": "equilibrium", "fixed": "fixed"}
+    plan = plan_of(matched, range(15), hypotheses=stated, matched=matched, paper_claims=True)
+    write_tables(tmp_path, judged([plan], {"metrics": metrics}))
+    results = Results(tmp_path)
+    assert not select(results.table("claims"), claim="deq_better_ood").established.any()
+    assert all(claim_results(results, claim=name)[0].established for name in ("mine", "deq_better_ood"))

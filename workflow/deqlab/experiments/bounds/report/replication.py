@@ -1,0 +1,133 @@
+"""Each figure and claim of Wu Fung and Berkels, beside the run's findings on that paper's data and architectures."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deqlab.experiments.bounds.claims import CLAIMS
+from deqlab.experiments.bounds.report import findings
+from deqlab.reporting.captions import counted, span, words
+from deqlab.reporting.findings import Finding
+from deqlab.reporting.notebooks import PAPER_ARCHITECTURES
+from deqlab.reporting.replication import Item
+from deqlab.reporting.results import Results, select
+
+PAPER = "Wu Fung and Berkels (2024)"
+# A bound counts as loose from this multiple of the gap.
+_LOOSE = 10
+_ROOT_N = "the 1/√N decay of the bound and of untrained gaps"
+
+
+def items(results: Results) -> Iterator[Item]:
+    every = [each for each in findings(results) if each.result.n_seeds]
+    on_mnist = [each for each in every if each.result.in_paper and each.result.architecture in PAPER_ARCHITECTURES]
+    theirs = results.table("bounds", constants="estimated", form="published")
+    theirs = theirs[theirs.architecture.isin(PAPER_ARCHITECTURES)]
+    gaps = results.table("gaps", weights="trained")
+    gaps = gaps[gaps.dataset.isin([each.result.dataset for each in on_mnist])]
+    gaps = gaps[gaps.architecture.isin(PAPER_ARCHITECTURES)]
+    shared: dict[str, Any] = {"figure": "wu_fung_2", "lacks": "" if len(gaps) else "measured gaps on MNIST"}
+    if len(gaps):
+        shared["scale"] = f"N up to {gaps.n_samples.max():,}, with our widths and training"
+
+    def parts(claim: str, weights: str | None = None) -> dict[str, Finding]:
+        chosen = (each for each in on_mnist if (each.result.claim, each.result.variant) == (claim, weights))
+        return {words(str(each.result.architecture)): each for each in chosen}
+
+    yield _theorem(parts("bound_holds"), every, shared["lacks"])
+    ellipses = "ellipses_128" if "ellipses_128" in set(theirs.dataset) else "ellipses"
+    says = "For CT of ellipses, it falls with N and rises with size."
+    yield _on_ct(results, "ellipses", says, select(theirs, dataset=ellipses))
+    yield _on_ct(results, "LoDoPaB", "Likewise for real CT images.", select(theirs, dataset="lodopab"))
+    bounds = select(theirs, actual_params=True).merge(gaps[["dataset", "architecture", "n_samples"]].drop_duplicates())
+    powers, decay = _powers(bounds, "n_samples", "n_params"), CLAIMS["gap_decays_as_root_n"]
+    yield Item(
+        name="Figure 2, bound",
+        says="On MNIST, the bound falls as 1/√N.",
+        topic=_ROOT_N,
+        holds=bool(powers.between(decay.above, decay.below).all()) if len(powers) else None,
+        remark=f"Power of N: {span(powers, _two_decimals)}." if len(powers) else "",
+        **shared,
+    )
+    for weights, topic in (("random", _ROOT_N), ("trained", "that decay after training")):
+        yield Item(
+            name=f"Figure 2, {weights}",
+            says=f"So does the gap of {weights} weights.",
+            topic=topic,
+            measure="Power of N",
+            parts=parts("gap_decays_as_root_n", weights),
+            **shared,
+        )
+    yield Item(
+        name="Figure 2, order",
+        says="Trained weights have the larger gap.",
+        topic="a larger gap after training",
+        measure="Trained − random, in cross-entropy",
+        parts=parts("trained_gap_larger"),
+        **shared,
+    )
+    largest = select(gaps, n_samples=gaps.n_samples.max()).groupby(["dataset", "architecture", "n_samples"]).gap.mean()
+    last = bounds.merge(largest.dropna().reset_index())
+    yield Item(
+        name="Figure 2, looseness",
+        says="The bound is not tight.",
+        topic="a loose bound",
+        holds=bool((last.bound > _LOOSE * last.gap).all()) if len(last) else None,
+        remark=_looseness(last) if len(last) else "",
+        **shared,
+    )
+
+
+def _theorem(parts: dict[str, Finding], every: list[Finding], lacks: str) -> Item:
+    remarks = []
+    if parts and all("vacuous" in (reason.code for reason in each.result.reasons) for each in parts.values()):
+        remarks = ["On MNIST our form is vacuous, so no gap could exceed it."]
+        parts = {label: replace(each, reason="") for label, each in parts.items()}
+    held = [each for each in every if (each.result.claim, each.result.verdict) == ("bound_holds", "supported")]
+    held = [each for each in held if each not in parts.values()]
+    if held:
+        remarks.append(f"It probably holds for {counted(len(held), 'other network')}.")
+    return Item(
+        name="Theorem 3",
+        says="A contractive DEQ's gap is below a bound.",
+        topic="its theorem",
+        figure="bound",
+        measure="Our bound − the gap",
+        parts=parts,
+        remark=" ".join(remarks),
+        lacks=lacks,
+        scale="Our derivation (a formula that we have not seen)",
+    )
+
+
+def _on_ct(results: Results, name: str, says: str, bounds: pd.DataFrame) -> Item:
+    item = Item(name=f"Figure 1, {name}", says=says, figure="wu_fung_1")
+    of_n, of_p = _powers(bounds, "n_samples", "n_params"), _powers(bounds, "n_params", "n_samples")
+    if of_n.empty or of_p.empty:
+        return replace(item, lacks=f"bounds on the {name} data")
+    constants = results.table("constants", constants="estimated", dataset=bounds.dataset.iloc[0])
+    # The Lipschitz constant of a mean absolute error over side × side pixels is 1 / side.
+    side, draws, inputs = 1 / bounds.l_loss.max(), constants.draws.min(), constants.n_examples.min()
+    return replace(
+        item,
+        holds=bool(of_n.max() < 0 < of_p.min()),
+        remark=f"Power of N: {span(of_n, _two_decimals)}; of the weights' number: {span(of_p, _two_decimals)}.",
+        scale=f"{side:.0f} pixels a side (128), {draws:,.0f} draws (100), {inputs:,.0f} inputs (all)",
+    )
+
+
+def _powers(bounds: pd.DataFrame, of: str, at: str) -> pd.Series:
+    """Return the slope of each curve of the bound against the column `of` on log axes, with the column `at` fixed."""
+    curves = (rows for _, rows in bounds.groupby(["dataset", "architecture", at]) if rows[of].nunique() > 1)
+    return pd.Series([np.polyfit(np.log(rows[of]), np.log(rows.bound), 1)[0] for rows in curves], dtype=float)
+
+
+def _looseness(rows: pd.DataFrame) -> str:
+    return f"At N = {rows.n_samples.max():,} it is {span(rows.bound / rows.c_loss)} times the largest loss seen."
+
+
+def _two_decimals(value: float) -> str:
+    return f"{value:.2f}".replace("-", "−")
