@@ -8,6 +8,7 @@ experiments:
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.dense:DenseCell, width: 90}
+    compile: false
     damping: 1.0
     depth: 30
     eval_batch_size: 500
@@ -26,11 +27,13 @@ experiments:
     min_accuracy: 0.9
     paper_claims: true
     pictures: null
+    precision: float32
     pretrain: null
     primary: [deq_better_ood/deq, beats_depth_one/deq, 
         deq_deviation_falls_per_step/deq, gram_contrast_per_step]
     probes: [long, relative_stop, swapped]
-    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+    question: null
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 20, train_minutes: 
         60}
     search:
       enabled: false
@@ -60,11 +63,14 @@ experiments:
       ema: null
       epochs: 60
       extra_loss: null
+      flops: null
       jacobian_penalty: 0.0
+      keep: last
       lr: 0.001
       mixup: null
       optimizer: adam
       optimizer_options: {}
+      patience: null
       penalty: 0.0
       recipe: null
       schedule: step
@@ -91,6 +97,7 @@ experiments:
     certificates:
       data_free:
         architecture: contractive
+        cell: null
         convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
             6, rotations: 1}
         dataset: mnist
@@ -115,11 +122,14 @@ experiments:
           ema: null
           epochs: null
           extra_loss: null
+          flops: null
           jacobian_penalty: 0.0
+          keep: last
           lr: 0.002
           mixup: null
           optimizer: adam
           optimizer_options: {}
+          patience: null
           penalty: 0.0
           recipe: null
           schedule: cosine
@@ -132,6 +142,7 @@ experiments:
         width: 128
       data_free_conv:
         architecture: convolutional
+        cell: null
         convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
             6, rotations: 4}
         dataset: mnist
@@ -156,11 +167,14 @@ experiments:
           ema: null
           epochs: null
           extra_loss: null
+          flops: null
           jacobian_penalty: 0.0
+          keep: last
           lr: 0.1
           mixup: null
           optimizer: adam
           optimizer_options: {}
+          patience: null
           penalty: 0.0
           recipe: null
           schedule: cosine
@@ -174,6 +188,7 @@ experiments:
         width: 16
       data_free_edges:
         architecture: contractive
+        cell: null
         convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
             6, rotations: 1}
         dataset: mnist
@@ -198,11 +213,14 @@ experiments:
           ema: null
           epochs: null
           extra_loss: null
+          flops: null
           jacobian_penalty: 0.0
+          keep: last
           lr: 0.002
           mixup: null
           optimizer: adam
           optimizer_options: {}
+          patience: null
           penalty: 0.0
           recipe: null
           schedule: cosine
@@ -215,6 +233,7 @@ experiments:
         width: 128
       learned:
         architecture: contractive
+        cell: null
         convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
             6, rotations: 1}
         dataset: mnist
@@ -237,11 +256,14 @@ experiments:
           ema: null
           epochs: null
           extra_loss: null
+          flops: null
           jacobian_penalty: 0.0
+          keep: last
           lr: 0.003
           mixup: null
           optimizer: adam
           optimizer_options: {}
+          patience: null
           penalty: 0.0
           recipe: null
           schedule: cosine
@@ -262,11 +284,14 @@ experiments:
           ema: null
           epochs: null
           extra_loss: null
+          flops: null
           jacobian_penalty: 0.0
+          keep: last
           lr: 2e-05
           mixup: null
           optimizer: adam
           optimizer_options: {}
+          patience: null
           penalty: 0.0
           recipe: null
           schedule: cosine
@@ -279,6 +304,7 @@ experiments:
         width: 128
       learned_conv:
         architecture: convolutional
+        cell: null
         convolution: {frequencies: 6, head_frequencies: 6, jitter: 0.12, kernel: 
             6, rotations: 1}
         dataset: mnist
@@ -301,11 +327,14 @@ experiments:
           ema: null
           epochs: null
           extra_loss: null
+          flops: null
           jacobian_penalty: 0.0
+          keep: last
           lr: 0.05
           mixup: null
           optimizer: adam
           optimizer_options: {}
+          patience: null
           penalty: 0.0
           recipe: null
           schedule: cosine
@@ -326,11 +355,14 @@ experiments:
           ema: null
           epochs: null
           extra_loss: null
+          flops: null
           jacobian_penalty: 0.0
+          keep: last
           lr: 1e-05
           mixup: null
           optimizer: adam
           optimizer_options: {}
+          patience: null
           penalty: 0.0
           recipe: null
           schedule: constant
@@ -343,6 +375,7 @@ experiments:
         width: 32
       learned_edges:
         architecture: contractive
+        cell: null
         convolution: {frequencies: 5, head_frequencies: 4, jitter: 0.0, kernel: 
             6, rotations: 1}
         dataset: mnist
@@ -365,11 +398,14 @@ experiments:
           ema: null
           epochs: null
           extra_loss: null
+          flops: null
           jacobian_penalty: 0.0
+          keep: last
           lr: 0.003
           mixup: null
           optimizer: adam
           optimizer_options: {}
+          patience: null
           penalty: 0.0
           recipe: null
           schedule: cosine
@@ -390,11 +426,14 @@ experiments:
           ema: null
           epochs: null
           extra_loss: null
+          flops: null
           jacobian_penalty: 0.0
+          keep: last
           lr: 2e-05
           mixup: null
           optimizer: adam
           optimizer_options: {}
+          patience: null
           penalty: 0.0
           recipe: null
           schedule: cosine
@@ -435,11 +474,14 @@ experiments:
         ema: null
         epochs: null
         extra_loss: null
+        flops: null
         jacobian_penalty: 0.0
+        keep: last
         lr: 0.001
         mixup: null
         optimizer: adam
         optimizer_options: {}
+        patience: null
         penalty: 0.0
         recipe: null
         schedule: cosine
@@ -448,7 +490,7 @@ experiments:
         test_segments: null
         warmup_steps: 80
         weight_decay: 0.0
-    resources: {gpus: true, memory_mb: 21000, other_minutes: 20, train_minutes: 
+    resources: {gpus: auto, memory_mb: 21000, other_minutes: 20, train_minutes: 
         60}
     seeds: [100, 101, 102, 103, 104]
     solver: {at_cap: null, max_iter: 100, memory: 5, method: anderson, mixing: 
@@ -480,11 +522,14 @@ experiments:
         ema: null
         epochs: null
         extra_loss: null
+        flops: null
         jacobian_penalty: 0.0
+        keep: last
         lr: 0.001
         mixup: null
         optimizer: adam
         optimizer_options: {}
+        patience: null
         penalty: 0.0
         recipe: null
         schedule: cosine
@@ -506,11 +551,14 @@ experiments:
       ema: null
       epochs: null
       extra_loss: null
+      flops: null
       jacobian_penalty: 0.0
+      keep: last
       lr: 0.003
       mixup: null
       optimizer: adam
       optimizer_options: {}
+      patience: null
       penalty: 0.0
       recipe: null
       schedule: cosine
@@ -542,6 +590,7 @@ experiments:
     cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
         4, max_positions: 22, positions: learned, slopes: null, width: 48, 
         windows: null}
+    compile: false
     damping: 1.0
     depth: auto
     eval_batch_size: 100
@@ -552,6 +601,7 @@ experiments:
     min_accuracy: 0.5
     paper_claims: true
     pictures: null
+    precision: float32
     pretrain:
       depth: 6
       train:
@@ -565,11 +615,14 @@ experiments:
         ema: null
         epochs: null
         extra_loss: null
+        flops: null
         jacobian_penalty: 0.0
+        keep: last
         lr: 0.008
         mixup: null
         optimizer: adamw
         optimizer_options: {}
+        patience: null
         penalty: 0.2
         recipe: null
         schedule: cosine
@@ -580,7 +633,8 @@ experiments:
         weight_decay: 0.001
     primary: [deq_better_ood/deq]
     probes: [long, relative_stop, swapped]
-    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+    question: null
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 20, train_minutes: 
         60}
     search:
       enabled: false
@@ -612,11 +666,14 @@ experiments:
       ema: null
       epochs: null
       extra_loss: null
+      flops: null
       jacobian_penalty: 0.0
+      keep: last
       lr: 0.004
       mixup: null
       optimizer: adamw
       optimizer_options: {}
+      patience: null
       penalty: 0.2
       recipe: null
       schedule: cosine
@@ -635,6 +692,7 @@ experiments:
     budgets: []
     cell: {class: deqlab.models.deblurring:AdmmCell, penalty: 0.002, ridge: 
         0.0001, width: 90}
+    compile: false
     damping: 1.0
     depth: auto
     eval_batch_size: 100
@@ -682,10 +740,12 @@ experiments:
       iterations: [1, 3, 10, 80]
       levels: [2.0, 4.0, 5.5]
       variant: deq
+    precision: float32
     pretrain: null
     primary: [equilibrium_beats_wiener]
     probes: []
-    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+    question: Does an equilibrium undo it better than a filter?
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 20, train_minutes: 
         60}
     search:
       enabled: false
@@ -722,11 +782,14 @@ experiments:
       ema: null
       epochs: 8
       extra_loss: null
+      flops: null
       jacobian_penalty: 0.0
+      keep: last
       lr: 0.003
       mixup: null
       optimizer: adam
       optimizer_options: {}
+      patience: null
       penalty: 0.0
       recipe: null
       schedule: cosine
@@ -746,6 +809,7 @@ experiments:
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.dense:DenseCell, width: 90}
+    compile: false
     damping: 1.0
     depth: 30
     eval_batch_size: 500
@@ -791,10 +855,12 @@ experiments:
     min_accuracy: 0.9
     paper_claims: true
     pictures: null
+    precision: float32
     pretrain: null
     primary: []
     probes: []
-    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+    question: From which depth on, and under which shifts, does depth hurt?
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 20, train_minutes: 
         60}
     search:
       enabled: false
@@ -835,11 +901,14 @@ experiments:
       ema: null
       epochs: 60
       extra_loss: null
+      flops: null
       jacobian_penalty: 0.0
+      keep: last
       lr: 0.001
       mixup: null
       optimizer: adam
       optimizer_options: {}
+      patience: null
       penalty: 0.0
       recipe: null
       schedule: step
@@ -859,6 +928,7 @@ experiments:
     cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
         4, max_positions: 180, positions: windows, slopes: null, width: 48, 
         windows: null}
+    compile: false
     damping: 1.0
     depth: 8
     eval_batch_size: 25
@@ -923,17 +993,20 @@ experiments:
         primary: false
         probe: long
         shift: null
-        statement: The DEQ trained as in the paper loses less than fixed depth 
-          when both run four times as long
+        statement: The DEQ trained as by Liang et al. loses less than fixed 
+          depth when both run four times as long
         variant: deq_paper
     metrics: {}
     min_accuracy: 0.5
     paper_claims: false
     pictures: null
+    precision: float32
     pretrain: null
     primary: [deq_beats_twin, deq_loses_less]
     probes: [long]
-    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+    question: Does a DEQ beat a fixed depth on longer strings than both trained 
+      on?
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 20, train_minutes: 
         60}
     search:
       enabled: true
@@ -965,12 +1038,15 @@ experiments:
       ema: null
       epochs: null
       extra_loss: null
+      flops: null
       jacobian_penalty: 0.0
+      keep: last
       lr: 0.005
       mixup: null
       optimizer: adamw
       optimizer_options:
         betas: [0.9, 0.99]
+      patience: null
       penalty: 0.0
       recipe: null
       schedule: cosine
@@ -989,6 +1065,7 @@ experiments:
     budgets: [32, 64, 128, 256]
     cell: {class: deqlab.models.convolution2d:Convolution2dCell, kernel: 3, 
         mask_channel: 0, width: 16}
+    compile: false
     damping: 0.5
     depth: 32
     eval_batch_size: 25
@@ -1081,11 +1158,14 @@ experiments:
       iterations: [8, 32, 128, 256]
       levels: [5.0, 15.0]
       variant: deq_settling
+    precision: float32
     pretrain: null
     primary: [truncated_beats_full, truncated_beats_one_step, 
         stopping_is_harmless]
     probes: []
-    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+    question: What decides whether a model solves larger mazes than it trained 
+      on?
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 20, train_minutes: 
         60}
     search:
       enabled: true
@@ -1120,12 +1200,15 @@ experiments:
       ema: null
       epochs: null
       extra_loss: null
+      flops: null
       jacobian_penalty: 0.0
+      keep: last
       lr: 0.01
       mixup: null
       optimizer: adamw
       optimizer_options:
         betas: [0.9, 0.99]
+      patience: null
       penalty: 0.0
       recipe: null
       schedule: cosine
@@ -1145,6 +1228,7 @@ experiments:
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.dense:DenseCell, width: 90}
+    compile: false
     damping: 1.0
     depth: 30
     eval_batch_size: 500
@@ -1171,7 +1255,7 @@ experiments:
         half_width: 0.02
         levels: shifted
         metric: null
-        minus: {baseline: shallow, variant: fixed}
+        minus: {baseline: shallow, probe: null, variant: fixed}
         primary: false
         probe: native
         shift: null
@@ -1181,10 +1265,12 @@ experiments:
     min_accuracy: 0.9
     paper_claims: false
     pictures: null
+    precision: float32
     pretrain: null
     primary: [deq_beats_depth_30, mixup_helps_depth_more]
     probes: []
-    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+    question: Does training on blends of digits remove depth's loss?
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 20, train_minutes: 
         60}
     search:
       enabled: false
@@ -1214,11 +1300,14 @@ experiments:
       ema: null
       epochs: 60
       extra_loss: null
+      flops: null
       jacobian_penalty: 0.0
+      keep: last
       lr: 0.001
       mixup: null
       optimizer: adam
       optimizer_options: {}
+      patience: null
       penalty: 0.0
       recipe: null
       schedule: step
@@ -1237,6 +1326,7 @@ experiments:
     budgets: [8, 16, 32, 64, 128, 256, 512]
     cell: {class: deqlab.models.convolution1d:Convolution1dCell, kernel: 3, 
         width: 24}
+    compile: false
     damping: 1.0
     depth: 10
     eval_batch_size: 100
@@ -1247,6 +1337,7 @@ experiments:
     min_accuracy: 0.5
     paper_claims: true
     pictures: null
+    precision: float32
     pretrain:
       depth: 10
       train:
@@ -1260,11 +1351,14 @@ experiments:
         ema: null
         epochs: null
         extra_loss: null
+        flops: null
         jacobian_penalty: 0.0
+        keep: last
         lr: 0.01
         mixup: null
         optimizer: adamw
         optimizer_options: {}
+        patience: null
         penalty: 0.0
         recipe: null
         schedule: cosine
@@ -1275,7 +1369,8 @@ experiments:
         weight_decay: 0.001
     primary: [deq_better_at_equal_budget/deq]
     probes: []
-    resources: {gpus: true, memory_mb: 4000, other_minutes: 10, train_minutes: 
+    question: Does a DEQ gain anything but more iterations on longer strings?
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 10, train_minutes: 
         15}
     search:
       enabled: false
@@ -1304,11 +1399,14 @@ experiments:
       ema: null
       epochs: null
       extra_loss: null
+      flops: null
       jacobian_penalty: 0.0
+      keep: last
       lr: 0.0005
       mixup: null
       optimizer: adamw
       optimizer_options: {}
+      patience: null
       penalty: 0.0
       recipe: null
       schedule: cosine
@@ -1329,6 +1427,7 @@ experiments:
     cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
         4, max_positions: 32, positions: learned, slopes: null, width: 48, 
         windows: null}
+    compile: false
     damping: 1.0
     depth: auto
     eval_batch_size: 100
@@ -1339,6 +1438,7 @@ experiments:
     min_accuracy: 0.5
     paper_claims: true
     pictures: null
+    precision: float32
     pretrain:
       depth: 4
       train:
@@ -1352,11 +1452,14 @@ experiments:
         ema: null
         epochs: null
         extra_loss: null
+        flops: null
         jacobian_penalty: 0.0
+        keep: last
         lr: 0.006
         mixup: null
         optimizer: adamw
         optimizer_options: {}
+        patience: null
         penalty: 0.2
         recipe: null
         schedule: cosine
@@ -1367,7 +1470,8 @@ experiments:
         weight_decay: 0.1
     primary: [deq_better_ood/deq]
     probes: [long, relative_stop, swapped]
-    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+    question: null
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 20, train_minutes: 
         60}
     search:
       enabled: false
@@ -1398,11 +1502,14 @@ experiments:
       ema: null
       epochs: null
       extra_loss: null
+      flops: null
       jacobian_penalty: 0.0
+      keep: last
       lr: 0.004
       mixup: null
       optimizer: adamw
       optimizer_options: {}
+      patience: null
       penalty: 0.2
       recipe: null
       schedule: cosine
@@ -1421,6 +1528,7 @@ experiments:
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.dense:DenseCell, width: 90}
+    compile: false
     damping: 1.0
     depth: 30
     eval_batch_size: 500
@@ -1449,10 +1557,12 @@ experiments:
     min_accuracy: 0.8
     paper_claims: true
     pictures: null
+    precision: float32
     pretrain: null
     primary: []
     probes: []
-    resources: {gpus: true, memory_mb: 4000, other_minutes: 20, train_minutes: 
+    question: When does depth start to hurt, and how do ordinary networks do?
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 20, train_minutes: 
         60}
     search:
       enabled: false
@@ -1482,11 +1592,14 @@ experiments:
       ema: null
       epochs: 12
       extra_loss: null
+      flops: null
       jacobian_penalty: 0.0
+      keep: last
       lr: 0.001
       mixup: null
       optimizer: adam
       optimizer_options: {}
+      patience: null
       penalty: 0.0
       recipe: null
       schedule: step
@@ -1523,6 +1636,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1539,6 +1653,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1555,6 +1670,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
     weights: null
@@ -1571,6 +1687,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1587,6 +1704,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1603,6 +1721,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1619,6 +1738,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1628,7 +1748,7 @@ variants:
     damping: null
     depth: null
     gradient: null
-    label: DEQ trained as in the paper
+    label: DEQ trained as by Liang et al.
     model: null
     options: {}
     policy: equilibrium
@@ -1645,12 +1765,15 @@ variants:
         ema: null
         epochs: null
         extra_loss: null
+        flops: null
         jacobian_penalty: 0.0
+        keep: last
         lr: 0.005
         mixup: null
         optimizer: adamw
         optimizer_options:
           betas: [0.9, 0.99]
+        patience: null
         penalty: 0.2
         recipe: null
         schedule: cosine
@@ -1661,6 +1784,7 @@ variants:
         weight_decay: 0.01
     solver: {at_cap: best, max_iter: 24, method: anderson}
     start: null
+    swept_from: null
     train: {penalty: 0.2, steps: 2000}
     train_levels: null
     weights: null
@@ -1677,6 +1801,7 @@ variants:
     pretrain: null
     solver: {ridge_mode: scaled}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1693,6 +1818,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {jacobian_penalty: 0.03}
     train_levels: null
     weights: null
@@ -1709,6 +1835,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1725,6 +1852,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {mixup: 1.0}
     train_levels: null
     weights: null
@@ -1741,6 +1869,7 @@ variants:
     pretrain: null
     solver: {max_iter: 32}
     start: null
+    swept_from: null
     train: {jacobian_penalty: 0.03}
     train_levels: null
     weights: null
@@ -1758,6 +1887,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1774,6 +1904,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1790,6 +1921,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1806,6 +1938,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train:
       recipe: {class: deqlab.training.image_prior:ImagePrior}
     train_levels: null
@@ -1824,6 +1957,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1841,6 +1975,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1858,6 +1993,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1874,6 +2010,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1890,6 +2027,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {mixup: 1.0}
     train_levels: null
     weights: null
@@ -1906,6 +2044,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1922,6 +2061,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1938,6 +2078,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {segments: 2, steps: 5000, test_segments: 1, warmup_steps: 200}
     train_levels: null
     weights: null
@@ -1955,6 +2096,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -1972,6 +2114,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {jacobian_penalty: 0.03}
     train_levels: null
     weights: null
@@ -1988,6 +2131,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -2004,6 +2148,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -2020,6 +2165,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
@@ -2036,6 +2182,7 @@ variants:
     pretrain: null
     solver: {}
     start: null
+    swept_from: null
     train: {}
     train_levels: null
     weights: null
