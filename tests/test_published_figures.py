@@ -165,7 +165,7 @@ def test_the_gram_explanation():
         f"end {effect('short_mnist/gram_contrast_per_step/deq', -1)} above the baseline's",
         f"the DEQ ends {effect('depth_ladder/gram_contrast_unequal_triangle/deq_scaled')} below its baseline",
         f"after shorter training, it is {effect('short_mnist/gram_contrast_unequal/deq')}",
-        f"gives {outliers('blurry_mnist', 'detection_readings'):.0%} at its size",
+        f"gives {outliers('blurry_mnist', 'detection_readings'):.0%} at their size",
         f"and {outliers('short_mnist', 'detection_readings'):.1%} after shorter training",
         f"it gives {outliers('blurry_mnist', 'detection'):.0%} and {outliers('short_mnist', 'detection'):.1%}",
         f"{outliers('depth_ladder', 'detection_readings', reading='pooled'):.0%} with every product",
@@ -181,7 +181,7 @@ def test_the_bound():
     assert not missing(
         f"their bound is {span(theirs.bound / theirs.c_loss, '{:.0f}'.format)} times the largest loss seen",
         f"ours is {vacuity(10_000, 'ellipses_128')} times the largest loss",
-        f"it is {risks.bound.max():.3f} of the largest loss,** and holds in all {len(risks)} seeds",
+        f"ours is {risks.bound.max():.3f} of the largest loss,** and holds in all {len(risks)} seeds",
         f"a CT loss of {risks.certified_risk.max():.3f}",
         f"filtered back-projection has {control['filtered back-projection']:.3f}",
         f"a hold-out set certifies {risks.hold_out_bound.max():.3f}",
