@@ -47,7 +47,8 @@ def add_study_sizes(tests: Sequence[ClaimTest], results: Sequence[ClaimResult], 
 
 def _advice(size: StudySize) -> Reason:
     examples = " and {examples_factor} times the test examples" * (size.examples_factor > 1)
-    return Reason("study_size", "establishing it takes about {seeds} fresh seeds" + examples, **size._asdict())
+    template = "about {seeds} fresh seeds" + examples + " would establish an effect of this size"
+    return Reason("study_size", template, **size._asdict())
 
 
 def study_size(pilot: Interval, claim: Claim, family_size: int) -> StudySize | None:
