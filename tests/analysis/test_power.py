@@ -113,7 +113,7 @@ def test_the_page_of_a_pilot_gives_an_overlay_for_the_study(tmp_path):
         write_table(tmp_path / "tables" / f"{name}.parquet", table.of(tables.get(name, [])), {})
     page, gain = render(Results(tmp_path / "tables"), tmp_path).read_text("utf-8"), tables["claims"][0]
     n_seeds, n_examples = gain["seeds_to_establish"], 100 * gain["examples_factor"]
-    assert f"With {n_seeds} fresh seeds and {n_examples:,} test examples at each level" in page
+    assert f"With {n_seeds} fresh seeds and {n_examples // 100} times the test examples ({n_examples:,} at each" in page
     assert "for “&lt;a&gt; wins”, after correcting for 2 primary claims" in page
     assert "This pilot gives no plan for “A beats C”" in page
 

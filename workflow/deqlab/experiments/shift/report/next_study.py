@@ -49,7 +49,9 @@ def _study(results: Results, experiment: Any, findings: Sequence[Finding]) -> Ma
     if not claims[0].primary:
         settings["primary"] = [claim.claim for claim in claims]
     rows = results.table("metrics", experiment=experiment.experiment, probe="native", metric=experiment.headline)
-    examples = f"{span(factor * rows.n, '{:,.0f}'.format)} test examples at each level"
+    examples = f"{factor} times the test examples" if factor > 1 else "the present test examples"
+    if rows.n.notna().any():
+        examples += f" ({span(factor * rows.n.dropna(), '{:,.0f}'.format)} at each level)"
     further = ""
     if factor > 1 and pd.notna(experiment.test_size):
         settings["task"] = {"test_size": factor * int(experiment.test_size)}
@@ -61,7 +63,7 @@ def _study(results: Results, experiment: Any, findings: Sequence[Finding]) -> Ma
         "after correcting for {}. To run that, {}add this overlay: <code>{}</code>. A pilot often overstates an effect."
     ).format(
         n_seeds,
-        examples if factor > 1 else f"the present {examples}",
+        examples,
         POWER,
         "each of " * (len(findings) > 1) + _quoted(findings),
         counted(int(claims[0].family_size or 1), "primary claim"),
