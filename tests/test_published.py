@@ -57,7 +57,7 @@ def as_it_runs(config, name):
         for variant in [config.variants[key]]
     }
     # A publication's tasks, cells and models also spell out their defaults.
-    return experiment.model_dump(exclude={"task", "cell", "solver", "backward"}), variants
+    return experiment.model_dump(exclude={"task", "cell", "solver", "backward", "resources"}), variants
 
 
 def bounds_as_they_run(bounds):
@@ -67,7 +67,7 @@ def bounds_as_they_run(bounds):
     solvers = [solver.resolved() for solver in (bounds.solver, bounds.streamed.solver)]
     backward = [solver.backward(dict(bounds.backward)) for solver in solvers]
     return (
-        bounds.model_dump(exclude=dict.fromkeys([*spelt_out, "solver", "backward"], True) | groups),
+        bounds.model_dump(exclude=dict.fromkeys([*spelt_out, "solver", "backward", "resources"], True) | groups),
         solvers,
         backward,
     )

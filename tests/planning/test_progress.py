@@ -85,7 +85,7 @@ with reporting(pathlib.Path("plan"), "a"):
     assert message in found.message
 
 
-def test_the_time_left_goes_by_kind_then_estimate_then_rule_then_the_median():
+def test_the_time_left_goes_by_kind_then_estimate_then_rule_then_all_rules():
     report("train/a/deq/0", step=100, total=400, loss=0.25, seconds_per_update=0.5)
     jobs = [
         job("train/a/deq/0", "started", product="model"),  # 150 of 200 s, by its report
@@ -95,9 +95,9 @@ def test_the_time_left_goes_by_kind_then_estimate_then_rule_then_the_median():
         job("evaluate/a/deq/1", "done", seconds=30),
         job("evaluate/a/deq/2", "done", seconds=0.1, diverged=True),
         job("evaluate/b/fixed/0"),  # 20 s, the mean of its rule
-        job("gaps/c/0"),  # 30 s, the median of 10, 30 and 200
+        job("gaps/c/0"),  # the geometric mean of 20 and 200 s
     ]
-    assert RunStatus(record(*jobs)).seconds_left() == 500 / 2
+    assert RunStatus(record(*jobs)).seconds_left() == pytest.approx((470 + (20 * 200) ** 0.5) / 2)
     assert RunStatus(record(*jobs, slots=100)).seconds_left() == 200
     report("train/c/deq/0", began=7, step=1, total=9)
     retried = job("train/c/deq/0", "started", failed_attempt=7)

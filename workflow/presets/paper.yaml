@@ -119,4 +119,4 @@ experiments:
     curves: {n_params: [10000, 1000000, 100000000]}
     reconstruction: null
     certificates: {data_free: null, learned: null}
-    resources: {train_minutes: 240, other_minutes: 60, memory_mb: 12000}
+    resources: {train_minutes: 480, other_minutes: 60, memory_mb: 12000}

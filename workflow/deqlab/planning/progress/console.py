@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean, geometric_mean
 
 from deqlab.planning.job import PlannedJob
 from deqlab.planning.progress.record import RunRecord
@@ -42,7 +42,7 @@ class RunStatus:
         """Estimate the time until the run ends. Return None if there is no timing to go by yet.
 
         An untimed job costs the mean of the timed jobs of its kind, or what `deqlab estimate` found, or the mean of
-        its rule. Failing those it costs the median of all, since the longest jobs start first and would skew a mean.
+        its rule. Failing those it costs the geometric mean over rules, since the longest jobs start first.
         """
         timed = {job: job.seconds for job in self.record.having("done") if job.seconds and not job.diverged}
         for job in self.running:
@@ -56,7 +56,7 @@ class RunStatus:
             return None
         by_kind = _means((job.kind, seconds) for job, seconds in timed.items())
         by_rule = _means((job.rule, seconds) for job, seconds in timed.items())
-        typical = median(timed.values()) if timed else 0
+        typical = geometric_mean(by_rule.values()) if timed else 0
 
         def remaining(job: PlannedJob) -> float:
             if job in timed:
