@@ -344,7 +344,7 @@ def test_a_job_that_outlives_its_killed_controller_does_no_harm(slurm, project):
 
 @pytest.mark.slow
 def test_the_rehearsal_of_the_paper_preset_reaches_its_report(slurm, project):
-    """It takes 12 GB of memory."""
+    """It takes 8 GB of memory."""
     write_idx_folder(project.folder / "digits", counts=(300, 100))
     for split in ("train", "test"):
         with h5py.File(project.folder / f"digits/ground_truth_{split}_000.hdf5", "w") as file:
