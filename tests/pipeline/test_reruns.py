@@ -78,7 +78,9 @@ def test_a_solver_edit(smoke):
 
 
 def test_a_numeric_switch_retrains_and_the_run_says_so_first(smoke):
-    with smoke.edited("workflow/deqlab/stages/device.py", lambda source: source.replace("tf32 = False", "tf32 = True")):
+    with smoke.edited(
+        "workflow/deqlab/stages/device.py", lambda source: source.replace("denormal(True)", "denormal(False)")
+    ):
         output = smoke.snakemake("-n")
     counts = rules_of(jobs_in(output))
     assert (counts["pretrain"], counts["search_trial"], counts["train"], counts["train_data"]) == (2, 2, 10, 0)

@@ -40,6 +40,10 @@ class Watch:
             del self.files[name]
 
     def _is_ignored(self, path: Path) -> bool:
+        # torch.compile runs code that it generates, and sets this variable to the folder first.
+        generated = os.environ.get("TORCHINDUCTOR_CACHE_DIR")
+        if generated and path.is_relative_to(Path(generated).resolve()):
+            return True
         return not self._ignored.isdisjoint([path, *path.parents])
 
     def _note(self, event: str, arguments: tuple[Any, ...]) -> None:
