@@ -21,8 +21,8 @@ PEERS.fill_diagonal_(False)
 
 @cache
 def solved_grids() -> Tensor:
-    """Return all 288, with the digits 0 to 3."""
-    rows, grids = torch.tensor(list(permutations(range(4)))), torch.zeros(1, 0, dtype=torch.int64)
+    """Return all 288, with the digits 1 to 4."""
+    rows, grids = torch.tensor(list(permutations(range(1, 5)))), torch.zeros(1, 0, dtype=torch.int64)
     for size in (4, 8, 12, 16):
         grids = torch.cat([grids.repeat_interleave(len(rows), 0), rows.repeat(len(grids), 1)], 1)
         grids = grids[~((grids[:, :, None] == grids[:, None]) & PEERS[:size, :size]).flatten(1).any(1)]
@@ -34,7 +34,7 @@ class Sudoku(Task):
     test_size: int = 300
 
     def problem(self) -> Problem:
-        return Problem("tagging", input_shape=(6,), n_outputs=4)  # the tokens: padding, a blank, and four digits
+        return Problem("tagging", input_shape=(6,), n_outputs=5)  # tokens: 0 pads, 1 to 4 are digits, 5 is a blank
 
     def level_name(self) -> str:
         return "blanks"
@@ -44,8 +44,8 @@ class Sudoku(Task):
         grids, stream = solved_grids(), torch_stream("sudoku", split, level)
         solutions = grids[torch.randint(len(grids), (20 * size,), generator=stream)]
         is_blank = torch.rand(solutions.shape, generator=stream).argsort(1) < level
-        puzzles = torch.where(is_blank, 1, solutions + 2)
-        clues, digits = (nn.functional.one_hot(tokens, 6).flatten(1).float() for tokens in (puzzles, grids + 2))
+        puzzles = torch.where(is_blank, 5, solutions)
+        clues, digits = (nn.functional.one_hot(tokens, 6).flatten(1).float() for tokens in (puzzles, grids))
         has_one_solution = (clues @ digits.T == 16 - level).sum(1) == 1
         hashes = puzzles @ torch.randint(10**6, (16,), generator=torch_stream("splits"))  # a puzzle has one split
         kept = has_one_solution & (hashes % 1009 % 3 == ("train", "validation", "test").index(split))
@@ -55,7 +55,7 @@ class Sudoku(Task):
 class Messages(Cell):
     def __init__(self, problem: Problem, width: int = 32) -> None:
         super().__init__()
-        self.tokens, self.head = nn.Embedding(6, width), nn.Linear(width, 4)
+        self.tokens, self.head = nn.Embedding(6, width), nn.Linear(width, 5)
         self.update = nn.Sequential(nn.Linear(2 * width, width), nn.ReLU(), nn.Linear(width, width))
 
     def embed(self, inputs: Tensor) -> Tensor:

@@ -93,7 +93,7 @@ def test_an_estimate_counts_what_is_left_and_changes_nothing(study):
 def training(study, *, again=False):
     """Yield the controller of a run, in a process group of its settings, once its training is under way."""
     if again:
-        (study.results("tiny") / "jobs" / f"{JOB}.json").unlink()
+        (study.results("tiny") / "jobs" / f"{JOB}.json").unlink(missing_ok=True)
     command = [sys.executable, "-m", "deqlab", "run", "--until", "train", "--configfile", *OVERLAYS]
     options = {"cwd": study.folder, "env": os.environ | {"PYTHONPATH": str(study.folder / "workflow")}}
     with subprocess.Popen(

@@ -32,6 +32,8 @@ with tarfile.open(ROOT / "tests/stored/v1/publication.tar.xz") as stored:
     }
 # Only a depth-1 control, domains, primary claims, a third seed, a task's second experiment and `keep` fill these.
 UNUSED_COLUMNS = {"depth_one", "domain", "p_adjusted", "p_value", "withheld", "same_data_as", "kept_update"}
+# Only a pilot of at least three seeds plans a study.
+UNUSED_COLUMNS |= {"seeds_to_establish", "examples_factor", "family_size"}
 
 
 def test_every_rule_ran_with_a_log_and_a_benchmark(smoke):

@@ -60,6 +60,8 @@ def test_no_input_is_published_unasked(study):
     published, own = study.results("published"), study.results("mine")
     assert (len(study.table("samples", "mine")), len(study.table("samples", "published"))) == (6, 0)
     assert not [path for path in published.rglob("*") if path.stem == "samples" and path.parent.name != "tables"]
+    assert [study.table("mistakes", name).empty for name in ("mine", "published")] == [False, True]
+    assert [(folder / "figures/mistakes").exists() for folder in (own, published)] == [True, False]
     assert not {"scans", "data"} & {path.name for path in published.iterdir()}
     caption = (own / "figures/samples.txt").read_text("utf-8")[:25]
     assert [caption in (folder / "report.html").read_text("utf-8") for folder in (own, published)] == [True, False]

@@ -28,7 +28,7 @@ def test_the_grids_are_the_288_that_follow_the_rules():
     grids = solved_grids().reshape(-1, 4, 4)
     boxes = grids.reshape(-1, 2, 2, 2, 2).transpose(2, 3).reshape(-1, 4, 4)
     assert len(grids.unique(dim=0)) == 288
-    assert all((units.sort().values == torch.arange(4)).all() for units in (grids, grids.mT, boxes))
+    assert all((units.sort().values == torch.arange(1, 5)).all() for units in (grids, grids.mT, boxes))
 
 
 @pytest.mark.parametrize("blanks", [4, 11])
@@ -36,7 +36,7 @@ def test_a_puzzle_has_its_blanks_one_solution_and_one_split(blanks):
     splits = [Sudoku(train_size=300).examples(split, blanks) for split in get_args(Split)]
     for examples in splits:
         is_blank = examples.targets != UNSCORED
-        fits = ((examples.inputs[:, None] - 2 == solved_grids()) | is_blank[:, None]).all(2)
+        fits = ((examples.inputs[:, None] == solved_grids()) | is_blank[:, None]).all(2)
         assert is_blank.sum(1).tolist() == [blanks] * 300
         assert fits.sum(1).tolist() == [1] * 300
         assert torch.equal(solved_grids()[fits.int().argmax(1)][is_blank], examples.targets[is_blank])

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -139,4 +140,7 @@ def _estimate(options: argparse.Namespace) -> None:
 
 
 def _print(lines: Iterable[str]) -> None:
-    print("\n".join(lines).rstrip())
+    text = "\n".join(lines).rstrip()
+    # End quietly if the reader has gone, as `head` does.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    print(text)
