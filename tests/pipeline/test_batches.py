@@ -1,6 +1,5 @@
 """A study that is published in batches of seeds, each from a folder that has only the publication."""
 
-import re
 import shutil
 
 import pytest
@@ -85,9 +84,9 @@ def test_a_batch_runs_only_its_own_seeds(batches):
 def test_every_primary_claim_leads_its_block_and_a_secondary_hypothesis_does_not(batches):
     answers, _, rest = batches[1]["page"].partition('id="blurry_mnist-verdicts"')
     assert "in loss" not in answers.partition('id="answers"')[2].partition("</ol>")[0]
-    rows = re.findall(r'<tr class="(\w*)">(.*?)</tr>', rest.partition("</table>")[0])
-    assert [kind for kind, _ in rows[:3]] == ["primary", "primary", ""]
-    assert "in loss" in rows[2][1]
+    block, _, appendix = rest.partition("</table>")
+    assert (block.count(">primary<"), "in loss" in block) == (2, False)
+    assert "in loss" in appendix.partition('id="blurry_mnist-all-verdicts"')[2].partition("</table>")[0]
 
 
 def test_path_independence_stands_beside_accuracy_at_the_largest_budget(batches):

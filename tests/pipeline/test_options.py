@@ -42,6 +42,7 @@ def test_the_threads_of_a_users_plain_rule_may_be_set(tmp_path):
     assert refuse(tmp_path, "--set-threads", "mine=4", "--max-threads", "4") is None
 
 
+@pytest.mark.slow
 def test_deleting_all_output_waits_for_a_live_run_and_then_leaves_no_model(project):
     overlays = [SMOKE, project.overlay(TINY | COLD)]
     project.snakemake(MODEL, overlays=overlays)

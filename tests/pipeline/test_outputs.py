@@ -140,4 +140,4 @@ def test_snakemakes_own_report_lists_the_figures_with_captions(smoke):
     smoke.snakemake("--report", "listing.zip")
     with zipfile.ZipFile(smoke.folder / "listing.zip") as archive:
         assert {f"{name}.png" for name in FIGURES} <= {name.rpartition("/")[2] for name in archive.namelist()}
-        assert b"Test accuracy at each level of shift" in archive.read("listing/report.html")
+        assert b"Test accuracy of the DEQ and the fixed depth" in archive.read("listing/report.html")

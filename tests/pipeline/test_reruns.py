@@ -180,7 +180,7 @@ def test_comments_touches_key_order_spelling_and_resources(smoke):
         path.touch()
     with (
         smoke.edited("workflow/deqlab/solvers/methods.py", lambda s: "# New.\n" + s.replace("Walker", "H. Walker")),
-        smoke.edited("workflow/notebooks/gram.py", lambda source: source + "# New.\n"),
+        smoke.edited("workflow/notebooks/liang_3.py", lambda source: source + "# New.\n"),
         smoke.edited("config.yaml", reorder),
     ):
         assert smoke.planned(settings) == set()
