@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from deqlab.core.project import DEFAULT_CONFIG
+from deqlab.config.yaml_file import read_yaml
+from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.experiments.shift.claims.accuracy import STUDY_DIGITS, STUDY_LOSS
 from deqlab.experiments.shift.study import offered_to_policy
 from deqlab.planning.config_files import load_config
@@ -31,6 +32,7 @@ from tests.support.published import (
 )
 
 FIRST_PART = {"blurry_mnist", "depth_ladder", "copy", "rewrite", "prefix_sums"}
+SECOND_PART = {"mixup", "short_mnist", "deblurring", "long_copy", "mazes", "bounds"}
 LATER_CONTROLS = {"mmse", "wiener_clipped"}
 
 
@@ -74,17 +76,27 @@ def bounds_as_they_run(bounds):
     )
 
 
-def test_the_publication_is_the_whole_design():
+def test_the_publication_is_the_design_up_to_its_second_part_or_all_of_it():
     design = study_design()
     run, runs = load_config([DEFAULT_CONFIG, PUBLISHED / "config.yaml"]), RESULTS.table("runs", status="ok")
-    assert run.run == design.run
+    assert run.run in (design.run, [name for name in design.run if name in FIRST_PART | SECOND_PART])
     assert set(RESULTS.table("gaps").seed) == set(design.bounds.seeds)
     assert set(RESULTS.table("risks").seed) == set(design.bounds.streamed.seeds)
     assert bounds_as_they_run(run.bounds) == bounds_as_they_run(design.bounds)
-    for name, planned in design.shift_experiments.items():
+    for name, planned in run.shift_experiments.items():
         assert as_it_runs(run, name) == as_it_runs(design, name)
         assert len(runs[runs.experiment == name]) == len(planned.seeds) * len(planned.variants)
     assert not RESULTS.table("claims").interim.any()
+
+
+def test_the_study_takes_each_included_preset_as_it_is():
+    """A variant's name is global, so two files could give it two meanings."""
+    design = study_design()
+    for name in read_yaml(PRESETS / "study.yaml").get("include", []):
+        preset = load_config([DEFAULT_CONFIG, PRESETS / f"{name}.yaml"])
+        for experiment, alone in preset.shift_experiments.items():
+            assert design.shift_experiments[experiment].model_copy(update={"supersedes": []}) == alone
+            assert all(design.variants[variant] == preset.variants[variant] for variant in alone.variants)
 
 
 def test_each_experiments_seeds_and_processors():

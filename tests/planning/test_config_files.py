@@ -14,7 +14,7 @@ from deqlab import tasks
 from deqlab.config.base import merge
 from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
-from deqlab.planning.config_files import as_overlay, load_config
+from deqlab.planning.config_files import as_overlay, load_config, run_folder
 from deqlab.tasks.task import Task
 from tests.support.messages import says
 
@@ -77,6 +77,12 @@ def test_any_spelling_gives_the_same_run(load, spelling):
         ("experiments: {a: {like: b}, b: {like: a}}", "experiments.b.like: … 'a'"),
         ("experiments: {'a<b': {like: copy}}", "experiments.a<b: … folder"),
         ("experiments: {'../up': {like: copy}}", "experiments.../up: … folder"),
+        ("experiments: {copy: {supersedes: [cpy]}}", "experiments.copy.supersedes: … 'cpy' … rewrite"),
+        ("experiments: {copy: {supersedes: [copy]}}", "experiments.copy.supersedes: … itself"),
+        ("run: [copy]\nexperiments: {copy: {supersedes: [a]}, a: {like: copy, supersedes: [copy]}}", "copy … itself"),
+        ("include: mazes", "mine.yaml: include: … list"),
+        ("include: [{name: a}]", "mine.yaml: include: … list"),
+        ("include: [mases]", "mine.yaml: include: … 'mases' … mazes"),
         ("name: it's", 'name: … "it\'s" … folder'),
         ("run: [mnist]", "run: … 'mnist'"),
         ("variants: {deq: {solver: {toll: 1}}}", "variants.deq.solver.toll: … unknown"),
@@ -111,6 +117,30 @@ def test_overlays_merge_but_another_class_starts_afresh(load):
     assert (copy.cell["width"], copy.cell["heads"], copy.train.epochs, copy.train.steps) == (8, 4, 2, None)
     assert config.experiment("rewrite").cell == {"class": "mine:Cell", "size": 3}
     assert (mine.cell, mine.seeds, mine.title) == (copy.cell, [9], None)
+
+
+def test_included_files_lie_under_the_one_that_names_them_and_are_read_once(load, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "fewer.yaml").write_text("include: [mazes]\nexperiments: {mazes: {seeds: [1], depth: 2}}")
+    config = load("include: [fewer.yaml, mazes]\nexperiments: {mazes: {depth: 3}}")
+    by_hand = {"experiments": {"mazes": {"seeds": [1], "depth": 3}}}
+    assert config == load_config([DEFAULT_CONFIG, PRESETS / "mazes.yaml"], by_hand)
+    assert config == load_config([DEFAULT_CONFIG], {"include": ["mine.yaml"]})
+    assert run_folder([tmp_path / "mine.yaml"], []) == config.folder
+    assert "include" not in as_overlay(config)
+
+
+def test_files_that_include_each_other_are_named(load, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "other.yaml").write_text("include: [mine.yaml]")
+    with pytest.raises(InputError, match=r"^other\.yaml: include: mine\.yaml would include itself"):
+        load("include: [other.yaml]")
+
+
+def test_only_an_experiment_that_runs_supersedes_another_and_like_does_not_pass_that_on(load):
+    experiments = "experiments: {new: {like: copy, supersedes: [copy]}, newer: {like: new}}"
+    assert load(f"run: [copy, new, newer]\n{experiments}").superseding("copy") == ["new"]
+    assert load(f"run: [copy, newer]\n{experiments}").superseding("copy") == []
 
 
 def test_a_date_is_a_name_and_a_file_of_comments_changes_nothing(load):

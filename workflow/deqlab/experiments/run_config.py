@@ -72,6 +72,10 @@ class RunConfig(RunLocation):
     def bounds(self) -> Bounds | None:
         return self.experiments.bounds if BOUNDS in self.run else None
 
+    def superseding(self, name: str) -> list[str]:
+        """Return the experiments of this run that supersede the one of this `name`."""
+        return [other for other, settings in self.shift_experiments.items() if name in settings.supersedes]
+
     def kind(self, name: str) -> str:
         """Return the experiment's folder under `deqlab.experiments`."""
         return "bounds" if name == BOUNDS else "shift"
@@ -98,8 +102,20 @@ class RunConfig(RunLocation):
         for name in self.run:
             if name in experiments:
                 yield from experiments[name].mistakes(name, self.variants)
+                yield from self._superseding_mistakes(name)
             elif name != BOUNDS:
                 yield f"run: there is no experiment {name!r}. Choose from {', '.join([*experiments, BOUNDS])}."
+
+    def _superseding_mistakes(self, name: str) -> Iterator[str]:
+        experiments = self.experiments.__pydantic_extra__
+        here, older = f"experiments.{name}.supersedes", list(experiments[name].supersedes)
+        for other in older:
+            if other in experiments:
+                older += [oldest for oldest in experiments[other].supersedes if oldest not in older]
+            elif other in experiments[name].supersedes:
+                yield f"{here}: there is no experiment {other!r}. Choose from {', '.join(experiments)}."
+        if name in older:
+            yield f"{here}: {name} would supersede itself"
 
 
 class PolicyFacts(BaseModel):

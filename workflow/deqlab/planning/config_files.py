@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 from deqlab.config.base import describe_errors, merge
 from deqlab.config.yaml_file import read_yaml
 from deqlab.core.errors import InputError
-from deqlab.core.project import DEFAULT_CONFIG, SCRATCH
+from deqlab.core.project import DEFAULT_CONFIG, PRESETS, SCRATCH, preset_or_file
 from deqlab.experiments.run_config import RunConfig, RunLocation
 from deqlab.experiments.shift.sweeps import with_sweeps_expanded
 from deqlab.io.files import read_json, write_json, write_text
@@ -41,9 +41,8 @@ def config_files(overlays: Sequence[Path]) -> list[Path]:
 
 def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> RunConfig:
     merged: dict[str, Any] = {}
-    for path in files:
-        merged = _with_layer(merged, read_yaml(path), str(path))
-    merged = _with_layer(merged, overrides or {}, "the config")
+    for origin, layer in _layers(files, overrides or {}):
+        merged = _with_layer(merged, layer, origin)
     unimportable = list(_named_in_main(merged, ()))
     if unimportable:
         raise InputError.listing(unimportable)
@@ -58,6 +57,44 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = Non
         raise InputError.listing(describe_errors(error)) from None
     check_limits(config)
     return config
+
+
+def _layers(files: Sequence[Path], overrides: Mapping[str, Any]) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """Yield each file's name and settings, after those of the files that it includes, and then the `overrides`."""
+    read: set[Path] = set()
+
+    def of_file(path: Path, including: tuple[Path, ...]) -> Iterator[tuple[str, Mapping[str, Any]]]:
+        read.add(path.resolve())
+        return with_included(str(path), read_yaml(path), (*including, path.resolve()))
+
+    def with_included(
+        origin: str, layer: Mapping[str, Any], including: tuple[Path, ...]
+    ) -> Iterator[tuple[str, Mapping[str, Any]]]:
+        for path in _included(origin, layer.get("include")):
+            if path.resolve() in including:
+                raise InputError(f"{origin}: include: {path} would include itself")
+            # A second reading would undo what the files in between have changed.
+            if path.resolve() not in read:
+                yield from of_file(path, including)
+        yield origin, {key: value for key, value in layer.items() if key != "include"}
+
+    for path in files:
+        yield from of_file(path, ())
+    yield from with_included("the config", overrides, ())
+
+
+def _included(origin: str, names: Any) -> Iterator[Path]:
+    if not isinstance(names, list | None) or not all(isinstance(name, str) for name in names or ()):
+        raise InputError(f"{origin}: include: must be a list of presets and files, such as [mazes, mine.yaml]")
+    for name in names or ():
+        path = Path(preset_or_file(name)).expanduser()
+        if not path.is_file():
+            presets = ", ".join(sorted(preset.stem for preset in PRESETS.glob("*.yaml")))
+            raise InputError(
+                f"{origin}: include: there is no preset or file {name!r}. A path starts from the working folder. "
+                f"The presets are {presets}."
+            )
+        yield path
 
 
 def _named_in_main(value: Any, keys: tuple[str, ...]) -> Iterator[str]:
@@ -77,7 +114,7 @@ def _named_in_main(value: Any, keys: tuple[str, ...]) -> Iterator[str]:
 def run_folder(overlays: Sequence[Path], assignments: Sequence[str]) -> Path:
     """Return a run's folder, even while other settings are being edited. `assignments` are as for --config."""
     merged: dict[str, Any] = {}
-    for layer in map(read_yaml, config_files(overlays)):
+    for _, layer in _layers(config_files(overlays), {}):
         merged |= layer
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
@@ -123,7 +160,7 @@ def _inherit(experiments: Mapping[str, Any], chain: list[str]) -> Any:
     if parent in chain or not isinstance(experiments.get(parent), Mapping):
         raise InputError(f"experiments.{chain[-1]}.like: {parent!r} is not another experiment to start from")
     of_parent = _inherit(experiments, [*chain, parent])
-    inherited = {key: value for key, value in of_parent.items() if key not in ("title", "question")}
+    inherited = {key: value for key, value in of_parent.items() if key not in ("title", "question", "supersedes")}
     return merge(inherited, {key: value for key, value in experiment.items() if key != "like"}, "experiment")
 
 

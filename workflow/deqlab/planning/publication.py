@@ -166,6 +166,8 @@ def portable_config(run: Resolved) -> dict[str, Any]:
     used = _ALWAYS_USED.union(*(experiment.variants for experiment in config.shift_experiments.values()))
     settings = config.model_dump(mode="json", exclude=_OF_THIS_MACHINE)
     settings["experiments"] = {name: settings["experiments"][name] for name in config.run}
+    for name, experiment in config.shift_experiments.items():
+        settings["experiments"][name]["supersedes"] = [older for older in experiment.supersedes if older in config.run]
     settings["variants"] = {name: variant for name, variant in settings["variants"].items() if name in used}
     return portable_settings(settings, run)
 

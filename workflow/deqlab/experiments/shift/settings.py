@@ -96,6 +96,7 @@ class Experiment(Settings):
 
     title: str | None = None
     question: str | None = None
+    supersedes: Distinct[Name] = []
     task: Component
     cell: Component | None = None
     variants: Several[Name] = ["deq", "fixed", "stochastic"]
