@@ -1,5 +1,8 @@
 """The mazes, against scipy's graph algorithms."""
 
+import hashlib
+import random
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +12,7 @@ from deqlab.models.convolution2d import Convolution2dCell
 from deqlab.models.network import Network
 from deqlab.models.unrolled import FixedDepth
 from deqlab.tasks.checks import checked_probe
-from deqlab.tasks.mazes import GOAL, OPEN, START, Mazes
+from deqlab.tasks.mazes import GOAL, OPEN, START, Mazes, _carve_kruskal
 from deqlab.tasks.targets import UNSCORED
 
 
@@ -22,8 +25,9 @@ def neighbours(maze):
 @pytest.mark.parametrize(
     ("cells", "cycles", "n_cycles"), [(4, 0, 0), (5, 0, 0), (9, 0, 0), (5, 0.01, 1), (9, 0.25, 16)]
 )
-def test_the_labels_are_the_one_shortest_path(cells, cycles, n_cycles):
-    examples = Mazes(test_size=40, cycles=cycles).examples("test", cells)
+@pytest.mark.parametrize("carving", ["depth_first", "kruskal"])
+def test_the_labels_are_the_one_shortest_path(carving, cells, cycles, n_cycles):
+    examples = Mazes(test_size=40, carving=carving, cycles=cycles).examples("test", cells)
     assert examples.inputs.shape == (40, 3, 2 * cells - 1, 2 * cells - 1)
     for maze, labels in zip(examples.inputs.bool().numpy(), examples.targets.numpy(), strict=True):
         graph, is_open = neighbours(maze), maze[OPEN]
@@ -40,10 +44,33 @@ def test_the_labels_are_the_one_shortest_path(cells, cycles, n_cycles):
         assert (labels[~is_open] == UNSCORED).all()
 
 
-def test_the_passages_are_those_of_a_depth_first_search():
-    # About a tenth of such a maze's cells are dead ends, and about three tenths of a uniform spanning tree's.
-    mazes = Mazes(test_size=5).examples("test", 16).inputs.bool().numpy()
-    assert 0.08 < np.mean([(neighbours(maze).sum(1) == 1).sum() / 16**2 for maze in mazes]) < 0.14
+@pytest.mark.parametrize(("carving", "share"), [("depth_first", 0.11), ("kruskal", 0.31)])
+def test_each_carving_has_its_known_share_of_dead_ends(carving, share):
+    mazes = Mazes(test_size=5, carving=carving).examples("test", 16).inputs.bool().numpy()
+    dead_ends = np.mean([(neighbours(maze).sum(1) == 1).sum() for maze in mazes])
+    assert dead_ends / 16**2 == pytest.approx(share, abs=0.03)
+
+
+@pytest.mark.parametrize("cells", [4, 5, 12])
+def test_a_kruskal_maze_is_the_minimum_spanning_tree_under_the_order_of_its_walls(cells):
+    class Recording(random.Random):
+        def shuffle(self, walls):
+            super().shuffle(walls)
+            self.walls = np.array(walls)
+
+    rng = Recording(cells)
+    layout, walls = _carve_kruskal(rng, cells), rng.walls
+    assert len(np.unique(walls, axis=0)) == 2 * cells * (cells - 1)
+    before, after = (np.ravel_multi_index(side.T, (cells, cells)) for side in (walls // 2, (walls + 1) // 2))
+    ranks = np.zeros((cells**2, cells**2))
+    ranks[before, after] = 1 + np.arange(len(walls))
+    tree = csgraph.minimum_spanning_tree(ranks)
+    assert set(tree.data) == set(1 + np.flatnonzero(layout[tuple(walls.T)]))
+
+
+def test_the_published_mazes_stay_the_same():
+    mazes = Mazes(train_size=20, crossroads=0.1, cycles=0.1).examples("train", 5)
+    assert hashlib.sha256(mazes.inputs.numpy().tobytes()).hexdigest()[:16] == "8be5a2f73261d3a4"
 
 
 @pytest.mark.parametrize("cells", [4, 5])

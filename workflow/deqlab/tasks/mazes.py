@@ -1,8 +1,9 @@
-"""Mazes after Schwarzschild et al. (2021), with longer paths than theirs."""
+"""Mazes after Schwarzschild et al. (2021), who carve depth-first from the start cell and so have longer paths."""
 
 import random
 from collections import deque
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import torch
@@ -35,21 +36,24 @@ class Mazes(GeneratedTask):
 
     Cells and walls are one pixel wide, so n cells make a picture of 2n − 1 pixels a side. Its channels mark the open
     pixels, the start and the goal. Open pixels are labelled 1 on the shortest path and 0 off it. Walls are not scored.
-    A depth-first search carves the passages. Start and goal are two random cells with a single shortest path.
+    Start and goal are two random cells with a single shortest path.
 
     A hash of the walls assigns each maze to one split, together with its turned and mirrored images. So no test maze
     is a training maze with another start or goal, though small mazes repeat within a split.
 
     Attributes:
         train_size, validation_size, test_size: The number of mazes at each level.
+        carving: `depth_first` makes long corridors. `kruskal` opens walls in a random order, unless that would close a
+            cycle, and so makes shorter paths and about three times as many dead ends.
         cycles: The share of the walls between cells that is opened after carving. With 0, two cells have one path.
         crossroads: The share of the training mazes that is drawn to have a cell that is open on all four sides. By
-            chance, under 1% of mazes of 5 cells a side have one, and most of 30 cells do.
+            chance, under 1% of depth-first mazes of 5 cells a side have one, and most of 30 cells do.
     """
 
     train_size: ExampleCount = 10_000
     validation_size: ExampleCount = 200
     test_size: ExampleCount = 100
+    carving: Literal["depth_first", "kruskal"] = "depth_first"
     cycles: float = Field(0.0, ge=0, le=0.5)
     crossroads: float = Field(0.0, ge=0, le=1)
 
@@ -100,10 +104,11 @@ class Mazes(GeneratedTask):
     def _maze_in_split(
         self, rng: random.Random, split: Split, cells: int, needs_crossroads: bool
     ) -> tuple[OpenPixels, list[Pixel]]:
+        carve = _carve_kruskal if self.carving == "kruskal" else _carve_depth_first
         for _ in range(_MAX_REJECTIONS):
-            layout = _carve(rng, cells)
+            layout = carve(rng, cells)
             while needs_crossroads and not _has_crossroads(layout):
-                layout = _carve(rng, cells)
+                layout = carve(rng, cells)
             _open_walls(rng, layout, self.cycles)
             if _split_of(layout) != split:
                 continue
@@ -126,14 +131,22 @@ def _coloured(inputs: Tensor, on_path: Tensor) -> Tensor:
     return picture.where(inputs[START] == 0, start).where(inputs[GOAL] == 0, goal)
 
 
-def _carve(rng: random.Random, cells: int) -> OpenPixels:
-    """Return the open pixels of a maze made by a random depth-first search. Cells lie at even coordinates."""
-    side = 2 * cells - 1
+def _closed_cells(cells: int) -> OpenPixels:
+    """Return the open pixels of a maze with all its walls. Cells lie at even coordinates."""
+    layout = np.zeros((2 * cells - 1, 2 * cells - 1), dtype=np.bool_)
+    layout[::2, ::2] = True
+    return layout
+
+
+def _walls_between_cells(layout: OpenPixels) -> list[Pixel]:
+    return [(row, column) for row, column in np.argwhere(~layout).tolist() if (row + column) % 2]
+
+
+def _carve_depth_first(rng: random.Random, cells: int) -> OpenPixels:
+    layout, side = _closed_cells(cells), 2 * cells - 1
     unvisited = {(row, column) for row in range(0, side, 2) for column in range(0, side, 2)}
     trail = [(2 * rng.randrange(cells), 2 * rng.randrange(cells))]
     unvisited.remove(trail[0])
-    layout = np.zeros((side, side), dtype=np.bool_)
-    layout[::2, ::2] = True
     while unvisited:
         row, column = trail[-1]
         ways = [(down, right) for down, right in _DIRECTIONS if (row + 2 * down, column + 2 * right) in unvisited]
@@ -147,11 +160,27 @@ def _carve(rng: random.Random, cells: int) -> OpenPixels:
     return layout
 
 
+def _carve_kruskal(rng: random.Random, cells: int) -> OpenPixels:
+    layout = _closed_cells(cells)
+    walls = _walls_between_cells(layout)
+    rng.shuffle(walls)
+    # Cells that are connected share one list.
+    regions = {(row, column): [(row, column)] for row, column in np.argwhere(layout).tolist()}
+    for row, column in walls:
+        down, right = row % 2, column % 2
+        smaller, larger = sorted((regions[row - down, column - right], regions[row + down, column + right]), key=len)
+        if smaller is not larger:
+            layout[row, column] = True
+            larger += smaller
+            regions |= dict.fromkeys(smaller, larger)
+    return layout
+
+
 def _open_walls(rng: random.Random, layout: OpenPixels, share: float) -> None:
     """Open `share` of the walls between two cells, and at least one. Each makes a cycle."""
     if share == 0:
         return
-    walls = [(row, column) for row, column in np.argwhere(~layout).tolist() if (row + column) % 2]
+    walls = _walls_between_cells(layout)
     for wall in rng.sample(walls, max(1, round(share * len(walls)))):
         layout[wall] = True
 
