@@ -208,9 +208,16 @@ def test_a_deq_stops_at_its_budget_with_all_its_snapshots_and_resumes_exactly(tm
     assert all(map(torch.equal, resumed.parameters(), network.parameters()))
 
 
+def test_a_warm_up_that_outlasts_the_budget_is_refused_at_the_first_update():
+    network, passes = network_of(FixedDepth(1)), []
+    network.cell.register_forward_hook(lambda *_: passes.append(None))
+    with pytest.raises(InputError, match="`warmup_steps` is 20, but training has only 20 updates"):
+        train(network, flops=20 * on_paper(1), warmup_steps=20)
+    assert len(passes) == 1
+    assert train(network, flops=20 * on_paper(1), warmup_steps=19).step == 20
+
+
 def test_a_budget_that_cannot_work_is_refused():
-    with pytest.raises(InputError, match="`warmup_steps` is 5, but training has only 2 updates"):
-        train(network_of(FixedDepth(1)), flops=2 * on_paper(1), warmup_steps=5)
     with pytest.raises(InputError, match="this model has none"):
         train(Network(PlainCell(nn.PReLU()), Plain()), flops=1e6)
     with pytest.raises(InputError, match="this model has none"):

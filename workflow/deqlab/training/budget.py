@@ -85,11 +85,12 @@ class Budget:
         if step == settings.warmup_steps:
             self._at["warmup"] = self.spent
         check_has_flops(self.spent)
-        if settings.flops and self.spent == self.limit:
+        if settings.flops and meter:
             try:
-                settings.check_warmup(step)
+                settings.check_warmup(self.total(step))
             except ValueError as error:
-                raise InputError(f"with `flops` at {settings.flops:.3g}, {error}") from None
+                cost = f"{meter.flops() / step:.3g} for each update so far"
+                raise InputError(f"with `flops` at {settings.flops:.3g}, and {cost}, {error}") from None
 
     def end_of_window(self, points: int) -> int | None:
         """If the curve, which has up to so many `points`, is due another, return what was spent at the one before."""
