@@ -164,6 +164,43 @@ def test_minus_under_another_probe_compares_what_each_model_loses():
     assert (row["effect"], half_width(row)) == pytest.approx((expected.mean(), by_anova(expected)))
 
 
+def at_budgets(scores, metric):
+    """Return the tables of one variant's `scores`, which go by budget."""
+    made = {budget: rows_of({"a": levels}, metric) for budget, levels in scores.items()}
+    return {
+        f"budgets{kind}": [row | {"budget": budget} for budget in made for row in made[budget][f"metrics{kind}"]]
+        for kind in ("", "_by_example")
+    }
+
+
+def test_a_baseline_budget_compares_a_model_with_itself():
+    scores = {8: losses(1), 16: losses(1, seed=1) + 1}
+    row = verdict_on(at_budgets(scores, "loss"), 8, metric="loss", baseline="a", budget=16, baseline_budget=8)
+    (expected,) = scores[16] - scores[8]
+    assert (row["effect"], half_width(row)) == pytest.approx((expected.mean(), by_anova(expected)))
+
+
+def test_equal_scores_at_two_budgets_may_still_differ_on_unseen_examples():
+    right = [np.ones((8, 20))]
+    settings = {"baseline": "a", "budget": 16, "baseline_budget": 8, "above": -0.05, "below": 0.05}
+    row = verdict_on(at_budgets({8: right, 16: right}, "accuracy"), 8, **settings)
+    assert (row["effect"], half_width(row)) == pytest.approx((0, stats.norm.ppf(0.975) * 2 / 20))
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"baseline_budget": 8}, "needs a `budget` that differs"),
+        ({"baseline_budget": 8, "budget": 8}, "needs a `budget` that differs"),
+        ({"baseline_budget": 8, "budget": 4, "minus": {"variant": "c", "baseline": "d"}}, "cannot go with `minus`"),
+        ({"baseline": "a", "budget": 8}, "must differ, unless"),
+    ],
+)
+def test_budgets_that_compare_nothing_are_refused(settings, cause):
+    with pytest.raises(ValueError, match=cause):
+        hypothesis(**settings)
+
+
 def diverging(seeds, lost, metric="accuracy", **settings):
     """Where it trains, `a` is right on 90% and `b` on 60%, and no sample turns non-finite."""
     rng = np.random.default_rng(0)

@@ -33,6 +33,8 @@ conditions = []
 for row in results.table("hypotheses", experiment=experiment).itertuples():
     shift, budget = row.shift if pd.notna(row.shift) else "", int(row.budget) if pd.notna(row.budget) else 0
     conditions += [(shift, budget, probe, row.metric) for probe in (row.probe, row.minus_probe) if pd.notna(probe)]
+    if pd.notna(row.baseline_budget):
+        conditions.append((shift, int(row.baseline_budget), row.probe, row.metric))
 metrics = (design.headline, *design.own_metrics)
 conditions += [(shift, 0, "native", metric) for shift in ("", *design.shifts) for metric in metrics]
 if "native" not in set(results.table("hypotheses", experiment=experiment).query("budget.isna()").minus_probe):

@@ -28,7 +28,7 @@ def with_later_columns(name: str, rows: pd.DataFrame) -> pd.DataFrame:
     elif name == "runs":
         later = {"n_frozen": None}
     elif name == "hypotheses":
-        later = {"minus_probe": None}
+        later = {"minus_probe": None, "baseline_budget": None}
     elif name in ("claims", "contrasts") and "reason_data" not in rows:
         later = {"reason_data": list(map(_as_data, rows.reason))}
     return rows.assign(**{column: values for column, values in later.items() if column not in rows})

@@ -44,6 +44,13 @@ class Comparison:
         return [self.row.probe, self.row.probe, second, second][: len(self.variants)]
 
     @property
+    def budgets(self) -> list[int | None]:
+        """That of each of the `variants`."""
+        budget = int(self.row.budget) if pd.notna(self.row.budget) else None
+        second = int(self.row.baseline_budget) if pd.notna(self.row.baseline_budget) else budget
+        return [budget, second, budget, budget][: len(self.variants)]
+
+    @property
     def difference(self) -> str:
         labels = [label_of(self.experiment, name) for name in self.variants]
         return ("{} − {}" if len(labels) == 2 else "({} − {}) − ({} − {})").format(*labels)
@@ -67,7 +74,8 @@ class Comparison:
         elif row.scope == "training":
             parts.append("without shift")
         if pd.notna(row.budget):
-            parts.append(f"within {row.budget:,.0f} iterations")
+            budgets = " against ".join(map("{:,}".format, dict.fromkeys(self.budgets)))
+            parts.append(f"within {budgets} iterations")
         return "".join(f" {part}" for part in parts)
 
     @property

@@ -21,6 +21,12 @@ class Pair(Settings):
     variant: Name
     baseline: Name
 
+
+class Subtracted(Pair):
+    """A null `probe` is the hypothesis's."""
+
+    probe: str | None = None
+
     @model_validator(mode="after")
     def _are_two(self) -> Self:
         if self.variant == self.baseline:
@@ -28,17 +34,12 @@ class Pair(Settings):
         return self
 
 
-class Subtracted(Pair):
-    """A null `probe` is the hypothesis's."""
-
-    probe: str | None = None
-
-
 class Side(NamedTuple):
     """A score that enters an effect with this `sign`."""
 
     variant: str
     probe: str
+    budget: int | None
     sign: int
 
 
@@ -46,7 +47,7 @@ class Hypothesis(Pair):
     """It holds if `variant` − `baseline` in `metric`, averaged over `levels`, lies `above` and `below` its bounds.
 
     With `minus`, that pair's difference is subtracted first. A null `metric` is the task's headline. `half_width` is
-    the precision for which the seeds needed are given.
+    the precision for which the seeds needed are given. A null `baseline_budget` is the `budget`.
     """
 
     minus: Subtracted | None = None
@@ -56,6 +57,7 @@ class Hypothesis(Pair):
     below: Number | None = None
     shift: Name | None = None
     budget: Count | None = None
+    baseline_budget: Count | None = None
     probe: str = "native"
     statement: str | None = None
     half_width: Positive | None = None
@@ -67,6 +69,10 @@ class Hypothesis(Pair):
             raise ValueError("needs `above`, `below` or both: without a bound it could not fail")
         if self.above is not None and self.below is not None and self.above >= self.below:
             raise ValueError("`above` must be less than `below`, or it could not hold")
+        if self.baseline_budget and (self.budget in (None, self.baseline_budget) or self.minus):
+            raise ValueError("`baseline_budget` needs a `budget` that differs from it, and cannot go with `minus`")
+        if self.variant == self.baseline and not self.baseline_budget:
+            raise ValueError("`variant` and `baseline` must differ, unless there is a `baseline_budget`")
         scores = [(side.variant, side.probe) for side in self.sides()]
         if scores[:2] == scores[2:]:
             raise ValueError("`minus` must name another pair or probe, or the effect would always be zero")
@@ -76,10 +82,14 @@ class Hypothesis(Pair):
         return self
 
     def sides(self) -> list[Side]:
-        sides = [Side(self.variant, self.probe, 1), Side(self.baseline, self.probe, -1)]
+        budget = self.budget
+        sides = [
+            Side(self.variant, self.probe, budget, 1),
+            Side(self.baseline, self.probe, self.baseline_budget or budget, -1),
+        ]
         if self.minus:
             probe = self.minus.probe or self.probe
-            sides += [Side(self.minus.variant, probe, -1), Side(self.minus.baseline, probe, 1)]
+            sides += [Side(self.minus.variant, probe, budget, -1), Side(self.minus.baseline, probe, budget, 1)]
         return sides
 
     def why_unmeasurable(self, facts: TaskFacts, variants: Mapping[str, Variant]) -> str | None:
@@ -87,7 +97,7 @@ class Hypothesis(Pair):
         metric, known = self.metric or facts.headline, [*facts.metrics, *_OF_EVERY_MODEL, *_OF_A_CELL, *_OF_A_DEQ]
         if metric not in known:
             return f"metric: there is no {metric!r}. Choose from {', '.join(known)}."
-        for name, probe, _ in self.sides():
+        for name, probe, *_ in self.sides():
             policy, key = variants[name].policy, "budget" if self.budget else "probe"
             if policy == "untied" and (self.budget or probe != "native"):
                 return f"{key}: {name} is untied, so it runs only at its own depth."

@@ -85,6 +85,7 @@ class Measured:
                 notes.insert(0, cause)
         # The record of primary tests stores these keys, and a change in their form would count as a new definition.
         measure = hypothesis.model_dump(include={"metric", "levels", "shift", "budget", "probe"})
+        measure |= hypothesis.model_dump(include={"baseline_budget"}, exclude_none=True)
         return Evidence(
             effects,
             hypothesis.variant,
@@ -126,15 +127,15 @@ class Measured:
         def iterations(side: Side) -> float:
             return float(self._compared_rows(of_iterations, side).value.mean())
 
-        pairs = zip(sides[::2], sides[1::2], strict=True)
+        pairs = (pair for pair in zip(sides[::2], sides[1::2], strict=True) if pair[0].variant != pair[1].variant)
         notes = [note for pair in pairs for note in unequal_compute(self.table("costs"), *pair, iterations)]
         return [note for place, note in enumerate(notes) if note not in notes[:place]]
 
     def _compared_rows(self, hypothesis: Hypothesis, side: Side) -> pd.DataFrame:
         if hypothesis.shift:
             rows = self.table("shifts", shift=hypothesis.shift)
-        elif hypothesis.budget:
-            rows = self.table("budgets", budget=hypothesis.budget)
+        elif side.budget:
+            rows = self.table("budgets", budget=side.budget)
         else:
             rows = self.table("metrics")
         rows = select(rows, variant=side.variant, metric=hypothesis.metric, probe=side.probe)
@@ -263,7 +264,7 @@ class ExampleScores:
         terms = [
             Term(
                 row.seed,
-                (row.variant, row.probe),
+                (row.variant, row.probe, getattr(row, "budget", None)),
                 row.weight,
                 scores.values.to_numpy(),
                 test_set_at[row.level],

@@ -130,7 +130,7 @@ def _plan(study: Study, named: Mapping[str, str]) -> ShiftPlan:
     gram_levels = [
         level for level in (study.gram.levels if study.gram else ()) if not among(level, config.train_levels)
     ]
-    baselines = [hypothesis.baseline for hypothesis in config.hypotheses.values()]
+    baselines = [each.baseline for each in config.hypotheses.values() if each.baseline != each.variant]
     usual = ("deq", "fixed", "stochastic")
     matched = {name: variant for name, variant in variants.items() if variant.is_like_baseline or name in usual}
     deqs = [name for name, variant in matched.items() if variant.policy == "equilibrium"]

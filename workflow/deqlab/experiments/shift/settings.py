@@ -334,6 +334,7 @@ class Experiment(Settings):
             ("minus.baseline", hypothesis.minus and hypothesis.minus.baseline, self.variants),
             ("shift", hypothesis.shift, list(self.shifts)),
             ("budget", hypothesis.budget, self.budgets),
+            ("baseline_budget", hypothesis.baseline_budget, self.budgets),
             ("probe", hypothesis.probe, probes),
             ("minus.probe", hypothesis.minus and hypothesis.minus.probe, probes),
         ]

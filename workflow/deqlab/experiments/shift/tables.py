@@ -25,7 +25,7 @@ COSTS = Table(
 HYPOTHESES = Table(
     "hypotheses",
     "experiment:text claim:text statement:text effect:text metric:text shift:text budget:int probe:text percent:bool "
-    "scope:text levels:texts minus_variant:text minus_baseline:text seeds:ints minus_probe:text",
+    "scope:text levels:texts minus_variant:text minus_baseline:text seeds:ints minus_probe:text baseline_budget:int",
 )
 CONTRASTS = Table(
     "contrasts",

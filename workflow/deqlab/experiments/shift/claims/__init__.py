@@ -202,6 +202,8 @@ def _effect_text(hypothesis: Hypothesis) -> str:
         parts.append(f"under the shift {hypothesis.shift}")
     if hypothesis.budget:
         parts.append(f"within {hypothesis.budget} iterations")
+    if hypothesis.baseline_budget:
+        parts.append(f"the baseline within {hypothesis.baseline_budget}")
     if hypothesis.probe != "native":
         parts.append(f"with the probe {hypothesis.probe}")
     if hypothesis.minus and hypothesis.minus.probe:

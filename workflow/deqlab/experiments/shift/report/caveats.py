@@ -130,7 +130,7 @@ def rival(hypothesis: Comparison, others: Sequence[Comparison]) -> str:
 def at_other_budgets(results: Results, hypothesis: Comparison) -> Iterator[str]:
     """A difference at one budget may only say which model gets there sooner."""
     row, pair = hypothesis.row, hypothesis.variants
-    if pd.isna(row.budget) or len(pair) > 2:
+    if pd.isna(row.budget) or pd.notna(row.baseline_budget) or len(pair) > 2:
         return
     budgets = select(_at_its_levels(results, "budgets", row), probe=row.probe)
     scores = budgets.groupby(["budget", "variant"]).value.mean().unstack()
@@ -157,17 +157,18 @@ def _scores_text(results: Results, hypothesis: Comparison) -> str:
     if pd.notna(row.shift):
         rows = select(_at_its_levels(results, "shifts", row), shift=row.shift)
     elif pd.notna(row.budget):
-        rows = select(_at_its_levels(results, "budgets", row), budget=row.budget)
+        rows = _at_its_levels(results, "budgets", row)
     else:
         rows = _at_its_levels(results, "metrics", row)
-    sides, parts = list(zip(hypothesis.variants, hypothesis.probes, strict=True)), []
+    sides, parts = list(zip(hypothesis.variants, hypothesis.probes, hypothesis.budgets, strict=True)), []
     if len(select(rows, variant=experiment.depth_one, probe=row.probe)):
-        sides.append((experiment.depth_one, row.probe))
-    for variant, probe in dict.fromkeys(sides):
-        means = seed_means(select(rows, variant=variant, probe=probe))
+        sides.append((experiment.depth_one, row.probe, hypothesis.budgets[0]))
+    for variant, probe, budget in dict.fromkeys(sides):
+        means = seed_means(select(select(rows, budget=budget) if budget else rows, variant=variant, probe=probe))
         score = Interval.of(means.reindex(row.seeds, fill_value=SCORES_IF_DIVERGED.get(row.metric, math.nan)))
         mean = f"{percent(score.mean)}%" if row.percent else rounded(score.mean, score.low, score.high)[0]
         way = f" with {PROBES[probe]}" if len(set(hypothesis.probes)) > 1 else ""
+        way += f" within {budget:,}" if pd.notna(row.baseline_budget) else ""
         parts.append(f"{mean if score.count else 'none'} for {label_of(experiment, variant)}{way}")
     seeds = f", in the {counted(n_seeds, 'seed')} with a result" if n_seeds < len(experiment.seeds) else ""
     return listing(parts) + seeds
