@@ -33,7 +33,6 @@ dependencies:
       - snakemake-interface-common==1.23.0
       - snakemake-interface-executor-plugins==9.4.0
       - snakemake-interface-logger-plugins==2.1.0
-      - threadpoolctl==3.8.0
       - torch==2.14.1
       - torchvision==0.29.1
       - tqdm==4.70.2

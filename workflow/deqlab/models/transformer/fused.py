@@ -118,7 +118,9 @@ class FusedBlock:
         return rows(width, inner, len(self.penalties), length) * length * min(batch or len(mask), self.kernels.GROUP)
 
     def _scratch(self, mask: NDArray[np.float32], batch: int) -> NDArray[np.float32]:
-        return np.empty(self._size(self.kernels.scratch_rows, mask, batch), np.float32)
+        # Unlike NumPy, torch aligns its memory for the widest vectors.
+        size = self._size(self.kernels.scratch_rows, mask, batch)
+        return torch.empty(size, dtype=torch.float32, device="cpu").numpy()
 
 
 class _Product:
@@ -199,7 +201,7 @@ def _fit_the_kernels(weights: Sequence[Any], width: int) -> bool:
     norm, inner = [(width,), (width,)], weights[9].numel()
     attention = [(3 * width, width), (3 * width,), (width, width), (width,)]
     mlp = [(inner, width), (inner,), (width, inner), (width,)]
-    return [weight.shape for weight in weights] == [*norm, *attention, *norm, *mlp, *norm]
+    return inner % 4 == 0 and [weight.shape for weight in weights] == [*norm, *attention, *norm, *mlp, *norm]
 
 
 def _is_ordinary(tensor: Any) -> bool:

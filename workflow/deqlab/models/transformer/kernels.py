@@ -14,11 +14,12 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import intrinsic
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
+Four = tuple[np.float32, np.float32, np.float32, np.float32]
 
 GROUP = 16
 # Imported by name, so that unrolled models do not depend on the solvers' code.
@@ -47,13 +48,12 @@ def _exp(x: np.float32) -> np.float32:
 
 
 @_inner
-def _gelu(x: Floats, bias: Floats, slopes: Floats) -> None:
-    """Replace `x` by GELU(x + bias), and write its derivative."""
+def _gelu(x: Floats, slopes: Floats) -> None:
+    """Replace `x` by GELU(x), and write its derivative."""
     a, b, c, d, e = _ERFC_SERIES
     for row in range(x.shape[0]):
-        shift = bias[row]
         for n in range(x.shape[1]):
-            value = x[row, n] + shift
+            value = x[row, n]
             bell, t = _exp(_real(-0.5) * value * value), _real(1) / (_real(1) + _ERFC_SCALE * abs(value))
             tail = _real(0.5) * ((((a * t + b) * t + c) * t + d) * t + e) * t * bell
             share = tail if value < 0 else _real(1) - tail
@@ -67,12 +67,60 @@ def _clear(x: Floats) -> None:
             x[row, n] = 0
 
 
+@intrinsic
+def _use_widest_vectors(_: Any) -> Any:
+    """On Intel's processors, LLVM would otherwise leave half of each 512-bit register empty."""
+    return numba.void(), lambda _, builder, *__: set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+
+
 @_inner
-def _add_with_bias(x: Floats, change: Floats, bias: Floats) -> None:
-    for row in range(x.shape[0]):
+def _four(x: Floats, row: np.uint64, column: np.uint64) -> Four:
+    return x[row, column], x[row + _index(1), column], x[row + _index(2), column], x[row + _index(3), column]
+
+
+@_inner
+def _plus(total: Four, factor: np.float32, x: Four) -> Four:
+    return total[0] + factor * x[0], total[1] + factor * x[1], total[2] + factor * x[2], total[3] + factor * x[3]
+
+
+@_inner
+def _add_product(weight: Floats, x: Floats, out: Floats) -> None:
+    """Add weight·x to `out`, by blocks of 4 × 4 weights that stay in registers. BLAS would first repack `x`."""
+    _use_widest_vectors()
+    for row in range(0, len(out), 4):
+        for channel in range(0, len(x), 4):
+            i, k = _index(row), _index(channel)
+            a, b = _four(weight, i, k), _four(weight, i, k + _index(1))
+            c, d = _four(weight, i, k + _index(2)), _four(weight, i, k + _index(3))
+            for n in range(_index(x.shape[1])):
+                p, q, r, s = _four(x, k, n)
+                sums = _plus(_plus(_plus(_plus(_four(out, i, n), p, a), q, b), r, c), s, d)
+                out[i, n], out[i + _index(1), n], out[i + _index(2), n], out[i + _index(3), n] = sums
+
+
+@_inner
+def _add_row_products(v: Floats, x: Floats, out: Floats) -> None:
+    """Add v·xᵀ to `out`, by blocks of 2 × 4 sums that stay in registers."""
+    _use_widest_vectors()
+    for row in range(0, len(v), 2):
+        for channel in range(0, len(x), 4):
+            i, j, k = _index(row), _index(row + 1), _index(channel)
+            first = second = _real(0), _real(0), _real(0), _real(0)
+            for n in range(_index(x.shape[1])):
+                four = _four(x, k, n)
+                first, second = _plus(first, v[i, n], four), _plus(second, v[j, n], four)
+            for place in range(4):
+                out[i, k + _index(place)] += first[place]
+                out[j, k + _index(place)] += second[place]
+
+
+@_inner
+def _add_linear(weight: Floats, bias: Floats, x: Floats, out: Floats) -> None:
+    for row in range(len(out)):
         shift = bias[row]
-        for n in range(x.shape[1]):
-            x[row, n] += change[row, n] + shift
+        for n in range(out.shape[1]):
+            out[row, n] += shift
+    _add_product(weight, x, out)
 
 
 @_inner
@@ -125,16 +173,15 @@ def _linear_back(
     v: Floats, weight: Floats, inputs: Floats, out: Floats, by_weight: Floats, by_bias: Floats, wanted: bool
 ) -> None:
     """Write the gradient of a linear layer's inputs. If `wanted`, add those of its weight and bias."""
-    np.dot(weight.T, v, out)
+    _clear(out)
+    _add_product(weight.T, v, out)
     if wanted:
-        product = np.dot(v, inputs.T)
+        _add_row_products(v, inputs, by_weight)
         for row in range(v.shape[0]):
             total = _real(0)
             for n in range(v.shape[1]):
                 total += v[row, n]
             by_bias[row] += total
-            for n in range(product.shape[1]):
-                by_weight[row, n] += product[row, n]
 
 
 @_inner
@@ -323,22 +370,18 @@ def _forward(
         _to_columns(inputs, ones, rows, hidden)
 
         _normalise(hidden, gain1, bias1, eps, normed1, norm1)
-        np.dot(projection, normed1, projected)
-        for row in range(3 * width):
-            shift = projection_bias[row]
-            for n in range(projected.shape[1]):
-                projected[row, n] += shift
+        _clear(projected)
+        _add_linear(projection, projection_bias, normed1, projected)
         _pair_products(projected[:width], projected[width : 2 * width], weights)
         _softmax(weights, _real(math.sqrt(heads / width)), penalties, pair)
         _mix(weights, projected[2 * width :], _TO_QUERIES, attended)
-        np.dot(merging, attended, change)
-        _add_with_bias(hidden, change, merging_bias)
+        _add_linear(merging, merging_bias, attended, hidden)
 
         _normalise(hidden, gain2, bias2, eps, normed2, norm2)
-        np.dot(expansion, normed2, expanded)
-        _gelu(expanded, expansion_bias, gelu_slopes)
-        np.dot(contraction, expanded, change)
-        _add_with_bias(hidden, change, contraction_bias)
+        _clear(expanded)
+        _add_linear(expansion, expansion_bias, normed2, expanded)
+        _gelu(expanded, gelu_slopes)
+        _add_linear(contraction, contraction_bias, expanded, hidden)
 
         _normalise(hidden, gain3, bias3, eps, change, norm3)
         _to_tokens(change, real, rows, out)
@@ -415,10 +458,4 @@ def load_kernels() -> tuple[Callable[..., None], Callable[..., None]]:
     # Through the dispatchers, which check the arguments' types. Other types would be cached outside the lock.
     _forward.disable_compile()
     _backward.disable_compile()
-    return _on_one_thread(_forward), _on_one_thread(_backward)
-
-
-def _on_one_thread(kernel: Callable[..., Any]) -> Callable[..., None]:
-    """The matrix products go to SciPy's BLAS, which knows nothing of torch's thread count."""
-    blas = ThreadpoolController().select(user_api="blas")
-    return blas.wrap(limits=1)(kernel) if any(library["num_threads"] > 1 for library in blas.info()) else kernel
+    return _forward, _backward
