@@ -1,5 +1,6 @@
 """One attempt at a job: check that its code and inputs are the planned ones, do the work, and write its stamp."""
 
+import functools
 import platform
 import resource
 import shutil
@@ -122,8 +123,7 @@ def _new_stamp(planned: PlannedJob) -> Stamp:
         settings=planned.settings,
         lineage=planned.lineage,
         code=planned.code.digests,
-        commit=_commit(),
-        versions={"python": platform.python_version()} | {name: version(name) for name in _RECORDED_PACKAGES},
+        **software(),
     )
 
 
@@ -146,6 +146,13 @@ def _complete_stamp(stamp: Stamp, planned: PlannedJob, job: Job[Any], started: f
     stamp.cpu_seconds = round(time.process_time(), 2)
     stamp.peak_mb = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / _RSS_PER_MB)
     stamp.finished = datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@functools.cache
+def software() -> dict[str, Any]:
+    """Return a stamp's `commit` and `versions`."""
+    versions = {"python": platform.python_version()} | {name: version(name) for name in _RECORDED_PACKAGES}
+    return {"commit": _commit(), "versions": versions}
 
 
 def _commit() -> str | None:

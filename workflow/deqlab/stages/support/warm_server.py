@@ -16,6 +16,7 @@ import sys
 import tempfile
 import threading
 import traceback
+import weakref
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -26,12 +27,13 @@ from deqlab.stages.support.warm_start import VARIABLE
 # Each is loaded when a job first needs it. A job fails if any of deqlab's own modules is edited during the run.
 _TORCH = (
     *("torch", "safetensors.torch", "numba", "scipy.linalg", "scipy.sparse", "tqdm"),
-    # The first optimiser of a process imports this, which takes a second.
-    "torch._dynamo",
+    # The first optimiser of a process imports the one, which takes a second, and that imports the other at its exit.
+    *("torch._dynamo", "tabulate"),
 )
-_FOR_ANY_JOB = ("pyarrow.parquet", "pandas", "deqlab.stages.runner")
+_LIBRARIES_FOR_ANY_JOB = ("pyarrow.parquet", "pandas", "scipy.special")
+_FOR_ANY_JOB = (*_LIBRARIES_FOR_ANY_JOB, "deqlab.stages.runner")
 FOR_MODELS = (
-    *(*_TORCH, *_FOR_ANY_JOB, "scipy.special", "deqlab.stages.device", "deqlab.training.loop"),
+    *(*_TORCH, *_FOR_ANY_JOB, "deqlab.stages.device", "deqlab.training.loop"),
     *("deqlab.experiments.shift.jobs", "deqlab.experiments.bounds.jobs", "deqlab.models.storage"),
     *("deqlab.models.equilibrium", "deqlab.analysis.scoring"),
 )
@@ -77,7 +79,8 @@ def _serve(listener: socket.socket, lifeline: int) -> None:
     # Slurm signals every process of a job. A worker that is saving its checkpoint needs its supervisor.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     gc.disable()
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    # The controller is still planning.
+    _load(_LIBRARIES_FOR_ANY_JOB)
     while lifeline not in select.select([listener.fileno(), lifeline], [], [])[0]:
         # A client may have been killed. One that gets no answer runs its job itself.
         with listener.accept()[0] as connection, ExitStack() as cleanup, suppress(OSError, ValueError):
@@ -114,6 +117,13 @@ def _load(modules: tuple[str, ...]) -> None:
         sys.modules["numba"].njit(lambda: 0)()
     if "papermill" in modules:
         sys.modules["nbformat"].v4.new_code_cell(sys.modules["papermill.translators"].PythonTranslator.codify({}))
+    # Every job asks for these, and the answers are cached.
+    if "deqlab.stages.runner" in modules:
+        sys.modules["deqlab.stages.support.attempt"].software()
+        sys.modules["deqlab.experiments.shift.claim_names"].claim_names()
+    # Otherwise each job, as it exits, would unregister thousands of torch's operators one by one.
+    for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
+        finalizer.atexit = False
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 
