@@ -12,7 +12,6 @@
 # Every network in one panel, each measured in its own largest possible loss.
 
 # %%
-import seaborn as sns
 
 from deqlab.reporting import captions, plots
 from deqlab.reporting.results import Results, guarantees, select, trained_gaps
@@ -22,14 +21,14 @@ tables: str = ""  # the folder of the run's tables
 output: str = ""  # the PNG to write
 
 # %%
-results, palette = Results(tables), sns.color_palette("colorblind")
+results = Results(tables)
 bounds, gaps = guarantees(results.table("bounds")), trained_gaps(results)
 if len(gaps):
     bounds = bounds.merge(gaps[["dataset", "architecture", "n_samples"]].drop_duplicates())
 figure = plots.blank_figure(3.3, 2.5)
 axes = figure.subplots()
 for index, (dataset, of_dataset) in enumerate(bounds.groupby("dataset")):
-    colour, name = palette[index % 10], plots.literal(captions.dataset_text(dataset))
+    colour, name = plots.series_style(index)["color"], plots.literal(captions.dataset_text(dataset))
     for architecture, rows in of_dataset.sort_values("n_samples").groupby("architecture"):
         axes.plot(rows.n_samples, rows.bound / rows.c_loss, color=colour, marker="_", label=name)
         measured = select(gaps, dataset=dataset, architecture=architecture).merge(rows, on="n_samples")

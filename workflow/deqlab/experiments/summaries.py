@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 from deqlab.config.job import JobSettings
 from deqlab.core.errors import InputError
-from deqlab.core.project import REPORT_FILES
+from deqlab.core.project import NOTEBOOKS, REPORT_FILES
 from deqlab.experiments.bounds import plan as bounds
 from deqlab.experiments.departures import departures
 from deqlab.experiments.run_config import Resolved
@@ -71,8 +71,13 @@ class Figure(JobSettings):
             name=name, experiment=experiment, description=header.description or header.title, user_notebooks=paths
         )
 
+    def source(self) -> Path:
+        if self.user_notebooks:
+            return Path(self.user_notebooks[0]).expanduser().absolute()
+        return NOTEBOOKS / f"{self.name}.py"
+
     def code(self) -> list[str]:
-        return [str(notebooks(tuple(self.user_notebooks))[self.name].path)]
+        return [str(self.source())]
 
 
 class Report(JobSettings):

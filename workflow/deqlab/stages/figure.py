@@ -22,7 +22,6 @@ from deqlab.experiments.summaries import Figure
 from deqlab.io.files import link_or_copy, read_json, write_text
 from deqlab.planning import saved_plan
 from deqlab.reporting import notebook_inputs
-from deqlab.reporting.notebooks import notebooks
 from deqlab.stages.job import Job
 from deqlab.stages.runner import run_stage
 
@@ -36,7 +35,7 @@ def draw_figure(job: Job[Figure], *, claims: Path, png: Path, notebook: Path) ->
     if _keep_earlier(job.run_folder, notebook, files):
         print(f"{job.name} is kept, since the tables that it reads are as they were.")
         return
-    source = notebooks(tuple(job.settings.user_notebooks))[job.settings.name].path
+    source = job.settings.source()
     with notebook_inputs.recording(job.run_folder) as read:
         executed = execute(source, tables=claims.parent, output=png, experiment=job.settings.experiment)
     if not all(file.exists() for file in files):
