@@ -176,6 +176,15 @@ def test_gradients_are_those_of_a_deep_stack(kind, problem, device):
     torch.testing.assert_close(*(torch.autograd.grad(loss, list(cell.parameters())) for loss in losses))
 
 
+@pytest.mark.parametrize("side", [4, 24])
+def test_gradient_descent_on_ct_is_its_formula_whether_or_not_its_matrix_is_formed(side):
+    task = Ellipses(size=side, angles=3, beams=7)
+    cell = GradientDescentCell(task.problem(), rank=5, ridge=0.2).double()
+    a, r = torch.from_numpy(task.operator().matrix.toarray()), cell.weights["R"]
+    identity = torch.eye(side**2).double()
+    torch.testing.assert_close(matrix_of(cell), identity - cell.step * (a.T @ a + r.T @ r + 0.2 * identity))
+
+
 @pytest.mark.parametrize("kind", CELLS)
 @pytest.mark.parametrize("task", [Signs(count=30), Ellipses(size=6, angles=4, beams=9, train_size=30)])
 def test_estimates_stay_below_certified_constants(kind, task):

@@ -94,6 +94,11 @@ class Radon:
         result: Tensor = _SparseProduct.apply(sinograms, transposed, matrix)
         return result
 
+    @functools.cached_property
+    def normal_matrix(self) -> Tensor:
+        """AᵀA, dense and in float64."""
+        return torch.from_numpy((self.matrix.T @ self.matrix).toarray())
+
     def filtered_back_projection(self, sinograms: Tensor) -> Tensor:
         """Reconstruct (batch, angles, beams) with the Ram-Lak filter."""
         geometry = self.geometry

@@ -149,11 +149,13 @@ class BallCell(Cell):
     def project(self) -> None:
         for name, radius in self.radii.items():
             self._cap(name)
-            self.weights[name].mul_((radius / _norm(self.weights[name])).clamp(max=1))
+            block = self.weights[name]
+            block.mul_((radius / _norm(block)).clamp(max=1))
 
     def _cap(self, name: str) -> None:
-        if self.gain(name) < self.radii[name] and _norm(self.weights[name]) > self.gain(name):
-            clip_singular_values(self.weights[name], self.gain(name))
+        block, cap = self.weights[name], self.gain(name)
+        if cap < self.radii[name] and cap < _norm(block).item() < math.inf:
+            clip_singular_values(block, cap)
 
     @torch.no_grad()
     def draw_weights(self, norms: Mapping[str, float]) -> None:
@@ -173,17 +175,19 @@ def state_size(problem: Problem, width: int) -> int:
 
 
 def clip_singular_values(matrix: Tensor, cap: float) -> None:
-    """Replace `matrix` by the nearest one whose spectral norm is at most `cap`."""
+    """Replace a finite `matrix` by the nearest one whose spectral norm is at most `cap`."""
     wide = matrix if len(matrix) <= matrix.shape[1] else matrix.T
     precise = wide.double()
     gram = precise @ precise.T
     room = -gram
     room.diagonal().add_(cap**2)
     # This factorisation exists just if the norm is below the cap, and costs a tenth of the eigenvalues.
-    if gram.isfinite().all() and torch.linalg.cholesky_ex(room).info:
+    if torch.linalg.cholesky_ex(room).info:
         squares, directions = torch.linalg.eigh(gram)
-        factors = cap / squares.clamp(min=cap**2).sqrt()
-        wide.copy_((directions * factors) @ (directions.T @ precise))
+        # After one update, only a few directions exceed the cap.
+        within = int((squares <= cap**2).sum())
+        squares, directions = squares[within:], directions[:, within:]
+        wide.copy_(precise.addmm(directions * (cap / squares.sqrt() - 1), directions.T @ precise))
 
 
 def _norm(block: Tensor) -> Tensor:

@@ -10,6 +10,9 @@ from deqlab.core.radon import radon_of
 from deqlab.models.ball import BallCell, state_size
 from deqlab.problem import Problem
 
+# Up to this many pixels, one dense product is cheaper than the two with R and the two sparse ones with A.
+_MAX_FORMED_SIZE = 512
+
 
 class GradientDescentCell(BallCell):
     """T(x; d) = σ(x − α(Aᵀ(Ax − d) + RᵀRx + μx)). A is the CT operator, or I in classification.
@@ -45,10 +48,14 @@ class GradientDescentCell(BallCell):
         return self.step * (self.radon.adjoint(data).contiguous() if self.radon else data)
 
     def linear_part(self) -> tuple[Callable[[Tensor], Tensor], Callable[[Tensor], Tensor]]:
-        regulariser = self.weights["R"]
+        regulariser, keep = self.weights["R"], 1 - self.step * self.curvatures[0]
+        if self.radon and self.state_size <= _MAX_FORMED_SIZE:
+            normal = self.radon.normal_matrix.to(regulariser)
+            matrix = normal.addmm(regulariser.T, regulariser, beta=-self.step, alpha=-self.step)
+            matrix.diagonal().add_(keep)
+            return lambda x: x @ matrix, lambda v: v @ matrix
 
         def multiply(x: Tensor) -> Tensor:
-            keep = 1 - self.step * (self.ridge if self.radon else 1 + self.ridge)
             result = x.addmm(x @ regulariser.T, regulariser, beta=keep, alpha=-self.step)
             return result.sub(self.radon.adjoint(self.radon.project(x)), alpha=self.step) if self.radon else result
 

@@ -61,7 +61,7 @@ class MonotoneCell(BallCell):
                 lambda x: keep * x - self.step * (x @ a.T @ a + x @ skew),
                 lambda v: keep * v - self.step * (v @ a.T @ a - v @ skew),
             )
-        matrix = self.step * (skew - a.T @ a)
+        matrix = skew.addmm(a.T, a, beta=self.step, alpha=-self.step)
         matrix.diagonal().add_(keep)
         return lambda x: x @ matrix.T, lambda v: v @ matrix
 
