@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from deqlab.analysis.probes import budget_policies, sharing_passes
+from deqlab.analysis.scoring import score_examples
 from deqlab.experiments.shift.jobs import SweepBudgets
 from deqlab.models.network import Network
 from deqlab.models.passes import Iteration
@@ -57,9 +58,9 @@ def test_each_budget_gets_what_a_solve_of_its_own_would(kind, iteration, at_cap,
     assert flat(found.state).shape == (40, 12)
 
 
-def sweep(network, budgets, examples=20):
+def sweep(network, budgets, examples=20, tol=0):
     settings = SweepBudgets(
-        task={}, train_levels=[0], test_levels=[0], batch_size=12, budgets=budgets, solvers=solvers(0)
+        task={}, train_levels=[0], test_levels=[0], batch_size=12, budgets=budgets, solvers=solvers(tol)
     )
     measured = MeasuredModel(settings, network, TASK, {0: TASK.examples("test", 0)[:examples]})
     with torch.no_grad():
@@ -78,6 +79,21 @@ def test_each_way_of_iterating_applies_the_cell_once_up_to_the_largest_budget(na
     ways = 4 if name == "anderson" else 3
     # Path independence takes a second start for 16 examples.
     assert sum(rows) == 6 * (20 * ways + 16)
+
+
+def test_equal_states_are_scored_once_and_get_the_scores_that_each_would_alone():
+    cell, budgets, tol, readouts = Tanh(TASK.problem(), width=12).eval(), [1, 2, 30, 40], 1e-2, []
+    network = Network(cell, equilibrium(tol, method="picard", at_cap="last")).eval()
+    with cell.head.register_forward_hook(lambda *_: readouts.append(None)):
+        found = sweep(network, budgets, tol=tol)
+    policies = [policy for budget in budgets for policy, _ in budget_policies(network, solvers(tol), budget)]
+    for (_, _, scores), policy in zip(found, policies, strict=True):
+        scores.pop("alignment", None)
+        expected = score_examples(Network(cell, policy), TASK, TASK.examples("test", 0)[:20], 12)
+        assert list(scores) == list(expected)
+        torch.testing.assert_close(scores, expected)
+    # In both batches, two budgets stop no sample of the plain solve early, and the other two suffice for three solvers.
+    assert len(readouts) <= 2 * (len(policies) - 2 - 3)
 
 
 def test_memory_does_not_grow_with_the_budgets():

@@ -14,7 +14,7 @@ from deqlab.models.policy import Settled
 from deqlab.models.state import fill_rows
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
-from deqlab.training.measuring import Scores, device_of, measure_examples
+from deqlab.training.measuring import Scorer, Scores, device_of, measure_examples
 
 # What deqlab itself measures of a model.
 RESERVED = ("loss", "iterations", "converged", "diverged", "state_norm", "alignment", "spectral_radius")
@@ -36,7 +36,10 @@ def score_examples(
 
     `metrics` names further ones by their functions' import paths. `observe` is shown each batch's outputs and scores.
     """
+    return measure_examples(network, task, examples, batch_size, task_scorer(task, metrics, observe))
 
+
+def task_scorer(task: Task, metrics: Mapping[str, str], observe: Observer | None = None) -> Scorer:
     def task_scores(outputs: Tensor, batch: Examples, settled: Settled) -> Scores:
         # A user's code may call .numpy(), and has been tried only on the CPU.
         outputs, batch = outputs.cpu(), batch.to(torch.device("cpu"))
@@ -44,14 +47,15 @@ def score_examples(
         refuse_names(scores, RESERVED, "score()")
         refuse_names(metrics, [*RESERVED, *scores], "`metrics`")
         scores |= {name: _user_metric(name, path, outputs, batch) for name, path in metrics.items()}
-        for name in scores.keys() - _BASELINE_METRICS:
-            if_diverged = 0 if name in _RIGHT_OR_WRONG else math.nan
-            scores[name] = fill_rows(scores[name].double(), settled.diverged, if_diverged)
+        if settled.diverged.any():
+            for name in scores.keys() - _BASELINE_METRICS:
+                if_diverged = 0 if name in _RIGHT_OR_WRONG else math.nan
+                scores[name] = fill_rows(scores[name].double(), settled.diverged, if_diverged)
         if observe:
             observe(fill_rows(outputs, settled.diverged, math.nan), batch, scores)
         return scores
 
-    return measure_examples(network, task, examples, batch_size, task_scores)
+    return task_scores
 
 
 def mean_of(scores: Scores, metric: str) -> tuple[float, int]:

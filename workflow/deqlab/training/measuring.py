@@ -16,6 +16,7 @@ from deqlab.tasks.examples import Examples
 from deqlab.tasks.task import Task
 
 Scores = dict[str, Tensor]
+Scorer = Callable[[Tensor, Examples, Settled], Scores]
 Score = Callable[[Examples], Mapping[str, float]]
 
 # By default, validating passes a tenth as many examples through the network as training does, within these limits.
@@ -31,37 +32,40 @@ def model_batches(network: Network, task: Task, examples: Examples, size: int) -
 
 
 @torch.no_grad()
-def measure_examples(
-    network: Network,
-    task: Task,
-    examples: Examples,
-    batch_size: int,
-    more: Callable[[Tensor, Examples, Settled], Scores],
-) -> Scores:
+def measure_examples(network: Network, task: Task, examples: Examples, batch_size: int, more: Scorer) -> Scores:
+    """Return what `measure_batch` does, for any number of examples."""
+    columns: dict[str, list[Tensor]] = defaultdict(list)
+    for batch in model_batches(network, task, examples, batch_size):
+        for name, values in measure_batch(network, task, batch, network.settle(batch.inputs), more).items():
+            columns[name].append(values)
+    return {name: torch.cat(parts) for name, parts in columns.items()}
+
+
+def measure_batch(network: Network, task: Task, batch: Examples, settled: Settled, more: Scorer) -> Scores:
     """Return each example's loss and how its state was reached, after what `more(outputs, batch, settled)` gives.
 
     An example has diverged if its state turned non-finite or its outputs hold NaN. It has no loss, and its outputs
     are replaced by zeros, since a loss or a metric may raise on anything else.
     """
-    columns: dict[str, list[Tensor]] = defaultdict(list)
-    for batch in model_batches(network, task, examples, batch_size):
-        settled = network.settle(batch.inputs)
-        outputs = network.cell.readout(settled.state)
-        settled = replace(settled, diverged=settled.diverged | flat(outputs).isnan().any(1))
+    outputs = network.cell.readout(settled.state)
+    # A maximum keeps any NaN, and is several times as fast as testing each number.
+    settled = replace(settled, diverged=settled.diverged | flat(outputs).amax(1).isnan())
+    has_failures = bool(settled.diverged.any())
+    if has_failures:
         outputs = fill_rows(outputs, settled.diverged, 0)
-        scores = more(outputs, batch, settled) | {
-            "loss": fill_rows(task.loss(outputs, batch.targets), settled.diverged, math.nan),
-            "iterations": settled.iterations,
-            "diverged": settled.diverged,
-            "state_norm": fill_rows(flat(settled.state).norm(dim=1), settled.diverged, math.nan),
-        }
-        if network.is_plain:
-            del scores["iterations"], scores["state_norm"]
-        if settled.converged is not None:
-            scores["converged"] = settled.converged
-        for name, values in scores.items():
-            columns[name].append(values.double().cpu())
-    return {name: torch.cat(parts) for name, parts in columns.items()}
+    scores = more(outputs, batch, settled) | {
+        "loss": task.loss(outputs, batch.targets),
+        "iterations": settled.iterations,
+        "diverged": settled.diverged,
+        "state_norm": flat(settled.state).norm(dim=1),
+    }
+    if has_failures:
+        scores |= {name: fill_rows(scores[name], settled.diverged, math.nan) for name in ("loss", "state_norm")}
+    if network.is_plain:
+        del scores["iterations"], scores["state_norm"]
+    if settled.converged is not None:
+        scores["converged"] = settled.converged
+    return {name: values.double().cpu() for name, values in scores.items()}
 
 
 class Validation:
