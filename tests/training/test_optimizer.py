@@ -9,11 +9,13 @@ from deqlab.config.training import Training
 from deqlab.core.errors import InputError
 from deqlab.models.network import Network
 from deqlab.models.plain import Plain, PlainCell
+from deqlab.models.transformer import TransformerCell
 from deqlab.models.unrolled import FixedDepth
+from deqlab.problem import Problem
 from deqlab.training.checkpoint import Checkpoint
 from deqlab.training.loop import fit
 from deqlab.training.objective import task_objective
-from deqlab.training.optimizer import learning_rate
+from deqlab.training.optimizer import learning_rate, outer_weights
 from deqlab.training.trial import try_training
 from tests.support.small_training import (
     DATA,
@@ -135,6 +137,13 @@ def test_a_checkpoint_of_format_1_keeps_adams_moments(tmp_path):
     for x, y in batches(4)[2:]:
         descend(optimizer, loss_of(cell, x, y))
     assert_same(train(Convolutional, steps=4, fitting={"checkpoint": checkpoint})[0], cell)
+
+
+def test_muon_leaves_learned_positions_to_adamw_like_any_embedding():
+    cell = TransformerCell(Problem("sequence", (), 5), width=8, heads=2, positions="learned")
+    outer = set(map(id, outer_weights(Network(cell, FixedDepth(2)), torch.tensor([[2, 1, 2]]))))
+    names = {name for name, weight in cell.named_parameters() if id(weight) in outer}
+    assert names == {"tokens.weight", "position_table", "head.weight"}
 
 
 def test_muon_refuses_a_model_without_a_hidden_matrix():

@@ -210,16 +210,20 @@ def outer_weights(network: Network, inputs: Tensor | None) -> list[Tensor]:
     with _WeightsUsed(network) as to_read_out:
         cell.readout(state)
     network.train(was_training)
-    return [*outer, *to_embed.used[:1], *(to_embed if network.is_plain else to_read_out).used[-1:]]
+    return [*outer, *to_embed.tables, *to_embed.used[:1], *(to_embed if network.is_plain else to_read_out).used[-1:]]
 
 
 class _WeightsUsed(TorchFunctionMode):
-    """Lists a network's weights of two or more dimensions in the order in which a block uses them."""
+    """Lists a network's weights of two or more dimensions in the order in which a block uses them.
+
+    `tables` are those in which it looks up rows, such as learned positions.
+    """
 
     def __init__(self, network: Network) -> None:
         super().__init__()
         self._watched = {id(weight) for weight in network.parameters() if weight.ndim >= 2}
         self.used: list[Tensor] = []
+        self.tables: list[Tensor] = []
 
     def __torch_function__(
         self,
@@ -229,7 +233,10 @@ class _WeightsUsed(TorchFunctionMode):
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
         kwargs = kwargs or {}
-        self.used += [argument for argument in (*args, *kwargs.values()) if id(argument) in self._watched]
+        weights = [argument for argument in (*args, *kwargs.values()) if id(argument) in self._watched]
+        self.used += weights
+        if function is nn.functional.embedding:
+            self.tables += weights
         return function(*args, **kwargs)
 
 
