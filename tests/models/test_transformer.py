@@ -5,7 +5,7 @@ from torch import nn
 from deqlab.models.network import Network
 from deqlab.models.transformer import TransformerCell
 from deqlab.models.unrolled import FixedDepth
-from deqlab.problem import PADDING, Problem
+from deqlab.problem import PADDING, SEPARATOR, Problem
 from tests.support.problems import PeakMemory, equilibrium
 
 PROBLEM = Problem("sequence", (), 12)
@@ -92,6 +92,44 @@ def test_training_draws_every_offset_that_fits_and_evaluation_none():
     assert offsets() == {0}
     cell.train()
     assert offsets() == {0, 1, 2, 3}
+
+
+def places_in_the_table(cell, tokens):
+    """Return the row of the position table that was added to each token."""
+    added = cell.embed(tokens)[0] - cell.tokens(tokens)
+    return torch.cdist(added, cell.position_table[None]).argmin(-1)
+
+
+@pytest.mark.parametrize("positions", ["learned", "sinusoidal"])
+@pytest.mark.parametrize(
+    ("target_positions", "tested", "starts"),
+    [
+        ("following", [0, 1, 2, 3, 4], {(source, source + 2) for source in range(3)}),
+        ("independent", [0, 1, 2, 3, 4], {(source, target) for source in range(6) for target in range(5)}),
+        ("shared", [0, 1, 0, 1, 2], {(source, source) for source in range(5)}),
+    ],
+)
+def test_where_the_source_and_the_target_start(positions, target_positions, tested, starts):
+    torch.manual_seed(0)
+    cell = small_cell(positions, max_positions=7, target_positions=target_positions)
+    # A second separator belongs to the target, and a longer batch mate must not matter.
+    tokens = torch.tensor([[2, 3, SEPARATOR, 2, SEPARATOR, PADDING]] * 500 + [[2, 3, 4, SEPARATOR, 2, 3]])
+    assert places_in_the_table(cell, tokens)[0, :5].tolist() == tested
+    drawn = places_in_the_table(cell.train(), tokens)[:-1]
+    assert {(row[0], row[2]) for row in drawn.tolist()} == starts
+    assert (drawn[:, [1, 3, 4]] == drawn[:, [0, 2, 3]] + 1).all()
+
+
+@pytest.mark.parametrize("target_positions", ["following", "independent", "shared"])
+def test_in_testing_a_prefix_has_the_positions_of_the_whole_as_decoding_needs(target_positions):
+    cell, tokens = small_cell("learned", target_positions=target_positions), torch.tensor([[2, 3, 4, SEPARATOR, 2, 3]])
+    for length in range(1, 6):
+        torch.testing.assert_close(cell.embed(tokens[:, :length])[0], cell.embed(tokens)[0][:, :length])
+
+
+def test_target_positions_are_refused_without_a_table():
+    with pytest.raises(ValueError, match="target_positions is shared, which needs `positions` to be learned"):
+        small_cell("distance", target_positions="shared")
 
 
 def test_memory_of_a_training_step_does_not_grow_with_the_iteration_cap():

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 # The token that fills a short sequence.
 PADDING = 0
+# The token between a sequence's source and its target.
+SEPARATOR = 1
 
 Kind = Literal["classification", "regression", "sequence", "tagging", "segmentation", "tomography"]
 

@@ -35,10 +35,21 @@ experiments:
     variants: &compared [deq, fixed]
     primary: [deq_better_ood]
     task: {class: "deqlab.tasks.copy:SequenceCopy", train_size: 250000, validation_size: 500, test_size: 2000, greedy_size: 200} # sizes ours
-    cell: {class: "deqlab.models.transformer:TransformerCell", width: 384, heads: 6, expansion: 4, positions: learned, max_positions: 180}
+    cell:
+      class: "deqlab.models.transformer:TransformerCell"
+      width: 384
+      heads: 6
+      expansion: 4
+      positions: learned
+      max_positions: 180
+      # Ours: the paper gives the source a random offset, and is silent on the target. With `following`, a small model
+      # learnt one shift for each training length, and was at chance between them. `shared` makes copying a lookup by
+      # position, and would not need a table of 180. `independent` is the reading that takes a copying algorithm.
+      target_positions: independent
     seeds: &five [0, 1, 2, 3, 4] # ours; the 15 that can establish a claim cost three times as much
     train_levels: [10, 20, 30, 40]
     test_levels: [10, 20, 30, 40, 50, 60, 70, 80]
+    shifts: {between: {levels: [15, 25, 35]}} # ours; a model that has learnt only the training lengths fails here
     depth: auto
     # The forward tolerance and both caps are ours.
     solver: &solver {method: anderson, memory: 5, ridge: 1.0e-4, ridge_mode: absolute, mixing: 1, stop: step, tol: 0.1, max_iter: 50}

@@ -16,12 +16,12 @@ from deqlab.tasks.names import as_number
 _OUR_CHOICES = {
     *("resources", "seeds", "search", "eval_batch_size", "gram", "min_accuracy", "greedy_size", "validation_size"),
     *("certificates", "reconstruction", "ct_controls", "streamed", "curves", "validation_share", "primary", "variants"),
-    "probes",
+    *("probes", "shifts"),
 }
 # The preset needs a value for these, and the papers give none.
 _OUR_GUESSES = """
     blurry_mnist.train.epochs *.train.warmup_steps *.train.clip_norm
-    copy.task.*_size copy.solver.tol copy.*.max_iter copy.*.stop
+    copy.task.*_size copy.cell.target_positions copy.solver.tol copy.*.max_iter copy.*.stop
     rewrite.task.*_size rewrite.solver.tol rewrite.*.max_iter rewrite.*.stop
     rewrite.task.length rewrite.task.letters rewrite.task.operators rewrite.task.ordered_variables
     bounds.delta bounds.n_samples bounds.train.* bounds.architectures.*.width bounds.architectures.*.rank

@@ -10,13 +10,12 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from deqlab.problem import PADDING, Problem
+from deqlab.problem import PADDING, SEPARATOR, Problem
 from deqlab.seeding import stream_seed
 from deqlab.tasks.examples import Examples
 from deqlab.tasks.targets import UNSCORED
 from deqlab.tasks.task import MAX_EXAMPLES, ExampleCount, GeneratedTask, Split, split_by_hash, whole_level
 
-SEPARATOR = 1
 RESERVED_TOKENS = ("<pad>", "→")
 
 Pair = tuple[list[int], list[int]]

@@ -12,7 +12,7 @@ from deqlab.models.cell import Cell
 from deqlab.models.transformer.attention import Reach, attend, attention_weights, merge_heads, split_projection
 from deqlab.models.transformer.fused import fused_block, has_plain_layers
 from deqlab.models.transformer.packing import Packing, packing_of
-from deqlab.problem import PADDING, Problem
+from deqlab.problem import PADDING, SEPARATOR, Problem
 
 
 class TransformerCell(Cell):
@@ -33,6 +33,9 @@ class TransformerCell(Cell):
         windows: Limits for the first heads: with 3, a head sees its token and the two before. The other heads see the
             whole prefix (after Jelassi et al., 2024). With `positions="windows"`, half the heads have 2, 3, 4, ...
             by default.
+        target_positions: Where in that table the target lies, which starts at the first separator. "following" puts
+            it right after the source. "independent" does so in testing, and in training draws it an offset of its own.
+            "shared" gives it the source's positions again, so token i is predicted at the position of source token i.
     """
 
     def __init__(
@@ -46,6 +49,7 @@ class TransformerCell(Cell):
         max_positions: PositiveInt = 180,
         slopes: list[NonNegativeFloat] | None = None,
         windows: list[PositiveInt] | None = None,
+        target_positions: Literal["following", "independent", "shared"] = "following",
     ) -> None:
         super().__init__()
         if problem.kind != "sequence":
@@ -60,7 +64,11 @@ class TransformerCell(Cell):
             windows = [2 + head for head in range(heads) if head < heads / 2]
         if windows and len(windows) > heads:
             raise ValueError(f"windows has {len(windows)} values, and there are only {heads} heads")
-        self.windows = windows or []
+        if target_positions != "following" and positions not in ("learned", "sinusoidal"):
+            raise ValueError(
+                f"target_positions is {target_positions}, which needs `positions` to be learned or sinusoidal"
+            )
+        self.windows, self.target_positions = windows or [], target_positions
         self.heads, self.positions, self.max_positions, self.slopes = heads, positions, max_positions, slopes
         self.tokens = nn.Embedding(problem.n_outputs, width)
         self.position_table: Tensor
@@ -90,18 +98,30 @@ class TransformerCell(Cell):
         real = self.real_positions(inputs)
         embedding = self.tokens(inputs)
         if self.positions in ("learned", "sinusoidal"):
-            embedding = embedding + functional.embedding(self._position_indices(real), self.position_table)
+            embedding = embedding + functional.embedding(self._position_indices(inputs, real), self.position_table)
         return embedding, real[..., None].to(embedding.dtype)
 
-    def _position_indices(self, real: Tensor) -> Tensor:
-        if real.shape[1] > self.max_positions:
-            raise ValueError(f"a sequence of {real.shape[1]} tokens exceeds max_positions ({self.max_positions})")
-        indices = torch.arange(real.shape[1], device=real.device)
-        if self.training:
-            room = self.max_positions - real.sum(1, keepdim=True) + 1
-            # On the CPU, so that a seed gives the same offsets on every device.
-            indices = indices + (torch.rand(room.shape, device="cpu").to(real.device) * room).long()
+    def _position_indices(self, inputs: Tensor, real: Tensor) -> Tensor:
+        if inputs.shape[1] > self.max_positions:
+            raise ValueError(f"a sequence of {inputs.shape[1]} tokens exceeds max_positions ({self.max_positions})")
+        indices = torch.arange(inputs.shape[1], device=inputs.device)
+        in_target = (inputs == SEPARATOR).cumsum(1) > 0
+        source, target = ((real & part).sum(1, keepdim=True) for part in (~in_target, in_target))
+        if self.target_positions == "shared":
+            indices = indices - source * in_target + self._offsets(torch.maximum(source, target))
+        elif self.target_positions == "independent" and self.training:
+            indices = indices + torch.where(in_target, self._offsets(target) - source, self._offsets(source))
+        else:
+            indices = indices + self._offsets(source + target)
+        # Only padding can reach beyond the table.
         return indices.clamp(max=self.max_positions - 1)
+
+    def _offsets(self, lengths: Tensor) -> Tensor:
+        """Draw where runs of these `lengths` start in the table. In testing they start at 0."""
+        if not self.training:
+            return torch.zeros_like(lengths)
+        # On the CPU, so that a seed gives the same offsets on every device.
+        return (torch.rand(lengths.shape, device="cpu").to(lengths.device) * (self.max_positions - lengths + 1)).long()
 
     def forward(self, z: Tensor, embedding: Tensor, real: Tensor) -> Tensor:
         hidden, reach = z + embedding, self._reach()
