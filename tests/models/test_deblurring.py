@@ -3,11 +3,20 @@
 import numpy as np
 import pytest
 import torch
-from scipy.ndimage import gaussian_filter
-from scipy.optimize import nnls
+from scipy.ndimage import gaussian_filter, zoom
+from scipy.optimize import lsq_linear, nnls
 
 from deqlab.core.errors import InputError
-from deqlab.models.deblurring import AdmmCell, ClippedWiener, GradientCell, LinearMmse, Wiener
+from deqlab.models.deblurring import (
+    AdmmCell,
+    ClippedMmse,
+    ClippedWiener,
+    GradientCell,
+    LinearMmse,
+    PosteriorCell,
+    Wiener,
+)
+from deqlab.models.flops import Meter
 from deqlab.models.network import Network
 from deqlab.models.storage import Blueprint, load_network, save_network
 from deqlab.models.unrolled import FixedDepth
@@ -58,7 +67,7 @@ def test_the_clipped_filter_differs_only_where_the_plain_one_is_negative(inputs)
 def test_the_mmse_filter_is_the_regression_of_sharp_images_on_their_noisy_blurs(inputs):
     noise, pixels = 0.1, SIDE**2
     sharp = np.random.default_rng(1).random((80, pixels)).cumsum(1) / pixels
-    model = LinearMmse(PROBLEM).double()
+    model = LinearMmse(PROBLEM).double().eval()
     model.restore(inputs)  # The filters of the earlier prior must not be kept.
     model.fit_prior(torch.tensor(sharp).view(-1, SIDE, SIDE), noise)
     # Shifting one pixel at a time, up and down, has exactly the first two moments of the task's noise.
@@ -67,6 +76,37 @@ def test_the_mmse_filter_is_the_regression_of_sharp_images_on_their_noisy_blurs(
         measured = ((sharp @ dense_blur(sigma).T)[:, None] * (1 + noise * draws)).reshape(-1, pixels)
         fitted, *_ = np.linalg.lstsq(np.c_[measured, np.ones(len(measured))], sharp.repeat(len(draws), 0))
         np.testing.assert_allclose(restored.flatten(), np.append(blurred, 1) @ fitted, atol=1e-3)
+
+
+def test_the_posterior_cell_goes_from_the_clipped_filter_to_the_most_probable_image_in_the_unit_box():
+    noise, pixels, random = 0.05, SIDE**2, np.random.default_rng(2)
+    sharp = (gaussian_filter(random.normal(size=(400, SIDE, SIDE)), (0, 1, 1)) > 0).reshape(-1, pixels).astype(float)
+    exact = np.stack([dense_blur(sigma) @ image for sigma, image in zip(SIGMAS, sharp, strict=False)])
+    blurred = exact * (1 + noise * random.normal(size=exact.shape))
+    told = np.multiply.outer(SIGMAS, np.ones(pixels))
+    inputs = torch.tensor(np.stack([blurred, told], 1)).view(-1, 2, SIDE, SIDE)
+    cell, clipped = PosteriorCell(PROBLEM).double(), ClippedMmse(PROBLEM).double()
+    for model in (cell.linear, clipped):
+        model.fit_prior(torch.tensor(sharp), noise)
+    first = cell.state_picture(cell.initial_state(*cell.embed(inputs)))
+    assert torch.equal(first[:, 0], clipped.restore(inputs))
+
+    settled = cell.state_picture(Network(cell, FixedDepth(400)).settle(inputs).state)
+    of_prior = np.linalg.inv(np.linalg.cholesky(np.cov(sharp.T, bias=True)))
+    for actual, measured, sigma in zip(settled, blurred, SIGMAS, strict=True):
+        deviations = noise * np.sqrt(((sharp @ dense_blur(sigma).T) ** 2).mean(0))
+        system = np.vstack([dense_blur(sigma) / deviations[:, None], of_prior])
+        expected = lsq_linear(system, np.r_[measured / deviations, of_prior @ sharp.mean(0)], (0, 1), "bvls").x
+        assert {0, 1} < set(expected.round(12))
+        np.testing.assert_allclose(actual.flatten(), expected, atol=1e-5)
+    assert (settled - first).abs().max() > 0.1
+
+
+def test_a_filters_flops_leave_out_the_making_of_its_matrix(inputs):
+    model, meter = LinearMmse(PROBLEM).double().eval(), Meter()
+    with meter.measuring(inputs):
+        model.restore(inputs)
+    assert meter.flops() == len(inputs) * 2 * SIDE**4
 
 
 def test_the_prior_comes_from_the_sharp_training_digits_and_is_stored_with_the_model(tmp_path):
@@ -98,6 +138,15 @@ def test_the_task_blurs_by_the_true_sigma_and_tells_the_wrong_one():
     errors = given[:, 0][exact > 1e-3] / exact[exact > 1e-3] - 1
     assert errors.mean() == pytest.approx(0, abs=5e-4)
     assert errors.std() == pytest.approx(0.015, rel=0.03)
+
+
+def test_an_oversampled_blur_is_made_on_a_finer_grid_and_is_not_the_one_that_models_invert():
+    sharp = Mnist(mean=0, std=1, max_test=5).examples("test", 0).inputs[:, 0].numpy()
+    given = KnownBlur(oversampling=4, noise=0, max_test=5).examples("test", 2).inputs[:, 0].numpy()
+    finer = zoom(sharp, (1, 4, 4), order=1, mode="nearest", grid_mode=True)
+    expected = gaussian_filter(finer, (0, 8, 8), mode="constant").reshape(5, 28, 4, 28, 4).mean((2, 4))
+    np.testing.assert_allclose(given, expected, atol=1e-6)
+    assert np.abs(given - gaussian_filter(sharp, (0, 2, 2), mode="constant")).max() > 0.01
 
 
 def test_other_images_are_refused():

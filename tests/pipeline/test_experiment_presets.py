@@ -8,11 +8,12 @@ from tests.support.project import Project
 
 PRESETS = ["long_copy", "mazes", "deblurring", "mixup"]
 FEW = {"seeds": [0], "validations": 0}
+BLURRED = {"model": {"class": "deqlab.models.deblurring:Blurred"}}
 SMALL = {
     "name": "small",
-    "run": PRESETS,
+    "run": ["long_copy", "mazes", "deblurring_again", "mixup"],
     "mnist": {"source": "bundled"},
-    "variants": {"blurred_all": {"train_levels": [2, 5.5]}},
+    "variants": {"blurred": BLURRED, "blurred_all": BLURRED | {"train_levels": [2, 5.5]}},
     "experiments": {
         "long_copy": FEW
         | {
@@ -31,12 +32,16 @@ SMALL = {
             "hypotheses": {"deq_beats_fixed": {"budget": 4}, "deq_beats_depth_one": None},
             "pictures": {"iterations": [1, 4]},
         },
-        "deblurring": FEW
+        "deblurring_again": FEW
         | {
             "task": {"max_train": 600, "max_test": 100},
+            "variants": ["deq_mmse", "mmse", "mmse_clipped", "wiener_clipped", "blurred", "blurred_all"],
             "train_levels": [2],
+            "test_levels": [2, 4, 5.5],
             "train": {"epochs": 3},
-            "shifts": {"told_too_much": None},
+            "search": {"enabled": False},
+            "shifts": {"told_too_little": {"levels": [4]}, "told_too_much": None},
+            "hypotheses": {"leads_if_told_too_much": None},
         },
         "mixup": FEW
         | {
@@ -54,7 +59,7 @@ pytestmark = pytest.mark.xdist_group("presets")
 def finished(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("presets") / "project")
     # The figures of the whole run are the smoke run's business.
-    targets = [f"results/small/figures/states/{name}.png" for name in ("mazes", "deblurring")]
+    targets = [f"results/small/figures/states/{name}.png" for name in ("mazes", "deblurring_again")]
     project.deqlab("run", *targets, overlays=[*PRESETS, project.overlay(SMALL)])
     return project
 
@@ -71,16 +76,17 @@ def test_the_levels_are_the_papers(finished):
 
 
 def test_undoing_the_blur_helps(finished):
-    strongest = accuracy(finished, "deblurring").loc[5.5]
-    assert strongest.deq > strongest.blurred + 0.1
+    strongest = accuracy(finished, "deblurring_again").loc[5.5]
+    assert strongest.deq_mmse > strongest.blurred + 0.1
 
 
 def test_a_variant_with_levels_of_its_own_alone_trains_on_them(finished):
-    data, own = finished.results("small") / "data/deblurring", "variants/blurred_all"
+    data, own = finished.results("small") / "data/deblurring_again", "variants/blurred_all"
     for folder, levels in ((".", [2]), (own, [2, 5.5])):
         told = read_examples(data / folder / "train.safetensors")["train"].inputs[:, 1]
         assert told.unique().tolist() == levels
-    losses = finished.table("curves", "small").query("experiment == 'deblurring'").groupby("variant").loss.last()
+    curves = finished.table("curves", "small").query("experiment == 'deblurring_again'")
+    losses = curves.groupby("variant").loss.last()
     assert losses.blurred_all > losses.blurred
 
 
@@ -99,8 +105,8 @@ def test_the_pictures_start_with_the_input_and_the_digit_gets_sharper(finished):
     maze = states.query("experiment == 'mazes' and level == 5")
     assert maze.iteration.tolist() == [0, 1, 4]
     assert {tuple(shape) for shape in maze["shape"]} == {(3, 9, 9)}
-    digit = states.query("experiment == 'deblurring' and level == 4").set_index("iteration").pixels
-    assert digit[80].max() > 1.5 * digit[0].max()
+    digit = states.query("experiment == 'deblurring_again' and level == 4").set_index("iteration").pixels
+    assert digit[100].max() > 1.5 * digit[0].max()
     assert (finished.results("small") / "figures/states/mazes.png").exists()
 
 
@@ -109,7 +115,7 @@ def test_the_pictures_start_with_the_input_and_the_digit_gets_sharper(finished):
     ("change", "cause"),
     [
         ({"experiments": {"mixup": {"pictures": {"iterations": [1]}}}}, "pictures: there is nothing to draw"),
-        ({"experiments": {"deblurring": {"pictures": {"variant": "mmse"}}}}, "mmse repeats no single cell"),
+        ({"experiments": {"deblurring_again": {"pictures": {"variant": "mmse"}}}}, "mmse repeats no single cell"),
         ({"experiments": {"mazes": {"pictures": {"levels": [7]}}}}, "7 is not among the `test_levels`"),
         ({"variants": {"blurred_all": {"train_levels": [9]}}}, "train_levels: 9 is no training or test level"),
     ],

@@ -1,15 +1,18 @@
 """Classifiers of images under a known blur A. They take the inputs of `deqlab.tasks.known_blur.KnownBlur`.
 
-Both cells have the same fixed point: the image x ≥ 0 that minimises ‖Ax − y‖² + ridge·‖x‖². Only the classifier
-behind it has weights. The blur acts on rows and columns alike, as Ax = BxB for a symmetric B, so B's eigenvectors
-diagonalise it.
+Each restores the image, and only the classifier behind that has weights. `GradientCell` and `AdmmCell` have the same
+fixed point: the image x ≥ 0 that minimises ‖Ax − y‖² + ridge·‖x‖². The blur acts on rows and columns alike, as Ax = BxB
+for a symmetric B, so B's eigenvectors diagonalise it. `LinearMmse` and `PosteriorCell` share a prior of real images.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
+from torch.utils._python_dispatch import _disable_current_modes
 
 from deqlab.core.blur import blur_matrix
 from deqlab.models.cell import Cell
@@ -123,6 +126,14 @@ class ClippedWiener(Wiener):
         return super().restore(inputs).relu()
 
 
+class _Posterior(NamedTuple):
+    """The Gaussian posterior of a flat image, given its blurred one y. Its mean is `weight`·y + `bias`."""
+
+    weight: Tensor
+    bias: Tensor
+    covariance: Tensor
+
+
 class LinearMmse(nn.Module):
     """The same classifier behind the affine filter of least mean squared error: the textbook Wiener estimator.
 
@@ -135,12 +146,12 @@ class LinearMmse(nn.Module):
 
     def __init__(self, problem: Problem, *, width: PositiveInt = 90) -> None:
         super().__init__()
-        self.classifier, pixels = _Classifier(problem, width), problem.input_shape[1] ** 2
-        self.register_buffer("mean", torch.zeros(pixels))
-        self.register_buffer("covariance", torch.eye(pixels))
+        self.classifier, self.side = _Classifier(problem, width), problem.input_shape[1]
+        self.register_buffer("mean", torch.zeros(self.side**2))
+        self.register_buffer("covariance", torch.eye(self.side**2))
         self.register_buffer("noise", torch.zeros(()))
-        self._filters: dict[float, tuple[Tensor, Tensor]] = {}
-        self.register_load_state_dict_post_hook(_forget_filters)
+        self._maps: dict[tuple[object, ...], tuple[Tensor, ...]] = {}
+        self.register_load_state_dict_post_hook(_forget_maps)
 
     def fit_prior(self, sharp: Tensor, noise: float) -> None:
         """Keep the moments of the `sharp` images. A blurred pixel has Gaussian noise of `noise` times its value."""
@@ -148,37 +159,95 @@ class LinearMmse(nn.Module):
         self.mean.copy_(pixels.mean(0))
         self.covariance.copy_(pixels.T.cov(correction=0))
         self.noise.fill_(noise)
-        self._filters.clear()
+        self._maps.clear()
 
-    def _filter(self, sigma: float, side: int) -> tuple[Tensor, Tensor]:
-        """Return the weight and the bias that map a flat blurred image to its estimate."""
-        if sigma not in self._filters:
-            mean, covariance, noise = (moment.cpu().double() for moment in (self.mean, self.covariance, self.noise))
-            blur = torch.kron(blur_matrix(sigma, side), blur_matrix(sigma, side))
-            blurred_mean, cross = blur @ mean, blur @ covariance
-            signal = cross @ blur.T
-            variances = noise**2 * (signal.diagonal() + blurred_mean**2) + _LEAST_VARIANCE
-            weight = torch.linalg.solve(signal + variances.diag(), cross).T
-            self._filters[sigma] = weight, mean - weight @ blurred_mean
-        return self._filters[sigma]
+    def _posterior(self, sigma: float) -> _Posterior:
+        mean, covariance, noise = (moment.cpu().double() for moment in (self.mean, self.covariance, self.noise))
+        blur = torch.kron(blur_matrix(sigma, self.side), blur_matrix(sigma, self.side))
+        blurred_mean, cross = blur @ mean, blur @ covariance
+        signal = cross @ blur.T
+        variances = noise**2 * (signal.diagonal() + blurred_mean**2) + _LEAST_VARIANCE
+        weight = torch.linalg.solve(signal + variances.diag(), cross).T
+        return _Posterior(weight, mean - weight @ blurred_mean, covariance - weight @ cross)
+
+    def mapped(self, images: Tensor, sigmas: Tensor, affine: Callable[[_Posterior], tuple[Tensor, ...]]) -> Tensor:
+        """Apply to each of the flat `images` the weight and any bias that `affine` makes of the posterior at its σ."""
+        distinct = sigmas.unique().tolist()
+        if len(distinct) != 1:
+            results = torch.empty_like(images)
+            for rows in (sigmas == sigma for sigma in distinct):
+                results[rows] = self.mapped(images[rows], sigmas[rows], affine)
+            return results
+        key = affine, distinct[0], images.dtype, images.device
+        if key not in self._maps:
+            # The count of FLOPs prices every batch like the first, which alone does this work.
+            with _disable_current_modes():  # type: ignore[no-untyped-call]
+                self._maps[key] = tuple(part.to(images) for part in affine(self._posterior(distinct[0])))
+        return nn.functional.linear(images, *self._maps[key])
 
     def restore(self, inputs: Tensor) -> Tensor:
-        blurred, sigmas = inputs[:, 0].flatten(1), inputs[:, 1, 0, 0]
-        restored = torch.empty_like(blurred)
-        for sigma in sigmas.unique().tolist():
-            weight, bias = (part.to(inputs) for part in self._filter(sigma, inputs.shape[-1]))
-            restored[sigmas == sigma] = nn.functional.linear(blurred[sigmas == sigma], weight, bias)
-        return restored.view_as(inputs[:, 0])
-
-    def forward(self, inputs: Tensor) -> Tensor:
         if self.training and torch.is_grad_enabled() and not self.mean.any():
             raise ValueError('it has no prior. Set train: {recipe: {class: "deqlab.training.image_prior:ImagePrior"}}')
+        return self.mapped(inputs[:, 0].flatten(1), inputs[:, 1, 0, 0], _to_the_mean).view_as(inputs[:, 0])
+
+    def forward(self, inputs: Tensor) -> Tensor:
         logits: Tensor = self.classifier(self.restore(inputs))
         return logits
 
 
-def _forget_filters(model: LinearMmse, _: object) -> None:
-    model._filters.clear()
+def _to_the_mean(posterior: _Posterior) -> tuple[Tensor, ...]:
+    return posterior.weight, posterior.bias
+
+
+def _forget_maps(model: LinearMmse, _: object) -> None:
+    model._maps.clear()
+
+
+class ClippedMmse(LinearMmse):
+    """The linear filter's image clipped to [0, 1], so that it knows all that `PosteriorCell` does."""
+
+    def restore(self, inputs: Tensor) -> Tensor:
+        return super().restore(inputs).clamp(0, 1)
+
+
+class PosteriorCell(Cell):
+    """One step of ADMM towards the most probable image in [0, 1], under the posterior whose mean `LinearMmse` gives.
+
+    That image is clip(z). The state starts at the mean, and so the first image is that of `ClippedMmse`. It needs the
+    recipe of `LinearMmse`.
+
+    Args:
+        problem: The shapes of `KnownBlur`.
+        width: The size of the classifier's hidden layer.
+        penalty: ADMM's penalty on a pixel, times that pixel's posterior variance. It changes only the speed.
+    """
+
+    def __init__(self, problem: Problem, *, width: PositiveInt = 90, penalty: PositiveFloat = 5) -> None:
+        super().__init__()
+        self.linear, self.penalty = LinearMmse(problem, width=width), penalty
+
+    def embed(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        return self.linear.restore(inputs).flatten(1), inputs[:, 1, 0, 0]
+
+    def initial_state(self, *injected: Tensor) -> Tensor:
+        return injected[0].clone()
+
+    def _proximal(self, posterior: _Posterior) -> tuple[Tensor, ...]:
+        """Return the weight of the posterior's proximal map. It does not invert the covariance, which is singular."""
+        slack = (posterior.covariance.diagonal() + _LEAST_VARIANCE) / self.penalty
+        return (torch.linalg.solve(posterior.covariance + slack.diag(), posterior.covariance).T,)
+
+    def forward(self, z: Tensor, mean: Tensor, sigmas: Tensor) -> Tensor:
+        image = z.clamp(0, 1)
+        fitted = mean + self.linear.mapped(2 * image - z - mean, sigmas, self._proximal)
+        return z + _RELAXATION * (fitted - image)
+
+    def readout(self, z: Tensor) -> Tensor:
+        logits: Tensor = self.linear.classifier(z.clamp(0, 1))
+        return logits
+
+    def state_picture(self, z: Tensor) -> Tensor:
+        return z.clamp(0, 1).view(-1, 1, self.linear.side, self.linear.side)
 
 
 class Blurred(nn.Module):

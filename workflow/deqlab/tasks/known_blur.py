@@ -5,7 +5,9 @@ from typing import Literal, Self
 import torch
 from pydantic import Field, PositiveFloat, model_validator
 from torch import Tensor
+from torch.nn import functional
 
+from deqlab.core.blur import blur_matrix
 from deqlab.problem import Problem
 from deqlab.seeding import torch_stream
 from deqlab.tasks.examples import Examples
@@ -19,6 +21,8 @@ class KnownBlur(Mnist):
     Attributes:
         noise: Each pixel gets Gaussian noise of this times its value.
         sigma_error: The model is told the true σ times 1 + `sigma_error`.
+        oversampling: Above 1, the image is interpolated to a grid that is so many times finer, blurred there, and
+            averaged over each pixel. The data then does not come from the very matrix that the models invert.
     """
 
     shift: Literal["blur"] = "blur"
@@ -26,6 +30,7 @@ class KnownBlur(Mnist):
     std: PositiveFloat = 1
     noise: float = Field(default=0.015, ge=0, le=1)
     sigma_error: float = Field(default=0, gt=-1, le=1)
+    oversampling: int = Field(default=1, ge=1, le=16)
 
     @model_validator(mode="after")
     def _keeps_the_intensities(self) -> Self:
@@ -41,7 +46,10 @@ class KnownBlur(Mnist):
         return self.splits["train"].inputs[:, 0] / 255
 
     def _shifted(self, images: Examples, split: Split, level: float) -> Examples:
-        blurred = super()._shifted(images, split, level).inputs
+        blurred = super()._shifted(images, split, level).inputs  # It also checks the level.
+        if self.oversampling > 1:
+            matrix = _oversampled_blur(level, blurred.shape[-1], self.oversampling).to(blurred)
+            blurred = matrix @ (images.inputs / 255) @ matrix.T
         draws = torch.randn(blurred.shape, generator=torch_stream("measurement", split, level))
         told = torch.full_like(blurred, level * (1 + self.sigma_error))
         return Examples(torch.cat([blurred * (1 + self.noise * draws), told], 1), images.targets)
@@ -51,3 +59,9 @@ class KnownBlur(Mnist):
 
     def input_bound(self) -> float:
         raise ValueError("its Gaussian noise has no bound, which certified constants need")
+
+
+def _oversampled_blur(sigma: float, side: int, factor: int) -> Tensor:
+    """Return the matrix that interpolates one axis linearly, blurs it, and averages it back to `side` pixels."""
+    finer = functional.interpolate(torch.eye(side, dtype=torch.float64)[None], scale_factor=factor, mode="linear")[0].T
+    return (blur_matrix(factor * sigma, factor * side) @ finer).view(side, factor, side).mean(1)

@@ -1,4 +1,4 @@
-"""The recipe that gives the linear MMSE filter its prior."""
+"""The recipe that gives the linear MMSE filter, and the equilibrium that shares it, their prior."""
 
 from deqlab.core.errors import InputError
 from deqlab.models.deblurring import LinearMmse
@@ -14,6 +14,6 @@ class ImagePrior(Recipe):
     def begin(self, network: Network, task: Task) -> None:
         filters = [module for module in network.modules() if isinstance(module, LinearMmse)]
         if not filters or not isinstance(task, KnownBlur):
-            raise InputError("the recipe ImagePrior is for the model LinearMmse on the task KnownBlur")
+            raise InputError("the recipe ImagePrior is for LinearMmse, ClippedMmse or PosteriorCell on KnownBlur")
         for model in filters:
             model.fit_prior(task.sharp_training_images(), task.noise)

@@ -46,7 +46,7 @@ _MODELS = {
 }
 TASKS = {
     "deqlab.tasks.mnist:Mnist": "Name the handwritten digit in an image.",
-    "deqlab.tasks.known_blur:KnownBlur": "Name the digit in a blurred image, given the very matrix that blurred it.",
+    "deqlab.tasks.known_blur:KnownBlur": "Name the digit in a blurred image, given the width of the blur.",
     "deqlab.tasks.mazes:Mazes": "Mark the shortest path through a maze.",
     "deqlab.tasks.copy:SequenceCopy": "Write out a string of symbols again.",
     "deqlab.tasks.rewrite:SymbolicRewrite": "Apply a list of rewriting rules to a string.",
