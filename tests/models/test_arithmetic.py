@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import deqlab
 from deqlab.config.precision import reachable_tolerance
@@ -94,6 +95,7 @@ def test_tf32_holds_in_the_cell_and_its_backward_pass_and_nowhere_else(monkeypat
 
 UNDER_THE_OVERRIDE = """
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 from deqlab.models.arithmetic import turn_off_tf32
 from deqlab.solvers._torch_modes import float32_products, without_default_tf32
 
@@ -160,3 +162,35 @@ def test_a_compiled_cell_gives_the_same_outputs_and_gradient(policy, device):
         torch.manual_seed(1)
         results.append(outputs_and_gradient(network, inputs))
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() != "AVX512", reason="needs AVX-512")
+def test_only_large_products_of_a_fixed_shape_go_to_onednn_and_keep_their_values():
+    from deqlab.models.onednn import ProductsByOneDNN
+
+    def products(x, weight, bias):
+        taken = torch.addmm(bias, x, weight.t()), x @ weight[:, :128]
+        scaled, by_rows = torch.addmm(bias, x, weight.t(), alpha=2), torch.addmm(x[:, :1], x, weight.t())
+        return *taken, scaled, by_rows, x[:2] @ weight, x.t() @ x, x.double() @ weight.double()
+
+    given = torch.randn(200, 160), torch.randn(160, 160), torch.randn(160)
+    for mode, count in (("fake", 2), ("symbolic", 0)):
+        traced = make_fx(products, tracing_mode=mode)(*given)
+        ProductsByOneDNN()(traced.graph)
+        traced.recompile()
+        assert traced.code.count("deqlab.product") == count
+        torch.testing.assert_close(traced(*given), products(*given), atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.slow
+def test_a_compiled_cell_with_large_products_gives_the_same_outputs_and_gradient():
+    cell, inputs = Tanh(PROBLEM, width=128), torch.randn(200, 5)
+    # Other tests have shown the compiler other shapes.
+    torch.compiler.reset()
+    with torch.profiler.profile() as profile:
+        compiled = outputs_and_gradient(Network(cell, FixedDepth(2), Iteration(compile=True)), inputs)
+    torch.testing.assert_close(
+        compiled, outputs_and_gradient(Network(cell, FixedDepth(2)), inputs), atol=1e-3, rtol=1e-4
+    )
+    uses_onednn = any(event.key == "deqlab::product" for event in profile.key_averages())
+    assert uses_onednn == (torch.backends.cpu.get_cpu_capability() == "AVX512")

@@ -61,10 +61,14 @@ def compiled(function: Callable[..., State]) -> Callable[..., State]:
 
 @functools.cache
 def _compiled_call() -> Callable[..., State]:
+    # Importing torch's compiler takes seconds.
+    from deqlab.models.onednn import ProductsByOneDNN
+
     def call(function: Callable[..., State], *arguments: Any) -> State:
         return function(*arguments)
 
-    return torch.compile(call, recompile_limit=_MOST_COMPILATIONS)  # type: ignore[call-overload]
+    options = {"post_grad_custom_post_pass": ProductsByOneDNN()}
+    return torch.compile(call, options=options, recompile_limit=_MOST_COMPILATIONS)  # type: ignore[call-overload]
 
 
 def check_compiler() -> None:
