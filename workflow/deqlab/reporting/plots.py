@@ -13,6 +13,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 from matplotlib.transforms import Bbox
@@ -42,7 +43,7 @@ _THEME: dict[Any, Any] = {
     "patch.edgecolor": "white",
     "patch.force_edgecolor": True,
     "axes.axisbelow": True,
-    "axes.prop_cycle": plt.cycler(color=_CYCLE.split()),
+    "axes.prop_cycle": cycler(color=_CYCLE.split()),
     "axes.spines.top": False,
     "axes.spines.right": False,
     # Matplotlib measures text in the first. A browser that lacks it takes the next.
