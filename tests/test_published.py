@@ -1,11 +1,13 @@
 """The committed results: their files, their design, and the answers that the README and the paper give."""
 
+import gzip
 import hashlib
 import re
 
 import pytest
 
 from deqlab.config.yaml_file import read_yaml
+from deqlab.core.batches import BATCHES
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.experiments.shift.claims.accuracy import STUDY_DIGITS, STUDY_LOSS
 from deqlab.experiments.shift.study import offered_to_policy
@@ -36,14 +38,28 @@ SECOND_PART = {"mixup", "short_mnist", "deblurring", "long_copy", "mazes", "boun
 LATER_CONTROLS = {"mmse", "wiener_clipped"}
 
 
+def with_machine_paths(folder):
+    def content(path):
+        return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+
+    files = folder.rglob("[!.]*.*")
+    return [path for path in files if re.search(rb"""[\s"'=>]/(home|root|tmp|work)/""", content(path))]
+
+
 def test_the_files_are_those_of_the_named_commits_small_and_free_of_machine_paths():
     files = {path.relative_to(PUBLISHED).as_posix(): path.read_bytes() for path in PUBLISHED.rglob("*.*")}
     assert sum(map(len, files.values())) < 30_000_000
-    assert [name for name, content in files.items() if re.search(rb"""[\s"'=>]/(home|root|tmp|work)/""", content)] == []
+    assert with_machine_paths(PUBLISHED) == []
     del files["provenance.json"]
     assert {name: hashlib.sha256(content).hexdigest() for name, content in files.items()} == PROVENANCE["sha256"]
     # The verdicts, the figures and the page may be made again later, from the same rows.
     assert set(RESULTS.table("sources").query("rule != 'test_data'").commit) <= set(PROVENANCE["table_commits"])
+
+
+def test_the_batches_that_await_publication_are_small_and_free_of_machine_paths():
+    batches = PUBLISHED.with_name(BATCHES)
+    assert sum(path.stat().st_size for path in batches.rglob("*.*")) < 15_000_000
+    assert with_machine_paths(batches) == []
 
 
 def as_it_runs(config, name):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from deqlab.config.yaml_file import read_yaml
+from deqlab.planning.publication import read_manifest
 from examples.draw_shapes import draw_shapes
 from tests.support.project import Project, jobs_in, rules_of
 
@@ -70,11 +71,12 @@ def test_no_input_is_published_unasked(study):
 def test_it_holds_the_code_and_the_config_of_what_ran_with_only_paths_shortened(study):
     published = study.results("published")
     assert {path.relative_to(published).as_posix(): path.read_text() for path in published.rglob("*.py")} == CODE
-    config, provenance = read_yaml(published / "config.yaml"), json.loads((published / "provenance.json").read_text())
+    config, provenance = read_yaml(published / "config.yaml"), read_manifest(published)
     assert (config["experiments"].keys(), "cnn" in config["variants"]) == ({"scans", "rows"}, False)
     assert config["experiments"]["scans"]["task"]["source"] == "scans"
     assert config["experiments"]["rows"]["task"]["classes"] == CLASSES
     assert provenance["settings"]["train_data/rows"]["task"]["classes"] == CLASSES
+    assert str(study.folder.parent) not in json.dumps(provenance)
     assert not [path for path in published.rglob("*.*") if bytes(study.folder.parent) in path.read_bytes()]
 
 

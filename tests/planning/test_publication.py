@@ -1,6 +1,5 @@
 """Which run may replace a publication, and that a kill leaves the old one or the new one."""
 
-import json
 import os
 import signal
 from pathlib import Path
@@ -11,7 +10,15 @@ from deqlab.core.errors import InputError
 from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.planning.config_files import load_config
 from deqlab.planning.job import PlannedJob
-from deqlab.planning.publication import check_publishable, recover_publication, replace_publication
+from deqlab.planning.publication import (
+    JOBS,
+    MANIFEST,
+    check_batch,
+    check_publishable,
+    read_manifest,
+    recover_publication,
+    replace_publication,
+)
 from deqlab.planning.stamps import Stamp
 
 SEEDS = ["train/x/deq/0", "evaluate/x/deq/0", "train/x/deq/1", "evaluate/x/deq/1"]
@@ -28,7 +35,7 @@ def check(tmp_path, names=SEEDS, finished="since", **settings):
 
 
 def files_of(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and path.name != "provenance.json")
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name not in (MANIFEST, JOBS))
     return {path.relative_to(folder).as_posix(): path.read_text() for path in files}
 
 
@@ -70,6 +77,23 @@ def test_a_folder_of_unknown_contents_is_left_alone(tmp_path, name):
         check(tmp_path)
 
 
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:-9])])
+def test_damaged_provenance_is_named(tmp_path, damage):
+    publish(tmp_path / "published", "old")
+    damage(tmp_path / "published" / JOBS)
+    with pytest.raises(InputError, match=r"jobs\.json\.gz is damaged"):
+        check(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [({"reuse": []}, "^reuse: .*batches first"), ({"partial": True}, "^partial:"), ({"name": "batches"}, "of a run")],
+)
+def test_what_cannot_be_saved_as_a_batch(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        check_batch(load_config([DEFAULT_CONFIG], {"reuse": ["results/batches"]} | settings))
+
+
 def test_a_users_own_files_stay_and_the_old_publications_go(tmp_path):
     folder = tmp_path / "published"
     publish(folder, "old")
@@ -82,9 +106,9 @@ def test_a_users_own_files_stay_and_the_old_publications_go(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
-@pytest.mark.parametrize("renames", range(1, 6))
+@pytest.mark.parametrize("renames", range(1, 7))
 def test_a_kill_after_any_rename_leaves_one_whole_publication(tmp_path, renames):
-    """Two files and the manifest are put in place, and then two folders."""
+    """Two files and the manifest's two are put in place, and then two folders."""
     folder = tmp_path / "published"
     publish(folder, "old")
     if (child := os.fork()) == 0:
@@ -103,9 +127,9 @@ def test_a_kill_after_any_rename_leaves_one_whole_publication(tmp_path, renames)
             os._exit(0)
     assert os.WIFSIGNALED(os.waitpid(child, 0)[1])
     recover_publication(folder)
-    whole = "old" if renames <= 3 else "new"
+    whole = "old" if renames <= 4 else "new"
     assert files_of(folder) == {"report.html": whole, "tables/a.parquet": whole}
-    assert json.loads((folder / "provenance.json").read_text())["sha256"].keys() == files_of(folder).keys()
+    assert read_manifest(folder)["sha256"].keys() == {*files_of(folder), JOBS}
     publish(folder, "newer")
     assert set(files_of(folder).values()) == {"newer"}
     assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["published"]

@@ -1,17 +1,17 @@
 """The published tables, and their figures as the docs write them."""
 
-import json
 import re
 
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS, ROOT
 from deqlab.experiments.shift.claims import built_in
 from deqlab.planning.config_files import load_config
+from deqlab.planning.publication import read_manifest
 from deqlab.reporting.captions import estimate, number, span
 from deqlab.reporting.results import Results, guarantees
 
 PUBLISHED = ROOT / "results/published"
 RESULTS = Results(PUBLISHED / "tables")
-PROVENANCE = json.loads((PUBLISHED / "provenance.json").read_text())
+PROVENANCE = read_manifest(PUBLISHED)
 PAPER = "docs/results/results.md"
 
 

@@ -92,3 +92,17 @@ rule publish:
         ENVIRONMENT
     shell:
         "python -m deqlab.stages.publish 2>&1 | tee {log:q}"
+
+
+rule batch:
+    """Save the jobs that `reuse` has in no publication or batch, under batches/. It runs only when named, and draws nothing."""
+    input:
+        pipeline.batchable,
+        tables=rules.tables.output,
+    log:
+        SCRATCH / "batch.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m deqlab.stages.batch 2>&1 | tee {log:q}"

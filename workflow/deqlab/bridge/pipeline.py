@@ -28,7 +28,7 @@ from deqlab.planning.config_files import config_files, load_config, original_of
 from deqlab.planning.digests import Checksums
 from deqlab.planning.job import PlannedJob
 from deqlab.planning.preflight import resolve
-from deqlab.planning.publication import MANIFEST, check_publishable, published_folder, recover_publication
+from deqlab.planning.publication import MANIFEST, check_batch, check_publishable, published_folder, recover_publication
 from deqlab.stages.support import warm_server, warm_start
 
 
@@ -158,6 +158,12 @@ class Pipeline:
         with plain_errors():
             recover_publication(published_folder(self.config))
             check_publishable(self.config, self.controller.last.ancestry)
+        return []
+
+    def batchable(self, _: Wildcards) -> list[Path]:
+        """Likewise, when `batch` is a target."""
+        with plain_errors():
+            check_batch(self.config)
         return []
 
 

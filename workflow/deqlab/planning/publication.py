@@ -3,16 +3,20 @@
 It is replaced as a whole, and only by a run that loses none of its results. It names no path of this machine.
 """
 
+import gzip
 import hashlib
+import json
 import os
 import shutil
 import sys
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from deqlab.core.batches import BATCHES
 from deqlab.core.errors import InputError
 from deqlab.core.plugins import is_library
 from deqlab.core.project import IMPORT_ROOT, NOTEBOOKS, REPORT_FILES
@@ -24,8 +28,10 @@ from deqlab.planning.digests import files_in
 from deqlab.planning.job import PlannedJob
 from deqlab.planning.stamps import Stamp
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "provenance.json"
+# The manifest's keys with an entry for every job are stored here, in a twentieth of the space.
+JOBS, _BY_JOB = "jobs.json.gz", ("jobs", "settings")
 _DEFAULT_FOLDER = "published"
 _RESERVED_NAMES = ("config.yaml", "report.html", "tables", "figures", "exports")
 # The rules whose jobs only lead to results, or show them.
@@ -42,14 +48,33 @@ def published_folder(config: RunConfig) -> Path:
     return Path(config.publish_to).expanduser() if config.publish_to else config.folder.with_name(_DEFAULT_FOLDER)
 
 
+def batches_folder(config: RunConfig) -> Path:
+    return config.folder.with_name(BATCHES)
+
+
 def read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / MANIFEST
     try:
-        manifest = upgraded_manifest(read_json(folder / MANIFEST))
-    except ValueError as error:
-        raise InputError(f"{folder / MANIFEST} is damaged ({error}). Restore it, or move {folder} away.") from None
-    if manifest["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{folder / MANIFEST} has format version {manifest['format_version']}: upgrade deqlab")
+        manifest = upgraded_manifest(read_json(path))
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} has format version {manifest['format_version']}: upgrade deqlab")
+        if JOBS in manifest.get("sha256", ()):
+            path = folder / JOBS
+            manifest |= json.loads(gzip.decompress(path.read_bytes()))
+    except (json.JSONDecodeError, UnicodeError, OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it, or move {folder} away.") from None
     return manifest
+
+
+def check_batch(config: RunConfig) -> None:
+    """Say why the run cannot be saved as a batch, if it cannot."""
+    folder = batches_folder(config)
+    if config.partial:
+        raise InputError("partial: a batch holds whole seeds. Lower `seeds_so_far`, or leave experiments out of `run`.")
+    if folder == config.folder or (folder / "jobs").exists():
+        raise InputError(f"{folder} is the folder of a run, so it can hold no batches. Give that run another `name`.")
+    if folder.resolve() not in {Path(name).expanduser().resolve() for name in config.reuse}:
+        raise InputError(f"reuse: a batch adds to the earlier ones, so list {folder} first.")
 
 
 def check_publishable(config: RunConfig, jobs: Mapping[str, PlannedJob]) -> None:
@@ -100,6 +125,8 @@ def replace_publication(folder: Path, contents: Mapping[str, bytes], manifest: M
     """Build the new publication beside the old one, with any files that a user has added, and then swap the two."""
     folder = folder.resolve()
     new, old = _beside(folder, "new"), _beside(folder, "old")
+    by_job = {key: value for key, value in manifest.items() if key in _BY_JOB}
+    contents = {**contents, JOBS: gzip.compress(json.dumps(by_job, separators=(",", ":")).encode(), mtime=0)}
     with _lock(folder):
         _finish_swap(folder)
         replaced = read_manifest(folder)["sha256"] if (folder / MANIFEST).exists() else {}
@@ -116,7 +143,8 @@ def replace_publication(folder: Path, contents: Mapping[str, bytes], manifest: M
             with atomic(new / name) as temporary:
                 temporary.write_bytes(content)
         checksums = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
-        write_json(new / MANIFEST, {"format_version": FORMAT_VERSION, **manifest, "sha256": checksums})
+        summary = {key: value for key, value in manifest.items() if key not in _BY_JOB}
+        write_json(new / MANIFEST, {"format_version": FORMAT_VERSION, **summary, "sha256": checksums})
         if folder.exists():
             folder.rename(old)
         new.rename(folder)

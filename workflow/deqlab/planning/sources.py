@@ -9,13 +9,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from deqlab.config.job import DataSettings
+from deqlab.core.batches import reused_folders
 from deqlab.core.errors import InputError
 from deqlab.core.fingerprints import are_alike
 from deqlab.experiments.run_config import Resolved, RunConfig
 from deqlab.migrations.stamps import Converter
 from deqlab.planning.digests import Checksums
 from deqlab.planning.job import PlannedJob
-from deqlab.planning.publication import MANIFEST, published_folder, read_manifest, recover_publication
+from deqlab.planning.publication import MANIFEST, batches_folder, published_folder, read_manifest, recover_publication
 from deqlab.planning.stamps import Stamp, read_stamp, stamp_path
 
 # A publication keeps these as rows of a table.
@@ -129,9 +130,9 @@ def table_of(path: Path) -> str | None:
 
 
 def open_sources(config: RunConfig, run_folder: RunFolder) -> list[Source]:
-    """Open what `reuse` names. The run's own folder and publication need not exist yet."""
+    """Open what `reuse` names. The run's own folder, batches and publication need not exist yet."""
     sources: list[Source] = []
-    for folder in (Path(name).expanduser() for name in config.reuse):
+    for folder in reused_folders(config.reuse):
         recover_publication(folder)
         if folder.resolve() == run_folder.folder.resolve():
             sources.append(run_folder)
@@ -139,9 +140,10 @@ def open_sources(config: RunConfig, run_folder: RunFolder) -> list[Source]:
             sources.append(RunFolder(folder, run_folder.checksums, run_folder.converter))
         elif (folder / MANIFEST).is_file():
             sources.append(Publication(folder, run_folder.checksums, run_folder.converter))
-        elif folder.resolve() != published_folder(config).resolve():
+        elif folder.resolve() not in (published_folder(config).resolve(), batches_folder(config).resolve()):
             raise InputError(
-                f"reuse: {folder} is neither a run's folder, with jobs/, nor a publication, with {MANIFEST}"
+                f"reuse: {folder} is neither a run's folder, with jobs/, nor a publication, with {MANIFEST}, nor a "
+                "folder of batches"
             )
     return sources
 

@@ -1,5 +1,6 @@
-"""A run's tables, figures and page as they are published: without a user's own inputs, unless they ask for that."""
+"""A run's tables, figures and page as they are published: small, and without a user's own inputs unless they ask."""
 
+import io
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from PIL import Image
 
 from deqlab.experiments.run_config import BOUNDS, Resolved
 from deqlab.experiments.summaries import Report
@@ -28,42 +30,31 @@ _SHOWING_INPUTS = {
 }
 
 
-class PublicResults:
+class PublicTables:
     """`withheld` has the tables that lose rows, each with the experiments or data sets that it loses."""
 
-    def __init__(self, run: Resolved, report: Stamp, stamps: Mapping[str, Stamp]) -> None:
-        self.run, self.folder, self.report = run, run.config.folder, report
-        self.upstream = [stamps[name] for name in report.upstream]
+    def __init__(self, run: Resolved) -> None:
+        self.folder = run.config.folder / "tables"
         private = [name for name, facts in run.tasks.items() if facts.is_users_data and not run.config.publish_inputs]
         owners = {name.removeprefix(f"{BOUNDS}/") for name in private}
         self.withheld: dict[str, set[str]] = {}
         for name in _SHOWING_INPUTS:
-            table = read_table(self.folder / f"tables/{name}.parquet")
-            lost = owners & set(_owners(table).to_pylist())
+            lost = owners & set(_owners(read_table(self.folder / f"{name}.parquet")).to_pylist())
             if lost:
                 self.withheld[name] = lost
 
-    def contents(self) -> dict[str, bytes]:
-        """Return each file by its path in the publication."""
-        settings = Report(**self.report.settings)
-        hidden = {need for name in self.withheld for need in (name, _SHOWING_INPUTS[name])}
-        figures = {name: header for name, header in settings.figures.items() if not hidden & set(header.needs)}
-        tables, *drawn = self.upstream
-        drawn = [stamp for stamp in drawn if stamp.job.removeprefix("figure/") in figures]
-        contents = {name: self._table(name) for name in tables.outputs}
-        contents["tables/claims.csv"] = csv_text(read_table(self.folder / "tables/claims.parquet").to_pandas()).encode()
-        # The page holds each figure's SVG.
-        copied = [name for stamp in drawn for name in stamp.outputs if not name.endswith((".ipynb", ".svg"))]
-        contents |= {name: (self.folder / name).read_bytes() for name in copied}
-        if not self.withheld:
-            return contents | {name: (self.folder / name).read_bytes() for name in self.report.outputs}
-        with tempfile.TemporaryDirectory() as temporary:
-            public = Path(shutil.copytree(self.folder / "tables", Path(temporary) / "tables"))
-            for name in self.withheld:
-                (public / f"{name}.parquet").write_bytes(contents[f"tables/{name}.parquet"])
-            settings = settings.model_copy(update={"figures": figures})
-            page, exports = render_report(self.run, settings, public, [tables, *drawn], self.report.provenance)
-        return contents | {"report.html": page.encode()} | {f"exports/{name}": file for name, file in exports.items()}
+    def table(self, name: str) -> pa.Table:
+        """Return the rows that may be published, with the file's metadata."""
+        with (self.folder / f"{name}.parquet").open("rb") as file:
+            table = pq.ParquetFile(file).read()
+        if name in self.withheld:
+            return table.filter(pc.invert(pc.is_in(_owners(table), pa.array(sorted(self.withheld[name])))))
+        if name.endswith("_by_example") and "in_claim" in table.column_names:
+            # The examples' scores that no claim rests on, and all predictions, would outweigh the publication.
+            table = table.filter(table["in_claim"])
+            for field in map(table.field, ("predictions", "targets")):
+                table = table.set_column(table.column_names.index(field.name), field, pa.nulls(len(table), field.type))
+        return table
 
     def incomplete_jobs(self, jobs: Mapping[str, PlannedJob]) -> list[str]:
         """Return the jobs that `reuse` cannot take from the publication, since a figure would miss their rows."""
@@ -74,20 +65,49 @@ class PublicResults:
             if job.wildcards.get("experiment", job.wildcards.get("dataset")) in self.withheld.get(table, ())
         ]
 
-    def _table(self, name: str) -> bytes:
-        content, stem = (self.folder / name).read_bytes(), Path(name).stem
-        if stem not in self.withheld and not stem.endswith("_by_example"):
-            return content
-        table, written = pq.read_table(pa.BufferReader(content)), pa.BufferOutputStream()
-        if stem in self.withheld:
-            table = table.filter(pc.invert(pc.is_in(_owners(table), pa.array(sorted(self.withheld[stem])))))
-        elif "in_claim" in table.column_names:
-            # The examples' scores that no claim rests on, and all predictions, would outweigh the publication.
-            table = table.filter(table["in_claim"])
-            for field in map(table.field, ("predictions", "targets")):
-                table = table.set_column(table.column_names.index(field.name), field, pa.nulls(len(table), field.type))
-        pq.write_table(table, written, compression="zstd")
-        return bytes(written.getvalue())
+
+def public_files(run: Resolved, public: PublicTables, report: Stamp, stamps: Mapping[str, Stamp]) -> dict[str, bytes]:
+    """Return the tables, the figures, the page and its exports, each by its path in the publication."""
+    folder, settings = run.config.folder, Report(**report.settings)
+    hidden = {need for name in public.withheld for need in (name, _SHOWING_INPUTS[name])}
+    figures = {name: header for name, header in settings.figures.items() if not hidden & set(header.needs)}
+    tables, *drawn = (stamps[name] for name in report.upstream)
+    drawn = [stamp for stamp in drawn if stamp.job.removeprefix("figure/") in figures]
+    contents = {name: packed_table(public.table(Path(name).stem)) for name in tables.outputs}
+    contents["tables/claims.csv"] = csv_text(read_table(folder / "tables/claims.parquet").to_pandas()).encode()
+    # The page holds each figure's SVG.
+    for name in (name for stamp in drawn for name in stamp.outputs if not name.endswith((".ipynb", ".svg"))):
+        contents[name] = _packed_png(folder / name) if name.endswith(".png") else (folder / name).read_bytes()
+    if not public.withheld:
+        return contents | {name: (folder / name).read_bytes() for name in report.outputs}
+    with tempfile.TemporaryDirectory() as temporary:
+        copied = Path(shutil.copytree(folder / "tables", Path(temporary) / "tables"))
+        for name in public.withheld:
+            (copied / f"{name}.parquet").write_bytes(contents[f"tables/{name}.parquet"])
+        settings = settings.model_copy(update={"figures": figures})
+        page, exports = render_report(run, settings, copied, [tables, *drawn], report.provenance)
+    return contents | {"report.html": page.encode()} | {f"exports/{name}": file for name, file in exports.items()}
+
+
+def packed_table(table: pa.Table) -> bytes:
+    """Return the smaller of two Parquet files. A dictionary suits scores of 0 and 1, and hinders other floats."""
+    labels = [field.name for field in table.schema if field.type in (pa.string(), pa.int64())]
+    files = []
+    for use_dictionary in (True, labels):
+        written = pa.BufferOutputStream()
+        pq.write_table(table, written, compression="zstd", compression_level=15, use_dictionary=use_dictionary)
+        files.append(bytes(written.getvalue()))
+    return min(files, key=len)
+
+
+def _packed_png(path: Path) -> bytes:
+    """With 256 colours a chart takes a third of the space. The PDF beside it keeps every colour."""
+    written = io.BytesIO()
+    with Image.open(path) as image:
+        # The other methods tint the white, or change a rare colour by much.
+        reduced = image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+        reduced.save(written, "PNG", dpi=image.info.get("dpi"))
+    return written.getvalue()
 
 
 def _owners(table: pa.Table) -> pa.ChunkedArray:

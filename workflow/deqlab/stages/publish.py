@@ -2,12 +2,13 @@
 
 import argparse
 import gc
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from deqlab.analysis import primary_tests
+from deqlab.core.batches import reused_folders
 from deqlab.core.errors import InputError
 from deqlab.experiments.run_config import Resolved
 from deqlab.planning import saved_plan
@@ -15,6 +16,7 @@ from deqlab.planning.config_files import saved_text
 from deqlab.planning.job import PlannedJob
 from deqlab.planning.progress.reports import reporting
 from deqlab.planning.publication import (
+    JOBS,
     MANIFEST,
     check_publishable,
     portable_config,
@@ -26,7 +28,7 @@ from deqlab.planning.publication import (
     users_inputs,
 )
 from deqlab.planning.stamps import Stamp, history, read_stamp
-from deqlab.stages.public_results import PublicResults
+from deqlab.stages.public_results import PublicTables, public_files
 
 _STAMP_FIELDS = {"digest", "commit", "device", "seconds", "finished", "upstream", "test_data"}
 
@@ -34,42 +36,50 @@ _STAMP_FIELDS = {"digest", "commit", "device", "seconds", "finished", "upstream"
 def publish(run: Resolved, jobs: Mapping[str, PlannedJob], report: Stamp) -> Path:
     config, folder = run.config, published_folder(run.config)
     stamps = {stamp.job: stamp for stamp in history(report, partial(read_stamp, config.folder))}
-    results = PublicResults(run, report, stamps)
-    # If someone deleted the record of primary tests, the tables still give the last of them.
-    primary_tests.adopt(config.folder)
-    contents = results.contents() | _posteriors(config.folder, stamps, folder)
-    contents[primary_tests.RECORD] = (config.folder / primary_tests.RECORD).read_bytes()
-    contents["config.yaml"] = saved_text(portable_config(run)).encode()
+    public = PublicTables(run)
+    contents = public_files(run, public, report, stamps) | run_record(run)
+    contents |= posteriors(config.folder, stamps, [folder, *reused_folders(config.reuse)])
 
     codes = saved_plan.read_codes({jobs[name].code_key for name in stamps if name in jobs})
     if any(code.has_changed() for code in codes):
         raise InputError("the code changed after the run started. Start the run again, and then publish it.")
     files = users_code(run, codes, stamps.values())
     files |= users_inputs(run, stamps.values()) if config.publish_inputs else {}
-    for name in files.keys() & {*contents, MANIFEST}:
+    for name in files.keys() & {*contents, MANIFEST, JOBS}:
         raise InputError(f"{files[name]} cannot be published, as the publication has a {name} of its own. Rename it.")
     contents |= {name: path.read_bytes() for name, path in files.items()}
 
-    replace_publication(folder, contents, _provenance(run, stamps) | {"withheld": results.incomplete_jobs(jobs)})
+    replace_publication(folder, contents, provenance(run, stamps) | {"withheld": public.incomplete_jobs(jobs)})
     return folder
 
 
-def _posteriors(run_folder: Path, stamps: Mapping[str, Stamp], folder: Path) -> dict[str, bytes]:
-    """Return each certificate's posterior. One that was reused from this very publication has its file only there."""
-    posteriors, published_jobs = {}, read_manifest(folder)["jobs"] if (folder / MANIFEST).exists() else {}
-    for job, stamp in stamps.items():
-        rule, _, certificate = job.partition("/")
-        name, published = f"certificates/{certificate}/posterior.safetensors", published_jobs.get(job, {})
-        is_same = (published.get("digest"), published.get("finished")) == (stamp.digest, stamp.finished)
-        if rule == "certificate" and name in stamp.outputs:
-            posteriors[name] = (run_folder / name).read_bytes()
-        elif rule == "certificate" and is_same and (folder / name).is_file():
-            posteriors[name] = (folder / name).read_bytes()
-    return posteriors
+def run_record(run: Resolved) -> dict[str, bytes]:
+    """Return the run's config and its record of primary tests, by their names in a publication."""
+    # If someone deleted that record, the tables still give the last of those tests.
+    primary_tests.adopt(run.config.folder)
+    return {
+        primary_tests.RECORD: (run.config.folder / primary_tests.RECORD).read_bytes(),
+        "config.yaml": saved_text(portable_config(run)).encode(),
+    }
 
 
-def _provenance(run: Resolved, stamps: Mapping[str, Stamp]) -> dict[str, Any]:
-    behind_tables = history(stamps["tables"], stamps.get)
+def posteriors(run_folder: Path, stamps: Mapping[str, Stamp], publications: Iterable[Path] = ()) -> dict[str, bytes]:
+    """Return each certificate's posterior. One that was reused from one of the `publications` has it only there."""
+    published = {folder: read_manifest(folder)["jobs"] for folder in publications if (folder / MANIFEST).exists()}
+    files = {}
+    for job in (job for job in stamps if job.startswith("certificate/")):
+        stamp, name = stamps[job], f"certificates/{job.partition('/')[2]}/posterior.safetensors"
+        holders = [run_folder] if name in stamp.outputs else []
+        for folder, jobs in published.items():
+            is_same = job in jobs and (jobs[job]["digest"], jobs[job]["finished"]) == (stamp.digest, stamp.finished)
+            holders += [folder] if is_same and (folder / name).is_file() else []
+        if holders:
+            files[name] = (holders[0] / name).read_bytes()
+    return files
+
+
+def provenance(run: Resolved, stamps: Mapping[str, Stamp]) -> dict[str, Any]:
+    behind_tables = (stamp for name, stamp in stamps.items() if name.partition("/")[0] not in ("figure", "report"))
     versions = sorted({tuple(stamp.versions.items()) for stamp in stamps.values()})
     settings = {name: stored for stamp in stamps.values() for name, stored in stamp.lineage.items()}
     return {

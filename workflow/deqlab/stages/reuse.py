@@ -49,10 +49,7 @@ def fetch(job: PlannedJob, folder: Path) -> None:
 def _rebuild(path: Path, publication: Path, stamp: Stamp, labels: Mapping[str, Any]) -> None:
     """Write a job's file from its rows in a publication."""
     table: pa.Table = _published_table(publication / "tables" / f"{table_of(path)}.parquet")
-    for column in labels.keys() & set(table.column_names):
-        table = table.filter(
-            pc.is_null(table[column]) if labels[column] is None else pc.equal(table[column], labels[column])
-        )
+    table = table.filter(is_row_of(table, labels))
     if path.name == "outcome.json":
         (row,) = table.to_pylist()
         write_json(path, row | {"validation": {"accuracy": row["validation_accuracy"]}})
@@ -61,6 +58,16 @@ def _rebuild(path: Path, publication: Path, stamp: Stamp, labels: Mapping[str, A
         write_json(path, {"point": point_of(row, stamp.settings["keys"])})
     else:
         write_table(path, table, stamp.provenance)
+
+
+def is_row_of(table: pa.Table, labels: Mapping[str, Any]) -> pa.ChunkedArray:
+    """Say which rows of a table belong to the job with these `labels`."""
+    matches = (
+        pc.is_null(table[column]) if value is None else pc.equal(table[column], value).fill_null(False)
+        for column, value in labels.items()
+        if column in table.column_names
+    )
+    return functools.reduce(pc.and_, matches, pa.repeat(True, len(table)))
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from deqlab.analysis.claims import SEEDS_AND_EXAMPLES, ClaimTest, Reason, judge, pilot
 from deqlab.analysis.intervals import SEEDS_TO_ESTABLISH
 from deqlab.analysis.primary_tests import PlannedModels, PrimaryRecord, read_record
+from deqlab.core.batches import reused_folders
 from deqlab.core.errors import InputError
 from deqlab.experiments.claims import TABLES
 from deqlab.experiments.run_config import Resolved
@@ -20,7 +21,7 @@ def record_so_far(folder: Path, reuse: Iterable[str], plans: Sequence[ShiftPlan]
     """Return all that is recorded of the models in `plans`: in the run's `folder`, beside it, and under `reuse`."""
     has_primary = any(plan.primary or any(each.primary for each in plan.hypotheses.values()) for plan in plans)
     planned = {plan.experiment: PlannedModels(plan.models, plan.planned_seeds) for plan in plans}
-    return read_record(folder, (Path(name).expanduser() for name in reuse), planned if has_primary else {})
+    return read_record(folder, reused_folders(reuse), planned if has_primary else {})
 
 
 def check_primary_claims(run: Resolved) -> list[str]:
