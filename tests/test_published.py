@@ -111,7 +111,7 @@ def test_the_study_takes_each_included_preset_as_it_is():
     for name in read_yaml(PRESETS / "study.yaml").get("include", []):
         preset = load_config([DEFAULT_CONFIG, PRESETS / f"{name}.yaml"])
         for experiment, alone in preset.shift_experiments.items():
-            assert design.shift_experiments[experiment].model_copy(update={"supersedes": []}) == alone
+            assert design.shift_experiments[experiment].model_copy(update={"supersedes": alone.supersedes}) == alone
             assert all(design.variants[variant] == preset.variants[variant] for variant in alone.variants)
 
 

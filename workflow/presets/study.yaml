@@ -1,10 +1,12 @@
-# The published study, in two parts. Each part's seeds, sizes and primary claims were committed before its seeds ran.
-# docs/results/results.md has the results. Seeds start at 100 and at 300, since lower ones were used in pilots.
+# The published study, in three parts. Each part's seeds, sizes and primary claims were committed before its seeds ran.
+# docs/results/results.md has the results. Seeds start at 100, 300 and 500, since lower ones were used in pilots.
 # Without internet access, name a folder of the MNIST files as mnist.source.
 # The study ran with some settings that are no longer the defaults: `decay_after_warmup`, `at_cap`, `advance`,
 # `test_segments` and `backward`. They are written out, so that this file describes the published jobs.
+include: [deblurring] # the third part
 name: study
-run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, mixup, short_mnist, deblurring, long_copy, mazes, bounds]
+run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, mixup, short_mnist, deblurring, long_copy, mazes,
+      deblurring_again, bounds]
 mnist: {source: download}
 
 variants:
@@ -338,6 +340,9 @@ experiments:
       deq_beats_depth_one: {variant: deq, baseline: shallow, budget: 256, above: 0}
       deq_beats_fixed_with_cycles: {variant: deq, baseline: fixed, shift: cycles, above: 0}
     resources: *resources
+
+  # The third part is in the included presets. Here it only names the earlier experiments that it replaces.
+  deblurring_again: {supersedes: [deblurring]}
 
   # The certificates, and the constants and reconstructions at 16 × 16, have no seeds to choose. The publication reuses
   # them from before this design. The certificates pay for their own tuning.
