@@ -1,6 +1,7 @@
 """The `deqlab` command: the packaged workflow, from any folder."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -22,8 +23,12 @@ _CONFIG_FLAGS = ("--configfile", "--configfiles")
 def main() -> None:
     try:
         if sys.argv[1:2] == ["run"]:
+            # Importing Snakemake makes only lasting objects, so collecting among them is wasted.
+            gc.disable()
             from deqlab.commands.run import run
 
+            gc.freeze()
+            gc.enable()
             sys.exit(0 if run(sys.argv[2:], snakemake_arguments(sys.argv[2:])) else 1)
         options = _parser().parse_args()
         options.act(options)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv, stdtr, stdtrit
+import scipy  # It loads a submodule at its first use, so the controller does not wait for one.
 
 MIN_SEEDS = 3
 # A model that fails in a fifth of its seeds shows no failure in 3 of them 51% of the time, and in 15 of them 3.5%.
@@ -105,7 +105,9 @@ class Interval:
     def _p_value_at(self, bound: float) -> float:
         distance = abs(self.mean - bound)
         return max(
-            float(2 * stdtr(degrees, -distance / math.sqrt(variance))) if variance else float(distance == 0)
+            float(2 * scipy.special.stdtr(degrees, -distance / math.sqrt(variance)))
+            if variance
+            else float(distance == 0)
             for variance, degrees, _ in _variances(self.deviation, self.count, self.examples)
         )
 
@@ -134,8 +136,8 @@ def slopes_by_seed(seeds: pd.Series, x: pd.Series, y: pd.Series) -> list[float]:
 
 def share_interval(successes: int, trials: int) -> tuple[float, float]:
     """Return the exact (Clopper-Pearson) 95% interval of a chance of success."""
-    low = betaincinv(successes, trials - successes + 1, LEVEL / 2) if successes else 0
-    high = betaincinv(successes + 1, trials - successes, _UPPER_QUANTILE) if successes < trials else 1
+    low = scipy.special.betaincinv(successes, trials - successes + 1, LEVEL / 2) if successes else 0
+    high = scipy.special.betaincinv(successes + 1, trials - successes, _UPPER_QUANTILE) if successes < trials else 1
     return float(low), float(high)
 
 
@@ -163,4 +165,7 @@ def _variances(deviation: float, count: int, examples: Sequence[Variance]) -> li
 
 def _half_width(deviation: float, count: int, examples: Sequence[Variance]) -> float:
     variances = _variances(deviation, count, examples)
-    return max(float(stdtrit(degrees, _UPPER_QUANTILE)) * math.sqrt(variance) for variance, degrees, _ in variances)
+    return max(
+        float(scipy.special.stdtrit(degrees, _UPPER_QUANTILE)) * math.sqrt(variance)
+        for variance, degrees, _ in variances
+    )

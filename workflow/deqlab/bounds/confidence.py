@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
+import scipy  # It loads `optimize` at its first use, which a run without certificates never makes.
 from numpy.typing import NDArray
-from scipy.optimize import brentq
 from scipy.special import betainccinv, rel_entr
 
 _ROOT_TOLERANCE = 1e-12
@@ -19,7 +19,7 @@ def kl_inverse(error: float, budget: float) -> float:
     almost_one = 1 - _ROOT_TOLERANCE
     if error >= almost_one or not excess(almost_one) > 0:
         return 1.0
-    return min(1.0, float(brentq(excess, error, almost_one, xtol=_ROOT_TOLERANCE)) + _ROOT_TOLERANCE)
+    return min(1.0, float(scipy.optimize.brentq(excess, error, almost_one, xtol=_ROOT_TOLERANCE)) + _ROOT_TOLERANCE)
 
 
 def pac_bayes_bound(error: float, kl: float, n_samples: int, delta: float) -> float:

@@ -30,11 +30,13 @@ def _as_component(recipe: Any) -> Any:
 
 
 _Recipe = Annotated[Component, BeforeValidator(_as_component)]
+_ONE_RECIPE: TypeAdapter[Any] = TypeAdapter(_Recipe | None)
+_RECIPES = TypeAdapter(list[_Recipe])
 
 
 def _check_recipes(given: Any) -> Any:
     """Validating against the union would report each mistake once for a single recipe, and once for a list."""
-    return TypeAdapter(list[_Recipe] if isinstance(given, list) else _Recipe | None).validate_python(given) or None
+    return (_RECIPES if isinstance(given, list) else _ONE_RECIPE).validate_python(given) or None
 
 
 class AdamOptions(Settings):
