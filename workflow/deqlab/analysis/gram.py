@@ -55,7 +55,7 @@ def gram_statistics(features: Tensor, real: Tensor | None, definition: Definitio
         elif positions == 1:
             sums.append(power.sum(2))
         else:
-            sums.append((power * power.sum(2, keepdim=True)).sum(1) / count)
+            sums.append((power.sum(2)[:, None] @ power)[:, 0] / count)
     by_order = torch.stack(sums, 1)
     exponents = 1 / torch.arange(1, orders + 1, dtype=torch.float64, device=features.device)[:, None]
     roots = by_order.sign() * by_order.abs() ** exponents * scale.square()
