@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from deqlab.models.dense import DenseCell
 from deqlab.models.network import Network
 from deqlab.problem import Problem
-from deqlab.solvers import Anderson, Broyden, Picard
+from deqlab.solvers import Anderson, Broyden, Picard, Status, solve
 from deqlab.solvers._loops import anderson as anderson_loop
 from deqlab.solvers._loops import device as device_loop
 from deqlab.solvers._loops import picard as picard_loop
@@ -92,6 +92,29 @@ def test_the_picard_loop_is_the_reference_but_for_the_rounding_of_its_residuals(
     actual, expected = picard_loop.iterate(*problem, image=image), reference.iterate(*problem, image=image)
     torch.testing.assert_close(actual.residual, expected.residual, atol=0, rtol=4 * torch.finfo(dtype).eps)
     torch.testing.assert_close(vars(actual) | {"residual": expected.residual}, vars(expected), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("image", [False, True])
+@pytest.mark.parametrize(("cap", "status"), [(3, Status.CAPPED), (60, Status.CONVERGED)])
+def test_a_batch_stops_at_once_in_the_fast_loop_as_in_the_reference(image, cap, status):
+    f, z0, (u, growth) = mixed_batch(torch.float64)
+    growth[3] = 0
+    problem = f, z0, (u, growth), Anderson(tol=1e-3, max_iter=cap, stop="batch_step")
+    actual = anderson_loop.iterate(*problem, image=image)
+    assert_same(actual, reference.iterate(*problem, image=image), atol=1e-8)
+    assert actual.diverged.nonzero().flatten().tolist() == [0, 1, 4]
+    assert actual.status[~actual.diverged].unique().tolist() == [status]
+    assert len(actual.iterations[~actual.diverged].unique()) == 1
+
+
+@pytest.mark.parametrize("solver", [Picard(tol=1e-3, stop="batch_step"), Anderson(memory=1, stop="batch_step")])
+def test_the_batchs_rule_takes_the_norm_over_all_its_samples(solver, device):
+    """The k-th step is u/2ᵏ⁻¹, and ‖u‖ is 64: so the 17th is the first below 1e-3, in a batch too large for one part."""
+    u = torch.zeros(2048, 4, device=device)
+    u[:1024] = 1
+    solution = solve(lambda z, u: z / 2 + u, torch.zeros_like(u), (u,), solver)
+    assert solution.converged.all()
+    assert solution.iterations.unique().tolist() == [17]
 
 
 def test_the_anderson_loop_agrees_with_the_reference_in_float32():

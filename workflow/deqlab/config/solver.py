@@ -37,7 +37,7 @@ class SolverSettings(Settings):
     method: Literal["anderson", "broyden", "picard"] = "anderson"
     tol: NonNegative = 1e-3
     max_iter: Count = 30
-    stop: Literal["residual", "step", "relative"] = "residual"
+    stop: Literal["residual", "step", "relative", "batch_step"] = "residual"
     at_cap: Literal["best", "last"] | None = None
     memory: Count = 5
     ridge: NonNegative = 1e-4

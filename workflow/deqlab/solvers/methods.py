@@ -8,7 +8,7 @@ from typing import Literal, cast, get_args
 import torch
 from torch import Tensor
 
-StopRule = Literal["residual", "step", "relative"]
+StopRule = Literal["residual", "step", "relative", "batch_step"]
 AtCap = Literal["best", "last"]
 RidgeMode = Literal["scaled", "absolute"]
 # The number of Broyden's terms for which room is made at a time.
@@ -33,7 +33,7 @@ class Solver(ABC):
         tol: The tolerance of the stopping rule.
         max_iter: The cap on each sample's calls of f.
         stop: "residual" stops at ‖f(z) − z‖ ≤ tol, "step" at ‖zₖ₊₁ − zₖ‖ ≤ tol, and "relative" at
-            ‖f(z) − z‖ ≤ tol·‖f(z)‖.
+            ‖f(z) − z‖ ≤ tol·‖f(z)‖. "batch_step" takes the step's norm over the whole batch, which then stops at once.
         at_cap: What a sample gets at the cap. "last" is the last call's result. "best" is the iterate with the
             smallest residual, or f(z₀) if that is the start z₀.
     """

@@ -21,13 +21,18 @@ def find_fixed_point(
 ) -> Solution[Tensor]:
     """Iterate without a gradient. `whole` keeps the batch in one piece, and `image` returns f(z) in place of z."""
     with without_autocast(z0.device):
-        if not z0.is_cpu:
-            return device.iterate(f, z0, inputs, solver, image=image)
-        if type(solver) is Anderson:
-            return (anderson.iterate if whole else anderson.iterate_in_parts)(f, z0, inputs, solver, image=image)
-        if type(solver) is Picard:
-            return picard.iterate(f, z0, inputs, solver, image=image)
-        return reference.iterate(f, z0, inputs, solver, image=image)
+        return _loop_for(solver, z0.is_cpu, whole)(f, z0, inputs, solver, image=image)
+
+
+def _loop_for(solver: Solver, on_cpu: bool, whole: bool) -> Callable[..., Solution[Tensor]]:
+    stops_at_once = solver.stop == "batch_step"
+    if on_cpu and type(solver) is Anderson:
+        return anderson.iterate if whole or stops_at_once else anderson.iterate_in_parts
+    if stops_at_once:
+        return reference.iterate
+    if not on_cpu:
+        return device.iterate
+    return picard.iterate if type(solver) is Picard else reference.iterate
 
 
 def find_watching(f: Operator, z0: Tensor, inputs: Sequence[Tensor], solver: Solver, watch: Watch) -> Solution[Tensor]:

@@ -50,8 +50,10 @@ def iterate(
     residuals[..., size:] = 0
     gram = np.empty((batch, solver.memory, solver.memory))
     state = residuals, points, gram, best, best_residual, iterations, status
+    # The kernel judges each sample alone, so under the batch's rule it gets a tolerance that none can meet.
+    stops_at_once = solver.stop == "batch_step"
     settings = (
-        *(float(solver.tol), solver.stop == "step", solver.stop == "relative", image),
+        *(-1.0 if stops_at_once else float(solver.tol), solver.stop == "step", solver.stop == "relative", image),
         *(float(solver.ridge), solver.ridge_mode == "scaled", float(solver.mixing), rounding_allowance(z0.dtype)),
     )
     advance = load_kernel(iterate.dtype)
@@ -73,6 +75,12 @@ def iterate(
                 best[failed] = iterate[failed]
             # A copy, since f may return a buffer that it overwrites in its next call.
             first, first_residual = None if image else fz.copy(), best_residual.copy()
+        if stops_at_once:
+            running = kept[:n_kept] if n_kept < len(iterate) else slice(None)
+            if np.linalg.norm(proposal[:n_kept] - iterate[running]) <= solver.tol:
+                stopped, slot, n_kept = rows[:n_kept], iteration % solver.memory, 0
+                best[stopped], status[stopped] = (fz if image else iterate)[running], Status.CONVERGED.value
+                best_residual[stopped] = np.sqrt(gram[stopped, slot, slot])
         if n_kept < len(iterate):
             sources = [_take(source, kept[:n_kept]) for source in sources]
             inputs = [source if isinstance(source, Tensor) else torch.from_numpy(source) for source in sources]

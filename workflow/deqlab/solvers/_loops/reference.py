@@ -36,6 +36,8 @@ def iterate(
         scale = vector_norm(fz, dim=1) if solver.stop == "relative" else torch.ones_like(residual)
 
         failed = ~(residual + scale).isfinite()
+        if solver.stop == "batch_step":
+            distance = vector_norm((proposal - z)[~failed])
         converged = ~failed & (distance <= solver.tol * scale)
         improved = converged | (~failed & (residual < best_residual[rows]))
         places = improved.nonzero()[:, 0]
