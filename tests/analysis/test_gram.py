@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from deqlab.analysis.gram import READINGS, DeviationStudy, GramRanges, auroc, gram_statistics, tnr_at_95_tpr
+from deqlab.analysis.gram import READINGS, DeviationStudy, GramRanges, LevelDeviations, auroc, gram_statistics, tnr_at_95_tpr
 from deqlab.analysis.stability import alignment
 from deqlab.config.training import Training
 from deqlab.models.dense import DenseCell
@@ -44,9 +44,12 @@ def test_statistics_match_a_plain_loop(seed, definition, length, orders):
 
 @pytest.mark.parametrize("definition", DEFINITIONS)
 @pytest.mark.parametrize("reading", READINGS)
-@pytest.mark.parametrize("length", [1, 2])
-def test_deviations_match_a_plain_loop(definition, reading, length, device):
-    train, classes, test = torch.randn(3, 12, length, 4), torch.arange(12) % 2, 2 * torch.randn(3, 3, length, 4)
+@pytest.mark.parametrize(("length", "non_negative"), [(1, 0), (2, 0), (1, 5), (1, 12), (1, 15)])
+def test_deviations_match_a_plain_loop(definition, reading, length, non_negative, device):
+    """The first states are `non_negative`: none, the first batch, all of training, or the three for testing too."""
+    states, classes = torch.randn(3, 15, length, 4), torch.arange(12) % 2
+    states[:, :non_negative].relu_()
+    train, test = states[:, :12], 2 * states[:, 12:]
     ranges = GramRanges(definition, 3)
     for rows in (slice(5), slice(5, None)):
         ranges.update(train[:, rows].to(device), None, classes[rows].to(device))
@@ -138,6 +141,26 @@ def test_alignment_tells_one_fixed_point_from_several():
     )
     assert one.min() > 0.999
     assert several.mean() < 0.7
+
+
+def test_non_negative_vectors_of_training_never_deviate_and_only_nan_gives_nan():
+    train, classes, ranges = torch.randn(4, 40, 1, 37).relu(), torch.arange(40) % 2, GramRanges("triangle", 10)
+    ranges.update(train[:, :6], None, classes[:6])
+    assert ranges.deviations(train[:, 6:], None, classes[6:]).all()
+    ranges.update(train[:, 6:], None, classes[6:])
+    assert not ranges.deviations(train, None, classes).any()
+    train[3, 8, 0, 0] = torch.nan
+    assert ranges.deviations(train, None, classes).isnan().nonzero().tolist() == [[0, 3, 8], [1, 3, 8]]
+
+
+def test_the_papers_outliers_are_counted_among_the_converged_and_among_all():
+    """One of 200 deviates by 1,000, and is not among the converged. The mean is then 5.5, with a spread of 71."""
+    final, converged = torch.tensor([1000.0, *[0, 1] * 99, 0]), torch.arange(200) > 0
+    measured = LevelDeviations({}, *[final.expand(2, -1)] * 2, final, final, converged, all_finite=True)
+    _, rows = DeviationStudy(None, None, None, 1).rows({5: measured}, [], "pooled")
+    found = {row["metric"]: row["value"] for row in rows}
+    assert (found["outlier_share"], found["outlier_share_of_all"]) == (1, 1 / 200)
+    assert found["deviation_without_outliers_of_all"] == pytest.approx(99 / 199)
 
 
 @pytest.mark.parametrize("definition", DEFINITIONS)

@@ -77,10 +77,17 @@ class GramRanges:
     def __init__(self, definition: Definition, orders: int) -> None:
         self.definition, self.orders = definition, orders
         self.ranges: dict[int, tuple[Tensor, Tensor]] = {}
+        self._seen_negative = False
+        self._by_reading: dict[tuple[int, int], list[tuple[Tensor, Tensor]]] = {}
 
     def update(self, steps: Tensor, real: Tensor | None, classes: Tensor) -> None:
         """Widen the ranges of the `classes` until they hold these examples."""
+        self._prepare_for(steps, classes)
+        self._by_reading.clear()
         for label in classes.unique().tolist():
+            if self._fits_the_kernels(steps, real) and label in self.ranges and len(self.ranges[label][0]) == len(steps):
+                _kernels().widen(*_arrays(steps[:, classes == label, 0], *self.ranges[label]))
+                continue
             for _, statistics in self._chunks(steps, real, classes == label):
                 low, high = statistics.amin(1), statistics.amax(1)
                 old_low, old_high = self.ranges.get(label, (low, high))
@@ -92,10 +99,18 @@ class GramRanges:
 
     def deviations(self, steps: Tensor, real: Tensor | None, classes: Tensor) -> Tensor:
         """Return the summed relative distances of the entries outside their range, as (`READINGS`, steps, batch)."""
+        self._prepare_for(steps, classes)
         result = steps.new_zeros(len(READINGS), *steps.shape[:2], dtype=torch.float64)
         repeats = steps.new_tensor(self._repeats(steps), dtype=torch.float64)
         for label in classes.unique().tolist():
-            ranges = self._ranges_by_reading(label, len(steps))
+            if (label, len(steps)) not in self._by_reading:
+                self._by_reading[label, len(steps)] = self._ranges_by_reading(label, len(steps))
+            ranges = self._by_reading[label, len(steps)]
+            if self._fits_the_kernels(steps, real):
+                arrays = _arrays(steps[:, classes == label, 0], *ranges[0], *ranges[1])
+                of_one_order = torch.from_numpy(_kernels().deviations(*arrays, _DENOMINATOR_FLOOR))
+                result[:, :, classes == label] = self.orders * of_one_order
+                continue
             for rows, statistics in self._chunks(steps, real, classes == label):
                 for reading, (low, high) in enumerate(ranges):
                     nearest = statistics.clamp(low[:, None], high[:, None])
@@ -103,11 +118,27 @@ class GramRanges:
                     result[reading][:, rows] = distances.unflatten(2, (len(repeats), -1)).sum(3) @ repeats
         return result
 
+    def _is_of_a_vector(self, steps: Tensor) -> bool:
+        """A vector's triangle is fᵢfⱼ at odd orders and |fᵢfⱼ| at even ones. Until an f is negative, one order does."""
+        return self.definition == "triangle" and steps.shape[2] == 1
+
+    def _prepare_for(self, steps: Tensor, classes: Tensor) -> None:
+        """Check the classes, and at the first negative state give the even orders ranges of their own."""
+        if classes.shape != (steps.shape[1],):
+            raise ValueError(f"classify() must give one class for each of the {steps.shape[1]} examples")
+        if self._is_of_a_vector(steps) and self.orders > 1 and not self._seen_negative and (steps < 0).any():
+            self._seen_negative = True
+            self.ranges = {label: (low.repeat(1, 2), high.repeat(1, 2)) for label, (low, high) in self.ranges.items()}
+            self._by_reading.clear()
+
+    def _fits_the_kernels(self, steps: Tensor, real: Tensor | None) -> bool:
+        return self._is_of_a_vector(steps) and not self._seen_negative and real is None and steps.is_cpu
+
     def _repeats(self, steps: Tensor) -> list[int]:
-        """Return how many orders each computed one stands for. A vector's triangle is fᵢfⱼ, or |fᵢfⱼ| if even."""
-        if self.definition == "triangle" and steps.shape[2] == 1:
-            return [(self.orders + 1) // 2, self.orders // 2][: self.orders]
-        return [1] * self.orders
+        """Return how many orders each computed one stands for."""
+        if not self._is_of_a_vector(steps):
+            return [1] * self.orders
+        return [(self.orders + 1) // 2, self.orders // 2] if self._seen_negative else [self.orders]
 
     def _ranges_by_reading(self, label: int, n_steps: int) -> list[tuple[Tensor, Tensor]]:
         """Return the lows and highs under each of `READINGS`: for all steps at once, and for each."""
@@ -121,9 +152,7 @@ class GramRanges:
 
     def _chunks(self, steps: Tensor, real: Tensor | None, selected: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield the `selected` rows a few at a time, with their statistics (steps, rows, entries)."""
-        n_steps, batch, positions, channels = steps.shape
-        if selected.shape != (batch,):
-            raise ValueError(f"classify() must give one class for each of the {batch} examples")
+        n_steps, _, positions, channels = steps.shape
         orders = len(self._repeats(steps))
         per_sample = n_steps * channels * max(positions, channels if self.definition == "triangle" else orders)
         entries = _CHUNK_ENTRIES if steps.is_cpu else 64 * _CHUNK_ENTRIES
@@ -131,6 +160,19 @@ class GramRanges:
             mask = None if real is None else real[rows].repeat(n_steps, 1)
             statistics = gram_statistics(steps[:, rows].flatten(0, 1), mask, self.definition, orders)
             yield rows, statistics.view(n_steps, len(rows), -1)
+
+
+def _kernels() -> Any:
+    # Importing numba takes half a second, which the other definitions need not pay.
+    from deqlab.analysis import gram_kernel
+
+    gram_kernel.load_kernels()
+    return gram_kernel
+
+
+def _arrays(*tensors: Tensor) -> list[Any]:
+    """A tensor that is already contiguous and in float64 shares its memory with its array."""
+    return [tensor.detach().double().contiguous().numpy() for tensor in tensors]
 
 
 def _at_steps(end: Tensor, count: int) -> Tensor:
@@ -235,9 +277,8 @@ class DeviationStudy:
             for step, values in enumerate(zip(*means.values(), strict=True), 1):
                 gram.append(dict(zip(means, values, strict=True), level=level, step=step, n=len(measurement.log_norm)))
             if measurement.converged is not None:
-                rows = _equilibrium_rows(
-                    measurement.final[index, measurement.converged], self.spurious_thresholds[index]
-                )
+                final = measurement.final[index]
+                rows = _equilibrium_rows(final, measurement.converged, self.spurious_thresholds[index])
                 detection += [
                     row | {"level": level, "value": _nan_if_diverged(row["value"], measurement)} for row in rows
                 ]
@@ -291,15 +332,17 @@ def _detector_rows(
                 yield {"level": level, "metric": f"{detector}_{name}", "value": value, "n": len(level_scores)}
 
 
-def _equilibrium_rows(final: Tensor, threshold: Tensor) -> Iterator[Row]:
-    if len(final) < 2:
-        return
-    outlying = (final - final.mean()).abs() > _PAPER_OUTLIER_WIDTH * final.std()
-    for metric, values in (
-        ("spurious_share", final > threshold),
-        ("outlier_share", outlying),
-        ("deviation_without_outliers", final[~outlying]),
-    ):
+def _equilibrium_rows(final: Tensor, converged: Tensor, threshold: Tensor) -> Iterator[Row]:
+    """The first paper's solver also ends at its cap, so its outliers are counted among all final states too."""
+    measured = {}
+    for suffix, deviations in (("", final[converged]), ("_of_all", final)):
+        if len(deviations) > 1:
+            outlying = (deviations - deviations.mean()).abs() > _PAPER_OUTLIER_WIDTH * deviations.std()
+            measured[f"outlier_share{suffix}"] = outlying
+            measured[f"deviation_without_outliers{suffix}"] = deviations[~outlying]
+    if "outlier_share" in measured:
+        measured["spurious_share"] = final[converged] > threshold
+    for metric, values in measured.items():
         yield {"metric": metric, "value": values.double().mean().item(), "n": len(values)}
 
 
