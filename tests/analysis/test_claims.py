@@ -15,6 +15,7 @@ from deqlab.experiments.shift.hypotheses import Hypothesis
 from tests.support.judging import bound_claims, claim_test, judged, plan_of, results_of
 
 CLAIMS = built_in()
+EQUILIBRIA = ["spurious_share", "outlier_share_of_all", "deviation_without_outliers_of_all"]
 POLICIES = {"deq": "equilibrium", "fixed": "fixed", "stochastic": "stochastic"}
 
 
@@ -30,6 +31,7 @@ def simulate(
     pooled_auroc=0.9,
     converged_later=None,
     lead=None,
+    definition="triangle",
     **planned,
 ):
     """Return verdicts by (claim, variant). With sign 1 every claim is true, and with -1 every claim is false."""
@@ -62,18 +64,18 @@ def simulate(
         ]
         rows["metrics"].append(labels | {"probe": "long", "metric": "accuracy", "value": -10.0 * edge})
         trend = sign * (1 if variant == "fixed" and not inside else -1)
-        per_step = {"reading": "per_step", "definition": "row_sums"}
+        per_step = {"reading": "per_step", "definition": definition}
         for suffix, more, auroc, offset in [("", {}, pooled_auroc, 5), ("_readings", per_step, 0.9, 6)]:
             own = labels | more
             rows[f"gram{suffix}"] += [
-                own
-                | {"step": step, "log_deviation": offset + trend * step + rng.normal(0, 0.1), "definition": "row_sums"}
+                own | {"step": step, "log_deviation": size, "deviation": 100**seed * size, "definition": definition}
                 for step in (1, 2, 3)
+                for size in [offset + trend * step + rng.normal(0, 0.1)]
             ]
-            found = {"spurious_share": rng.normal(0.05 - 0.03 * sign, 0.002), "gram_auroc": auroc}
+            found = dict.fromkeys(EQUILIBRIA, rng.normal(0.05 - 0.03 * sign, 0.002)) | {"gram_auroc": auroc}
             rows[f"detection{suffix}"] += [own | {"metric": m, "value": v, "n": solved} for m, v in found.items()]
     fields = {"experiment": "blurry_mnist", "shifted_levels": [3, 4], "min_accuracy": 0.5, "caps": {"deq": 30}}
-    fields |= {"claim_level": 4, "spurious_level": 3, "paper_claims": True, "has_gram": True}
+    fields |= {"claim_level": 4, "gram_levels": [3, 4], "spurious_level": 3, "paper_claims": True, "has_gram": True}
     plan = plan_of(variants, range(seeds), matched={name: POLICIES[name] for name in variants}, **fields | planned)
     return {(row["claim"], row["variant"]): row for row in judged([plan], rows, diverged)["claims"]}
 
@@ -100,6 +102,17 @@ def test_known_effects_get_the_right_verdicts(sign, verdict):
     assert contrasts == pytest.approx([6 * sign, 6 * sign, 6 * sign + 1], abs=0.2)
     assert claims["iterations_grow", "deq"]["effect"] == pytest.approx(sign, abs=0.05)
     assert claims["deq_better_ood", "deq"]["effect"] == pytest.approx(0.02 * sign, abs=0.003)
+
+
+def test_the_papers_plain_means_are_compared_within_each_seed_and_whatever_the_auroc():
+    """The DEQ goes from 4 to 2, and the fixed depth from 6 to 8, or 7 to 9 by layer. Seed s has 100ˢ times that."""
+    claims = simulate(pooled_auroc=0.5)
+    expected = {("deq_mean_falls", "deq"): -2 / 6, ("mean_falls_in_distribution_by_layer", "fixed"): -2 / 8}
+    expected |= {("fixed_mean_rises", "fixed"): 2 / 14, ("fixed_mean_rises_by_layer", "fixed"): 2 / 16}
+    for name in ("mean_ends_lower", "mean_ends_lower_over_levels"):
+        expected |= {(name, "deq"): 6 / 10, (f"{name}_by_layer", "deq"): 7 / 11}
+    assert {key: claims[key]["effect"] for key in expected} == pytest.approx(expected, abs=0.02)
+    assert {claims[key]["verdict"] for key in [*expected, ("few_outliers", "deq")]} == {"supported"}
 
 
 @pytest.mark.parametrize("seeds", [3, 10])
@@ -149,6 +162,7 @@ def test_diverged_runs_are_counted():
         ({"familiar": 0.3}, "equal_in_distribution", "low_accuracy"),
         ({"shifted": 0.005}, "deq_better_ood", "at_floor"),
         ({"converged": 0.2}, "iterations_grow", "capped"),
+        ({"definition": "row_sums"}, "mean_small_without_outliers", "other_scale"),
         ({"solved": 99}, "few_spurious_equilibria", "few_converge"),
     ],
 )

@@ -6,7 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from deqlab.analysis.gram import READINGS, DeviationStudy, GramRanges, LevelDeviations, auroc, gram_statistics, tnr_at_95_tpr
+from deqlab.analysis.gram import (
+    READINGS,
+    DeviationStudy,
+    GramRanges,
+    LevelDeviations,
+    auroc,
+    gram_statistics,
+    tnr_at_95_tpr,
+)
 from deqlab.analysis.stability import alignment
 from deqlab.config.training import Training
 from deqlab.models.dense import DenseCell

@@ -2,10 +2,8 @@
 
 import pandas as pd
 import pytest
-from scipy import stats
 
 from deqlab.analysis.claims import REPLICATION
-from deqlab.reporting.captions import estimate
 from deqlab.reporting.findings import claim_results
 from deqlab.reporting.replication import NOT_RUN, Item, on_each_paper
 from deqlab.reporting.replication import tested_rows as rows_tested
@@ -65,19 +63,6 @@ def test_the_published_table_is_what_the_other_tables_give():
     pd.testing.assert_frame_equal(rows, RESULTS.table("replication"))
     assert not rows.duplicated(["paper", "item"]).any()
     assert rows.item[rows.answer == NOT_RUN].tolist() == ["Figure 1, LoDoPaB"]
-
-
-def test_the_items_that_only_this_table_judges():
-    def said(item, values):
-        (text,) = RESULTS.table("replication", item=item).we_find
-        return f"per step {estimate(values.mean(), *stats.ttest_1samp(values, 0).confidence_interval())}" in text
-
-    where = {"experiment": "blurry_mnist", "reading": "per_step"}
-    outliers = RESULTS.table("detection_readings", metric="outlier_share", level=5, **where)
-    assert said("Section 5, 1.2%", 100 * outliers.value)
-    gram = RESULTS.table("gram_readings", **where).query("level in (5, 6, 7, 8)").sort_values("step")
-    ends = gram.groupby(["variant", "seed", "level"]).log_deviation.last().groupby(["variant", "seed"]).mean()
-    assert said("Figure 4", ends["fixed"] - ends["deq"])
 
 
 def test_a_hypothesis_that_repeats_a_built_in_claim_shares_its_verdict(tmp_path):

@@ -109,7 +109,7 @@ def test_a_batch_stops_at_once_in_the_fast_loop_as_in_the_reference(image, cap, 
 
 @pytest.mark.parametrize("solver", [Picard(tol=1e-3, stop="batch_step"), Anderson(memory=1, stop="batch_step")])
 def test_the_batchs_rule_takes_the_norm_over_all_its_samples(solver, device):
-    """The k-th step is u/2ᵏ⁻¹, and ‖u‖ is 64: so the 17th is the first below 1e-3, in a batch too large for one part."""
+    """The k-th step is u/2ᵏ⁻¹, and ‖u‖ is 64: so the 17th is the first below 1e-3. The batch is over one part."""
     u = torch.zeros(2048, 4, device=device)
     u[:1024] = 1
     solution = solve(lambda z, u: z / 2 + u, torch.zeros_like(u), (u,), solver)

@@ -11,7 +11,7 @@ experiments:
     task: {class: "deqlab.tasks.mnist:Mnist", shift: blur}
     cell: {class: "deqlab.models.dense:DenseCell", width: 90}
     seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14] # ours
-    primary: [deq_better_ood, deq_deviation_falls, gram_contrast]
+    primary: [deq_better_ood, mean_ends_lower, mean_ends_lower_by_layer]
     train_levels: [2, 2.5, 3, 3.5]
     test_levels: [2, 2.5, 3, 3.5, 4, 4.5, 5, 5.5]
     depth: 30

@@ -85,7 +85,11 @@ class GramRanges:
         self._prepare_for(steps, classes)
         self._by_reading.clear()
         for label in classes.unique().tolist():
-            if self._fits_the_kernels(steps, real) and label in self.ranges and len(self.ranges[label][0]) == len(steps):
+            if (
+                self._fits_the_kernels(steps, real)
+                and label in self.ranges
+                and len(self.ranges[label][0]) == len(steps)
+            ):
                 _kernels().widen(*_arrays(steps[:, classes == label, 0], *self.ranges[label]))
                 continue
             for _, statistics in self._chunks(steps, real, classes == label):

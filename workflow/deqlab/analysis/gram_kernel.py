@@ -59,7 +59,9 @@ def _is_inside(products: Floats, low: Floats, high: Floats) -> bool:
 
 
 @_jit()
-def deviations(states: Floats, pooled_low: Floats, pooled_high: Floats, low: Floats, high: Floats, floor: float) -> Floats:
+def deviations(
+    states: Floats, pooled_low: Floats, pooled_high: Floats, low: Floats, high: Floats, floor: float
+) -> Floats:
     """Return (2, steps, examples): the deviations from the one pooled range, and from each step's own."""
     result, products = np.zeros((2, len(states), states.shape[1])), np.empty(low.shape[1])
     for step in range(len(states)):

@@ -26,7 +26,7 @@ from deqlab.reporting.results import (
 _DEFINITIONS = ("", "row_sums", "triangle")
 _UNIT = "in log deviation"
 _CHANGE = "last-step − first-step mean log(1 + deviation)"
-MIN_AUROC, _RARE_SHARE, _NOTABLE_FALL = 0.6, 0.01, 0.05
+_MIN_AUROC, _RARE_SHARE, _NOTABLE_FALL = 0.6, 0.01, 0.05
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Deviations:
             return NO_SHIFT
         aurocs = select(self.detection, metric="gram_auroc", level=level)
         best = pd.Series([select(aurocs, variant=name, reading=reading).value.mean() for name, reading in sides]).max()
-        if best < MIN_AUROC:
+        if best < _MIN_AUROC:
             return Reason("shift_undetected", "the deviations do not detect the shift: AUROC {auroc:.2f}", auroc=best)
         return None
 

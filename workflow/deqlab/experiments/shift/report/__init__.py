@@ -30,10 +30,10 @@ _FIGURES = [
     Block(
         name="gram",
         title="Inside the networks",
-        about="Liang et al. pool a DEQ's ranges, use every product, and take the plain mean. Our verdicts take the "
-        "mean of log(1 + deviation), from row sums unless they say otherwise. So they can fail to reproduce that "
-        "result, and cannot refute it. Below an AUROC of 0.6 we judge no claim, as the deviations miss the shift "
-        "itself. That rule is partly circular, since they claim that a DEQ's shifted inputs go undetected.",
+        about="Liang et al. pool a DEQ's ranges, use every product, and take the plain mean. The claims on the "
+        "mean deviation do so too, though from row sums unless the experiment has the triangle. Our other claims take "
+        "the mean of log(1 + deviation). Below an AUROC of 0.6 we judge none of those, as the deviations miss the "
+        "shift itself. That rule is partly circular, since they claim that a DEQ's shifted inputs go undetected.",
         places=["gram"],
     ),
     Block(name="diagnostics", title="Training, and the solvers' behaviour", places=["diagnostics"]),
@@ -59,7 +59,7 @@ def section(results: Results) -> Section | None:
             questions += gains.answers or map(writer.on_scores, results.experiments())
     return Section(
         paper="Liang et al. (2021) say that DEQs cope better with it.",
-        departures="In every run each sample stops by itself, where the tolerances of Liang et al. seem batch-wide; "
+        departures="Each sample stops by itself, unless it has the batch-wide rule that Liang et al. seem to use; "
         "the blur kernel reaches 4σ with zero padding; the transformer cell ends in a LayerNorm; and its penalty is a "
         "mean over the state's entries.",
         titles=titles,
