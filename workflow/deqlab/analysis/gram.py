@@ -23,7 +23,7 @@ Reading = Literal["pooled", "per_step"]
 READINGS: tuple[Reading, ...] = ("pooled", "per_step")
 _DENOMINATOR_FLOOR = 1e-6
 # Samples are taken in chunks of about this many numbers, which stay in the processor's cache.
-_CHUNK_ENTRIES = 1 << 18
+_CHUNK_ENTRIES = 1 << 17
 _NORMALISER_FLOOR = 1e-6
 _SPURIOUS_QUANTILE = 0.99
 _PAPER_OUTLIER_WIDTH = 0.1
@@ -159,7 +159,7 @@ class GramRanges:
         n_steps, _, positions, channels = steps.shape
         orders = len(self._repeats(steps))
         per_sample = n_steps * channels * max(positions, channels if self.definition == "triangle" else orders)
-        entries = _CHUNK_ENTRIES if steps.is_cpu else 64 * _CHUNK_ENTRIES
+        entries = _CHUNK_ENTRIES if steps.is_cpu else 128 * _CHUNK_ENTRIES
         for rows in selected.nonzero()[:, 0].split(max(1, entries // per_sample)):
             mask = None if real is None else real[rows].repeat(n_steps, 1)
             statistics = gram_statistics(steps[:, rows].flatten(0, 1), mask, self.definition, orders)

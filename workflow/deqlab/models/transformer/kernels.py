@@ -100,10 +100,10 @@ def _add_product(weight: Floats, x: Floats, out: Floats) -> None:
 
 @_inner
 def _add_row_products(v: Floats, x: Floats, out: Floats) -> None:
-    """Add v·xᵀ to `out`, by blocks of 2 × 4 sums that stay in registers."""
+    """Add v·xᵀ to `out`, by blocks of 2 × 4 sums that stay in registers. The four rows of `x` stay in the nearest cache."""
     _use_widest_vectors()
-    for row in range(0, len(v), 2):
-        for channel in range(0, len(x), 4):
+    for channel in range(0, len(x), 4):
+        for row in range(0, len(v), 2):
             i, j, k = _index(row), _index(row + 1), _index(channel)
             first = second = _real(0), _real(0), _real(0), _real(0)
             for n in range(_index(x.shape[1])):
