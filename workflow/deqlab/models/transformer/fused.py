@@ -8,6 +8,7 @@ import math
 import weakref
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from deqlab.models.transformer.attention import Reach, attend
 
 _NAMES = ("attention_norm", "attention_in", "attention_out", "mlp_norm", "mlp_in", "mlp_out", "output_norm")
 _TYPES = [nn.LayerNorm, nn.Linear, nn.Linear, nn.LayerNorm, nn.Linear, nn.Linear, nn.LayerNorm]
+# Among the layers' weights and biases, in that order.
+_MATRICES, _VECTORS = itemgetter(2, 4, 8, 10), itemgetter(0, 1, 3, 5, 6, 7, 9, 11, 12, 13)
 # A narrower cell is too cheap to repay compiling the kernels. On larger problems, torch is as fast.
 _MIN_WIDTH, _MAX_WIDTH, _MAX_TOKENS = 32, 64, 96
 # A program that calls the cell only a few times can skip the kernels' first compilation.
@@ -68,6 +71,9 @@ class FusedBlock:
         self.weights, self.settings, self.aliases = weights, settings, [weight.detach() for weight in weights]
         self.places = [weight.data_ptr() for weight in weights]
         self.arrays = _matrices_and_vectors([alias.numpy() for alias in self.aliases])
+        self.shapes = [tuple(weight.shape) for weight in weights]
+        # Where the kernel adds up the norms' gradients when nobody wants them.
+        self.discarded = _matrices_and_vectors([np.zeros(shape, np.float32) for shape in self.shapes])
         self.penalties = settings[1].penalties(_MAX_TOKENS, torch.float32, "cpu").numpy()
         self.eps = np.float32(settings[2])
 
@@ -93,7 +99,7 @@ class FusedBlock:
         # From torch's allocator, where checkpoints and memory profiles see it.
         kept = hidden.new_empty(groups, self._size(self.kernels.kept_rows, mask))
         plan, out = np.empty((2, len(inputs)), np.int64), np.zeros(inputs.shape, np.float32)
-        given = inputs, mask, np.ones_like(mask), *self.arrays, self.penalties, self.eps
+        given = inputs, mask, *self.arrays, self.penalties, self.eps
         self.kernels.load_kernels()[0](*given, plan, kept.numpy(), self._scratch(mask, len(inputs)), out)
         return torch.from_numpy(out), plan, kept
 
@@ -101,17 +107,13 @@ class FusedBlock:
         self, v: Tensor, mask: NDArray[np.float32], plan: NDArray[np.int64], kept: Tensor, by_weights: bool
     ) -> list[Tensor]:
         """Return the gradient of `hidden`, followed with `by_weights` by those of the weights."""
-        gradients = [np.zeros(v.shape, np.float32), *(np.zeros(alias.shape, np.float32) for alias in self.aliases)]
-        given = _array(v), mask, np.ones_like(mask), *self.arrays, len(self.penalties)
-        spaces = (
-            plan,
-            kept.numpy(),
-            self._scratch(mask, plan.shape[1]),
-            gradients[0],
-            *_matrices_and_vectors(gradients[1:]),
-        )
-        self.kernels.load_kernels()[1](*given, *spaces, by_weights)
-        return list(map(torch.from_numpy, gradients if by_weights else gradients[:1]))
+        by_hidden = np.zeros(v.shape, np.float32)
+        gradients = [np.zeros(shape, np.float32) for shape in self.shapes] if by_weights else []
+        given = _array(v), mask, *self.arrays, len(self.penalties)
+        spaces = plan, kept.numpy(), self._scratch(mask, plan.shape[1]), by_hidden
+        sums = _matrices_and_vectors(gradients) if by_weights else self.discarded
+        self.kernels.load_kernels()[1](*given, *spaces, *sums, by_weights)
+        return list(map(torch.from_numpy, (by_hidden, *gradients)))
 
     def _size(self, rows: Callable[..., int], mask: NDArray[np.float32], batch: int | None = None) -> int:
         (inner, width), length = self.arrays[0][2].shape, mask.shape[1]
@@ -190,8 +192,8 @@ def _array(tensor: Tensor) -> NDArray[np.float32]:
     return np.ascontiguousarray(tensor.numpy(force=True))
 
 
-def _matrices_and_vectors(arrays: Sequence[NDArray[np.float32]]) -> list[tuple[NDArray[np.float32], ...]]:
-    return [tuple(array for array in arrays if array.ndim == ndim) for ndim in (2, 1)]
+def _matrices_and_vectors(arrays: Sequence[NDArray[np.float32]]) -> tuple[tuple[NDArray[np.float32], ...], ...]:
+    return _MATRICES(arrays), _VECTORS(arrays)
 
 
 def _fit_the_kernels(weights: Sequence[Any], width: int) -> bool:

@@ -29,8 +29,8 @@ _jit = functools.partial(numba.njit, fastmath={"reassoc", "contract"}, error_mod
 _inner = _jit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
 # Numba tests every signed index for counting from the end, and takes a bare 0.5 for a float64.
 _index, _real = np.uint64, np.float32
-# Not bare constants, for each of which numba would compile `_mix` again.
-_TO_QUERIES, _TO_KEYS = np.bool_(False), np.bool_(True)
+# Not bare constants, for each of which numba would compile a function again.
+_TO_QUERIES, _TO_KEYS = _UNMASKED, _MASKED = np.bool_(False), np.bool_(True)
 _EXP_SERIES = tuple(_real(1 / math.factorial(power)) for power in range(7, -1, -1))
 # Abramowitz and Stegun's 7.1.26, which torch uses too: erfc to within 1.5e-7.
 _ERFC_SCALE = _real(0.3275911 / math.sqrt(2))
@@ -100,7 +100,7 @@ def _add_product(weight: Floats, x: Floats, out: Floats) -> None:
 
 @_inner
 def _add_row_products(v: Floats, x: Floats, out: Floats) -> None:
-    """Add v·xᵀ to `out`, by blocks of 2 × 4 sums that stay in registers. The four rows of `x` stay in the nearest cache."""
+    """Add v·xᵀ to `out`, by blocks of 2 × 4 sums that stay in registers, while four rows of `x` stay in the cache."""
     _use_widest_vectors()
     for channel in range(0, len(x), 4):
         for row in range(0, len(v), 2):
@@ -276,24 +276,24 @@ def _sort_by_length(real: Floats, order: Integers, lengths: Integers) -> None:
 
 
 @_inner
-def _to_columns(tokens: Floats, factors: Floats, rows: Integers, out: Floats) -> None:
-    """Lay out `tokens[rows]`·`factors[rows]`. A row of −1 gives zeros."""
+def _to_columns(tokens: Floats, real: Floats, masked: np.bool_, rows: Integers, out: Floats) -> None:
+    """Lay out `tokens[rows]`, if `masked` times `real[rows]`. A row of −1 gives zeros."""
     for token in range(out.shape[1] // len(rows)):
         for place in range(len(rows)):
             row, column = _index(max(rows[place], 0)), _index(token * len(rows) + place)
-            factor = factors[row, token, 0]
+            factor = real[row, token, 0] if masked else _real(1)
             for channel in range(len(out)):
                 out[channel, column] = factor * tokens[row, token, channel] if rows[place] >= 0 else _real(0)
 
 
 @_inner
-def _to_tokens(columns: Floats, factors: Floats, rows: Integers, out: Floats) -> None:
-    """Undo `_to_columns`, with the same `factors`."""
+def _to_tokens(columns: Floats, real: Floats, masked: np.bool_, rows: Integers, out: Floats) -> None:
+    """Undo `_to_columns`, with the same mask."""
     for token in range(columns.shape[1] // len(rows)):
         for place in range(len(rows)):
             if rows[place] >= 0:
                 row, column = _index(rows[place]), _index(token * len(rows) + place)
-                factor = factors[row, token, 0]
+                factor = real[row, token, 0] if masked else _real(1)
                 for channel in range(len(columns)):
                     out[row, token, channel] = factor * columns[channel, column]
 
@@ -342,7 +342,6 @@ def _scratch(flat: Floats, width: int, inner: int, heads: int, length: int, colu
 def _forward(
     inputs: Floats,
     real: Floats,
-    ones: Floats,
     matrices: tuple[Floats, ...],
     vectors: tuple[Floats, ...],
     penalties: Floats,
@@ -367,7 +366,7 @@ def _forward(
             kept[first // GROUP % len(kept)], *sizes
         )
         hidden, change, _, _, pair, _ = _scratch(scratch, *sizes)
-        _to_columns(inputs, ones, rows, hidden)
+        _to_columns(inputs, real, _UNMASKED, rows, hidden)
 
         _normalise(hidden, gain1, bias1, eps, normed1, norm1)
         _clear(projected)
@@ -384,14 +383,13 @@ def _forward(
         _add_linear(contraction, contraction_bias, expanded, hidden)
 
         _normalise(hidden, gain3, bias3, eps, change, norm3)
-        _to_tokens(change, real, rows, out)
+        _to_tokens(change, real, _MASKED, rows, out)
 
 
 @_jit
 def _backward(
     v: Floats,
     real: Floats,
-    ones: Floats,
     matrices: tuple[Floats, ...],
     vectors: tuple[Floats, ...],
     heads: int,
@@ -421,7 +419,7 @@ def _backward(
             kept[first // GROUP], *sizes
         )
         total, change, by_projected, by_expanded, pair, scores = _scratch(scratch, *sizes)
-        _to_columns(v, real, rows, change)
+        _to_columns(v, real, _MASKED, rows, change)
         _clear(total)
         _normalise_back(change, gain3, norm3, total, by_vectors[8], by_vectors[9], pair)
 
@@ -440,7 +438,7 @@ def _backward(
         _mix(weights, change, _TO_KEYS, by_projected[2 * width :])
         _linear_back(by_projected, projection, normed1, change, by_matrices[0], by_vectors[2], wanted)
         _normalise_back(change, gain1, norm1, total, by_vectors[0], by_vectors[1], pair)
-        _to_tokens(total, ones, rows, out)
+        _to_tokens(total, real, _UNMASKED, rows, out)
 
 
 @functools.cache
@@ -449,7 +447,7 @@ def load_kernels() -> tuple[Callable[..., None], Callable[..., None]]:
     real = numba.float32
     vector, matrix, stack = real[::1], real[:, ::1], real[:, :, ::1]
     weights = numba.types.UniTuple(matrix, 4), numba.types.UniTuple(vector, 10)
-    given, spaces = (stack, stack, stack, *weights), (numba.int64[:, ::1], matrix, vector, stack)
+    given, spaces = (stack, stack, *weights), (numba.int64[:, ::1], matrix, vector, stack)
     signatures = {
         _forward: (*given, matrix, real, *spaces),
         _backward: (*given, numba.int64, *spaces, *weights, numba.boolean),
