@@ -82,7 +82,7 @@ def as_it_runs(config, name):
 def bounds_as_they_run(bounds):
     """Every solver here is Anderson's, whose own `at_cap` is `best`."""
     spelt_out = {"datasets", "architectures"}
-    groups = dict.fromkeys(["untrained", "streamed"], spelt_out | {"solver"})
+    groups = dict.fromkeys(["untrained", "streamed"], spelt_out | {"solver"}) | {"groups": True}
     solvers = [solver.resolved() for solver in (bounds.solver, bounds.streamed.solver)]
     backward = [solver.backward(dict(bounds.backward)) for solver in solvers]
     return (
@@ -96,7 +96,10 @@ def test_the_publication_is_the_design_up_to_its_second_part_or_all_of_it():
     design = study_design()
     run, runs = load_config([DEFAULT_CONFIG, PUBLISHED / "config.yaml"]), RESULTS.table("runs", status="ok")
     assert run.run in (design.run, [name for name in design.run if name in FIRST_PART | SECOND_PART])
-    assert set(RESULTS.table("gaps").seed) == set(design.bounds.seeds)
+    assert set(RESULTS.table("gaps").seed) == {seed for each in run.bounds.groups_with_gaps() for seed in each.seeds}
+    for name, group in run.bounds.groups.items():
+        spelt_out = {"datasets", "architectures"}
+        assert group.model_dump(exclude=spelt_out) == design.bounds.groups[name].model_dump(exclude=spelt_out)
     assert set(RESULTS.table("risks").seed) == set(design.bounds.streamed.seeds)
     assert bounds_as_they_run(run.bounds) == bounds_as_they_run(design.bounds)
     for name, planned in run.shift_experiments.items():

@@ -292,9 +292,9 @@ def test_without_an_effect_some_primary_claim_survives_in_at_most_one_trial_in_t
 @pytest.mark.parametrize(
     ("bound", "slope", "excess", "expected"),
     [
-        (5, -0.5, 2, ["supported"] * 4),
-        (0.01, -0.1, 0.5, ["contradicted"] * 4),
-        (50, -0.5, 2, ["untestable", *["supported"] * 3]),
+        (5, -0.5, 2, [*["supported"] * 4, "contradicted"]),
+        (0.01, -0.1, 0.5, ["contradicted"] * 5),
+        (50, -0.5, 2, ["untestable", *["supported"] * 4]),
     ],
 )
 def test_bound_claims(bound, slope, excess, expected):
@@ -311,12 +311,15 @@ def test_bound_claims(bound, slope, excess, expected):
         {"constants": "estimated", "bound": 0},
         {"form": "published", "bound": 0},
         {"actual_params": False, "bound": 0},
+        # Only the claim that the bound is loose is about this one.
+        {"constants": "estimated", "form": "published"},
     ]
     bounds = [proven | decoy | {"n_samples": size} for size in sizes for decoy in decoys]
     for mnist in ([], ["d"]):
         rows = bound_claims({"bounds": bounds, "gaps": gaps}, range(4), mnist)
         assert [row["verdict"] for row in rows] == expected
         assert {row["in_paper"] for row in rows} == {bool(mnist)}
+    assert rows[-1]["effect"] == pytest.approx(np.log10(bound / (max(excess, 1) * 10**slope)), abs=0.01)
 
 
 @pytest.mark.parametrize(

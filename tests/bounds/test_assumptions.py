@@ -4,7 +4,13 @@ import pytest
 import torch
 
 from deqlab.bounds.assumptions import obstacle
-from deqlab.bounds.constants import certified_constants, check_trained, checked_constants, estimated_constants
+from deqlab.bounds.constants import (
+    certified_constants,
+    check_trained,
+    checked_constants,
+    estimated_constants,
+    maxima_of_draw,
+)
 from deqlab.bounds.gaps import GapStudy
 from deqlab.core.errors import InputError
 from deqlab.models.capped import CappedContractiveCell, CappedGradientDescentCell, CappedMonotoneCell
@@ -51,7 +57,9 @@ def test_what_is_not_stated_is_only_estimated(kind, task, reason):
     cell = kind(task.problem(), width=4)
     assert reason in obstacle(cell, task)
     assert checked(cell, task) is None
-    estimated = estimated_constants(Network(cell, equilibrium(1e-5)), task, sets(task)[0], 2, 100)
+    estimated = estimated_constants(
+        cell, task, [maxima_of_draw(Network(cell, equilibrium(1e-5)), task, sets(task)[0], 0, 100)]
+    )
     assert estimated.c_data <= task.input_bound()
     assert estimated.bound("corrected", 100, 0.01) > 0
 
@@ -60,7 +68,8 @@ def test_the_estimated_slope_of_a_squared_loss_is_its_own():
     task = own.Bytes()
     network, train = Network(ContractiveCell(task.problem(), width=4), equilibrium(1e-5)), sets(task)[0]
     at_zero = train.targets.norm(dim=1).max().item() / 2
-    assert estimated_constants(network, task, train, 2, 100).l_loss == pytest.approx(at_zero, rel=0.02)
+    draws = [maxima_of_draw(network, task, train, draw, 100) for draw in range(2)]
+    assert estimated_constants(network.cell, task, draws).l_loss == pytest.approx(at_zero, rel=0.02)
     with pytest.raises(InputError, match="loss_constants"):
         certified_constants(network.cell, 2.0, task)
 

@@ -9,7 +9,13 @@ from scipy.integrate import quad
 from torch.nn.functional import cross_entropy, leaky_relu, normalize
 from torch.nn.utils import parameters_to_vector
 
-from deqlab.bounds.constants import BoundConstants, certified_constants, estimated_constants, spectral_norm
+from deqlab.bounds.constants import (
+    BoundConstants,
+    certified_constants,
+    estimated_constants,
+    maxima_of_draw,
+    spectral_norm,
+)
 from deqlab.bounds.gaps import GapStudy
 from deqlab.core.project import DEFAULT_CONFIG
 from deqlab.models import monotone
@@ -176,6 +182,26 @@ def test_gradients_are_those_of_a_deep_stack(kind, problem, device):
     torch.testing.assert_close(*(torch.autograd.grad(loss, list(cell.parameters())) for loss in losses))
 
 
+@torch.no_grad()
+def test_a_wide_monotone_cell_is_its_formula_and_power_iteration_loses_nothing_by_stopping():
+    torch.manual_seed(0)
+    cell = MonotoneCell(CLASSES, width=1025).double()
+    a, b, vector = cell.weights["A"], cell.weights["B"], torch.randn(1, 1025).double()
+    matrix = (1 - cell.step) * torch.eye(1025).double() + cell.step * (b - b.T - a.T @ a)
+    for product, expected in zip(cell.linear_part(), (matrix.T, matrix), strict=True):
+        torch.testing.assert_close(product(vector), vector @ expected)
+    # Blocks this small leave the spectrum as narrow as it is at the paper's size.
+    cell.draw_weights({"A": 0.25, "B": 0.25})
+    multiply, transposed = cell.linear_part()
+    torch.manual_seed(1)
+    estimate = spectral_norm(cell)
+    torch.manual_seed(1)
+    vector = torch.randn(1, 1025).double()
+    for _ in range(100):
+        vector = normalize(transposed(multiply(vector)))
+    assert estimate == pytest.approx(multiply(vector).norm().item(), rel=1e-6)
+
+
 @pytest.mark.parametrize("side", [4, 24])
 def test_gradient_descent_on_ct_is_its_formula_whether_or_not_its_matrix_is_formed(side):
     task = Ellipses(size=side, angles=3, beams=7)
@@ -189,7 +215,8 @@ def test_gradient_descent_on_ct_is_its_formula_whether_or_not_its_matrix_is_form
 @pytest.mark.parametrize("task", [Signs(count=30), Ellipses(size=6, angles=4, beams=9, train_size=30)])
 def test_estimates_stay_below_certified_constants(kind, task):
     network = Network(kind(task.problem(), **CELLS[kind]), equilibrium(1e-5))
-    estimated = vars(estimated_constants(network, task, task.examples("train", 0), draws=2, batch_size=20))
+    draws = [maxima_of_draw(network, task, task.examples("train", 0), draw, batch_size=20) for draw in range(2)]
+    estimated = vars(estimated_constants(network.cell, task, draws))
     certified = vars(certified_constants(network.cell, task.input_bound(), task))
     assert all(0 < estimated[name] <= certified[name] * 1.0001 for name in estimated.keys() - {"l_loss"})
     exact = torch.linalg.matrix_norm(matrix_of(network.cell.double()), 2).item()

@@ -43,7 +43,17 @@ STUDY = {
             "untrained": {
                 "datasets": {"larger": CT},
                 "architectures": {"contractive": CELL},
-                "estimation": {"draws": 1},
+                "estimation": {"draws": 3},
+            },
+            "groups": {
+                "split": {
+                    "datasets": {"in_parts": CT},
+                    "architectures": {"contractive": CELL},
+                    "estimation": {"draws_per_job": 2},
+                    "seeds": [41, 40],
+                    "n_samples": [3],
+                    "train": {"steps": 2, "batch_size": 3},
+                }
             },
         },
     },
@@ -56,9 +66,11 @@ def batches(tmp_path_factory):
     project, published = Project(tmp_path_factory.mktemp("batches") / "project"), []
     for count in (3, 4):
         shutil.rmtree(project.results("batched"), ignore_errors=True)
-        so_far = project.overlay({"experiments": {"blurry_mnist": {"seeds_so_far": count}}}, "batch.yaml")
+        groups = {"split": {"seeds_so_far": count - 2, "estimation": {"draws": count - 1}}}
+        batch = {"blurry_mnist": {"seeds_so_far": count}, "bounds": {"groups": groups}}
+        so_far = project.overlay({"experiments": batch}, "batch.yaml")
         project.snakemake("publish", overlays=[SMOKE, project.overlay(STUDY), so_far])
-        names = ("claims", "runs", "sources", "budgets", "constants", "gaps", "risks", "bounds")
+        names = ("claims", "runs", "sources", "budgets", "constants", "gaps", "risks", "bounds", "draws", "replication")
         page = " ".join((project.results("published") / "report.html").read_text(encoding="utf-8").split())
         published.append({name: project.table(name, "published") for name in names} | {"page": page})
     return published
@@ -77,8 +89,24 @@ def test_until_the_last_batch_the_page_says_so_and_nothing_is_established(batche
 
 
 def test_a_batch_runs_only_its_own_seeds(batches):
-    made = batches[1]["sources"].query("source.isna() and rule in ('train', 'gaps', 'constants', 'stream')")
-    assert set(made.job) == {"train/blurry_mnist/deq/4", "train/blurry_mnist/fixed/4"}
+    made = batches[1]["sources"].query("source.isna() and rule in ('train', 'gaps', 'draws', 'constants', 'stream')")
+    of_the_bound = {"gaps/in_parts/contractive/40", "draws/in_parts/contractive/1", "constants/in_parts/contractive"}
+    assert set(made.job) == {"train/blurry_mnist/deq/4", "train/blurry_mnist/fixed/4", *of_the_bound}
+
+
+def test_draws_in_several_jobs_and_batches_give_the_constants_of_one_job(batches):
+    constants = batches[1]["constants"].query("constants == 'estimated'").set_index("dataset")
+    assert constants.loc["in_parts"].drop("in_paper").equals(constants.loc["larger"].drop("in_paper"))
+    assert batches[1]["draws"][["part", "draw"]].to_numpy().tolist() == [[0, 0], [0, 1], [1, 2]]
+    assert batches[1]["draws"].c_state.nunique() == 3
+
+
+def test_the_last_group_stands_for_the_paper_and_its_verdicts_wait_for_its_seeds(batches):
+    for batch, draws, is_interim in zip(batches, (2, 3), (True, False), strict=True):
+        assert set(batch["constants"].query("in_paper").dataset) == {"in_parts"}
+        (scale,) = batch["replication"].query("item == 'Figure 1, ellipses'").scale
+        assert scale == f"10 pixels a side (128), {draws} draws (100), 4 inputs (all)"
+        assert set(batch["claims"].query("dataset == 'in_parts'").interim) == {is_interim}
 
 
 def test_every_primary_claim_leads_its_block_and_a_secondary_hypothesis_does_not(batches):
@@ -98,10 +126,10 @@ def test_path_independence_stands_beside_accuracy_at_the_largest_budget(batches)
 
 def test_an_untrained_data_set_gets_a_bound_from_its_own_cell_and_nothing_else(batches):
     constants = batches[1]["constants"].query("constants == 'estimated'").set_index("dataset")
-    assert constants.draws.to_dict() == {"ellipses": 2, "larger": 1, "fresh": 3}
+    assert constants.draws.to_dict() == {"ellipses": 2, "larger": 3, "fresh": 3, "in_parts": 3}
     assert constants.n_params["larger"] == 100 * 100 + 100 * 60 + 100
     assert constants.c_params["larger"] < 2 < constants.c_params["ellipses"]
-    assert set(batches[1]["gaps"].dataset) == {"ellipses"}
+    assert set(batches[1]["gaps"].dataset) == {"ellipses", "in_parts"}
 
 
 def test_pairs_of_its_own_are_streamed_at_their_own_seeds_and_change_no_other_pair(batches):

@@ -8,7 +8,7 @@ import numpy as np
 from deqlab.analysis.claims import ClaimTest
 from deqlab.analysis.primary_tests import PrimaryRecord, judge_all
 from deqlab.experiments.bounds import claims as bounds
-from deqlab.experiments.bounds.plan import BoundsPlan
+from deqlab.experiments.bounds.plan import BoundsPlan, Dataset
 from deqlab.experiments.claims import TABLES, Gathered
 from deqlab.experiments.shift import claims as shift
 from deqlab.experiments.shift.hypotheses import Hypothesis
@@ -64,7 +64,10 @@ def judged(plans, rows, diverged=(), outcomes=None, record=None, is_partial=Fals
 
 def bound_claims(rows, seeds, mnist=()):
     """Return the rows of the bound's claims on the architecture `a` and the data set `d`."""
-    plan = BoundsPlan(datasets=["d"], architectures=["a"], seeds=seeds, mnist=mnist, has_gaps=True, is_streamed=False)
+    datasets = {"d": Dataset(paper_data="mnist", in_paper=True) if mnist else Dataset()}
+    plan = BoundsPlan(
+        datasets=datasets, architectures=["a"], seeds=seeds, planned_seeds=seeds, has_gaps=True, is_streamed=False
+    )
     return _as_rows(judged_tables([bounds.summarise([plan], _gathered(rows))], PrimaryRecord(), False))["claims"]
 
 

@@ -23,7 +23,7 @@ output: str = ""  # the PNG to write
 # %%
 results = Results(tables)
 bounds = results.table("bounds")
-others = bounds[~redrawn.on_paper_ct(bounds) & ~redrawn.on_paper_mnist(results, bounds)]
+others = bounds[~redrawn.on_paper_ct(results, bounds) & ~redrawn.on_paper_mnist(results, bounds)]
 # A user's own data may have the name of the paper's.
 bounds = others if len(others) else bounds
 figure, cells = plots.pair_panels(bounds)

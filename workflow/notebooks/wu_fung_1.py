@@ -23,15 +23,14 @@ output: str = ""  # the PNG to write
 # %%
 results = Results(tables)
 bounds = results.table("bounds")
-bounds = bounds[redrawn.on_paper_ct(bounds)]
-if "ellipses_128" in set(bounds.dataset):  # the same data at the paper's size
-    bounds = bounds[bounds.dataset != "ellipses"]
+chosen = results.table("constants", in_paper=True)
+bounds = bounds[redrawn.on_paper_ct(results, bounds) & bounds.dataset.isin(chosen.dataset)]
 figure, cells = plots.pair_panels(bounds)
 for axes, rows in cells:
     redrawn.bound_panel(axes, rows)
 
 # %%
 caption = "Solid lines are our reading of their bound, for p weights. Only a dashed one is a guarantee."
-if "lodopab" not in set(bounds.dataset):
+if "lodopab" not in set(chosen.paper_data):
     caption += " This run lacks their LoDoPaB data."
 plots.save(figure, output, caption)

@@ -17,4 +17,4 @@ experiments:
     n_samples: []
     reconstruction: null
     certificates: {data_free: null, learned: null}
-    resources: {train_minutes: 30, memory_mb: 21000} # the preflight asks for enough to train
+    resources: {train_minutes: 30, memory_mb: 8000}

@@ -401,7 +401,7 @@ experiments:
     untrained: # the paper's Figure 1 at its geometry, from fewer draws and inputs
       datasets:
         ellipses_128: {class: "deqlab.tasks.ellipses:Ellipses", size: 128, angles: 30, beams: 183, train_size: 16, test_size: 2}
-      architectures:
+      architectures: &at_norm_one
         contractive: {class: "deqlab.models.contractive:ContractiveCell", radius: 1}
         monotone: {class: "deqlab.models.monotone:MonotoneCell", radius: 1}
         gradient_descent: {class: "deqlab.models.gradient_descent:GradientDescentCell", rank: null, radius: 1}
@@ -419,4 +419,29 @@ experiments:
       admm_steps: 35
       solver: {tol: 1.0e-5, max_iter: 300, stop: relative} # for the `estimated` constants
       estimation: {draws: 10, examples: 200}
-    resources: {<<: *resources, memory_mb: 21000} # the preflight asks for enough to train; 4 GB are used
+    groups: # of the third part: both figures with the paper's normalisation, which the table `replication` then uses
+      # The paper's 100 draws, on the first 64 of its 11,000 images, which is what two core-hours allow. Maxima over so
+      # few are too small: C_d is 37, and 49 over 10,000 images. That lowers the curves, but hardly changes their slopes.
+      # The noise is our guess. For a batch, lower `draws` to a multiple of 10.
+      figure_1:
+        datasets:
+          ellipses_paper: {class: "deqlab.tasks.ellipses:Ellipses", size: 128, angles: 30, beams: 183, train_size: 64, test_size: 2}
+        architectures: *at_norm_one
+        estimation: {draws: 100, draws_per_job: 10}
+      # The paper gives no widths, sizes or training. In a pilot on seed 0, with 1,000 training digits held out, this rate
+      # came within 0.01 nats of each network's best from 3e-4 to 1e-2, and 1,000 updates gained under 0.02 on 400.
+      # At norm 1 the networks reach only 72 to 84%, so these gaps say little about a network that fits a large sample.
+      # Beyond N = 1,000 the test set's own error blurs the gap, so the slopes leave those sizes out.
+      figure_2:
+        datasets:
+          mnist_paper: {class: "deqlab.tasks.mnist:Mnist", validation_share: 1.0e-4} # nothing here uses those ten digits
+        architectures:
+          contractive: {class: "deqlab.models.contractive:ContractiveCell", width: 128, radius: 1}
+          monotone: {class: "deqlab.models.monotone:MonotoneCell", width: 128, radius: 1}
+          gradient_descent: {class: "deqlab.models.gradient_descent:GradientDescentCell", rank: 128, radius: 1}
+        estimation: {draws: 100}
+        seeds: [500, 501, 502, 503, 504, 505, 506, 507, 508, 509, 510, 511, 512, 513, 514]
+        n_samples: [10, 30, 100, 300, 1000, 3000, 10000, 59990]
+        train: {lr: 3.0e-3, batch_size: 100, steps: 800, schedule: cosine}
+        backward: {tol: 5.0e-4, max_iter: 50} # at 1e-2, a third of the monotone network's backward solves stop too soon
+    resources: {<<: *resources, memory_mb: 8000}

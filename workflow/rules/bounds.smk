@@ -21,10 +21,33 @@ rule bounds_data:
         "python -m deqlab.stages.bounds_data {params.job:q} > {log:q} 2>&1"
 
 
+rule draws:
+    """Take the maxima behind the estimated constants, for a part of the random weights."""
+    input:
+        **BOUNDS_DATA,
+    output:
+        draws=RUN / "bounds/{dataset}/{architecture}/part{part}/draws.parquet",
+        stamp=RUN / "jobs/draws/{dataset}/{architecture}/{part}.json",
+    log:
+        RUN / "logs/draws/{dataset}/{architecture}/{part}.log",
+    benchmark:
+        RUN / "benchmarks/draws/{dataset}/{architecture}/{part}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: THREADS
+    resources:
+        **pipeline.queued(gpu=True, trains=True),
+    params:
+        **pipeline.job(bounds.Draws),
+    shell:
+        "python -m deqlab.stages.draws {params.job:q} > {log:q} 2>&1"
+
+
 rule constants:
     """Compute an architecture's constants and its bound."""
     input:
         **BOUNDS_DATA,
+        parts=draw_files,
     output:
         constants=RUN / "bounds/{dataset}/{architecture}/constants.parquet",
         bounds=RUN / "bounds/{dataset}/{architecture}/bounds.parquet",
@@ -163,6 +186,7 @@ rule certificate:
         "python -m deqlab.stages.certificate {params.job:q} > {log:q} 2>&1"
 
 
+pipeline.gather(rules.draws, bounds.draws(pipeline.run))
 pipeline.gather(rules.constants, bounds.pairs(pipeline.run, further=True))
 pipeline.gather(rules.gaps, bounds.gap_studies(pipeline.run))
 pipeline.gather(rules.reconstruct, bounds.reconstructions(pipeline.run))

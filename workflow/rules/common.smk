@@ -75,6 +75,11 @@ def foreign_weights(wildcards):
     return ancient(weights_path(variant(wildcards), wildcards.seed))
 
 
+def draw_files(wildcards):
+    parts = bounds.parts_of_draws(pipeline.run, wildcards.dataset)
+    return expand(RUN / "bounds/{{dataset}}/{{architecture}}/part{part}/draws.parquet", part=parts)
+
+
 def certified_data(file):
     def path(wildcards):
         return RUN / "bounds" / pipeline.config.experiments.bounds.certificates[wildcards.certificate].dataset / file

@@ -4,7 +4,7 @@ docs/reference/bounds.md derives them.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -31,6 +31,8 @@ from deqlab.training.measuring import model_batches
 Form = Literal["published", "corrected"]
 
 _POWER_STEPS = 100
+# At this relative gain a step, all the steps together would add a millionth. Each takes 0.2 s at the paper's CT size.
+_STALLED = 1e-8
 _PROBED_INPUTS = 8
 _PAPER_CROSS_ENTROPY_CONSTANT = 2.0
 
@@ -99,26 +101,28 @@ def _output_bound(cell: BallCell, c_data: float) -> float:
 
 
 @torch.no_grad()
-def estimated_constants(
-    network: Network, task: Task, examples: Examples, draws: int, batch_size: int
-) -> BoundConstants:
-    """Return maxima over `examples` and `draws` random weights. They are no suprema."""
+def maxima_of_draw(network: Network, task: Task, examples: Examples, draw: int, batch_size: int) -> dict[str, float]:
+    """Give the network its random weights number `draw`, and return the maxima over `examples`: a row of `draws`."""
     cell = ball_cell(network)
-    is_stated = stated_loss(task, cell.problem, 1.0) is not None
-    c_data = c_state = c_out = c_loss = l_x = l_loss = 0.0
-    for draw in range(draws):
-        seed_globals("constants", draw)
-        cell.draw_weights(cell.radii)
-        l_x = max(l_x, spectral_norm(cell))
-        for batch in model_batches(network, task, examples, batch_size):
-            state = network.settle(batch.inputs).state
-            outputs = cell.readout(state)
-            c_data = max(c_data, float(batch.inputs.flatten(1).norm(dim=1).max()))
-            c_state = max(c_state, float(state.norm(dim=1).max()))
-            c_out = max(c_out, float(outputs.norm(dim=1).max()))
-            c_loss = max(c_loss, float(task.loss(outputs, batch.targets).max()))
-            if not is_stated:
-                l_loss = max(l_loss, float(loss_and_gradient(task, outputs, batch.targets)[1].norm(dim=1).max()))
+    seed_globals("constants", draw)
+    cell.draw_weights(cell.radii)
+    row, converged = {"l_x": spectral_norm(cell)}, 0
+    for batch in model_batches(network, task, examples, batch_size):
+        settled = network.settle(batch.inputs)
+        outputs = cell.readout(settled.state)
+        losses, gradients = loss_and_gradient(task, outputs, batch.targets)
+        vectors = {"c_data": batch.inputs, "c_state": settled.state, "c_out": outputs, "loss_slope": gradients}
+        sizes = {name: values.flatten(1).norm(dim=1) for name, values in vectors.items()} | {"c_loss": losses}
+        row |= {name: max(row.get(name, 0.0), float(values.max())) for name, values in sizes.items()}
+        converged += 0 if settled.converged is None else int(settled.converged.sum())
+    return row | {"draw": draw, "n_examples": len(examples), "converged": converged / len(examples)}
+
+
+def estimated_constants(cell: BallCell, task: Task, draws: Sequence[Mapping[str, float]]) -> BoundConstants:
+    """Return the constants that follow from several `maxima_of_draw`. They are no suprema."""
+    c_data, c_state, c_out, c_loss, l_x, l_loss = (
+        max(row[name] for row in draws) for name in ("c_data", "c_state", "c_out", "c_loss", "l_x", "loss_slope")
+    )
     stated = stated_loss(task, cell.problem, c_out)
     if cell.problem.kind == "classification" and type(task).loss is Task.loss:
         l_loss = _PAPER_CROSS_ENTROPY_CONSTANT
@@ -132,9 +136,14 @@ def spectral_norm(cell: BallCell) -> float:
     """Estimate ‖M‖₂ for the cell's present weights by power iteration, from below."""
     multiply, transposed = cell.linear_part()
     vector = torch.randn(1, cell.state_size).to(next(cell.parameters()))
-    for _ in range(_POWER_STEPS):
-        vector = torch.nn.functional.normalize(transposed(multiply(vector)))
-    return float(multiply(vector).norm())
+    estimate = 0.0
+    for _ in range(_POWER_STEPS + 1):
+        image = multiply(vector)
+        previous, estimate = estimate, float(image.double().norm() / vector.double().norm())
+        if estimate <= previous * (1 + _STALLED):
+            break
+        vector = torch.nn.functional.normalize(transposed(image))
+    return estimate
 
 
 def ball_cell(network: Network) -> BallCell:

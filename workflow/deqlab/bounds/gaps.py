@@ -65,4 +65,6 @@ class GapStudy:
         seed_globals("scoring", self.seed)
         seen, unseen = (mean_scores(network, self.task, part, self.batch_size) for part in (sample, self.held_out))
         gap = math.nan if progress.divergence else abs(unseen["loss"] - seen["loss"])
-        return unseen | {"n_samples": size, "gap": gap, "rms_gap": gap, "n_subsamples": 1}
+        backward = torch.tensor([point.get("backward_converged", math.nan) for point in progress.curve]).nanmean()
+        row = {"n_samples": size, "gap": gap, "rms_gap": gap, "n_subsamples": 1, "backward_converged": backward.item()}
+        return unseen | row

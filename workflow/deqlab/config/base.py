@@ -24,7 +24,7 @@ _KINDS = {
 # These keys hold entries that the user names, each a section of this kind.
 _ENTRIES = {
     **dict.fromkeys(["datasets", "architectures"], "options"),
-    **dict.fromkeys(["shifts", "hypotheses", "certificates", "metrics", "radii"], "entry"),
+    **dict.fromkeys(["shifts", "hypotheses", "certificates", "metrics", "radii", "groups"], "entry"),
     "variants": "variant",
     "experiments": "experiment",
 }

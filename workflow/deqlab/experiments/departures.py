@@ -7,6 +7,8 @@ from typing import Any
 
 from deqlab.config.yaml_file import read_yaml
 from deqlab.core.project import PRESETS
+from deqlab.experiments.bounds.plan import datasets_of
+from deqlab.experiments.bounds.settings import Bounds
 from deqlab.experiments.run_config import RunConfig
 from deqlab.experiments.shift.levels import ordered
 from deqlab.experiments.shift.settings import Experiment
@@ -33,9 +35,9 @@ _ABSENT = "none"
 def departures(config: RunConfig) -> list[tuple[str, str, str]]:
     """Return (key, this run's value, the paper's value) for the experiments that run. A guessed value says so."""
     paper, settings = read_yaml(PRESETS / "paper.yaml")["experiments"], config.model_dump()["experiments"]
-    for bounds in (paper["bounds"], settings["bounds"]):
-        # A data set is compared with the paper's whether or not a network is trained on it.
-        bounds["datasets"] |= bounds.pop("untrained")["datasets"]
+    # A data set is compared with the paper's whether or not a network is trained on it.
+    paper["bounds"]["datasets"] |= paper["bounds"].pop("untrained")["datasets"]
+    settings["bounds"] = _as_replicated(config.experiments.bounds)
     rows: list[tuple[str, str, str]] = []
     for name in filter(paper.__contains__, config.run):
         experiment = config.shift_experiments.get(name)
@@ -48,6 +50,18 @@ def departures(config: RunConfig) -> list[tuple[str, str, str]]:
     if config.mnist.source == "bundled" and {"blurry_mnist", "bounds"} & set(config.run):
         rows.insert(0, ("mnist.source", "5,000 bundled digits", "all 70,000 digits"))
     return rows
+
+
+def _as_replicated(bounds: Bounds) -> dict[str, Any]:
+    """Return the settings with the data sets that stand for the paper's, and with MNIST's networks and training."""
+    settings = bounds.model_dump()
+    for name, dataset in datasets_of(bounds).items():
+        group = bounds.group_of(name)
+        if dataset.in_paper:
+            settings["datasets"][dataset.paper_data] = group.datasets[name]
+        if dataset.in_paper and dataset.paper_data == "mnist":
+            settings |= group.model_dump(include={"architectures", "estimation", "n_samples", "train"})
+    return settings
 
 
 def _of_the_method(settings: Experiment, paper: Mapping[str, Any], name: str) -> Iterator[tuple[str, str, str]]:

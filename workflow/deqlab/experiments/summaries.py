@@ -4,7 +4,6 @@ The Snakefile imports this module, so it must import neither torch nor pandas.
 """
 
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -16,7 +15,7 @@ from deqlab.experiments.departures import departures
 from deqlab.experiments.run_config import Resolved
 from deqlab.experiments.shift import plan as shift
 from deqlab.experiments.shift.claim_names import claim_modules
-from deqlab.reporting.notebooks import PAPER_ARCHITECTURES, PAPER_CT, Header, notebooks
+from deqlab.reporting.notebooks import PAPER_ARCHITECTURES, Header, notebooks
 
 _ALWAYS_WRITTEN = ("claims", "contrasts", "experiments", "hypotheses", "replication", "runs", "sources")
 _KINDS_OF_ROWS = ("conditions", "equilibria", "own_metrics", "own_task", "probes", "sweeps")
@@ -148,10 +147,11 @@ def _networks(run: Resolved) -> Iterator[_Part]:
     settings, contents = run.config.bounds, set(run.contents_of.get("bounds", []))
     if not settings:
         return
-    for group, filled in ((settings, contents), (settings.untrained, contents - {"gaps"})):
-        for (dataset, task), architecture in product(group.datasets.items(), group.architectures):
-            subject = ""
-            if architecture in PAPER_ARCHITECTURES and task["class"].startswith("deqlab.tasks."):
-                is_mnist = group is settings and task["class"] == "deqlab.tasks.mnist:Mnist"
-                subject = "mnist" if is_mnist else "ct" if dataset in PAPER_CT else ""
-            yield _Part("", subject, filled)
+    for name, dataset in bounds.datasets_of(settings).items():
+        group = settings.group_of(name)
+        # MNIST that another group replaces in the paper's figure gets the general figures.
+        subjects = {"mnist": "mnist" if dataset.in_paper else "", "ellipses": "ct", "lodopab": "ct"}
+        subject = subjects.get(dataset.paper_data or "", "")
+        filled = contents if settings.gap_sizes(name) else contents - {"gaps"}
+        for architecture in () if group is settings.streamed else group.architectures:
+            yield _Part("", subject if architecture in PAPER_ARCHITECTURES else "", filled)

@@ -1,6 +1,7 @@
 """The columns that the tables of earlier releases lack, filled in as they are read."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,24 @@ def with_later_columns(name: str, rows: pd.DataFrame) -> pd.DataFrame:
         later = {"further": "{}"}
     elif name == "runs":
         later = {"n_frozen": None}
+    elif name == "constants" and "in_paper" not in rows:
+        later = _paper_data(rows)
+    elif name == "gaps":
+        later = {"backward_converged": math.nan}
     elif name == "hypotheses":
         later = {"minus_probe": None, "baseline_budget": None}
     elif name in ("claims", "contrasts") and "reason_data" not in rows:
         later = {"reason_data": list(map(_as_data, rows.reason))}
     return rows.assign(**{column: values for column, values in later.items() if column not in rows})
+
+
+def _paper_data(constants: pd.DataFrame) -> dict[str, pd.Series]:
+    """Those releases knew the paper's data by its name, and an image's side from the ℓ1 loss's constant, 1 / side."""
+    names = {"mnist": "mnist", "ellipses": "ellipses", "ellipses_128": "ellipses", "lodopab": "lodopab"}
+    data = constants.dataset.map(names)
+    is_replaced = (constants.dataset == "ellipses") & ("ellipses_128" in set(constants.dataset))
+    side = (1 / constants.l_loss).round().where(data.isin(["ellipses", "lodopab"]))
+    return {"paper_data": data, "side": side, "in_paper": data.notna() & ~is_replaced}
 
 
 def _as_data(sentence: str) -> str:

@@ -10,7 +10,7 @@ from torch.nn import functional
 from deqlab.models.ball import BallCell, Block, state_size
 from deqlab.problem import Problem
 
-# Up to this size, forming AᵀA once is cheaper than applying A twice in every iteration.
+# Up to this size, forming the layer's matrix once is cheaper than applying A and B twice in every iteration.
 _MAX_FORMED_SIZE = 1024
 
 
@@ -55,13 +55,12 @@ class MonotoneCell(BallCell):
 
     def linear_part(self) -> tuple[Callable[[Tensor], Tensor], Callable[[Tensor], Tensor]]:
         a, b, keep = self.weights["A"], self.weights["B"], 1 - self.step * self.margin
-        skew = b - b.T
         if self.state_size > _MAX_FORMED_SIZE:
             return (
-                lambda x: keep * x - self.step * (x @ a.T @ a + x @ skew),
-                lambda v: keep * v - self.step * (v @ a.T @ a - v @ skew),
+                lambda x: keep * x - self.step * (x @ a.T @ a + x @ b - x @ b.T),
+                lambda v: keep * v - self.step * (v @ a.T @ a - v @ b + v @ b.T),
             )
-        matrix = skew.addmm(a.T, a, beta=self.step, alpha=-self.step)
+        matrix = (b - b.T).addmm(a.T, a, beta=self.step, alpha=-self.step)
         matrix.diagonal().add_(keep)
         return lambda x: x @ matrix.T, lambda v: v @ matrix
 

@@ -109,5 +109,5 @@ def group_of(wildcards: Mapping[str, str]) -> str:
 
 def kind_of(name: str, wildcards: Mapping[str, str]) -> str:
     """Return a name that is shared by the jobs that take about equally long, such as the seeds of one variant."""
-    values = (value for key, value in wildcards.items() if key not in ("seed", "trial", "figure"))
+    values = (value for key, value in wildcards.items() if key not in ("seed", "trial", "part", "figure"))
     return "/".join([name.partition("/")[0], *values])

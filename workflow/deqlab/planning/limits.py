@@ -82,7 +82,10 @@ def _too_large_together(config: RunConfig) -> Iterator[str]:
     for name, experiment in config.shift_experiments.items():
         for variant in experiment.variants:
             yield from _too_large_model(config, name, variant)
-    drawn = config.bounds.subsamples * max(config.bounds.n_samples, default=0) if config.bounds else 0
+    bounds = config.bounds
+    drawn = (
+        bounds.subsamples * max((max(each.n_samples) for each in bounds.groups_with_gaps()), default=0) if bounds else 0
+    )
     if drawn > MAX_SUBSAMPLED:
         yield f"experiments.bounds: `subsamples` × `n_samples` should be at most {MAX_SUBSAMPLED:,} (got {drawn:,})"
     jobs = job_counts(config)
@@ -141,8 +144,9 @@ def job_counts(config: RunConfig) -> dict[str, int]:
         counts[name] = len(experiment.running_seeds()) * (per_model * len(variants) + stacks) + trials
     bounds = config.bounds
     if bounds:
-        counts["bounds"] = len(bounds.datasets) * len(bounds.architectures) * len(bounds.seeds)
-        counts["bounds"] *= bool(bounds.n_samples)
+        per_pair = [(group, group.estimation.n_parts()) for group in bounds.all_groups()]
+        per_pair += [(group, len(group.running_seeds())) for group in bounds.groups_with_gaps()]
+        counts["bounds"] = sum(len(group.datasets) * len(group.architectures) * count for group, count in per_pair)
         streamed = sum(len(bounds.group_of(name).architectures) for name in bounds.streamed_datasets())
         counts["bounds"] += streamed * len(bounds.streamed_seeds())
     return counts

@@ -20,6 +20,7 @@ PROBES = {
 READINGS = {"pooled": "pooled", "per_step": "per step", "unequal": "pooled in the DEQ only"}
 _DATASETS = {"mnist": "MNIST", "ellipses": "CT of ellipses", "lodopab": "LoDoPaB-CT"}
 _DATASETS |= {"ellipses_128": "CT at 128 × 128", "ellipses_streamed": "CT of fresh ellipses"}
+_DATASETS |= {"mnist_paper": "MNIST at norm 1", "ellipses_paper": "CT at the paper's size"}
 # The built-in claims name these even where the run lacks them.
 _USUAL_LABELS = {"deq": "DEQ", "fixed": "fixed depth", "stochastic": "random depth"}
 
@@ -41,7 +42,7 @@ def dataset_text(name: str) -> str:
 
 def loss_text(dataset: str) -> str:
     """Name the loss of the bound's `dataset`, if it is a built-in one."""
-    return "cross-entropy" if dataset == "mnist" else "CT loss" if dataset in _DATASETS else "loss"
+    return "loss" if dataset not in _DATASETS else "cross-entropy" if dataset.startswith("mnist") else "CT loss"
 
 
 def reading_text(reading: str, definition: str) -> str:

@@ -21,7 +21,7 @@ Place = Literal[
 ]  # fmt: skip
 # The tasks of Liang et al., by their experiments' names, and the networks of Wu Fung and Berkels on CT and on MNIST.
 Subject = Literal["blurry_mnist", "copy", "rewrite", "ct", "mnist"]
-PAPER_CT, PAPER_ARCHITECTURES = ("ellipses", "ellipses_128", "lodopab"), ("contractive", "monotone", "gradient_descent")
+PAPER_ARCHITECTURES = ("contractive", "monotone", "gradient_descent")
 
 
 class Header(Settings):

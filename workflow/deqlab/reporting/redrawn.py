@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
 from deqlab.reporting import captions, plots
-from deqlab.reporting.notebooks import PAPER_ARCHITECTURES, PAPER_CT
+from deqlab.reporting.notebooks import PAPER_ARCHITECTURES
 from deqlab.reporting.results import Results, all_readings, by_cap, guarantees, select, sufficient_cap
 
 ITERATIONS = "The solid line has the smallest cap on iterations at which most solves converge. Each cap has its share."
@@ -32,9 +32,11 @@ def other_experiments(results: Results, having: pd.DataFrame) -> list[Any]:
     return [each for each in results.experiments(having) if each.experiment not in repeated]
 
 
-def on_paper_ct(rows: pd.DataFrame) -> pd.Series:
-    """Say which `rows` of a table on the bound have a CT data set and an architecture of Wu Fung and Berkels."""
-    return rows.dataset.isin(PAPER_CT) & rows.architecture.isin(PAPER_ARCHITECTURES)
+def on_paper_ct(results: Results, rows: pd.DataFrame) -> pd.Series:
+    """Say which `rows` of a table on the bound in `results` have CT data and an architecture of Wu Fung and Berkels."""
+    constants = results.table("constants")
+    ct = constants.dataset[constants.paper_data.isin(["ellipses", "lodopab"])]
+    return rows.dataset.isin(ct) & rows.architecture.isin(PAPER_ARCHITECTURES)
 
 
 def on_paper_mnist(results: Results, rows: pd.DataFrame) -> pd.Series:
@@ -160,11 +162,8 @@ def gap_panel(axes: Axes, results: Results, rows: pd.DataFrame) -> None:
 
 def loss_axes(axes: Axes, dataset: str, quantity: str) -> None:
     """Give `axes` logarithmic scales: N, against a `quantity` in the loss of a `dataset`, which is named if known."""
-    unit = "the task's loss"
-    if dataset == "mnist":
-        unit = "cross-entropy, nats"
-    elif dataset in (*PAPER_CT, "ellipses_streamed"):
-        unit = "mean absolute error,\npixels from 0 to 1"
+    units = {"cross-entropy": "cross-entropy, nats", "CT loss": "mean absolute error,\npixels from 0 to 1"}
+    unit = units.get(captions.loss_text(dataset), "the task's loss")
     axes.set(
         xscale="log",
         yscale="log",

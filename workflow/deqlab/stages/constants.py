@@ -5,10 +5,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import get_args
 
-from deqlab.bounds.constants import Form, ball_cell, checked_constants, estimated_constants
+from deqlab.bounds.constants import Form, ball_cell, checked_constants, estimated_constants, maxima_of_draw
 from deqlab.experiments.bounds.jobs import Constants
 from deqlab.experiments.bounds.tables import BOUNDS, CONSTANTS
 from deqlab.io.files import read_json
+from deqlab.io.tables import read_table
 from deqlab.models.storage import Blueprint
 from deqlab.stages.device import Worker, run_on_device
 from deqlab.stages.job import Job
@@ -26,8 +27,14 @@ def compute_constants(
     examples = sets["train"][: settings.examples]
     certified = checked_constants(ball_cell(network), read_json(problem)["input_bound"], task, list(sets.values()))
     kinds = {"certified": certified} if certified else {}
-    kinds["estimated"] = estimated_constants(network, task, examples, settings.draws, settings.batch_size)
-    effort = {"certified": {}, "estimated": {"draws": settings.draws, "n_examples": len(examples)}}
+    # Under `draws_per_job`, other jobs have made the draws.
+    parts = filter(None, (stamp.output(job.run_folder, "draws.parquet") for stamp in job.upstream.values()))
+    draws = [row for part in parts for row in read_table(part).to_pylist()]
+    draws = draws or [
+        maxima_of_draw(network, task, examples, draw, settings.batch_size) for draw in range(settings.draws)
+    ]
+    kinds["estimated"] = estimated_constants(ball_cell(network), task, draws)
+    effort = {"certified": {}, "estimated": {"draws": len(draws), "n_examples": len(examples)}}
     job.write_rows(constants, CONSTANTS, (asdict(kinds[kind]) | effort[kind] | {"constants": kind} for kind in kinds))
 
     rows, actual = [], kinds["estimated"].n_params

@@ -14,7 +14,7 @@ from deqlab.analysis.claims import ClaimTest, Evidence, Reason
 from deqlab.analysis.intervals import slopes_by_seed
 from deqlab.bounds.confidence import hold_out_upper
 from deqlab.experiments.bounds.plan import BoundsPlan
-from deqlab.experiments.bounds.tables import RECONSTRUCTIONS
+from deqlab.experiments.bounds.tables import CONSTANTS, RECONSTRUCTIONS
 from deqlab.experiments.claims import BuiltIn, Gathered, Summary
 from deqlab.io.tables import Row
 from deqlab.reporting.captions import dataset_text, listing, number
@@ -137,14 +137,36 @@ _TRAINED_GAP_LARGER = BuiltIn(
     figure="gaps",
 )
 
-CLAIMS = {claim.name: claim for claim in (_BOUND_HOLDS, _GAP_DECAYS, _TRAINED_GAP_LARGER)}
+
+def _looseness(network: NetworkRows) -> Iterator[Evidence]:
+    if network.has_gaps:
+        theirs = select(network.bounds, constants="estimated", form="published", actual_params=True)
+        seeds = network.gaps.merge(theirs, on="n_samples").groupby("seed")
+        yield Evidence([-np.log10((rows.gap / rows.bound).max(skipna=False)) for _, rows in seeds])
+
+
+_BOUND_IS_LOOSE = BuiltIn(
+    name="bound_is_loose",
+    statement="The published bound, as we read it, is over ten times the gap.",
+    effect="log₁₀ of that bound ÷ the measured gap, at its smallest",
+    evidence=_looseness,
+    unit="in powers of ten",
+    above=1,
+    half_width=0.1,
+    figure="gaps",
+)
+
+CLAIMS = {claim.name: claim for claim in (_BOUND_HOLDS, _GAP_DECAYS, _TRAINED_GAP_LARGER, _BOUND_IS_LOOSE)}
 
 
 def summarise(plans: Sequence[BoundsPlan], gathered: Gathered) -> Summary:
     if not plans:
         return Summary({}, [])
     reconstructions = with_hold_out_bounds(gathered.table("reconstructions"), gathered.table("ct_controls"))
-    return Summary({"reconstructions": reconstructions}, [test for plan in plans for test in _tests(plan, gathered)])
+    described = {name: dataset.model_dump() for plan in plans for name, dataset in plan.datasets.items()}
+    constants = CONSTANTS.of(row | described[row["dataset"]] for row in gathered.table("constants").to_pylist())
+    tests = [test for plan in plans if plan.planned_seeds for test in _tests(plan, gathered)]
+    return Summary({"reconstructions": reconstructions, "constants": constants}, tests)
 
 
 def with_hold_out_bounds(reconstructions: pa.Table, controls: pa.Table) -> pa.Table:
@@ -170,11 +192,14 @@ def _tests(plan: BoundsPlan, gathered: Gathered) -> Iterator[ClaimTest]:
             for name in ("bounds", "gaps", "risks")
         )
         network = NetworkRows(bounds, gaps, plan.has_gaps, risks if plan.is_streamed else None)
+        # The paper measures gaps on MNIST only.
+        in_paper = plan.datasets[dataset].in_paper and plan.datasets[dataset].paper_data == "mnist"
         n_diverged = gaps[gaps.gap.isna()].seed.nunique()
         for claim in CLAIMS.values():
             for evidence in claim.evidence(network):
                 # A network that diverged has no gap, and may leave its seed without an effect.
                 effects = list(evidence.effects)
                 evidence = replace(evidence, effects=effects, n_failed=min(n_diverged, sum(map(math.isnan, effects))))
-                in_paper = dataset in plan.mnist
-                yield ClaimTest(claim, evidence, "bounds", plan.seeds, plan.seeds, dataset, architecture, in_paper)
+                yield ClaimTest(
+                    claim, evidence, "bounds", plan.seeds, plan.planned_seeds, dataset, architecture, in_paper
+                )

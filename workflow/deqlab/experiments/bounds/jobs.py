@@ -6,7 +6,7 @@ from typing import Any, Self
 from deqlab.config.certificate import Certificate
 from deqlab.config.job import DataSettings, JobSettings
 from deqlab.config.training import Training
-from deqlab.experiments.bounds.settings import Bounds
+from deqlab.experiments.bounds.settings import Bounds, Group
 from deqlab.experiments.run_config import BOUNDS, Resolved
 
 _EQUILIBRIUM = "deqlab.models.equilibrium:Equilibrium"
@@ -34,9 +34,8 @@ class _OfANetwork(JobSettings):
 
 def _policy(run: Resolved, dataset: str) -> dict[str, Any]:
     bounds = run.config.experiments.bounds
-    solver = bounds.group_of(dataset).solver or bounds.solver
-    backward = solver.backward(bounds.backward)
-    return {"class": _EQUILIBRIUM, "solver": solver.resolved().model_dump(), "backward": backward.model_dump()}
+    solver, backward = bounds.solvers_of(bounds.group_of(dataset))
+    return {"class": _EQUILIBRIUM, "solver": solver.model_dump(), "backward": backward.model_dump()}
 
 
 def _network(run: Resolved, dataset: str, architecture: str) -> dict[str, Any]:
@@ -55,6 +54,20 @@ def _streamed_sizes(bounds: Bounds, dataset: str) -> list[int]:
     return sorted(bounds.streamed.n_samples) if bounds.streamed and dataset in bounds.streamed_datasets() else []
 
 
+class Draws(_OfANetwork):
+    draws: list[int]
+    examples: int | None
+
+    @classmethod
+    def of(cls, run: Resolved, dataset: str, architecture: str, part: str) -> Self:
+        estimation = run.config.experiments.bounds.group_of(dataset).estimation
+        draws = estimation.draws_of(int(part))
+        return cls(**_network(run, dataset, architecture), draws=draws, examples=estimation.examples)
+
+    def labels(self, wildcards: Mapping[str, str]) -> dict[str, Any]:
+        return {**wildcards, "part": int(wildcards["part"])}
+
+
 class Constants(_OfANetwork):
     certified: bool
     n_samples: list[int]
@@ -66,10 +79,11 @@ class Constants(_OfANetwork):
     @classmethod
     def of(cls, run: Resolved, dataset: str, architecture: str) -> Self:
         bounds = run.config.experiments.bounds
+        measured = {*bounds.n_samples, *bounds.gap_sizes(dataset), *_streamed_sizes(bounds, dataset)}
         return cls(
             **_network(run, dataset, architecture),
-            **bounds.group_of(dataset).estimation.model_dump(),
-            n_samples=sorted({*bounds.curves.n_samples, *bounds.n_samples, *_streamed_sizes(bounds, dataset)}),
+            **bounds.group_of(dataset).estimation.model_dump(include={"draws", "examples"}),
+            n_samples=sorted({*bounds.curves.n_samples, *measured}),
             n_params=sorted(bounds.curves.n_params),
             delta=bounds.delta,
             certified=_is_certified(run, dataset, architecture),
@@ -85,11 +99,14 @@ class Gaps(_OfANetwork):
     @classmethod
     def of(cls, run: Resolved, dataset: str, architecture: str, seed: str) -> Self:
         bounds = run.config.experiments.bounds
+        group = bounds.group_of(dataset)
+        assert isinstance(group, Bounds | Group)
+        assert group.train
         return cls(
             **_network(run, dataset, architecture),
-            n_samples=sorted(bounds.n_samples),
+            n_samples=bounds.gap_sizes(dataset),
             subsamples=bounds.subsamples,
-            train=bounds.train,
+            train=group.train,
             seed=int(seed),
         )
 
@@ -174,7 +191,7 @@ def _pairs_on(bounds: Bounds, datasets: Iterable[str]) -> list[dict[str, Any]]:
 
 
 def pairs(run: Resolved, further: bool = False) -> list[dict[str, Any]]:
-    """With `further`, add the pairs that stand under `untrained` and `streamed`."""
+    """With `further`, add the pairs that stand under `untrained`, `streamed` and `groups`."""
     bounds = run.config.bounds
     if not bounds:
         return []
@@ -182,9 +199,24 @@ def pairs(run: Resolved, further: bool = False) -> list[dict[str, Any]]:
     return _pairs_on(bounds, [*bounds.datasets, *others])
 
 
+def parts_of_draws(run: Resolved, dataset: str) -> range:
+    return range(run.config.experiments.bounds.group_of(dataset).estimation.n_parts())
+
+
+def draws(run: Resolved) -> list[dict[str, Any]]:
+    return [pair | {"part": part} for pair in pairs(run, further=True) for part in parts_of_draws(run, pair["dataset"])]
+
+
 def gap_studies(run: Resolved) -> list[dict[str, Any]]:
-    bounds = run.config.experiments.bounds
-    return [pair | {"seed": seed} for pair in pairs(run) for seed in bounds.seeds if bounds.n_samples]
+    bounds = run.config.bounds
+    if not bounds:
+        return []
+    return [
+        pair | {"seed": seed}
+        for group in bounds.groups_with_gaps()
+        for pair in _pairs_on(bounds, group.datasets)
+        for seed in group.running_seeds()
+    ]
 
 
 def reconstructions(run: Resolved) -> list[dict[str, Any]]:

@@ -34,13 +34,14 @@ _Cells = Mapping[str, dict[str, Any]]
 
 def check_bounds(config: RunConfig) -> PreflightResult:
     preflight, bounds = Preflight(config, BOUNDS), config.experiments.bounds
-    for prefix, section in {"": bounds, "reconstruction.": bounds.reconstruction, "streamed.": bounds.streamed}.items():
-        if section and section.train.extra_loss:
+    sections = {"": bounds, "reconstruction.": bounds.reconstruction, "streamed.": bounds.streamed}
+    for prefix, section in (sections | {f"groups.{name}.": group for name, group in bounds.groups.items()}).items():
+        if section and section.train and section.train.extra_loss:
             with preflight.check(f"{prefix}train.extra_loss", "importing it"):
                 import_extra_loss(section.train.extra_loss)
     _check_pairs(preflight, bounds, [])
-    for key, group in bounds.further_pairs().items():
-        _check_pairs(preflight, group, [key])
+    for place, group in bounds.further_pairs().items():
+        _check_pairs(preflight, group, list(place))
     return preflight.result
 
 
@@ -61,12 +62,18 @@ def _check_pairs(preflight: Preflight, group: Bounds | FurtherPairs, place: list
         with preflight.check(built.key, "calling its input_bound()"):
             built.task.input_bound()
         for name, completed in cells.items():
-            _check_pair(preflight, f"{prefix}architectures.{name}", name, completed, built, sets)
+            key = f"{prefix}architectures.{name}"
+            _check_pair(preflight, key, name, completed, built, sets, bounds.trains_on(dataset))
+        if sets:
+            with preflight.check(f"{prefix}n_samples", f"counting the training examples of {built.key}"):
+                sizes = bounds.gap_sizes(dataset)
+                if sizes and not built.facts.download and max(sizes) > built.task.train_count():
+                    raise ValueError(f"{built.key} has only {built.task.train_count()} training examples")
         if sets and not place:
             certificates = {name: each for name, each in bounds.certificates.items() if each.dataset == dataset}
             for name, certificate in certificates.items():
                 _check_certificate(preflight, name, certificate, built, sets)
-            _check_sizes(preflight, bounds, built, cells)
+            _check_radii(preflight, bounds, built, cells)
         if dataset in bounds.streamed_datasets() and preflight.has_passed:
             _check_streamed(preflight, bounds, built, cells)
 
@@ -91,11 +98,17 @@ def _examples(preflight: Preflight, built: BuiltTask) -> list[Examples]:
 
 
 def _check_pair(
-    preflight: Preflight, key: str, name: str, component: dict[str, Any], built: BuiltTask, sets: list[Examples]
+    preflight: Preflight,
+    key: str,
+    name: str,
+    component: dict[str, Any],
+    built: BuiltTask,
+    sets: list[Examples],
+    is_trained: bool,
 ) -> None:
     task, problem, context = built.task, built.task.problem(), f"on {built.key}, "
     # None also if it is too large to try here.
-    cell = preflight.build_cell(key, component, problem, context, is_trained=not key.startswith("untrained."))
+    cell = preflight.build_cell(key, component, problem, context, is_trained=is_trained)
     if cell:
         preflight.try_cell(key, cell, built)
     if not preflight.has_passed:
@@ -154,11 +167,8 @@ def _check_certificate(
         _try_on_gpu(preflight, key, completed, built, certificate.train)
 
 
-def _check_sizes(preflight: Preflight, bounds: Bounds, built: BuiltTask, cells: _Cells) -> None:
+def _check_radii(preflight: Preflight, bounds: Bounds, built: BuiltTask, cells: _Cells) -> None:
     problem = built.task.problem()
-    with preflight.check("n_samples", f"counting the training examples of {built.key}"):
-        if not built.facts.download and max(bounds.n_samples, default=0) > built.task.train_count():
-            raise ValueError(f"{built.key} has only {built.task.train_count()} training examples")
     if problem.kind != "tomography" or not bounds.reconstruction:
         return
     for name, radii in bounds.reconstruction.radii.items():

@@ -1,5 +1,6 @@
 """Settings of the `bounds` experiment."""
 
+import math
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -23,10 +24,21 @@ from deqlab.config.training import UnvalidatedTraining
 
 
 class Estimation(Settings):
-    """The `estimated` constants are maxima over `draws` weights and `examples` (null: all) inputs."""
+    """The `estimated` constants are maxima over `draws` weights and `examples` (null: all) inputs.
+
+    With `draws_per_job`, the draws are shared out among jobs of their own.
+    """
 
     draws: Count = 100
     examples: Count | None = None
+    draws_per_job: Count | None = None
+
+    def n_parts(self) -> int:
+        return math.ceil(self.draws / self.draws_per_job) if self.draws_per_job else 0
+
+    def draws_of(self, part: int) -> list[int]:
+        size = self.draws_per_job or self.draws
+        return list(range(self.draws)[part * size : (part + 1) * size])
 
 
 class Curves(Settings):
@@ -44,12 +56,35 @@ class Reconstruction(Settings):
 
 
 class FurtherPairs(Settings):
-    """Data sets beside the experiment's, with their own architectures. A null `solver` is the experiment's."""
+    """Further data sets, with their own architectures. A null `solver` or `backward` is the experiment's."""
 
     datasets: Entries[Component] = {}
     architectures: Entries[Component] = {}
     estimation: Estimation = Estimation()
     solver: SolverSettings | None = None
+    backward: dict[str, Any] | None = None
+
+
+class Group(FurtherPairs):
+    """Further pairs, whose gaps are measured if there are `n_samples`. Only the first `seeds_so_far` seeds run."""
+
+    n_samples: Distinct[Count] = []
+    seeds: Distinct[Natural] = []
+    seeds_so_far: Count | None = None
+    train: UnvalidatedTraining | None = None
+
+    def running_seeds(self) -> list[int]:
+        return self.seeds[: self.seeds_so_far]
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if len({bool(self.n_samples), bool(self.seeds), bool(self.train)}) > 1:
+            raise ValueError(
+                "measuring gaps takes all of `n_samples`, `seeds` and `train`. For the bound alone, give none."
+            )
+        if self.seeds_so_far and self.seeds_so_far > len(self.seeds):
+            raise ValueError(f"seeds_so_far is {self.seeds_so_far}, but `seeds` lists only {len(self.seeds)}")
+        return self
 
 
 class Streamed(FurtherPairs):
@@ -70,8 +105,10 @@ class Streamed(FurtherPairs):
     def _ignores_nothing(self) -> Self:
         if self.admm_steps and self.train.segments > 1:
             raise ValueError("ADMM starts afresh in each pass, so `admm_steps` cannot go with train.segments")
-        if not self.datasets and (self.seeds or self.solver or self.estimation != Estimation()):
-            raise ValueError("`seeds`, `solver` and `estimation` are for `datasets` of its own, and it has none")
+        if not self.datasets and (self.seeds or self.solver or self.backward or self.estimation != Estimation()):
+            raise ValueError(
+                "`seeds`, `solver`, `backward` and `estimation` are for `datasets` of its own, and it has none"
+            )
         return self
 
 
@@ -94,11 +131,39 @@ class Bounds(Settings):
     ct_controls: bool = True
     streamed: Streamed | None = None
     untrained: FurtherPairs = FurtherPairs()
+    groups: Entries[Group] = {}
     certificates: Entries[Certificate] = {}
     resources: Resources = Resources()
 
-    def further_pairs(self) -> dict[str, FurtherPairs]:
-        return {"untrained": self.untrained} | ({"streamed": self.streamed} if self.streamed else {})
+    def further_pairs(self) -> dict[tuple[str, ...], FurtherPairs]:
+        """Return them by the keys under which they stand."""
+        pairs: dict[tuple[str, ...], FurtherPairs] = {("untrained",): self.untrained}
+        pairs |= {("streamed",): self.streamed} if self.streamed else {}
+        return pairs | {("groups", name): self.groups[name] for name in sorted(self.groups)}
+
+    def all_groups(self) -> "list[Bounds | FurtherPairs]":
+        return [self, *self.further_pairs().values()]
+
+    def solvers_of(self, group: "Bounds | FurtherPairs") -> tuple[SolverSettings, SolverSettings]:
+        """Return the forward and the backward solver."""
+        solver = group.solver or self.solver
+        return solver.resolved(), solver.backward(self.backward if group.backward is None else group.backward)
+
+    def running_seeds(self) -> list[int]:
+        return self.seeds
+
+    def groups_with_gaps(self) -> "list[Bounds | Group]":
+        groups: list[Bounds | Group] = [self, *self.groups.values()]
+        return [group for group in groups if group.n_samples]
+
+    def gap_sizes(self, dataset: str) -> list[int]:
+        return sorted(
+            size for group in self.groups_with_gaps() if dataset in group.datasets for size in group.n_samples
+        )
+
+    def trains_on(self, dataset: str) -> bool:
+        reconstructs = self.reconstruction and dataset in self.datasets
+        return bool(self.gap_sizes(dataset) or dataset in self.streamed_datasets() or reconstructs)
 
     def group_of(self, dataset: str) -> "Bounds | FurtherPairs":
         """Return the settings that hold a data set, its architectures and its estimation."""
@@ -112,9 +177,9 @@ class Bounds(Settings):
 
     @model_validator(mode="after")
     def _backward_is_a_solver(self) -> Self:
-        with errors_under("backward"):
-            for solver in filter(None, [self.solver, *(group.solver for group in self.further_pairs().values())]):
-                solver.backward(self.backward)
+        for place, group in ({(): self} | self.further_pairs()).items():
+            with errors_under(".".join([*place, "backward"] if group.backward else ["backward"])):
+                self.solvers_of(group)
         return self
 
     @model_validator(mode="after")
@@ -122,7 +187,8 @@ class Bounds(Settings):
         if not self.datasets or not self.architectures:
             raise ValueError("needs at least one data set and one architecture")
         taken = set(self.datasets)
-        for key, group in self.further_pairs().items():
+        for place, group in self.further_pairs().items():
+            key = ".".join(place)
             if bool(group.datasets) != bool(group.architectures):
                 raise ValueError(f"`{key}` needs both data sets and architectures")
             for name in group.datasets.keys() & taken:

@@ -4,10 +4,11 @@ from deqlab.io.tables import Table
 
 _PAIR = "dataset:text architecture:text"
 
+DRAWS = Table("draws", f"{_PAIR} part:int draw:int n_examples:int c_data c_state c_out c_loss l_x loss_slope converged")
 CONSTANTS = Table(
     "constants",
     f"{_PAIR} constants:text n_params:int c_data c_state c_out c_params c_loss l_x l_psi l_hat l_loss "
-    "draws:int n_examples:int",
+    "draws:int n_examples:int paper_data:text side:int in_paper:bool",
 )
 BOUNDS = Table(
     "bounds",
@@ -16,7 +17,8 @@ BOUNDS = Table(
 )
 GAPS = Table(
     "gaps",
-    f"{_PAIR} weights:text seed:int n_samples:int gap rms_gap n_subsamples:int n_held_out:int converged accuracy psnr",
+    f"{_PAIR} weights:text seed:int n_samples:int gap rms_gap n_subsamples:int n_held_out:int converged accuracy psnr "
+    "backward_converged",
 )
 RECONSTRUCTIONS = Table(
     "reconstructions", f"{_PAIR} method:text radius psnr loss gap converged n_samples:int bound c_loss hold_out_bound"

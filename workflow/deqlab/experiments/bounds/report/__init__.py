@@ -76,6 +76,14 @@ def methods(run: Resolved) -> Iterator[tuple[str, str]]:
     )
     if config.n_samples:
         text += f" Gaps were measured at N = {plain(config.n_samples)}. Training used {training_text(config.train)}."
+    for group in config.groups.values():
+        data = listing(map(dataset_text, group.datasets))
+        text += f" It was also evaluated for {data}, on these networks: {plain(group.architectures)}."
+        if group.train:
+            text += (
+                f" There gaps were measured at N = {plain(group.n_samples)}, with "
+                f"{counted(len(group.running_seeds()), 'seed')} and {training_text(group.train)}."
+            )
     streamed = config.streamed
     if streamed:
         text += f" Risks were certified from fresh examples, at N = {plain(streamed.n_samples)}"

@@ -16,8 +16,6 @@ from deqlab.reporting.replication import Item
 from deqlab.reporting.results import Results, select
 
 PAPER = "Wu Fung and Berkels (2024)"
-# A bound counts as loose from this multiple of the gap.
-_LOOSE = 10
 _ROOT_N = "the 1/√N decay of the bound and of untrained gaps"
 
 
@@ -26,22 +24,23 @@ def items(results: Results) -> Iterator[Item]:
     on_mnist = [each for each in every if each.result.in_paper and each.result.architecture in PAPER_ARCHITECTURES]
     theirs = results.table("bounds", constants="estimated", form="published")
     theirs = theirs[theirs.architecture.isin(PAPER_ARCHITECTURES)]
+    estimated = results.table("constants", constants="estimated", in_paper=True)
+    estimated = estimated[estimated.architecture.isin(PAPER_ARCHITECTURES)]
     gaps = results.table("gaps", weights="trained")
     gaps = gaps[gaps.dataset.isin([each.result.dataset for each in on_mnist])]
     gaps = gaps[gaps.architecture.isin(PAPER_ARCHITECTURES)]
     shared: dict[str, Any] = {"figure": "wu_fung_2", "lacks": "" if len(gaps) else "measured gaps on MNIST"}
     if len(gaps):
-        shared["scale"] = f"N up to {gaps.n_samples.max():,}, with our widths and training"
+        shared["scale"] = _mnist_scale(estimated[estimated.dataset.isin(gaps.dataset)], gaps)
 
     def parts(claim: str, weights: str | None = None) -> dict[str, Finding]:
         chosen = (each for each in on_mnist if (each.result.claim, each.result.variant) == (claim, weights))
         return {words(str(each.result.architecture)): each for each in chosen}
 
     yield _theorem(parts("bound_holds"), every, shared["lacks"])
-    ellipses = "ellipses_128" if "ellipses_128" in set(theirs.dataset) else "ellipses"
     says = "For CT of ellipses, it falls with N and rises with size."
-    yield _on_ct(results, "ellipses", says, select(theirs, dataset=ellipses))
-    yield _on_ct(results, "LoDoPaB", "Likewise for real CT images.", select(theirs, dataset="lodopab"))
+    yield _on_ct("ellipses", says, theirs, select(estimated, paper_data="ellipses"))
+    yield _on_ct("LoDoPaB", "Likewise for real CT images.", theirs, select(estimated, paper_data="lodopab"))
     bounds = select(theirs, actual_params=True).merge(gaps[["dataset", "architecture", "n_samples"]].drop_duplicates())
     powers, decay = _powers(bounds, "n_samples", "n_params"), CLAIMS["gap_decays_as_root_n"]
     yield Item(
@@ -69,13 +68,13 @@ def items(results: Results) -> Iterator[Item]:
         parts=parts("trained_gap_larger"),
         **shared,
     )
-    largest = select(gaps, n_samples=gaps.n_samples.max()).groupby(["dataset", "architecture", "n_samples"]).gap.mean()
-    last = bounds.merge(largest.dropna().reset_index())
+    last = select(bounds, n_samples=bounds.n_samples.max())
     yield Item(
         name="Figure 2, looseness",
         says="The bound is not tight.",
         topic="a loose bound",
-        holds=bool((last.bound > _LOOSE * last.gap).all()) if len(last) else None,
+        measure="Bound ÷ gap at its smallest, in powers of ten",
+        parts=parts("bound_is_loose"),
         remark=_looseness(last) if len(last) else "",
         **shared,
     )
@@ -103,19 +102,29 @@ def _theorem(parts: dict[str, Finding], every: list[Finding], lacks: str) -> Ite
     )
 
 
-def _on_ct(results: Results, name: str, says: str, bounds: pd.DataFrame) -> Item:
+def _mnist_scale(constants: pd.DataFrame, gaps: pd.DataFrame) -> str:
+    # The paper's largest network has five blocks of norm 1, so its weights' norm is √5.
+    return (
+        f"N up to {gaps.n_samples.max():,}, {counted(gaps.seed.nunique(), 'seed')}, weights of norm "
+        f"{span(constants.c_params)} (at most 2.24), {_effort(constants)}; our widths and training"
+    )
+
+
+def _effort(constants: pd.DataFrame) -> str:
+    return f"{counted(int(constants.draws.min()), 'draw')} (100), {constants.n_examples.min():,.0f} inputs (all)"
+
+
+def _on_ct(name: str, says: str, bounds: pd.DataFrame, constants: pd.DataFrame) -> Item:
     item = Item(name=f"Figure 1, {name}", says=says, figure="wu_fung_1")
+    bounds = bounds[bounds.dataset.isin(constants.dataset)]
     of_n, of_p = _powers(bounds, "n_samples", "n_params"), _powers(bounds, "n_params", "n_samples")
     if of_n.empty or of_p.empty:
         return replace(item, lacks=f"bounds on the {name} data")
-    constants = results.table("constants", constants="estimated", dataset=bounds.dataset.iloc[0])
-    # The Lipschitz constant of a mean absolute error over side × side pixels is 1 / side.
-    side, draws, inputs = 1 / bounds.l_loss.max(), constants.draws.min(), constants.n_examples.min()
     return replace(
         item,
         holds=bool(of_n.max() < 0 < of_p.min()),
         remark=f"Power of N: {span(of_n, _two_decimals)}; of the weights' number: {span(of_p, _two_decimals)}.",
-        scale=f"{side:.0f} pixels a side (128), {draws:,.0f} draws (100), {inputs:,.0f} inputs (all)",
+        scale=f"{constants.side.min():.0f} pixels a side (128), {_effort(constants)}",
     )
 
 
