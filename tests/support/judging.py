@@ -13,6 +13,7 @@ from deqlab.experiments.claims import TABLES, Gathered
 from deqlab.experiments.shift import claims as shift
 from deqlab.experiments.shift.hypotheses import Hypothesis
 from deqlab.experiments.shift.plan import ShiftPlan
+from deqlab.experiments.shift.settings import PAPER_TASKS
 from deqlab.stages.tables import judged_tables
 
 _EMPTY = (
@@ -35,6 +36,7 @@ def plan_of(variants, seeds, **fields):
         "models": {variant: f"settings of {variant}" for variant in variants},
         "gradients": dict.fromkeys(variants, "implicit"),
     }
+    usual["repeats"] = fields["experiment"] if fields.get("experiment") in PAPER_TASKS else ""
     return ShiftPlan(variants=list(variants), seeds=list(seeds), **usual | fields)
 
 

@@ -36,10 +36,10 @@ figure, cells = plots.panel_grid([experiments])
 for axes, experiment in cells:
     rows = results.table("metrics", experiment=experiment.experiment, probe="native", metric=experiment.headline)
     # The paper trains at random depths on MNIST alone.
-    shown = redrawn.paper_variants(experiment) + ["stochastic"] * (experiment.experiment == "blurry_mnist")
+    shown = redrawn.paper_variants(experiment) + ["stochastic"] * (experiment.repeats == "blurry_mnist")
     plots.metric_bands(axes, rows[rows.variant.isin(shown)], "level", experiment.headline, styles)
     plots.level_axis(axes, experiment)
-    axes.set_title(plots.wrapped(f"({letters[experiment.experiment]}) {experiment.title}"))
+    axes.set_title(plots.wrapped(f"({letters[experiment.repeats]}) {experiment.title}", 22))
 
 # %%
 caption = "A string counts only if all of it is right. Training levels are left of the dashed line."

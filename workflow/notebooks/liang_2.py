@@ -26,7 +26,7 @@ experiments = redrawn.paper_experiments(results, having=results.table("metrics",
 figure, cells = plots.panel_grid([experiments])
 for axes, experiment in cells:
     redrawn.iteration_panel(axes, results, experiment)
-    axes.set_title(plots.wrapped(experiment.title))
+    axes.set_title(plots.wrapped(experiment.title, 22))
 
 # %%
 plots.save(figure, output, f"{redrawn.ITERATIONS} {redrawn.BANDS}")

@@ -22,7 +22,9 @@ output: str = ""  # the PNG to write
 
 # %%
 results = Results(tables)
-design, gram = results.experiment("blurry_mnist"), redrawn.paper_deviations(results)
+gram = redrawn.paper_deviations(results)
+# If every model diverged there are no rows, and any experiment's levels will do.
+design = (results.experiments(gram) or results.experiments())[0]
 places = {
     "(a) in distribution": select(gram, in_distribution=True),
     f"(b) shifted, {captions.place_text(design, design.claim_level)}": select(gram, level=design.claim_level),

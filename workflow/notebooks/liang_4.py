@@ -22,7 +22,9 @@ output: str = ""  # the PNG to write
 
 # %%
 results = Results(tables)
-design, gram = results.experiment("blurry_mnist"), redrawn.paper_deviations(results)
+gram = redrawn.paper_deviations(results)
+# If every model diverged there are no rows, and any experiment's levels will do.
+design = (results.experiments(gram) or results.experiments())[0]
 gram = gram[gram.level.isin(design.gram_levels[-4:])]
 levels = sorted(set(gram.level))
 figure, cells = plots.panel_grid([levels[:2], levels[2:]], height=1.55, share_y=True)

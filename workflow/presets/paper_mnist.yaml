@@ -19,6 +19,7 @@ experiments:
   paper_mnist:
     title: Blurry MNIST as printed
     question: Does a DEQ draw blurred digits towards the states of its training data?
+    supersedes: [blurry_mnist]
     task: {class: "deqlab.tasks.mnist:Mnist", shift: blur, validation_share: 0.01667}
     cell: {class: "deqlab.models.dense:DenseCell", width: 90}
     variants: [deq, deq_per_sample, fixed, stochastic]

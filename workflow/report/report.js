@@ -29,7 +29,8 @@ document.querySelectorAll(".wide, .zoom").forEach((part) => watcher.observe(part
 
 // A link into a folded part opens it.
 function reveal(hash) {
-  document.getElementById(decodeURIComponent(hash.slice(1)))?.closest("details")?.setAttribute("open", "");
+  let part = document.getElementById(decodeURIComponent(hash.slice(1)))?.closest("details");
+  for (; part; part = part.parentElement.closest("details")) part.open = true;
 }
 addEventListener("click", (event) => reveal(event.target.closest("a[href^='#']")?.hash ?? ""));
 reveal(location.hash);

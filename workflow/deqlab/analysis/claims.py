@@ -22,7 +22,7 @@ CLAIMS_TABLE = Table(
 REPLICATION = Table(
     "replication",
     "paper:text item:text paper_says:text we_find:text verdict:text scale:text figure:text answer:text topic:text "
-    "limits:texts",
+    "limits:texts cannot_show:text",
 )
 # The values of the column `covers`.
 SEEDS, SEEDS_AND_EXAMPLES = "seeds", "seeds and examples"

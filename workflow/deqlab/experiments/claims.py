@@ -36,7 +36,7 @@ class BuiltIn(Claim, Generic[T]):
         statement: The claim as a sentence.
         effect: What is measured, in words.
         evidence: Takes one experiment's measurements, and yields an item for each row of the table `claims`.
-        made_for: The experiments on which a paper makes the claim.
+        made_for: The tasks on which a paper makes the claim, as an experiment `repeats` them.
         short: What the page's tables call it, with its {variant} and {baseline}.
         unit: That of the effect, with the name of the {level}.
         figure: The figure that shows its measurements.

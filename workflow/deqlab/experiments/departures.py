@@ -9,7 +9,7 @@ from deqlab.config.yaml_file import read_yaml
 from deqlab.core.project import PRESETS
 from deqlab.experiments.bounds.plan import datasets_of
 from deqlab.experiments.bounds.settings import Bounds
-from deqlab.experiments.run_config import RunConfig
+from deqlab.experiments.run_config import BOUNDS, RunConfig
 from deqlab.experiments.shift.levels import ordered
 from deqlab.experiments.shift.settings import Experiment
 from deqlab.tasks.names import as_number
@@ -39,15 +39,17 @@ def departures(config: RunConfig) -> list[tuple[str, str, str]]:
     paper["bounds"]["datasets"] |= paper["bounds"].pop("untrained")["datasets"]
     settings["bounds"] = _as_replicated(config.experiments.bounds)
     rows: list[tuple[str, str, str]] = []
-    for name in filter(paper.__contains__, config.run):
+    repeats = {name: each.repeats(name) for name, each in config.shift_experiments.items() if each.running_seeds()}
+    tasks = {name: task for name in config.run for task in [name if name == BOUNDS else repeats.get(name)] if task}
+    for name, task in tasks.items():
         experiment = config.shift_experiments.get(name)
         # The config's value of a key that is searched is one that no model need have used.
         grid = experiment.search.grid.model_dump(exclude_none=True) if experiment and experiment.search.enabled else {}
-        searched = {f"{name}.train.{key}" for key in grid}
-        rows += (row for row in _compare(settings[name], paper[name], name) if row[0] not in searched)
-        if experiment:
-            rows += _of_the_method(experiment, paper[name], name)
-    if config.mnist.source == "bundled" and {"blurry_mnist", "bounds"} & set(config.run):
+        searched = {f"{task}.train.{key}" for key in grid}
+        differing = [row for row in _compare(settings[name], paper[task], task) if row[0] not in searched]
+        differing += _of_the_method(experiment, paper[task], task) if experiment else ()
+        rows += ((name + key.removeprefix(task), ours, theirs) for key, ours, theirs in differing)
+    if config.mnist.source == "bundled" and {"blurry_mnist", BOUNDS} & set(tasks.values()):
         rows.insert(0, ("mnist.source", "5,000 bundled digits", "all 70,000 digits"))
     return rows
 

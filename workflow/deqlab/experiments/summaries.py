@@ -138,8 +138,8 @@ def _experiments(run: Resolved) -> Iterator[_Part]:
         }
         if "metrics" in contents and (asked - plain or contents & {"shifts", "own_metrics"}):
             contents.add("conditions")
-        is_papers = name in ("blurry_mnist", "copy", "rewrite") and settings.task["class"] in shift.TASKS
-        yield _Part(name, name if is_papers and settings.paper_claims else "", contents)
+        if settings.running_seeds():
+            yield _Part(name, settings.repeats(name) if settings.paper_claims else "", contents)
 
 
 def _networks(run: Resolved) -> Iterator[_Part]:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from deqlab.analysis.claims import REPLICATION
+from deqlab.experiments.shift.settings import PAPER_TASKS
 from deqlab.experiments.shift.tables import COSTS, MISTAKES
 from deqlab.io.tables import read_table
 
@@ -23,7 +24,12 @@ def with_later_columns(name: str, rows: pd.DataFrame) -> pd.DataFrame:
     later: dict[str, Any] = {}
     if name == "experiments":
         later = {"labels": rows.variants, "domains": [[]] * len(rows), "test_size": None, "question": ""}
+        # Only a built-in task had a description.
+        is_papers = rows.experiment.isin(PAPER_TASKS) & (rows.about != "" if "about" in rows else True)
+        later |= {"supersedes": [[]] * len(rows), "repeats": rows.experiment.where(is_papers, "")}
         later["sweeps"] = [[""] * len(variants) for variants in rows.variants]
+    elif name == "replication":
+        later = {"cannot_show": ""}
     elif name == "search":
         later = {"further": "{}"}
     elif name == "runs":

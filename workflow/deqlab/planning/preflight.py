@@ -25,7 +25,9 @@ _STAGE = "deqlab.stages.preflight"
 _NOT_READ: dict[str, Any] = {
     **dict.fromkeys(["title", "seeds", "seeds_so_far", "hypotheses", "primary", "paper_claims", "min_accuracy"], True),
     **dict.fromkeys(["search", "probes", "budgets", "budget_solvers", "snapshots", "eval_batch_size"], True),
-    **dict.fromkeys(["question", "validation_examples", "subsamples", "delta", "curves", "estimation"], True),
+    **dict.fromkeys(
+        ["question", "supersedes", "validation_examples", "subsamples", "delta", "curves", "estimation"], True
+    ),
     "gram": {"definition", "both_definitions", "orders", "train_examples", "test_examples"},
     "resources": {"train_minutes", "other_minutes", "gpus"},
 }

@@ -21,6 +21,7 @@ from deqlab.core.errors import InputError
 from deqlab.core.plugins import is_library
 from deqlab.core.project import IMPORT_ROOT, NOTEBOOKS, REPORT_FILES
 from deqlab.experiments.run_config import Resolved, RunConfig
+from deqlab.experiments.shift.settings import PAPER_TASKS
 from deqlab.io.files import atomic, link_or_copy, read_json, write_json
 from deqlab.migrations.stamps import upgraded_manifest
 from deqlab.planning.code import Code
@@ -195,7 +196,9 @@ def portable_config(run: Resolved) -> dict[str, Any]:
     settings = config.model_dump(mode="json", exclude=_OF_THIS_MACHINE)
     settings["experiments"] = {name: settings["experiments"][name] for name in config.run}
     for name, experiment in config.shift_experiments.items():
-        settings["experiments"][name]["supersedes"] = [older for older in experiment.supersedes if older in config.run]
+        # The default config, which a saved one is laid over, has the paper's experiments.
+        known = [older for older in experiment.supersedes if older in (*config.run, *PAPER_TASKS)]
+        settings["experiments"][name]["supersedes"] = known
     settings["variants"] = {name: variant for name, variant in settings["variants"].items() if name in used}
     return portable_settings(settings, run)
 

@@ -11,6 +11,7 @@ from deqlab.analysis.claims import ClaimResult
 from deqlab.reporting.captions import PROBES, counted, is_share, label_of, labels_of, listing, rounded, words
 from deqlab.reporting.findings import Finding, bounds_text, claim_results
 from deqlab.reporting.results import Results, over_seeds, select
+from deqlab.reporting.superseding import superseded
 
 # The values of the column `contrast`. The spaces keep them apart from any name in a config's `primary`.
 DEPTH, EQUILIBRIUM = "what depth adds", "what the equilibrium adds"
@@ -119,10 +120,18 @@ def hypotheses(results: Results, **equal: Any) -> list[Comparison]:
     return sorted(comparisons, key=lambda comparison: not comparison.result.primary)
 
 
-def contrasts(results: Results, further_shifts: bool = True) -> list[tuple[str, Finding]]:
-    """Return the name and the finding of each row of the table `contrasts`."""
+def standing_hypotheses(results: Results) -> list[Comparison]:
+    """Return those of the experiments that have started, and that no other has superseded."""
+    standing = {each.experiment for each in results.experiments()} - superseded(results).keys()
+    return [each for each in hypotheses(results) if each.result.experiment in standing]
+
+
+def contrasts(results: Results, main_only: bool = False) -> list[tuple[str, Finding]]:
+    """Return each row of `contrasts` by name. The main ones have no further shift, and have not been superseded."""
     findings, rows = [], results.table("contrasts")
-    for row in (rows if further_shifts else rows[rows["shift"].isna()]).itertuples():
+    if main_only:
+        rows = rows[rows["shift"].isna() & ~rows.experiment.isin(superseded(results).keys())]
+    for row in rows.itertuples():
         experiment, result = results.experiment(row.experiment), ClaimResult.from_row(row._asdict())
         label = partial(label_of, experiment)
         text = f"{label(row.variant)} beats {label(row.baseline)}"
@@ -197,12 +206,12 @@ def main_comparisons(results: Results) -> dict[str, list[Bar]]:
         return Bar(str(result.variant), label, *finding.values, result.is_decided and not result.interim, contrast)
 
     if not hypotheses_lead(results):
-        shown = contrasts(results, further_shifts=False)
+        shown = contrasts(results, main_only=True)
         bars = [bar(each, each.place, name) for name, each in shown if each.result.verdict != "untestable"]
         return {"gain in accuracy under shift, in points": bars} if bars else {}
     panels: dict[str, list[Bar]] = {}
     has_places = results.table("hypotheses").experiment.nunique() > 1
-    for each in hypotheses(results):
+    for each in standing_hypotheses(results):
         label = (f"{each.experiment.title}: " if has_places else "") + each.difference + each.conditions
         if each.result.n_seeds:
             unit = "points" if each.row.percent else words(each.row.metric)

@@ -1,4 +1,4 @@
-"""The page's tables, and the files that a reader can take from it. It carries each, and `exports/` has a copy."""
+"""The page's tables, and the files that a reader can take from it. `exports/` has a copy of each."""
 
 import base64
 import gzip
@@ -6,10 +6,11 @@ import math
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
+from urllib.parse import quote
 
 import pandas as pd
 
@@ -136,10 +137,32 @@ def packed_uri(content: bytes) -> str:
 
 
 class Exports:
-    """The page links to a file only through `offer`, so that `files` holds just what it offers."""
+    """The page links to a file only through `offer`, so that `files` holds just what it offers.
 
-    def __init__(self) -> None:
+    It carries each download, but for those whose paths from the page are `linked`.
+    """
+
+    def __init__(self, linked: Collection[str] = ()) -> None:
         self.files: dict[str, bytes] = {}
+        self.linked = linked
+        self._carried: dict[str, int] = {}
+
+    def address(self, path: str, content: bytes) -> str:
+        """Return the address of a link to the file at this `path` from the page."""
+        if path in self.linked:
+            return quote(path)
+        uri = data_uri(content, PurePath(path).suffix)
+        self._carried[path] = len(uri)
+        return uri
+
+    def largest(self, n_bytes: int) -> set[str]:
+        """Return the fewest of the carried files that take up so much of the page, or else all."""
+        paths = set()
+        for path in sorted(self._carried, key=self._carried.__getitem__, reverse=True):
+            if n_bytes > 0:
+                paths.add(path)
+                n_bytes -= self._carried[path]
+        return paths
 
     def offer(self, name: str, content: str | pd.DataFrame) -> dict[str, str]:
         """Return the attributes of a link to the file. A name that is taken gets a number."""
@@ -150,7 +173,7 @@ class Exports:
             name = f"{wanted.stem}-{count}{wanted.suffix}"
         # Without the byte-order mark, spreadsheets misread σ.
         self.files[name] = content.encode() if isinstance(content, str) else csv_text(content).encode("utf-8-sig")
-        return {"download": name, "href": data_uri(self.files[name], wanted.suffix)}
+        return {"download": name, "href": self.address(f"exports/{name}", self.files[name])}
 
 
 def markdown(paragraphs: Iterable[tuple[str, str]]) -> str:

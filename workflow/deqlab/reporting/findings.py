@@ -82,7 +82,7 @@ class Finding:
         result, holds = self.result, self.result.verdict == "supported"
         if result.established:
             return "Yes" if holds else "No"
-        if result.verdict == "untestable":
+        if result.verdict == "untestable" and (result.n_seeds or not result.interim):
             return "Not testable"
         if result.interim:
             return "Not finished"
@@ -146,15 +146,16 @@ def bounds_text(result: ClaimResult, percent: bool) -> str:
 
 @dataclass(frozen=True)
 class VerdictTable:
-    """A `whole` table adds each finding's test."""
+    """A `whole` table adds each finding's test. Places are named if there are several, or with `names_places`."""
 
     name: str
     title: str
     findings: Sequence[Finding]
     whole: bool = False
+    names_places: bool = False
 
     def subject(self, finding: Finding) -> str:
-        has_places = len({other.place for other in self.findings}) > 1
+        has_places = self.names_places or len({other.place for other in self.findings}) > 1
         return f"{finding.place}: {finding.text}" if has_places or finding.result.dataset else finding.text
 
     def exported(self) -> PageTable:

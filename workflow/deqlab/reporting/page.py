@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from deqlab.reporting.results import Results
 from deqlab.reporting.terms import explanations, plain
 
 _MAX_TITLES = 3
+# A page that would be larger links to its largest downloads, which lie beside it.
+_MAX_BYTES = 5_000_000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -94,28 +97,33 @@ def render_page(
     filled = {figure["block"] for figure in drawn}
     blocks += [Block(name="more", title="Further figures")] if "more" in filled else []
     titles = {name: title for section in papers for name, title in section.titles.items()}
-    offered, items = exports.Exports(), replication.tested_rows(results)
+    items = replication.tested_rows(results)
     questions = [question for section in sections for question in section.questions]
-    template = _environment().get_template("report.html")
-    page = template.render(
+    render = partial(
+        _environment().get_template("report.html").render,
         run=run,
         title=_title(results, run["name"], tests_papers=not items.empty),
         results=results,
         papers=papers,
         questions=[*questions, *replication.on_each_paper(items)],
-        items=items,
+        items=items.assign(scale=replication.scale_texts(items)),
         exported_items=replication.exported(items),
         blocks=blocks,
         appendix=[block for block in appendix if block.verdicts or block.tables or block.name in filled],
         figures={figure["name"]: figure for figure in drawn},
         references=[reference for section in sections for reference in section.references],
         departures=list(_departures(titles, run["departures"])),
-        unfinished=[row for row in results.experiments() if len(row.seeds) < row.planned_seeds],
+        unfinished=[row for row in results.table("experiments").itertuples() if len(row.seeds) < row.planned_seeds],
         failures=_failures(results),
         origins=_origins(results),
         provenance=_provenance(stamps),
-        offer=offered.offer,
     )
+    offered = exports.Exports()
+    page = render(offered=offered)
+    excess = len(page.encode()) - _MAX_BYTES
+    if excess > 0:
+        offered = exports.Exports(linked=offered.largest(excess))
+        page = render(offered=offered)
     return page, offered.files
 
 
@@ -166,7 +174,7 @@ def _figure(name: str, header: Header, svg: Path) -> dict[str, Any]:
         "name": name,
         "experiment": name.partition("/")[2],
         "svg": content,
-        "pdf": exports.data_uri(svg.with_suffix(".pdf").read_bytes(), ".pdf"),
+        "pdf": svg.with_suffix(".pdf").read_bytes(),
         "pixels": [round(float(length) * 4 / 3) for length in points.groups()],
         "caption": svg.with_suffix(".txt").read_text(encoding="utf-8"),
     }
@@ -234,9 +242,7 @@ def _failures(results: Results) -> PageTable:
 
 def _departures(titles: Mapping[str, str], differences: Sequence[Sequence[str]]) -> Iterator[PageTable]:
     """Yield a table for each experiment that tests a paper. `differences` are (key, value, the paper's value)."""
-    if titles.keys() & {"blurry_mnist", "bounds"}:
-        titles = {**titles, "mnist": "the MNIST data"}
-    for name, title in titles.items():
+    for name, title in {**titles, "mnist": "the MNIST data"}.items() if titles else ():
         part = [row for row in differences if row[0].partition(".")[0] == name]
         if part:
             shown = [[": ".join(map(plain, key.split(".")[1:])), *map(plain, values)] for key, *values in part]

@@ -10,6 +10,7 @@ from matplotlib.ticker import LogLocator
 from deqlab.reporting import captions, plots
 from deqlab.reporting.notebooks import PAPER_ARCHITECTURES
 from deqlab.reporting.results import Results, all_readings, by_cap, guarantees, select, sufficient_cap
+from deqlab.reporting.superseding import closest, repeating
 
 ITERATIONS = "The solid line has the smallest cap on iterations at which most solves converge. Each cap has its share."
 GAPS = "A bound says nothing above the dotted line of its colour. Random weights' gap is a root mean square."
@@ -19,11 +20,10 @@ _BLUE, _ORANGE, _GREEN = "#0072b2", "#e69f00", "#009e73"
 
 
 def paper_experiments(results: Results, having: pd.DataFrame) -> list[Any]:
-    """Return the experiments of `results` that repeat a task of Liang et al. and have some of the rows `having`."""
-    claims = results.table("claims", in_paper=True)
-    repeated = results.experiments(claims[claims.experiment.isin(having.experiment)])
-    # Only a built-in task has a description, and the three names sort as the paper has them.
-    return sorted((each for each in repeated if each.about), key=lambda each: each.experiment)
+    """Return the closest repeats in `results` of each task of Liang et al., of those with some of the rows `having`."""
+    # The three names sort as the paper has them.
+    tasks = sorted({each.repeats for each in repeating(results)})
+    return [each for task in tasks for each in closest(results, task, having)]
 
 
 def other_experiments(results: Results, having: pd.DataFrame) -> list[Any]:
@@ -81,8 +81,9 @@ def iteration_panel(axes: Axes, results: Results, experiment: Any) -> None:
 
 
 def paper_deviations(results: Results) -> pd.DataFrame:
-    """Return the Gram deviations of Blurry MNIST in `results`, by the paper's definition if that was measured."""
-    rows = select(all_readings(results)[0], experiment="blurry_mnist")
+    """Return the Gram deviations of the closest repeat on MNIST in `results`, by the paper's definition if it can."""
+    rows = all_readings(results)[0]
+    rows = rows[rows.experiment.isin([each.experiment for each in closest(results, "blurry_mnist", rows)[:1]])]
     return select(rows, definition="triangle") if "triangle" in set(rows.definition) else rows
 
 
@@ -92,7 +93,7 @@ def deviation_panel(axes: Axes, results: Results, rows: pd.DataFrame) -> None:
     The paper pools a DEQ's ranges over its iterates. It leaves the fixed depth's open, so that is drawn both ways.
     """
     styles = plots.variant_styles(results.experiments())
-    rows = rows[rows.variant.isin(paper_variants(results.experiment("blurry_mnist")))]
+    rows = rows[rows.variant.isin([name for each in results.experiments(rows) for name in paper_variants(each)])]
     by_layer = select(rows, reading="per_step", variant="fixed")
     plots.step_bands(axes, select(rows, reading="pooled"), "deviation", styles)
     if len(by_layer):

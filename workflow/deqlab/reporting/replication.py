@@ -33,6 +33,7 @@ class Item:
         topic: What the paper's one sentence calls it. Items may share one, and a minor item has none.
         figure: Ours that shows it.
         scale: Our sizes, with the paper's in brackets.
+        cannot_show: What that scale leaves open.
         measure, parts: What the effect is, and the findings on it by their labels.
         holds: Whether it holds, if that is a calculation without seeds, whose result is the `remark`.
         lacks: The data that it needs, and that the run does not have.
@@ -44,6 +45,7 @@ class Item:
     topic: str = ""
     figure: str
     scale: str = ""
+    cannot_show: str = ""
     measure: str = ""
     parts: Mapping[str, Finding] = field(default_factory=dict)
     holds: bool | None = None
@@ -68,6 +70,7 @@ class Item:
             "answer": answer,
             "topic": self.topic,
             "limits": limits,
+            "cannot_show": "" if answer == NOT_RUN else self.cannot_show,
         }
 
     def _verdict(self) -> tuple[str, str]:
@@ -134,13 +137,20 @@ def _bottom_line(topics: Mapping[str, Sequence[str]]) -> Markup:
     return stressed("This run cannot tell", "inconclusive")
 
 
+def scale_texts(rows: pd.DataFrame) -> list[str]:
+    return [
+        f"{row.scale.rstrip('.')}. Cannot show {row.cannot_show}." if row.cannot_show else row.scale
+        for row in rows.itertuples()
+    ]
+
+
 def exported(rows: pd.DataFrame) -> PageTable:
     cells: dict[str, Any] = {
         "Item": [f"{row.paper}, {row.item}" for row in rows.itertuples()],
         "Its authors say": rows.paper_says,
         "We find": [" ".join([row.we_find, *row.limits]) for row in rows.itertuples()],
         "Replicated?": rows.answer,
-        "Our scale (theirs)": rows.scale,
+        "Our scale (theirs)": scale_texts(rows),
     }
     data = rows.assign(limits=rows.limits.map(" ".join))
     return PageTable.of("replication", "What the papers say, and what we find", cells, data, keys=len(cells))

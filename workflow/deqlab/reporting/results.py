@@ -34,12 +34,13 @@ class Results:
         return select(self._frames[name], **equal)
 
     def experiments(self, having: pd.DataFrame | None = None) -> list[Any]:
-        """Return the rows of the table `experiments`, with their columns as attributes.
+        """Return the rows of the table `experiments` that have any seed so far, with their columns as attributes.
 
         Args:
             having: Rows of any table. Only the experiments that have some of them are returned.
         """
-        return [row for name, row in self._experiments.items() if having is None or name in set(having.experiment)]
+        started = [row for row in self._experiments.values() if len(row.seeds)]
+        return [row for row in started if having is None or row.experiment in set(having.experiment)]
 
     def experiment(self, name: str) -> Any:
         """Return the row of the table `experiments` for the experiment `name`."""

@@ -25,8 +25,7 @@ GLOSSARY = {
     r"Anderson|Broyden": "*Anderson's* and *Broyden's* solvers combine earlier outputs, to converge sooner.",
     r"path independence": "*Path independence* is the cosine between the states reached from two starts.",
     r"\bGram\b|deviation": "An input's *Gram deviation* is how far products of the network's inner values lie outside "
-    "their range on the training set, *pooled* over all steps or *per step*. Liang et al. pool a DEQ's. Our "
-    "statistic differs from theirs, so it cannot refute them.",
+    "their range on the training set, *pooled* over all steps or *per step*. Liang et al. pool a DEQ's.",
     r"AUROC": "*AUROC* is the chance of ranking a shifted input as less familiar.",
     r"spurious": "A *spurious* equilibrium is unlike those that unshifted inputs reach.",
     r"\bCT\b": "*CT*, computed tomography, rebuilds an image from its X-ray projections.",

@@ -314,7 +314,8 @@ Wanted = Callable[[Study, str], object]
 
 
 def _studies(run: Resolved) -> list[Study]:
-    return [Study(run, name) for name in run.config.shift_experiments]
+    """An experiment that has yet to start has no jobs."""
+    return [Study(run, name) for name, settings in run.config.shift_experiments.items() if settings.running_seeds()]
 
 
 def experiments(run: Resolved) -> list[dict[str, Any]]:

@@ -69,6 +69,8 @@ class ShiftPlan(BaseModel, frozen=True):
     experiment: str
     title: str
     question: str = ""
+    supersedes: list[str] = []
+    repeats: str = ""
     about: str
     level_name: str
     variants: list[str]
@@ -141,6 +143,8 @@ def _plan(study: Study, named: Mapping[str, str]) -> ShiftPlan:
         experiment=study.name,
         title=config.title or study.name,
         question=config.question or "",
+        supersedes=config.supersedes,
+        repeats=config.repeats(study.name),
         about=TASKS.get(config.task["class"], ""),
         level_name=study.facts.level_name,
         variants=config.variants,

@@ -33,6 +33,12 @@ from deqlab.experiments.shift.sweeps import points_of
 from deqlab.experiments.shift.variants import STATE_KEYS, Damping, Depth, Pretraining, Start, Variant
 
 Probe = Literal["long", "relative_stop", "swapped"]
+# The tasks of Liang et al., by the names of the built-in experiments on them.
+PAPER_TASKS = {
+    "blurry_mnist": "deqlab.tasks.mnist:Mnist",
+    "copy": "deqlab.tasks.copy:SequenceCopy",
+    "rewrite": "deqlab.tasks.rewrite:SymbolicRewrite",
+}
 _TASKS_ON_USERS_DATA = tuple(f"deqlab.tasks.{name}:" for name in ("table", "arrays", "own_images", "torch_dataset"))
 
 
@@ -101,7 +107,7 @@ class Experiment(Settings):
     cell: Component | None = None
     variants: Several[Name] = ["deq", "fixed", "stochastic"]
     seeds: Several[Natural] = [0, 1, 2]
-    seeds_so_far: Count | None = None
+    seeds_so_far: Natural | None = None
     train_levels: Several[Level]
     test_levels: Several[Level]
     depth: Depth = "auto"
@@ -148,6 +154,10 @@ class Experiment(Settings):
         with errors_under("backward"):
             self.solver.backward(self.backward)
         return self
+
+    def repeats(self, name: str) -> str:
+        """Return the one of `PAPER_TASKS` that the experiment of this `name` is or supersedes, if it has that task."""
+        return next((each for each in (name, *self.supersedes) if PAPER_TASKS.get(each) == self.task["class"]), "")
 
     def running_seeds(self) -> list[int]:
         return self.seeds[: self.seeds_so_far]

@@ -12,7 +12,7 @@ EXPERIMENTS = Table(
     "shifted_levels:floats gram_levels:floats claim_level spurious_level min_accuracy domains:texts headline:text "
     "own_metrics:texts baseline:text descriptions:texts shifts:texts shift_level_names:texts labels:texts "
     "depth_one:text about:text planned_seeds:int same_data_as:text differences:texts caps:ints "
-    "sweeps:texts test_size:int question:text",
+    "sweeps:texts test_size:int question:text supersedes:texts repeats:text",
 )
 RUNS = Table(
     "runs",

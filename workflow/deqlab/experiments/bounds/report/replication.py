@@ -32,6 +32,7 @@ def items(results: Results) -> Iterator[Item]:
     shared: dict[str, Any] = {"figure": "wu_fung_2", "lacks": "" if len(gaps) else "measured gaps on MNIST"}
     if len(gaps):
         shared["scale"] = _mnist_scale(estimated[estimated.dataset.isin(gaps.dataset)], gaps)
+        shared["cannot_show"] = "networks of another size or norm"
 
     def parts(claim: str, weights: str | None = None) -> dict[str, Finding]:
         chosen = (each for each in on_mnist if (each.result.claim, each.result.variant) == (claim, weights))
@@ -99,6 +100,7 @@ def _theorem(parts: dict[str, Finding], every: list[Finding], lacks: str) -> Ite
         remark=" ".join(remarks),
         lacks=lacks,
         scale="Our derivation (a formula that we have not seen)",
+        cannot_show="that theirs holds",
     )
 
 
@@ -125,6 +127,7 @@ def _on_ct(name: str, says: str, bounds: pd.DataFrame, constants: pd.DataFrame) 
         holds=bool(of_n.max() < 0 < of_p.min()),
         remark=f"Power of N: {span(of_n, _two_decimals)}; of the weights' number: {span(of_p, _two_decimals)}.",
         scale=f"{constants.side.min():.0f} pixels a side (128), {_effort(constants)}",
+        cannot_show="the curves' height",
     )
 
 

@@ -38,7 +38,8 @@ def summarise(plans: Sequence[ShiftPlan], gathered: Gathered) -> Summary:
     runs = [row for plan in plans for row in _runs(plan, gathered)]
     tables = {"experiments": EXPERIMENTS.of(map(_experiment_row, plans)), "runs": RUNS.of(runs)}
     every = [Measured(plan, lambda name: tables[name] if name in tables else gathered.table(name)) for plan in plans]
-    tests = [test for measured in every for test in claim_tests(measured)]
+    # The primary claims of an experiment that has yet to start are recorded, and count in the correction.
+    tests = [test for measured in every for test in claim_tests(measured) if test.seeds or test.primary]
     contrasts = [test for measured in every for test in _contrast_tests(measured)]
     scores = ExampleScores(gathered, [*tests, *contrasts])
     tables["contrasts"] = CONTRASTS.of(_contrast_row(scores.with_sampling_variance(test), tests) for test in contrasts)
@@ -66,7 +67,7 @@ def claim_tests(measured: Measured) -> Iterator[ClaimTest]:
             if evidence.variant and evidence.baseline and not evidence.measure:
                 pair = Hypothesis(variant=evidence.variant, baseline=evidence.baseline, above=0)
                 evidence = replace(evidence, notes=[*evidence.notes, *measured.unequal_compute(pair)])
-            yield replace(_test(measured, claim, evidence), in_paper=measured.plan.experiment in claim.made_for)
+            yield replace(_test(measured, claim, evidence), in_paper=measured.plan.repeats in claim.made_for)
 
 
 def _test(measured: Measured, claim: Claim, evidence: Evidence, is_hypothesis: bool = False) -> ClaimTest:

@@ -10,13 +10,13 @@ from markupsafe import escape
 from deqlab.experiments.shift.claims import built_in
 from deqlab.experiments.shift.report import caveats, next_study, tables
 from deqlab.experiments.shift.report.findings import findings_on
-from deqlab.experiments.shift.report.replication import repeated
 from deqlab.reporting import comparisons
 from deqlab.reporting.captions import counted, is_share, labels_of, level_text, listing, percent, span, words
 from deqlab.reporting.findings import Finding, Question, VerdictTable, answer, limits_of, stressed, whether_it_helps
 from deqlab.reporting.page import Block, Section
 from deqlab.reporting.replication import tested_rows
 from deqlab.reporting.results import Results, select
+from deqlab.reporting.superseding import is_finished, repeating, superseded
 
 _CONTRAST_QUESTIONS = {
     comparisons.DEPTH: "Does depth help under shift, compared with a single layer?",
@@ -46,7 +46,7 @@ _SASTRY = "C. S. Sastry and S. Oore (2020). Detecting Out-of-Distribution Exampl
 
 
 def section(results: Results) -> Section | None:
-    if not results.experiments():
+    if results.table("experiments").empty:
         return None
     writer = _Writer(results)
     titles = {each.result.experiment: each.place for findings in writer.built_in.values() for each in findings}
@@ -56,7 +56,7 @@ def section(results: Results) -> Section | None:
         if len(tested_rows(results)):
             overview = [gains] if gains.answers else []
         else:
-            questions += gains.answers or map(writer.on_scores, results.experiments())
+            questions += gains.answers or map(writer.on_scores, writer.standing)
     return Section(
         paper="Liang et al. (2021) say that DEQs cope better with it.",
         departures="Each sample stops by itself, unless it has the batch-wide rule that Liang et al. seem to use; "
@@ -64,7 +64,7 @@ def section(results: Results) -> Section | None:
         "mean over the state's entries.",
         titles=titles,
         questions=questions,
-        blocks=[*overview, *map(writer.block, results.experiments())],
+        blocks=[*overview, *map(writer.block, writer.standing), *writer.earlier_verdicts()],
         appendix=[*writer.appendix(), *_FIGURES],
         references=[_LIANG] * bool(titles) + [_SASTRY] * bool(len(results.table("gram"))),
     )
@@ -76,7 +76,9 @@ class _Writer:
     def __init__(self, results: Results) -> None:
         self.results = results
         self.hypotheses_lead = comparisons.hypotheses_lead(results)
-        self.repeated = repeated(results)
+        self.superseded = superseded(results)
+        self.standing = [each for each in results.experiments() if each.experiment not in self.superseded]
+        self.repeated = [each.experiment for each in repeating(results) if each.experiment not in self.superseded]
         self.built_in = {name: findings for name in built_in() for findings in [findings_on(results, name)] if findings}
         every = comparisons.hypotheses(results)
         self.hypotheses = [
@@ -86,15 +88,17 @@ class _Writer:
 
     def questions(self) -> Iterator[Question]:
         """Answer the hypotheses that the run is about, and each built-in claim that asks a question."""
+        standing = {each.experiment for each in self.standing}
         if self.hypotheses_lead:
-            yield from map(_on_a_hypothesis, self.hypotheses)
-        for name, findings in self.built_in.items():
-            if built_in()[name].question:
+            yield from (_on_a_hypothesis(each) for each in self.hypotheses if each.result.experiment in standing)
+        for name, every in self.built_in.items():
+            findings = [each for each in every if each.result.experiment in standing]
+            if findings and built_in()[name].question:
                 yield Question(_anchor(findings[0]), built_in()[name].question, answer(findings), limits_of(findings))
 
     def gains(self) -> Block:
         """Sum up what depth and the equilibrium add under each experiment's main shift."""
-        every, answers = self._contrasts(further_shifts=False), []
+        every, answers = self._contrasts(main_only=True), []
         for name, text in _CONTRAST_QUESTIONS.items():
             findings = [finding for contrast, finding in every if contrast == name]
             findings = [each for each in findings if each.result.verdict != "untestable"] or findings
@@ -109,8 +113,8 @@ class _Writer:
             places=["answer"],
         )
 
-    def _contrasts(self, further_shifts: bool) -> list[tuple[str, Finding]]:
-        every = comparisons.contrasts(self.results, further_shifts)
+    def _contrasts(self, main_only: bool) -> list[tuple[str, Finding]]:
+        every = comparisons.contrasts(self.results, main_only)
         return [(name, caveats.with_limits(self.results, finding)) for name, finding in every]
 
     def on_scores(self, experiment: Any) -> Question:
@@ -126,16 +130,23 @@ class _Writer:
 
     def block(self, experiment: Any) -> Block:
         name, (every, shown) = experiment.experiment, self._findings(experiment.experiment)
-        is_stated = any(finding.result.experiment == name for finding in self.hypotheses)
-        is_papers = name in self.repeated and not is_stated
+        stated = [finding.result for finding in self.hypotheses if finding.result.experiment == name]
+        is_stated, of_the_paper = bool(stated), {each.result.effect for each in every if each.result.in_paper}
+        # The table `replication` gives the verdict of a hypothesis that makes one of the paper's comparisons.
+        asks_more = any(self.hypotheses_lead or (each.primary and each.effect not in of_the_paper) for each in stated)
+        is_papers = name in self.repeated and not asks_more
         is_aside = self.results.table("claims").primary.any() and not any(each.result.primary for each in every)
         asks = "models and limits" if is_papers else experiment.question
+        # Until it has finished, the page leads with the experiment that it will replace.
+        has_predecessor = any(each.experiment in experiment.supersedes for each in self.standing)
+        is_waiting = has_predecessor and not is_finished(self.results, experiment)
+        title = f"{experiment.title} (not finished)" if is_waiting else experiment.title
         notes = caveats.underlying_scores(self.results, name) if self.hypotheses_lead else []
         return Block(
             name=f"about-{name}",
-            title=f"{experiment.title}: {asks}" if asks else experiment.title,
+            title=f"{title}: {asks}" if asks else title,
             repeats_a_paper=is_papers,
-            is_folded=is_papers or (is_aside and not (is_stated and self.hypotheses_lead)),
+            is_folded=is_papers or is_waiting or (is_aside and not (is_stated and self.hypotheses_lead)),
             about=_about(self.results, experiment),
             labels=list(experiment.labels),
             verdicts=VerdictTable(f"{name}-verdicts", f"{experiment.title}: verdicts", shown) if shown else None,
@@ -147,8 +158,21 @@ class _Writer:
             more=f"more-{name}",
         )
 
+    def earlier_verdicts(self) -> Iterator[Block]:
+        """Superseded experiments keep their place among the primary claims, whatever they found."""
+        primary = [each for name in self.superseded for each in self._findings(name)[0] if each.result.primary]
+        if primary:
+            title = "Primary verdicts of superseded experiments"
+            yield Block(
+                name="superseded",
+                title=title,
+                is_folded=True,
+                about="Later experiments replace these. Their claims still count in the correction for many tests.",
+                verdicts=VerdictTable("superseded-verdicts", title, primary, names_places=True),
+            )
+
     def appendix(self) -> Iterator[Block]:
-        contrasts = [finding for _, finding in self._contrasts(further_shifts=True)]
+        contrasts = [finding for _, finding in self._contrasts(main_only=False)]
         if contrasts:
             title = "What depth and the equilibrium add"
             yield Block(name="all-gains", title=title, verdicts=VerdictTable("contrasts", title, contrasts, whole=True))
@@ -156,7 +180,7 @@ class _Writer:
             name, title = experiment.experiment, experiment.title
             every, shown = self._findings(name)
             in_the_block = self._caveats(name, shown)
-            yield Block(
+            block = Block(
                 name=f"more-{name}",
                 title=f"{title}: all results",
                 verdicts=VerdictTable(f"{name}-all-verdicts", f"{title}: all verdicts", every, True) if every else None,
@@ -166,6 +190,29 @@ class _Writer:
                 places=["details"],
                 experiment=name,
             )
+            yield self._with_its_own_block(block, experiment) if name in self.superseded else block
+        yield from self._not_started()
+        yield Block(name="solves", title="Solves that converge", tables=list(tables.convergence(self.results)))
+
+    def _with_its_own_block(self, details: Block, experiment: Any) -> Block:
+        """A superseded experiment has no block on the page, so the appendix shows what that would."""
+        own, later = self.block(experiment), listing(f"“{each.title}”" for each in self.superseded[details.experiment])
+        return replace(
+            details,
+            title=f"{experiment.title}: all results (superseded)",
+            about=f"Superseded by {later}. {own.about}",
+            limits=[*own.limits, *details.limits],
+            places=[*own.places, *details.places],
+            files=own.files,
+        )
+
+    def _not_started(self) -> Iterator[Block]:
+        waiting = [row.experiment for row in self.results.table("experiments").itertuples() if not len(row.seeds)]
+        planned = [replace(each, reason="", figure="") for name in waiting for each in self._findings(name)[0]]
+        if planned:
+            title = "Primary claims of experiments that have yet to start"
+            verdicts = VerdictTable("planned-all-verdicts", title, planned, whole=True, names_places=True)
+            yield Block(name="planned", title=title, verdicts=verdicts)
 
     def _findings(self, experiment: str) -> tuple[list[Finding], list[Finding]]:
         """Return all of an experiment's findings, and those for its block.
@@ -218,7 +265,7 @@ def _about(results: Results, experiment: Any) -> str:
 
 
 def _task(results: Results, experiment: Any) -> str:
-    if pd.notna(experiment.same_data_as):
+    if pd.notna(experiment.same_data_as) and experiment.same_data_as not in superseded(results):
         differing = f", but with other {listing(experiment.differences)}" if len(experiment.differences) else ""
         return f"As {results.experiment(experiment.same_data_as).title}{differing}."
     levels = f"{_levels(experiment, experiment.train_levels)} in training"

@@ -10,6 +10,7 @@ from deqlab.experiments.shift.report.caveats import with_limits
 from deqlab.reporting.captions import label_of
 from deqlab.reporting.findings import Finding, claim_results
 from deqlab.reporting.results import Results
+from deqlab.reporting.superseding import closest
 
 
 def findings_on(results: Results, claim: str, **equal: Any) -> list[Finding]:
@@ -30,12 +31,13 @@ def _finding(results: Results, claim: BuiltIn[Any], result: ClaimResult) -> Find
         unit=claim.unit.format(level=experiment.level_name) or ("points" if claim.percent else ""),
         percent=claim.percent,
         reason=result.reason(label),
-        figure=_figure(claim, result, experiment),
+        figure=_figure(results, claim, result, experiment),
         is_beyond_the_paper=bool(claim.made_for) and not result.in_paper,
     )
 
 
-def _figure(claim: BuiltIn[Any], result: ClaimResult, experiment: Any) -> str:
-    if claim.figure == "iterations" and result.in_paper and experiment.about:
-        return "liang_2"
+def _figure(results: Results, claim: BuiltIn[Any], result: ClaimResult, experiment: Any) -> str:
+    if claim.figure == "iterations" and result.in_paper:
+        drawn = closest(results, experiment.repeats, results.table("metrics", probe="native", metric="converged"))
+        return "liang_2" if result.experiment in {each.experiment for each in drawn} else "iterations"
     return f"{claim.figure}/{result.experiment}" if claim.figure in ("scores", "deviations") else claim.figure

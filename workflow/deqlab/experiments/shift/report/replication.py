@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from deqlab.experiments.shift.report.findings import findings_on
 from deqlab.reporting.captions import listing, percent, percentage
 from deqlab.reporting.findings import Finding
 from deqlab.reporting.replication import Item
 from deqlab.reporting.results import Results, converged_shares
+from deqlab.reporting.superseding import closest
 
 PAPER = "Liang et al. (2021)"
 
@@ -30,33 +33,41 @@ _TASKS = {
     "rewrite": _Task("Rewrite", "1c", "With more rewriting rules, it wins.", 1_770_000, 8, 220_000),
 }
 _DIGITS = 60_000
-
-
-def repeated(results: Results) -> dict[str, Any]:
-    """Return the experiments that repeat a task of the paper, by name. Only a built-in task has a description."""
-    named = results.experiments(having=results.table("claims", in_paper=True))
-    return {each.experiment: each for each in named if each.about}
+_DEPENDS, _OPEN_SETTINGS = "Depends on the reading", "settings that they leave open"
+# From this share of the paper's, a size counts as the same.
+_NEARLY = 0.85
 
 
 def items(results: Results) -> Iterator[Item]:
-    experiments = repeated(results)
-    finished = results.table("runs", status="ok", variant="deq").dropna(subset="n_params")
-    weights = finished[finished.experiment.isin(experiments)].groupby("experiment").n_params.max()
-    shares = {name: weights[name] / task.weights for name, task in _TASKS.items() if name in weights}
-    relative = ", ".join(f"{_TASKS[name].name} {percentage(share)}" for name, share in shares.items())
+    runs = results.table("runs", status="ok").dropna(subset="n_params")
+    standing = {name: closest(results, name, runs) for name in _TASKS}
+    shares = {
+        task.name: _compared(results, standing[name][0]).n_params.max() / task.weights
+        for name, task in _TASKS.items()
+        if standing[name]
+    }
+    relative = ", ".join(f"{name} {percentage(share)}" for name, share in shares.items())
+    is_smaller = any(share < _NEARLY for share in shares.values())
 
     def on_tasks(claim: str, *names: str) -> dict[str, Any]:
-        """Return the `parts`, `lacks` and `scale` of an item. Of several DEQs, the first stands for the paper's."""
-        names, parts = names or tuple(_TASKS), {}
-        for name in filter(experiments.__contains__, names):
-            measured = [each for each in findings_on(results, claim, experiment=name) if each.result.n_seeds]
-            if measured:
-                parts[_TASKS[name].name] = measured[0]
-        lacking = [_TASKS[name].name for name in names if _TASKS[name].name not in parts]
-        lacks = f"this comparison on {listing(lacking)}" if lacking else ""
-        if len(names) == 1 and parts:
-            parts = {"": parts.popitem()[1]}
-        return {"parts": parts, "lacks": lacks, "scale": f"Of their weights: {relative}"}
+        """Return the `parts`, `lacks` and scale of an item. Of several DEQs, the first stands for the paper's."""
+        names, parts, lacking = names or tuple(_TASKS), {}, []
+        measured = results.table("claims", claim=claim).query("n_seeds > 0")
+        for name in names:
+            experiments = closest(results, name, measured)
+            lacking += [] if experiments else [_TASKS[name].name]
+            # The task's name will do, unless the row rests on several readings or on an earlier experiment.
+            is_plain = [each.experiment for each in experiments] == [each.experiment for each in standing[name][:1]]
+            for each in experiments:
+                label = _TASKS[name].name * (len(names) > 1) if is_plain else each.title
+                findings = findings_on(results, claim, experiment=each.experiment)
+                parts[label] = next(finding for finding in findings if finding.result.n_seeds)
+        return {
+            "parts": parts,
+            "lacks": f"this comparison on {listing(lacking)}" if lacking else "",
+            "scale": f"Of their weights: {relative}",
+            "cannot_show": "larger models" if is_smaller else _OPEN_SETTINGS,
+        }
 
     gain = "The DEQ's lead in points"
     for name, task in _TASKS.items():
@@ -66,9 +77,11 @@ def items(results: Results) -> Iterator[Item]:
             topic="its main result, a DEQ's lead under shift",
             figure="liang_1",
             measure=gain,
+            if_mixed=_DEPENDS,
             **on_tasks("deq_better_ood", name),
         )
-        yield replace(item, scale=_scale(results, experiments[name])) if item.parts else item
+        first = next((results.experiment(part.result.experiment) for part in item.parts.values()), None)
+        yield replace(item, **_scale(results, first)) if first else item
     yield Item(
         name="Figure 1, without shift",
         says="The two are equally accurate.",
@@ -99,27 +112,38 @@ def items(results: Results) -> Iterator[Item]:
         measure="Its error ÷ a flat line's (claim: below 0.5)",
         **on_tasks("iterations_extend"),
     )
-    yield from _gram_items(results, experiments.get("blurry_mnist"))
+    yield from _gram_items(results, next(iter(closest(results, "blurry_mnist", results.table("gram"))), None))
 
 
-def _scale(results: Results, experiment: Any) -> str:
-    name, task = experiment.experiment, _TASKS[experiment.experiment]
-    runs = results.table("runs", experiment=name, status="ok")
-    runs = runs[runs.variant.isin(["deq", "fixed"])]
-    pretraining = results.table("curves", experiment=name, phase="pretrain").step
-    sizes = {
-        "{} weights": (runs.n_params.max(), task.weights),
-        f"{experiment.level_name} to {{}}": (max(experiment.shifted_levels), task.last_level),
-    }
+def _compared(results: Results, experiment: Any) -> pd.DataFrame:
+    """Return the rows of `runs` for the two models of the paper's comparison."""
+    runs = results.table("runs", experiment=experiment.experiment, status="ok")
+    compared = runs[runs.variant.isin(["deq", "fixed"])]
+    return compared if len(compared) else runs
+
+
+def _scale(results: Results, experiment: Any) -> dict[str, Any]:
+    """Return an item's `scale`, and what it `cannot_show`."""
+    task, runs = _TASKS[experiment.repeats], _compared(results, experiment)
+    pretraining = results.table("curves", experiment=experiment.experiment, phase="pretrain").step
+    sizes = [
+        ("{} weights", runs.n_params.max(), task.weights, "larger models"),
+        (f"{experiment.level_name} to {{}}", max(experiment.shifted_levels), task.last_level, "stronger shift"),
+    ]
     if task.updates:
-        sizes["{} updates"] = runs.updates.max() + (pretraining.max() if len(pretraining) else 0), task.updates
+        updates = runs.updates.max() + (pretraining.max() if len(pretraining) else 0)
+        sizes.append(("{} updates", updates, task.updates, "longer training"))
     else:
-        sizes["{} digits"] = runs.n_train.max(), _DIGITS
+        sizes.append(("{} digits", runs.n_train.max(), _DIGITS, "more data"))
     texts = (
         f"{text.format(f'{ours:,.10g}')} ({'same' if ours == theirs else f'{theirs:,}'})"
-        for text, (ours, theirs) in sizes.items()
+        for text, ours, theirs, _ in sizes
     )
-    return ", ".join(texts)
+    lacking = [more for _, ours, theirs, more in sizes if ours < _NEARLY * theirs]
+    return {
+        "scale": ", ".join(texts),
+        "cannot_show": " or ".join(lacking) or _OPEN_SETTINGS,
+    }
 
 
 def _gram_items(results: Results, experiment: Any) -> Iterator[Item]:
@@ -182,17 +206,19 @@ def _gram_items(results: Results, experiment: Any) -> Iterator[Item]:
             measure=measure,
             parts=parts,
             lacks="" if parts else "these Gram statistics on MNIST",
-            scale=_gram_scale(results, name),
             # The parts of the other items differ in their model too.
-            if_mixed="" if measure == change else "Depends on the reading",
+            if_mixed="" if measure == change else _DEPENDS,
+            **_gram_scale(results, name),
         )
 
 
-def _gram_scale(results: Results, name: str) -> str:
+def _gram_scale(results: Results, name: str) -> dict[str, Any]:
     definitions = set(results.table("gram", experiment=name).definition)
     if not definitions:
-        return ""
-    products = "Every product (same)" if "triangle" in definitions else "Row sums (every product)"
+        return {}
+    products, cannot_show = "Row sums (every product)", "their own statistic"
+    if "triangle" in definitions:
+        products, cannot_show = "Every product (same)", "which reading they used"
     share = converged_shares(results, name).get("deq")
     solves = "" if share is None else f" Under shift, {percent(share, 0)}% of our solves converge."
-    return f"{products}.{solves}"
+    return {"scale": f"{products}.{solves}", "cannot_show": cannot_show}

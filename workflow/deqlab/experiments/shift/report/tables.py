@@ -159,6 +159,32 @@ def _cosine(mean: float, values: pd.Series) -> str:
     return f"{mean:.2f} [{values.min():.2f}, {values.max():.2f}]".replace("-", "−") if values.notna().any() else "–"
 
 
+def convergence(results: Results) -> Iterator[PageTable]:
+    """Give each DEQ's share of solves that meet their tolerance. A gradient that solves nothing has no backward one."""
+    keys = ["experiment", "variant"]
+    training = results.table("curves", phase="train").groupby(keys)
+    tested = results.table("metrics", probe="native", metric="converged")
+    shares = {
+        "Forward, in training": training.converged.mean(),
+        "Backward, in training": training.backward_converged.mean(),
+        "Forward, tested without shift": select(tested, in_distribution=True).groupby(keys).value.mean(),
+        "Forward, tested under shift": select(tested, in_distribution=False).groupby(keys).value.mean(),
+    }
+    solving = set(zip(tested.experiment, tested.variant, strict=True))
+    models = {
+        (each.experiment, variant): f"{each.title}: {label}"
+        for each in results.experiments()
+        for variant, label in labels_of(each).items()
+        if (each.experiment, variant) in solving
+    }
+    if models:
+        data = pd.DataFrame(shares).reindex(pd.MultiIndex.from_tuples(models, names=keys))
+        cells = {name: ["–" if pd.isna(share) else percent(share) for share in data[name]] for name in shares}
+        data.columns = pd.Index(["forward_training", "backward_training", "forward_unshifted", "forward_shifted"])
+        title = "Solves that meet their tolerance (%), over all seeds"
+        yield PageTable.of("convergence", title, {"Model": list(models.values()), **cells}, data.reset_index())
+
+
 def _detectors(results: Results, experiment: Any) -> Iterator[PageTable]:
     """Set each reading beside the two detectors that need no Gram statistics, where the claims are judged."""
     where = {"experiment": experiment.experiment, "level": experiment.claim_level}
