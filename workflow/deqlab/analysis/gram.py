@@ -111,9 +111,8 @@ class GramRanges:
                 self._by_reading[label, len(steps)] = self._ranges_by_reading(label, len(steps))
             ranges = self._by_reading[label, len(steps)]
             if self._fits_the_kernels(steps, real):
-                arrays = _arrays(steps[:, classes == label, 0], *ranges[0], *ranges[1])
-                of_one_order = torch.from_numpy(_kernels().deviations(*arrays, _DENOMINATOR_FLOOR))
-                result[:, :, classes == label] = self.orders * of_one_order
+                arrays = _arrays(steps[:, classes == label, 0], *ranges[0], *ranges[1], repeats)
+                result[:, :, classes == label] = torch.from_numpy(_kernels().deviations(*arrays, _DENOMINATOR_FLOOR))
                 continue
             for rows, statistics in self._chunks(steps, real, classes == label):
                 for reading, (low, high) in enumerate(ranges):
@@ -136,7 +135,7 @@ class GramRanges:
             self._by_reading.clear()
 
     def _fits_the_kernels(self, steps: Tensor, real: Tensor | None) -> bool:
-        return self._is_of_a_vector(steps) and not self._seen_negative and real is None and steps.is_cpu
+        return self._is_of_a_vector(steps) and real is None and steps.is_cpu
 
     def _repeats(self, steps: Tensor) -> list[int]:
         """Return how many orders each computed one stands for."""

@@ -1,7 +1,8 @@
 """The ranges and deviations of a vector's Gram triangle, as numba kernels.
 
 A state of 90 units has 4,095 products, and torch would write out those of every example at every step. `states` are
-(steps, examples, channels), and `low` and `high` are (steps, entries). All are float64.
+(steps, examples, channels), and `low` and `high` are (steps, entries). All are float64. The entries are the
+products, and then their absolute values if there is room for those.
 """
 
 import functools
@@ -27,6 +28,8 @@ def _write_products(products: Floats, state: Floats) -> None:
         for j in range(len(state) - i):
             products[_index(start + j)] = factor * state[_index(i + j)]
         start += len(state) - i
+    for k in range(len(products) - start):
+        products[_index(start + k)] = abs(products[_index(k)])
 
 
 @_jit()
@@ -42,11 +45,15 @@ def widen(states: Floats, low: Floats, high: Floats) -> None:
 
 
 @_jit(inline="always")
-def _deviation(products: Floats, low: Floats, high: Floats, floor: float) -> float:
-    total = 0.0
-    for k in range(len(products)):
-        nearest = min(max(products[k], low[k]), high[k])
-        total += abs(products[k] - nearest) / (abs(nearest) + floor)
+def _deviation(products: Floats, low: Floats, high: Floats, repeats: Floats, floor: float) -> float:
+    total, size = 0.0, len(products) // len(repeats)
+    for order in range(len(repeats)):
+        of_order = 0.0
+        for entry in range(size):
+            k = _index(order * size + entry)
+            nearest = min(max(products[k], low[k]), high[k])
+            of_order += abs(products[k] - nearest) / (abs(nearest) + floor)
+        total += repeats[order] * of_order
     return total
 
 
@@ -60,7 +67,7 @@ def _is_inside(products: Floats, low: Floats, high: Floats) -> bool:
 
 @_jit()
 def deviations(
-    states: Floats, pooled_low: Floats, pooled_high: Floats, low: Floats, high: Floats, floor: float
+    states: Floats, pooled_low: Floats, pooled_high: Floats, low: Floats, high: Floats, repeats: Floats, floor: float
 ) -> Floats:
     """Return (2, steps, examples): the deviations from the one pooled range, and from each step's own."""
     result, products = np.zeros((2, len(states), states.shape[1])), np.empty(low.shape[1])
@@ -69,13 +76,13 @@ def deviations(
             _write_products(products, states[step, example])
             # Most states lie inside their step's range, and so inside the pooled one. They need no division.
             if not _is_inside(products, low[step], high[step]):
-                result[0, step, example] = _deviation(products, pooled_low[0], pooled_high[0], floor)
-                result[1, step, example] = _deviation(products, low[step], high[step], floor)
+                result[0, step, example] = _deviation(products, pooled_low[0], pooled_high[0], repeats, floor)
+                result[1, step, example] = _deviation(products, low[step], high[step], repeats, floor)
     return result
 
 
 @functools.cache
 def load_kernels() -> None:
     """Compile them, or load them from numba's disk cache."""
-    stack, matrix = numba.float64[:, :, ::1], numba.float64[:, ::1]
-    compile_kernels({widen: (stack, matrix, matrix), deviations: (stack, *[matrix] * 4, numba.float64)})
+    stack, matrix, vector = numba.float64[:, :, ::1], numba.float64[:, ::1], numba.float64[::1]
+    compile_kernels({widen: (stack, matrix, matrix), deviations: (stack, *[matrix] * 4, vector, numba.float64)})
