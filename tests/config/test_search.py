@@ -1,5 +1,6 @@
 """The search's grid takes any key of a variant."""
 
+import itertools
 import re
 
 import pytest
@@ -12,6 +13,7 @@ from deqlab.experiments.shift.jobs import Choose, Train, Trial
 from deqlab.experiments.shift.search import point_of
 from deqlab.experiments.shift.study import Study
 from deqlab.planning.config_files import load_config
+from deqlab.stages.choose import best_trial
 
 VARIANTS = {
     "mlp": {"model": {"class": "deqlab.models.baselines:MLP"}},
@@ -50,6 +52,17 @@ def test_the_final_model_has_the_settings_of_the_chosen_trial():
         assert (trial.policy["depth"], trial.cell["width"], trial.train.lr) == (point["depth"], 8, point["lr"])
         assert (trial.train.flops, trial.train.steps, trial.iteration["segments"]) == (1e9, None, 2)
         assert final.at(point).model_dump() == trial.model_dump()
+
+
+def test_the_lowest_loss_decides_among_perfect_trials_in_any_order():
+    best = {"validation_accuracy": 1.0, "validation_loss": 4e-5}
+    others = [
+        {"validation_accuracy": 1.0, "validation_loss": 9e-5},
+        {"validation_accuracy": 0.9, "validation_loss": 1e-5},
+        {"status": "diverged"},
+    ]
+    for trials in itertools.permutations([best, *others]):
+        assert best_trial(list(trials)) is best
 
 
 def test_the_usual_keys_leave_the_jobs_as_stored_results_have_them():

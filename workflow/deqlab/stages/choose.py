@@ -34,10 +34,15 @@ def choose(job: Job[Choose], worker: Worker, *, data: Path, choice: Path, search
                 scores = mean_scores(load_network(model).to(worker.device), task, validation, training["batch_size"])
                 row |= SEARCH.pick({f"validation_{name}": value for name, value in scores.items()})
             rows.append(row)
-    best = max(rows, key=lambda row: (row.get("validation_accuracy", -1), -row.get("validation_loss", math.inf)))
+    best = best_trial(rows)
     job.write_rows(search, SEARCH, (row | {"chosen": row is best} for row in rows))
     # Nothing but the point, so that the same choice gives the same bytes.
     write_json(choice, {"point": point_of(best, job.settings.keys)})
+
+
+def best_trial(rows: list[Row]) -> Row:
+    """The loss still tells apart trials that get every example right. One that diverged has neither score."""
+    return max(rows, key=lambda row: (row.get("validation_accuracy", -1), -row.get("validation_loss", math.inf)))
 
 
 if __name__ == "__main__":
