@@ -13,7 +13,7 @@ def test_the_page_as_it_opens(tmp_path):
     assert report.stat().st_size <= 6_000_000
     with browser.opened(report, tmp_path) as page:
         assert page.evaluate("document.documentElement.scrollHeight") <= 10 * browser.DESKTOP["height"]
-        for part, screens in (("#answers", 1), ("header", 2)):
+        for part, screens in (("#answers", 1), ("#replication", 2)):
             box = page.locator(part).bounding_box()
             assert box["y"] + box["height"] <= screens * browser.DESKTOP["height"]
         assert page.locator("#replication th a[href^='#figure-']").count() == len(RESULTS.table("replication"))

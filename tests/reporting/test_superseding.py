@@ -61,7 +61,7 @@ def test_what_stands_as_the_successors_finish(tmp_path, successors, in_the_table
     (row,) = results.table("replication", item="Figure 1b").itertuples()
     found = [float(lead.replace("−", "-")) for lead in re.findall(r"(\S+) \[", row.we_find)]
     assert (row.answer, found) == (answer, pytest.approx([100 * GAINS[name] for name in in_the_table], abs=0.3))
-    assert row.cannot_show == "larger models or stronger shift"
+    assert row.cannot_show == "what larger models and stronger shift would do"
     assert [each.experiment for each in paper_experiments(results, results.table("metrics"))] == in_the_table
     assert [block.experiment for block in section(results).blocks if block.experiment] == blocks
     (bars,) = main_comparisons(results).values()

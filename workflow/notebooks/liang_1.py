@@ -32,14 +32,13 @@ styles = {
     for name, style in styles.items()
 }
 letters = {"blurry_mnist": "a", "copy": "b", "rewrite": "c"}
-figure, cells = plots.panel_grid([experiments])
+figure, cells = redrawn.task_panels(experiments, [f"({letters[each.repeats]}) {each.title}" for each in experiments])
 for axes, experiment in cells:
     rows = results.table("metrics", experiment=experiment.experiment, probe="native", metric=experiment.headline)
     # The paper trains at random depths on MNIST alone.
     shown = redrawn.paper_variants(experiment) + ["stochastic"] * (experiment.repeats == "blurry_mnist")
     plots.metric_bands(axes, rows[rows.variant.isin(shown)], "level", experiment.headline, styles)
     plots.level_axis(axes, experiment)
-    axes.set_title(plots.wrapped(f"({letters[experiment.repeats]}) {experiment.title}", 22))
 
 # %%
 caption = "A string counts only if all of it is right. Training levels are left of the dashed line."

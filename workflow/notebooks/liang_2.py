@@ -23,10 +23,9 @@ output: str = ""  # the PNG to write
 # %%
 results = Results(tables)
 experiments = redrawn.paper_experiments(results, having=results.table("metrics", probe="native", metric="converged"))
-figure, cells = plots.panel_grid([experiments])
+figure, cells = redrawn.task_panels(experiments, [each.title for each in experiments])
 for axes, experiment in cells:
     redrawn.iteration_panel(axes, results, experiment)
-    axes.set_title(plots.wrapped(experiment.title, 22))
 
 # %%
 plots.save(figure, output, f"{redrawn.ITERATIONS} {redrawn.BANDS}")

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from deqlab.reporting import captions, plots
@@ -30,6 +31,22 @@ def other_experiments(results: Results, having: pd.DataFrame) -> list[Any]:
     """Return the experiments of `results` that have some of the rows `having`, without the `paper_experiments`."""
     repeated = {each.experiment for each in paper_experiments(results, having)}
     return [each for each in results.experiments(having) if each.experiment not in repeated]
+
+
+def task_panels(experiments: list[Any], titles: list[str]) -> tuple[Figure, list[tuple[Axes, Any]]]:
+    """Return a figure with a panel for each of the `experiments` under its one of the `titles`, and the panels' axes.
+
+    A task may have two readings, so four panels share the width of the paper's three.
+    """
+    is_narrow = len(experiments) == 4
+    if is_narrow:
+        figure = plots.blank_figure(7.2, 2.1)
+        cells = list(zip(figure.subplots(1, 4), experiments, strict=True))
+    else:
+        figure, cells = plots.panel_grid([experiments])
+    for (axes, _), title in zip(cells, titles, strict=True):
+        axes.set_title(plots.wrapped(title, 15 if is_narrow else 22))
+    return figure, cells
 
 
 def on_paper_ct(results: Results, rows: pd.DataFrame) -> pd.Series:

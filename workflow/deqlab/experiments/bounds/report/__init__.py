@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -44,7 +45,8 @@ def section(results: Results) -> Section | None:
         ),
     ]
     if len(certified):
-        blocks.append(certificates.block(certified))
+        # Like any other block that lacks a primary claim where some have one.
+        blocks.append(replace(certificates.block(certified), is_folded=bool(results.table("claims").primary.any())))
         appendix.append(
             Block(name="certificate-details", title="All certificates", tables=certificates.tables(certified))
         )

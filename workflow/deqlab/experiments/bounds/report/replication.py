@@ -32,7 +32,7 @@ def items(results: Results) -> Iterator[Item]:
     shared: dict[str, Any] = {"figure": "wu_fung_2", "lacks": "" if len(gaps) else "measured gaps on MNIST"}
     if len(gaps):
         shared["scale"] = _mnist_scale(estimated[estimated.dataset.isin(gaps.dataset)], gaps)
-        shared["cannot_show"] = "networks of another size or norm"
+        shared["cannot_show"] = "what other networks do"
 
     def parts(claim: str, weights: str | None = None) -> dict[str, Finding]:
         chosen = (each for each in on_mnist if (each.result.claim, each.result.variant) == (claim, weights))

@@ -33,7 +33,7 @@ _TASKS = {
     "rewrite": _Task("Rewrite", "1c", "With more rewriting rules, it wins.", 1_770_000, 8, 220_000),
 }
 _DIGITS = 60_000
-_DEPENDS, _OPEN_SETTINGS = "Depends on the reading", "settings that they leave open"
+_DEPENDS, _OPEN_SETTINGS = "Depends on the reading", "what unprinted settings do"
 # From this share of the paper's, a size counts as the same.
 _NEARLY = 0.85
 
@@ -66,7 +66,7 @@ def items(results: Results) -> Iterator[Item]:
             "parts": parts,
             "lacks": f"this comparison on {listing(lacking)}" if lacking else "",
             "scale": f"Of their weights: {relative}",
-            "cannot_show": "larger models" if is_smaller else _OPEN_SETTINGS,
+            "cannot_show": "what larger models do" if is_smaller else _OPEN_SETTINGS,
         }
 
     gain = "The DEQ's lead in points"
@@ -142,7 +142,7 @@ def _scale(results: Results, experiment: Any) -> dict[str, Any]:
     lacking = [more for _, ours, theirs, more in sizes if ours < _NEARLY * theirs]
     return {
         "scale": ", ".join(texts),
-        "cannot_show": " or ".join(lacking) or _OPEN_SETTINGS,
+        "cannot_show": f"what {listing(lacking)} would do" if lacking else _OPEN_SETTINGS,
     }
 
 
@@ -216,7 +216,7 @@ def _gram_scale(results: Results, name: str) -> dict[str, Any]:
     definitions = set(results.table("gram", experiment=name).definition)
     if not definitions:
         return {}
-    products, cannot_show = "Row sums (every product)", "their own statistic"
+    products, cannot_show = "Row sums (every product)", "what theirs does"
     if "triangle" in definitions:
         products, cannot_show = "Every product (same)", "which reading they used"
     share = converged_shares(results, name).get("deq")
