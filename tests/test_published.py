@@ -76,7 +76,7 @@ def as_it_runs(config, name):
         for variant in [config.variants[key]]
     }
     # A publication's tasks, cells and models also spell out their defaults.
-    return experiment.model_dump(exclude={"task", "cell", "solver", "backward", "resources"}), variants
+    return experiment.model_dump(exclude={"task", "cell", "solver", "backward", "resources", "seeds_so_far"}), variants
 
 
 def bounds_as_they_run(bounds):
@@ -92,20 +92,24 @@ def bounds_as_they_run(bounds):
     )
 
 
-def test_the_publication_is_the_design_up_to_its_second_part_or_all_of_it():
+def test_the_publication_is_the_design_and_only_its_third_part_may_be_unfinished():
     design = study_design()
     run, runs = load_config([DEFAULT_CONFIG, PUBLISHED / "config.yaml"]), RESULTS.table("runs", status="ok")
-    assert run.run in (design.run, [name for name in design.run if name in FIRST_PART | SECOND_PART])
-    assert set(RESULTS.table("gaps").seed) == {seed for each in run.bounds.groups_with_gaps() for seed in each.seeds}
+    assert FIRST_PART | SECOND_PART <= set(run.run) <= set(design.run)
+    seeds = (seed for group in run.bounds.groups.values() for seed in group.running_seeds())
+    assert set(RESULTS.table("gaps").seed) == {*design.bounds.seeds, *seeds}
     for name, group in run.bounds.groups.items():
-        spelt_out = {"datasets", "architectures"}
+        spelt_out = {"datasets", "architectures", "seeds_so_far"}
         assert group.model_dump(exclude=spelt_out) == design.bounds.groups[name].model_dump(exclude=spelt_out)
     assert set(RESULTS.table("risks").seed) == set(design.bounds.streamed.seeds)
     assert bounds_as_they_run(run.bounds) == bounds_as_they_run(design.bounds)
     for name, planned in run.shift_experiments.items():
         assert as_it_runs(run, name) == as_it_runs(design, name)
-        assert len(runs[runs.experiment == name]) == len(planned.seeds) * len(planned.variants)
-    assert not RESULTS.table("claims").interim.any()
+        seeds = planned.seeds if name in FIRST_PART | SECOND_PART else planned.running_seeds()
+        assert len(runs[runs.experiment == name]) == len(seeds) * len(planned.variants)
+    assert ("This study is incomplete." in page("results/published/report.html")) == RESULTS.table(
+        "claims"
+    ).interim.any()
 
 
 def test_the_study_takes_each_included_preset_as_it_is():
@@ -119,7 +123,7 @@ def test_the_study_takes_each_included_preset_as_it_is():
 
 
 def test_each_experiments_seeds_and_processors():
-    for name in (*RESULTS.table("experiments").experiment, "gaps", "stream"):
+    for name in (*(each.experiment for each in RESULTS.experiments()), "gaps", "stream"):
         assert cells(PAPER, f"`{name}`") == origin_cells(name)
 
 
@@ -134,7 +138,7 @@ def test_the_variants_of_a_seed_share_a_processor():
 
 def test_the_paper_has_every_primary_claim_and_what_its_interval_covers():
     quoted = {row[1].strip("`"): row[2:] for row in table_rows(PAPER) if re.fullmatch(r"`\w+/\w+/\w+`", row[1])}
-    primary = list(RESULTS.table("claims", primary=True).itertuples())
+    primary = list(RESULTS.table("claims", primary=True, interim=False).itertuples())
     assert quoted == {f"{row.experiment}/{row.claim}/{row.variant}": verdict_cells(row) for row in primary}
     for row in primary:
         assert row.covers == ("seeds" if row.experiment in FIRST_PART else "seeds and examples")
@@ -188,7 +192,7 @@ def test_the_answers():
 
 
 def test_how_often_a_learnt_equilibrium_beat_a_fixed_depth():
-    primary = RESULTS.table("claims", primary=True)
+    primary = RESULTS.table("claims", primary=True, interim=False)
     compared = primary[primary.claim.str.match("deq_better|deq_beats")]
     won = compared[compared.established & (compared.verdict == "supported")]
     assert (list(won.experiment), len(compared)) == (["mixup"], 6)

@@ -3,6 +3,7 @@
 import pytest
 
 from deqlab.experiments.shift.report import section, tables
+from deqlab.reporting.superseding import superseded
 from tests.support.published import RESULTS
 from tests.support.report import draw
 
@@ -13,21 +14,26 @@ def published():
 
 
 def test_what_is_folded_and_what_the_appendix_keeps(published):
-    blocks = [block for block in published.blocks if block.experiment]
-    folded = {block.experiment: block.repeats_a_paper for block in blocks if block.is_folded}
-    assert folded == {"blurry_mnist": True, "copy": True, "rewrite": True, "depth_ladder": False, "short_mnist": False}
+    blocks = [block for block in published.blocks if block.experiment and "(not finished)" not in block.title]
+    folded = {block.experiment for block in blocks if block.is_folded and not block.repeats_a_paper}
+    assert folded == {"depth_ladder", "short_mnist"}
+    repeats = [RESULTS.experiment(block.experiment).repeats for block in blocks if block.repeats_a_paper]
+    assert set(repeats) == {"blurry_mnist", "copy", "rewrite"}
     assert all(block.title.endswith("?") for block in blocks if not block.repeats_a_paper)
-    shown = [each for block in blocks for each in block.verdicts.findings if each.result.primary]
-    assert len(shown) == RESULTS.table("claims").primary.sum()
-    every = [each for block in published.appendix if block.experiment for each in block.verdicts.findings]
+    judged = (block.verdicts for block in published.blocks if block.verdicts)
+    shown = [each for verdicts in judged for each in verdicts.findings if each.result.primary]
+    assert len(shown) == len(RESULTS.table("claims", primary=True).query("n_seeds > 0"))
+    listed = (block for block in published.appendix if block.experiment or block.name == "planned")
+    every = [each for block in listed for each in block.verdicts.findings]
     assert len(every) == (RESULTS.table("claims").experiment != "bounds").sum()
 
 
 def test_a_baseline_or_shift_that_reverses_a_primary_claim_stays_beside_it(published):
-    (block,) = (block for block in published.blocks if block.name == "about-deblurring")
-    primary, *others = block.verdicts.findings
+    findings = [each for block in published.blocks if block.verdicts for each in block.verdicts.findings]
+    primary, *others = (each for each in findings if each.result.experiment == "deblurring")
     assert primary.rival.startswith("but probably not against Wiener filter")
-    assert {"leads_if_told_too_much", "equilibrium_beats_mmse"} <= {each.result.claim for each in others}
+    controls = set() if "deblurring" in superseded(RESULTS) else {"leads_if_told_too_much", "equilibrium_beats_mmse"}
+    assert controls <= {each.result.claim for each in others}
 
 
 def test_a_contrast_is_not_named_for_models_that_it_leaves_out(published):

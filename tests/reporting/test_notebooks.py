@@ -5,13 +5,16 @@ from types import SimpleNamespace
 import pytest
 
 from deqlab.core.errors import InputError
+from deqlab.experiments.shift.settings import Experiment
 from deqlab.experiments.summaries import drawable
 from deqlab.stages.figure import execute
 from tests.support.report import run_of
 
 
 def drawn(*paths, contents=()):
-    experiments = dict.fromkeys(["mine", "other"], SimpleNamespace(hypotheses={}))
+    experiments = dict.fromkeys(
+        ["mine", "other"], Experiment(task={"class": "mine:Task"}, train_levels=[0], test_levels=[0])
+    )
     config = SimpleNamespace(figures=[str(path) for path in paths], shift_experiments=experiments, bounds=None)
     return drawable(run_of(config, {"mine": list(contents)}))
 
