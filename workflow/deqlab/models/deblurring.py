@@ -149,7 +149,8 @@ class LinearMmse(nn.Module):
         self.classifier, self.side = _Classifier(problem, width), problem.input_shape[1]
         self.register_buffer("mean", torch.zeros(self.side**2))
         self.register_buffer("covariance", torch.eye(self.side**2))
-        self.register_buffer("noise", torch.zeros(()))
+        # Until `fit_prior`, a large noise keeps the filter from amplifying rounding errors in the checks at start-up.
+        self.register_buffer("noise", torch.ones(()))
         self._maps: dict[tuple[object, ...], tuple[Tensor, ...]] = {}
         self.register_load_state_dict_post_hook(_forget_maps)
 
@@ -181,7 +182,7 @@ class LinearMmse(nn.Module):
         key = affine, distinct[0], images.dtype, images.device
         if key not in self._maps:
             # The count of FLOPs prices every batch like the first, which alone does this work.
-            with _disable_current_modes():  # type: ignore[no-untyped-call]
+            with _disable_current_modes():
                 self._maps[key] = tuple(part.to(images) for part in affine(self._posterior(distinct[0])))
         return nn.functional.linear(images, *self._maps[key])
 
