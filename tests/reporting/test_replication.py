@@ -1,5 +1,8 @@
 """The table `replication`, and the one sentence on each paper."""
 
+import re
+from itertools import product
+
 import pandas as pd
 import pytest
 
@@ -63,6 +66,23 @@ def test_the_published_table_is_what_the_other_tables_give():
     pd.testing.assert_frame_equal(rows, RESULTS.table("replication"))
     assert not rows.duplicated(["paper", "item"]).any()
     assert rows.item[rows.answer == NOT_RUN].tolist() == ["Figure 1, LoDoPaB"]
+
+
+@pytest.mark.parametrize(("converged", "slope"), [(0.9, 1), (0.1, 7)])
+def test_another_deq_stands_in_only_where_the_first_ones_solves_do_not_converge(tmp_path, converged, slope):
+    matched, metrics = {"deq": "equilibrium", "looser": "equilibrium"}, []
+    for variant, (seed, noise), level in product(matched, enumerate(NOISE), (0, 1)):
+        place = {"experiment": "x", "variant": variant, "seed": seed, "probe": "native", "level": level, "n": 1000}
+        values = {"converged": converged, "iterations": 1} if variant == "deq" else {"converged": 1, "iterations": 7}
+        values["iterations"] *= level * (1 + noise / 5)
+        metrics += [place | {"in_distribution": not level, "metric": name, "value": values[name]} for name in values]
+    design = {"repeats": "blurry_mnist", "about": "Digits.", "caps": dict.fromkeys(matched, 30)}
+    plan = plan_of(matched, range(len(NOISE)), matched=matched, paper_claims=True, **design)
+    rows, outcome = {"metrics": metrics}, {"n_params": 9, "n_train": 9}
+    results = write_tables(tmp_path, rows | judged([plan], rows, outcomes=dict.fromkeys(matched, outcome)))
+    (row,) = select(replication_table(results).to_pandas(), item="Figure 2").itertuples()
+    assert float(re.search(r"(\S+) \[", row.we_find)[1]) == pytest.approx(slope, abs=0.05)
+    assert any("too few of the first DEQ's solves" in limit for limit in row.limits) == (converged < 0.5)
 
 
 def test_a_hypothesis_that_repeats_a_built_in_claim_shares_its_verdict(tmp_path):

@@ -3,7 +3,8 @@
 #
 # What the paper leaves open, and our choice:
 # - Its backward tolerance, 4.2e-8 = 2e-10·√(500·90), suggests norms over the whole batch. `deq` stops so, and
-#   `deq_per_sample` applies the same tolerances to each sample, which is about 22 times looser.
+#   `deq_per_sample` applies the same tolerances to each sample, which is about 22 times looser. In a pilot at
+#   seed 1, which changed no setting, almost none of the solves of `deq` converged within the cap, forward or backward.
 # - It gives no number of epochs. We take 55, the last five at its lower rate, and hold out 1,000 digits.
 # - It does not say whether the fixed depth's Gram ranges are pooled. Each reading has a primary claim.
 # Those claims test a relative difference of the two means, since the means of earlier seeds at blur 6 lay up to seven

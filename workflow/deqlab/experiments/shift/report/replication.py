@@ -1,13 +1,13 @@
 """Each figure, number and claim of Liang et al., beside the run's findings on that paper's own tasks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from deqlab.experiments.shift.report.findings import findings_on
-from deqlab.reporting.captions import listing, percent, percentage
+from deqlab.reporting.captions import label_of, listing, percent, percentage
 from deqlab.reporting.findings import Finding
 from deqlab.reporting.replication import Item
 from deqlab.reporting.results import Results, converged_shares
@@ -61,7 +61,7 @@ def items(results: Results) -> Iterator[Item]:
             for each in experiments:
                 label = _TASKS[name].name * (len(names) > 1) if is_plain else each.title
                 findings = findings_on(results, claim, experiment=each.experiment)
-                parts[label] = next(finding for finding in findings if finding.result.n_seeds)
+                parts[label] = _first_that_converges(results, [each for each in findings if each.result.n_seeds])
         return {
             "parts": parts,
             "lacks": f"this comparison on {listing(lacking)}" if lacking else "",
@@ -115,6 +115,17 @@ def items(results: Results) -> Iterator[Item]:
     yield from _gram_items(results, next(iter(closest(results, "blurry_mnist", results.table("gram"))), None))
 
 
+def _first_that_converges(results: Results, findings: Sequence[Finding]) -> Finding:
+    """Return the first DEQ's finding, or another's with a note if too few of its solves converge to test the claim."""
+    first = findings[0]
+    others = [finding for finding in findings if finding.result.verdict != "untestable"]
+    if not others or not {"capped", "few_converge"} & {reason.code for reason in first.result.reasons}:
+        return first
+    label = label_of(results.experiment(first.result.experiment), others[0].result.variant or "")
+    note = f"this is for “{label}”, since too few of the first DEQ's solves converge"
+    return replace(others[0], limits=[*others[0].limits, note])
+
+
 def _compared(results: Results, experiment: Any) -> pd.DataFrame:
     """Return the rows of `runs` for the two models of the paper's comparison."""
     runs = results.table("runs", experiment=experiment.experiment, status="ok")
@@ -150,13 +161,12 @@ def _gram_items(results: Results, experiment: Any) -> Iterator[Item]:
     """The paper pools a DEQ's ranges, and leaves the fixed depth's open: so an item on that model has two readings."""
     name = experiment.experiment if experiment else ""
 
-    def part(label: str, claim: str, variant: str = "deq") -> dict[str, Finding]:
-        findings = findings_on(results, claim, experiment=name, variant=variant)
-        return {label: findings[0]} if findings else {}
+    def part(label: str, claim: str, **equal: str) -> dict[str, Finding]:
+        findings = findings_on(results, claim, experiment=name, **equal)
+        return {label: _first_that_converges(results, findings)} if findings else {}
 
-    def readings(claim: str, variant: str = "deq") -> dict[str, Finding]:
-        pooled = part("fixed depth pooled", claim, variant)
-        return pooled | part("fixed depth by layer", f"{claim}_by_layer", variant)
+    def readings(claim: str, **equal: str) -> dict[str, Finding]:
+        return part("fixed depth pooled", claim, **equal) | part("fixed depth by layer", f"{claim}_by_layer", **equal)
 
     change, contrast = "Change ÷ sum of first and last", "(Fixed depth − DEQ) ÷ their sum"
     for item, says, figure, measure, parts in (
@@ -165,14 +175,14 @@ def _gram_items(results: Results, experiment: Any) -> Iterator[Item]:
             "Without shift, Gram deviations fall with depth in both.",
             "liang_3",
             change,
-            part("DEQ", "mean_falls_in_distribution") | readings("mean_falls_in_distribution", "fixed"),
+            part("DEQ", "mean_falls_in_distribution") | readings("mean_falls_in_distribution", variant="fixed"),
         ),
         (
             "Figure 3b",
             "At blur 6, they fall in the DEQ and rise in the fixed depth.",
             "liang_3",
             change,
-            part("DEQ", "deq_mean_falls") | readings("fixed_mean_rises", "fixed"),
+            part("DEQ", "deq_mean_falls") | readings("fixed_mean_rises"),
         ),
         ("Figure 3b, end", "So they end lower in the DEQ.", "liang_3", contrast, readings("mean_ends_lower")),
         ("Figure 4", "Likewise at blurs 5 to 8.", "liang_4", contrast, readings("mean_ends_lower_over_levels")),
