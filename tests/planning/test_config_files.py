@@ -148,6 +148,20 @@ def test_a_date_is_a_name_and_a_file_of_comments_changes_nothing(load):
     assert load("# name: mine\n") == load_config([DEFAULT_CONFIG])
 
 
+@pytest.mark.parametrize(
+    ("preset", "name", "reading"),
+    [
+        ("paper", "copy", "independent"),
+        ("paper_copy", "paper_copy", "independent"),
+        ("paper_copy", "paper_copy_shared", "shared"),
+    ],
+)
+def test_copy_is_tested_between_its_training_lengths_but_its_claim_is_on_longer_ones(preset, name, reading):
+    copy = load_config([DEFAULT_CONFIG, PRESETS / f"{preset}.yaml"]).experiment(name)
+    assert copy.cell["target_positions"] == reading
+    assert (copy.shifts["between"].levels, copy.shifted_levels()) == ([15, 25, 35], [50, 60, 70, 80])
+
+
 def test_the_paper_preset_trains_only_what_the_papers_train():
     paper = load_config([DEFAULT_CONFIG, PRESETS / "paper.yaml"])
     variants = {name: experiment.variants for name, experiment in paper.shift_experiments.items()}
