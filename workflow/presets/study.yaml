@@ -3,10 +3,10 @@
 # Without internet access, name a folder of the MNIST files as mnist.source.
 # The study ran with some settings that are no longer the defaults: `decay_after_warmup`, `at_cap`, `advance`,
 # `test_segments` and `backward`. They are written out, so that this file describes the published jobs.
-include: [paper_mnist, paper_rewrite, deblurring, equal_compute] # the third part
+include: [paper_mnist, paper_copy, paper_rewrite, deblurring, equal_compute] # the third part
 name: study
 run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, mixup, short_mnist, deblurring, long_copy, mazes,
-      paper_mnist, paper_rewrite, deblurring_again, equal_compute, equal_compute_kruskal, bounds]
+      paper_mnist, paper_copy, paper_copy_shared, paper_rewrite, deblurring_again, equal_compute, equal_compute_kruskal, bounds]
 mnist: {source: download}
 
 variants:
