@@ -4,12 +4,13 @@
 # Pilots at seeds 0 to 2 chose the windows, the first phase's rate, the numbers of updates and the tolerances, on
 # validation strings with 1 to 4 rules. Looser tolerances let the DEQ drift until its solves failed. One DEQ was scored
 # on validation strings with 5 to 8 rules, to see that they are off the floor: it got 12 down to 3%.
+# At one rule the pilots' DEQs got 85 and 89% of the strings right, and their fixed depths 92 and 94%.
 #
 # Departures, which let a model learn in minutes:
 # - Strings have 6 symbols, and a rule names its variables from the left. The paper gives no length.
 # - The width is 64, for 384, and attention windows replace learned positions.
 # - Muon trains the block's matrices, and the first phase adds the levels one by one.
-# - The phases have 10,000 updates at depth 6 and then 1,200, for 20,000 at depth 2 and then 200,000.
+# - The phases have 10,000 updates at depth 6 and then 1,300, for 20,000 at depth 2 and then 200,000.
 #
 # So the variants share most of their training, and none masters the training levels: the pilots got about a fifth of
 # the strings right at 4 rules. A gap under shift may only reflect that fit, so read it beside the gap in distribution.
@@ -42,7 +43,7 @@ experiments:
     backward: {tol: 0.05, max_iter: 24}
     train: &train # `match_rms_adamw` scales Muon's steps so that it and AdamW can share one learning rate
       {optimizer: "torch.optim:Muon", optimizer_options: {adjust_lr_fn: match_rms_adamw}, lr: 3.0e-3, weight_decay: 0.05,
-       penalty: 0.2, clip_norm: 1, batch_size: 48, batch_by_level: true, steps: 1200, schedule: cosine, warmup_steps: 30}
+       penalty: 0.2, clip_norm: 1, batch_size: 48, batch_by_level: true, steps: 1300, schedule: cosine, warmup_steps: 30}
     pretrain:
       depth: 6
       train: {<<: *train, lr: 7.0e-3, steps: 10000, warmup_steps: 50, curriculum: 0.6}
