@@ -342,6 +342,7 @@ experiments:
     resources: *resources
 
   # The third part is in the included presets. Here it only names the earlier experiments that it replaces.
+  paper_copy: {supersedes: [copy, long_copy]}
   deblurring_again: {supersedes: [deblurring]}
   equal_compute: {supersedes: [mazes]}
 
