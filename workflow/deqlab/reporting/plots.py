@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
-from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 from matplotlib.transforms import Bbox
@@ -27,23 +27,7 @@ T = TypeVar("T")
 # By the number of columns: the figure's width in inches, and a factor on its panels' height.
 _SIZES = {1: (5.6, 1.25), 2: (8.2, 1.2), 3: (10.2, 1), 4: (11, 1)}
 _PRINTED_COLUMNS = 3
-_CYCLE = "#4c72b0 #dd8452 #55a868 #c44e52 #8172b3 #937860 #da8bc3 #8c8c8c #ccb974 #64b5cd"
-# The sizes and colours are seaborn's for papers. Importing seaborn would take as long as drawing a figure.
-_THEME: dict[Any, Any] = {
-    **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "legend.title_fontsize"], 10.08),
-    **dict.fromkeys(["legend.fontsize", "xtick.labelsize", "ytick.labelsize"], 9.24),
-    **dict.fromkeys(["lines.markersize", "xtick.major.size", "ytick.major.size"], 4.8),
-    **dict.fromkeys(["xtick.minor.size", "ytick.minor.size"], 3.2),
-    **dict.fromkeys(["axes.linewidth", "xtick.major.width", "ytick.major.width"], 1),
-    **dict.fromkeys(["patch.linewidth", "xtick.minor.width", "ytick.minor.width"], 0.8),
-    **dict.fromkeys(["text.color", "axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"], "0.15"),
-    "grid.color": "0.8",
-    "lines.linewidth": 1.2,
-    "lines.solid_capstyle": "round",
-    "patch.edgecolor": "white",
-    "patch.force_edgecolor": True,
-    "axes.axisbelow": True,
-    "axes.prop_cycle": cycler(color=_CYCLE.split()),
+_THEME = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     # Matplotlib measures text in the first. A browser that lacks it takes the next.
@@ -74,7 +58,7 @@ class _ReportFigure(Figure):
 
 def blank_figure(width: float, height: float) -> Figure:
     """Return an empty figure in the report's style, with `width` by `height` inches for its panels."""
-    plt.rcParams.update(_THEME)
+    sns.set_theme(context="paper", style="ticks", font_scale=1.05, rc=_THEME)
     return plt.figure(figsize=(max(width, 4.5), height + 0.35), layout="constrained", FigureClass=_ReportFigure)
 
 
