@@ -83,6 +83,7 @@ CONFIG = {
         | {
             "datasets": {"mnist": {"max_train": 200, "max_test": 40}},
             "n_samples": [10],
+            "estimation": {"draws": 2, "draws_per_job": 1},
             "train": FEW,
             "reconstruction": {"train": FEW},
             "certificates": {"data_free": None, "learned": {"prior_train": FEW, "train": FEW, "draws": 3}},

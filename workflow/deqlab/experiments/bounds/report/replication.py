@@ -113,6 +113,8 @@ def _mnist_scale(constants: pd.DataFrame, gaps: pd.DataFrame) -> str:
 
 
 def _effort(constants: pd.DataFrame) -> str:
+    if constants.draws.isna().all():
+        return "an unrecorded number of draws and inputs"
     return f"{counted(int(constants.draws.min()), 'draw')} (100), {constants.n_examples.min():,.0f} inputs (all)"
 
 
