@@ -105,17 +105,19 @@ def _theorem(parts: dict[str, Finding], every: list[Finding], lacks: str) -> Ite
 
 
 def _mnist_scale(constants: pd.DataFrame, gaps: pd.DataFrame) -> str:
-    # The paper's largest network has five blocks of norm 1, so its weights' norm is √5.
-    return (
-        f"N up to {gaps.n_samples.max():,}, {counted(gaps.seed.nunique(), 'seed')}, weights of norm "
-        f"{span(constants.c_params)} (at most 2.24), {_effort(constants)}; our widths and training"
-    )
+    sizes = [f"N up to {gaps.n_samples.max():,}", counted(gaps.seed.nunique(), "seed")]
+    if len(constants):  # a partial run may have gaps without them
+        # The paper's largest network has five blocks of norm 1, so its weights' norm is √5.
+        sizes.append(f"weights of norm {span(constants.c_params)} (at most 2.24)")
+    return f"{', '.join([*sizes, *_effort(constants)])}; our widths and training"
 
 
-def _effort(constants: pd.DataFrame) -> str:
-    if constants.draws.isna().all():
-        return "an unrecorded number of draws and inputs"
-    return f"{counted(int(constants.draws.min()), 'draw')} (100), {constants.n_examples.min():,.0f} inputs (all)"
+def _effort(constants: pd.DataFrame) -> list[str]:
+    """Say what the estimates rest on, unless they come from a release that did not record it."""
+    known = constants.dropna(subset="draws")
+    if known.empty:
+        return []
+    return [f"{counted(int(known.draws.min()), 'draw')} (100)", f"{known.n_examples.min():,.0f} inputs (all)"]
 
 
 def _on_ct(name: str, says: str, bounds: pd.DataFrame, constants: pd.DataFrame) -> Item:
@@ -128,7 +130,7 @@ def _on_ct(name: str, says: str, bounds: pd.DataFrame, constants: pd.DataFrame) 
         item,
         holds=bool(of_n.max() < 0 < of_p.min()),
         remark=f"Power of N: {span(of_n, _two_decimals)}; of the weights' number: {span(of_p, _two_decimals)}.",
-        scale=f"{constants.side.min():.0f} pixels a side (128), {_effort(constants)}",
+        scale=", ".join([f"{constants.side.min():.0f} pixels a side (128)", *_effort(constants)]),
         cannot_show="the curves' height",
     )
 
