@@ -143,6 +143,12 @@ def test_only_an_experiment_that_runs_supersedes_another_and_like_does_not_pass_
     assert load(f"run: [copy, newer]\n{experiments}").superseding("copy") == []
 
 
+def test_like_passes_on_the_count_of_seeds_only_with_the_seeds(load):
+    config = load("experiments: {copy: {seeds_so_far: 1}, same: {like: copy}, own: {like: copy, seeds: [7, 8]}}")
+    assert list(config.experiment("same").running_seeds()) == [0]
+    assert list(config.experiment("own").running_seeds()) == [7, 8]
+
+
 def test_a_date_is_a_name_and_a_file_of_comments_changes_nothing(load):
     assert load("name: 2026-03-01").name == "2026-03-01"
     assert load("# name: mine\n") == load_config([DEFAULT_CONFIG])

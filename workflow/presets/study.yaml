@@ -88,7 +88,6 @@ experiments:
     question: From which depth on, and under which shifts, does depth hurt?
     variants: [shallow, depth3, depth10, fixed, untied3, deq_scaled]
     seeds: [200, 201, 202, 203, 204, 205, 206, 207, 208, 209]
-    seeds_so_far: null
     snapshots: 6
     shifts: # noise, rotation and fading act on sharp digits, which are themselves new to these models
       restored: {task: {shift: blur_restored, reference_blur: 3.5}, levels: [4, 4.5, 5, 5.5]}
@@ -165,7 +164,6 @@ experiments:
     variants: [deq_scaled, fixed, shallow, fixed_mixed, shallow_mixed]
     seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313,
             314, 315, 316, 317, 318, 319, 320, 321, 322, 323, 324, 325, 326, 327]
-    seeds_so_far: null
     probes: []
     gram: null
     paper_claims: false
@@ -187,7 +185,6 @@ experiments:
     task: {max_test: 2000}
     variants: [deq, fixed, shallow, linear, mlp, small_cnn]
     seeds: &fifteen [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 313, 314]
-    seeds_so_far: null
     solver: {ridge_mode: scaled, stop: residual, max_iter: 200}
     backward: {ridge_mode: scaled, stop: relative, tol: 1.0e-3}
     train: {epochs: 12}
