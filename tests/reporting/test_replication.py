@@ -30,6 +30,7 @@ def item(effects, topic="it", primary=""):
         ({"A": CLEAR, "B": CLEAR}, "A", "supported", "Probably"),
         ({"A": CLEAR, "B": NOISE}, "", "partly", "Partly"),
         ({"A": CLEAR, "B": LOSS}, "", "mixed", "Mixed"),
+        ({"A": NOISE, "B": LOSS}, "", "doubtful", "Doubtful"),
         ({}, "", "untestable", NOT_RUN),
     ],
 )
@@ -52,6 +53,11 @@ def test_a_papers_sentence_follows_its_verdicts(x, y, sentence):
     rows = REPLICATION.of([item({"A": x}, "x"), item({"A": y} if y else {}, "y")]).to_pandas()
     (question,) = on_each_paper(rows)
     assert question.answer.striptags() == sentence
+
+
+def test_evidence_is_not_called_mixed_when_none_speaks_for_the_claim():
+    (question,) = on_each_paper(REPLICATION.of([item({"A": NOISE}), item({"A": LOSS})]).to_pandas())
+    assert question.answer.striptags().endswith(": we find some evidence against it, and none for it")
 
 
 def test_a_run_without_the_papers_data_says_what_each_row_lacks(tmp_path):

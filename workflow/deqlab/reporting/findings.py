@@ -134,7 +134,7 @@ class Finding:
 
 def tone(word: str, verdict: str) -> str:
     """Return the CSS class of the `word` for a `verdict`."""
-    is_open = word in ("Not established", "Not finished") or verdict in ("partly", "mixed")
+    is_open = word in ("Not established", "Not finished") or verdict in ("partly", "mixed", "doubtful")
     return "inconclusive" if is_open else verdict
 
 

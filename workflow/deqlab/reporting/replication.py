@@ -18,6 +18,7 @@ _CLAUSES = {
     "supported": "our results support {}",
     "partly": "we find some support for {}",
     "contradicted": "we find evidence against {}",
+    "doubtful": "we find some evidence against {}, and none for it",
     "inconclusive": "we can neither confirm nor rule out {}",
     "mixed": "the evidence is mixed on {}",
     "untestable": "this run cannot test {}",
@@ -81,6 +82,8 @@ class Item:
         verdict = _combined({part.result.verdict for part in self.parts.values()})
         if verdict in ("partly", "mixed"):
             return verdict, self.if_mixed or verdict.capitalize()
+        if verdict == "doubtful":
+            return verdict, "Doubtful"
         least_certain = by_word(list(self.parts.values()))[-1][0]
         return least_certain.result.verdict, least_certain.word
 
@@ -103,10 +106,16 @@ class Item:
 
 
 def _combined(verdicts: set[str]) -> str:
-    """Different verdicts are `partly` if some speak for the claim and none against it, and else `mixed`."""
+    """Different verdicts are `mixed` only if some speak for the claim and some against it."""
     if len(verdicts) == 1:
         return min(verdicts)
-    return "partly" if verdicts & {"supported", "partly"} and not verdicts & {"contradicted", "mixed"} else "mixed"
+    has_support, has_doubt = (
+        verdicts & {"supported", "partly", "mixed"},
+        verdicts & {"contradicted", "doubtful", "mixed"},
+    )
+    if has_support:
+        return "mixed" if has_doubt else "partly"
+    return "doubtful" if has_doubt else "inconclusive"
 
 
 def tested_rows(results: Results) -> pd.DataFrame:
