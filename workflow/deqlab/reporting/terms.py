@@ -48,8 +48,8 @@ GLOSSARY = {
     r"vacuous": "A *vacuous* bound exceeds the largest possible loss: it is true, and says nothing.",
     r"certified bound": "The *certified* bound is our form: its constants hold for all weights, and a logarithm in it "
     "has a factor √N more than in our reading of Wu Fung and Berkels', whose constants are maxima over random weights.",
-    r"\bprior\b|data-free": "The *prior* is a distribution of weights fixed beforehand: *data-free*, or *learned* "
-    "on examples that the certificate then cannot use.",
+    r"network and prior|data-free": "The *prior* is a distribution of weights fixed beforehand: *data-free*, or "
+    "*learned* on examples that the certificate then cannot use.",
     r"hold-out": "A *hold-out bound* simply tests one network on examples that it has not seen.",
     r"\bKL\b": "*KL* is the distance, in nats, from the learned distribution to the prior.",
     r"edge features": "*Edge features* are fixed, and use no data.",
