@@ -14,7 +14,7 @@ mnist: {source: download}
 variants:
   deq_mmse:
     policy: equilibrium
-    label: DEQ
+    label: Wiener DEQ
     train: &prior {recipe: {class: "deqlab.training.image_prior:ImagePrior"}}
   mmse: {label: Wiener filter, model: {class: "deqlab.models.deblurring:LinearMmse"}, train: *prior}
   mmse_clipped: # knows all that the DEQ does, and is where the DEQ starts

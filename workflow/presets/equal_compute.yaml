@@ -12,12 +12,12 @@ run: [equal_compute, equal_compute_kruskal]
 
 variants:
   all_steps: {policy: fixed, label: full gradient}
-  last_12: {policy: fixed, label: last 12 steps, gradient: {method: truncated, steps: 12}}
-  last_6: {policy: fixed, label: last 6 steps, gradient: {method: truncated, steps: 6}}
-  last_1: {policy: fixed, label: last step, gradient: {method: truncated, steps: 1}}
+  last_12: {policy: fixed, label: gradient of 12 steps, gradient: {method: truncated, steps: 12}}
+  last_6: {policy: fixed, label: gradient of 6 steps, gradient: {method: truncated, steps: 6}}
+  last_1: {policy: fixed, label: gradient of 1 step, gradient: {method: truncated, steps: 1}}
   # This gradient is right only at a fixed point, so it alone gets a penalty and more steps, and pays for both in FLOPs.
   # With caps of 32 and 25, the penalties 0, 0.03 and 0.15 solved 44, 82 and 62%. With the caps below, 0.03 solved 98%.
-  at_fixed_point: {policy: equilibrium, label: implicit gradient, train: {jacobian_penalty: 0.03}}
+  at_fixed_point: {policy: equilibrium, label: implicitly trained DEQ, train: {jacobian_penalty: 0.03}}
 
 experiments:
   equal_compute:
