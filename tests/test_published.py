@@ -10,6 +10,7 @@ from deqlab.config.yaml_file import read_yaml
 from deqlab.core.batches import BATCHES
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.experiments.shift.claims.accuracy import STUDY_DIGITS, STUDY_LOSS
+from deqlab.experiments.shift.plan import labels
 from deqlab.experiments.shift.study import offered_to_policy
 from deqlab.planning.config_files import load_config
 from deqlab.reporting.captions import estimate
@@ -122,6 +123,19 @@ def test_the_study_takes_each_included_preset_as_it_is():
             assert all(design.variants[variant] == preset.variants[variant] for variant in alone.variants)
 
 
+def test_no_two_of_the_studys_variants_need_their_names_to_be_told_apart():
+    design = study_design()
+    running = {name for experiment in design.shift_experiments.values() for name in experiment.variants}
+    assert [label for label in labels({name: design.variants[name] for name in running}).values() if "(" in label] == []
+
+
+def test_the_paper_names_what_is_still_to_come():
+    unfinished = set(RESULTS.table("claims", interim=True).experiment)
+    (sentence,) = re.findall(r"unfinished\.\*\* (.*?) are still to come", prose(PAPER))
+    named = set(re.findall(r"`(\w+)`", sentence)) - set(study_design().bounds.groups)
+    assert named == {name.removesuffix("_kruskal") for name in unfinished}
+
+
 def test_each_experiments_seeds_and_processors():
     for name in (*(each.experiment for each in RESULTS.experiments()), "gaps", "stream"):
         assert cells(PAPER, f"`{name}`") == origin_cells(name)
@@ -170,15 +184,15 @@ def test_the_short_form_of_the_replication(name):
 
 def test_the_readme_shows_the_example_that_it_runs_and_quotes_the_study():
     assert f"```yaml\n{page('examples/looped.yaml')}```" in page("README.md")
-    assert f"one layer beats that DEQ by {effect('mixup/deq_beats_depth_one/deq_scaled', -1)}" in prose("README.md")
+    assert f"one layer beats the DEQ by {effect('mixup/deq_beats_depth_one/deq_scaled', -1)}" in prose("README.md")
 
 
 def test_the_answers():
     text = prose(PAPER)
     for phrase, key, sign, is_established in (
-        ("the Wiener filter beats the equilibrium** by ", "deblurring/equilibrium_beats_mmse/deq", -1, False),
+        ("the equilibrium beats the Wiener filter** by ", "deblurring_again/equilibrium_beats_mmse/deq_mmse", 1, True),
         ("one layer beats it by ", "mixup/deq_beats_depth_one/deq_scaled", -1, False),
-        ("", "mixup/deq_beats_depth_30/deq_scaled", 1, True),
+        ("", "mixup/deq_beats_depth_30/deq_scaled", 1, False),
     ):
         assert phrase + effect(key, sign) in text
         assert (keyed(key).established, keyed(key).covers) == (is_established, "seeds and examples")
@@ -195,5 +209,5 @@ def test_how_often_a_learnt_equilibrium_beat_a_fixed_depth():
     primary = RESULTS.table("claims", primary=True, interim=False)
     compared = primary[primary.claim.str.match("deq_better|deq_beats")]
     won = compared[compared.established & (compared.verdict == "supported")]
-    assert (list(won.experiment), len(compared)) == (["mixup"], 6)
-    assert all("a fixed depth in one of six planned comparisons" in prose(name) for name in ("README.md", PAPER))
+    assert (list(won.experiment), len(compared)) == ([], 7)
+    assert all("none of seven planned comparisons establishes" in prose(name) for name in ("README.md", PAPER))

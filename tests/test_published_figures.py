@@ -35,15 +35,14 @@ def outliers(experiment, table, **equal):
 
 
 def test_the_known_blur():
-    variants = ["deq", "mmse", "wiener_clipped", "wiener_sharp", "wiener", "admm10", "blurred", "blurred_all"]
-    assert cells(PAPER, "told the right σ") == accuracies("deblurring", variants)
+    assert cells(PAPER, "told the right σ") == accuracies("deblurring_again")
     for label, shift in (("told 10% less", "told_too_little"), ("told 10% more", "told_too_much")):
-        found = accuracies("deblurring", variants, table="shifts", shift=shift)
-        assert cells(PAPER, label) == found
-        assert min(found, key=float) == found[0]
+        assert cells(PAPER, label) == accuracies("deblurring_again", table="shifts", shift=shift)
+    assert mean("deblurring_again", "deq_mmse", "converged") == 1
+    flops = RESULTS.table("costs", experiment="deblurring_again").groupby("variant").test_flops.mean()
     assert not missing(
-        f"leads the clipped filter by {effect('deblurring/equilibrium_beats_clipped_wiener/deq')}",
-        f"its own tenth step by {effect('deblurring/equilibrium_beats_ten_steps/deq')}",
+        f"takes {flops.deq_mmse / flops.mmse:.0f} times the Wiener filter's FLOPs",
+        f"it trails that filter by {effect('deblurring/equilibrium_beats_mmse/deq', -1)}",
     )
 
 
@@ -79,6 +78,15 @@ def test_when_depth_starts_to_hurt():
     assert not missing(f"first shows it after {hurts.index(True) + 1} epochs")
 
 
+def test_copies_with_shared_positions():
+    deq, fixed = accuracies("paper_copy_shared", ["deq", "fixed"])
+    assert mean("paper_copy_shared", "deq", "converged") == 1
+    assert not missing(
+        f"the DEQ gets {deq}% at 50 to 80 letters, and its baseline {fixed}%",
+        f"in about {mean('paper_copy_shared', 'deq', 'iterations'):.0f} iterations",
+    )
+
+
 def test_long_copies():
     variants = ["deq", "fixed", "deq_paper", "depth4", "shallow"]
     for label, probe in (("run as trained", "native"), ("run 4 times as long", "long")):
@@ -99,7 +107,7 @@ def test_long_copies():
 def test_the_first_parts_strings():
     assert all(mean(task, "deq", "converged") > 0.9 for task in ("copy", "rewrite"))
     assert max(map(float, accuracies("copy", level=10))) < 3
-    assert set(RESULTS.table("claims", claim="iterations_grow").verdict) == {"supported"}
+    assert set(RESULTS.table("claims", claim="iterations_grow", interim=False).verdict) == {"supported"}
     limit = max(claim("deq_better_ood", "deq", task).ci_high for task in ("copy", "rewrite"))
     (repeated,) = accuracies("prefix_sums", ["fixed"], table="budgets", probe="picard", budget=512)
     assert not missing(
@@ -180,6 +188,7 @@ def test_the_bound():
     theirs = theirs[theirs.dataset.isin(["mnist", "ellipses"])]
     assert not missing(
         f"their bound is {span(theirs.bound / theirs.c_loss, '{:.0f}'.format)} times the largest loss seen",
+        f"at their normalisation, ours is {vacuity(59_990, 'mnist_paper')} times the largest possible loss",
         f"ours is {vacuity(10_000, 'ellipses_128')} times the largest loss",
         f"ours is {risks.bound.max():.3f} of the largest loss,** and holds in all {len(risks)} seeds",
         f"a CT loss of {risks.certified_risk.max():.3f}",
@@ -210,7 +219,7 @@ def test_the_limits():
     assert set(chosen[chosen.experiment == "long_copy"].lr) == {0.005}
     assert (chosen[chosen.experiment == "mazes"].lr == 0.03).sum() == 3
     assert not missing(
-        f"missed {len(missed)} of its {len(planned)} planned precisions",
+        f"missed {len(missed)} of their {len(planned)} planned precisions",
         f"{half_width(keyed('long_copy/deq_beats_twin/deq'))} against ±3",
         f"{half_width(keyed('mazes/truncated_beats_full/truncated'))} against ±8",
         f"{half_width(keyed('mazes/stopping_is_harmless/deq_settling'))} against ±5",

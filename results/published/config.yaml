@@ -47,6 +47,7 @@ experiments:
     solver: {at_cap: null, max_iter: 30, memory: 5, method: anderson, mixing: 
         1.0, ridge: 0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
     start: initial
+    supersedes: []
     task: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
         mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, std: 
         0.3081, test_share: 0.2, validation_share: 0.1}
@@ -455,8 +456,57 @@ experiments:
           mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, 
           std: 0.3081, test_share: 0.2, validation_share: 0.0001}
     delta: 0.01
-    estimation: {draws: 100, examples: 1000}
+    estimation: {draws: 100, draws_per_job: null, examples: 1000}
     eval_batch_size: 250
+    groups:
+      figure_2:
+        architectures:
+          contractive: {class: deqlab.models.contractive:ContractiveCell, radius: 
+              1.0, state_radius: 0.9, width: 128}
+          gradient_descent: {class: 
+              deqlab.models.gradient_descent:GradientDescentCell, radius: 1.0, 
+              rank: 128, ridge: 0.01, step: null}
+          monotone: {class: deqlab.models.monotone:MonotoneCell, margin: 1.0, 
+              radius: 1.0, state_radius: 1.0, step: null, width: 128}
+        backward: {max_iter: 50, tol: 0.0005}
+        datasets:
+          mnist_paper: {class: deqlab.tasks.mnist:Mnist, max_test: null, 
+              max_train: null, mean: 0.1307, reference_blur: 0.0, shift: blur, 
+              source: data/mnist, std: 0.3081, test_share: 0.2, validation_share: 
+              0.0001}
+        estimation: {draws: 100, draws_per_job: null, examples: null}
+        n_samples: [10, 30, 100, 300, 1000, 3000, 10000, 59990]
+        seeds: [500, 501, 502, 503, 504, 505, 506, 507, 508, 509, 510, 511, 512, 
+            513, 514]
+        seeds_so_far: null
+        solver: null
+        train:
+          batch_by_level: false
+          batch_size: 100
+          clip_norm: null
+          curriculum: null
+          decay_after_warmup: true
+          decay_every_epochs: 50
+          decay_factor: 0.1
+          ema: null
+          epochs: null
+          extra_loss: null
+          flops: null
+          jacobian_penalty: 0.0
+          keep: last
+          lr: 0.003
+          mixup: null
+          optimizer: adam
+          optimizer_options: {}
+          patience: null
+          penalty: 0.0
+          recipe: null
+          schedule: cosine
+          segments: 1
+          steps: 800
+          test_segments: null
+          warmup_steps: 0
+          weight_decay: 0.0
     n_samples: [10, 30, 100, 300, 3000]
     reconstruction:
       radii:
@@ -490,7 +540,7 @@ experiments:
         test_segments: null
         warmup_steps: 80
         weight_decay: 0.0
-    resources: {gpus: auto, memory_mb: 21000, other_minutes: 20, train_minutes: 
+    resources: {gpus: auto, memory_mb: 8000, other_minutes: 20, train_minutes: 
         60}
     seeds: [100, 101, 102, 103, 104]
     solver: {at_cap: null, max_iter: 100, memory: 5, method: anderson, mixing: 
@@ -501,11 +551,12 @@ experiments:
         convolutional_regulariser: {class: 
             deqlab.models.regulariser:ConvolutionalRegulariserCell, filters: 1, 
             kernel: 2, radius: 0.015, ridge: 0.0001}
+      backward: null
       datasets:
         ellipses_streamed: {angles: 10, beams: 23, class: 
             deqlab.tasks.ellipses:Ellipses, noise: 0.015, size: 16, test_size: 
             20000, train_size: 2000}
-      estimation: {draws: 10, examples: 200}
+      estimation: {draws: 10, draws_per_job: null, examples: 200}
       n_samples: [1000, 3000, 10000, 30000, 100000, 300000, 1000000, 3000000]
       seeds: [300, 301, 302, 303, 304, 305, 306, 307, 308, 309, 310, 311, 312, 
           313, 314]
@@ -576,11 +627,12 @@ experiments:
             rank: null, ridge: 0.01, step: null}
         monotone: {class: deqlab.models.monotone:MonotoneCell, margin: 1.0, 
             radius: 1.0, state_radius: 1.0, step: null, width: 128}
+      backward: null
       datasets:
         ellipses_128: {angles: 30, beams: 183, class: 
             deqlab.tasks.ellipses:Ellipses, noise: 0.015, size: 128, test_size: 
             2, train_size: 16}
-      estimation: {draws: 2, examples: null}
+      estimation: {draws: 2, draws_per_job: null, examples: null}
       solver: null
   copy:
     backward: {max_iter: 12, method: anderson, ridge_mode: scaled, stop: 
@@ -588,8 +640,8 @@ experiments:
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
-        4, max_positions: 22, positions: learned, slopes: null, width: 48, 
-        windows: null}
+        4, max_positions: 22, positions: learned, slopes: null, target_positions: 
+        following, width: 48, windows: null}
     compile: false
     damping: 1.0
     depth: auto
@@ -651,6 +703,7 @@ experiments:
     solver: {at_cap: null, max_iter: 32, memory: 5, method: anderson, mixing: 
         1.0, ridge: 0.0001, ridge_mode: scaled, stop: residual, tol: 0.03}
     start: initial
+    supersedes: []
     task: {class: deqlab.tasks.copy:SequenceCopy, greedy_size: 10, lookup: null, 
         symbols: 26, test_size: 500, train_size: 20000, validation_size: 200}
     test_levels: [3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0, 10.0]
@@ -701,38 +754,39 @@ experiments:
     gram: null
     hypotheses:
       equilibrium_beats_clipped_wiener: {above: 0.0, baseline: wiener_clipped, 
-          below: null, budget: null, half_width: null, levels: shifted, metric: 
+          baseline_budget: null, below: null, budget: null, half_width: null, 
+          levels: shifted, metric: null, minus: null, primary: false, probe: 
+          native, shift: null, statement: DEQ beats the clipped ridge filter (a 
+          control added afterwards), variant: deq}
+      equilibrium_beats_mmse: {above: 0.0, baseline: mmse, baseline_budget: null,
+        below: null, budget: null, half_width: null, levels: shifted, metric: 
           null, minus: null, primary: false, probe: native, shift: null, 
-          statement: DEQ beats the clipped ridge filter (a control added 
-          afterwards), variant: deq}
-      equilibrium_beats_mmse: {above: 0.0, baseline: mmse, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, minus: null, 
-          primary: false, probe: native, shift: null, statement: DEQ beats the 
-          Wiener filter (a control added afterwards), variant: deq}
-      equilibrium_beats_seeing_all: {above: 0.0, baseline: blurred_all, below: 
-          null, budget: null, half_width: null, levels: shifted, metric: null, 
-          minus: null, primary: false, probe: native, shift: null, statement: 
-          null, variant: deq}
-      equilibrium_beats_sharp_wiener: {above: 0.0, baseline: wiener_sharp, below: 
-          null, budget: null, half_width: null, levels: shifted, metric: null, 
-          minus: null, primary: false, probe: native, shift: null, statement: 
-          null, variant: deq}
-      equilibrium_beats_ten_steps: {above: 0.0, baseline: admm10, below: null, 
-          budget: null, half_width: null, levels: shifted, metric: null, minus: 
-          null, primary: false, probe: native, shift: null, statement: null, 
+          statement: DEQ beats the Wiener filter (a control added afterwards), 
           variant: deq}
-      equilibrium_beats_wiener: {above: 0.0, baseline: wiener, below: null, 
-          budget: null, half_width: 0.015, levels: shifted, metric: null, minus: 
-          null, primary: false, probe: native, shift: null, statement: The 
-          equilibrium beats an untuned ridge filter, variant: deq}
-      leads_if_told_too_little: {above: 0.0, baseline: wiener, below: null, 
-          budget: null, half_width: null, levels: shifted, metric: null, minus: 
-          null, primary: false, probe: native, shift: told_too_little, statement: 
-          null, variant: deq}
-      leads_if_told_too_much: {above: 0.0, baseline: wiener, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, minus: null, 
-          primary: false, probe: native, shift: told_too_much, statement: null, 
-          variant: deq}
+      equilibrium_beats_seeing_all: {above: 0.0, baseline: blurred_all, 
+          baseline_budget: null, below: null, budget: null, half_width: null, 
+          levels: shifted, metric: null, minus: null, primary: false, probe: 
+          native, shift: null, statement: null, variant: deq}
+      equilibrium_beats_sharp_wiener: {above: 0.0, baseline: wiener_sharp, 
+          baseline_budget: null, below: null, budget: null, half_width: null, 
+          levels: shifted, metric: null, minus: null, primary: false, probe: 
+          native, shift: null, statement: null, variant: deq}
+      equilibrium_beats_ten_steps: {above: 0.0, baseline: admm10, 
+          baseline_budget: null, below: null, budget: null, half_width: null, 
+          levels: shifted, metric: null, minus: null, primary: false, probe: 
+          native, shift: null, statement: null, variant: deq}
+      equilibrium_beats_wiener: {above: 0.0, baseline: wiener, baseline_budget: 
+          null, below: null, budget: null, half_width: 0.015, levels: shifted, 
+          metric: null, minus: null, primary: false, probe: native, shift: null, 
+          statement: The equilibrium beats an untuned ridge filter, variant: deq}
+      leads_if_told_too_little: {above: 0.0, baseline: wiener, baseline_budget: 
+          null, below: null, budget: null, half_width: null, levels: shifted, 
+          metric: null, minus: null, primary: false, probe: native, shift: 
+          told_too_little, statement: null, variant: deq}
+      leads_if_told_too_much: {above: 0.0, baseline: wiener, baseline_budget: 
+          null, below: null, budget: null, half_width: null, levels: shifted, 
+          metric: null, minus: null, primary: false, probe: native, shift: 
+          told_too_much, statement: null, variant: deq}
     metrics: {}
     min_accuracy: 0.5
     paper_claims: false
@@ -765,10 +819,11 @@ experiments:
     solver: {at_cap: last, max_iter: 80, memory: 5, method: picard, mixing: 1.0, 
         ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
     start: initial
+    supersedes: []
     task: {class: deqlab.tasks.known_blur:KnownBlur, max_test: 4000, max_train: 
-        16000, mean: 0.0, noise: 0.015, reference_blur: 0.0, shift: blur, 
-        sigma_error: 0.0, source: data/mnist, std: 1.0, test_share: 0.2, 
-        validation_share: 0.1}
+        16000, mean: 0.0, noise: 0.015, oversampling: 1, reference_blur: 0.0, 
+        shift: blur, sigma_error: 0.0, source: data/mnist, std: 1.0, test_share: 
+        0.2, validation_share: 0.1}
     test_levels: [2.0, 3.5, 4.0, 4.5, 5.0, 5.5]
     title: Known blur
     train:
@@ -803,6 +858,119 @@ experiments:
     validations: 4
     variants: [deq, admm10, wiener, wiener_sharp, blurred, blurred_all, 
         wiener_clipped, mmse]
+  deblurring_again:
+    backward: {}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.deblurring:PosteriorCell, penalty: 5.0, width: 
+        90}
+    compile: false
+    damping: 1.0
+    depth: auto
+    eval_batch_size: 250
+    gradient: {advance: false, damping: null, method: jacobian_free, steps: null,
+      weight: null}
+    gram: null
+    hypotheses:
+      equilibrium_beats_clipped_mmse: {above: 0.0, baseline: mmse_clipped, 
+          baseline_budget: null, below: null, budget: null, half_width: null, 
+          levels: shifted, metric: null, minus: null, primary: false, probe: 
+          native, shift: null, statement: null, variant: deq_mmse}
+      equilibrium_beats_clipped_wiener: {above: 0.0, baseline: wiener_clipped, 
+          baseline_budget: null, below: null, budget: null, half_width: null, 
+          levels: shifted, metric: null, minus: null, primary: false, probe: 
+          native, shift: null, statement: null, variant: deq_mmse}
+      equilibrium_beats_mmse: {above: 0.0, baseline: mmse, baseline_budget: null,
+        below: null, budget: null, half_width: 0.005, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: 'With the same prior, the equilibrium beats the linear filter',
+        variant: deq_mmse}
+      leads_if_told_too_little: {above: 0.0, baseline: mmse, baseline_budget: 
+          null, below: null, budget: null, half_width: null, levels: shifted, 
+          metric: null, minus: null, primary: false, probe: native, shift: 
+          told_too_little, statement: null, variant: deq_mmse}
+      leads_if_told_too_much: {above: 0.0, baseline: mmse, baseline_budget: null,
+        below: null, budget: null, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: told_too_much,
+        statement: null, variant: deq_mmse}
+      leads_without_shift: {above: 0.0, baseline: mmse, baseline_budget: null, 
+          below: null, budget: null, half_width: null, levels: training, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: null, variant: deq_mmse}
+    metrics: {}
+    min_accuracy: 0.5
+    paper_claims: false
+    pictures:
+      iterations: [1, 3, 10, 100]
+      levels: [2.0, 4.0, 5.5]
+      variant: deq_mmse
+    precision: float32
+    pretrain: null
+    primary: [equilibrium_beats_mmse]
+    probes: []
+    question: Does an equilibrium undo it better than a linear filter with the 
+      same prior?
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 15, train_minutes: 
+        15}
+    search:
+      enabled: true
+      grid:
+        lr: [0.003, 0.01, 0.03]
+        penalty: null
+        weight_decay: null
+      seed: 0
+    seeds: [500, 501, 502, 503, 504, 505, 506, 507, 508, 509, 510, 511, 512, 513,
+      514]
+    seeds_so_far: null
+    shifts:
+      told_too_little:
+        levels: [4.0, 5.0]
+        task: {sigma_error: -0.1}
+      told_too_much:
+        levels: [4.0, 5.0]
+        task: {sigma_error: 0.1}
+    snapshots: 0
+    solver: {at_cap: null, max_iter: 100, memory: 5, method: anderson, mixing: 
+        1.0, ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
+    start: initial
+    supersedes: [deblurring]
+    task: {class: deqlab.tasks.known_blur:KnownBlur, max_test: 4000, max_train: 
+        16000, mean: 0.0, noise: 0.015, oversampling: 4, reference_blur: 0.0, 
+        shift: blur, sigma_error: 0.0, source: data/mnist, std: 1.0, test_share: 
+        0.2, validation_share: 0.1}
+    test_levels: [2.0, 3.5, 4.0, 4.5, 5.0, 5.5]
+    title: Known blur, with one prior
+    train:
+      batch_by_level: false
+      batch_size: 100
+      clip_norm: null
+      curriculum: null
+      decay_after_warmup: true
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: 4
+      extra_loss: null
+      flops: null
+      jacobian_penalty: 0.0
+      keep: last
+      lr: 0.01
+      mixup: null
+      optimizer: adam
+      optimizer_options: {}
+      patience: null
+      penalty: 0.0
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: null
+      test_segments: null
+      warmup_steps: 0
+      weight_decay: 0.001
+    train_levels: [2.0, 2.5, 3.0, 3.5]
+    validation_examples: 500
+    validations: 4
+    variants: [deq_mmse, mmse, mmse_clipped, wiener_clipped]
   depth_ladder:
     backward: {max_iter: 30, method: anderson, ridge_mode: absolute, stop: step, 
         tol: 4.2e-08}
@@ -824,33 +992,34 @@ experiments:
       test_examples: 1000
       train_examples: 10000
     hypotheses:
-      depth_fits_better: {above: 0.0, baseline: shallow, below: null, budget: 
-          null, half_width: null, levels: training, metric: null, minus: null, 
-          primary: false, probe: native, shift: null, statement: null, variant: 
-          deq_scaled}
-      depth_helps_faded: {above: 0.0, baseline: shallow, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, minus: null, 
-          primary: false, probe: native, shift: faded, statement: null, variant: 
-          deq_scaled}
-      depth_helps_noisy: {above: 0.0, baseline: shallow, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, minus: null, 
-          primary: false, probe: native, shift: noisy, statement: null, variant: 
-          deq_scaled}
-      depth_helps_restored: {above: 0.0, baseline: shallow, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, minus: null, 
-          primary: false, probe: native, shift: restored, statement: null, 
-          variant: deq_scaled}
-      depth_helps_turned: {above: 0.0, baseline: shallow, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, minus: null, 
-          primary: false, probe: native, shift: turned, statement: null, variant: 
-          deq_scaled}
-      three_layers_help: {above: 0.0, baseline: shallow, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, minus: null, 
-          primary: false, probe: native, shift: null, statement: null, variant: 
-          depth3}
-      untying_helps: {above: 0.0, baseline: depth3, below: null, budget: null, 
-          half_width: null, levels: shifted, metric: null, minus: null, primary: 
-          false, probe: native, shift: null, statement: null, variant: untied3}
+      depth_fits_better: {above: 0.0, baseline: shallow, baseline_budget: null, 
+          below: null, budget: null, half_width: null, levels: training, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: null, variant: deq_scaled}
+      depth_helps_faded: {above: 0.0, baseline: shallow, baseline_budget: null, 
+          below: null, budget: null, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: faded, 
+          statement: null, variant: deq_scaled}
+      depth_helps_noisy: {above: 0.0, baseline: shallow, baseline_budget: null, 
+          below: null, budget: null, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: noisy, 
+          statement: null, variant: deq_scaled}
+      depth_helps_restored: {above: 0.0, baseline: shallow, baseline_budget: 
+          null, below: null, budget: null, half_width: null, levels: shifted, 
+          metric: null, minus: null, primary: false, probe: native, shift: 
+          restored, statement: null, variant: deq_scaled}
+      depth_helps_turned: {above: 0.0, baseline: shallow, baseline_budget: null, 
+          below: null, budget: null, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: turned, 
+          statement: null, variant: deq_scaled}
+      three_layers_help: {above: 0.0, baseline: shallow, baseline_budget: null, 
+          below: null, budget: null, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: null, variant: depth3}
+      untying_helps: {above: 0.0, baseline: depth3, baseline_budget: null, below: 
+          null, budget: null, half_width: null, levels: shifted, metric: null, 
+          minus: null, primary: false, probe: native, shift: null, statement: 
+          null, variant: untied3}
     metrics: {}
     min_accuracy: 0.9
     paper_claims: true
@@ -885,6 +1054,7 @@ experiments:
     solver: {at_cap: null, max_iter: 30, memory: 5, method: anderson, mixing: 
         1.0, ridge: 0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
     start: initial
+    supersedes: []
     task: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
         mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, std: 
         0.3081, test_share: 0.2, validation_share: 0.1}
@@ -921,13 +1091,264 @@ experiments:
     validation_examples: null
     validations: 10
     variants: [shallow, depth3, depth10, fixed, untied3, deq_scaled]
+  equal_compute:
+    backward: {max_iter: 50, method: anderson, tol: 0.01}
+    budget_solvers: []
+    budgets: [32, 64, 128, 256, 512]
+    cell: {class: deqlab.models.convolution2d:Convolution2dCell, kernel: 3, 
+        mask_channel: 0, width: 16}
+    compile: false
+    damping: 0.5
+    depth: 32
+    eval_batch_size: 25
+    gradient: null
+    gram: null
+    hypotheses:
+      full_beats_implicit: {above: 0.0, baseline: at_fixed_point, 
+          baseline_budget: null, below: null, budget: 512, half_width: null, 
+          levels: shifted, metric: null, minus: null, primary: false, probe: 
+          native, shift: null, statement: The full gradient beats the implicit 
+          one, variant: all_steps}
+      full_beats_last_1: {above: 0.0, baseline: last_1, baseline_budget: null, 
+          below: null, budget: 512, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: The full gradient beats that of the last step, variant: 
+          all_steps}
+      full_beats_last_12: {above: 0.0, baseline: last_12, baseline_budget: null, 
+          below: null, budget: 512, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: The full gradient beats that of the last 12 steps, variant: 
+          all_steps}
+      full_beats_last_6: {above: 0.0, baseline: last_6, baseline_budget: null, 
+          below: null, budget: 512, half_width: 0.1, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: At equal training FLOPs the full gradient beats that of the
+          last 6 steps, variant: all_steps}
+      full_levels_off: {above: -0.05, baseline: all_steps, baseline_budget: 256, 
+          below: 0.05, budget: 512, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: The full gradient's score has levelled off to ±5 points, 
+          variant: all_steps}
+      implicit_levels_off: {above: -0.05, baseline: at_fixed_point, 
+          baseline_budget: 256, below: 0.05, budget: 512, half_width: null, 
+          levels: shifted, metric: null, minus: null, primary: false, probe: 
+          native, shift: null, statement: The implicit gradient's score has 
+          levelled off to ±5 points, variant: at_fixed_point}
+      last_12_levels_off: {above: -0.05, baseline: last_12, baseline_budget: 256,
+        below: 0.05, budget: 512, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: The last 12 steps' score has levelled off to ±5 points, 
+          variant: last_12}
+      last_1_levels_off: {above: -0.05, baseline: last_1, baseline_budget: 256, 
+          below: 0.05, budget: 512, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: The last step's score has levelled off to ±5 points, 
+          variant: last_1}
+      last_6_levels_off: {above: -0.05, baseline: last_6, baseline_budget: 256, 
+          below: 0.05, budget: 512, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: The last 6 steps' score has levelled off to ±5 points, 
+          variant: last_6}
+    metrics: {}
+    min_accuracy: 0.5
+    paper_claims: false
+    pictures:
+      iterations: [8, 32, 128, 512]
+      levels: [5.0, 15.0]
+      variant: all_steps
+    precision: float32
+    pretrain: null
+    primary: [full_beats_last_6]
+    probes: []
+    question: Which gradient solves the most large mazes for the same training 
+      FLOPs?
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 10, train_minutes: 
+        15}
+    search:
+      enabled: true
+      grid:
+        lr: [0.001, 0.003, 0.01, 0.03, 0.1]
+        penalty: null
+        weight_decay: null
+      seed: 0
+    seeds: [500, 501, 502, 503, 504, 505, 506, 507, 508, 509, 510, 511, 512, 513,
+      514]
+    seeds_so_far: 0
+    shifts: {}
+    snapshots: 0
+    solver: {at_cap: null, max_iter: 64, memory: 5, method: picard, mixing: 1.0, 
+        ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
+    start: initial
+    supersedes: [mazes]
+    task: {carving: depth_first, class: deqlab.tasks.mazes:Mazes, crossroads: 
+        0.1, cycles: 0.0, test_size: 200, train_size: 20000, validation_size: 
+        1000}
+    test_levels: [5.0, 15.0]
+    title: Depth-first mazes at equal compute
+    train:
+      batch_by_level: false
+      batch_size: 8
+      clip_norm: 1.0
+      curriculum: null
+      decay_after_warmup: true
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: null
+      extra_loss: null
+      flops: 800000000000.0
+      jacobian_penalty: 0.0
+      keep: last
+      lr: 0.001
+      mixup: null
+      optimizer: adamw
+      optimizer_options:
+        betas: [0.9, 0.99]
+      patience: null
+      penalty: 0.0
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: null
+      test_segments: null
+      warmup_steps: 100
+      weight_decay: 0.01
+    train_levels: [5.0]
+    validation_examples: 40
+    validations: 5
+    variants: [all_steps, last_12, last_6, last_1, at_fixed_point]
+  equal_compute_kruskal:
+    backward: {max_iter: 50, method: anderson, tol: 0.01}
+    budget_solvers: []
+    budgets: [32, 64, 128, 256, 512]
+    cell: {class: deqlab.models.convolution2d:Convolution2dCell, kernel: 3, 
+        mask_channel: 0, width: 16}
+    compile: false
+    damping: 0.5
+    depth: 32
+    eval_batch_size: 25
+    gradient: null
+    gram: null
+    hypotheses:
+      full_beats_implicit: {above: 0.0, baseline: at_fixed_point, 
+          baseline_budget: null, below: null, budget: 512, half_width: null, 
+          levels: shifted, metric: null, minus: null, primary: false, probe: 
+          native, shift: null, statement: The full gradient beats the implicit 
+          one, variant: all_steps}
+      full_beats_last_1: {above: 0.0, baseline: last_1, baseline_budget: null, 
+          below: null, budget: 512, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: The full gradient beats that of the last step, variant: 
+          all_steps}
+      full_beats_last_12: {above: 0.0, baseline: last_12, baseline_budget: null, 
+          below: null, budget: 512, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: The full gradient beats that of the last 12 steps, variant: 
+          all_steps}
+      full_beats_last_6: {above: 0.0, baseline: last_6, baseline_budget: null, 
+          below: null, budget: 512, half_width: 0.1, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: At equal training FLOPs the full gradient beats that of the
+          last 6 steps, variant: all_steps}
+      full_levels_off: {above: -0.05, baseline: all_steps, baseline_budget: 256, 
+          below: 0.05, budget: 512, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: The full gradient's score has levelled off to ±5 points, 
+          variant: all_steps}
+      implicit_levels_off: {above: -0.05, baseline: at_fixed_point, 
+          baseline_budget: 256, below: 0.05, budget: 512, half_width: null, 
+          levels: shifted, metric: null, minus: null, primary: false, probe: 
+          native, shift: null, statement: The implicit gradient's score has 
+          levelled off to ±5 points, variant: at_fixed_point}
+      last_12_levels_off: {above: -0.05, baseline: last_12, baseline_budget: 256,
+        below: 0.05, budget: 512, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: The last 12 steps' score has levelled off to ±5 points, 
+          variant: last_12}
+      last_1_levels_off: {above: -0.05, baseline: last_1, baseline_budget: 256, 
+          below: 0.05, budget: 512, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: The last step's score has levelled off to ±5 points, 
+          variant: last_1}
+      last_6_levels_off: {above: -0.05, baseline: last_6, baseline_budget: 256, 
+          below: 0.05, budget: 512, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: The last 6 steps' score has levelled off to ±5 points, 
+          variant: last_6}
+    metrics: {}
+    min_accuracy: 0.5
+    paper_claims: false
+    pictures:
+      iterations: [8, 32, 128, 512]
+      levels: [5.0, 15.0]
+      variant: all_steps
+    precision: float32
+    pretrain: null
+    primary: [full_beats_last_6]
+    probes: []
+    question: Which gradient does best where paths are shorter, and dead ends 
+      three times as many?
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 10, train_minutes: 
+        15}
+    search:
+      enabled: true
+      grid:
+        lr: [0.001, 0.003, 0.01, 0.03, 0.1]
+        penalty: null
+        weight_decay: null
+      seed: 0
+    seeds: [500, 501, 502, 503, 504, 505, 506, 507, 508, 509, 510, 511, 512, 513,
+      514]
+    seeds_so_far: 0
+    shifts: {}
+    snapshots: 0
+    solver: {at_cap: null, max_iter: 64, memory: 5, method: picard, mixing: 1.0, 
+        ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
+    start: initial
+    supersedes: []
+    task: {carving: kruskal, class: deqlab.tasks.mazes:Mazes, crossroads: 0.1, 
+        cycles: 0.0, test_size: 200, train_size: 20000, validation_size: 1000}
+    test_levels: [5.0, 15.0]
+    title: Kruskal mazes at equal compute
+    train:
+      batch_by_level: false
+      batch_size: 8
+      clip_norm: 1.0
+      curriculum: null
+      decay_after_warmup: true
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: null
+      extra_loss: null
+      flops: 800000000000.0
+      jacobian_penalty: 0.0
+      keep: last
+      lr: 0.001
+      mixup: null
+      optimizer: adamw
+      optimizer_options:
+        betas: [0.9, 0.99]
+      patience: null
+      penalty: 0.0
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: null
+      test_segments: null
+      warmup_steps: 100
+      weight_decay: 0.01
+    train_levels: [5.0]
+    validation_examples: 40
+    validations: 5
+    variants: [all_steps, last_12, last_6, last_1, at_fixed_point]
   long_copy:
     backward: {max_iter: 30, method: anderson, stop: relative, tol: 0.001}
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
-        4, max_positions: 180, positions: windows, slopes: null, width: 48, 
-        windows: null}
+        4, max_positions: 180, positions: windows, slopes: null, 
+        target_positions: following, width: 48, windows: null}
     compile: false
     damping: 1.0
     depth: 8
@@ -936,21 +1357,22 @@ experiments:
         null}
     gram: null
     hypotheses:
-      deq_beats_depth_4: {above: 0.0, baseline: depth4, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, minus: null, 
-          primary: false, probe: native, shift: null, statement: null, variant: 
-          deq}
-      deq_beats_depth_one: {above: 0.0, baseline: shallow, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, minus: null, 
-          primary: false, probe: native, shift: null, statement: null, variant: 
-          deq}
-      deq_beats_twin: {above: 0.0, baseline: fixed, below: null, budget: null, 
-          half_width: 0.03, levels: shifted, metric: null, minus: null, primary: 
-          false, probe: native, shift: null, statement: A DEQ beats its 
-          fixed-depth twin, variant: deq}
+      deq_beats_depth_4: {above: 0.0, baseline: depth4, baseline_budget: null, 
+          below: null, budget: null, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: null, variant: deq}
+      deq_beats_depth_one: {above: 0.0, baseline: shallow, baseline_budget: null,
+        below: null, budget: null, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: null, variant: deq}
+      deq_beats_twin: {above: 0.0, baseline: fixed, baseline_budget: null, below: 
+          null, budget: null, half_width: 0.03, levels: shifted, metric: null, 
+          minus: null, primary: false, probe: native, shift: null, statement: A 
+          DEQ beats its fixed-depth twin, variant: deq}
       deq_loses_less:
         above: 0.0
         baseline: fixed
+        baseline_budget: null
         below: null
         budget: null
         half_width: null
@@ -965,6 +1387,7 @@ experiments:
       deq_loses_less_than_depth_4:
         above: 0.0
         baseline: depth4
+        baseline_budget: null
         below: null
         budget: null
         half_width: null
@@ -977,13 +1400,14 @@ experiments:
         statement: The DEQ loses less than depth 4 when both run four times as 
           long
         variant: deq
-      papers_deq_beats_twin: {above: 0.0, baseline: fixed, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, minus: null, 
-          primary: false, probe: native, shift: null, statement: null, variant: 
-          deq_paper}
+      papers_deq_beats_twin: {above: 0.0, baseline: fixed, baseline_budget: null,
+        below: null, budget: null, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: null, variant: deq_paper}
       papers_deq_loses_less:
         above: 0.0
         baseline: fixed
+        baseline_budget: null
         below: null
         budget: null
         half_width: null
@@ -1023,6 +1447,7 @@ experiments:
     solver: {at_cap: last, max_iter: 8, memory: 5, method: picard, mixing: 1.0, 
         ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
     start: initial
+    supersedes: []
     task: {class: deqlab.tasks.copy:SequenceCopy, greedy_size: 5, lookup: 3, 
         symbols: 26, test_size: 400, train_size: 13000, validation_size: 200}
     test_levels: [20.0, 40.0, 60.0, 80.0]
@@ -1073,38 +1498,40 @@ experiments:
         null}
     gram: null
     hypotheses:
-      deq_beats_depth_one: {above: 0.0, baseline: shallow, below: null, budget: 
-          256, half_width: null, levels: shifted, metric: null, minus: null, 
-          primary: false, probe: native, shift: null, statement: null, variant: 
-          deq}
-      deq_beats_fixed: {above: 0.0, baseline: fixed, below: null, budget: 256, 
-          half_width: null, levels: shifted, metric: null, minus: null, primary: 
-          false, probe: native, shift: null, statement: A DEQ with the last 6 
-          steps' gradient beats a fixed depth with the full one, variant: deq}
-      deq_beats_fixed_with_cycles: {above: 0.0, baseline: fixed, below: null, 
-          budget: null, half_width: null, levels: shifted, metric: null, minus: 
-          null, primary: false, probe: native, shift: cycles, statement: null, 
-          variant: deq}
-      implicit_beats_phantom: {above: 0.0, baseline: deq_settling, below: null, 
-          budget: 256, half_width: null, levels: shifted, metric: null, minus: 
-          null, primary: false, probe: native, shift: null, statement: null, 
-          variant: implicit}
-      progressive_helps: {above: 0.0, baseline: fixed, below: null, budget: 256, 
-          half_width: null, levels: shifted, metric: null, minus: null, primary: 
-          false, probe: native, shift: null, statement: null, variant: 
-          progressive}
-      settling_helps: {above: 0.0, baseline: truncated, below: null, budget: 256,
-        half_width: null, levels: shifted, metric: null, minus: null, primary: 
-          false, probe: native, shift: null, statement: null, variant: 
-          truncated_settling}
-      stopping_is_harmless: {above: -0.05, baseline: truncated_settling, below: 
-          0.05, budget: 256, half_width: 0.05, levels: shifted, metric: null, 
-          minus: null, primary: false, probe: native, shift: null, statement: 
-          Stopping at convergence is within 5 points of a fixed count, variant: 
-          deq_settling}
+      deq_beats_depth_one: {above: 0.0, baseline: shallow, baseline_budget: null,
+        below: null, budget: 256, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: null, variant: deq}
+      deq_beats_fixed: {above: 0.0, baseline: fixed, baseline_budget: null, 
+          below: null, budget: 256, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: A DEQ with the last 6 steps' gradient beats a fixed depth 
+          with the full one, variant: deq}
+      deq_beats_fixed_with_cycles: {above: 0.0, baseline: fixed, baseline_budget: 
+          null, below: null, budget: null, half_width: null, levels: shifted, 
+          metric: null, minus: null, primary: false, probe: native, shift: 
+          cycles, statement: null, variant: deq}
+      implicit_beats_phantom: {above: 0.0, baseline: deq_settling, 
+          baseline_budget: null, below: null, budget: 256, half_width: null, 
+          levels: shifted, metric: null, minus: null, primary: false, probe: 
+          native, shift: null, statement: null, variant: implicit}
+      progressive_helps: {above: 0.0, baseline: fixed, baseline_budget: null, 
+          below: null, budget: 256, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: null, variant: progressive}
+      settling_helps: {above: 0.0, baseline: truncated, baseline_budget: null, 
+          below: null, budget: 256, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: null, variant: truncated_settling}
+      stopping_is_harmless: {above: -0.05, baseline: truncated_settling, 
+          baseline_budget: null, below: 0.05, budget: 256, half_width: 0.05, 
+          levels: shifted, metric: null, minus: null, primary: false, probe: 
+          native, shift: null, statement: Stopping at convergence is within 5 
+          points of a fixed count, variant: deq_settling}
       stopping_is_harmless_with_the_same_weights:
         above: -0.05
         baseline: truncated_settling
+        baseline_budget: null
         below: 0.05
         budget: 256
         half_width: null
@@ -1118,13 +1545,14 @@ experiments:
         statement: One DEQ scores within 5 points whether it stops at 
           convergence or runs on
         variant: deq_settling
-      supervision_helps: {above: 0.0, baseline: fixed, below: null, budget: 256, 
-          half_width: null, levels: shifted, metric: null, minus: null, primary: 
-          false, probe: native, shift: null, statement: null, variant: 
-          supervised}
+      supervision_helps: {above: 0.0, baseline: fixed, baseline_budget: null, 
+          below: null, budget: 256, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: null, variant: supervised}
       truncated_beats_full:
         above: 0.0
         baseline: fixed
+        baseline_budget: null
         below: null
         budget: 256
         half_width: 0.08
@@ -1139,6 +1567,7 @@ experiments:
       truncated_beats_one_step:
         above: 0.0
         baseline: one_step
+        baseline_budget: null
         below: null
         budget: 256
         half_width: 0.08
@@ -1185,8 +1614,10 @@ experiments:
     solver: {at_cap: last, max_iter: 26, memory: 5, method: picard, mixing: 1.0, 
         ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.01}
     start: initial
-    task: {class: deqlab.tasks.mazes:Mazes, crossroads: 0.1, cycles: 0.0, 
-        test_size: 100, train_size: 20000, validation_size: 500}
+    supersedes: []
+    task: {carving: depth_first, class: deqlab.tasks.mazes:Mazes, crossroads: 
+        0.1, cycles: 0.0, test_size: 100, train_size: 20000, validation_size: 
+        500}
     test_levels: [5.0, 10.0, 15.0, 20.0]
     title: Mazes
     train:
@@ -1235,21 +1666,22 @@ experiments:
     gradient: null
     gram: null
     hypotheses:
-      depth_helps_with_mixup: {above: 0.0, baseline: shallow_mixed, below: null, 
-          budget: null, half_width: null, levels: shifted, metric: null, minus: 
-          null, primary: false, probe: native, shift: null, statement: null, 
-          variant: fixed_mixed}
-      deq_beats_depth_30: {above: 0.0, baseline: fixed, below: null, budget: 
-          null, half_width: 0.02, levels: shifted, metric: null, minus: null, 
-          primary: false, probe: native, shift: null, statement: The DEQ with 
-          our solver beats depth 30, variant: deq_scaled}
-      deq_beats_depth_one: {above: 0.0, baseline: shallow, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, minus: null, 
-          primary: false, probe: native, shift: null, statement: null, variant: 
-          deq_scaled}
+      depth_helps_with_mixup: {above: 0.0, baseline: shallow_mixed, 
+          baseline_budget: null, below: null, budget: null, half_width: null, 
+          levels: shifted, metric: null, minus: null, primary: false, probe: 
+          native, shift: null, statement: null, variant: fixed_mixed}
+      deq_beats_depth_30: {above: 0.0, baseline: fixed, baseline_budget: null, 
+          below: null, budget: null, half_width: 0.02, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: The DEQ with our solver beats depth 30, variant: deq_scaled}
+      deq_beats_depth_one: {above: 0.0, baseline: shallow, baseline_budget: null,
+        below: null, budget: null, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: null, variant: deq_scaled}
       mixup_helps_depth_more:
         above: 0.0
         baseline: shallow_mixed
+        baseline_budget: null
         below: null
         budget: null
         half_width: 0.02
@@ -1284,6 +1716,7 @@ experiments:
     solver: {at_cap: null, max_iter: 30, memory: 5, method: anderson, mixing: 
         1.0, ridge: 0.0001, ridge_mode: absolute, stop: step, tol: 0.001}
     start: initial
+    supersedes: []
     task: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
         mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, std: 
         0.3081, test_share: 0.2, validation_share: 0.1}
@@ -1320,6 +1753,432 @@ experiments:
     validation_examples: null
     validations: 10
     variants: [deq_scaled, fixed, shallow, fixed_mixed, shallow_mixed]
+  paper_copy:
+    backward: {max_iter: 30, tol: 0.02}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
+        3, max_positions: 180, positions: learned, slopes: null, 
+        target_positions: independent, width: 48, windows: null}
+    compile: false
+    damping: 0.5
+    depth: auto
+    eval_batch_size: 25
+    gradient: null
+    gram: null
+    hypotheses: {}
+    metrics: {}
+    min_accuracy: 0.9
+    paper_claims: true
+    pictures: null
+    precision: float32
+    pretrain:
+      depth: 6
+      train:
+        batch_by_level: true
+        batch_size: 16
+        clip_norm: 1.0
+        curriculum: 0.25
+        decay_after_warmup: true
+        decay_every_epochs: 50
+        decay_factor: 0.1
+        ema: null
+        epochs: null
+        extra_loss: null
+        flops: null
+        jacobian_penalty: 0.0
+        keep: last
+        lr: 0.015
+        mixup: null
+        optimizer: torch.optim:Muon
+        optimizer_options: {}
+        patience: null
+        penalty: 0.2
+        recipe: null
+        schedule: cosine
+        segments: 1
+        steps: 9000
+        test_segments: null
+        warmup_steps: 50
+        weight_decay: 0.1
+    primary: [deq_better_ood/deq]
+    probes: []
+    question: Does a DEQ copy longer strings better, when it must find its place
+      from the letters?
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 15, train_minutes: 
+        15}
+    search:
+      enabled: true
+      grid:
+        lr: [0.0003, 0.001, 0.003, 0.01]
+        penalty: null
+        weight_decay: null
+      seed: 0
+    seeds: [500, 501, 502, 503, 504, 505, 506, 507, 508, 509, 510, 511, 512, 513,
+      514, 515, 516, 517, 518, 519]
+    seeds_so_far: 0
+    shifts:
+      between:
+        levels: [15.0, 25.0, 35.0]
+        task: {}
+    snapshots: 0
+    solver: {at_cap: null, max_iter: 40, memory: 5, method: anderson, mixing: 
+        1.0, ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.02}
+    start: initial
+    supersedes: [copy, long_copy]
+    task: {class: deqlab.tasks.copy:SequenceCopy, greedy_size: 5, lookup: 3, 
+        symbols: 26, test_size: 300, train_size: 40000, validation_size: 500}
+    test_levels: [10.0, 20.0, 30.0, 40.0, 50.0, 60.0, 70.0, 80.0]
+    title: Copy with independent offsets
+    train:
+      batch_by_level: true
+      batch_size: 16
+      clip_norm: 1.0
+      curriculum: null
+      decay_after_warmup: true
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: null
+      extra_loss: null
+      flops: null
+      jacobian_penalty: 0.0
+      keep: last
+      lr: 0.003
+      mixup: null
+      optimizer: torch.optim:Muon
+      optimizer_options: {}
+      patience: null
+      penalty: 0.2
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: 1500
+      test_segments: null
+      warmup_steps: 50
+      weight_decay: 0.01
+    train_levels: [10.0, 20.0, 30.0, 40.0]
+    validation_examples: 100
+    validations: 3
+    variants: [deq, fixed, stochastic]
+  paper_copy_shared:
+    backward: {max_iter: 30, tol: 0.02}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
+        3, max_positions: 180, positions: learned, slopes: null, 
+        target_positions: shared, width: 48, windows: null}
+    compile: false
+    damping: 0.5
+    depth: auto
+    eval_batch_size: 25
+    gradient: null
+    gram: null
+    hypotheses: {}
+    metrics: {}
+    min_accuracy: 0.9
+    paper_claims: true
+    pictures: null
+    precision: float32
+    pretrain:
+      depth: 6
+      train:
+        batch_by_level: true
+        batch_size: 16
+        clip_norm: 1.0
+        curriculum: 0.25
+        decay_after_warmup: true
+        decay_every_epochs: 50
+        decay_factor: 0.1
+        ema: null
+        epochs: null
+        extra_loss: null
+        flops: null
+        jacobian_penalty: 0.0
+        keep: last
+        lr: 0.015
+        mixup: null
+        optimizer: torch.optim:Muon
+        optimizer_options: {}
+        patience: null
+        penalty: 0.2
+        recipe: null
+        schedule: cosine
+        segments: 1
+        steps: 1000
+        test_segments: null
+        warmup_steps: 50
+        weight_decay: 0.1
+    primary: [deq_better_ood/deq]
+    probes: []
+    question: Does a DEQ copy longer strings better, when it can look each 
+      letter up by its position?
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 15, train_minutes: 
+        15}
+    search:
+      enabled: true
+      grid:
+        lr: [0.0003, 0.001, 0.003, 0.01]
+        penalty: null
+        weight_decay: null
+      seed: 0
+    seeds: [500, 501, 502, 503, 504, 505, 506, 507, 508, 509, 510, 511, 512, 513,
+      514]
+    seeds_so_far: null
+    shifts:
+      between:
+        levels: [15.0, 25.0, 35.0]
+        task: {}
+    snapshots: 0
+    solver: {at_cap: null, max_iter: 40, memory: 5, method: anderson, mixing: 
+        1.0, ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.02}
+    start: initial
+    supersedes: [copy]
+    task: {class: deqlab.tasks.copy:SequenceCopy, greedy_size: 5, lookup: 3, 
+        symbols: 26, test_size: 300, train_size: 40000, validation_size: 500}
+    test_levels: [10.0, 20.0, 30.0, 40.0, 50.0, 60.0, 70.0, 80.0]
+    title: Copy with shared positions
+    train:
+      batch_by_level: true
+      batch_size: 16
+      clip_norm: 1.0
+      curriculum: null
+      decay_after_warmup: true
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: null
+      extra_loss: null
+      flops: null
+      jacobian_penalty: 0.0
+      keep: last
+      lr: 0.003
+      mixup: null
+      optimizer: torch.optim:Muon
+      optimizer_options: {}
+      patience: null
+      penalty: 0.2
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: 1000
+      test_segments: null
+      warmup_steps: 50
+      weight_decay: 0.01
+    train_levels: [10.0, 20.0, 30.0, 40.0]
+    validation_examples: 100
+    validations: 3
+    variants: [deq, fixed, stochastic]
+  paper_mnist:
+    backward: {at_cap: last, max_iter: 30, memory: 5, method: anderson, mixing: 
+        1, ridge: 0.0001, ridge_mode: absolute, stop: batch_step, tol: 4.2e-08}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell: {class: deqlab.models.dense:DenseCell, width: 90}
+    compile: false
+    damping: 1.0
+    depth: 30
+    eval_batch_size: 500
+    gradient: null
+    gram:
+      both_definitions: false
+      claim_level: 6.0
+      definition: triangle
+      levels: [5.0, 6.0, 7.0, 8.0]
+      orders: 10
+      spurious_level: 5.0
+      test_examples: null
+      train_examples: null
+    hypotheses: {}
+    metrics: {}
+    min_accuracy: 0.9
+    paper_claims: true
+    pictures: null
+    precision: float32
+    pretrain: null
+    primary: [mean_ends_lower/deq, mean_ends_lower_by_layer/deq]
+    probes: [long]
+    question: Does a DEQ draw blurred digits towards the states of its training 
+      data?
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 15, train_minutes: 
+        15}
+    search:
+      enabled: false
+      grid: {lr: null, penalty: null, weight_decay: null}
+      seed: 0
+    seeds: [500, 501, 502, 503, 504, 505, 506, 507, 508, 509, 510, 511, 512, 513,
+      514]
+    seeds_so_far: 0
+    shifts: {}
+    snapshots: 0
+    solver: {at_cap: last, max_iter: 30, memory: 5, method: anderson, mixing: 
+        1.0, ridge: 0.0001, ridge_mode: absolute, stop: batch_step, tol: 0.001}
+    start: initial
+    supersedes: [blurry_mnist]
+    task: {class: deqlab.tasks.mnist:Mnist, max_test: null, max_train: null, 
+        mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, std: 
+        0.3081, test_share: 0.2, validation_share: 0.01667}
+    test_levels: [2.0, 2.5, 3.0, 3.5, 4.0, 4.5, 5.0, 5.5]
+    title: Blurry MNIST as printed
+    train:
+      batch_by_level: false
+      batch_size: 500
+      clip_norm: null
+      curriculum: null
+      decay_after_warmup: true
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: 55
+      extra_loss: null
+      flops: null
+      jacobian_penalty: 0.0
+      keep: last
+      lr: 0.001
+      mixup: null
+      optimizer: adam
+      optimizer_options: {}
+      patience: null
+      penalty: 0.0
+      recipe: null
+      schedule: step
+      segments: 1
+      steps: null
+      test_segments: null
+      warmup_steps: 0
+      weight_decay: 0.001
+    train_levels: [2.0, 2.5, 3.0, 3.5]
+    validation_examples: null
+    validations: 10
+    variants: [deq, deq_per_sample, fixed, stochastic]
+  paper_rewrite:
+    backward: {max_iter: 24, tol: 0.05}
+    budget_solvers: [picard, anderson]
+    budgets: []
+    cell:
+      class: deqlab.models.transformer:TransformerCell
+      expansion: 2
+      heads: 8
+      max_positions: 180
+      positions: windows
+      slopes: null
+      target_positions: following
+      width: 64
+      windows: [2, 2, 3, 4, 6, 7]
+    compile: false
+    damping: 1.0
+    depth: auto
+    eval_batch_size: 50
+    gradient: null
+    gram: null
+    hypotheses:
+      deq_beats_pretrained_stack: {above: 0.0, baseline: pretrained_stack, 
+          baseline_budget: null, below: null, budget: null, half_width: null, 
+          levels: shifted, metric: null, minus: null, primary: false, probe: 
+          native, shift: null, statement: At 5 to 8 rules the DEQ beats the 
+          stack that it started from, variant: deq}
+      deq_better_by_token: {above: 0.0, baseline: fixed, baseline_budget: null, 
+          below: null, budget: null, half_width: null, levels: shifted, metric: 
+          token_accuracy, minus: null, primary: false, probe: native, shift: 
+          null, statement: At 5 to 8 rules the DEQ gets more tokens right than 
+          the fixed depth, variant: deq}
+      deq_better_by_token_in_distribution: {above: 0.0, baseline: fixed, 
+          baseline_budget: null, below: null, budget: null, half_width: null, 
+          levels: training, metric: token_accuracy, minus: null, primary: false, 
+          probe: native, shift: null, statement: At 1 to 4 rules the DEQ gets 
+          more tokens right than the fixed depth, variant: deq}
+    metrics: {}
+    min_accuracy: 0.3
+    paper_claims: true
+    pictures: null
+    precision: float32
+    pretrain:
+      depth: 6
+      train:
+        batch_by_level: true
+        batch_size: 48
+        clip_norm: 1.0
+        curriculum: 0.6
+        decay_after_warmup: true
+        decay_every_epochs: 50
+        decay_factor: 0.1
+        ema: null
+        epochs: null
+        extra_loss: null
+        flops: null
+        jacobian_penalty: 0.0
+        keep: last
+        lr: 0.007
+        mixup: null
+        optimizer: torch.optim:Muon
+        optimizer_options: {adjust_lr_fn: match_rms_adamw}
+        patience: null
+        penalty: 0.2
+        recipe: null
+        schedule: cosine
+        segments: 1
+        steps: 10000
+        test_segments: null
+        warmup_steps: 50
+        weight_decay: 0.05
+    primary: [deq_better_ood/deq]
+    probes: []
+    question: Does a DEQ beat a fixed depth on more rules than both trained on?
+    resources: {gpus: auto, memory_mb: 4000, other_minutes: 15, train_minutes: 
+        15}
+    search:
+      enabled: true
+      grid:
+        lr: [0.0005, 0.0012, 0.003, 0.0075]
+        penalty: null
+        weight_decay: null
+      seed: 0
+    seeds: [500, 501, 502, 503, 504, 505, 506, 507, 508, 509, 510, 511, 512, 513,
+      514]
+    seeds_so_far: 0
+    shifts: {}
+    snapshots: 0
+    solver: {at_cap: null, max_iter: 32, memory: 5, method: anderson, mixing: 
+        1.0, ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.02}
+    start: initial
+    supersedes: [rewrite]
+    task: {class: deqlab.tasks.rewrite:SymbolicRewrite, greedy_size: 10, length: 
+        6, letters: 26, max_pattern: 5, min_pattern: 3, operators: 14, 
+        ordered_variables: true, test_size: 500, train_size: 60000, 
+        validation_size: 400, variables: 6}
+    test_levels: [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]
+    title: Symbolic Rewrite with 40 symbols
+    train:
+      batch_by_level: true
+      batch_size: 48
+      clip_norm: 1.0
+      curriculum: null
+      decay_after_warmup: true
+      decay_every_epochs: 50
+      decay_factor: 0.1
+      ema: null
+      epochs: null
+      extra_loss: null
+      flops: null
+      jacobian_penalty: 0.0
+      keep: last
+      lr: 0.003
+      mixup: null
+      optimizer: torch.optim:Muon
+      optimizer_options: {adjust_lr_fn: match_rms_adamw}
+      patience: null
+      penalty: 0.2
+      recipe: null
+      schedule: cosine
+      segments: 1
+      steps: 1300
+      test_segments: null
+      warmup_steps: 30
+      weight_decay: 0.05
+    train_levels: [1.0, 2.0, 3.0, 4.0]
+    validation_examples: 100
+    validations: 4
+    variants: [deq, fixed, stochastic, pretrained_stack]
   prefix_sums:
     backward: {max_iter: 20, method: picard, stop: relative, tol: 0.01}
     budget_solvers: [picard, anderson]
@@ -1384,6 +2243,7 @@ experiments:
     solver: {at_cap: best, max_iter: 24, memory: 5, method: picard, mixing: 1.0, 
         ridge: 0.0001, ridge_mode: scaled, stop: relative, tol: 0.001}
     start: initial
+    supersedes: []
     task: {class: deqlab.tasks.prefix_sums:PrefixSums, test_size: 100, 
         train_size: 4000, validation_size: 100}
     test_levels: [8.0, 16.0, 64.0, 256.0]
@@ -1425,8 +2285,8 @@ experiments:
     budget_solvers: [picard, anderson]
     budgets: []
     cell: {class: deqlab.models.transformer:TransformerCell, expansion: 2, heads: 
-        4, max_positions: 32, positions: learned, slopes: null, width: 48, 
-        windows: null}
+        4, max_positions: 32, positions: learned, slopes: null, target_positions: 
+        following, width: 48, windows: null}
     compile: false
     damping: 1.0
     depth: auto
@@ -1485,6 +2345,7 @@ experiments:
     solver: {at_cap: null, max_iter: 32, memory: 5, method: anderson, mixing: 
         1.0, ridge: 0.0001, ridge_mode: scaled, stop: residual, tol: 0.03}
     start: initial
+    supersedes: []
     task: {class: deqlab.tasks.rewrite:SymbolicRewrite, greedy_size: 10, length: 
         4, letters: 6, max_pattern: 2, min_pattern: 2, operators: 3, 
         ordered_variables: true, test_size: 500, train_size: 40000, 
@@ -1543,16 +2404,18 @@ experiments:
       test_examples: 1000
       train_examples: 10000
     hypotheses:
-      depth_one_beats_linear: {above: 0.0, baseline: linear, below: null, budget: 
-          null, half_width: null, levels: shifted, metric: null, minus: null, 
-          primary: false, probe: native, shift: null, statement: null, variant: 
-          shallow}
-      deq_beats_cnn: {above: 0.0, baseline: small_cnn, below: null, budget: null,
-        half_width: null, levels: shifted, metric: null, minus: null, primary: 
-          false, probe: native, shift: null, statement: null, variant: deq}
-      deq_beats_mlp: {above: 0.0, baseline: mlp, below: null, budget: null, 
-          half_width: null, levels: shifted, metric: null, minus: null, primary: 
-          false, probe: native, shift: null, statement: null, variant: deq}
+      depth_one_beats_linear: {above: 0.0, baseline: linear, baseline_budget: 
+          null, below: null, budget: null, half_width: null, levels: shifted, 
+          metric: null, minus: null, primary: false, probe: native, shift: null, 
+          statement: null, variant: shallow}
+      deq_beats_cnn: {above: 0.0, baseline: small_cnn, baseline_budget: null, 
+          below: null, budget: null, half_width: null, levels: shifted, metric: 
+          null, minus: null, primary: false, probe: native, shift: null, 
+          statement: null, variant: deq}
+      deq_beats_mlp: {above: 0.0, baseline: mlp, baseline_budget: null, below: 
+          null, budget: null, half_width: null, levels: shifted, metric: null, 
+          minus: null, primary: false, probe: native, shift: null, statement: 
+          null, variant: deq}
     metrics: {}
     min_accuracy: 0.8
     paper_claims: true
@@ -1576,6 +2439,7 @@ experiments:
     solver: {at_cap: null, max_iter: 200, memory: 5, method: anderson, mixing: 
         1.0, ridge: 0.0001, ridge_mode: scaled, stop: residual, tol: 0.001}
     start: initial
+    supersedes: []
     task: {class: deqlab.tasks.mnist:Mnist, max_test: 2000, max_train: null, 
         mean: 0.1307, reference_blur: 0.0, shift: blur, source: data/mnist, std: 
         0.3081, test_share: 0.2, validation_share: 0.1}
@@ -1621,7 +2485,9 @@ publish_inputs: false
 results_dir: results
 rules: []
 run: [blurry_mnist, depth_ladder, copy, rewrite, prefix_sums, mixup, short_mnist,
-  deblurring, long_copy, mazes, bounds]
+  deblurring, long_copy, mazes, paper_mnist, paper_copy, paper_copy_shared, 
+    paper_rewrite, deblurring_again, equal_compute, equal_compute_kruskal, 
+    bounds]
 variants:
   admm10:
     backward: {}
@@ -1638,6 +2504,40 @@ variants:
     start: null
     swept_from: null
     train: {}
+    train_levels: null
+    weights: null
+  all_steps:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: full gradient
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    swept_from: null
+    train: {}
+    train_levels: null
+    weights: null
+  at_fixed_point:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: implicitly trained DEQ
+    model: null
+    options: {}
+    policy: equilibrium
+    pretrain: null
+    solver: {}
+    start: null
+    swept_from: null
+    train: {jacobian_penalty: 0.03}
     train_levels: null
     weights: null
   blurred:
@@ -1742,6 +2642,24 @@ variants:
     train: {}
     train_levels: null
     weights: null
+  deq_mmse:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: Wiener DEQ
+    model: null
+    options: {}
+    policy: equilibrium
+    pretrain: null
+    solver: {}
+    start: null
+    swept_from: null
+    train:
+      recipe: {class: deqlab.training.image_prior:ImagePrior}
+    train_levels: null
+    weights: null
   deq_paper:
     backward: {max_iter: 12, method: anderson, tol: 0.02}
     cell: {}
@@ -1786,6 +2704,23 @@ variants:
     start: null
     swept_from: null
     train: {penalty: 0.2, steps: 2000}
+    train_levels: null
+    weights: null
+  deq_per_sample:
+    backward: {stop: step}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: DEQ that stops per sample
+    model: null
+    options: {}
+    policy: equilibrium
+    pretrain: null
+    solver: {stop: step}
+    start: null
+    swept_from: null
+    train: {}
     train_levels: null
     weights: null
   deq_scaled:
@@ -1891,6 +2826,60 @@ variants:
     train: {}
     train_levels: null
     weights: null
+  last_1:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: {advance: null, damping: null, method: truncated, steps: 1, weight: 
+        null}
+    label: gradient of 1 step
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    swept_from: null
+    train: {}
+    train_levels: null
+    weights: null
+  last_12:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: {advance: null, damping: null, method: truncated, steps: 12, 
+        weight: null}
+    label: gradient of 12 steps
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    swept_from: null
+    train: {}
+    train_levels: null
+    weights: null
+  last_6:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: {advance: null, damping: null, method: truncated, steps: 6, weight: 
+        null}
+    label: gradient of 6 steps
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    swept_from: null
+    train: {}
+    train_levels: null
+    weights: null
   linear:
     backward: {}
     cell: {}
@@ -1943,6 +2932,24 @@ variants:
       recipe: {class: deqlab.training.image_prior:ImagePrior}
     train_levels: null
     weights: null
+  mmse_clipped:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: null
+    gradient: null
+    label: clipped Wiener filter
+    model: {class: deqlab.models.deblurring:ClippedMmse}
+    options: {}
+    policy: plain
+    pretrain: null
+    solver: {}
+    start: null
+    swept_from: null
+    train:
+      recipe: {class: deqlab.training.image_prior:ImagePrior}
+    train_levels: null
+    weights: null
   one_step:
     backward: {}
     cell: {}
@@ -1977,6 +2984,23 @@ variants:
     start: null
     swept_from: null
     train: {}
+    train_levels: null
+    weights: null
+  pretrained_stack:
+    backward: {}
+    cell: {}
+    damping: null
+    depth: 6
+    gradient: null
+    label: pretrained stack
+    model: null
+    options: {}
+    policy: fixed
+    pretrain: null
+    solver: {}
+    start: null
+    swept_from: null
+    train: {lr: 1e-09, steps: 1, warmup_steps: 0}
     train_levels: null
     weights: null
   progressive:

@@ -74,7 +74,9 @@ def test_the_papers_figures_have_their_panels_and_the_tables_means(tmp_path):
     assert grids == [(1, 3), (1, 3), (1, 2), (2, 2), (1, 3), (1, 3)]
     # Print does not shrink what fits between the margins of A4.
     assert max(figure.get_figwidth() for figure in figures.values()) <= 7.5
-    scores = RESULTS.table("metrics", experiment="copy", variant="fixed", probe="native", metric="accuracy")
+    scores = RESULTS.table(
+        "metrics", experiment="paper_copy_shared", variant="fixed", probe="native", metric="accuracy"
+    )
     assert curve(figures["liang_1"].axes[1], "fixed depth") == pytest.approx(list(scores.groupby("level").value.mean()))
     gram = RESULTS.table("gram", experiment="blurry_mnist", variant="deq", level=7)
     assert curve(figures["liang_4"].axes[2], "DEQ") == pytest.approx(list(gram.groupby("step").deviation.mean()))
@@ -86,7 +88,10 @@ def test_the_papers_figures_have_their_panels_and_the_tables_means(tmp_path):
 def test_every_published_verdict_opens_a_small_figure_that_has_its_models(tmp_path):
     drawn, linked = figures_of(preset("study")), {}
     for section in (shift.section(RESULTS), bounds.section(RESULTS)):
-        for block in (block for block in (*section.blocks, *section.appendix) if block.verdicts):
+        # An experiment that has yet to start has nothing to draw.
+        for block in (
+            each for each in (*section.blocks, *section.appendix) if each.verdicts and each.name != "planned"
+        ):
             for finding in block.verdicts.findings:
                 linked.setdefault(finding.figure, []).append(finding.result)
     assert linked.keys() <= drawn.keys()

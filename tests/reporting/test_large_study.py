@@ -39,7 +39,7 @@ def test_a_baseline_or_shift_that_reverses_a_primary_claim_stays_beside_it(publi
 def test_a_contrast_is_not_named_for_models_that_it_leaves_out(published):
     (gains,) = (block for block in published.blocks if block.name == "gains")
     _, equilibrium = (question.answer.striptags() for question in gains.answers)
-    assert "it helps on Blurry MNIST (DEQ with our solver, 28 seeds), by 2.7 points" in equilibrium
+    assert "not established on Blurry MNIST (DEQ with our solver, 28 seeds)" in equilibrium
 
 
 def test_every_row_of_reconstructions_is_whole(tmp_path):

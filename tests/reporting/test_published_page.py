@@ -25,5 +25,6 @@ def test_the_page_as_it_opens(tmp_path):
         browser.check_links_and_text(page, page.locator("figure").count(), len(RESULTS.table("claims")))
         assert re.findall(r"(?i).{30}\bthe paper\b", page.inner_text("body")) == []
         assert {"KL", "data-free"} <= set(page.locator("#certificate-details dfn").all_inner_texts())
+        assert "distribution of weights" not in text  # a prior of images is not a certificate's
         browser.check_phone(page)
         assert browser.check_print(page) <= 15

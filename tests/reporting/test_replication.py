@@ -71,7 +71,7 @@ def test_the_published_table_is_what_the_other_tables_give():
     rows = replication_table(RESULTS).to_pandas()
     pd.testing.assert_frame_equal(rows, RESULTS.table("replication"))
     assert not rows.duplicated(["paper", "item"]).any()
-    assert rows.item[rows.answer == NOT_RUN].tolist() == ["Figure 1, LoDoPaB"]
+    assert rows.item[rows.answer == NOT_RUN].tolist() == ["Section 5, 1.2%", "Section 5, 0.0058", "Figure 1, LoDoPaB"]
 
 
 @pytest.mark.parametrize(("converged", "slope"), [(0.9, 1), (0.1, 7)])

@@ -70,7 +70,7 @@ def precisions():
     design = study_design().shift_experiments
     planned = [
         row
-        for row in RESULTS.table("claims", primary=True).itertuples()
+        for row in RESULTS.table("claims", primary=True, interim=False).itertuples()
         if (stated := design[row.experiment].hypotheses.get(row.claim)) and stated.half_width
     ]
     return planned, [row for row in planned if _half_width(row) > row.target_half_width]
@@ -91,7 +91,8 @@ def origin_cells(name):
     ).seed
     devices = [stamp["device"] for job, stamp in PROVENANCE["jobs"].items() if name in job.split("/")[:2]]
     generations = {re.search(r"znver(\d)", device)[1] for device in devices if device}
-    return [f"{seeds.min()}–{seeds.max()}", ", ".join(sorted(generations))]
+    spans = (f"{part.min()}–{part.max()}" for _, part in seeds.groupby(seeds // 100))
+    return [", ".join(spans), ", ".join(sorted(generations))]
 
 
 def mean(experiment, variant, metric="accuracy", table="metrics", probe="native", **equal):
