@@ -91,6 +91,7 @@ def origin_cells(name):
     ).seed
     devices = [stamp["device"] for job, stamp in PROVENANCE["jobs"].items() if name in job.split("/")[:2]]
     generations = {re.search(r"znver(\d)", device)[1] for device in devices if device}
+    # Each part of the study starts its seeds at a new hundred.
     spans = (f"{part.min()}–{part.max()}" for _, part in seeds.groupby(seeds // 100))
     return [", ".join(spans), ", ".join(sorted(generations))]
 

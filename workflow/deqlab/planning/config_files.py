@@ -160,7 +160,7 @@ def _inherit(experiments: Mapping[str, Any], chain: list[str]) -> Any:
     if parent in chain or not isinstance(experiments.get(parent), Mapping):
         raise InputError(f"experiments.{chain[-1]}.like: {parent!r} is not another experiment to start from")
     of_parent = _inherit(experiments, [*chain, parent])
-    # How many of the other's seeds have run says nothing about a list of one's own.
+    # `seeds_so_far` counts the parent's `seeds`, so it does not apply to another list of them.
     withheld = {"title", "question", "supersedes", *(["seeds_so_far"] if "seeds" in experiment else [])}
     inherited = {key: value for key, value in of_parent.items() if key not in withheld}
     return merge(inherited, {key: value for key, value in experiment.items() if key != "like"}, "experiment")

@@ -109,13 +109,11 @@ def _combined(verdicts: set[str]) -> str:
     """Different verdicts are `mixed` only if some speak for the claim and some against it."""
     if len(verdicts) == 1:
         return min(verdicts)
-    has_support, has_doubt = (
-        verdicts & {"supported", "partly", "mixed"},
-        verdicts & {"contradicted", "doubtful", "mixed"},
-    )
-    if has_support:
-        return "mixed" if has_doubt else "partly"
-    return "doubtful" if has_doubt else "inconclusive"
+    in_favour = verdicts & {"supported", "partly", "mixed"}
+    against = verdicts & {"contradicted", "doubtful", "mixed"}
+    if in_favour:
+        return "mixed" if against else "partly"
+    return "doubtful" if against else "inconclusive"
 
 
 def tested_rows(results: Results) -> pd.DataFrame:
