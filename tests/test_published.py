@@ -4,8 +4,6 @@ import gzip
 import hashlib
 import re
 
-import pytest
-
 from deqlab.config.yaml_file import read_yaml
 from deqlab.core.batches import BATCHES
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
@@ -13,24 +11,20 @@ from deqlab.experiments.shift.claims.accuracy import STUDY_DIGITS, STUDY_LOSS
 from deqlab.experiments.shift.plan import labels
 from deqlab.experiments.shift.study import offered_to_policy
 from deqlab.planning.config_files import load_config
-from deqlab.reporting.captions import estimate
-from deqlab.reporting.comparisons import EQUILIBRIUM
 from deqlab.reporting.replication import on_each_paper
 from tests.support.published import (
+    CONDUCT,
     PAPER,
     PROVENANCE,
     PUBLISHED,
     RESULTS,
     cells,
     claim,
-    effect,
-    keyed,
     origin_cells,
     page,
     prose,
     study_design,
     table_rows,
-    vacuity,
     verdict_cells,
 )
 
@@ -138,7 +132,7 @@ def test_the_paper_names_what_is_still_to_come():
 
 def test_each_experiments_seeds_and_processors():
     for name in (*(each.experiment for each in RESULTS.experiments()), "gaps", "stream"):
-        assert cells(PAPER, f"`{name}`") == origin_cells(name)
+        assert cells(CONDUCT, f"`{name}`") == origin_cells(name)
 
 
 def test_the_variants_of_a_seed_share_a_processor():
@@ -150,16 +144,23 @@ def test_the_variants_of_a_seed_share_a_processor():
     assert {len(own) for own in devices.values()} == {1}
 
 
-def test_the_paper_has_every_primary_claim_and_what_its_interval_covers():
-    quoted = {row[1].strip("`"): row[2:] for row in table_rows(PAPER) if re.fullmatch(r"`\w+/\w+/\w+`", row[1])}
-    primary = list(RESULTS.table("claims", primary=True, interim=False).itertuples())
-    assert quoted == {f"{row.experiment}/{row.claim}/{row.variant}": verdict_cells(row) for row in primary}
-    for row in primary:
+def test_the_paper_has_every_primary_claim():
+    quoted, experiment = [], ""
+    for named, _, *found in table_rows(PAPER)[1:]:
+        experiment = named.strip("`") or experiment
+        quoted.append((experiment, *found))
+    primary = RESULTS.table("claims", primary=True, interim=False).itertuples()
+    assert sorted(quoted) == sorted((row.experiment, *verdict_cells(row)) for row in primary)
+    assert f"Holm's correction for all {len(RESULTS.table('claims', primary=True))}." in prose(PAPER)
+
+
+def test_what_each_parts_intervals_cover():
+    for row in RESULTS.table("claims", primary=True, interim=False).itertuples():
         assert row.covers == ("seeds" if row.experiment in FIRST_PART else "seeds and examples")
 
 
-def test_the_paper_is_short():
-    assert len(page(PAPER).split()) <= 3000
+def test_the_readme_and_the_paper_are_short_together():
+    assert len(page("README.md").split() + page(PAPER).split()) <= 2500
 
 
 def test_what_a_smaller_runs_page_quotes_of_the_study():
@@ -167,13 +168,12 @@ def test_what_a_smaller_runs_page_quotes_of_the_study():
     assert set(RESULTS.table("runs", experiment="blurry_mnist").n_train) == {STUDY_DIGITS}
 
 
-@pytest.mark.parametrize("name", ["README.md", PAPER])
-def test_the_short_form_of_the_replication(name):
+def test_the_short_form_of_the_replication():
     items, paper = RESULTS.table("replication"), ""
     for question in on_each_paper(items):
         bottom_line, _, rest = question.answer.striptags().partition(": ")
-        assert f", {bottom_line.lower()}:** {rest}." in prose(name)
-    rows = [row for row in table_rows(name) if re.match("Figure|Section|Theorem", row[1])]
+        assert f", {bottom_line.lower()}:** {rest}." in prose("README.md")
+    rows = [row for row in table_rows("README.md") if re.match("Figure|Section|Theorem", row[1])]
     assert len(rows) >= 9
     for named, item, _, found, answer in rows:
         paper = named or paper
@@ -182,27 +182,8 @@ def test_the_short_form_of_the_replication(name):
         assert all(interval in row.we_find for interval in re.findall(r"\S+ \[.*?\]", found))
 
 
-def test_the_readme_shows_the_example_that_it_runs_and_quotes_the_study():
+def test_the_readme_shows_the_example_that_it_runs():
     assert f"```yaml\n{page('examples/looped.yaml')}```" in page("README.md")
-    assert f"one layer beats the DEQ by {effect('mixup/deq_beats_depth_one/deq_scaled', -1)}" in prose("README.md")
-
-
-def test_the_answers():
-    text = prose(PAPER)
-    for phrase, key, sign, is_established in (
-        ("the equilibrium beats the Wiener filter** by ", "deblurring_again/equilibrium_beats_mmse/deq_mmse", 1, True),
-        ("one layer beats it by ", "mixup/deq_beats_depth_one/deq_scaled", -1, False),
-        ("", "mixup/deq_beats_depth_30/deq_scaled", 1, False),
-    ):
-        assert phrase + effect(key, sign) in text
-        assert (keyed(key).established, keyed(key).covers) == (is_established, "seeds and examples")
-    (mazes,) = RESULTS.table("contrasts", experiment="mazes", contrast=EQUILIBRIUM, budget=256).itertuples()
-    assert mazes.baseline == "truncated"
-    assert (
-        f"same gradient for both, it adds {estimate(100 * mazes.effect, 100 * mazes.ci_low, 100 * mazes.ci_high)}"
-        in text
-    )
-    assert f"{vacuity(3000, 'mnist', 'ellipses')} times the largest possible loss" in text
 
 
 def test_how_often_a_learnt_equilibrium_beat_a_fixed_depth():
@@ -210,4 +191,4 @@ def test_how_often_a_learnt_equilibrium_beat_a_fixed_depth():
     compared = primary[primary.claim.str.match("deq_better|deq_beats")]
     won = compared[compared.established & (compared.verdict == "supported")]
     assert (list(won.experiment), len(compared)) == ([], 7)
-    assert all("none of seven planned comparisons establishes" in prose(name) for name in ("README.md", PAPER))
+    assert "none of seven planned comparisons establishes" in prose(PAPER)

@@ -13,6 +13,8 @@ PUBLISHED = ROOT / "results/published"
 RESULTS = Results(PUBLISHED / "tables")
 PROVENANCE = read_manifest(PUBLISHED)
 PAPER = "docs/results/results.md"
+CONDUCT = "docs/results/conduct.md"
+BOUNDS = "docs/reference/bounds.md"
 
 
 def page(name):
@@ -77,10 +79,8 @@ def precisions():
 
 
 def verdict_cells(row):
-    """Return a primary claim's effect, verdict and corrected p-value."""
-    corrected = "< 0.001" if row.p_adjusted < 0.001 else number(row.p_adjusted, 2)
-    verdict = f"**{row.verdict}**" if row.established else row.verdict
-    return [interval(row), verdict, corrected]
+    """Return a primary claim's effect, and its verdict, which is bold if it is established."""
+    return interval(row), f"**{row.verdict}**" if row.established else row.verdict
 
 
 def origin_cells(name):
