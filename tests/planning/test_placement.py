@@ -4,6 +4,7 @@ import re
 import sys
 
 import pytest
+import torch
 
 from deqlab.bridge import placement
 from deqlab.core.errors import InputError
@@ -11,6 +12,8 @@ from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.experiments import device_trial
 from deqlab.planning import preflight
 from deqlab.planning.config_files import load_config
+from deqlab.problem import Problem
+from tests.support.cells import Tanh
 from tests.support.preflight import run_preflight_in_process
 
 OWN_CODE = """
@@ -126,3 +129,14 @@ def test_a_local_gpu_gets_only_what_it_would_finish_before_all_the_cores(resolve
     assert re.fullmatch("on the GPU.*: large, forced", on_gpu)
     assert re.match("on the CPU.*: small ", small)
     assert re.fullmatch("on the CPU.*: kept", kept)
+
+
+def test_the_size_of_a_cell_includes_its_attention():
+    class Attending(Tanh):
+        def forward(self, z, embedding):
+            tokens = (z + embedding)[:, None, :, None].expand(-1, 1, -1, 2).contiguous()
+            return torch.nn.functional.scaled_dot_product_attention(tokens, tokens, tokens)[:, 0, :, 0]
+
+    cell = Attending(Problem("classification", (3,), 2), width=5)
+    # Two products, each over 5 × 5 pairs of tokens with 2 channels.
+    assert device_trial.call_flops(cell, torch.zeros(4, 3)) == 2 * (2 * 5 * 5 * 2)

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
-from torch.utils.flop_counter import FlopCounterMode
 
 from deqlab.core.errors import root_cause
 from deqlab.experiments.preflight import Preflight, explain
 from deqlab.models.cell import Cell
 from deqlab.models.checks.stand_in import WrongDevice, stand_in_gpu
+from deqlab.models.flops import Meter
 from deqlab.models.network import Network
 from deqlab.models.plain import PlainCell
 from deqlab.models.storage import Blueprint
@@ -20,10 +20,10 @@ from deqlab.models.unrolled import FixedDepth
 def call_flops(cell: Cell, inputs: Tensor) -> float:
     """Return the FLOPs of one call of the cell, or of a whole plain model, for each example of `inputs`."""
     injected = Network(cell, FixedDepth(1)).eval().inject(inputs.clone())
-    state, layer = cell.initial_state(*injected), cell.operator()
-    with FlopCounterMode(display=False) as counter:
+    state, layer, meter = cell.initial_state(*injected), cell.operator(), Meter()
+    with meter.measuring(inputs):
         cell.embed(inputs.clone()) if isinstance(cell, PlainCell) else layer(state, *injected)
-    return counter.get_total_flops() / len(inputs)
+    return meter.flops() / len(inputs)
 
 
 def try_on_gpu(
