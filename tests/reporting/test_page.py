@@ -99,15 +99,24 @@ def test_a_yes_names_the_baseline_against_which_it_fails(tmp_path, where, is_a_r
     assert ("but probably not against C: −10." in first.answer) == is_a_rival
 
 
-def test_limits_stand_beside_the_answer_and_the_verdict_that_they_concern(tmp_path):
+@pytest.mark.parametrize(
+    ("forward", "backward", "missed"),
+    [
+        (0.9, 0.1, "most backward solves missed their tolerance; "),
+        (0.1, 0.9, "most forward solves missed their tolerance; "),
+        (0.1, 0.1, "most forward and backward solves missed their tolerance; "),
+        (0.1, None, ""),  # a gradient that solves nothing needs no fixed point
+    ],
+)
+def test_limits_stand_beside_the_answer_and_the_verdict_that_they_concern(tmp_path, forward, backward, missed):
     model = {"experiment": "x", "variant": "b", "seed": 0}
     results = results_of(
         tmp_path,
         {"concerned": hypothesis(primary=True), "other": hypothesis(baseline="c")},
         search=[model | {"lr": lr, "chosen": lr == 2} for lr in (1, 2)],
-        curves=[model | {"phase": "train", "step": 1, "backward_converged": 0.1}],
+        curves=[model | {"phase": "train", "step": 1, "converged": forward, "backward_converged": backward}],
     )
-    limits = "most backward solves missed their tolerance; a search chose its grid's edge"
+    limits = f"{missed}a search chose its grid's edge"
     assert [question.limits for question in section(results).questions] == [limits, ""]
     first_screen, _, rest = text_of(results, tmp_path).partition("A point is")
     assert limits[1:] in first_screen

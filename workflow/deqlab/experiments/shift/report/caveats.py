@@ -46,7 +46,7 @@ def limits(results: Results, experiment: Any) -> Iterator[str]:
     for edge, variants in _grid_edges(results, name).items():
         whose = "every model" if len(variants) == count else listing(map(label, variants))
         yield f"The search chose its grid's {edge} for {whose}."
-    backward = _backward_shares(results, name)
+    backward = _implicit_solves(results, name).backward
     for variant, share in backward[backward < _CONVERGED].items():
         yield f"In training, {percent(share, 0)}% of the backward solves of {label(variant)} converged."
     shares = converged_shares(results, name)
@@ -74,17 +74,19 @@ def with_limits(results: Results, finding: Finding, variants: Sequence[str] = ()
 @lru_cache(maxsize=32)
 def training_faults(results: Results, experiment: str) -> dict[str, set[str]]:
     """Return why a verdict may be one on how its models were trained, with the variants that each fault affects."""
-    backward, edges = _backward_shares(results, experiment), _grid_edges(results, experiment)
-    return {
-        "most backward solves missed their tolerance": set(backward.index[backward < 0.5]),
-        "a search chose its grid's edge": {variant for chosen in edges.values() for variant in chosen},
-    }
+    faults: dict[str, set[str]] = {}
+    for variant, shares in _implicit_solves(results, experiment).iterrows():
+        if missed := list(shares.index[shares < 0.5]):
+            faults.setdefault(f"most {listing(missed)} solves missed their tolerance", set()).add(variant)
+    at_edge = {variant for chosen in _grid_edges(results, experiment).values() for variant in chosen}
+    return faults | {"a search chose its grid's edge": at_edge}
 
 
-def _backward_shares(results: Results, experiment: str) -> pd.Series:
-    """Return the share of each variant's backward solves that converged, over all of training."""
-    curves = results.table("curves", experiment=experiment, phase="train")
-    return curves.groupby("variant").backward_converged.mean().dropna()
+def _implicit_solves(results: Results, experiment: str) -> pd.DataFrame:
+    """Return the shares of solves that converged in training, for each variant whose gradient needs both kinds to."""
+    curves = results.table("curves", experiment=experiment, phase="train").groupby("variant")
+    shares = pd.DataFrame({"forward": curves.converged.mean(), "backward": curves.backward_converged.mean()})
+    return shares.dropna(subset="backward")
 
 
 def _grid_edges(results: Results, experiment: str) -> dict[str, list[str]]:
