@@ -1,5 +1,6 @@
 """Each paper's figures are drawn where a run has their data, and each verdict opens a small figure of its scores."""
 
+import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
 
@@ -83,6 +84,23 @@ def test_the_papers_figures_have_their_panels_and_the_tables_means(tmp_path):
     for axes in (*figures["liang_3"].axes, *figures["liang_4"].axes):
         assert max(max(line.get_ydata()) for line in axes.lines) < axes.get_ylim()[1]
     assert "mean absolute error" in figures["wu_fung_1"].axes[0].get_ylabel()
+
+
+def test_no_note_on_a_cap_hides_a_curve(tmp_path):
+    figure = draw("liang_2", RESULTS, tmp_path)
+    figure.draw_without_rendering()
+    for axes in figure.axes:
+        curves = [line for line in axes.lines if line.get_transform() == axes.transData]
+        highest = max(line.get_window_extent().y1 for line in curves)
+        assert highest < min(note.get_window_extent().y0 for note in axes.texts)
+
+
+def test_one_wild_seed_sets_the_mean_and_not_the_middle_half():
+    rows = pd.DataFrame({"seed": range(5), "value": [1, 2, 3, 4, 990]}).merge(pd.Series([1, 2], name="step"), "cross")
+    axes = plots.blank_figure(3, 2).subplots()
+    plots.seed_band(axes, rows, "step", "value", quartiles=True, label="mean")
+    assert curve(axes, "mean") == [200, 200]
+    assert set(axes.collections[0].get_paths()[0].vertices[:, 1]) == {2, 4}
 
 
 def test_every_published_verdict_opens_a_small_figure_that_has_its_models(tmp_path):

@@ -39,6 +39,7 @@ for axes, experiment in cells:
     shown = redrawn.paper_variants(experiment) + ["stochastic"] * (experiment.repeats == "blurry_mnist")
     plots.metric_bands(axes, rows[rows.variant.isin(shown)], "level", experiment.headline, styles)
     plots.level_axis(axes, experiment)
+    redrawn.label_row(axes, axes.get_ylabel())
 
 # %%
 caption = "A string counts only if all of it is right. Training levels are left of the dashed line."

@@ -37,4 +37,4 @@ for axes, (title, rows) in cells:
 # %%
 shown = gram[gram.in_distribution.astype(bool) | (gram.level == design.claim_level)]
 caption = "Plain means, with no unit. Solid lines are pooled. Axes are linear below 0.001."
-plots.save(figure, output, f"{caption} {redrawn.deviation_text(shown)} {redrawn.BANDS}")
+plots.save(figure, output, f"{caption} {redrawn.deviation_text(shown)} Bands hold the middle half of the seeds.")

@@ -158,6 +158,7 @@ def seed_band(
     y: str,
     within: tuple[float, float] = (0, np.inf),
     series: tuple[int, int] = (0, 1),
+    quartiles: bool = False,
     **style: Any,
 ) -> None:
     """Draw a mean over seeds, with its 95% t interval.
@@ -167,12 +168,14 @@ def seed_band(
         rows, x, y: Rows with a column `seed`, and the columns to draw.
         within: The possible range, to which the interval is cut.
         series: This one's index among those in the panel, and their number.
+        quartiles: Shade the middle half of the seeds instead. If one seed sets the mean, its interval fills the panel.
         style: Keywords for matplotlib.
     """
     if rows.empty:
         return
     index, total = series
-    intervals = {place: Interval.of(part) for place, part in rows.groupby([x, "seed"])[y].mean().groupby(level=0)}
+    seeds = rows.groupby([x, "seed"])[y].mean().groupby(level=0)
+    intervals = {place: Interval.of(part) for place, part in seeds}
     mean, low, high = np.array([(interval.mean, interval.low, interval.high) for interval in intervals.values()]).T
     places, low, high = np.array(list(intervals)), low.clip(*within), high.clip(*within)
     named = x == "level" and "domain" in rows and rows.domain.notna().any()
@@ -182,6 +185,8 @@ def seed_band(
         style |= {"linestyle": "", "marker": style.get("marker") or "x"}
         axes.errorbar(places + offset, mean, np.abs([low - mean, high - mean]), markersize=4, **style)
         return
+    if quartiles:
+        low, high = seeds.quantile(0.25), seeds.quantile(0.75)
     (line,) = axes.plot(places, mean, markersize=3.5, **style)
     axes.fill_between(places, low, high, color=line.get_color(), alpha=0.15 if total <= _FEW_BANDS else 0.07, lw=0)
 

@@ -13,7 +13,9 @@ from deqlab.reporting.notebooks import PAPER_ARCHITECTURES
 from deqlab.reporting.results import Results, all_readings, by_cap, guarantees, select, sufficient_cap
 from deqlab.reporting.superseding import closest, repeating
 
-ITERATIONS = "The solid line has the smallest cap on iterations at which most solves converge. Each cap has its share."
+ITERATIONS = (
+    "A solid line has the first cap on iterations at which most solves converge, or the last. Notes give that share."
+)
 GAPS = "A bound says nothing above the dotted line of its colour. Random weights' gap is a root mean square."
 # Shorter than `captions.BANDS`, since the page shows these figures together.
 BANDS = "Bands are 95% intervals over seeds."
@@ -40,13 +42,19 @@ def task_panels(experiments: list[Any], titles: list[str]) -> tuple[Figure, list
     """
     is_narrow = len(experiments) == 4
     if is_narrow:
-        figure = plots.blank_figure(7.2, 2.1)
+        figure = plots.blank_figure(7.2, 2.2)
         cells = list(zip(figure.subplots(1, 4), experiments, strict=True))
     else:
         figure, cells = plots.panel_grid([experiments])
     for (axes, _), title in zip(cells, titles, strict=True):
-        axes.set_title(plots.wrapped(title, 15 if is_narrow else 22))
+        axes.set_title(plots.wrapped(title, 19 if is_narrow else 22))
     return figure, cells
+
+
+def label_row(axes: Axes, label: str) -> None:
+    """Give the y axis of `axes` this `label` if it is the first of its row, and otherwise none."""
+    spec = axes.get_subplotspec()
+    axes.set_ylabel(label if not spec or spec.is_first_col() else "")
 
 
 def on_paper_ct(results: Results, rows: pd.DataFrame) -> pd.Series:
@@ -91,9 +99,9 @@ def iteration_panel(axes: Axes, results: Results, experiment: Any) -> None:
     text: dict[str, Any] = {"va": "top", "size": 8.5, "bbox": {"facecolor": "white", "edgecolor": "none", "pad": 1}}
     for line, (note, colour) in enumerate(notes):
         axes.annotate(note, (0, 1), (4, -11 * line), "axes fraction", "offset points", color=colour, **text)
-    # The notes stand above the curves.
-    axes.set_ylim(0, axes.get_ylim()[1] * (1 + 0.13 * len(notes)))
-    axes.set_ylabel("mean iterations")
+    # The notes stand above the curves, and each takes up to a sixth of a small panel.
+    axes.set_ylim(0, axes.get_ylim()[1] * 1.17 ** len(notes))
+    label_row(axes, "mean iterations")
     plots.level_axis(axes, experiment)
 
 
@@ -112,17 +120,17 @@ def deviation_panel(axes: Axes, results: Results, rows: pd.DataFrame) -> None:
     styles = plots.variant_styles(results.experiments())
     rows = rows[rows.variant.isin([name for each in results.experiments(rows) for name in paper_variants(each)])]
     by_layer = select(rows, reading="per_step", variant="fixed")
-    plots.step_bands(axes, select(rows, reading="pooled"), "deviation", styles)
+    plots.step_bands(axes, select(rows, reading="pooled"), "deviation", styles, quartiles=True)
     if len(by_layer):
-        label = "the same, by layer"
-        plots.step_bands(axes, by_layer, "deviation", styles, linestyle="--", label=label)
+        label = f"{styles['fixed']['label']}, by layer"
+        plots.step_bands(axes, by_layer, "deviation", styles, quartiles=True, linestyle="--", label=label)
     # The means span many powers of ten, and some are zero.
     largest = rows.groupby(["variant", "reading", "step"]).deviation.mean().max()
     if largest > 0:
         axes.set_yscale("symlog", linthresh=1e-3, linscale=0.7)
         axes.locator_params("y", numticks=5)
         axes.minorticks_off()
-    axes.set_ylabel("mean deviation")
+    label_row(axes, "mean deviation")
 
 
 def deviation_text(rows: pd.DataFrame) -> str:
@@ -182,14 +190,8 @@ def loss_axes(axes: Axes, dataset: str, quantity: str) -> None:
     """Give `axes` logarithmic scales: N, against a `quantity` in the loss of a `dataset`, which is named if known."""
     units = {"cross-entropy": "cross-entropy, nats", "CT loss": "mean absolute error,\npixels from 0 to 1"}
     unit = units.get(captions.loss_text(dataset), "the task's loss")
-    axes.set(
-        xscale="log",
-        yscale="log",
-        xlabel="training examples, N",
-    )
-    spec = axes.get_subplotspec()
-    if not spec or spec.is_first_col():
-        axes.set_ylabel(f"{quantity}\n({unit})")
+    axes.set(xscale="log", yscale="log", xlabel="training examples, N")
+    label_row(axes, f"{quantity}\n({unit})")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(LogLocator(numticks=5))
     axes.minorticks_off()
