@@ -103,6 +103,14 @@ def test_one_wild_seed_sets_the_mean_and_not_the_middle_half():
     assert set(axes.collections[0].get_paths()[0].vertices[:, 1]) == {2, 4}
 
 
+def test_a_single_step_has_a_bar_over_the_middle_half():
+    rows = pd.DataFrame({"seed": range(5), "value": [1, 2, 3, 4, 990], "step": 1})
+    axes = plots.blank_figure(3, 2).subplots()
+    plots.seed_band(axes, rows, "step", "value", quartiles=True, label="mean")
+    assert curve(axes, "mean") == [200]
+    assert axes.collections[0].get_segments()[0].tolist() == [[1, 2], [1, 4]]
+
+
 def test_every_published_verdict_opens_a_small_figure_that_has_its_models(tmp_path):
     drawn, linked = figures_of(preset("study")), {}
     for section in (shift.section(RESULTS), bounds.section(RESULTS)):

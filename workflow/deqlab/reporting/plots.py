@@ -178,15 +178,17 @@ def seed_band(
     intervals = {place: Interval.of(part) for place, part in seeds}
     mean, low, high = np.array([(interval.mean, interval.low, interval.high) for interval in intervals.values()]).T
     places, low, high = np.array(list(intervals)), low.clip(*within), high.clip(*within)
+    if quartiles:
+        low, high = seeds.quantile(0.25).to_numpy(), seeds.quantile(0.75).to_numpy()
     named = x == "level" and "domain" in rows and rows.domain.notna().any()
     if named or len(places) == 1:
         # Domains have no order, so nothing joins them. Each series stands a little beside the last.
         offset = named * min(0.12, _DOMAIN_SPREAD / total) * (index - (total - 1) / 2)
         style |= {"linestyle": "", "marker": style.get("marker") or "x"}
-        axes.errorbar(places + offset, mean, np.abs([low - mean, high - mean]), markersize=4, **style)
+        (line,) = axes.plot(places + offset, mean, markersize=4, **style)
+        # An error bar must hold its point, and the middle half of the seeds need not hold their mean.
+        axes.vlines(places + offset, low, high, color=line.get_color(), linewidth=line.get_linewidth())
         return
-    if quartiles:
-        low, high = seeds.quantile(0.25), seeds.quantile(0.75)
     (line,) = axes.plot(places, mean, markersize=3.5, **style)
     axes.fill_between(places, low, high, color=line.get_color(), alpha=0.15 if total <= _FEW_BANDS else 0.07, lw=0)
 
