@@ -40,8 +40,9 @@ def items(results: Results) -> Iterator[Item]:
 
     yield _theorem(parts("bound_holds"), every, shared["lacks"])
     says = "For CT of ellipses, it falls with N and rises with size."
-    yield _on_ct("ellipses", says, theirs, select(estimated, paper_data="ellipses"))
-    yield _on_ct("LoDoPaB", "Likewise for real CT images.", theirs, select(estimated, paper_data="lodopab"))
+    yield _on_ct("ellipses", says, "bounds on ellipses", theirs, select(estimated, paper_data="ellipses"))
+    says, lacks = "Likewise for real CT images.", "bounds on these images, which are a separate download"
+    yield _on_ct("LoDoPaB", says, lacks, theirs, select(estimated, paper_data="lodopab"))
     bounds = select(theirs, actual_params=True).merge(gaps[["dataset", "architecture", "n_samples"]].drop_duplicates())
     powers, decay = _powers(bounds, "n_samples", "n_params"), CLAIMS["gap_decays_as_root_n"]
     yield Item(
@@ -120,12 +121,12 @@ def _effort(constants: pd.DataFrame) -> list[str]:
     return [f"{counted(int(known.draws.min()), 'draw')} (100)", f"{known.n_examples.min():,.0f} inputs (all)"]
 
 
-def _on_ct(name: str, says: str, bounds: pd.DataFrame, constants: pd.DataFrame) -> Item:
+def _on_ct(name: str, says: str, lacks: str, bounds: pd.DataFrame, constants: pd.DataFrame) -> Item:
     item = Item(name=f"Figure 1, {name}", says=says, figure="wu_fung_1")
     bounds = bounds[bounds.dataset.isin(constants.dataset)]
     of_n, of_p = _powers(bounds, "n_samples", "n_params"), _powers(bounds, "n_params", "n_samples")
     if of_n.empty or of_p.empty:
-        return replace(item, lacks=f"bounds on the {name} data")
+        return replace(item, lacks=lacks)
     return replace(
         item,
         holds=bool(of_n.max() < 0 < of_p.min()),
