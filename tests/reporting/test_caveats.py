@@ -105,6 +105,14 @@ def test_backward_solves_that_miss_their_tolerance(remarks, tmp_path, share, is_
 
 
 @pytest.mark.parametrize(
+    ("backward", "said"),
+    [(0.77, "29% of the forward and 77% of the backward solves"), (1, "29% of the forward solves")],
+)
+def test_forward_solves_that_miss_their_tolerance_in_training(remarks, backward, said):
+    assert said in remarks(curves=[{"phase": "train", "converged": 0.29, "backward_converged": backward}])
+
+
+@pytest.mark.parametrize(
     ("key", "grid", "chosen", "edge"),
     [
         ("lr", [0.1, 0.2, 0.3], 0.3, "largest learning rate for DEQ"),

@@ -46,9 +46,9 @@ def limits(results: Results, experiment: Any) -> Iterator[str]:
     for edge, variants in _grid_edges(results, name).items():
         whose = "every model" if len(variants) == count else listing(map(label, variants))
         yield f"The search chose its grid's {edge} for {whose}."
-    backward = _implicit_solves(results, name).backward
-    for variant, share in backward[backward < _CONVERGED].items():
-        yield f"In training, {percent(share, 0)}% of the backward solves of {label(variant)} converged."
+    for variant, solves in _implicit_solves(results, name).iterrows():
+        if low := [f"{percent(share, 0)}% of the {kind}" for kind, share in solves.items() if share < _CONVERGED]:
+            yield f"In training, {listing(low)} solves of {label(variant)} converged."
     shares = converged_shares(results, name)
     few = shares[shares < _CONVERGED]
     if len(few):
