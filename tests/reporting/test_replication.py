@@ -71,7 +71,16 @@ def test_the_published_table_is_what_the_other_tables_give():
     rows = replication_table(RESULTS).to_pandas()
     pd.testing.assert_frame_equal(rows, RESULTS.table("replication"))
     assert not rows.duplicated(["paper", "item"]).any()
-    assert rows.item[rows.answer == NOT_RUN].tolist() == ["Section 5, 1.2%", "Section 5, 0.0058", "Figure 1, LoDoPaB"]
+    assert rows.item[rows.answer == NOT_RUN].tolist() == ["Figure 1, LoDoPaB"]
+
+
+def test_the_contrast_by_layer_stands_beside_its_control():
+    last = {"experiment": "paper_mnist", "step": 30, "in_distribution": True}
+    deq = RESULTS.table("gram", variant="deq", **last)
+    fixed = RESULTS.table("gram_readings", variant="fixed", reading="per_step", **last)
+    both = fixed.merge(deq, on=["seed", "level"])
+    control = ((both.deviation_x - both.deviation_y) / (both.deviation_x + both.deviation_y)).mean()
+    assert RESULTS.table("replication", item="Figure 3b, end").we_find.item().endswith(f"by layer: {control:.2f}.")
 
 
 @pytest.mark.parametrize(("converged", "slope"), [(0.9, 1), (0.1, 7)])

@@ -49,15 +49,21 @@ def _changes(measured: Measured, variants: Sequence[str], reading: str, is_shift
         yield Evidence(effects, variant, obstacle=obstacle)
 
 
-def _contrasts(measured: Measured, levels: Sequence[float | None], of_fixed: str) -> Iterator[Evidence]:
-    def at_the_end(variant: str, reading: str) -> pd.Series:
-        rows = _rows(measured, variant, reading).sort_values("step")
-        return rows[rows.level.isin(levels)].groupby(["seed", "level"]).deviation.last(skipna=False)
+def final_contrasts(gram: pd.DataFrame, deq: str, of_fixed: str) -> pd.Series:
+    """Return each seed's contrast of a pooled `deq` with the fixed depth, averaged over the levels in `gram`."""
 
+    def at_the_end(variant: str, reading: str) -> pd.Series:
+        rows = select(gram, other_definition="", variant=variant, reading=reading).sort_values("step")
+        return rows.groupby(["seed", "level"]).deviation.last(skipna=False)
+
+    by_level = _relative_difference(at_the_end("fixed", of_fixed), at_the_end(deq, "pooled"))
+    return by_level.groupby("seed").mean(skipna=False)
+
+
+def _contrasts(measured: Measured, levels: Sequence[float | None], of_fixed: str) -> Iterator[Evidence]:
+    gram, obstacle = measured.gram_readings[0], NO_SHIFT if set(levels) <= {None} else None
     for deq in measured.matched("equilibrium") if _was_measured(measured, of_fixed) else ():
-        by_level = _relative_difference(at_the_end("fixed", of_fixed), at_the_end(deq, "pooled"))
-        obstacle = NO_SHIFT if set(levels) <= {None} else None
-        yield Evidence(by_level.groupby("seed").mean(skipna=False), deq, "fixed", obstacle)
+        yield Evidence(final_contrasts(gram[gram.level.isin(levels)], deq, of_fixed), deq, "fixed", obstacle)
 
 
 def _of_final_states(measured: Measured, metric: str, obstacle: Reason | None = None) -> Iterator[Evidence]:

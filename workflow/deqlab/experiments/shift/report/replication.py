@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from deqlab.experiments.shift.claims.mean_deviations import final_contrasts
 from deqlab.experiments.shift.report.findings import findings_on
-from deqlab.reporting.captions import label_of, listing, percent, percentage
+from deqlab.reporting.captions import label_of, listing, number, percent, percentage
 from deqlab.reporting.findings import Finding
 from deqlab.reporting.replication import Item
-from deqlab.reporting.results import Results, converged_shares
+from deqlab.reporting.results import Results, all_readings, converged_shares, select
 from deqlab.reporting.superseding import closest
 
 PAPER = "Liang et al. (2021)"
@@ -34,6 +35,7 @@ _TASKS = {
 }
 _DIGITS = 60_000
 _DEPENDS, _OPEN_SETTINGS = "Depends on the reading", "what unprinted settings do"
+_BY_LAYER = "fixed depth by layer"
 # From this share of the paper's, a size counts as the same.
 _NEARLY = 0.85
 
@@ -166,7 +168,7 @@ def _gram_items(results: Results, experiment: Any) -> Iterator[Item]:
         return {label: _first_that_converges(results, findings)} if findings else {}
 
     def readings(claim: str, **equal: str) -> dict[str, Finding]:
-        return part("fixed depth pooled", claim, **equal) | part("fixed depth by layer", f"{claim}_by_layer", **equal)
+        return part("fixed depth pooled", claim, **equal) | part(_BY_LAYER, f"{claim}_by_layer", **equal)
 
     change, contrast = "Change ÷ sum of first and last", "(Fixed depth − DEQ) ÷ their sum"
     for item, says, figure, measure, parts in (
@@ -215,11 +217,21 @@ def _gram_items(results: Results, experiment: Any) -> Iterator[Item]:
             figure=figure,
             measure=measure,
             parts=parts,
+            remark=_without_shift(results, parts.get(_BY_LAYER)) if item == "Figure 3b, end" else "",
             lacks="" if parts else "these Gram statistics on MNIST",
             # The parts of the other items differ in their model too.
             if_mixed="" if measure == change else _DEPENDS,
             **_gram_scale(results, name),
         )
+
+
+def _without_shift(results: Results, by_layer: Finding | None) -> str:
+    """Give the contrast's control: ranges by layer are narrower than the DEQ's pooled one, under any data."""
+    if not by_layer:
+        return ""
+    gram = select(all_readings(results)[0], experiment=by_layer.result.experiment, in_distribution=True)
+    contrasts = final_contrasts(gram, by_layer.result.variant or "", "per_step").dropna()
+    return f"Without any shift, by layer: {number(contrasts.mean(), 2)}." if len(contrasts) else ""
 
 
 def _gram_scale(results: Results, name: str) -> dict[str, Any]:
