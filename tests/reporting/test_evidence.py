@@ -11,6 +11,7 @@ from deqlab.experiments.summaries import drawable
 from deqlab.planning.config_files import load_config
 from deqlab.reporting import plots
 from deqlab.reporting.captions import dataset_text, labels_of
+from deqlab.reporting.superseding import superseded
 from tests.support.published import RESULTS
 from tests.support.report import draw, run_of
 
@@ -72,18 +73,39 @@ def curve(axes, label):
 def test_the_papers_figures_have_their_panels_and_the_tables_means(tmp_path):
     figures = {name: draw(name, RESULTS, tmp_path) for name in LIANG + WU_FUNG}
     grids = [figure.axes[0].get_gridspec().get_geometry() for figure in figures.values()]
-    assert grids == [(1, 3), (1, 3), (1, 2), (2, 2), (1, 3), (1, 3)]
+    assert grids == [(1, 4), (1, 4), (1, 2), (2, 2), (1, 3), (1, 3)]
     # Print does not shrink what fits between the margins of A4.
     assert max(figure.get_figwidth() for figure in figures.values()) <= 7.5
     scores = RESULTS.table(
         "metrics", experiment="paper_copy_shared", variant="fixed", probe="native", metric="accuracy"
     )
-    assert curve(figures["liang_1"].axes[1], "fixed depth") == pytest.approx(list(scores.groupby("level").value.mean()))
-    gram = RESULTS.table("gram", experiment="blurry_mnist", variant="deq", level=7)
+    assert curve(figures["liang_1"].axes[2], "fixed depth") == pytest.approx(list(scores.groupby("level").value.mean()))
+    gram = RESULTS.table("gram", experiment="paper_mnist", variant="deq", level=7)
     assert curve(figures["liang_4"].axes[2], "DEQ") == pytest.approx(list(gram.groupby("step").deviation.mean()))
     for axes in (*figures["liang_3"].axes, *figures["liang_4"].axes):
         assert max(max(line.get_ydata()) for line in axes.lines) < axes.get_ylim()[1]
     assert "mean absolute error" in figures["wu_fung_1"].axes[0].get_ylabel()
+
+
+def test_each_experiments_iterations_are_in_one_figure(tmp_path):
+    names = ("liang_2", "iterations", "earlier_iterations")
+    titles = [[" ".join(axes.get_title().split()) for axes in draw(name, RESULTS, tmp_path).axes] for name in names]
+    solving = RESULTS.experiments(having=RESULTS.table("metrics", metric="converged"))
+    assert sorted(title for part in titles for title in part) == sorted(each.title for each in solving)
+    assert set(titles[-1]) == {RESULTS.experiment(name).title for name in superseded(RESULTS)}
+
+
+@pytest.mark.parametrize(("seeds_so_far", "is_drawn"), [(1, False), (2, True)])
+def test_earlier_iterations_wait_until_the_successor_has_all_its_seeds(seeds_so_far, is_drawn):
+    again = {"like": "copy", "supersedes": ["copy"], "seeds": [0, 1], "seeds_so_far": seeds_so_far}
+    config = load_config([DEFAULT_CONFIG], {"run": ["copy", "again"], "experiments": {"again": again}})
+    assert ("earlier_iterations" in figures_of(config)) == is_drawn
+
+
+def test_a_long_row_of_panels_is_wrapped_evenly():
+    _, cells = plots.panel_rows([range(13)])
+    assert [item for _, item in cells] == list(range(13))
+    assert [axes.get_gridspec().ncols for axes, _ in cells] == [4] * 4 + [3] * 9
 
 
 def test_no_note_on_a_cap_hides_a_curve(tmp_path):
@@ -114,10 +136,7 @@ def test_a_single_step_has_a_bar_over_the_middle_half():
 def test_every_published_verdict_opens_a_small_figure_that_has_its_models(tmp_path):
     drawn, linked = figures_of(preset("study")), {}
     for section in (shift.section(RESULTS), bounds.section(RESULTS)):
-        # An experiment that has yet to start has nothing to draw.
-        for block in (
-            each for each in (*section.blocks, *section.appendix) if each.verdicts and each.name != "planned"
-        ):
+        for block in (each for each in (*section.blocks, *section.appendix) if each.verdicts):
             for finding in block.verdicts.findings:
                 linked.setdefault(finding.figure, []).append(finding.result)
     assert linked.keys() <= drawn.keys()

@@ -16,6 +16,7 @@ def drawn(*paths, contents=()):
         ["mine", "other"], Experiment(task={"class": "mine:Task"}, train_levels=[0], test_levels=[0])
     )
     config = SimpleNamespace(figures=[str(path) for path in paths], shift_experiments=experiments, bounds=None)
+    config.superseding = lambda _: []
     return drawable(run_of(config, {"mine": list(contents)}))
 
 

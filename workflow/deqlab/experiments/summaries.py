@@ -18,7 +18,7 @@ from deqlab.experiments.shift.claim_names import claim_modules
 from deqlab.reporting.notebooks import PAPER_ARCHITECTURES, Header, notebooks
 
 _ALWAYS_WRITTEN = ("claims", "contrasts", "experiments", "hypotheses", "replication", "runs", "sources")
-_KINDS_OF_ROWS = ("conditions", "equilibria", "own_metrics", "own_task", "probes", "sweeps")
+_KINDS_OF_ROWS = ("conditions", "equilibria", "own_metrics", "own_task", "probes", "superseded_equilibria", "sweeps")
 
 
 class Tables(JobSettings):
@@ -138,6 +138,10 @@ def _experiments(run: Resolved) -> Iterator[_Part]:
         }
         if "metrics" in contents and (asked - plain or contents & {"shifts", "own_metrics"}):
             contents.add("conditions")
+        successors = [run.config.shift_experiments[each] for each in run.config.superseding(name)]
+        is_replaced = successors and all(len(each.running_seeds()) == len(each.seeds) for each in successors)
+        if is_replaced and "equilibria" in contents:
+            contents.add("superseded_equilibria")
         if settings.running_seeds():
             yield _Part(name, settings.repeats(name) if settings.paper_claims else "", contents)
 

@@ -20,7 +20,7 @@ PROBES = {
 READINGS = {"pooled": "pooled", "per_step": "per step", "unequal": "pooled in the DEQ only"}
 _DATASETS = {"mnist": "MNIST", "ellipses": "CT of ellipses", "lodopab": "LoDoPaB-CT"}
 _DATASETS |= {"ellipses_128": "CT at 128 × 128", "ellipses_streamed": "CT of fresh ellipses"}
-_DATASETS |= {"mnist_paper": "MNIST at norm 1", "ellipses_paper": "CT at the paper's size"}
+_DATASETS |= {"mnist_paper": "MNIST at norm 1", "ellipses_paper": "CT at 128 × 128, norm 1"}
 # The built-in claims name these even where the run lacks them.
 _USUAL_LABELS = {"deq": "DEQ", "fixed": "fixed depth", "stochastic": "random depth"}
 

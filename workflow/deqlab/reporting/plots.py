@@ -88,8 +88,8 @@ def panel_rows(rows: Sequence[Sequence[T]], height: float = 2.3) -> tuple[Figure
 
 
 def _split_evenly(row: Sequence[T]) -> list[Sequence[T]]:
-    length = math.ceil(len(row) / math.ceil(len(row) / max(_SIZES)))
-    return [row[start : start + length] for start in range(0, len(row), length)]
+    parts = np.array_split(range(len(row)), math.ceil(len(row) / max(_SIZES)))
+    return [[row[index] for index in part] for part in parts]
 
 
 def panel_grid(

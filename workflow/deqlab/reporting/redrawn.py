@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator
 from deqlab.reporting import captions, plots
 from deqlab.reporting.notebooks import PAPER_ARCHITECTURES
 from deqlab.reporting.results import Results, all_readings, by_cap, guarantees, select, sufficient_cap
-from deqlab.reporting.superseding import closest, repeating
+from deqlab.reporting.superseding import closest, repeating, superseded
 
 ITERATIONS = (
     "A solid line has the first cap on iterations at which most solves converge, or the last. Notes give that share."
@@ -29,10 +29,14 @@ def paper_experiments(results: Results, having: pd.DataFrame) -> list[Any]:
     return [each for task in tasks for each in closest(results, task, having)]
 
 
-def other_experiments(results: Results, having: pd.DataFrame) -> list[Any]:
-    """Return the experiments of `results` that have some of the rows `having`, without the `paper_experiments`."""
-    repeated = {each.experiment for each in paper_experiments(results, having)}
-    return [each for each in results.experiments(having) if each.experiment not in repeated]
+def other_experiments(results: Results, having: pd.DataFrame, earlier: bool = False) -> list[Any]:
+    """Return the experiments of `results` that have some of the rows `having`, without the `paper_experiments`.
+
+    They are those that still stand, or with `earlier` those that are superseded.
+    """
+    repeated, replaced = {each.experiment for each in paper_experiments(results, having)}, superseded(results)
+    others = (each for each in results.experiments(having) if each.experiment not in repeated)
+    return [each for each in others if (each.experiment in replaced) == earlier]
 
 
 def task_panels(experiments: list[Any], titles: list[str]) -> tuple[Figure, list[tuple[Axes, Any]]]:

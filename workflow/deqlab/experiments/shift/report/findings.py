@@ -10,7 +10,7 @@ from deqlab.experiments.shift.report.caveats import with_limits
 from deqlab.reporting.captions import label_of
 from deqlab.reporting.findings import Finding, claim_results
 from deqlab.reporting.results import Results
-from deqlab.reporting.superseding import closest
+from deqlab.reporting.superseding import closest, superseded
 
 
 def findings_on(results: Results, claim: str, **equal: Any) -> list[Finding]:
@@ -37,7 +37,9 @@ def _finding(results: Results, claim: BuiltIn[Any], result: ClaimResult) -> Find
 
 
 def _figure(results: Results, claim: BuiltIn[Any], result: ClaimResult, experiment: Any) -> str:
-    if claim.figure == "iterations" and result.in_paper:
+    if claim.figure == "iterations":
         drawn = closest(results, experiment.repeats, results.table("metrics", probe="native", metric="converged"))
-        return "liang_2" if result.experiment in {each.experiment for each in drawn} else "iterations"
+        if result.experiment in {each.experiment for each in drawn}:
+            return "liang_2"
+        return "earlier_iterations" if result.experiment in superseded(results) else "iterations"
     return f"{claim.figure}/{result.experiment}" if claim.figure in ("scores", "deviations") else claim.figure
