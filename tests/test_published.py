@@ -5,7 +5,6 @@ import hashlib
 import re
 
 from deqlab.config.yaml_file import read_yaml
-from deqlab.core.batches import BATCHES
 from deqlab.core.project import DEFAULT_CONFIG, PRESETS
 from deqlab.experiments.shift.claims.accuracy import STUDY_DIGITS, STUDY_LOSS
 from deqlab.experiments.shift.plan import labels
@@ -29,7 +28,6 @@ from tests.support.published import (
 )
 
 FIRST_PART = {"blurry_mnist", "depth_ladder", "copy", "rewrite", "prefix_sums"}
-SECOND_PART = {"mixup", "short_mnist", "deblurring", "long_copy", "mazes", "bounds"}
 LATER_CONTROLS = {"mmse", "wiener_clipped"}
 
 
@@ -49,12 +47,6 @@ def test_the_files_are_those_of_the_named_commits_small_and_free_of_machine_path
     assert {name: hashlib.sha256(content).hexdigest() for name, content in files.items()} == PROVENANCE["sha256"]
     # The verdicts, the figures and the page may be made again later, from the same rows.
     assert set(RESULTS.table("sources").query("rule != 'test_data'").commit) <= set(PROVENANCE["table_commits"])
-
-
-def test_the_batches_that_await_publication_are_small_and_free_of_machine_paths():
-    batches = PUBLISHED.with_name(BATCHES)
-    assert sum(path.stat().st_size for path in batches.rglob("*.*")) < 15_000_000
-    assert with_machine_paths(batches) == []
 
 
 def as_it_runs(config, name):
@@ -87,24 +79,21 @@ def bounds_as_they_run(bounds):
     )
 
 
-def test_the_publication_is_the_design_and_only_its_third_part_may_be_unfinished():
+def test_the_publication_is_the_whole_design():
     design = study_design()
     run, runs = load_config([DEFAULT_CONFIG, PUBLISHED / "config.yaml"]), RESULTS.table("runs", status="ok")
-    assert FIRST_PART | SECOND_PART <= set(run.run) <= set(design.run)
-    seeds = (seed for group in run.bounds.groups.values() for seed in group.running_seeds())
+    assert run.run == design.run
+    seeds = (seed for group in design.bounds.groups.values() for seed in group.running_seeds())
     assert set(RESULTS.table("gaps").seed) == {*design.bounds.seeds, *seeds}
-    for name, group in run.bounds.groups.items():
-        spelt_out = {"datasets", "architectures", "seeds_so_far"}
-        assert group.model_dump(exclude=spelt_out) == design.bounds.groups[name].model_dump(exclude=spelt_out)
+    for name, group in design.bounds.groups.items():
+        spelt_out = {"datasets", "architectures"}
+        assert group.model_dump(exclude=spelt_out) == run.bounds.groups[name].model_dump(exclude=spelt_out)
     assert set(RESULTS.table("risks").seed) == set(design.bounds.streamed.seeds)
     assert bounds_as_they_run(run.bounds) == bounds_as_they_run(design.bounds)
     for name, planned in run.shift_experiments.items():
         assert as_it_runs(run, name) == as_it_runs(design, name)
-        seeds = planned.seeds if name in FIRST_PART | SECOND_PART else planned.running_seeds()
-        assert len(runs[runs.experiment == name]) == len(seeds) * len(planned.variants)
-    assert ("This study is incomplete." in page("results/published/report.html")) == RESULTS.table(
-        "claims"
-    ).interim.any()
+        assert len(runs[runs.experiment == name]) == len(planned.seeds) * len(planned.variants)
+    assert not RESULTS.table("claims").interim.any()
 
 
 def test_the_study_takes_each_included_preset_as_it_is():
@@ -121,13 +110,6 @@ def test_no_two_of_the_studys_variants_need_their_names_to_be_told_apart():
     design = study_design()
     running = {name for experiment in design.shift_experiments.values() for name in experiment.variants}
     assert [label for label in labels({name: design.variants[name] for name in running}).values() if "(" in label] == []
-
-
-def test_the_paper_names_what_is_still_to_come():
-    unfinished = set(RESULTS.table("claims", interim=True).experiment)
-    (sentence,) = re.findall(r"unfinished\.\*\* (.*?) are still to come", prose(PAPER))
-    named = set(re.findall(r"`(\w+)`", sentence)) - set(study_design().bounds.groups)
-    assert named == {name.removesuffix("_kruskal") for name in unfinished}
 
 
 def test_each_experiments_seeds_and_processors():
@@ -149,14 +131,14 @@ def test_the_paper_has_every_primary_claim():
     for named, _, *found in table_rows(PAPER)[1:]:
         experiment = named.strip("`") or experiment
         quoted.append((experiment, *found))
-    primary = RESULTS.table("claims", primary=True, interim=False).itertuples()
+    primary = RESULTS.table("claims", primary=True).itertuples()
     assert sorted(quoted) == sorted((row.experiment, *verdict_cells(row)) for row in primary)
     assert f"Holm's correction for all {len(RESULTS.table('claims', primary=True))}." in prose(PAPER)
 
 
 def test_what_each_parts_intervals_cover():
-    for row in RESULTS.table("claims", primary=True, interim=False).itertuples():
-        assert row.covers == ("seeds" if row.experiment in FIRST_PART else "seeds and examples")
+    for row in RESULTS.table("claims", primary=True).itertuples():
+        assert row.covers == ("seeds" if row.experiment in {*FIRST_PART, "paper_mnist"} else "seeds and examples")
 
 
 def test_the_readme_and_the_paper_are_short_together():
@@ -187,8 +169,8 @@ def test_the_readme_shows_the_example_that_it_runs():
 
 
 def test_how_often_a_learnt_equilibrium_beat_a_fixed_depth():
-    primary = RESULTS.table("claims", primary=True, interim=False)
+    primary = RESULTS.table("claims", primary=True)
     compared = primary[primary.claim.str.match("deq_better|deq_beats")]
     won = compared[compared.established & (compared.verdict == "supported")]
-    assert (list(won.experiment), len(compared)) == ([], 7)
-    assert "none of seven planned comparisons establishes" in prose(PAPER)
+    assert (list(won.experiment), len(compared)) == ([], 9)
+    assert "none of nine planned comparisons establishes" in prose(PAPER)

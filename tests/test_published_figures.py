@@ -2,8 +2,6 @@
 
 import math
 
-from deqlab.reporting.captions import estimate
-from deqlab.reporting.comparisons import EQUILIBRIUM
 from tests.support.published import (
     BOUNDS,
     CONDUCT,
@@ -13,23 +11,25 @@ from tests.support.published import (
     accuracies,
     auroc,
     cells,
-    claim,
     effect,
     half_width,
     keyed,
     mean,
     precisions,
     prose,
+    table_rows,
     vacuity,
 )
+
+AT_EQUAL_COMPUTE = ["equal_compute", "equal_compute_kruskal"]
 
 
 def missing(*phrases, page=PAPER):
     return [phrase for phrase in phrases if phrase not in prose(page)]
 
 
-def backward_converged(experiment, variant):
-    return f"{RESULTS.table('curves', experiment=experiment, variant=variant).backward_converged.mean():.0%}"
+def in_training(experiment, variant, share):
+    return RESULTS.table("curves", experiment=experiment, variant=variant, phase="train")[share].mean()
 
 
 def replication(item):
@@ -39,39 +39,56 @@ def replication(item):
 
 def test_the_blurred_digits():
     assert not missing(
-        f"only {mean('blurry_mnist', 'deq', 'converged'):.0%} of the shifted solves converge",
-        f"and {backward_converged('blurry_mnist', 'deq')} of the *backward* solves",
-        f"our solver the DEQ leads by {effect('mixup/deq_beats_depth_30/deq_scaled')}",
+        f"The DEQ leads by {effect('paper_mnist/deq_better_ood/deq')}",
+        f"{in_training('paper_mnist', 'deq', 'converged'):.1%} of its forward solves converge",
+        f"and {in_training('paper_mnist', 'deq', 'backward_converged'):.0%} of the *backward* solves",
+        f"our solver it leads by {effect('mixup/deq_beats_depth_30/deq_scaled')}",
         f"{mean('short_mnist', 'deq', 'converged'):.1%} of its solves converge",
         f"its lead is {effect('short_mnist/deq_better_ood/deq')}",
         f"differs by {replication('Section 4').partition(': ')[2]}",
     )
 
 
-def test_the_strings():
-    deq, fixed = accuracies("paper_copy_shared", ["deq", "fixed"])
-    assert mean("paper_copy_shared", "deq", "converged") == 1
-    assert mean("rewrite", "deq", "converged") > 0.9
+def test_the_copies():
+    deq, fixed, stochastic = accuracies("paper_copy")
+    shared = accuracies("paper_copy_shared")
+    assert keyed("paper_copy/equal_in_distribution/deq").ci_high < 0
     assert not missing(
-        f"the DEQ gets {deq}% of the strings right and its baseline {fixed}%",
-        f"gains at most {100 * keyed('rewrite/deq_better_ood/deq').ci_high:.2f}",
+        f"the DEQ gets {deq}% of the strings right, its baseline {fixed}%, a random depth {stochastic}%",
+        f"without weights {mean('paper_copy', 'deq', 'lookup_accuracy'):.1%}",
+        f"only {in_training('paper_copy', 'deq', 'backward_converged'):.0%} of its backward solves",
+        f"the DEQ gets {shared[0]}% and its baseline {shared[1]}%",
+    )
+
+
+def test_the_rewriting():
+    deq, fixed, stochastic, pretrained = accuracies("paper_rewrite")
+    assert keyed("paper_rewrite/equal_in_distribution/deq").ci_high < keyed("paper_rewrite/deq_better_ood/deq").ci_low
+    assert not missing(
+        f"The DEQ gets {deq}% right, its baseline {fixed}%, a random depth {stochastic}%",
+        f"started from {pretrained}%",
+        f"{mean('paper_rewrite', 'deq', 'converged'):.0%} of its solves converge",
+        f"only {mean('paper_rewrite', 'fixed', level=4):.1%} at four rules",
     )
 
 
 def test_the_gram_explanation():
-    assert claim("deq_deviation_falls", "deq").verdict == "untestable"
+    assert keyed("paper_mnist/mean_ends_lower/deq").verdict == "inconclusive"
     assert not missing(
-        f"their AUROC is {auroc('detection', 'deq')}",
-        f"the state's norm {auroc('detection_readings', 'deq', 'norm_auroc')}",
-        f"they change by {effect('short_mnist/deq_deviation_falls_per_step/deq')}",
-        f"DEQ ends {effect('depth_ladder/gram_contrast_unequal_triangle/deq_scaled')} lower",
+        f"the difference is {effect('paper_mnist/mean_ends_lower_by_layer/deq')} of the sum",
+        f"that is already {replication('Figure 3b, end').split()[-1]}",
+        f"an AUROC of {auroc('detection', 'deq')}",
+        f"state's norm has {auroc('detection_readings', 'deq', 'norm_auroc')}",
+        f"as it iterates, by {effect('paper_mnist/deq_mean_falls/deq')}",
+        f"changes by {effect('short_mnist/deq_deviation_falls_per_step/deq')}",
+        f"outliers:** {keyed('paper_mnist/few_outliers/deq').effect:.2%}",
     )
 
 
 def test_the_bound():
     assert not missing(
         f"MNIST ours is {vacuity(59_990, 'mnist_paper')} times the largest possible loss",
-        f"at their CT geometry {vacuity(10_000, 'ellipses_128')} times",
+        f"at their CT geometry {vacuity(10_000, 'ellipses_paper')} times",
     )
 
 
@@ -111,11 +128,17 @@ def test_mazes():
             job["seconds"] for name, job in PROVENANCE["jobs"].items() if name.startswith(f"train/mazes/{variant}/")
         )
 
-    (row,) = RESULTS.table("contrasts", experiment="mazes", contrast=EQUILIBRIUM, budget=256).itertuples()
-    assert row.baseline == "truncated"
+    def solved(variant):
+        return [accuracies(name, [variant], table="budgets", budget=512)[0] for name in AT_EQUAL_COMPUTE]
+
     assert not missing(
+        "last 12 steps solves {} and {}%".format(*solved("last_12")),
+        "the full gradient {} and {}%".format(*solved("all_steps")),
+        "the last 6 steps {} and {}%".format(*solved("last_6")),
+        "the last step {} and {}%".format(*solved("last_1")),
+        f"solves {solved('at_fixed_point')[1]}% of the second kind",
+        f"where {in_training('equal_compute_kruskal', 'at_fixed_point', 'converged'):.0%} of its training solves",
         f"trained {seconds('fixed') / seconds('truncated'):.1f} times as long",
-        f"an equilibrium adds {estimate(100 * row.effect, 100 * row.ci_low, 100 * row.ci_high)}",
         f"none solves more than {max(accuracies('mazes', table='shifts', shift='cycles'), key=float)}%",
     )
 
@@ -146,16 +169,38 @@ def test_the_certificates():
             assert not missing(f"error to {own:.2%}, but one layer's to {min(controls):.2%}")
 
 
-def test_the_precision_and_the_tuning():
+def test_the_missed_precisions():
     planned, missed = precisions()
+    assert not missing(f"missed {len(missed)} of its {len(planned)} planned precisions", page=CONDUCT)
+    listed = [(row[1].strip("`"), *row[2:]) for row in table_rows(CONDUCT) if row[-1].startswith("±")]
+    assert sorted(listed) == sorted((row.experiment, f"±{100 * target:g}", half_width(row)) for row, target in missed)
+
+
+def test_what_the_third_parts_models_had_to_learn():
+    def familiar(variant, **where):
+        return 100 * mean("paper_copy", variant, in_distribution=True, **where)
+
+    for table in ("metrics", "shifts"):
+        rows = RESULTS.table(table, metric="accuracy").query("level <= 40")
+        worst = rows.groupby(["experiment", "variant", "level"]).value.mean().groupby(["experiment", "variant"]).min()
+        assert min(worst["paper_copy", "fixed"], *worst["paper_copy_shared"]) > 0.95
+    levelling = RESULTS.table("claims").query("experiment in @AT_EQUAL_COMPUTE and claim.str.endswith('levels_off')")
+    unsupported = levelling[levelling.verdict != "supported"]
+    assert unsupported[["experiment", "variant"]].values.tolist() == [["equal_compute", "at_fixed_point"]]
+    between = RESULTS.table("shifts", experiment="paper_copy", variant="deq", metric="accuracy").value.mean()
+    assert not missing(
+        f"averages {familiar('deq'):.1f} and {between:.1%}, but has {familiar('deq', level=40):.1f}% at length 40",
+        f"random depth averages {familiar('stochastic'):.1f}%",
+        "The DEQ has {}% and the fixed depth {}%".format(*accuracies("paper_rewrite", level=1)),
+        "with four rules, at {} and {}%".format(*accuracies("paper_rewrite", level=4)),
+        page=CONDUCT,
+    )
+
+
+def test_the_tuning():
     chosen = RESULTS.table("search", chosen=True)
     assert set(chosen[chosen.experiment == "long_copy"].lr) == {0.005}
     assert (chosen[chosen.experiment == "mazes"].lr == 0.03).sum() == 3
+    assert chosen.query("experiment == 'equal_compute' and lr == 0.1").variant.tolist() == ["at_fixed_point"]
     assert max(map(float, accuracies("copy", level=10))) < 3
-    assert not missing(
-        f"missed {len(missed)} of their {len(planned)} planned precisions",
-        f"{half_width(keyed('long_copy/deq_beats_twin/deq'))} against ±3",
-        f"{half_width(keyed('mazes/truncated_beats_full/truncated'))} against ±8",
-        f"{half_width(keyed('mazes/stopping_is_harmless/deq_settling'))} against ±5",
-        page=CONDUCT,
-    )
+    assert not missing(f"solve only {mean('equal_compute', 'at_fixed_point', level=5):.1%} of the mazes", page=CONDUCT)

@@ -459,6 +459,26 @@ experiments:
     estimation: {draws: 100, draws_per_job: null, examples: 1000}
     eval_batch_size: 250
     groups:
+      figure_1:
+        architectures:
+          contractive: {class: deqlab.models.contractive:ContractiveCell, radius: 
+              1.0, state_radius: 0.9, width: 128}
+          gradient_descent: {class: 
+              deqlab.models.gradient_descent:GradientDescentCell, radius: 1.0, 
+              rank: null, ridge: 0.01, step: null}
+          monotone: {class: deqlab.models.monotone:MonotoneCell, margin: 1.0, 
+              radius: 1.0, state_radius: 1.0, step: null, width: 128}
+        backward: null
+        datasets:
+          ellipses_paper: {angles: 30, beams: 183, class: 
+              deqlab.tasks.ellipses:Ellipses, noise: 0.015, size: 128, test_size: 
+              2, train_size: 64}
+        estimation: {draws: 100, draws_per_job: 10, examples: null}
+        n_samples: []
+        seeds: []
+        seeds_so_far: null
+        solver: null
+        train: null
       figure_2:
         architectures:
           contractive: {class: deqlab.models.contractive:ContractiveCell, radius: 
@@ -1173,7 +1193,7 @@ experiments:
       seed: 0
     seeds: [500, 501, 502, 503, 504, 505, 506, 507, 508, 509, 510, 511, 512, 513,
       514]
-    seeds_so_far: 0
+    seeds_so_far: null
     shifts: {}
     snapshots: 0
     solver: {at_cap: null, max_iter: 64, memory: 5, method: picard, mixing: 1.0, 
@@ -1299,7 +1319,7 @@ experiments:
       seed: 0
     seeds: [500, 501, 502, 503, 504, 505, 506, 507, 508, 509, 510, 511, 512, 513,
       514]
-    seeds_so_far: 0
+    seeds_so_far: null
     shifts: {}
     snapshots: 0
     solver: {at_cap: null, max_iter: 64, memory: 5, method: picard, mixing: 1.0, 
@@ -1816,7 +1836,7 @@ experiments:
       seed: 0
     seeds: [500, 501, 502, 503, 504, 505, 506, 507, 508, 509, 510, 511, 512, 513,
       514, 515, 516, 517, 518, 519]
-    seeds_so_far: 0
+    seeds_so_far: null
     shifts:
       between:
         levels: [15.0, 25.0, 35.0]
@@ -2008,7 +2028,7 @@ experiments:
       seed: 0
     seeds: [500, 501, 502, 503, 504, 505, 506, 507, 508, 509, 510, 511, 512, 513,
       514]
-    seeds_so_far: 0
+    seeds_so_far: null
     shifts: {}
     snapshots: 0
     solver: {at_cap: last, max_iter: 30, memory: 5, method: anderson, mixing: 
@@ -2135,7 +2155,7 @@ experiments:
       seed: 0
     seeds: [500, 501, 502, 503, 504, 505, 506, 507, 508, 509, 510, 511, 512, 513,
       514]
-    seeds_so_far: 0
+    seeds_so_far: null
     shifts: {}
     snapshots: 0
     solver: {at_cap: null, max_iter: 32, memory: 5, method: anderson, mixing: 

@@ -3,7 +3,6 @@
 import pytest
 
 from deqlab.experiments.shift.report import section, tables
-from deqlab.reporting.superseding import superseded
 from tests.support.published import RESULTS
 from tests.support.report import draw
 
@@ -14,7 +13,7 @@ def published():
 
 
 def test_what_is_folded_and_what_the_appendix_keeps(published):
-    blocks = [block for block in published.blocks if block.experiment and "(not finished)" not in block.title]
+    blocks = [block for block in published.blocks if block.experiment]
     folded = {block.experiment for block in blocks if block.is_folded and not block.repeats_a_paper}
     assert folded == {"depth_ladder", "short_mnist"}
     repeats = [RESULTS.experiment(block.experiment).repeats for block in blocks if block.repeats_a_paper]
@@ -22,18 +21,18 @@ def test_what_is_folded_and_what_the_appendix_keeps(published):
     assert all(block.title.endswith("?") for block in blocks if not block.repeats_a_paper)
     judged = (block.verdicts for block in published.blocks if block.verdicts)
     shown = [each for verdicts in judged for each in verdicts.findings if each.result.primary]
-    assert len(shown) == len(RESULTS.table("claims", primary=True).query("n_seeds > 0"))
-    listed = (block for block in published.appendix if block.experiment or block.name == "planned")
+    assert len(shown) == len(RESULTS.table("claims", primary=True))
+    listed = (block for block in published.appendix if block.experiment)
     every = [each for block in listed for each in block.verdicts.findings]
     assert len(every) == (RESULTS.table("claims").experiment != "bounds").sum()
 
 
 def test_a_baseline_or_shift_that_reverses_a_primary_claim_stays_beside_it(published):
     findings = [each for block in published.blocks if block.verdicts for each in block.verdicts.findings]
-    primary, *others = (each for each in findings if each.result.experiment == "deblurring")
+    (primary,) = (each for each in findings if each.result.experiment == "deblurring")
     assert primary.rival.startswith("but probably not against Wiener filter")
-    controls = set() if "deblurring" in superseded(RESULTS) else {"leads_if_told_too_much", "equilibrium_beats_mmse"}
-    assert controls <= {each.result.claim for each in others}
+    later = [each.result for each in findings if each.result.experiment == "deblurring_again"]
+    assert [(result.primary, result.verdict) for result in later] == [(True, "supported"), (False, "contradicted")]
 
 
 def test_a_contrast_is_not_named_for_models_that_it_leaves_out(published):

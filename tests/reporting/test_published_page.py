@@ -18,7 +18,7 @@ def test_the_page_as_it_opens(tmp_path):
             assert box["y"] + box["height"] <= screens * browser.DESKTOP["height"]
         assert page.locator("#replication th a[href^='#figure-']").count() == len(RESULTS.table("replication"))
         assert page.locator("#redrawn figure").count() == 6
-        assert page.locator(".verdicts:not(#planned *) tbody td:last-child:not(:has(a))").count() == 0
+        assert page.locator(".verdicts tbody td:last-child:not(:has(a))").count() == 0
         text = page.inner_text("body")
         assert len(text.split()) <= 3300
         assert re.findall(r"\w+_\w+|znver\d", text) == []

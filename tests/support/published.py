@@ -68,14 +68,15 @@ def study_design():
 
 
 def precisions():
-    """Return the primary hypotheses whose design plans a half-width, and those whose interval is wider."""
-    design = study_design().shift_experiments
-    planned = [
-        row
-        for row in RESULTS.table("claims", primary=True, interim=False).itertuples()
-        if (stated := design[row.experiment].hypotheses.get(row.claim)) and stated.half_width
-    ]
-    return planned, [row for row in planned if _half_width(row) > row.target_half_width]
+    """Return the half-widths that the design plans for primary claims, and the claims whose interval is wider."""
+    design, planned, missed = study_design().shift_experiments, [], []
+    for row in RESULTS.table("claims", primary=True).itertuples():
+        stated = design[row.experiment].hypotheses.get(row.claim)
+        # A built-in claim has no setting for it, so the preset of Copy gives it in a comment.
+        if target := 0.04 if row.experiment.startswith("paper_copy") else stated and stated.half_width:
+            planned.append(target)
+            missed += [(row, target)] * (_half_width(row) > target)
+    return planned, missed
 
 
 def verdict_cells(row):
@@ -109,7 +110,7 @@ def accuracies(experiment, variants=None, **where):
     return [f"{100 * mean(experiment, name, **where):.1f}" for name in variants]
 
 
-def auroc(table, variant, metric="gram_auroc", experiment="blurry_mnist", **equal):
+def auroc(table, variant, metric="gram_auroc", experiment="paper_mnist", **equal):
     rows = RESULTS.table(table, experiment=experiment, variant=variant, metric=metric, level=6, **equal)
     return f"{rows.value.mean():.2f}"
 
