@@ -171,7 +171,8 @@ def test_the_published_study_is_redrawn_without_its_run_folder(project):
     shutil.copytree(ROOT / "results/published", project.results("published"))
     settings = {"reuse": ["results/published"], "mnist": {"source": "download"}}
     overlays = ["results/published/config.yaml", project.overlay(settings)]
-    assert before_the_summaries(project.planned(overlays=overlays)) == {"reuse"}
+    # Without a target, a run this large gets a brief account that does not come from Snakemake.
+    assert before_the_summaries(jobs_in(project.snakemake("-n", "all", overlays=overlays))) == {"reuse"}
 
 
 def test_a_folder_that_holds_no_run_is_refused(tmp_path):
