@@ -75,7 +75,8 @@ def precisions():
         # A built-in claim has no setting for it, so the preset of Copy gives it in a comment.
         if target := 0.04 if row.experiment.startswith("paper_copy") else stated and stated.half_width:
             planned.append(target)
-            missed += [(row, target)] * (_half_width(row) > target)
+            if _half_width(row) > target:
+                missed.append((row, target))
     return planned, missed
 
 

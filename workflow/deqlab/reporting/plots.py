@@ -186,7 +186,7 @@ def seed_band(
         offset = named * min(0.12, _DOMAIN_SPREAD / total) * (index - (total - 1) / 2)
         style |= {"linestyle": "", "marker": style.get("marker") or "x"}
         (line,) = axes.plot(places + offset, mean, markersize=4, **style)
-        # An error bar must hold its point, and the middle half of the seeds need not hold their mean.
+        # Not `errorbar`, which cannot draw a mean that lies outside the quartiles.
         axes.vlines(places + offset, low, high, color=line.get_color(), linewidth=line.get_linewidth())
         return
     (line,) = axes.plot(places, mean, markersize=3.5, **style)

@@ -26,8 +26,8 @@ def _relative_difference(first: pd.Series, second: pd.Series) -> pd.Series:
     return (first - second) / total.mask(total == 0, 1)
 
 
-def _rows(measured: Measured, variant: str, reading: str) -> pd.DataFrame:
-    return select(measured.gram_readings[0], other_definition="", variant=variant, reading=reading)
+def _rows(gram: pd.DataFrame, variant: str, reading: str) -> pd.DataFrame:
+    return select(gram, other_definition="", variant=variant, reading=reading)
 
 
 def _was_measured(measured: Measured, reading: str) -> bool:
@@ -39,7 +39,7 @@ def _was_measured(measured: Measured, reading: str) -> bool:
 def _changes(measured: Measured, variants: Sequence[str], reading: str, is_shifted: bool) -> Iterator[Evidence]:
     level = measured.plan.claim_level
     for variant in variants if _was_measured(measured, reading) else ():
-        rows = _rows(measured, variant, reading)
+        rows = _rows(measured.gram_readings[0], variant, reading)
         rows = rows[rows.level == level if is_shifted else rows.in_distribution.astype(bool)]
         by_seed = rows.groupby(["seed", "step"]).deviation.mean(skipna=False).groupby("seed")
         obstacle = NO_SHIFT if is_shifted and level is None else None
@@ -50,10 +50,13 @@ def _changes(measured: Measured, variants: Sequence[str], reading: str, is_shift
 
 
 def final_contrasts(gram: pd.DataFrame, deq: str, of_fixed: str) -> pd.Series:
-    """Return each seed's contrast of a pooled `deq` with the fixed depth, averaged over the levels in `gram`."""
+    """Return each seed's (fixed − DEQ) ÷ (fixed + DEQ) at the last step, averaged over the levels in `gram`.
+
+    The `deq` has pooled ranges, and `of_fixed` is the fixed depth's reading.
+    """
 
     def at_the_end(variant: str, reading: str) -> pd.Series:
-        rows = select(gram, other_definition="", variant=variant, reading=reading).sort_values("step")
+        rows = _rows(gram, variant, reading).sort_values("step")
         return rows.groupby(["seed", "level"]).deviation.last(skipna=False)
 
     by_level = _relative_difference(at_the_end("fixed", of_fixed), at_the_end(deq, "pooled"))

@@ -83,7 +83,7 @@ def training_faults(results: Results, experiment: str) -> dict[str, set[str]]:
 
 
 def _implicit_solves(results: Results, experiment: str) -> pd.DataFrame:
-    """Return the shares of solves that converged in training, for each variant whose gradient needs both kinds to."""
+    """Return the shares of forward and backward solves that converged in training, for each implicit gradient."""
     curves = results.table("curves", experiment=experiment, phase="train").groupby("variant")
     shares = pd.DataFrame({"forward": curves.converged.mean(), "backward": curves.backward_converged.mean()})
     return shares.dropna(subset="backward")
